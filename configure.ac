@@ -1,0 +1,77 @@
+AC_INIT([kprof], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_SYS_LARGEFILE
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static])
+
+AC_ARG_ENABLE([reports],
+    [AS_HELP_STRING([--disable-reports], [build only what records, for a small or foreign target])])
+AC_ARG_ENABLE([multiarch],
+    [AS_HELP_STRING([--disable-multiarch],
+        [link libbfd and libopcodes statically, as a Debian package must; objdump then shows foreign assembly])])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AM_CONDITIONAL([REPORTS], [test "$enable_reports" != no])
+AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
+
+dnl KP_NEED(HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE)
+missing=
+AC_DEFUN([KP_NEED], [
+    AC_CHECK_HEADER([$1], [AC_CHECK_LIB([$2], [$3], [:], [missing="$missing $4"])], [missing="$missing $4"])])
+
+KP_NEED([popt.h], [popt], [poptGetContext], [libpopt-dev])
+KP_NEED([gelf.h], [elf], [elf_begin], [libelf-dev])
+KP_NEED([zstd.h], [zstd], [ZSTD_compress], [libzstd-dev])
+KP_NEED([lzma.h], [lzma], [lzma_code], [liblzma-dev])
+KP_NEED([zlib.h], [z], [crc32_z], [zlib1g-dev])
+KP_NEED([bpf/libbpf.h], [bpf], [bpf_prog_test_run_opts], [libbpf-dev])
+KP_NEED([perfmon/pfmlib.h], [pfm], [pfm_initialize], [libpfm4-dev])
+KP_NEED([sys/capability.h], [cap], [cap_set_proc], [libcap-dev])
+
+AC_ARG_VAR([CLANG], [the compiler for the BPF program])
+AC_CHECK_PROGS([CLANG], [clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14])
+AS_IF([test -z "$CLANG"], [missing="$missing clang"])
+AC_SUBST([BUILD_MULTIARCH], [`cc -print-multiarch 2>/dev/null`])
+
+AS_IF([test "$enable_reports" != no], [
+    KP_NEED([elfutils/libdwfl.h], [dw], [dwfl_report_offline], [libdw-dev])
+    KP_NEED([libiberty/demangle.h], [iberty], [cplus_demangle], [libiberty-dev])
+    KP_NEED([json-c/json.h], [json-c], [json_object_new_uint64], [libjson-c-dev])
+    KP_NEED([archive.h], [archive], [archive_write_add_filter_zstd], [libarchive-dev])
+    KP_NEED([curl/curl.h], [curl], [curl_easy_init], [libcurl4-openssl-dev])
+    KP_NEED([traceevent/kbuffer.h], [traceevent], [kbuffer_alloc], [libtraceevent-dev])
+    AC_CHECK_HEADER([elfutils/debuginfod.h], [], [missing="$missing libdebuginfod-dev"])
+    KP_NEED([dis-asm.h], [bfd], [bfd_init], [binutils-dev])
+    AS_IF([test "$enable_multiarch" = no], [
+        BFD_LIBS="-l:libopcodes.a -l:libbfd.a"
+        AC_CHECK_LIB([sframe], [sframe_decode], [BFD_LIBS="$BFD_LIBS -l:libsframe.a"])
+    ], [
+        AC_CHECK_LIB([bfd-multiarch], [bfd_init],
+            [BFD_LIBS="-lopcodes-multiarch -lbfd-multiarch"], [BFD_LIBS="-lopcodes -lbfd"])
+    ])
+    AC_CHECK_TYPE([fprintf_styled_ftype],
+        [AC_DEFINE([HAVE_STYLED_DISASSEMBLER], [1], [init_disassemble_info() takes four arguments.])], [],
+        [[#include <dis-asm.h>]])
+])
+AC_SUBST([BFD_LIBS])
+
+AS_IF([test -n "$missing"], [AC_MSG_ERROR([some things that kprof needs are missing. On Debian:
+
+    sudo apt-get install$missing
+])])
+
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
+    [AC_MSG_WARN([make check needs the Debian packages libcmocka-dev, bats and jq])])
+AC_CHECK_PROGS([HELP2MAN], [help2man])
+AS_IF([test -z "$HELP2MAN"], [AC_MSG_WARN([the commands get no man pages without the Debian package help2man])])
+AM_CONDITIONAL([MANPAGES], [test -n "$HELP2MAN" && test "$cross_compiling" = no])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,43 @@
+/*
+ * What the BPF watcher tells the daemon. A load is WATCH_MODULE, then its sections, symbols and
+ * candidate files, then WATCH_COMPLETE; `module` ties them together.
+ */
+#ifndef KP_DAEMON_BPF_WATCH_H
+#define KP_DAEMON_BPF_WATCH_H
+
+#include <linux/types.h>
+
+enum watch_type {
+    WATCH_PLACED,    /* this thread's next module has its addresses, and may soon run code */
+    WATCH_MODULE,    /* text: name; values: start and size of its text, and of its init text */
+    WATCH_SECTION,   /* text: name; values: address */
+    WATCH_NOTE,      /* text: the first bytes of a note section */
+    WATCH_SYMBOL,    /* text: name; values: address, size, ELF st_info */
+    WATCH_PATH_PART, /* text: one part of an open file's path, the last first */
+    WATCH_PATH_END,
+    WATCH_COMPLETE,  /* values: the module's state, and whether symbols were left out */
+    WATCH_INIT_DONE,
+    WATCH_FREED,
+    WATCH_REQUEST,   /* text: label; values: a watch_request */
+};
+
+/* As in kprof_driver.h. */
+enum watch_request { WATCH_MARK = 1, WATCH_PAUSE, WATCH_RESUME };
+
+enum watch_state { WATCH_LIVE, WATCH_COMING };
+
+#define WATCH_RING_SIZE (4 << 20)
+#define WATCH_NOTE_SIZE 36
+
+/* Sent only as far as `text` is used. */
+struct watch_event {
+    __u32 type;
+    __u32 scanned; /* the daemon asked about a module that was there already */
+    __u32 tgid, tid;
+    __u64 time;
+    __u64 module;
+    __u64 values[4];
+    char text[512];
+};
+
+#endif

@@ -1,0 +1,56 @@
+/* The daemon's state, and the steps that main() and the requests are made of. */
+#ifndef KP_DAEMON_DAEMON_H
+#define KP_DAEMON_DAEMON_H
+
+#include <sys/un.h>
+
+#include "scribe.h"
+#include "setup.h"
+#include "traffic.h"
+#include "watcher.h"
+
+struct daemon {
+    const struct options *options;
+    struct kp_notes notes;
+    struct recorder *recorder;
+    struct sampler sampler;
+    struct watcher *watcher; /* NULL in a kernel without modules */
+    const char *watcher_name;
+    struct traffic traffic;
+    struct scribe scribe;
+
+    /* Two epoll sets. The first wakes for data alone, the second for that and for requests. */
+    int data_waiter, waiter;
+    int signals, uevents, listener;
+    struct sockaddr_un address;
+    KP_VEC(int) clients;
+
+    uint64_t flush_at, review_at, slept;
+    uint64_t totals[KP_COUNTERS]; /* of the batches that have been written */
+    bool disk_failing, stopping, finished;
+};
+
+/* loop.c */
+/* Reads all that has happened up to now. */
+void daemon_catch_up(struct daemon *daemon);
+/* Returns when all samples so far are on disk. */
+KP_RESULT daemon_flush(struct daemon *daemon);
+/* The last flush. */
+KP_RESULT daemon_finish(struct daemon *daemon);
+void daemon_prune_images(struct daemon *daemon);
+void daemon_run(struct daemon *daemon);
+
+/* uevents.c */
+int uevents_open(void);
+/* Reads the waiting uevents, and reopens the events of CPUs that have come and gone. */
+void uevents_handle(struct daemon *daemon);
+
+/* server.c */
+KP_RESULT server_open(struct daemon *daemon, const char *session_dir);
+void server_handle(struct daemon *daemon);
+void server_close(struct daemon *daemon);
+
+/* requests.c: carries out the request in `text`, which is cut up. */
+KP_RESULT request_handle(struct daemon *daemon, char *text, bool privileged, struct kp_buf *reply);
+
+#endif

@@ -1,0 +1,160 @@
+/* The event loop, and the writing of batches. */
+#include "daemon.h"
+
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* A batch of this many nodes and rows is written early, which bounds the daemon's memory. */
+#define LARGEST_BATCH 1500000
+
+static void finish_commit(struct daemon *daemon, struct kp_error **failure)
+{
+    struct scribe *scribe = &daemon->scribe;
+    KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
+    KP_AUTO(kp_error) error = KP_TAKE(scribe->failure);
+    keeper_return(&daemon->recorder->keeper, &scribe->due);
+    if (error)
+        kp_batch_inherit(daemon->recorder->batch, batch);
+    for (size_t i = 0; i < KP_COUNTERS && !error; i++)
+        daemon->totals[i] += batch->run.counters[i];
+    if (error && !daemon->disk_failing)
+        kp_note(&daemon->notes, "warning: %s; samples are counted and dropped until writing works again", error->message);
+    if (!error && daemon->disk_failing)
+        kp_note(&daemon->notes, "writing works again");
+    daemon->disk_failing = error;
+    if (failure)
+        *failure = KP_TAKE(error);
+}
+
+static void collect_job(struct daemon *daemon, struct kp_error **failure)
+{
+    struct scribe *scribe = &daemon->scribe;
+    if (!scribe_collect(scribe))
+        return;
+    if (scribe->batch)
+        finish_commit(daemon, failure);
+    kp_note_error(daemon->disk_failing ? NULL : &daemon->notes, kp_error_prefix(KP_TAKE(scribe->lesser_failure), "warning"));
+}
+
+void daemon_catch_up(struct daemon *daemon)
+{
+    /* The time comes first: whatever a sample up to it depends on has been sent by then. */
+    uint64_t now = kp_monotonic();
+    struct watcher *watcher = daemon->watcher;
+    if (watcher)
+        watcher->update(watcher);
+    if (watcher && watcher->wants_samples) {
+        watcher->wants_samples = false;
+        sampler_enable(&daemon->sampler, true);
+    }
+    sampler_drain(&daemon->sampler, now);
+    recorder_caught_up(daemon->recorder, now);
+}
+
+static void wait_for(int waiter, uint64_t deadline)
+{
+    struct epoll_event events[64];
+    uint64_t now = kp_monotonic();
+    epoll_wait(waiter, events, KP_COUNT(events), deadline > now ? (int)((deadline - now + KP_MILLISECOND - 1) / KP_MILLISECOND) : 0);
+}
+
+static void wait_for_scribe(struct daemon *daemon, struct kp_error **failure)
+{
+    for (collect_job(daemon, failure); daemon->scribe.busy; collect_job(daemon, failure)) {
+        wait_for(daemon->data_waiter, kp_monotonic() + KP_SECOND);
+        daemon_catch_up(daemon);
+    }
+}
+
+static void begin_commit(struct daemon *daemon, bool everything)
+{
+    daemon->flush_at = daemon->recorder->timeline.now + daemon->options->flush_interval;
+    daemon->scribe.batch = recorder_seal(daemon->recorder, everything, &daemon->scribe.due);
+    scribe_begin(&daemon->scribe);
+}
+
+struct kp_error *daemon_flush(struct daemon *daemon)
+{
+    struct kp_error *failure = NULL;
+    wait_for_scribe(daemon, NULL);
+    daemon_catch_up(daemon);
+    begin_commit(daemon, true);
+    wait_for_scribe(daemon, &failure);
+    return kp_error_advise(kp_error_prefix(failure, "%s", daemon->scribe.writer->path), "the samples since the last flush were dropped; make room on that disk");
+}
+
+struct kp_error *daemon_finish(struct daemon *daemon)
+{
+    struct timeline *timeline = &daemon->recorder->timeline;
+    sampler_enable(&daemon->sampler, false);
+    timeline_schedule(timeline, KP_HAPPENED_STOP, kp_monotonic(), NULL);
+    struct kp_error *error = daemon_flush(daemon);
+    if (error) {
+        kp_writer_spend_reserve(daemon->scribe.writer);
+        kp_error_destroy(daemon_flush(daemon));
+    }
+    return error;
+}
+
+void daemon_prune_images(struct daemon *daemon)
+{
+    KP_AUTO_NAMES struct kp_names in_use = {0};
+    struct recorder *recorder = daemon->recorder;
+    struct kp_retention *retention = &daemon->scribe.retention;
+    kp_names_add(&in_use, kp_build_id_text(&recorder->kernel.kernel.id).text);
+    kp_names_add(&in_use, kp_build_id_text(&recorder->binaries.vdso).text);
+    KP_EACH(module, &recorder->kernel.modules)
+        kp_names_add(&in_use, kp_build_id_text(&(*module)->image.id).text);
+    KP_EACH(thread, &recorder->tasks.threads)
+        if (thread->process)
+            KP_EACH(mapping, &thread->process->mappings)
+                if (mapping->binary->region.image)
+                    kp_names_add(&in_use, kp_build_id_text(&mapping->binary->image.id).text);
+    retention->images_size = kp_writer_prune_images(daemon->scribe.writer, &in_use);
+    retention->images_changed = false;
+    keeper_forget(&recorder->keeper);
+}
+
+static void start_due_job(struct daemon *daemon)
+{
+    struct scribe *scribe = &daemon->scribe;
+    const struct recorder *recorder = daemon->recorder;
+    if (recorder->timeline.now >= daemon->flush_at || recorder->batch->items > LARGEST_BATCH) {
+        bool idle = recorder->timeline.paused && !recorder->batch->journal.size && !recorder->batch->loads.count && !recorder->batch->run.counters[KP_RECEIVED];
+        daemon->flush_at = recorder->timeline.now + daemon->options->flush_interval;
+        if (!idle)
+            begin_commit(daemon, false);
+        return;
+    }
+    if (scribe->retention.images_changed)
+        daemon_prune_images(daemon);
+    if (kp_retention_is_due(&scribe->retention, scribe->writer))
+        scribe_begin(scribe);
+}
+
+static uint64_t next_deadline(const struct daemon *daemon)
+{
+    const struct timeline *timeline = &daemon->recorder->timeline;
+    uint64_t deadline = KP_MIN(timeline->next, timeline->now + KP_SECOND);
+    return daemon->scribe.busy ? deadline : KP_MIN(deadline, daemon->flush_at);
+}
+
+void daemon_run(struct daemon *daemon)
+{
+    struct signalfd_siginfo signal;
+    while (!daemon->stopping) {
+        wait_for(daemon->waiter, next_deadline(daemon));
+        daemon_catch_up(daemon);
+        uevents_handle(daemon);
+        if (daemon->recorder->timeline.now >= daemon->review_at) {
+            daemon->review_at = daemon->recorder->timeline.now + KP_SECOND * 9 / 10;
+            sampler_review_rates(&daemon->sampler);
+        }
+        collect_job(daemon, NULL);
+        if (!daemon->scribe.busy)
+            start_due_job(daemon);
+        server_handle(daemon);
+        daemon->stopping |= read(daemon->signals, &signal, sizeof signal) > 0;
+    }
+}

@@ -1,0 +1,294 @@
+#include "recorder.h"
+
+#include <unistd.h>
+
+enum { MOST_HELD = 1 << 15, MOST_REMARKS = 32 };
+/* A thread is sampled for a moment after its exit record, and a record can be a moment late. */
+#define GRACE (KP_SECOND / 2)
+
+struct stack {
+    struct kp_frame frames[KP_DEEPEST_STACK];
+    size_t depth;
+    unsigned innermost, all; /* landmarks */
+    bool unplaced, cut, cut_in_kernel;
+};
+
+static uint64_t clock_offset(void)
+{
+    return kp_clock(CLOCK_REALTIME) - kp_monotonic();
+}
+
+struct recorder *recorder_create(const struct filter *filter)
+{
+    static const struct kp_image unknown = {KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
+    static const struct kp_image guest = {KP_IMAGE_LABEL, .name = "[guest]", .path = ""};
+    static const struct kp_image cut = {KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""};
+    struct recorder *recorder = KP_NEW(struct recorder);
+    recorder->filter = filter;
+    recorder->loading_since = KP_FOREVER;
+    recorder->batch = kp_batch_create();
+    recorder->timeline = (struct timeline){.batch = &recorder->batch, .clock_offset = clock_offset};
+    recorder->binaries.keeper = &recorder->keeper;
+    recorder->unknown_kernel = kp_region_make(&unknown, "(kernel code in no known module)");
+    recorder->unknown_user = kp_region_make(&unknown, "(user code in no known mapping)");
+    recorder->guest = kp_region_make(&guest, "(a virtual machine)");
+    recorder->cut = kp_region_make(&cut, KP_LABEL_CUT);
+    recorder->self = (uint32_t)getpid();
+    return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    KP_EACH(held, &recorder->held)
+        free(*held);
+    free(recorder->held.at);
+    free(recorder->landmarks.list.at);
+    kp_batch_destroy(recorder->batch);
+    timeline_release(&recorder->timeline);
+    keeper_release(&recorder->keeper);
+    tasks_release(&recorder->tasks);
+    kernel_map_release(&recorder->kernel);
+    kp_run_release(&recorder->run);
+    free(recorder);
+}
+
+/* Returns the frame's landmarks. An unplaced frame keeps its address, for a later try. */
+static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack, uint64_t address, uint64_t time)
+{
+    struct kp_frame *frame = &stack->frames[stack->depth++];
+    if (!kernel_map_resolve(&recorder->kernel, address, time, frame)) {
+        *frame = (struct kp_frame){&recorder->unknown_kernel, address};
+        stack->unplaced = true;
+    }
+    unsigned landmarks = frame->region == &recorder->kernel.kernel_region ? landmarks_at(&recorder->landmarks, frame->offset) : 0;
+    if (!stack->innermost)
+        stack->innermost = landmarks & (LANDMARK_HARDIRQ | LANDMARK_SOFTIRQ | LANDMARK_TASK);
+    stack->all |= landmarks;
+    return landmarks;
+}
+
+/* Returns false where the stack has to end: what follows a frame outside all code is noise. */
+static bool add_user_frame(struct recorder *recorder, struct stack *stack, const struct process *process, uint64_t address, uint64_t time)
+{
+    const struct mapping *mapping = process_mapping_at(process, address);
+    if (!mapping || mapping->binary->mapped_at > time || (stack->all & LANDMARK_EXEC)) {
+        if (!stack->depth)
+            stack->frames[stack->depth++] = (struct kp_frame){&recorder->unknown_user, 0};
+        return false;
+    }
+    const struct kp_region *region = &mapping->binary->region;
+    if (!region->image)
+        binaries_identify(&recorder->binaries, process->tgid, mapping);
+    stack->frames[stack->depth++] = (struct kp_frame){region, region->image->kind == KP_IMAGE_LABEL ? 0 : address - mapping->start + mapping->offset};
+    return true;
+}
+
+static void resolve(struct recorder *recorder, struct stack *stack, const struct process *process, const struct sample_record *record)
+{
+    bool user = record->in_user, exact = true;
+    size_t frames = 0;
+    for (size_t i = 0; i < record->depth && !stack->cut; i++) {
+        uint64_t address = record->chain[i];
+        if (address >= PERF_CONTEXT_MAX) {
+            user = address == PERF_CONTEXT_USER;
+            exact = true;
+            continue;
+        }
+        /* A precise event's own address is better than the first of its chain. */
+        address = frames++ == 0 && user == record->in_user ? record->ip : address - !exact;
+        if (user)
+            stack->cut = !add_user_frame(recorder, stack, process, address, record->time);
+        exact = !user && (add_kernel_frame(recorder, stack, address, record->time) & LANDMARK_ENTRY);
+        stack->cut |= stack->depth == KP_DEEPEST_STACK - 1;
+    }
+    if (!stack->depth && record->in_user)
+        add_user_frame(recorder, stack, process, record->ip, record->time);
+    else if (!stack->depth)
+        add_kernel_frame(recorder, stack, record->ip, record->time);
+    /* The kernel does not flag a chain that reached its limit. */
+    stack->cut |= frames >= recorder->depth_limit;
+    stack->cut_in_kernel = stack->cut && !user;
+}
+
+static enum kp_context classify(const struct stack *stack, const struct sample_record *record)
+{
+    if (stack->innermost & (LANDMARK_HARDIRQ | LANDMARK_SOFTIRQ))
+        return stack->innermost & LANDMARK_HARDIRQ ? KP_CONTEXT_HARDIRQ : KP_CONTEXT_SOFTIRQ;
+    if (stack->all & LANDMARK_KTHREAD)
+        return KP_CONTEXT_KTHREAD;
+    if (stack->cut_in_kernel || (stack->unplaced && stack->depth == 1))
+        return KP_CONTEXT_UNKNOWN;
+    return record->tid == 0 && !record->in_user ? KP_CONTEXT_IDLE : KP_CONTEXT_PROCESS;
+}
+
+static bool passes_task_filter(const struct recorder *recorder, struct thread *thread)
+{
+    const struct filter *filter = recorder->filter;
+    struct process *process = thread->process;
+    if (filter->group && !process->group)
+        process->group = process->tgid ? getpgid((pid_t)process->tgid) : -1;
+    return (!filter->pid || filter->pid == process->tgid || filter->pid == thread->task.tid) &&
+        (!filter->group || (int64_t)filter->group == process->group) && (!filter->ignore_self || process->tgid != recorder->self);
+}
+
+/* A sample stays if any frame is in a wanted image, so that a driver keeps the cost of its calls. */
+static bool passes_image_filter(const struct filter *filter, const struct kp_sample *sample)
+{
+    for (size_t i = 0; i < sample->depth && filter->images.count; i++)
+        KP_EACH(pattern, &filter->images)
+            if ((!i || sample->frames[i].region != sample->frames[i - 1].region) && kp_image_matches(sample->frames[i].region->image, *pattern))
+                return true;
+    return !filter->images.count;
+}
+
+static void store(struct recorder *recorder, const struct kp_sample *sample)
+{
+    if (passes_image_filter(recorder->filter, sample))
+        kp_batch_add_sample(recorder->batch, sample);
+    else
+        kp_batch_drop_sample(recorder->batch, KP_DROPPED_FILTERED);
+}
+
+/* The last try. No raw address is stored: it would tell where the kernel lies, and mean nothing. */
+static void settle_unplaced(struct recorder *recorder, struct kp_frame *frames, size_t depth, uint64_t time)
+{
+    for (struct kp_frame *frame = frames; frame < frames + depth; frame++)
+        if (frame->region == &recorder->unknown_kernel && !kernel_map_resolve(&recorder->kernel, frame->offset, time, frame))
+            *frame = (struct kp_frame){&recorder->unknown_kernel, 0};
+}
+
+static void hold(struct recorder *recorder, const struct kp_sample *sample, uint64_t time)
+{
+    struct held_sample *held = kp_alloc(1, sizeof *held + sample->depth * sizeof *held->frames);
+    *held = (struct held_sample){time, *sample->task, *sample->event, *sample};
+    memcpy(held->frames, sample->frames, sample->depth * sizeof *held->frames);
+    held->sample.frames = held->frames;
+    held->sample.task = &held->task;
+    held->sample.event = &held->event;
+    kp_vec_push(&recorder->held, held);
+}
+
+static void release_held(struct recorder *recorder, uint64_t before)
+{
+    size_t kept = 0;
+    KP_EACH(slot, &recorder->held) {
+        struct held_sample *held = *slot;
+        if (held->time >= before) {
+            recorder->held.at[kept++] = held;
+            continue;
+        }
+        struct kp_slice ended;
+        if (timeline_slice_at(&recorder->timeline, held->time, &ended))
+            held->sample.slice = ended;
+        settle_unplaced(recorder, held->frames, held->sample.depth, held->time);
+        store(recorder, &held->sample);
+        free(held);
+    }
+    recorder->held.count = kept;
+}
+
+void recorder_sample(struct recorder *recorder, const struct sample_record *record)
+{
+    struct kp_sample sample = {.event = record->event, .cpu = record->cpu, .count = 1, .weight = record->period};
+    struct thread *thread = tasks_get(&recorder->tasks, record->tgid, record->tid);
+    timeline_advance(&recorder->timeline, record->time);
+    bool running = timeline_slice_at(&recorder->timeline, record->time, &sample.slice);
+    recorder->timeline.received += running;
+    if (!running || !passes_task_filter(recorder, thread)) {
+        kp_batch_drop_sample(recorder->batch, running ? KP_DROPPED_FILTERED : KP_DROPPED_PAUSED);
+        return;
+    }
+    struct stack stack;
+    memset(&stack.depth, 0, sizeof stack - offsetof(struct stack, depth));
+    if (record->in_guest)
+        stack.frames[stack.depth++] = (struct kp_frame){&recorder->guest, 0};
+    else
+        resolve(recorder, &stack, thread->process, record);
+    sample.context = classify(&stack, record);
+    if (stack.cut)
+        stack.frames[stack.depth++] = (struct kp_frame){&recorder->cut, 0};
+    memcpy(thread->task.program, thread->process->program, sizeof thread->task.program);
+    sample.task = &thread->task;
+    sample.frames = stack.frames;
+    sample.depth = stack.depth;
+    if (stack.unplaced && record->time >= recorder->loading_since && recorder->held.count < MOST_HELD) {
+        hold(recorder, &sample, record->time);
+        return;
+    }
+    if (stack.unplaced)
+        settle_unplaced(recorder, stack.frames, stack.depth, record->time);
+    store(recorder, &sample);
+}
+
+void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t amount)
+{
+    recorder->batch->run.counters[counter] += amount;
+    recorder->timeline.lost += counter == KP_LOST_SAMPLES ? amount : 0;
+    recorder->timeline.throttled += counter == KP_THROTTLED_TIME ? amount : 0;
+}
+
+static void journal_module(struct recorder *recorder, enum kp_happening_type type, const struct module *module, uint64_t time)
+{
+    struct kp_happening happening = kp_happening_make(type, time, module->image.name);
+    happening.id = module->image.id;
+    timeline_record(&recorder->timeline, happening);
+}
+
+void recorder_add_module(struct recorder *recorder, struct module *module, uint64_t loaded_at)
+{
+    kernel_map_add(&recorder->kernel, module);
+    kp_batch_add_load(recorder->batch, &module->image, (loaded_at ? loaded_at : module->from) + recorder->timeline.clock_offset());
+    if (loaded_at && recorder->timeline.now)
+        journal_module(recorder, KP_HAPPENED_LOAD, module, loaded_at);
+}
+
+void recorder_remove_module(struct recorder *recorder, struct module *module, uint64_t time)
+{
+    module_end(module, time);
+    if (recorder->timeline.now)
+        journal_module(recorder, KP_HAPPENED_UNLOAD, module, time);
+}
+
+void recorder_announce_modules(struct recorder *recorder)
+{
+    KP_EACH(module, &recorder->kernel.modules)
+        if ((*module)->image.kind == KP_IMAGE_MODULE && module_is_live(*module))
+            kp_batch_add_load(recorder->batch, &(*module)->image, (*module)->from + recorder->timeline.offset);
+}
+
+void recorder_remark(struct recorder *recorder, const char *text)
+{
+    if (recorder->run.notes.count < MOST_REMARKS)
+        kp_strings_add_new(&recorder->run.notes, text);
+    if (recorder->timeline.now)
+        timeline_record(&recorder->timeline, kp_happening_make(KP_HAPPENED_NOTE, recorder->timeline.now, text));
+}
+
+void recorder_caught_up(struct recorder *recorder, uint64_t time)
+{
+    timeline_advance(&recorder->timeline, time);
+    release_held(recorder, recorder->loading_since);
+    if (!recorder->held.count && time > GRACE)
+        tasks_prune(&recorder->tasks, time - GRACE);
+}
+
+struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struct keepsakes *due)
+{
+    struct kp_batch *batch = recorder->batch;
+    uint64_t counters[KP_COUNTERS], now = recorder->timeline.now;
+    timeline_cut(&recorder->timeline);
+    release_held(recorder, everything ? KP_FOREVER : recorder->loading_since);
+    keeper_collect(&recorder->keeper, batch, &recorder->kernel, due);
+    if (!recorder->held.count && now > GRACE)
+        kernel_map_prune(&recorder->kernel, now - GRACE);
+    KP_EACH(block, &batch->blocks)
+        kp_block_seal(*block);
+    memcpy(counters, batch->run.counters, sizeof counters);
+    recorder->run.end = now + recorder->timeline.offset;
+    batch->run = kp_run_copy(&recorder->run);
+    memcpy(batch->run.counters, counters, sizeof counters);
+    recorder->batch = kp_batch_create();
+    return batch;
+}

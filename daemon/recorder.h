@@ -1,0 +1,64 @@
+/* Resolves each sample against the maps of its own time, and adds it to the batch being built. */
+#ifndef KP_DAEMON_RECORDER_H
+#define KP_DAEMON_RECORDER_H
+
+#include "binaries.h"
+#include "landmarks.h"
+#include "timeline.h"
+
+struct filter {
+    uint64_t pid, group;      /* 0 lets all through */
+    struct kp_strings images; /* names or patterns; none lets all through */
+    bool ignore_self;
+};
+
+/* A sample with kernel frames that a module in the middle of loading may yet claim. */
+struct held_sample {
+    uint64_t time;
+    struct kp_task task;
+    struct kp_event_info event;
+    struct kp_sample sample;
+    struct kp_frame frames[];
+};
+
+struct recorder {
+    /* Set by the owner. */
+    struct kp_run run; /* describes the run; its counters are not used */
+    const struct filter *filter;
+    size_t depth_limit; /* a chain this long may have been cut; 0 if there are no chains */
+    struct landmarks landmarks;
+
+    struct kernel_map kernel;
+    struct tasks tasks;
+    struct keeper keeper;
+    struct timeline timeline;
+    /* The start of the oldest load in progress, or KP_FOREVER. Set by the module watcher. */
+    uint64_t loading_since;
+
+    struct kp_batch *batch;
+    struct binaries binaries;
+    KP_VEC(struct held_sample *) held;
+    struct kp_region unknown_kernel, unknown_user, guest, cut;
+    uint32_t self;
+};
+
+struct recorder *recorder_create(const struct filter *filter);
+void recorder_destroy(struct recorder *recorder);
+KP_DEFINE_AUTO(recorder)
+
+void recorder_sample(struct recorder *recorder, const struct sample_record *record);
+void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t amount);
+/* Takes over a finished module. `loaded_at` is 0 for one that was found already loaded. */
+void recorder_add_module(struct recorder *recorder, struct module *module, uint64_t loaded_at);
+void recorder_remove_module(struct recorder *recorder, struct module *module, uint64_t time);
+/* Gives each loaded module its file again, in a session that has just begun. */
+void recorder_announce_modules(struct recorder *recorder);
+/* Something that all reports on this run should say. */
+void recorder_remark(struct recorder *recorder, const char *text);
+
+/* All records up to `time` have been given. */
+void recorder_caught_up(struct recorder *recorder, uint64_t time);
+/* Ends the batch and starts the next. With `everything`, no sample is held back. */
+struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struct keepsakes *due);
+
+#endif

@@ -1,0 +1,115 @@
+#include "timeline.h"
+
+enum { REMEMBERED_SLICES = 256 };
+
+void timeline_record(struct timeline *timeline, struct kp_happening happening)
+{
+    happening.time += timeline->offset;
+    kp_journal_put(&(*timeline->batch)->journal, &happening);
+}
+
+static void plan(struct timeline *timeline)
+{
+    timeline->next = timeline->paused ? KP_FOREVER : timeline->open.end;
+    if (timeline->scheduled.count)
+        timeline->next = KP_MIN(timeline->next, timeline->scheduled.at[0].time);
+}
+
+static void open_slice(struct timeline *timeline)
+{
+    /* Follow the wall clock when it jumps ahead, as after a suspend, but never go back with it. */
+    uint64_t offset = timeline->clock_offset();
+    if ((int64_t)(offset - timeline->offset) > (int64_t)(KP_SECOND / 10))
+        timeline->offset = offset;
+    uint64_t start = timeline->now, wall = start + timeline->offset;
+    timeline->open = (struct timed_slice){start, start + KP_SECOND, {wall, wall + KP_SECOND}};
+}
+
+void timeline_cut(struct timeline *timeline)
+{
+    struct timed_slice slice = timeline->open;
+    struct kp_batch *batch = *timeline->batch;
+    if (timeline->paused || timeline->now == slice.start)
+        return;
+    slice.end = timeline->now;
+    slice.wall.end = slice.end + timeline->offset;
+    if (slice.end != timeline->open.end)
+        kp_batch_end_slice(batch, slice.wall);
+    batch->run.counters[KP_SAMPLED_TIME] += slice.end - slice.start;
+    timeline_record(timeline, (struct kp_happening){KP_HAPPENED_SLICE, slice.start, slice.end - slice.start, .values = {timeline->received, timeline->lost, timeline->throttled}});
+    timeline->received = timeline->lost = timeline->throttled = 0;
+    if (timeline->read_traffic)
+        timeline->read_traffic(timeline->traffic_context, &batch->journal, slice.wall);
+    if (timeline->closed.count == 2UL * REMEMBERED_SLICES)
+        kp_vec_erase(&timeline->closed, 0, REMEMBERED_SLICES);
+    kp_vec_push(&timeline->closed, slice);
+    open_slice(timeline);
+    plan(timeline);
+}
+
+static void set_paused(struct timeline *timeline, bool paused)
+{
+    timeline->paused = paused;
+    open_slice(timeline);
+    if (!paused && timeline->read_traffic)
+        timeline->read_traffic(timeline->traffic_context, NULL, timeline->open.wall);
+}
+
+void timeline_start(struct timeline *timeline, uint64_t time, bool paused)
+{
+    timeline->now = time;
+    timeline->offset = timeline->clock_offset();
+    set_paused(timeline, paused);
+    timeline_record(timeline, kp_happening_make(KP_HAPPENED_START, time, NULL));
+    plan(timeline);
+}
+
+void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time, const char *label)
+{
+    time = KP_MAX(time, timeline->now);
+    kp_vec_insert(&timeline->scheduled, kp_vec_count_up_to(&timeline->scheduled, time, time), kp_happening_make(type, time, label));
+    plan(timeline);
+}
+
+static void take_effect(struct timeline *timeline, struct kp_happening happening)
+{
+    bool pause = happening.type != KP_HAPPENED_RESUME;
+    if (happening.type != KP_HAPPENED_MARK && happening.type != KP_HAPPENED_STOP && pause == timeline->paused)
+        return;
+    timeline_cut(timeline);
+    if (happening.type != KP_HAPPENED_MARK)
+        set_paused(timeline, pause);
+    timeline_record(timeline, happening);
+}
+
+void timeline_advance(struct timeline *timeline, uint64_t time)
+{
+    while (timeline->next <= time) {
+        timeline->now = KP_MAX(timeline->now, timeline->next);
+        if (timeline->scheduled.count && timeline->scheduled.at[0].time <= timeline->now) {
+            take_effect(timeline, timeline->scheduled.at[0]);
+            kp_vec_erase(&timeline->scheduled, 0, 1);
+        } else {
+            timeline_cut(timeline);
+        }
+        plan(timeline);
+    }
+    timeline->now = KP_MAX(timeline->now, time);
+}
+
+bool timeline_slice_at(const struct timeline *timeline, uint64_t time, struct kp_slice *slice)
+{
+    *slice = timeline->open.wall;
+    if (time >= timeline->open.start)
+        return !timeline->paused;
+    size_t below = kp_vec_count_up_to(&timeline->closed, start, time);
+    if (below)
+        *slice = timeline->closed.at[below - 1].wall;
+    return below && time < timeline->closed.at[below - 1].end;
+}
+
+void timeline_release(struct timeline *timeline)
+{
+    free(timeline->closed.at);
+    free(timeline->scheduled.at);
+}

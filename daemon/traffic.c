@@ -1,0 +1,66 @@
+#include "traffic.h"
+
+#include "base/file.h"
+
+static bool parse_interface(char *line, struct interface *interface)
+{
+    uint64_t columns[10];
+    char *numbers = strrchr(line, ':');
+    if (!numbers)
+        return false;
+    *numbers++ = '\0';
+    kp_copy_string(interface->name, sizeof interface->name, line + strspn(line, " "));
+    for (size_t i = 0; i < KP_COUNT(columns); i++)
+        columns[i] = strtoull(numbers, &numbers, 10);
+    memcpy(interface->totals, (uint64_t[]){columns[1], columns[9], columns[0], columns[8]}, sizeof interface->totals);
+    return true;
+}
+
+/* `guess` is where it stood last time, unless interfaces have come or gone. */
+static const struct interface *find(const struct traffic *traffic, const char *name, size_t guess)
+{
+    for (size_t i = 0; i < traffic->interfaces.count; i++) {
+        const struct interface *known = &traffic->interfaces.at[(guess + i) % traffic->interfaces.count];
+        if (kp_equal(known->name, name))
+            return known;
+    }
+    return NULL;
+}
+
+static void record(const struct interface *now, const struct interface *before, struct kp_buf *journal, struct kp_slice slice)
+{
+    struct kp_happening happening = kp_happening_make(KP_HAPPENED_TRAFFIC, slice.start, now->name);
+    happening.duration = slice.end - slice.start;
+    /* Totals that went down belong to a new interface of the same name: a reloaded driver's. */
+    for (size_t i = 0; i < KP_COUNT(now->totals); i++)
+        before = before && before->totals[i] <= now->totals[i] ? before : NULL;
+    for (size_t i = 0; i < KP_COUNT(now->totals); i++)
+        happening.values[i] = now->totals[i] - (before ? before->totals[i] : 0);
+    if (happening.values[0] || happening.values[1])
+        kp_journal_put(journal, &happening);
+}
+
+void traffic_read(void *context, struct kp_buf *journal, struct kp_slice slice)
+{
+    struct traffic *traffic = context;
+    __typeof__(traffic->interfaces) current = {0};
+    KP_AUTO_BUF struct kp_buf text = {0};
+    struct interface interface;
+    if (lseek(traffic->fd, 0, SEEK_SET) != 0 || !kp_read_rest(traffic->fd, 16 << 20, &text))
+        return;
+    for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));) {
+        if (!parse_interface(line, &interface))
+            continue;
+        if (journal)
+            record(&interface, find(traffic, interface.name, current.count), journal, slice);
+        kp_vec_push(&current, interface);
+    }
+    free(traffic->interfaces.at);
+    traffic->interfaces = current;
+}
+
+void traffic_release(struct traffic *traffic)
+{
+    kp_close(&traffic->fd);
+    free(traffic->interfaces.at);
+}

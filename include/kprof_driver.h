@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Marks, pause and resume from a kernel module. Copy this file into the driver: it uses no symbol
+ * of kprof's, so the module loads and runs the same whether kprof is there or not. The calls work
+ * in any context but NMI.
+ *
+ * A request is put in a section that kprofd knows by name, and a get and put of the module's own
+ * reference fires the module_put tracepoint, on which kprofd reads it.
+ */
+#ifndef KPROF_DRIVER_H
+#define KPROF_DRIVER_H
+
+#include <linux/module.h>
+#include <linux/smp.h>
+#include <linux/spinlock.h>
+#include <linux/string.h>
+
+struct kprof_mailbox {
+    u32 cpu; /* the sender's, plus one; 0 when there is no request */
+    u32 request;
+    char label[64];
+};
+
+/* Weak, so that all of a module's files share the first. */
+__weak __section(".kprof.mailbox") struct kprof_mailbox kprof_mailbox;
+__weak DEFINE_RAW_SPINLOCK(kprof_mailbox_lock);
+
+static inline void kprof_request(u32 request, const char *label)
+{
+    unsigned long flags;
+
+    raw_spin_lock_irqsave(&kprof_mailbox_lock, flags);
+    kprof_mailbox.request = request;
+    snprintf(kprof_mailbox.label, sizeof(kprof_mailbox.label), "%s", label);
+    WRITE_ONCE(kprof_mailbox.cpu, smp_processor_id() + 1);
+    __module_get(THIS_MODULE);
+    module_put(THIS_MODULE);
+    WRITE_ONCE(kprof_mailbox.cpu, 0);
+    raw_spin_unlock_irqrestore(&kprof_mailbox_lock, flags);
+}
+
+#define kprof_mark(label) kprof_request(1, label)
+#define kprof_pause() kprof_request(2, "")
+#define kprof_resume() kprof_request(3, "")
+
+#endif

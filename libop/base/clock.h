@@ -1,0 +1,38 @@
+/* Time, always in nanoseconds: clocks, and durations and moments as people write them. */
+#ifndef KP_BASE_CLOCK_H
+#define KP_BASE_CLOCK_H
+
+#include <time.h>
+
+#include "base/text.h"
+
+#define KP_MILLISECOND UINT64_C(1000000)
+#define KP_SECOND UINT64_C(1000000000)
+#define KP_FOREVER UINT64_MAX
+
+uint64_t kp_clock(clockid_t clock);
+
+static inline uint64_t kp_monotonic(void)
+{
+    return kp_clock(CLOCK_MONOTONIC);
+}
+
+static inline double kp_seconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / 1e9;
+}
+
+/* "5" (seconds), "250ms", "1.5 hours", "1h30m". */
+bool kp_parse_duration(const char *text, uint64_t *duration);
+/*
+ * "now", "10m ago", "14:05[:30.5]" (the last such time up to `now`), "2026-03-01[ 14:05[:30]]"
+ * in local time or with Z or +01:00 behind it, and "@SECONDS" since the epoch.
+ */
+bool kp_parse_moment(const char *text, uint64_t now, uint64_t *moment);
+
+/* "1.25 ms" */
+struct kp_short_text kp_duration_text(double nanoseconds);
+/* "2026-03-01 14:05:30.500", in local time. */
+struct kp_short_text kp_moment_text(uint64_t moment);
+
+#endif

@@ -1,0 +1,71 @@
+#include "base/error.h"
+
+/* The text that the enclosing function's `format` and variable arguments make. */
+#define FORMATTED(format) \
+    ({ va_list arguments_; va_start(arguments_, format); char *text_ = kp_vformat(format, arguments_); va_end(arguments_); text_; })
+
+static struct kp_error *error_create(int code, bool usage, char *message)
+{
+    struct kp_error *error = KP_NEW(struct kp_error);
+    error->code = code;
+    error->usage = usage;
+    error->message = message;
+    return error;
+}
+
+void kp_error_destroy(struct kp_error *error)
+{
+    if (error)
+        free(error->message);
+    free(error);
+}
+
+struct kp_error *kp_error_new(const char *format, ...)
+{
+    return error_create(0, false, FORMATTED(format));
+}
+
+struct kp_error *kp_error_usage(const char *format, ...)
+{
+    return error_create(0, true, FORMATTED(format));
+}
+
+struct kp_error *kp_error_os(int code, const char *format, ...)
+{
+    char reason[128];
+    KP_AUTO_FREE char *text = FORMATTED(format);
+    return error_create(code, false, kp_format("%s: %s", text, strerror_r(code, reason, sizeof reason)));
+}
+
+struct kp_error *kp_error_prefix(struct kp_error *error, const char *format, ...)
+{
+    if (!error)
+        return NULL;
+    KP_AUTO_FREE char *text = FORMATTED(format);
+    kp_replace_string(&error->message, kp_format("%s: %s", text, error->message));
+    return error;
+}
+
+struct kp_error *kp_error_advise(struct kp_error *error, const char *format, ...)
+{
+    if (!error)
+        return NULL;
+    KP_AUTO_FREE char *text = FORMATTED(format);
+    kp_replace_string(&error->message, kp_format("%s; %s", error->message, text));
+    return error;
+}
+
+void kp_note(const struct kp_notes *notes, const char *format, ...)
+{
+    if (!notes || !notes->emit)
+        return;
+    KP_AUTO_FREE char *text = FORMATTED(format);
+    notes->emit(notes->context, text);
+}
+
+bool kp_note_error(const struct kp_notes *notes, struct kp_error *error)
+{
+    if (error)
+        kp_note(notes, "%s", error->message);
+    return kp_succeeded(error);
+}

@@ -1,0 +1,51 @@
+/*
+ * Errors and notes. A function that can fail returns NULL on success, or an error that its caller
+ * owns. A message names the cause and, where there is one, the remedy. Library code never prints:
+ * what is worth saying but stops nothing goes to a kp_notes.
+ */
+#ifndef KP_BASE_ERROR_H
+#define KP_BASE_ERROR_H
+
+#include "base/memory.h"
+
+struct kp_error {
+    int code;   /* an errno value, or 0 */
+    bool usage; /* the command line is at fault: exit 2 */
+    char *message;
+};
+
+#define KP_RESULT KP_MUST_CHECK struct kp_error *
+
+KP_NEVER_NULL KP_PRINTF(1, 2) KP_RESULT kp_error_new(const char *format, ...);
+KP_NEVER_NULL KP_PRINTF(1, 2) KP_RESULT kp_error_usage(const char *format, ...);
+/* Adds ": " and the text of `code`. */
+KP_NEVER_NULL KP_PRINTF(2, 3) KP_RESULT kp_error_os(int code, const char *format, ...);
+/* These two pass NULL through. "PREFIX: message", and "message; ADVICE". */
+KP_PRINTF(2, 3) KP_RESULT kp_error_prefix(struct kp_error *error, const char *format, ...);
+KP_PRINTF(2, 3) KP_RESULT kp_error_advise(struct kp_error *error, const char *format, ...);
+void kp_error_destroy(struct kp_error *error);
+KP_DEFINE_AUTO(kp_error)
+#define KP_AUTO_ERROR KP_CLEANUP(kp_error_cleanup)
+
+/* Whether a call succeeded, for callers that have no use for the reason. */
+static inline bool kp_succeeded(struct kp_error *error)
+{
+    bool succeeded = !error;
+    kp_error_destroy(error);
+    return succeeded;
+}
+
+#define KP_TRY(call) \
+    do { struct kp_error *failure_ = (call); if (failure_) return failure_; } while (0)
+
+struct kp_notes {
+    void (*emit)(void *context, const char *message);
+    void *context;
+};
+
+/* `notes` may be NULL, which discards the note. */
+KP_PRINTF(2, 3) void kp_note(const struct kp_notes *notes, const char *format, ...);
+/* Turns an error, if there is one, into a note. Returns whether there was none. */
+bool kp_note_error(const struct kp_notes *notes, struct kp_error *error);
+
+#endif

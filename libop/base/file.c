@@ -1,0 +1,122 @@
+#include "base/file.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+bool kp_write_all(int fd, const void *bytes, size_t size)
+{
+    for (const uint8_t *at = bytes; size;) {
+        ssize_t written = write(fd, at, size);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return false;
+        at += written;
+        size -= (size_t)written;
+    }
+    return true;
+}
+
+bool kp_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (uint8_t *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+bool kp_read_rest(int fd, size_t limit, struct kp_buf *contents)
+{
+    for (size_t start = contents->size; contents->size - start <= limit;) {
+        uint8_t *space = kp_buf_reserve(contents, 4096);
+        ssize_t got = read(fd, space, contents->capacity - contents->size - 1);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got == 0;
+        contents->size += got > 0 ? (size_t)got : 0;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+uint64_t kp_file_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+bool kp_copy_file(int from, int to)
+{
+    enum { CHUNK = 1 << 17 };
+    KP_AUTO_FREE uint8_t *chunk = kp_alloc(CHUNK, 1);
+    uint64_t size = kp_file_size(from);
+    for (uint64_t offset = 0; offset < size; offset += CHUNK) {
+        size_t part = (size_t)KP_MIN(size - offset, (uint64_t)CHUNK);
+        if (!kp_read_at(from, chunk, part, offset) || !kp_write_all(to, chunk, part))
+            return false;
+    }
+    return true;
+}
+
+int kp_open_regular(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return -1;
+    if (S_ISREG(status.st_mode))
+        return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    return -1;
+}
+
+struct kp_error *kp_file_read(const char *path, size_t limit, struct kp_buf *contents)
+{
+    KP_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !kp_read_rest(fd, limit, contents))
+        return kp_error_os(errno, "cannot read %s", path);
+    return NULL;
+}
+
+char *kp_file_text(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    KP_AUTO_FREE char *path = kp_vformat(path_format, arguments);
+    va_end(arguments);
+    KP_AUTO_BUF struct kp_buf contents = {0};
+    if (!kp_succeeded(kp_file_read(path, 16 << 20, &contents)))
+        return NULL;
+    return kp_strdup(kp_trim(kp_buf_text(&contents)));
+}
+
+long long kp_file_number(const char *path, long long otherwise)
+{
+    KP_AUTO_FREE char *text = kp_file_text("%s", path);
+    return text && *text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+struct kp_error *kp_make_directories(const char *path)
+{
+    KP_AUTO_FREE char *partial = kp_format("%s/", path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (access(partial, F_OK) != 0 && mkdir(partial, 0755) != 0 && errno != EEXIST)
+            return kp_error_os(errno, "cannot create %s", partial);
+        *slash = '/';
+    }
+    return NULL;
+}
+
+char *kp_absolute_path(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved)
+        return resolved;
+    KP_AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    return here ? kp_format("%s/%s", here, path) : kp_strdup(path);
+}

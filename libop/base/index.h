@@ -1,0 +1,73 @@
+/*
+ * A hash index over an array that its user owns: it maps hashes to item numbers, and the user
+ * compares the candidates. A zeroed index is empty.
+ *
+ *     KP_INDEX_EACH(i, &index, hash)
+ *         if (same(&items.at[i], key))
+ *             return i;
+ *     return kp_index_add(&index, hash, kp_vec_push(&items, *key));
+ */
+#ifndef KP_BASE_INDEX_H
+#define KP_BASE_INDEX_H
+
+#include "base/vec.h"
+
+struct kp_index_slot {
+    uint32_t hash;
+    uint32_t item; /* plus one; zero is a free slot */
+};
+
+struct kp_index {
+    struct kp_index_slot *slots;
+    uint32_t mask, used;
+};
+
+#define KP_AUTO_INDEX KP_CLEANUP(kp_cleanup_free)
+
+static inline uint64_t kp_hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t kp_hash_pair(uint32_t high, uint32_t low)
+{
+    return kp_hash_mix(1, (uint64_t)high << 32 | low);
+}
+
+uint64_t kp_hash_bytes(uint64_t hash, const void *bytes, size_t size);
+uint64_t kp_hash_string(uint64_t hash, const char *text);
+
+/* The next candidate at or after *position, or KP_NONE. */
+static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash, uint32_t *position)
+{
+    while (index->slots) {
+        struct kp_index_slot slot = index->slots[(*position)++ & index->mask];
+        if (!slot.item || slot.hash == hash)
+            return slot.item - 1;
+    }
+    return KP_NONE;
+}
+
+#define KP_INDEX_EACH(item, index, hash) \
+    for (uint32_t position_ = (uint32_t)(hash), item; \
+         (item = kp_index_next(index, (uint32_t)(hash), &position_)) != KP_NONE;)
+
+/* Returns `item`. */
+uint32_t kp_index_add(struct kp_index *index, uint64_t hash, uint32_t item);
+void kp_index_remove(struct kp_index *index, uint64_t hash, uint32_t item);
+void kp_index_release(struct kp_index *index);
+
+/* Distinct strings, numbered in order of arrival. Their addresses never change. */
+struct kp_names {
+    struct kp_strings list;
+    struct kp_index index;
+};
+
+uint32_t kp_names_find(const struct kp_names *names, const char *text);
+uint32_t kp_names_add(struct kp_names *names, const char *text);
+KP_NEVER_NULL const char *kp_names_keep(struct kp_names *names, const char *text);
+void kp_names_release(struct kp_names *names);
+#define KP_AUTO_NAMES KP_CLEANUP(kp_names_release)
+
+#endif

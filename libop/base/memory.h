@@ -1,0 +1,67 @@
+/*
+ * Allocation and scope guards.
+ *
+ * Allocation does not return failure: it ends the process with a message and status 1. The store
+ * is built to survive kill -9 at any moment, so that exit loses no more than a kill would, and no
+ * caller carries an error path that overcommit would never let it take.
+ */
+#ifndef KP_BASE_MEMORY_H
+#define KP_BASE_MEMORY_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KP_PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
+#define KP_MUST_CHECK __attribute__((warn_unused_result))
+#define KP_NEVER_NULL __attribute__((returns_nonnull))
+#define KP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define KP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define KP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define KP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* "No such entry", wherever entries are numbered. */
+#define KP_NONE UINT32_MAX
+
+/* Zeroed memory for `count` items. */
+KP_NEVER_NULL void *kp_alloc(size_t count, size_t size);
+KP_NEVER_NULL void *kp_resize(void *memory, size_t count, size_t size);
+KP_NEVER_NULL char *kp_strdup(const char *text);
+KP_NEVER_NULL char *kp_strndup(const char *text, size_t length);
+KP_NEVER_NULL KP_PRINTF(1, 2) char *kp_format(const char *format, ...);
+KP_NEVER_NULL KP_PRINTF(1, 0) char *kp_vformat(const char *format, va_list arguments);
+/* For what other libraries allocate: returns `memory` unless it is NULL. */
+KP_NEVER_NULL void *kp_allocated(void *memory);
+
+#define KP_NEW(type) ((type *)kp_alloc(1, sizeof(type)))
+#define KP_NEW_ARRAY(type, count) ((type *)kp_alloc(count, sizeof(type)))
+
+/* Frees *slot and stores `text`, which the slot then owns. */
+void kp_replace_string(char **slot, char *text);
+
+void kp_cleanup_free(void *pointer_to_pointer);
+void kp_close(int *fd);
+
+#define KP_CLEANUP(function) __attribute__((cleanup(function)))
+#define KP_AUTO_FREE KP_CLEANUP(kp_cleanup_free)
+#define KP_AUTO_FD KP_CLEANUP(kp_close)
+
+/* KP_DEFINE_AUTO(kp_x) lets `KP_AUTO(kp_x) x = ...` call kp_x_destroy(x) at the end of a scope. */
+#define KP_DEFINE_AUTO(type) \
+    static inline void type##_cleanup(struct type **object) { type##_destroy(*object); }
+#define KP_AUTO(type) KP_CLEANUP(type##_cleanup) struct type *
+
+/* Moves ownership out of a guarded variable. */
+#define KP_TAKE(pointer) ({ __auto_type taken_ = (pointer); (pointer) = NULL; taken_; })
+
+static inline int kp_take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* What this machine's processor and kernel can sample. */
+#include "event/event.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+
+int kp_perf_event_open(struct perf_event_attr *attributes, int pid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool kp_cpu_list_has(const char *list, unsigned cpu)
+{
+    for (char *end; *list; list = end + (*end != '\0')) {
+        unsigned long first = strtoul(list, &end, 10), last = first;
+        bool number = end != list;
+        if (*end == '-')
+            last = strtoul(end + 1, &end, 10);
+        if (number && cpu >= first && cpu <= last)
+            return true;
+    }
+    return false;
+}
+
+void kp_pmus_read(const char *directory, struct kp_pmus *pmus)
+{
+    KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    KP_AUTO_STRINGS struct kp_strings names = {0};
+    kp_dir_list(dir, ".", &names);
+    KP_EACH(name, &names) {
+        KP_AUTO_FREE char *cpus = kp_file_text("%s/%s/cpus", directory, *name);
+        KP_AUTO_FREE char *type = kp_file_text("%s/%s/type", directory, *name);
+        if (!cpus || !type)
+            continue;
+        struct kp_pmu *pmu = kp_vec_add(pmus);
+        pmu->type = (uint32_t)strtoul(type, NULL, 10);
+        kp_copy_string(pmu->cpus, sizeof pmu->cpus, cpus);
+    }
+    if (pmus->count < 2)
+        pmus->count = 0;
+}
+
+const struct kp_pmu *kp_pmus_find(const struct kp_pmus *pmus, unsigned cpu)
+{
+    KP_EACH(pmu, pmus)
+        if (kp_cpu_list_has(pmu->cpus, cpu))
+            return pmu;
+    return NULL;
+}
+
+/* User code only, which needs the least privilege. */
+static int open_on_self(const struct kp_event *event, uint64_t period)
+{
+    struct perf_event_attr attributes;
+    kp_event_attributes(event, NULL, &attributes);
+    attributes.exclude_kernel = attributes.exclude_hv = 1;
+    attributes.exclude_user = attributes.freq = 0;
+    attributes.sample_period = period;
+    return kp_perf_event_open(&attributes, 0, -1);
+}
+
+int kp_event_try(const struct kp_event *event)
+{
+    KP_AUTO_FD int fd = open_on_self(event, 100000000);
+    return fd < 0 ? errno : 0;
+}
+
+bool kp_event_fires(const struct kp_event *event)
+{
+    KP_AUTO_FD int fd = open_on_self(event, 1000000);
+    size_t size = 2 * (size_t)sysconf(_SC_PAGESIZE);
+    struct perf_event_mmap_page *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED)
+        return fd >= 0;
+    bool fired = false;
+    for (uint64_t end = kp_clock(CLOCK_THREAD_CPUTIME_ID) + 100 * KP_MILLISECOND; !fired && kp_clock(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 100000 && !fired; i++)
+            fired = __atomic_load_n(&page->data_head, __ATOMIC_RELAXED);
+    munmap(page, size);
+    return fired;
+}
+
+char *kp_cpu_model(uint64_t *mhz)
+{
+    KP_AUTO_FD int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+    char text[2048] = "", *model = NULL;
+    long long khz = kp_file_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq", 0);
+    *mhz = khz > 0 ? (uint64_t)khz / 1000 : 0;
+    char *rest = text + (read(fd, text, sizeof text - 1) > 0 ? 0 : sizeof text - 1);
+    for (char *line; (line = kp_next_line(&rest));) {
+        const char *key = kp_trim(strsep(&line, ":"));
+        if (line && !model && kp_equal(key, "model name"))
+            model = kp_strdup(kp_trim(line));
+        if (line && !*mhz && kp_equal(key, "cpu MHz"))
+            *mhz = strtoull(line, NULL, 10);
+    }
+    return model;
+}
+
+struct kp_error *kp_event_open_error(const struct kp_event *event, int code)
+{
+    const char *name = event->info.name;
+    long long most = kp_file_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+    if (code == EACCES || code == EPERM)
+        return kp_error_new("no permission to sample (kernel.perf_event_paranoid is %lld); run it as root, with sudo", kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2));
+    if (code == ENOSYS)
+        return kp_error_new("this kernel has no perf events; use one built with CONFIG_PERF_EVENTS");
+    if (code == EINVAL && !event->info.period && event->info.rate > (uint64_t)most)
+        return kp_error_new("the rate of %s is above kernel.perf_event_max_sample_rate; use %lldhz or less", name, most);
+    if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV || code == EINVAL)
+        return kp_error_new("this machine cannot sample %s%s; kp_events lists what works here", name, event->precise ? " precisely (:p)" : "");
+    return kp_error_advise(kp_error_os(code, "cannot open the event %s", name), "kp_doctor may tell why");
+}

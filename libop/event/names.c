@@ -1,0 +1,159 @@
+/* Event names: the portable table, raw codes, and libpfm4's names for this CPU model. */
+#include "event/event.h"
+
+#include <perfmon/pfmlib.h>
+
+struct portable {
+    const char *name, *aliases;
+    uint32_t type, unit;
+    uint64_t config, usual_mask, count;
+    const char *text;
+};
+
+#define PERF_COUNT_CACHE(cache, operation, result) \
+    (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 | PERF_COUNT_HW_CACHE_RESULT_##result << 16)
+#define EVENT(name, aliases, type, config, unit, mask, count, text) \
+    {name, aliases, PERF_TYPE_##type, KP_UNIT_##unit, PERF_COUNT_##config, mask, count, text},
+static const struct portable portables[] = {
+#include "events/portable.def"
+};
+
+#define MODEL_EVENT(name, candidates, advice) {name, candidates, advice},
+static const struct {
+    const char *name, *candidates, *advice;
+} model_events[] = {
+#include "events/models.def"
+};
+
+/* libpfm4's pfm_perf_encode_arg_t. Its header brings a private copy of the kernel's, which clashes. */
+struct pfm_perf_argument {
+    struct perf_event_attr *attributes;
+    char **full_name;
+    size_t size;
+    int index, cpu, flags, padding;
+};
+
+static const struct portable *find_portable(const char *name)
+{
+    for (size_t i = 0; i < KP_COUNT(portables); i++) {
+        KP_AUTO_STRINGS struct kp_strings names = {0};
+        kp_strings_add(&names, portables[i].name);
+        kp_strings_add_list(&names, portables[i].aliases);
+        KP_EACH(candidate, &names)
+            if (kp_same_word(*candidate, name))
+                return &portables[i];
+    }
+    return NULL;
+}
+
+const char *kp_event_canonical_name(const char *name)
+{
+    const struct portable *portable = find_portable(name);
+    return portable ? portable->name : name;
+}
+
+const char *kp_event_description(const struct kp_event_info *info)
+{
+    const struct portable *portable = find_portable(info->name);
+    if (info->flags & KP_EVENT_FALLBACK)
+        return "time, by a timer in place of the cycle counter";
+    return portable ? portable->text : "an event of this CPU model";
+}
+
+static void use_portable(const struct portable *portable, struct kp_event *event)
+{
+    kp_copy_string(event->info.name, sizeof event->info.name, portable->name);
+    event->info.unit = portable->unit;
+    event->info.unit_mask = 0;
+    event->info.period = portable->count;
+    event->type = portable->type;
+    event->config = portable->config;
+}
+
+static bool use_raw(const char *name, struct kp_event *event)
+{
+    KP_AUTO_FREE char *hex = (*name == 'r' || *name == 'R') ? kp_format("0x%s", name + 1) : kp_strdup(name);
+    event->type = PERF_TYPE_RAW;
+    return strncasecmp(hex, "0x", 2) == 0 && kp_parse_number(hex, &event->config);
+}
+
+static bool use_model(const char *name, struct kp_event *event)
+{
+    struct perf_event_attr attributes = {.size = sizeof attributes};
+    struct pfm_perf_argument argument = {.attributes = &attributes, .size = sizeof argument};
+    if (pfm_initialize() != PFM_SUCCESS || pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) != PFM_SUCCESS)
+        return false;
+    event->type = attributes.type;
+    event->config = attributes.config;
+    event->config1 = attributes.config1;
+    event->config2 = attributes.config2;
+    return true;
+}
+
+static void offer_names(void *suggestion, const char *name, const char *aliases, const char *text)
+{
+    KP_AUTO_STRINGS struct kp_strings names = {0};
+    (void)text;
+    kp_suggestion_offer(suggestion, name);
+    kp_strings_add_list(&names, aliases);
+    KP_EACH(alias, &names)
+        kp_suggestion_offer(suggestion, *alias);
+}
+
+static struct kp_error *use_old_name(const char *name, struct kp_event *event)
+{
+    for (size_t i = 0; i < KP_COUNT(model_events); i++) {
+        if (!kp_same_word(model_events[i].name, name))
+            continue;
+        KP_AUTO_STRINGS struct kp_strings candidates = {0};
+        kp_strings_add_list(&candidates, model_events[i].candidates);
+        KP_EACH(candidate, &candidates)
+            if (use_model(*candidate, event))
+                return NULL;
+        return kp_error_new("this CPU has no %s event; %s", model_events[i].name, model_events[i].advice);
+    }
+    struct kp_suggestion suggestion = {.typed = name};
+    kp_event_list(true, offer_names, &suggestion);
+    if (suggestion.best[0] && suggestion.distance)
+        return kp_error_usage("unknown event '%s'; did you mean %s? kp_events lists what works here", name, suggestion.best);
+    return kp_error_usage("unknown event or unit mask '%s'; kp_events lists what works here", name);
+}
+
+struct kp_error *kp_event_resolve(const char *name, const char *mask_name, struct kp_event *event)
+{
+    const struct portable *portable = mask_name ? NULL : find_portable(name);
+    uint64_t mask = event->info.unit_mask;
+    if (portable == &portables[0] && mask == 1) /* Intel's way to ask for reference cycles */
+        portable = find_portable("ref-cycles");
+    if (portable && (!mask || mask == portable->usual_mask)) {
+        use_portable(portable, event);
+        return NULL;
+    }
+    KP_AUTO_FREE char *full = mask_name ? kp_format("%s:%s", name, mask_name) : kp_strdup(name);
+    if (!use_raw(full, event) && !use_model(full, event))
+        KP_TRY(use_old_name(full, event));
+    if (mask && event->type != PERF_TYPE_RAW)
+        return kp_error_usage("%s takes no unit mask here; write 0 in its place", name);
+    if (mask)
+        event->config = (event->config & ~UINT64_C(0xff00)) | mask << 8;
+    for (char *at = full; *at; at++)
+        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+    kp_copy_string(event->info.name, sizeof event->info.name, full);
+    return NULL;
+}
+
+void kp_event_list(bool models, void (*visit)(void *, const char *, const char *, const char *), void *context)
+{
+    for (size_t i = 0; i < KP_COUNT(portables); i++)
+        visit(context, portables[i].name, portables[i].aliases, portables[i].text);
+    for (int number = 0; models && pfm_initialize() == PFM_SUCCESS && number < PFM_PMU_MAX; number++) {
+        pfm_pmu_info_t pmu = {.size = sizeof pmu};
+        if (pfm_get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS || !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
+            continue;
+        for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
+            pfm_event_info_t info = {.size = sizeof info};
+            if (pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS && !find_portable(info.name))
+                visit(context, info.name, "", info.desc);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+/* An image is one build of one binary. Its kind and build id identify it; name and path are hints. */
+#ifndef KP_IMAGE_IMAGE_H
+#define KP_IMAGE_IMAGE_H
+
+#include "base/index.h"
+#include "base/text.h"
+
+struct kp_build_id {
+    uint8_t size;
+    uint8_t bytes[20]; /* a longer id is cut; unused bytes are zero */
+};
+
+/* These numbers are stored in files. */
+enum kp_image_kind {
+    KP_IMAGE_KERNEL, /* offsets count from _stext */
+    KP_IMAGE_MODULE, /* offsets count from the start of a named section */
+    KP_IMAGE_USER,   /* offsets are positions in the file */
+    KP_IMAGE_LABEL,  /* no binary: identified by name, and its "sections" are labels to print */
+    KP_IMAGE_KINDS
+};
+
+#define KP_LABEL_UNKNOWN "[unknown]"
+#define KP_LABEL_CUT "[cut]" /* the root of a stack whose outer frames are missing */
+
+struct kp_image {
+    enum kp_image_kind kind;
+    struct kp_build_id id;
+    char *name, *path; /* never NULL; the path may be empty */
+};
+
+struct kp_build_id kp_build_id_from(const void *bytes, size_t size);
+/* An id for something that has none, from a hash of what is known of it. */
+struct kp_build_id kp_build_id_made_up(uint64_t hash);
+/* Finds the GNU build id in a run of ELF notes. Its size is 0 if there is none. */
+struct kp_build_id kp_build_id_in_notes(const void *notes, size_t size);
+/* The same, for a file of notes in sysfs. */
+struct kp_build_id kp_build_id_in_file(const char *path);
+struct kp_short_text kp_build_id_text(const struct kp_build_id *id);
+
+static inline bool kp_build_id_equal(const struct kp_build_id *a, const struct kp_build_id *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id, const char *name, const char *path);
+struct kp_image kp_image_copy(const struct kp_image *image);
+void kp_image_release(struct kp_image *image);
+uint64_t kp_image_hash(const struct kp_image *image);
+const char *kp_image_kind_name(enum kp_image_kind kind);
+
+static inline bool kp_image_same(const struct kp_image *a, const struct kp_image *b)
+{
+    return a->kind == b->kind && kp_build_id_equal(&a->id, &b->id) && (a->id.size || kp_equal(a->name, b->name));
+}
+
+/*
+ * Whether a name as a user types it means this image: a name, a path or a pattern. A module may
+ * have any of its file endings, dashes for underscores, and any letter case.
+ */
+bool kp_image_matches(const struct kp_image *image, const char *typed);
+
+/* "dir/dp-Nic.ko.xz" gives "dp_Nic", the name that the kernel uses. The caller frees it. */
+char *kp_module_name(const char *file);
+
+#endif

@@ -1,0 +1,129 @@
+#include "image/proc_text.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+static bool is_blank(char letter)
+{
+    return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
+}
+
+static char *next_word(char **line)
+{
+    char *word = *line;
+    while (is_blank(*word))
+        word++;
+    char *end = word;
+    while (*end && !is_blank(*end))
+        end++;
+    *line = end + (*end != '\0');
+    *end = '\0';
+    return word;
+}
+
+static bool parse_hex(const char *word, uint64_t *value)
+{
+    char *end;
+    *value = strtoull(word, &end, 16);
+    return end != word && !*end;
+}
+
+bool kp_parse_ksym(char *line, struct kp_ksym *symbol)
+{
+    bool has_address = parse_hex(next_word(&line), &symbol->address);
+    const char *type = next_word(&line);
+    symbol->code = *type && strchr("tTwW", *type);
+    symbol->name = next_word(&line);
+    char *module = next_word(&line);
+    module[strcspn(module, "]")] = '\0';
+    symbol->module = module + (*module == '[');
+    return has_address && strlen(type) == 1 && *symbol->name;
+}
+
+bool kp_parse_listed_module(char *line, struct kp_listed_module *module)
+{
+    *module = (struct kp_listed_module){.name = next_word(&line)};
+    bool has_size = kp_parse_number(next_word(&line), &module->size);
+    for (const char *word; *(word = next_word(&line));) {
+        module->live |= kp_equal(word, "Live");
+        if (kp_starts_with(word, "0x") && !parse_hex(word, &module->address))
+            module->address = 0;
+    }
+    return has_size && *module->name != '.' && !strchr(module->name, '/');
+}
+
+bool kp_parse_listed_mapping(char *line, struct kp_listed_mapping *mapping)
+{
+    char *end = next_word(&line);
+    const char *start = strsep(&end, "-");
+    mapping->executable = strchr(next_word(&line), 'x');
+    bool valid = end && parse_hex(start, &mapping->start) && parse_hex(end, &mapping->end) && parse_hex(next_word(&line), &mapping->offset);
+    next_word(&line);
+    valid = valid && kp_parse_number(next_word(&line), &mapping->inode);
+    mapping->path = line + strspn(line, " ");
+    return valid && mapping->start < mapping->end;
+}
+
+struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const struct kp_ksym *), void *context)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return kp_error_os(errno, "cannot read %s", path);
+    struct kp_ksym symbol;
+    for (char line[1024]; fgets_unlocked(line, sizeof line, file);)
+        if (kp_parse_ksym(line, &symbol) && !visit(context, &symbol))
+            break;
+    struct kp_error *error = ferror(file) ? kp_error_os(errno, "cannot read %s", path) : NULL;
+    fclose(file);
+    return error;
+}
+
+static bool look_for_start(void *address, const struct kp_ksym *symbol)
+{
+    if (!kp_equal(symbol->name, "_stext"))
+        return true;
+    *(uint64_t *)address = symbol->address;
+    return false;
+}
+
+uint64_t kp_kallsyms_text_start(const char *path)
+{
+    uint64_t address = 0;
+    return kp_succeeded(kp_kallsyms_read(path, look_for_start, &address)) ? address : 0;
+}
+
+struct kernel_reading {
+    struct kp_symtab *table;
+    uint64_t start, end;
+};
+
+static bool add_kernel_symbol(void *context, const struct kp_ksym *symbol)
+{
+    struct kernel_reading *reading = context;
+    if (*symbol->module)
+        return true;
+    if (kp_equal(symbol->name, "_stext"))
+        reading->start = symbol->address;
+    if (kp_equal(symbol->name, "_etext"))
+        reading->end = symbol->address;
+    if (symbol->code)
+        kp_symtab_add(reading->table, symbol->name, (struct kp_symbol){.offset = symbol->address});
+    return true;
+}
+
+struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *table)
+{
+    struct kernel_reading reading = {.table = table};
+    size_t kept = 0;
+    kp_names_add(&table->sections, "");
+    KP_TRY(kp_kallsyms_read(path, add_kernel_symbol, &reading));
+    KP_EACH(symbol, &table->symbols)
+        if (reading.start && symbol->offset >= reading.start && symbol->offset < reading.end)
+            table->symbols.at[kept++] = (struct kp_symbol){.offset = symbol->offset - reading.start, .name = symbol->name,
+                .size = (uint32_t)KP_MIN(reading.end - symbol->offset, UINT32_MAX), .unsized = true};
+    table->symbols.count = kept;
+    kp_symtab_finish(table);
+    return kept ? NULL : kp_error_new("%s has no kernel addresses", path);
+}

@@ -1,0 +1,118 @@
+#include "image/symtab.h"
+
+#include "base/text.h"
+
+uint32_t kp_symtab_text(struct kp_symtab *table, const char *text)
+{
+    if (!*text)
+        return 0;
+    if (!table->text.size)
+        kp_buf_u8(&table->text, 0);
+    uint32_t position = (uint32_t)table->text.size;
+    kp_buf_append(&table->text, text, strlen(text) + 1);
+    return position;
+}
+
+void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol)
+{
+    if (!*name || *name == '$' || kp_starts_with(name, ".L") || kp_starts_with(name, "__pfx_") || kp_starts_with(name, "__cfi_"))
+        return;
+    symbol.name = kp_symtab_text(table, name);
+    kp_vec_push(&table->symbols, symbol);
+}
+
+/* Lower is better. Only the name counts, so that kallsyms and a file agree on an alias. */
+static size_t alias_rank(const char *name)
+{
+    bool generic = kp_equal(name, "init_module") || kp_equal(name, "cleanup_module");
+    bool boundary = *name == '_' && (kp_ends_with(name, "text") || kp_ends_with(name, "_start") || kp_ends_with(name, "_end") || kp_starts_with(name, "__start_") || kp_starts_with(name, "__stop_"));
+    return (generic || boundary ? 1000 : 0) + strspn(name, "_");
+}
+
+static bool is_better_alias(const struct kp_symtab *table, const struct kp_symbol *a, const struct kp_symbol *b)
+{
+    const char *left = kp_symtab_string(table, a->name), *right = kp_symtab_string(table, b->name);
+    if (alias_rank(left) != alias_rank(right))
+        return alias_rank(left) < alias_rank(right);
+    if (strlen(left) != strlen(right))
+        return strlen(left) < strlen(right);
+    return strcmp(left, right) < 0;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct kp_symbol *a = left, *b = right;
+    return a->section != b->section ? KP_COMPARE(a->section, b->section) : KP_COMPARE(a->offset, b->offset);
+}
+
+static void merge_alias(const struct kp_symtab *table, struct kp_symbol *kept, const struct kp_symbol *alias)
+{
+    if (is_better_alias(table, alias, kept)) {
+        kept->name = alias->name;
+        kept->file = alias->file;
+    }
+    if (!alias->unsized) {
+        kept->size = kept->unsized ? alias->size : KP_MAX(kept->size, alias->size);
+        kept->unsized = false;
+    }
+}
+
+static void settle_sizes(struct kp_symtab *table)
+{
+    const struct kp_symbol *outer = NULL;
+    KP_EACH(symbol, &table->symbols) {
+        if (!symbol->unsized) {
+            outer = symbol;
+            continue;
+        }
+        uint64_t size = symbol->size;
+        if (symbol != kp_vec_last(&table->symbols) && symbol[1].section == symbol->section)
+            size = KP_MIN(size, symbol[1].offset - symbol->offset);
+        if (outer && outer->section == symbol->section && symbol->offset - outer->offset < outer->size)
+            size = KP_MIN(size, outer->offset + outer->size - symbol->offset);
+        symbol->size = (uint32_t)size;
+    }
+}
+
+void kp_symtab_finish(struct kp_symtab *table)
+{
+    struct kp_symbol *symbols = table->symbols.at;
+    size_t kept = 0;
+    for (size_t i = 1; i < table->symbols.count; i++) {
+        if (compare_places(&symbols[i - 1], &symbols[i]) > 0) {
+            kp_vec_sort(&table->symbols, compare_places);
+            break;
+        }
+    }
+    KP_EACH(symbol, &table->symbols) {
+        if (kept && compare_places(&symbols[kept - 1], symbol) == 0)
+            merge_alias(table, &symbols[kept - 1], symbol);
+        else
+            symbols[kept++] = *symbol;
+    }
+    table->symbols.count = kept;
+    settle_sizes(table);
+}
+
+const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section, uint64_t offset)
+{
+    uint32_t number = kp_names_find(&table->sections, section);
+    struct kp_symbol key = {.offset = offset, .section = number};
+    size_t low = 0, high = number == KP_NONE ? 0 : table->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_places(&table->symbols.at[middle], &key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct kp_symbol *symbol = low ? &table->symbols.at[low - 1] : NULL;
+    return symbol && symbol->section == number && offset - symbol->offset < symbol->size ? symbol : NULL;
+}
+
+void kp_symtab_release(struct kp_symtab *table)
+{
+    kp_vec_release(&table->symbols);
+    kp_names_release(&table->sections);
+    kp_buf_release(&table->text);
+}

@@ -1,0 +1,40 @@
+/*
+ * A sorted table of functions by section and offset, whatever it was read from. Add symbols, call
+ * kp_symtab_finish() once, then look up. An address outside every symbol's extent has no name.
+ */
+#ifndef KP_IMAGE_SYMTAB_H
+#define KP_IMAGE_SYMTAB_H
+
+#include "base/bytes.h"
+#include "base/index.h"
+
+struct kp_symbol {
+    uint64_t offset;
+    uint32_t size;
+    uint32_t name, file; /* positions in `text`; 0 is the empty string */
+    uint32_t section;
+    bool unsized; /* `size` is only an upper bound until the table is finished */
+};
+
+struct kp_symtab {
+    KP_VEC(struct kp_symbol) symbols;
+    struct kp_names sections;
+    struct kp_buf text;
+};
+
+/* Stores a string and returns its position. */
+uint32_t kp_symtab_text(struct kp_symtab *table, const char *text);
+/* Adds `symbol` under `name`, unless that is an assembler's marker and no function. */
+void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol);
+/* Sorts, keeps the best of each set of aliases, and ends unsized symbols at the next one. */
+void kp_symtab_finish(struct kp_symtab *table);
+const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section, uint64_t offset);
+void kp_symtab_release(struct kp_symtab *table);
+#define KP_AUTO_SYMTAB KP_CLEANUP(kp_symtab_release)
+
+static inline const char *kp_symtab_string(const struct kp_symtab *table, uint32_t position)
+{
+    return position ? (const char *)table->text.data + position : "";
+}
+
+#endif

@@ -1,0 +1,107 @@
+#include "profile/totals.h"
+
+#include <fnmatch.h>
+
+unsigned kp_keep_for(unsigned by)
+{
+    return (by & KP_BY(TIME) ? KP_KEEP_SLICES : 0) | (by & KP_BY(CPU) ? KP_KEEP_CPUS : 0) | (by & KP_BY(CONTEXT) ? KP_KEEP_CONTEXTS : 0) | (by & (KP_BY(TASK) | KP_BY(APP)) ? KP_KEEP_TASKS : 0);
+}
+
+static struct kp_total key_of(struct kp_profile *profile, const struct kp_cell *cell, unsigned by)
+{
+    uint32_t location = profile->nodes.at[cell->node].item;
+    struct kp_total row = {.key = {[KP_BY_TIME] = cell->slice, [KP_BY_CPU] = cell->cpu, [KP_BY_CONTEXT] = cell->context, [KP_BY_TASK] = cell->task,
+        [KP_BY_IMAGE] = kp_profile_image_of(profile, location), [KP_BY_ADDRESS] = location}};
+    if (by & KP_BY(APP))
+        row.key[KP_BY_APP] = kp_names_add(&profile->names, profile->tasks.at[cell->task].program);
+    if (by & KP_BY(SYMBOL))
+        row.key[KP_BY_SYMBOL] = kp_profile_function(profile, location);
+    if (by & KP_BY(LINE))
+        row.key[KP_BY_LINE] = kp_profile_line(profile, location);
+    for (unsigned i = 0; i < KP_DIMENSIONS; i++)
+        row.key[i] = by >> i & 1 ? row.key[i] : 0;
+    return row;
+}
+
+static uint32_t amounts_of(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
+{
+    uint64_t hash = kp_hash_bytes(0, row.key, sizeof row.key);
+    KP_INDEX_EACH(i, index, hash)
+        if (memcmp(totals->rows.at[i].key, row.key, sizeof row.key) == 0)
+            return totals->rows.at[i].amounts;
+    row.amounts = (uint32_t)totals->amounts.count;
+    for (size_t i = 0; i < totals->profile->columns.count; i++)
+        kp_vec_add(&totals->amounts);
+    kp_index_add(index, hash, kp_vec_push(&totals->rows, row));
+    return row.amounts;
+}
+
+int kp_function_compare(const struct kp_profile *profile, uint32_t a, uint32_t b)
+{
+    const struct kp_function *left = &profile->functions.at[a], *right = &profile->functions.at[b];
+    int order = strcmp(left->label, right->label);
+    return order ? order : strcmp(profile->images.at[left->image]->label, profile->images.at[right->image]->label);
+}
+
+int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a, const struct kp_total *b)
+{
+    const struct kp_profile *profile = totals->profile;
+    int order = 0;
+    for (size_t i = 0; i < profile->columns.count && !order; i++)
+        order = KP_COMPARE(kp_total_amounts(totals, b)[i].weight, kp_total_amounts(totals, a)[i].weight);
+    if (!order && (totals->by & KP_BY(SYMBOL)))
+        order = kp_function_compare(profile, a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
+    if (!order && (totals->by & KP_BY(IMAGE)))
+        order = strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label, profile->images.at[b->key[KP_BY_IMAGE]]->label);
+    return order ? order : KP_COMPARE(a->amounts, b->amounts);
+}
+
+static int compare_rows(const void *left, const void *right, void *totals)
+{
+    return kp_totals_compare(totals, left, right);
+}
+
+void kp_totals_compute(struct kp_totals *totals, struct kp_profile *profile, unsigned by)
+{
+    KP_AUTO_INDEX struct kp_index index = {0};
+    by |= by & (KP_BY(LINE) | KP_BY(ADDRESS)) ? KP_BY(SYMBOL) : 0;
+    by |= by & KP_BY(SYMBOL) ? KP_BY(IMAGE) : 0;
+    *totals = (struct kp_totals){.profile = profile, .by = by};
+    KP_EACH(cell, &profile->cells) {
+        uint32_t first = amounts_of(totals, &index, key_of(profile, cell, by));
+        kp_amount_add(&totals->amounts.at[first + cell->column], cell->amount);
+    }
+    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+}
+
+void kp_totals_release(struct kp_totals *totals)
+{
+    kp_vec_release(&totals->rows);
+    kp_vec_release(&totals->amounts);
+}
+
+double kp_total_share(const struct kp_totals *totals, const struct kp_total *row)
+{
+    double largest = 0;
+    for (size_t i = 0; i < totals->profile->columns.count; i++) {
+        double share = kp_percent(kp_total_amounts(totals, row)[i].weight, totals->profile->columns.at[i].total.weight);
+        largest = KP_MAX(largest, share);
+    }
+    return largest;
+}
+
+static bool names(const struct kp_strings *patterns, const struct kp_function *function)
+{
+    KP_EACH(pattern, patterns) {
+        size_t length = strlen(*pattern);
+        /* A name covers the parts that the compiler split off, and any argument list. */
+        if (kp_equal(*pattern, function->label) || fnmatch(*pattern, function->name, 0) == 0 || (kp_starts_with(function->name, *pattern) && strchr(".(", function->name[length])))
+            return true;
+    }
+    return false;
+}
+
+bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter, const struct kp_function *function)
+{
+    return (!filter->include.count || names(&filter->include, function)) && !names(&filter->exclude, function);
+}

@@ -1,0 +1,86 @@
+#include "store/batch.h"
+
+/* How much journal is carried along while the disk takes nothing. */
+#define MOST_INHERITED_JOURNAL (4U << 20)
+
+struct kp_batch *kp_batch_create(void)
+{
+    return KP_NEW(struct kp_batch);
+}
+
+void kp_batch_destroy(struct kp_batch *batch)
+{
+    if (!batch)
+        return;
+    KP_EACH(block, &batch->blocks)
+        kp_block_destroy(*block);
+    KP_EACH(load, &batch->loads)
+        kp_image_release(&load->image);
+    kp_run_release(&batch->run);
+    kp_index_release(&batch->block_index);
+    kp_buf_release(&batch->journal);
+    free(batch->blocks.at);
+    free(batch->loads.at);
+    free(batch);
+}
+
+static struct kp_block *block_for(struct kp_batch *batch, const struct kp_region *leaf)
+{
+    KP_INDEX_EACH(i, &batch->block_index, leaf->image_hash) {
+        struct kp_block *block = batch->blocks.at[i];
+        if (kp_image_same(&block->images.at[0], leaf->image) && !kp_block_is_full(block))
+            return block;
+    }
+    kp_index_add(&batch->block_index, leaf->image_hash, kp_vec_push(&batch->blocks, kp_block_create()));
+    return *kp_vec_last(&batch->blocks);
+}
+
+void kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
+{
+    struct kp_block *block = block_for(batch, sample->frames[0].region);
+    batch->items -= block->nodes.count + block->rows.count;
+    kp_block_add(block, sample);
+    batch->items += block->nodes.count + block->rows.count;
+    batch->run.counters[KP_RECEIVED] += sample->count;
+    batch->run.counters[KP_STORED] += sample->count;
+}
+
+void kp_batch_drop_sample(struct kp_batch *batch, enum kp_counter cause)
+{
+    batch->run.counters[KP_RECEIVED]++;
+    batch->run.counters[cause]++;
+}
+
+void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, uint64_t time)
+{
+    KP_EACH(load, &batch->loads) {
+        if (kp_image_same(&load->image, module)) {
+            load->time = KP_MAX(load->time, time);
+            return;
+        }
+    }
+    kp_vec_push(&batch->loads, (struct kp_load){kp_image_copy(module), time});
+}
+
+void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice)
+{
+    KP_EACH(block, &batch->blocks)
+        KP_EACH(known, &(*block)->slices)
+            if (known->start == slice.start)
+                known->end = slice.end;
+}
+
+void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed)
+{
+    for (size_t i = 0; i < KP_COUNTERS; i++)
+        batch->run.counters[i == KP_STORED ? KP_DROPPED_DISK : i] += failed->run.counters[i];
+    KP_EACH(load, &failed->loads)
+        kp_batch_add_load(batch, &load->image, load->time);
+    if (failed->journal.size > MOST_INHERITED_JOURNAL)
+        return;
+    struct kp_buf journal = {0};
+    kp_buf_append(&journal, failed->journal.data, failed->journal.size);
+    kp_buf_append(&journal, batch->journal.data, batch->journal.size);
+    kp_buf_release(&batch->journal);
+    batch->journal = journal;
+}

@@ -1,0 +1,37 @@
+/* All that one commit adds to a session. */
+#ifndef KP_STORE_BATCH_H
+#define KP_STORE_BATCH_H
+
+#include "store/block.h"
+#include "store/journal.h"
+
+struct kp_load {
+    struct kp_image image;
+    uint64_t time;
+};
+
+struct kp_batch {
+    struct kp_run run; /* its counters are what this batch adds */
+    KP_VEC(struct kp_block *) blocks;
+    struct kp_index block_index;
+    struct kp_buf journal;
+    KP_VEC(struct kp_load) loads;
+    size_t items; /* nodes and rows, a measure of memory */
+};
+
+struct kp_batch *kp_batch_create(void);
+void kp_batch_destroy(struct kp_batch *batch);
+KP_DEFINE_AUTO(kp_batch)
+
+/* Adds the sample to its image's block, and counts it as received and stored. */
+void kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample);
+/* Counts a sample as received, and as dropped for `cause`. */
+void kp_batch_drop_sample(struct kp_batch *batch, enum kp_counter cause);
+/* Gives a module its file, and records that it was loaded at `time`, or before it if that is 0. */
+void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, uint64_t time);
+/* Sets the end of a slice that samples were added under while it was open. */
+void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice);
+/* Takes over the books and the journal of a batch that could not be written, but not its samples. */
+void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed);
+
+#endif

@@ -1,0 +1,165 @@
+#include "store/block.h"
+
+struct kp_region kp_region_make(const struct kp_image *image, const char *section)
+{
+    uint64_t image_hash = kp_image_hash(image);
+    return (struct kp_region){image, section, image_hash, kp_hash_string(image_hash, section)};
+}
+
+const char *kp_context_name(enum kp_context context)
+{
+    static const char *const names[] = {"unknown", "process", "kthread", "softirq", "hardirq", "idle"};
+    return names[context];
+}
+
+struct kp_block *kp_block_create(void)
+{
+    return KP_NEW(struct kp_block);
+}
+
+void kp_block_seal(struct kp_block *block)
+{
+    kp_index_release(&block->region_index);
+    kp_index_release(&block->node_index);
+    kp_index_release(&block->task_index);
+    kp_index_release(&block->group_index);
+    kp_index_release(&block->row_index);
+}
+
+void kp_block_destroy(struct kp_block *block)
+{
+    if (!block)
+        return;
+    kp_block_seal(block);
+    KP_EACH(image, &block->images)
+        kp_image_release(image);
+    KP_EACH(region, &block->regions)
+        free(region->section);
+    free(block->images.at);
+    free(block->regions.at);
+    free(block->nodes.at);
+    free(block->tasks.at);
+    free(block->events.at);
+    free(block->slices.at);
+    free(block->groups.at);
+    free(block->rows.at);
+    free(block);
+}
+
+static uint32_t add_image(struct kp_block *block, const struct kp_image *image)
+{
+    for (uint32_t i = 0; i < block->images.count; i++)
+        if (kp_image_same(&block->images.at[i], image))
+            return i;
+    return kp_vec_push(&block->images, kp_image_copy(image));
+}
+
+static uint32_t add_region(struct kp_block *block, const struct kp_region *region)
+{
+    KP_INDEX_EACH(i, &block->region_index, region->hash) {
+        const struct kp_block_region *known = &block->regions.at[i];
+        if (known->hash == region->hash && kp_image_same(&block->images.at[known->image], region->image))
+            return i;
+    }
+    struct kp_block_region copy = {add_image(block, region->image), kp_strdup(region->section), region->hash};
+    return kp_index_add(&block->region_index, region->hash, kp_vec_push(&block->regions, copy));
+}
+
+static uint32_t add_node(struct kp_block *block, struct kp_node node)
+{
+    /* A new path's nodes are added in a row, so the child is most often right behind its parent. */
+    uint32_t next = node.parent + 1;
+    if (next < block->nodes.count && memcmp(&block->nodes.at[next], &node, sizeof node) == 0)
+        return next;
+    if (next == block->nodes.count)
+        return kp_vec_push(&block->nodes, node);
+    uint64_t hash = kp_hash_mix(kp_hash_pair(node.parent, node.region), node.offset);
+    KP_INDEX_EACH(i, &block->node_index, hash)
+        if (memcmp(&block->nodes.at[i], &node, sizeof node) == 0)
+            return i;
+    return kp_index_add(&block->node_index, hash, kp_vec_push(&block->nodes, node));
+}
+
+static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames, size_t depth)
+{
+    const struct kp_region *last = NULL;
+    uint32_t node = KP_NONE, region = 0;
+    if (!block->images.count)
+        add_image(block, frames[0].region->image);
+    while (depth--) {
+        if (frames[depth].region != last) {
+            last = frames[depth].region;
+            region = add_region(block, last);
+        }
+        node = add_node(block, (struct kp_node){node, region, frames[depth].offset});
+    }
+    return node;
+}
+
+static uint32_t add_task(struct kp_block *block, const struct kp_task *task)
+{
+    uint64_t hash = kp_hash_bytes(task->tid, task->comm, sizeof task->comm);
+    KP_INDEX_EACH(i, &block->task_index, hash)
+        if (memcmp(&block->tasks.at[i], task, sizeof *task) == 0)
+            return i;
+    return kp_index_add(&block->task_index, hash, kp_vec_push(&block->tasks, *task));
+}
+
+static uint32_t add_event(struct kp_block *block, const struct kp_event_info *event)
+{
+    for (uint32_t i = 0; i < block->events.count; i++)
+        if (memcmp(&block->events.at[i], event, sizeof *event) == 0)
+            return i;
+    return kp_vec_push(&block->events, *event);
+}
+
+static uint32_t add_slice(struct kp_block *block, struct kp_slice slice)
+{
+    for (uint32_t i = (uint32_t)block->slices.count; i--;)
+        if (block->slices.at[i].start == slice.start)
+            return i;
+    return kp_vec_push(&block->slices, slice);
+}
+
+static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample)
+{
+    struct kp_group group = {add_slice(block, sample->slice), add_task(block, sample->task), add_event(block, sample->event), sample->cpu, sample->context};
+    uint64_t hash = kp_hash_mix(kp_hash_pair(group.slice, group.task), (uint64_t)group.cpu << 32 | group.event << 8 | group.context);
+    KP_INDEX_EACH(i, &block->group_index, hash)
+        if (memcmp(&block->groups.at[i], &group, sizeof group) == 0)
+            return i;
+    return kp_index_add(&block->group_index, hash, kp_vec_push(&block->groups, group));
+}
+
+void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
+{
+    struct kp_row row = {add_group(block, sample), add_stack(block, sample->frames, sample->depth), sample->count, sample->weight};
+    uint64_t hash = kp_hash_pair(row.group, row.node);
+    block->samples += sample->count;
+    KP_INDEX_EACH(i, &block->row_index, hash) {
+        struct kp_row *known = &block->rows.at[i];
+        if (known->group == row.group && known->node == row.node) {
+            known->count += row.count;
+            known->weight += row.weight;
+            return;
+        }
+    }
+    kp_index_add(&block->row_index, hash, kp_vec_push(&block->rows, row));
+}
+
+void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row, struct kp_slice slice)
+{
+    struct kp_region regions[KP_DEEPEST_STACK];
+    struct kp_frame frames[KP_DEEPEST_STACK];
+    const struct kp_group *group = &from->groups.at[row->group];
+    size_t depth = 0;
+    uint32_t number = row->node;
+    do {
+        const struct kp_node *node = &from->nodes.at[number];
+        const struct kp_block_region *region = &from->regions.at[node->region];
+        regions[depth] = (struct kp_region){&from->images.at[region->image], region->section, 0, region->hash};
+        frames[depth] = (struct kp_frame){&regions[depth], node->offset};
+        number = node->parent;
+    } while (++depth < KP_DEEPEST_STACK && number != KP_NONE);
+    kp_block_add(block, &(struct kp_sample){frames, depth, &from->tasks.at[group->task], &from->events.at[group->event], slice, group->cpu, (enum kp_context)group->context, row->count, row->weight});
+}

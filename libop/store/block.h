@@ -1,0 +1,121 @@
+/*
+ * A block of samples whose innermost frames all lie in one image. Stacks form a tree, outermost
+ * frame at the root, and a row counts the samples that share a stack and every other dimension.
+ * A block holds copies of all that it refers to, so it stands alone in memory as on disk.
+ */
+#ifndef KP_STORE_BLOCK_H
+#define KP_STORE_BLOCK_H
+
+#include "store/frame.h"
+
+#define KP_DEEPEST_STACK 1024
+/* Writers start a new block at a quarter of this; readers refuse more nodes or rows. */
+#define KP_BLOCK_ITEM_LIMIT (1U << 22)
+
+/* These numbers are stored in files. */
+enum kp_context {
+    KP_CONTEXT_UNKNOWN, KP_CONTEXT_PROCESS, KP_CONTEXT_KTHREAD, KP_CONTEXT_SOFTIRQ, KP_CONTEXT_HARDIRQ, KP_CONTEXT_IDLE, KP_CONTEXTS
+};
+
+/* A section of an image. Make one with kp_region_make(). */
+struct kp_region {
+    const struct kp_image *image;
+    const char *section;
+    uint64_t image_hash, hash;
+};
+
+struct kp_frame {
+    const struct kp_region *region;
+    uint64_t offset; /* of the instruction: one less than a return address */
+};
+
+/* Unused bytes are zero, so memcmp() compares two. */
+struct kp_task {
+    uint32_t tgid, tid;
+    char comm[16];
+    char program[64]; /* the file name of the executable */
+};
+
+/* Wall-clock time. */
+struct kp_slice {
+    uint64_t start, end;
+};
+
+struct kp_sample {
+    const struct kp_frame *frames; /* innermost first; at least one */
+    size_t depth;
+    const struct kp_task *task;
+    const struct kp_event_info *event;
+    struct kp_slice slice;
+    uint32_t cpu;
+    enum kp_context context;
+    uint64_t count, weight; /* the weight is the sum of the periods */
+};
+
+struct kp_block_region {
+    uint32_t image;
+    char *section;
+    uint64_t hash;
+};
+
+struct kp_node {
+    uint32_t parent; /* an earlier node, or KP_NONE */
+    uint32_t region;
+    uint64_t offset;
+};
+
+struct kp_group {
+    uint32_t slice, task, event, cpu, context;
+};
+
+struct kp_row {
+    uint32_t group, node;
+    uint64_t count, weight;
+};
+
+struct kp_block {
+    /* The head. */
+    KP_VEC(struct kp_image) images; /* the first is the one that was hit */
+    struct kp_slice span;
+    uint64_t samples;
+
+    /* The body. */
+    KP_VEC(struct kp_block_region) regions;
+    KP_VEC(struct kp_node) nodes;
+    KP_VEC(struct kp_task) tasks;
+    KP_VEC(struct kp_event_info) events;
+    KP_VEC(struct kp_slice) slices;
+    KP_VEC(struct kp_group) groups;
+    KP_VEC(struct kp_row) rows;
+
+    /* Only while samples are being added. */
+    struct kp_index region_index, node_index, task_index, group_index, row_index;
+};
+
+struct kp_region kp_region_make(const struct kp_image *image, const char *section);
+const char *kp_context_name(enum kp_context context);
+
+struct kp_block *kp_block_create(void);
+void kp_block_destroy(struct kp_block *block);
+KP_DEFINE_AUTO(kp_block)
+
+void kp_block_add(struct kp_block *block, const struct kp_sample *sample);
+/* Adds a row of a decoded block, under another slice. */
+void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row, struct kp_slice slice);
+/* Frees what only kp_block_add() needs. */
+void kp_block_seal(struct kp_block *block);
+
+static inline bool kp_block_is_full(const struct kp_block *block)
+{
+    return KP_MAX(block->nodes.count, block->rows.count) >= KP_BLOCK_ITEM_LIMIT / 4;
+}
+
+/* block_codec.c. Decoding fills an empty block, head first, and returns false on nonsense. */
+void kp_block_encode(const struct kp_block *block, struct kp_buf *out);
+bool kp_block_decode_head(struct kp_block *block, const struct kp_buf *head);
+bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body);
+/* The same two steps on a file: the next block's head, and then its body. */
+KP_RESULT kp_block_read_head(struct kp_block *block, struct kp_frame_reader *reader);
+KP_RESULT kp_block_read_body(struct kp_block *block, struct kp_frame_reader *reader);
+
+#endif

@@ -1,0 +1,64 @@
+#include "store/journal.h"
+
+#include "base/file.h"
+
+struct kp_happening kp_happening_make(enum kp_happening_type type, uint64_t time, const char *text)
+{
+    struct kp_happening happening = {.type = type, .time = time};
+    kp_copy_string(happening.text, sizeof happening.text, text ? text : "");
+    return happening;
+}
+
+void kp_journal_put(struct kp_buf *body, const struct kp_happening *happening)
+{
+    KP_AUTO_BUF struct kp_buf record = {0};
+    kp_buf_varint(&record, happening->time);
+    kp_buf_varint(&record, happening->duration);
+    kp_buf_string(&record, happening->text);
+    kp_put_build_id(&record, &happening->id);
+    for (size_t i = 0; i < KP_COUNT(happening->values); i++)
+        kp_buf_varint(&record, happening->values[i]);
+    kp_put_record(body, happening->type, &record);
+}
+
+bool kp_journal_decode(const struct kp_buf *body, kp_journal_visitor *visit, void *context)
+{
+    for (struct kp_cursor cursor = kp_cursor_over(body->data, body->size); cursor.left;) {
+        uint64_t type = kp_cursor_varint(&cursor);
+        struct kp_cursor record = kp_cursor_blob(&cursor);
+        if (!record.failed && (type < KP_HAPPENED_START || type > KP_HAPPENED_NOTE))
+            continue;
+        struct kp_happening happening = {.type = (enum kp_happening_type)type, .time = kp_cursor_varint(&record)};
+        happening.duration = kp_cursor_varint(&record);
+        kp_cursor_string_into(&record, happening.text, sizeof happening.text);
+        happening.id = kp_get_build_id(&record);
+        for (size_t i = 0; i < KP_COUNT(happening.values); i++)
+            happening.values[i] = kp_cursor_varint(&record);
+        if (record.failed)
+            return false;
+        visit(context, &happening);
+    }
+    return true;
+}
+
+static struct kp_error *read_block(struct kp_frame_reader *reader, kp_journal_visitor *visit, void *context)
+{
+    KP_TRY(kp_frame_next(reader));
+    KP_TRY(kp_frame_read_body(reader));
+    return kp_journal_decode(&reader->body, visit, context) ? NULL : kp_frame_damage(reader, "its contents make no sense");
+}
+
+struct kp_error *kp_journal_read(int session, const struct kp_extent *journal, kp_journal_visitor *visit, void *context, const struct kp_notes *damage)
+{
+    if (!journal->length)
+        return NULL;
+    KP_AUTO_FREE char *name = kp_journal_file_name(journal);
+    KP_AUTO_FD int fd = kp_dir_open(session, name, O_RDONLY);
+    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+    if (fd < 0)
+        return kp_error_os(errno, "cannot open %s", name);
+    KP_TRY(kp_error_prefix(kp_frame_open(&reader, fd, KP_FILE_JOURNAL, journal->length), "%s", name));
+    while (kp_frame_more(&reader))
+        kp_note_error(damage, kp_error_prefix(read_block(&reader, visit, context), "%s", name));
+    return NULL;
+}

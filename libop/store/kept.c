@@ -1,0 +1,113 @@
+#include "store/kept.h"
+
+#include "base/file.h"
+#include "store/frame.h"
+
+enum { MOST_SYMBOLS = 1 << 22, LONGEST_NAME = 4096 };
+
+char *kp_kept_name(const struct kp_image *image, enum kp_part part)
+{
+    /* A name for each kind: a program that forges a module's build id cannot displace its file. */
+    static const char *const names[KP_IMAGE_KINDS] = {"vmlinux", "module.ko", "binary", "none"};
+    static const char *const endings[KP_PARTS] = {"", ".symtab", ".debug"};
+    return kp_format("images/%s/%s%s", kp_build_id_text(&image->id).text, names[image->kind], endings[part]);
+}
+
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image, enum kp_part part)
+{
+    for (enum kp_part slot = KP_PART_CODE; slot < KP_PARTS; slot++) {
+        KP_AUTO_FREE char *name = kp_kept_name(image, slot);
+        KP_AUTO_FREE char *full = kp_format("%s/%s", path, name);
+        KP_AUTO(kp_elf) file = NULL;
+        int fd = kp_dir_open(dir, name, O_RDONLY);
+        if (fd >= 0 && kp_succeeded(kp_elf_adopt(fd, full, &file)) && file && file->has[part] && kp_build_id_equal(&file->id, &image->id))
+            return KP_TAKE(file);
+    }
+    return NULL;
+}
+
+struct kp_error *kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file)
+{
+    for (enum kp_part part = KP_PART_CODE; part < KP_PARTS; part++) {
+        KP_AUTO(kp_elf) kept = file->has[part] ? kp_kept_open(dir, ".", image, part) : NULL;
+        KP_AUTO_FREE char *name = kp_kept_name(image, part);
+        if (file->has[part] && !kept)
+            return kp_dir_replace_with_copy(dir, name, file->fd);
+    }
+    return NULL;
+}
+
+static char *snapshot_name(const struct kp_image *image)
+{
+    return kp_format("images/%s/symbols", kp_build_id_text(&image->id).text);
+}
+
+bool kp_snapshot_exists(int dir, const struct kp_image *image)
+{
+    KP_AUTO_FREE char *name = snapshot_name(image);
+    return kp_dir_has(dir, name);
+}
+
+struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image, const struct kp_symtab *table)
+{
+    KP_AUTO_FREE char *name = snapshot_name(image);
+    KP_AUTO_BUF struct kp_buf body = {0};
+    uint64_t end = 0;
+    kp_buf_varint(&body, table->sections.list.count);
+    KP_EACH(section, &table->sections.list)
+        kp_buf_string(&body, *section);
+    kp_buf_varint(&body, table->symbols.count);
+    KP_EACH(symbol, &table->symbols) {
+        kp_buf_varint(&body, symbol->section);
+        kp_buf_delta(&body, symbol->offset - end);
+        kp_buf_varint(&body, symbol->size);
+        kp_buf_string(&body, kp_symtab_string(table, symbol->name));
+        kp_buf_string(&body, kp_symtab_string(table, symbol->file));
+        end = symbol->offset + symbol->size;
+    }
+    return kp_frame_save(dir, name, KP_FILE_SYMBOLS, &body);
+}
+
+static uint32_t get_text(struct kp_cursor *cursor, struct kp_symtab *table)
+{
+    struct kp_cursor text = kp_cursor_blob(cursor);
+    uint32_t position = (uint32_t)table->text.size;
+    if (!text.left)
+        return 0;
+    kp_buf_append(&table->text, text.at, KP_MIN(text.left, (size_t)LONGEST_NAME));
+    kp_buf_u8(&table->text, 0);
+    return position;
+}
+
+bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table)
+{
+    struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
+    uint64_t end = 0;
+    kp_buf_u8(&table->text, 0);
+    for (uint32_t left = kp_cursor_count(&cursor, MOST_SYMBOLS); left; left--) {
+        KP_AUTO_FREE char *section = kp_cursor_string(&cursor);
+        kp_names_add(&table->sections, section);
+    }
+    for (uint32_t left = kp_cursor_count(&cursor, MOST_SYMBOLS); left && !cursor.failed; left--) {
+        struct kp_symbol *symbol = kp_vec_add(&table->symbols);
+        symbol->section = kp_cursor_below(&cursor, table->sections.list.count);
+        symbol->offset = end + kp_cursor_delta(&cursor);
+        symbol->size = kp_cursor_below(&cursor, UINT32_MAX + 1ULL);
+        symbol->name = get_text(&cursor, table);
+        symbol->file = get_text(&cursor, table);
+        end = symbol->offset + symbol->size;
+    }
+    kp_symtab_finish(table);
+    return !cursor.failed;
+}
+
+struct kp_error *kp_snapshot_load(int dir, const struct kp_image *image, struct kp_symtab *table)
+{
+    KP_AUTO_FREE char *name = snapshot_name(image);
+    KP_AUTO_BUF struct kp_buf body = {0};
+    KP_TRY(kp_frame_load(dir, name, KP_FILE_SYMBOLS, &body));
+    if (kp_snapshot_decode(&body, table))
+        return NULL;
+    kp_symtab_release(table);
+    return kp_error_os(KP_DAMAGED, "%s: its contents make no sense", name);
+}

@@ -1,0 +1,23 @@
+/* images/ID/ in the session directory: what is kept of each build, so that names outlive its file. */
+#ifndef KP_STORE_KEPT_H
+#define KP_STORE_KEPT_H
+
+#include "image/elf_file.h"
+#include "image/symtab.h"
+
+/*
+ * The name of the kept file that holds `part`, which the caller frees. A file stands under the
+ * first part that it was kept for, and may hold later ones too.
+ */
+char *kp_kept_name(const struct kp_image *image, enum kp_part part);
+/* The kept file of this build that has `part`, or NULL. `path` is that of `dir`, for messages. */
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image, enum kp_part part);
+/* Keeps a copy of `file`, unless a kept one has all the parts that it has. */
+KP_RESULT kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file);
+
+bool kp_snapshot_exists(int dir, const struct kp_image *image);
+KP_RESULT kp_snapshot_save(int dir, const struct kp_image *image, const struct kp_symtab *table);
+KP_RESULT kp_snapshot_load(int dir, const struct kp_image *image, struct kp_symtab *table);
+bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * The one writer of a session directory. A commit appends behind each file's committed length,
+ * syncs, and then replaces the manifest; a crash at any point leaves the last commit whole.
+ */
+#ifndef KP_STORE_WRITER_H
+#define KP_STORE_WRITER_H
+
+#include "store/batch.h"
+
+#define KP_CURRENT "current"
+
+struct kp_writer {
+    char *path;
+    int dir, lock;
+    int session; /* samples/current; -1 until kp_writer_begin() */
+    struct kp_manifest manifest;
+    bool stale; /* the manifest in memory may differ from the one on disk */
+};
+
+/* From here on, this process's files are for their owner and the kprof group only. */
+void kp_restrict_new_files(void);
+
+/* Makes the directory if need be, and locks it. The code is EBUSY if another process has it. */
+KP_RESULT kp_writer_create(const char *path, struct kp_writer **result);
+void kp_writer_destroy(struct kp_writer *writer);
+KP_DEFINE_AUTO(kp_writer)
+
+/* Opens the current session, or starts it. */
+KP_RESULT kp_writer_begin(struct kp_writer *writer);
+/* All of the batch is stored, or none of it. */
+KP_RESULT kp_writer_commit(struct kp_writer *writer, const struct kp_batch *batch);
+/* Saves the changed manifest. On failure it is as on disk again. */
+KP_RESULT kp_writer_publish(struct kp_writer *writer);
+/* Gives up the space that is set aside so that a last commit can count what a full disk cost. */
+void kp_writer_spend_reserve(struct kp_writer *writer);
+
+/* Both end the current session: one deletes it, one renames it. */
+KP_RESULT kp_writer_reset(struct kp_writer *writer);
+KP_RESULT kp_writer_save(struct kp_writer *writer, const char *name);
+KP_RESULT kp_check_session_name(const char *name);
+/*
+ * Deletes what is kept of builds that no session mentions, except the ids in `in_use`. Returns
+ * the bytes kept for builds that no saved session mentions.
+ */
+uint64_t kp_writer_prune_images(struct kp_writer *writer, const struct kp_names *in_use);
+
+#endif

@@ -1,0 +1,21 @@
+/* Machine code to text: through libopcodes, or the target's objdump if this build lacks the target. */
+#ifndef KP_SYMBOLS_DECODER_H
+#define KP_SYMBOLS_DECODER_H
+
+#include "symbols/binary.h"
+
+/* Stands in a decoded instruction's text where it names an address. */
+#define KP_TARGET_MARK '\1'
+
+struct kp_code {
+    const struct kp_elf *file;
+    uint8_t *bytes;
+    uint64_t address, size;
+    void (*take)(void *context, uint64_t address, uint64_t size, const char *text, uint64_t target);
+    void *context;
+};
+
+KP_RESULT kp_decode(const struct kp_code *code);
+KP_RESULT kp_decode_with_objdump(const struct kp_code *code);
+
+#endif

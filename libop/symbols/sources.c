@@ -1,0 +1,107 @@
+#include "symbols/sources.h"
+
+#include <zlib.h>
+
+#include "base/file.h"
+
+enum { LARGEST_SOURCE = 64 << 20, TAB_WIDTH = 8 };
+
+char *kp_source_kept_name(const struct kp_image *image, const char *path)
+{
+    return kp_format("images/%s/sources/%08lx%08lx", kp_build_id_text(&image->id).text, crc32_z(0, (const Bytef *)path, strlen(path)), adler32_z(1, (const Bytef *)path, strlen(path)));
+}
+
+static void try_fd(struct kp_source *source, int fd, const char *path)
+{
+    if (fd >= 0 && !source->found_at && kp_read_rest(fd, LARGEST_SOURCE, &source->bytes))
+        source->found_at = kp_strdup(path);
+    if (!source->found_at)
+        source->bytes.size = 0;
+    kp_close(&fd);
+}
+
+static void try_under(struct kp_source *source, const struct kp_strings *directories, const char *tail)
+{
+    KP_EACH(directory, directories) {
+        KP_AUTO_FREE char *path = kp_format("%s/%s", *directory, tail + strspn(tail, "/"));
+        try_fd(source, source->found_at ? -1 : kp_open_regular(path), path);
+    }
+}
+
+/* What the user names comes before the place of the build, where the file may have moved on. */
+static void find(const struct kp_sources *sources, struct kp_source *source)
+{
+    const char *path = source->built_as;
+    KP_AUTO_FREE char *kept = kp_source_kept_name(source->image, path);
+    KP_EACH(session, &sources->finder->sessions)
+        try_fd(source, kp_dir_open((*session)->dir, kept, O_RDONLY), path);
+    KP_EACH(base, &sources->base_dirs)
+        if (kp_starts_with(path, *base))
+            try_under(source, &sources->search_dirs, path + strlen(*base));
+    for (const char *tail = path; tail; tail = strchr(tail + 1, '/'))
+        try_under(source, &sources->search_dirs, tail);
+    try_under(source, &sources->finder->search.roots, path);
+    try_fd(source, kp_open_regular(path), path);
+    try_fd(source, kp_open_regular(kp_basename(path)), kp_basename(path));
+}
+
+static char *printable_line(char *line)
+{
+    struct kp_buf out = {0};
+    for (const char *part; (part = strsep(&line, "\t"));) {
+        kp_buf_printable(&out, part);
+        if (line)
+            kp_buf_printf(&out, "%*s", (int)(TAB_WIDTH - kp_text_width(kp_buf_text(&out)) % TAB_WIDTH), "");
+    }
+    return kp_buf_text(&out);
+}
+
+struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image, const char *path)
+{
+    KP_EACH(known, &sources->files)
+        if ((*known)->image == image && kp_equal((*known)->built_as, path))
+            return *known;
+    struct kp_source *source = KP_NEW(struct kp_source);
+    *source = (struct kp_source){.image = image, .built_as = kp_strdup(path)};
+    kp_vec_push(&sources->files, source);
+    if (*path)
+        find(sources, source);
+    KP_AUTO_BUF struct kp_buf text = {0};
+    kp_buf_append(&text, source->bytes.data, source->bytes.size);
+    kp_buf_to_utf8(&text);
+    char *rest = kp_buf_text(&text);
+    rest += kp_starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
+    for (char *line; (line = kp_next_line(&rest));)
+        kp_vec_push(&source->lines, printable_line(line));
+    return source;
+}
+
+const char *kp_source_line(const struct kp_source *source, uint32_t line)
+{
+    return line && line <= source->lines.count ? source->lines.at[line - 1] : NULL;
+}
+
+void kp_sources_check(struct kp_sources *sources, const struct kp_image *image, const struct kp_position *definition)
+{
+    struct kp_source *source = kp_sources_get(sources, image, definition->file);
+    const char *line = kp_source_line(source, definition->line);
+    KP_AUTO_FREE char *name = kp_strndup(definition->function, strcspn(definition->function, "<("));
+    /* A line that starts with a macro may define a function whose name it does not spell. */
+    size_t capitals = line ? strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") : 0;
+    if (!source->found_at || source->doubted || (line && (strstr(line, name) || (capitals > 2 && line[capitals] == '('))))
+        return;
+    source->doubted = true;
+    kp_note(sources->finder->notes, "warning: %s does not look like the file that was built (%s is not on line %u); name the right tree with --search-dirs", source->found_at, name, definition->line);
+}
+
+void kp_sources_release(struct kp_sources *sources)
+{
+    KP_EACH(source, &sources->files) {
+        free((*source)->built_as);
+        free((*source)->found_at);
+        kp_buf_release(&(*source)->bytes);
+        kp_strings_release(&(*source)->lines);
+        free(*source);
+    }
+    kp_vec_release(&sources->files);
+}

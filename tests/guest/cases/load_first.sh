@@ -1,0 +1,6 @@
+# shellcheck shell=dash
+load_dpnic
+kp_start --event=cycles:4khz
+job shares 300
+kp_dump
+kp_report -l dpNic.ko >functions

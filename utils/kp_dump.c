@@ -1,0 +1,13 @@
+#include "client.h"
+
+static struct kp_error *run(struct kp_cli *cli, void *context)
+{
+    (void)context;
+    return ask_daemon(kp_cli_session_dir(cli), "dump", NULL, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    struct kp_cli cli = {.name = "kp_dump", .usage = "[OPTION]...", .summary = "Return once all samples so far are on disk."};
+    return kp_cli_main(&cli, argc, argv, run, NULL);
+}
