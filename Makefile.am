@@ -59,7 +59,13 @@ daemon/bpf/watch.bpf.o: $(WATCHER_FILES)
 		-idirafter /usr/include/$(BUILD_MULTIARCH) -c $(srcdir)/daemon/bpf/watch.bpf.c -o $@
 daemon/bpf/embed.$(OBJEXT): daemon/bpf/watch.bpf.o
 
-include_HEADERS = include/kprof_driver.h
+lib_LTLIBRARIES = libkprof.la
+libkprof_la_SOURCES = libkprof/kprof.c libop/store/control.c
+libkprof_la_CFLAGS = $(AM_CFLAGS)
+libkprof_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^kp_(pause|resume|mark|dump)$$'
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = libkprof/kprof.pc
+include_HEADERS = include/kprof.h include/kprof_driver.h
 EXTRA_DIST = $(WATCHER_FILES) events/portable.def events/models.def
 CLEANFILES = daemon/bpf/watch.bpf.o
 
@@ -75,13 +81,16 @@ libreport_a_SOURCES = \
 	libop/symbols/binary.c libop/symbols/binary.h libop/symbols/decoder.c \
 	libop/symbols/decoder.h libop/symbols/disassemble.c libop/symbols/finder.c \
 	libop/symbols/finder.h libop/symbols/lines.c libop/symbols/sources.c \
-	libop/symbols/sources.h utils/output/cells.c utils/output/csv.c utils/output/diff.c \
-	utils/output/flat.c utils/output/graph.c utils/output/header.c utils/output/json.c \
+	libop/symbols/sources.h utils/output/callgrind.c utils/output/cells.c utils/output/csv.c \
+	utils/output/diff.c utils/output/export.h utils/output/flat.c utils/output/folded.c \
+	utils/output/graph.c utils/output/header.c utils/output/html.c utils/output/json.c \
 	utils/output/listing.c utils/output/listing.h utils/output/output.c utils/output/output.h \
-	utils/output/report.h utils/output/sheet.c utils/output/sheet.h utils/output/tree.c
+	utils/output/page_assets.S utils/output/pprof.c utils/output/report.h utils/output/sheet.c \
+	utils/output/sheet.h utils/output/tree.c
 REPORT_LIBS = libreport.a librecord.a $(BFD_LIBS) -liberty -ldw -ljson-c -larchive $(RECORD_LIBS) -lm
 
-bin_PROGRAMS += kp_report kp_annotate kp_diff kp_doctor
+bin_PROGRAMS += kp_report kp_annotate kp_diff kp_doctor kp_record kp_archive kp_export kp_push
+JOB = utils/job.c utils/job.h $(CLIENT)
 kp_report_SOURCES = utils/kp_report.c
 kp_report_LDADD = $(REPORT_LIBS)
 kp_annotate_SOURCES = utils/kp_annotate.c
@@ -90,6 +99,19 @@ kp_diff_SOURCES = utils/kp_diff.c
 kp_diff_LDADD = $(REPORT_LIBS)
 kp_doctor_SOURCES = utils/kp_doctor.c $(CLIENT)
 kp_doctor_LDADD = $(REPORT_LIBS)
+kp_record_SOURCES = utils/kp_record.c $(JOB)
+kp_record_LDADD = libdaemon.a $(REPORT_LIBS)
+kp_archive_SOURCES = utils/kp_archive.c
+kp_archive_LDADD = $(REPORT_LIBS)
+kp_export_SOURCES = utils/kp_export.c
+kp_export_LDADD = $(REPORT_LIBS)
+kp_push_SOURCES = utils/kp_push.c utils/http.c utils/http.h
+kp_push_LDADD = $(REPORT_LIBS) -lcurl
 endif
+
+PAGE_FILES = utils/output/page/page.html utils/output/page/page.css utils/output/page/page.js
+AM_CCASFLAGS = -Wa,-I$(srcdir)
+utils/output/page_assets.$(OBJEXT): $(PAGE_FILES)
+EXTRA_DIST += $(PAGE_FILES)
 
 include tests/local.mk

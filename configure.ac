@@ -73,5 +73,5 @@ AC_CHECK_PROGS([HELP2MAN], [help2man])
 AS_IF([test -z "$HELP2MAN"], [AC_MSG_WARN([the commands get no man pages without the Debian package help2man])])
 AM_CONDITIONAL([MANPAGES], [test -n "$HELP2MAN" && test "$cross_compiling" = no])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile libkprof/kprof.pc])
 AC_OUTPUT

@@ -19,13 +19,15 @@ static bool is_mapped_file(int fd, const struct binary *binary, struct stat *sta
     uint64_t mapped_at = binary->mapped_at + (kp_clock(CLOCK_REALTIME) - kp_monotonic());
     if (fd < 0 || fstat(fd, status) != 0)
         return false;
-    return binary->image.id.size || (status->st_ino == binary->inode && (!status->st_nlink || change_time(status) <= mapped_at));
+    return binary->image.id.size || (status->st_ino == binary->inode &&
+                                     (!status->st_nlink || change_time(status) <= mapped_at));
 }
 
 static int open_mapped_file(uint32_t tgid, const struct mapping *mapping, struct stat *status)
 {
     const char *path = mapping->binary->image.path;
-    KP_AUTO_FREE char *mapped = kp_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tgid, mapping->start, mapping->end);
+    KP_AUTO_FREE char *mapped =
+        kp_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tgid, mapping->start, mapping->end);
     KP_AUTO_FREE char *inside = kp_format("/proc/%u/root%s", tgid, path);
     const char *ways[] = {mapped, inside, path};
     for (size_t i = 0; i < KP_COUNT(ways); i++) {
@@ -47,13 +49,16 @@ static struct kp_elf *adopt(int fd, const char *path)
     return file;
 }
 
-static struct kp_build_id read_id(struct binaries *binaries, uint32_t tgid, const struct mapping *mapping)
+static struct kp_build_id read_id(struct binaries *binaries, uint32_t tgid,
+                                  const struct mapping *mapping)
 {
     struct stat status;
     KP_AUTO_FD int fd = open_mapped_file(tgid, mapping, &status);
     if (fd < 0)
         return (struct kp_build_id){0};
-    uint64_t hash = kp_hash_mix(kp_hash_mix(kp_hash_mix(status.st_dev, status.st_ino), change_time(&status)), (uint64_t)status.st_size);
+    uint64_t hash =
+        kp_hash_mix(kp_hash_mix(kp_hash_mix(status.st_dev, status.st_ino), change_time(&status)),
+                    (uint64_t)status.st_size);
     __auto_type recent = &binaries->recent[hash % KP_COUNT(binaries->recent)];
     if (recent->status != hash) {
         KP_AUTO(kp_elf) file = adopt(kp_take_fd(&fd), mapping->binary->image.path);
@@ -64,7 +69,8 @@ static struct kp_build_id read_id(struct binaries *binaries, uint32_t tgid, cons
 }
 
 /* A program that was deleted, replaced or lives in a container is kept while it can be had. */
-static void keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid, const struct mapping *mapping)
+static void keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid,
+                                 const struct mapping *mapping)
 {
     const struct kp_image *image = &mapping->binary->image;
     struct stat status;
@@ -72,7 +78,8 @@ static void keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid, const
     if (at_path && kp_build_id_equal(&at_path->id, &image->id))
         return;
     KP_AUTO(kp_elf) file = adopt(open_mapped_file(tgid, mapping, &status), image->path);
-    if (!file || !kp_build_id_equal(&file->id, &image->id) || kp_file_size(file->fd) > LARGEST_KEPT_PROGRAM)
+    if (!file || !kp_build_id_equal(&file->id, &image->id) ||
+        kp_file_size(file->fd) > LARGEST_KEPT_PROGRAM)
         return;
     struct keepsake *keepsake = keeper_get(binaries->keeper, image);
     if (!keepsake->file)
@@ -84,7 +91,8 @@ static struct kp_elf *copy_own_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     KP_AUTO_FD int fd = header && sizeof(void *) == 8 ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-    if (fd < 0 || !kp_write_all(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
+    if (fd < 0 ||
+        !kp_write_all(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
         return NULL;
     return adopt(kp_take_fd(&fd), "[vdso]");
 }

@@ -8,7 +8,10 @@
 struct binaries {
     struct keeper *keeper;
     /* Recent files by a hash of their status: one with no build id is costly to identify. */
-    struct { uint64_t status; struct kp_build_id id; } recent[256];
+    struct {
+        uint64_t status;
+        struct kp_build_id id;
+    } recent[256];
     struct kp_build_id vdso;
 };
 

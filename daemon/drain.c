@@ -19,10 +19,12 @@ static struct counter *counter_of(const struct cpu *cpu, const struct perf_event
     return NULL;
 }
 
-static void take_sample(struct drain *drain, struct cpu *cpu, const struct perf_event_header *header)
+static void take_sample(struct drain *drain, struct cpu *cpu,
+                        const struct perf_event_header *header)
 {
     const struct counter *counter = counter_of(cpu, header);
-    struct sample_record record = {.cpu = cpu->number, .period = counter ? counter->info.period : 0};
+    struct sample_record record = {.cpu = cpu->number,
+                                   .period = counter ? counter->info.period : 0};
     if (!counter || !decode_sample(header, counter->sample_type, &record)) {
         kp_batch_drop_sample(drain->recorder->batch, KP_DROPPED_MALFORMED);
         return;
@@ -68,7 +70,8 @@ static void count_losses(struct drain *drain, struct cpu *cpu, uint64_t reported
  * The kernel allows so many samples between two ticks. An idle CPU stops its tick and so gets
  * throttled at any rate, which is no reason to sample less.
  */
-static void take_throttle(struct drain *drain, struct cpu *cpu, const struct perf_event_header *header)
+static void take_throttle(struct drain *drain, struct cpu *cpu,
+                          const struct perf_event_header *header)
 {
     struct counter *counter = counter_of(cpu, header);
     if (counter && header->type == PERF_RECORD_THROTTLE && !cpu->idle) {
@@ -91,7 +94,8 @@ static void take_record(struct drain *drain, struct cpu *cpu)
         take_sample(drain, cpu, header);
     else if (type == PERF_RECORD_MMAP2 && decode_mapping(header, &mapping) && !drain->maps_doubtful)
         tasks_apply_mapping(&drain->recorder->tasks, &mapping);
-    else if ((type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && decode_task(header, &task))
+    else if ((type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) &&
+             decode_task(header, &task))
         tasks_apply_change(&drain->recorder->tasks, &task);
     else if (type == PERF_RECORD_KSYMBOL && decode_generated(header, &generated))
         kernel_map_apply(&drain->recorder->kernel, &generated);

@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "store/kept.h"
 
-enum { MOST_SEEN = 20000 };
+enum {
+    MOST_SEEN = 20000
+};
 
 static void keepsake_release(struct keepsake *keepsake)
 {
@@ -34,7 +36,8 @@ static struct kp_elf *copy_to_memory(const struct kp_elf *file)
 {
     KP_AUTO_FD int fd = memfd_create("kprof", MFD_CLOEXEC);
     KP_AUTO(kp_elf) copy = NULL;
-    if (fd < 0 || !kp_copy_file(file->fd, fd) || !kp_succeeded(kp_elf_adopt(kp_take_fd(&fd), file->path, &copy)))
+    if (fd < 0 || !kp_copy_file(file->fd, fd) ||
+        !kp_succeeded(kp_elf_adopt(kp_take_fd(&fd), file->path, &copy)))
         return NULL;
     return copy && kp_build_id_equal(&copy->id, &file->id) ? KP_TAKE(copy) : NULL;
 }
@@ -52,7 +55,8 @@ bool keeper_offer_module(struct keeper *keeper, const struct kp_image *module, c
         return false;
     KP_AUTO(kp_elf) file = kp_elf_open_build(path, &module->id);
     struct keepsake *keepsake = file ? keeper_get(keeper, module) : NULL;
-    if (keepsake && (!keepsake->file || (file->has[KP_PART_DWARF] && !keepsake->file->has[KP_PART_DWARF]))) {
+    if (keepsake &&
+        (!keepsake->file || (file->has[KP_PART_DWARF] && !keepsake->file->has[KP_PART_DWARF]))) {
         kp_elf_destroy(keepsake->file);
         keepsake->file = copy_to_memory(file);
     }
@@ -84,7 +88,8 @@ static bool map_has(const struct kernel_map *map, const struct kp_image *image)
     return false;
 }
 
-void keeper_collect(struct keeper *keeper, const struct kp_batch *batch, const struct kernel_map *map, struct keepsakes *due)
+void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
+                    const struct kernel_map *map, struct keepsakes *due)
 {
     size_t kept = 0;
     KP_EACH(keepsake, &keeper->waiting) {

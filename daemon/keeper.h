@@ -33,8 +33,10 @@ struct keepsake *keeper_get(struct keeper *keeper, const struct kp_image *image)
 bool keeper_offer_module(struct keeper *keeper, const struct kp_image *module, const char *path);
 /* True once for each build. */
 bool keeper_is_new(struct keeper *keeper, const struct kp_image *image);
-/* Moves the keepsakes of the builds in `batch` to `due`, and drops those of modules that are gone. */
-void keeper_collect(struct keeper *keeper, const struct kp_batch *batch, const struct kernel_map *map, struct keepsakes *due);
+/* Moves the keepsakes of the builds in `batch` to `due`, and drops those of modules that are gone.
+ */
+void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
+                    const struct kernel_map *map, struct keepsakes *due);
 /* Takes back what could not be stored. */
 void keeper_return(struct keeper *keeper, struct keepsakes *due);
 /* Call when kept files may have been deleted. */

@@ -35,7 +35,8 @@ static const struct range *range_at(const struct module *module, uint64_t addres
 
 static int compare_sections(const void *left, const void *right)
 {
-    return KP_COMPARE(((const struct section *)left)->address, ((const struct section *)right)->address);
+    return KP_COMPARE(((const struct section *)left)->address,
+                      ((const struct section *)right)->address);
 }
 
 void module_finish(struct module *module)
@@ -43,7 +44,8 @@ void module_finish(struct module *module)
     size_t kept = 0;
     if (module->image.kind == KP_IMAGE_MODULE && !module->image.id.size) {
         /* With no build id, no two loads can be taken for one build. */
-        module->image.id = kp_build_id_made_up(kp_hash_string(kp_clock(CLOCK_REALTIME), module->image.name));
+        module->image.id =
+            kp_build_id_made_up(kp_hash_string(kp_clock(CLOCK_REALTIME), module->image.name));
     }
     KP_EACH(section, &module->sections) {
         section->region = kp_region_make(&module->image, section->name);
@@ -56,7 +58,8 @@ void module_finish(struct module *module)
     kp_vec_sort(&module->sections, compare_sections);
 }
 
-const struct section *module_section_at(const struct module *module, uint64_t address, uint64_t *end)
+const struct section *module_section_at(const struct module *module, uint64_t address,
+                                        uint64_t *end)
 {
     const struct range *range = range_at(module, address);
     size_t below = kp_vec_count_up_to(&module->sections, address, address);
@@ -125,7 +128,8 @@ static void list_areas(struct kernel_map *map)
         for (int i = 0; i < MODULE_RANGES; i++) {
             struct range range = (*module)->ranges[i];
             if (range.size)
-                kp_vec_push(&map->areas, (struct area){range.start, range.start + range.size, 0, *module, i});
+                kp_vec_push(&map->areas,
+                            (struct area){range.start, range.start + range.size, 0, *module, i});
         }
     }
     kp_vec_sort(&map->areas, compare_areas);
@@ -134,21 +138,25 @@ static void list_areas(struct kernel_map *map)
     map->changed = false;
 }
 
-bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_t time, struct kp_frame *frame)
+bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_t time,
+                               struct kp_frame *frame)
 {
     const struct module *owner = NULL;
     uint64_t end;
     if (map->changed)
         list_areas(map);
-    for (size_t i = kp_vec_count_up_to(&map->areas, start, address); i-- && map->areas.at[i].reach > address;) {
+    for (size_t i = kp_vec_count_up_to(&map->areas, start, address);
+         i-- && map->areas.at[i].reach > address;) {
         const struct area *area = &map->areas.at[i];
         const struct module *module = area->module;
-        if (address < area->end && time >= module->from && time <= module->until[area->range] && (!owner || module->from > owner->from))
+        if (address < area->end && time >= module->from && time <= module->until[area->range] &&
+            (!owner || module->from > owner->from))
             owner = module;
     }
     const struct section *section = owner ? module_section_at(owner, address, &end) : NULL;
     if (section)
-        *frame = (struct kp_frame){&section->region, owner->image.kind == KP_IMAGE_LABEL ? 0 : address - section->address};
+        *frame = (struct kp_frame){
+            &section->region, owner->image.kind == KP_IMAGE_LABEL ? 0 : address - section->address};
     return section;
 }
 

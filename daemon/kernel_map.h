@@ -18,7 +18,11 @@ struct section {
     struct kp_region region;
 };
 
-enum { MODULE_TEXT, MODULE_INIT, MODULE_RANGES };
+enum {
+    MODULE_TEXT,
+    MODULE_INIT,
+    MODULE_RANGES
+};
 
 /* One load of a module, or one piece of generated code. */
 struct module {
@@ -52,17 +56,20 @@ void module_add_section(struct module *module, const char *name, uint64_t addres
 /* Call when its image, ranges and sections are complete. Drops the sections that hold no code. */
 void module_finish(struct module *module);
 /* The section of code at `address`, and where that ends. NULL if there is none. */
-const struct section *module_section_at(const struct module *module, uint64_t address, uint64_t *end);
+const struct section *module_section_at(const struct module *module, uint64_t address,
+                                        uint64_t *end);
 /* It holds no address after `time`. */
 void module_end(struct module *module, uint64_t time);
 
-void kernel_map_set_kernel(struct kernel_map *map, const struct kp_image *kernel, struct range text);
+void kernel_map_set_kernel(struct kernel_map *map, const struct kp_image *kernel,
+                           struct range text);
 /* Takes over a finished module. */
 void kernel_map_add(struct kernel_map *map, struct module *module);
 void kernel_map_apply(struct kernel_map *map, const struct generated_record *record);
 /* The one with this handle that has not ended, or NULL. */
 struct module *kernel_map_find(const struct kernel_map *map, uint64_t handle);
-bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_t time, struct kp_frame *frame);
+bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_t time,
+                               struct kp_frame *frame);
 /* Forgets all that ended before `time`. No frame may still point to it. */
 void kernel_map_prune(struct kernel_map *map, uint64_t time);
 void kernel_map_release(struct kernel_map *map);
@@ -72,7 +79,8 @@ static inline bool module_is_live(const struct module *module)
     return module->until[MODULE_TEXT] == KP_FOREVER;
 }
 
-static inline bool kernel_map_resolve(struct kernel_map *map, uint64_t address, uint64_t time, struct kp_frame *frame)
+static inline bool kernel_map_resolve(struct kernel_map *map, uint64_t address, uint64_t time,
+                                      struct kp_frame *frame)
 {
     *frame = (struct kp_frame){&map->kernel_region, address - map->text.start};
     return frame->offset < map->text.size || kernel_map_resolve_module(map, address, time, frame);

@@ -1,6 +1,7 @@
 #include "landmarks.h"
 
-/* A final '*' matches any ending. Otherwise only a compiler's suffix, such as ".cold", may follow. */
+/* A final '*' matches any ending. Otherwise only a compiler's suffix, such as ".cold", may follow.
+ */
 static const struct {
     const char *name;
     unsigned meaning;
@@ -46,7 +47,8 @@ static unsigned meaning_of(const char *name)
 void landmarks_find(struct landmarks *landmarks, const struct kp_symtab *kernel)
 {
     KP_EACH(symbol, &kernel->symbols) {
-        struct landmark landmark = {symbol->offset, symbol->offset + symbol->size, meaning_of(kp_symtab_string(kernel, symbol->name))};
+        struct landmark landmark = {symbol->offset, symbol->offset + symbol->size,
+                                    meaning_of(kp_symtab_string(kernel, symbol->name))};
         if (!landmark.meaning)
             continue;
         kp_vec_push(&landmarks->list, landmark);

@@ -10,10 +10,10 @@
 enum {
     LANDMARK_HARDIRQ = 1,
     LANDMARK_SOFTIRQ = 2,
-    LANDMARK_TASK = 4,    /* back in the task, though an interrupt's entry is still on the stack */
+    LANDMARK_TASK = 4, /* back in the task, though an interrupt's entry is still on the stack */
     LANDMARK_KTHREAD = 8,
-    LANDMARK_ENTRY = 16,  /* the next frame out was interrupted, so it is no return address */
-    LANDMARK_EXEC = 32,   /* the user registers may still be the old program's */
+    LANDMARK_ENTRY = 16, /* the next frame out was interrupted, so it is no return address */
+    LANDMARK_EXEC = 32,  /* the user registers may still be the old program's */
 };
 
 struct landmark {
@@ -33,7 +33,9 @@ static inline unsigned landmarks_at(const struct landmarks *landmarks, uint64_t 
     if (!(landmarks->filter[(offset >> 13) % sizeof landmarks->filter] & 1U << (offset >> 10 & 7)))
         return 0;
     size_t below = kp_vec_count_up_to(&landmarks->list, start, offset);
-    return below && offset < landmarks->list.at[below - 1].end ? landmarks->list.at[below - 1].meaning : 0;
+    return below && offset < landmarks->list.at[below - 1].end
+               ? landmarks->list.at[below - 1].meaning
+               : 0;
 }
 
 #endif

@@ -19,7 +19,9 @@ static void finish_commit(struct daemon *daemon, struct kp_error **failure)
     for (size_t i = 0; i < KP_COUNTERS && !error; i++)
         daemon->totals[i] += batch->run.counters[i];
     if (error && !daemon->disk_failing)
-        kp_note(&daemon->notes, "warning: %s; samples are counted and dropped until writing works again", error->message);
+        kp_note(&daemon->notes,
+                "warning: %s; samples are counted and dropped until writing works again",
+                error->message);
     if (!error && daemon->disk_failing)
         kp_note(&daemon->notes, "writing works again");
     daemon->disk_failing = error;
@@ -34,7 +36,8 @@ static void collect_job(struct daemon *daemon, struct kp_error **failure)
         return;
     if (scribe->batch)
         finish_commit(daemon, failure);
-    kp_note_error(daemon->disk_failing ? NULL : &daemon->notes, kp_error_prefix(KP_TAKE(scribe->lesser_failure), "warning"));
+    kp_note_error(daemon->disk_failing ? NULL : &daemon->notes,
+                  kp_error_prefix(KP_TAKE(scribe->lesser_failure), "warning"));
 }
 
 void daemon_catch_up(struct daemon *daemon)
@@ -56,7 +59,8 @@ static void wait_for(int waiter, uint64_t deadline)
 {
     struct epoll_event events[64];
     uint64_t now = kp_monotonic();
-    epoll_wait(waiter, events, KP_COUNT(events), deadline > now ? (int)((deadline - now + KP_MILLISECOND - 1) / KP_MILLISECOND) : 0);
+    epoll_wait(waiter, events, KP_COUNT(events),
+               deadline > now ? (int)((deadline - now + KP_MILLISECOND - 1) / KP_MILLISECOND) : 0);
 }
 
 static void wait_for_scribe(struct daemon *daemon, struct kp_error **failure)
@@ -81,7 +85,8 @@ struct kp_error *daemon_flush(struct daemon *daemon)
     daemon_catch_up(daemon);
     begin_commit(daemon, true);
     wait_for_scribe(daemon, &failure);
-    return kp_error_advise(kp_error_prefix(failure, "%s", daemon->scribe.writer->path), "the samples since the last flush were dropped; make room on that disk");
+    return kp_error_advise(kp_error_prefix(failure, "%s", daemon->scribe.writer->path),
+                           "the samples since the last flush were dropped; make room on that disk");
 }
 
 struct kp_error *daemon_finish(struct daemon *daemon)
@@ -121,7 +126,8 @@ static void start_due_job(struct daemon *daemon)
     struct scribe *scribe = &daemon->scribe;
     const struct recorder *recorder = daemon->recorder;
     if (recorder->timeline.now >= daemon->flush_at || recorder->batch->items > LARGEST_BATCH) {
-        bool idle = recorder->timeline.paused && !recorder->batch->journal.size && !recorder->batch->loads.count && !recorder->batch->run.counters[KP_RECEIVED];
+        bool idle = recorder->timeline.paused && !recorder->batch->journal.size &&
+                    !recorder->batch->loads.count && !recorder->batch->run.counters[KP_RECEIVED];
         daemon->flush_at = recorder->timeline.now + daemon->options->flush_interval;
         if (!idle)
             begin_commit(daemon, false);

@@ -3,16 +3,23 @@
 
 #include "image/proc_text.h"
 
-void module_add_symbol(const struct module *module, struct kp_symtab *table, const char *name, struct range extent, uint32_t file)
+void module_add_symbol(const struct module *module, struct kp_symtab *table, const char *name,
+                       struct range extent, uint32_t file)
 {
     uint64_t end;
     const struct section *section = module_section_at(module, extent.start, &end);
     if (section)
-        kp_symtab_add(table, name, (struct kp_symbol){.offset = extent.start - section->address, .size = (uint32_t)(extent.size ? extent.size : end - extent.start),
-            .file = file, .section = kp_names_add(&table->sections, section->name), .unsized = !extent.size});
+        kp_symtab_add(
+            table, name,
+            (struct kp_symbol){.offset = extent.start - section->address,
+                               .size = (uint32_t)(extent.size ? extent.size : end - extent.start),
+                               .file = file,
+                               .section = kp_names_add(&table->sections, section->name),
+                               .unsized = !extent.size});
 }
 
-void module_keep_symbols(const struct module *module, struct kp_symtab *table, struct keeper *keeper)
+void module_keep_symbols(const struct module *module, struct kp_symtab *table,
+                         struct keeper *keeper)
 {
     struct keepsake *keepsake = keeper_get(keeper, &module->image);
     kp_symtab_finish(table);
@@ -28,7 +35,10 @@ static bool list_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct symbol_listing *listing = context;
     if (*symbol->module && symbol->code && symbol->address)
-        kp_vec_push(&listing->symbols, (struct listed_symbol){symbol->address, kp_names_keep(&listing->names, symbol->module), kp_names_keep(&listing->names, symbol->name)});
+        kp_vec_push(&listing->symbols,
+                    (struct listed_symbol){symbol->address,
+                                           kp_names_keep(&listing->names, symbol->module),
+                                           kp_names_keep(&listing->names, symbol->name)});
     return true;
 }
 
@@ -43,7 +53,8 @@ void symbol_listing_release(struct symbol_listing *listing)
     kp_names_release(&listing->names);
 }
 
-void module_keep_listed_symbols(const struct module *module, const struct symbol_listing *listing, struct keeper *keeper)
+void module_keep_listed_symbols(const struct module *module, const struct symbol_listing *listing,
+                                struct keeper *keeper)
 {
     struct kp_symtab table = {0};
     KP_EACH(symbol, &listing->symbols)

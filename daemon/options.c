@@ -6,50 +6,85 @@
 
 #define CONFIG_FILE "/etc/kprof.conf"
 #define AT(field) offsetof(struct options, field)
-#define OLD_OPTION(n, name, field, argument, help) {"ctr" #n "-" name, 0, KP_OPTION_TEXT, AT(counters[n].field), argument, (n) ? NULL : (help)}
-#define OLD_COUNTER(n) \
-    OLD_OPTION(n, "event", event, "NAME", "an event in op_start's style; also ctr1 to ctr3"), \
-    OLD_OPTION(n, "count", count, "COUNT", "its period"), OLD_OPTION(n, "unit-mask", unit_mask, "MASK", "its unit mask"), \
-    OLD_OPTION(n, "kernel", kernel, "0|1", "whether it counts kernel code"), OLD_OPTION(n, "user", user, "0|1", "whether it counts user code")
-#define NEEDLESS(name, letter, argument) {name, letter, KP_OPTION_IGNORED, 0, argument, NULL}
+#define OLD_OPTION(n, name, field, argument, help)                                                 \
+    {                                                                                              \
+        "ctr" #n "-" name, 0, KP_OPTION_TEXT, AT(counters[n].field), argument, (n) ? NULL : (help) \
+    }
+#define OLD_COUNTER(n)                                                                             \
+    OLD_OPTION(n, "event", event, "NAME", "an event in op_start's style; also ctr1 to ctr3"),      \
+        OLD_OPTION(n, "count", count, "COUNT", "its period"),                                      \
+        OLD_OPTION(n, "unit-mask", unit_mask, "MASK", "its unit mask"),                            \
+        OLD_OPTION(n, "kernel", kernel, "0|1", "whether it counts kernel code"),                   \
+        OLD_OPTION(n, "user", user, "0|1", "whether it counts user code")
+#define NEEDLESS(name, letter, argument)                                                           \
+    {                                                                                              \
+        name, letter, KP_OPTION_IGNORED, 0, argument, NULL                                         \
+    }
 
 const struct kp_option daemon_options[] = {
-    {"event", 'e', KP_OPTION_LIST, AT(events), "SPEC", "NAME[:COUNT|RATEhz[:MASK[:KERNEL[:USER]]]]; may be repeated (cycles:997hz)"},
-    {"vmlinux", 'k', KP_OPTION_TEXT, AT(vmlinux), "FILE", "the running kernel's vmlinux, for its source lines and assembly"},
-    {"no-vmlinux", 0, KP_OPTION_FLAG, AT(no_vmlinux), NULL, "use no vmlinux; kallsyms gives the kernel's function names"},
+    {"event", 'e', KP_OPTION_LIST, AT(events), "SPEC",
+     "NAME[:COUNT|RATEhz[:MASK[:KERNEL[:USER]]]]; may be repeated (cycles:997hz)"},
+    {"vmlinux", 'k', KP_OPTION_TEXT, AT(vmlinux), "FILE",
+     "the running kernel's vmlinux, for its source lines and assembly"},
+    {"no-vmlinux", 0, KP_OPTION_FLAG, AT(no_vmlinux), NULL,
+     "use no vmlinux; kallsyms gives the kernel's function names"},
     {"map-file", 0, KP_OPTION_TEXT, AT(map_file), "FILE", "the running kernel's System.map"},
-    {"image-path", 0, KP_OPTION_LIST, AT(image_paths), "DIRS", "where to look for modules that are loaded already"},
+    {"image-path", 0, KP_OPTION_LIST, AT(image_paths), "DIRS",
+     "where to look for modules that are loaded already"},
     {"kernel-only", 0, KP_OPTION_FLAG, AT(kernel_only), NULL, "take no samples in user code"},
-    {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH", "record stacks to this depth; 0 records none (whole stacks)"},
-    {"pid-filter", 0, KP_OPTION_NUMBER, AT(filter.pid), "PID", "keep the samples of this process or thread only"},
-    {"pgrp-filter", 0, KP_OPTION_NUMBER, AT(filter.group), "PGID", "keep the samples of this process group only"},
-    {"image", 'i', KP_OPTION_LIST, AT(filter.images), "NAMES", "keep only the samples whose stacks pass through these binaries"},
-    {"ignore-myself", 0, KP_OPTION_FLAG, AT(filter.ignore_self), NULL, "drop the daemon's own samples"},
+    {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH",
+     "record stacks to this depth; 0 records none (whole stacks)"},
+    {"pid-filter", 0, KP_OPTION_NUMBER, AT(filter.pid), "PID",
+     "keep the samples of this process or thread only"},
+    {"pgrp-filter", 0, KP_OPTION_NUMBER, AT(filter.group), "PGID",
+     "keep the samples of this process group only"},
+    {"image", 'i', KP_OPTION_LIST, AT(filter.images), "NAMES",
+     "keep only the samples whose stacks pass through these binaries"},
+    {"ignore-myself", 0, KP_OPTION_FLAG, AT(filter.ignore_self), NULL,
+     "drop the daemon's own samples"},
     {"paused", 0, KP_OPTION_FLAG, AT(paused), NULL, "sample nothing until a resume"},
-    {"no-bpf", 0, KP_OPTION_FLAG, AT(no_bpf), NULL, "watch modules through sysfs, which misses short-lived ones and init code"},
-    {"flush-interval", 0, KP_OPTION_DURATION, AT(flush_interval), "TIME", "write to disk this often (4s)"},
-    {"max-size", 0, KP_OPTION_SIZE, AT(max_size), "SIZE", "merge, then drop, the oldest samples to stay below this (1GiB)"},
-    {"ring-size", 0, KP_OPTION_SIZE, AT(ring_size), "SIZE", "each CPU's sample buffer (by the rate, 256KiB to 8MiB)"},
-    {"config", 0, KP_OPTION_TEXT, AT(config), "FILE", "read default options from this file (" CONFIG_FILE ")"},
-    {"log-file", 0, KP_OPTION_TEXT, AT(log_file), "FILE", "log here (kprofd.log in the session directory)"},
-    {"list-events", 'l', KP_OPTION_FLAG, AT(list_events), NULL, "list the events, as kp_events does"},
+    {"no-bpf", 0, KP_OPTION_FLAG, AT(no_bpf), NULL,
+     "watch modules through sysfs, which misses short-lived ones and init code"},
+    {"flush-interval", 0, KP_OPTION_DURATION, AT(flush_interval), "TIME",
+     "write to disk this often (4s)"},
+    {"max-size", 0, KP_OPTION_SIZE, AT(max_size), "SIZE",
+     "merge, then drop, the oldest samples to stay below this (1GiB)"},
+    {"ring-size", 0, KP_OPTION_SIZE, AT(ring_size), "SIZE",
+     "each CPU's sample buffer (by the rate, 256KiB to 8MiB)"},
+    {"config", 0, KP_OPTION_TEXT, AT(config), "FILE",
+     "read default options from this file (" CONFIG_FILE ")"},
+    {"log-file", 0, KP_OPTION_TEXT, AT(log_file), "FILE",
+     "log here (kprofd.log in the session directory)"},
+    {"list-events", 'l', KP_OPTION_FLAG, AT(list_events), NULL,
+     "list the events, as kp_events does"},
     {"rtc-value", 0, KP_OPTION_NUMBER, AT(rtc_value), "HZ", NULL},
-    OLD_COUNTER(0), OLD_COUNTER(1), OLD_COUNTER(2), OLD_COUNTER(3),
-    NEEDLESS("separate", 'p', "WHAT"), NEEDLESS("separate-samples", 0, NULL), NEEDLESS("verbose", 'V', "[WHAT]"),
-    NEEDLESS("buffer-size", 0, "N"), NEEDLESS("buffer-watershed", 0, "N"), NEEDLESS("cpu-buffer-size", 0, "N"),
-    NEEDLESS("hash-table-size", 0, "N"), NEEDLESS("note-table-size", 0, "N"), NEEDLESS("kernel-range", 0, "RANGE"),
+    OLD_COUNTER(0),
+    OLD_COUNTER(1),
+    OLD_COUNTER(2),
+    OLD_COUNTER(3),
+    NEEDLESS("separate", 'p', "WHAT"),
+    NEEDLESS("separate-samples", 0, NULL),
+    NEEDLESS("verbose", 'V', "[WHAT]"),
+    NEEDLESS("buffer-size", 0, "N"),
+    NEEDLESS("buffer-watershed", 0, "N"),
+    NEEDLESS("cpu-buffer-size", 0, "N"),
+    NEEDLESS("hash-table-size", 0, "N"),
+    NEEDLESS("note-table-size", 0, "N"),
+    NEEDLESS("kernel-range", 0, "RANGE"),
     {0},
 };
 
 struct options options_defaults(void)
 {
-    return (struct options){.callgraph = UINT64_MAX, .flush_interval = 4 * KP_SECOND, .max_size = UINT64_C(1) << 30};
+    return (struct options){
+        .callgraph = UINT64_MAX, .flush_interval = 4 * KP_SECOND, .max_size = UINT64_C(1) << 30};
 }
 
 /* Takes off a comment, and straight or typographic quotes. Returns NULL if a quote is left open. */
 static char *unquote(char *value)
 {
-    static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
+    static const char *const quotes[][2] = {
+        {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
     for (size_t i = 0; i < KP_COUNT(quotes); i++) {
         if (!kp_starts_with(value, quotes[i][0]))
             continue;
@@ -66,15 +101,18 @@ static char *unquote(char *value)
     return kp_trim(value);
 }
 
-static struct kp_error *apply_line(struct kp_cli *cli, char *line, const struct kp_strings *overridden)
+static struct kp_error *apply_line(struct kp_cli *cli, char *line,
+                                   const struct kp_strings *overridden)
 {
     line += strspn(line, "-");
-    size_t length = strspn(line, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    size_t length =
+        strspn(line, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
     KP_AUTO_FREE char *name = kp_strndup(line, length ? length : strlen(line));
     char *value = kp_trim(line + strlen(name));
     value = unquote(kp_trim(value + (*value == '=' || *value == ':')));
     if (!value)
-        return kp_error_usage("the quotes around the value of %s do not match; write %s = \"VALUE\"", name, name);
+        return kp_error_usage(
+            "the quotes around the value of %s do not match; write %s = \"VALUE\"", name, name);
     KP_EACH(given, overridden)
         if (kp_same_word(*given, name))
             return NULL;
@@ -94,7 +132,8 @@ struct kp_error *options_apply_config(struct kp_cli *cli, char *text, const char
     for (char *line; (line = kp_next_line(&text)); number++) {
         line = kp_trim(line);
         if (*line && *line != '#' && *line != ';')
-            KP_TRY(kp_error_prefix(apply_line(cli, line, &overridden), "%s, line %u", path, number));
+            KP_TRY(
+                kp_error_prefix(apply_line(cli, line, &overridden), "%s, line %u", path, number));
     }
     return NULL;
 }
@@ -105,7 +144,8 @@ struct kp_error *options_read_config(struct kp_cli *cli, const struct options *o
     KP_AUTO_BUF struct kp_buf text = {0};
     if (!options->config && access(path, F_OK) != 0)
         return NULL;
-    KP_TRY(kp_error_advise(kp_file_read(path, 1 << 20, &text), "name a readable file with --config"));
+    KP_TRY(
+        kp_error_advise(kp_file_read(path, 1 << 20, &text), "name a readable file with --config"));
     if (!kp_buf_to_utf8(&text))
         return kp_error_usage("%s is not a text file; save it as UTF-8", path);
     return options_apply_config(cli, kp_buf_text(&text), path);
@@ -128,13 +168,19 @@ struct kp_error *options_list_events(const struct options *options, struct kp_st
     for (int i = 0; i < OLD_COUNTERS; i++) {
         __auto_type counter = &options->counters[i];
         if (counter->event)
-            kp_vec_push(specs, kp_format("%s:%s:%s:%s:%s", counter->event, or_empty(counter->count), counter->unit_mask ? counter->unit_mask : "0", or_empty(counter->kernel), or_empty(counter->user)));
+            kp_vec_push(specs, kp_format("%s:%s:%s:%s:%s", counter->event, or_empty(counter->count),
+                                         counter->unit_mask ? counter->unit_mask : "0",
+                                         or_empty(counter->kernel), or_empty(counter->user)));
         else if (counter->count || counter->unit_mask || counter->kernel || counter->user)
-            return kp_error_usage("counter %d has settings but no event; add --ctr%d-event=NAME", i, i);
+            return kp_error_usage("counter %d has settings but no event; add --ctr%d-event=NAME", i,
+                                  i);
     }
     if (options->rtc_value)
         kp_vec_push(specs, kp_format("cpu-clock:%" PRIu64 "hz", options->rtc_value));
     if (!specs->count)
         kp_strings_add(specs, "default");
-    return specs->count > KP_MOST_EVENTS ? kp_error_usage("%zu events were asked for; give %d at most", specs->count, KP_MOST_EVENTS) : NULL;
+    return specs->count > KP_MOST_EVENTS
+               ? kp_error_usage("%zu events were asked for; give %d at most", specs->count,
+                                KP_MOST_EVENTS)
+               : NULL;
 }

@@ -5,7 +5,9 @@
 #include "base/cli.h"
 #include "recorder.h"
 
-enum { OLD_COUNTERS = 4 };
+enum {
+    OLD_COUNTERS = 4
+};
 
 struct options {
     struct kp_strings events, image_paths;

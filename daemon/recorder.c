@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
-enum { MOST_HELD = 1 << 15, MOST_REMARKS = 32 };
+enum {
+    MOST_HELD = 1 << 15,
+    MOST_REMARKS = 32
+};
 /* A thread is sampled for a moment after its exit record, and a record can be a moment late. */
 #define GRACE (KP_SECOND / 2)
 
@@ -55,14 +58,17 @@ void recorder_destroy(struct recorder *recorder)
 }
 
 /* Returns the frame's landmarks. An unplaced frame keeps its address, for a later try. */
-static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack, uint64_t address, uint64_t time)
+static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack, uint64_t address,
+                                 uint64_t time)
 {
     struct kp_frame *frame = &stack->frames[stack->depth++];
     if (!kernel_map_resolve(&recorder->kernel, address, time, frame)) {
         *frame = (struct kp_frame){&recorder->unknown_kernel, address};
         stack->unplaced = true;
     }
-    unsigned landmarks = frame->region == &recorder->kernel.kernel_region ? landmarks_at(&recorder->landmarks, frame->offset) : 0;
+    unsigned landmarks = frame->region == &recorder->kernel.kernel_region
+                             ? landmarks_at(&recorder->landmarks, frame->offset)
+                             : 0;
     if (!stack->innermost)
         stack->innermost = landmarks & (LANDMARK_HARDIRQ | LANDMARK_SOFTIRQ | LANDMARK_TASK);
     stack->all |= landmarks;
@@ -70,7 +76,8 @@ static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack,
 }
 
 /* Returns false where the stack has to end: what follows a frame outside all code is noise. */
-static bool add_user_frame(struct recorder *recorder, struct stack *stack, const struct process *process, uint64_t address, uint64_t time)
+static bool add_user_frame(struct recorder *recorder, struct stack *stack,
+                           const struct process *process, uint64_t address, uint64_t time)
 {
     const struct mapping *mapping = process_mapping_at(process, address);
     if (!mapping || mapping->binary->mapped_at > time || (stack->all & LANDMARK_EXEC)) {
@@ -81,11 +88,14 @@ static bool add_user_frame(struct recorder *recorder, struct stack *stack, const
     const struct kp_region *region = &mapping->binary->region;
     if (!region->image)
         binaries_identify(&recorder->binaries, process->tgid, mapping);
-    stack->frames[stack->depth++] = (struct kp_frame){region, region->image->kind == KP_IMAGE_LABEL ? 0 : address - mapping->start + mapping->offset};
+    stack->frames[stack->depth++] = (struct kp_frame){
+        region,
+        region->image->kind == KP_IMAGE_LABEL ? 0 : address - mapping->start + mapping->offset};
     return true;
 }
 
-static void resolve(struct recorder *recorder, struct stack *stack, const struct process *process, const struct sample_record *record)
+static void resolve(struct recorder *recorder, struct stack *stack, const struct process *process,
+                    const struct sample_record *record)
 {
     bool user = record->in_user, exact = true;
     size_t frames = 0;
@@ -100,7 +110,8 @@ static void resolve(struct recorder *recorder, struct stack *stack, const struct
         address = frames++ == 0 && user == record->in_user ? record->ip : address - !exact;
         if (user)
             stack->cut = !add_user_frame(recorder, stack, process, address, record->time);
-        exact = !user && (add_kernel_frame(recorder, stack, address, record->time) & LANDMARK_ENTRY);
+        exact =
+            !user && (add_kernel_frame(recorder, stack, address, record->time) & LANDMARK_ENTRY);
         stack->cut |= stack->depth == KP_DEEPEST_STACK - 1;
     }
     if (!stack->depth && record->in_user)
@@ -130,15 +141,18 @@ static bool passes_task_filter(const struct recorder *recorder, struct thread *t
     if (filter->group && !process->group)
         process->group = process->tgid ? getpgid((pid_t)process->tgid) : -1;
     return (!filter->pid || filter->pid == process->tgid || filter->pid == thread->task.tid) &&
-        (!filter->group || (int64_t)filter->group == process->group) && (!filter->ignore_self || process->tgid != recorder->self);
+           (!filter->group || (int64_t)filter->group == process->group) &&
+           (!filter->ignore_self || process->tgid != recorder->self);
 }
 
-/* A sample stays if any frame is in a wanted image, so that a driver keeps the cost of its calls. */
+/* A sample stays if any frame is in a wanted image, so that a driver keeps the cost of its calls.
+ */
 static bool passes_image_filter(const struct filter *filter, const struct kp_sample *sample)
 {
     for (size_t i = 0; i < sample->depth && filter->images.count; i++)
         KP_EACH(pattern, &filter->images)
-            if ((!i || sample->frames[i].region != sample->frames[i - 1].region) && kp_image_matches(sample->frames[i].region->image, *pattern))
+            if ((!i || sample->frames[i].region != sample->frames[i - 1].region) &&
+                kp_image_matches(sample->frames[i].region->image, *pattern))
                 return true;
     return !filter->images.count;
 }
@@ -152,10 +166,12 @@ static void store(struct recorder *recorder, const struct kp_sample *sample)
 }
 
 /* The last try. No raw address is stored: it would tell where the kernel lies, and mean nothing. */
-static void settle_unplaced(struct recorder *recorder, struct kp_frame *frames, size_t depth, uint64_t time)
+static void settle_unplaced(struct recorder *recorder, struct kp_frame *frames, size_t depth,
+                            uint64_t time)
 {
     for (struct kp_frame *frame = frames; frame < frames + depth; frame++)
-        if (frame->region == &recorder->unknown_kernel && !kernel_map_resolve(&recorder->kernel, frame->offset, time, frame))
+        if (frame->region == &recorder->unknown_kernel &&
+            !kernel_map_resolve(&recorder->kernel, frame->offset, time, frame))
             *frame = (struct kp_frame){&recorder->unknown_kernel, 0};
 }
 
@@ -191,7 +207,8 @@ static void release_held(struct recorder *recorder, uint64_t before)
 
 void recorder_sample(struct recorder *recorder, const struct sample_record *record)
 {
-    struct kp_sample sample = {.event = record->event, .cpu = record->cpu, .count = 1, .weight = record->period};
+    struct kp_sample sample = {
+        .event = record->event, .cpu = record->cpu, .count = 1, .weight = record->period};
     struct thread *thread = tasks_get(&recorder->tasks, record->tgid, record->tid);
     timeline_advance(&recorder->timeline, record->time);
     bool running = timeline_slice_at(&recorder->timeline, record->time, &sample.slice);
@@ -213,7 +230,8 @@ void recorder_sample(struct recorder *recorder, const struct sample_record *reco
     sample.task = &thread->task;
     sample.frames = stack.frames;
     sample.depth = stack.depth;
-    if (stack.unplaced && record->time >= recorder->loading_since && recorder->held.count < MOST_HELD) {
+    if (stack.unplaced && record->time >= recorder->loading_since &&
+        recorder->held.count < MOST_HELD) {
         hold(recorder, &sample, record->time);
         return;
     }
@@ -229,7 +247,8 @@ void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t
     recorder->timeline.throttled += counter == KP_THROTTLED_TIME ? amount : 0;
 }
 
-static void journal_module(struct recorder *recorder, enum kp_happening_type type, const struct module *module, uint64_t time)
+static void journal_module(struct recorder *recorder, enum kp_happening_type type,
+                           const struct module *module, uint64_t time)
 {
     struct kp_happening happening = kp_happening_make(type, time, module->image.name);
     happening.id = module->image.id;
@@ -239,7 +258,8 @@ static void journal_module(struct recorder *recorder, enum kp_happening_type typ
 void recorder_add_module(struct recorder *recorder, struct module *module, uint64_t loaded_at)
 {
     kernel_map_add(&recorder->kernel, module);
-    kp_batch_add_load(recorder->batch, &module->image, (loaded_at ? loaded_at : module->from) + recorder->timeline.clock_offset());
+    kp_batch_add_load(recorder->batch, &module->image,
+                      (loaded_at ? loaded_at : module->from) + recorder->timeline.clock_offset());
     if (loaded_at && recorder->timeline.now)
         journal_module(recorder, KP_HAPPENED_LOAD, module, loaded_at);
 }
@@ -255,7 +275,8 @@ void recorder_announce_modules(struct recorder *recorder)
 {
     KP_EACH(module, &recorder->kernel.modules)
         if ((*module)->image.kind == KP_IMAGE_MODULE && module_is_live(*module))
-            kp_batch_add_load(recorder->batch, &(*module)->image, (*module)->from + recorder->timeline.offset);
+            kp_batch_add_load(recorder->batch, &(*module)->image,
+                              (*module)->from + recorder->timeline.offset);
 }
 
 void recorder_remark(struct recorder *recorder, const char *text)
@@ -263,7 +284,8 @@ void recorder_remark(struct recorder *recorder, const char *text)
     if (recorder->run.notes.count < MOST_REMARKS)
         kp_strings_add_new(&recorder->run.notes, text);
     if (recorder->timeline.now)
-        timeline_record(&recorder->timeline, kp_happening_make(KP_HAPPENED_NOTE, recorder->timeline.now, text));
+        timeline_record(&recorder->timeline,
+                        kp_happening_make(KP_HAPPENED_NOTE, recorder->timeline.now, text));
 }
 
 void recorder_caught_up(struct recorder *recorder, uint64_t time)

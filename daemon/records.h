@@ -26,7 +26,12 @@ struct mapping_record {
 };
 
 struct task_record {
-    enum { TASK_FORKED, TASK_RENAMED, TASK_EXECUTED, TASK_EXITED } change;
+    enum {
+        TASK_FORKED,
+        TASK_RENAMED,
+        TASK_EXECUTED,
+        TASK_EXITED
+    } change;
     uint64_t time;
     uint32_t tgid, tid, parent_tgid, parent_tid;
     const char *comm;

@@ -11,17 +11,25 @@ static struct kp_error *do_status(struct daemon *daemon, struct kp_buf *reply)
     uint64_t counters[KP_COUNTERS];
     size_t modules = 0;
     for (size_t i = 0; i < KP_COUNTERS; i++)
-        counters[i] = daemon->totals[i] + recorder->batch->run.counters[i] + (writing ? writing->run.counters[i] : 0);
+        counters[i] = daemon->totals[i] + recorder->batch->run.counters[i] +
+                      (writing ? writing->run.counters[i] : 0);
     KP_EACH(module, &recorder->kernel.modules)
         modules += (*module)->image.kind == KP_IMAGE_MODULE && module_is_live(*module);
-    kp_buf_printf(reply, "state: %s\npid: %d\nsince: %s\n", recorder->timeline.paused ? "paused" : "running", getpid(), kp_moment_text(recorder->run.start).text);
+    kp_buf_printf(reply, "state: %s\npid: %d\nsince: %s\n",
+                  recorder->timeline.paused ? "paused" : "running", getpid(),
+                  kp_moment_text(recorder->run.start).text);
     KP_EACH(event, &daemon->sampler.events) {
         const struct kp_event_info *info = &event->info;
-        kp_buf_printf(reply, "event: %s, %" PRIu64 " %s%s\n", info->name, info->period ? info->period : info->rate, info->period ? kp_unit_name(info->unit) : "Hz", info->flags & KP_EVENT_FALLBACK ? ", by a timer" : "");
+        kp_buf_printf(reply, "event: %s, %" PRIu64 " %s%s\n", info->name,
+                      info->period ? info->period : info->rate,
+                      info->period ? kp_unit_name(info->unit) : "Hz",
+                      info->flags & KP_EVENT_FALLBACK ? ", by a timer" : "");
     }
     KP_EACH(filter, &recorder->run.filters)
         kp_buf_printf(reply, "filter: %s\n", *filter);
-    kp_buf_printf(reply, "cpus: %zu\nmodules: %zu\nwatcher: %s\ndisk: %s\n", daemon->sampler.cpus.count, modules, daemon->watcher_name, daemon->disk_failing ? "failing" : "ok");
+    kp_buf_printf(reply, "cpus: %zu\nmodules: %zu\nwatcher: %s\ndisk: %s\n",
+                  daemon->sampler.cpus.count, modules, daemon->watcher_name,
+                  daemon->disk_failing ? "failing" : "ok");
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         kp_buf_printf(reply, "%s: %" PRIu64 "\n", kp_counter_name(i), counters[i]);
     return NULL;
@@ -65,11 +73,22 @@ static struct kp_error *rotate(struct daemon *daemon, const char *name)
     return daemon_flush(daemon);
 }
 
-enum verb { STATUS, DUMP, MARK, PAUSE, RESUME, SAVE, RESET, STOP };
+enum verb {
+    STATUS,
+    DUMP,
+    MARK,
+    PAUSE,
+    RESUME,
+    SAVE,
+    RESET,
+    STOP
+};
 
-struct kp_error *request_handle(struct daemon *daemon, char *text, bool privileged, struct kp_buf *reply)
+struct kp_error *request_handle(struct daemon *daemon, char *text, bool privileged,
+                                struct kp_buf *reply)
 {
-    static const char *const verbs[] = {"status", "dump", "mark", "pause", "resume", "save", "reset", "stop"};
+    static const char *const verbs[] = {"status", "dump", "mark",  "pause",
+                                        "resume", "save", "reset", "stop"};
     int verb = kp_find_word(verbs, KP_COUNT(verbs), strsep(&text, " "));
     const char *argument = text ? text : "";
     if (verb >= SAVE && !privileged)
@@ -92,6 +111,7 @@ struct kp_error *request_handle(struct daemon *daemon, char *text, bool privileg
         daemon->stopping = daemon->finished = true;
         return daemon_finish(daemon);
     default:
-        return kp_error_new("the daemon does not know this request; it may be older than this command, so restart it");
+        return kp_error_new("the daemon does not know this request; it may be older than this "
+                            "command, so restart it");
     }
 }

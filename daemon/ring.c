@@ -3,7 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LARGEST_USUAL_RECORD = 9 << 10, SAMPLE_TIME_AT = 32, TIME_FROM_END = 16 };
+enum {
+    LARGEST_USUAL_RECORD = 9 << 10,
+    SAMPLE_TIME_AT = 32,
+    TIME_FROM_END = 16
+};
 
 bool ring_map(struct ring *ring, int fd, uint64_t size)
 {
@@ -36,18 +40,21 @@ static const void *at(const struct ring *ring, uint64_t offset)
 uint64_t ring_next_time(struct ring *ring)
 {
     const struct perf_event_header *header = at(ring, 0);
-    if (ring->tail != ring->head && (header->size < sizeof *header + TIME_FROM_END || header->size > ring->head - ring->tail))
+    if (ring->tail != ring->head &&
+        (header->size < sizeof *header + TIME_FROM_END || header->size > ring->head - ring->tail))
         ring->tail = ring->head;
     if (ring->tail == ring->head)
         return KP_FOREVER;
     __builtin_prefetch(at(ring, 1024));
-    return *(const uint64_t *)at(ring, header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_AT : header->size - TIME_FROM_END);
+    return *(const uint64_t *)at(
+        ring, header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_AT : header->size - TIME_FROM_END);
 }
 
 const struct perf_event_header *ring_take(struct ring *ring, uint64_t spare[8192])
 {
     const struct perf_event_header *header = at(ring, 0);
-    size_t size = header->size, before_end = (size_t)(ring->data + ring->size - (const uint8_t *)header);
+    size_t size = header->size,
+           before_end = (size_t)(ring->data + ring->size - (const uint8_t *)header);
     ring->tail += size;
     if (size <= before_end)
         return header;

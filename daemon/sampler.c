@@ -7,8 +7,16 @@
 #include "base/file.h"
 
 /* Newest first: a kernel that refuses an attribute is tried without it and all newer ones. */
-enum feature { FEATURE_LOST_COUNTS, FEATURE_BUILD_IDS, FEATURE_GENERATED_CODE, FEATURES };
-enum { SMALLEST_RING = 64 << 10, THROTTLES_TO_BACK_OFF = 5 };
+enum feature {
+    FEATURE_LOST_COUNTS,
+    FEATURE_BUILD_IDS,
+    FEATURE_GENERATED_CODE,
+    FEATURES
+};
+enum {
+    SMALLEST_RING = 64 << 10,
+    THROTTLES_TO_BACK_OFF = 5
+};
 
 static bool has(const struct sampler *sampler, enum feature feature)
 {
@@ -20,7 +28,8 @@ bool sampler_counts_losses(const struct sampler *sampler)
     return has(sampler, FEATURE_LOST_COUNTS);
 }
 
-static int open_event(const struct sampler *sampler, struct perf_event_attr *attributes, unsigned cpu)
+static int open_event(const struct sampler *sampler, struct perf_event_attr *attributes,
+                      unsigned cpu)
 {
     attributes->size = sizeof *attributes;
     attributes->sample_type |= RING_SAMPLE_TYPE;
@@ -35,9 +44,19 @@ static int open_side_band(struct sampler *sampler, unsigned cpu, uint64_t ring_s
 {
     for (;; sampler->missing_features++) {
         struct perf_event_attr attributes = {
-            .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1,
-            .build_id = has(sampler, FEATURE_BUILD_IDS), .ksymbol = has(sampler, FEATURE_GENERATED_CODE) && sampler->pid < 0,
-            .exclude_kernel = 1, .exclude_hv = 1, .watermark = 1, .wakeup_watermark = (uint32_t)(ring_size / 4),
+            .type = PERF_TYPE_SOFTWARE,
+            .config = PERF_COUNT_SW_DUMMY,
+            .mmap = 1,
+            .mmap2 = 1,
+            .comm = 1,
+            .comm_exec = 1,
+            .task = 1,
+            .build_id = has(sampler, FEATURE_BUILD_IDS),
+            .ksymbol = has(sampler, FEATURE_GENERATED_CODE) && sampler->pid < 0,
+            .exclude_kernel = 1,
+            .exclude_hv = 1,
+            .watermark = 1,
+            .wakeup_watermark = (uint32_t)(ring_size / 4),
         };
         int fd = open_event(sampler, &attributes, cpu);
         if (fd >= 0 || errno != EINVAL || sampler->missing_features == FEATURES)
@@ -45,13 +64,15 @@ static int open_side_band(struct sampler *sampler, unsigned cpu, uint64_t ring_s
     }
 }
 
-static int open_counter(const struct sampler *sampler, const struct cpu *cpu, const struct kp_event *event, uint64_t *sample_type)
+static int open_counter(const struct sampler *sampler, const struct cpu *cpu,
+                        const struct kp_event *event, uint64_t *sample_type)
 {
     struct perf_event_attr attributes;
     size_t depth = sampler->recorder->depth_limit;
     kp_event_attributes(event, kp_pmus_find(&sampler->pmus, cpu->number), &attributes);
     /* Asking for the period of a fixed-period software event would make it sample every time. */
-    attributes.sample_type = (depth ? PERF_SAMPLE_CALLCHAIN : 0) | (attributes.freq ? PERF_SAMPLE_PERIOD : 0);
+    attributes.sample_type =
+        (depth ? PERF_SAMPLE_CALLCHAIN : 0) | (attributes.freq ? PERF_SAMPLE_PERIOD : 0);
     attributes.sample_max_stack = (uint16_t)depth;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     attributes.disabled = 1;
@@ -65,7 +86,8 @@ static struct kp_error *add_counter(const struct sampler *sampler, struct cpu *c
     const struct kp_event *event = &sampler->events.at[index];
     struct counter counter = {.event = index, .info = event->info};
     KP_AUTO_FD int fd = open_counter(sampler, cpu, event, &counter.sample_type);
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) != 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) != 0)
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) != 0)
         return kp_event_open_error(event, errno);
     if (sampler->enabled && sampler->pid < 0)
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -97,7 +119,8 @@ static struct kp_error *open_ring(struct sampler *sampler, struct cpu *cpu)
         if (ring_map(&cpu->ring, cpu->fd, size))
             return NULL;
         if (size <= SMALLEST_RING)
-            return kp_error_advise(kp_error_os(errno, "cannot map a sample buffer"), "raise kernel.perf_event_mlock_kb, or run it as root");
+            return kp_error_advise(kp_error_os(errno, "cannot map a sample buffer"),
+                                   "raise kernel.perf_event_mlock_kb, or run it as root");
         sampler->ring_size = size / 2;
     }
 }
@@ -109,7 +132,8 @@ static struct kp_error *add_cpu(struct sampler *sampler, unsigned number)
     KP_TRY(open_ring(sampler, cpu));
     for (size_t i = 0; i < sampler->events.count; i++)
         KP_TRY(add_counter(sampler, cpu, i));
-    if (epoll_ctl(sampler->waiter, EPOLL_CTL_ADD, cpu->fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
+    if (epoll_ctl(sampler->waiter, EPOLL_CTL_ADD, cpu->fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
         return kp_error_os(errno, "cannot wait for samples");
     kp_vec_push(&sampler->cpus, KP_TAKE(cpu));
     return NULL;
@@ -143,7 +167,8 @@ struct kp_error *sampler_follow_cpus(struct sampler *sampler)
     for (size_t i = sampler->cpus.count; i--;)
         if (!kp_cpu_list_has(online, sampler->cpus.at[i]->number))
             sampler_close_cpu(sampler, sampler->cpus.at[i]->number);
-    for (unsigned number = 0, highest = (unsigned)strtoul(last, NULL, 10); number <= highest; number++)
+    for (unsigned number = 0, highest = (unsigned)strtoul(last, NULL, 10); number <= highest;
+         number++)
         if (kp_cpu_list_has(online, number) && find_cpu(sampler, number) == sampler->cpus.count)
             KP_TRY(add_cpu(sampler, number));
     return NULL;
@@ -180,8 +205,13 @@ static void back_off(struct sampler *sampler, size_t index, const char *reason)
     kp_event_back_off(event);
     replace_counters(sampler, index);
     KP_AUTO_FREE char *text = event->info.period
-        ? kp_format("%s, so the period of %s was doubled to %" PRIu64 " %s; estimates allow for it", reason, event->info.name, event->info.period, kp_unit_name(event->info.unit))
-        : kp_format("%s, so the rate of %s was halved to %" PRIu64 " Hz; estimates allow for it", reason, event->info.name, event->info.rate);
+                                  ? kp_format("%s, so the period of %s was doubled to %" PRIu64
+                                              " %s; estimates allow for it",
+                                              reason, event->info.name, event->info.period,
+                                              kp_unit_name(event->info.unit))
+                                  : kp_format("%s, so the rate of %s was halved to %" PRIu64
+                                              " Hz; estimates allow for it",
+                                              reason, event->info.name, event->info.rate);
     kp_note(sampler->notes, "%s", text);
     recorder_remark(sampler->recorder, text);
 }

@@ -10,7 +10,8 @@ static void *work(void *context)
     if (scribe->batch) {
         /* Names first: samples that reach the disk must find them there after a crash. */
         scribe->retention.images_changed |= scribe->due.count > 0;
-        scribe->lesser_failure = keepsakes_store(&scribe->due, scribe->writer->dir, &scribe->search);
+        scribe->lesser_failure =
+            keepsakes_store(&scribe->due, scribe->writer->dir, &scribe->search);
         scribe->failure = kp_writer_commit(scribe->writer, scribe->batch);
     } else {
         scribe->lesser_failure = kp_retention_step(&scribe->retention, scribe->writer);

@@ -7,18 +7,23 @@
 #include "base/file.h"
 #include "store/control.h"
 
-enum { MOST_CLIENTS = 64 };
+enum {
+    MOST_CLIENTS = 64
+};
 
 static struct kp_error *make_folder(const char *socket_path)
 {
-    KP_AUTO_FREE char *folder = kp_strndup(socket_path, (size_t)(kp_basename(socket_path) - socket_path - 1));
+    KP_AUTO_FREE char *folder =
+        kp_strndup(socket_path, (size_t)(kp_basename(socket_path) - socket_path - 1));
     struct stat status;
     if (mkdir(folder, 0700) == 0 && geteuid() == 0)
         chmod(folder, 0755);
     if (lstat(folder, &status) != 0)
         return kp_error_os(errno, "cannot create %s for the control socket", folder);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 022))
-        return kp_error_new("%s is not a private directory of yours, so the control socket cannot go there; remove it", folder);
+        return kp_error_new("%s is not a private directory of yours, so the control socket cannot "
+                            "go there; remove it",
+                            folder);
     return NULL;
 }
 
@@ -31,13 +36,16 @@ struct kp_error *server_open(struct daemon *daemon, const char *session_dir)
     KP_TRY(make_folder(address.sun_path));
     unlink(address.sun_path); /* with the session's lock held, it can only be a dead daemon's */
     daemon->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (daemon->listener < 0 || bind(daemon->listener, (struct sockaddr *)&address, sizeof address) != 0)
+    if (daemon->listener < 0 ||
+        bind(daemon->listener, (struct sockaddr *)&address, sizeof address) != 0)
         return kp_error_os(errno, "cannot create the control socket %s", address.sun_path);
     daemon->address = address;
     mode_t mask = umask(0);
     umask(mask);
-    if (chmod(address.sun_path, mask & 040 ? 0600 : 0660) != 0 || listen(daemon->listener, MOST_CLIENTS) != 0 ||
-        epoll_ctl(daemon->waiter, EPOLL_CTL_ADD, daemon->listener, &(struct epoll_event){.events = EPOLLIN}) != 0)
+    if (chmod(address.sun_path, mask & 040 ? 0600 : 0660) != 0 ||
+        listen(daemon->listener, MOST_CLIENTS) != 0 ||
+        epoll_ctl(daemon->waiter, EPOLL_CTL_ADD, daemon->listener,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0)
         return kp_error_os(errno, "cannot listen on %s", address.sun_path);
     return NULL;
 }
@@ -53,7 +61,8 @@ static bool is_in_our_group(int client, const struct ucred *peer)
     return member && getegid() != getgid(); /* which is the kprof group, if it was taken on */
 }
 
-static struct kp_error *serve(struct daemon *daemon, int client, char *request, struct kp_buf *reply)
+static struct kp_error *serve(struct daemon *daemon, int client, char *request,
+                              struct kp_buf *reply)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -75,7 +84,8 @@ static bool answer(struct daemon *daemon, int client)
     request[size] = '\0';
     KP_AUTO_BUF struct kp_buf text = {0};
     KP_AUTO(kp_error) error = serve(daemon, client, request, &text);
-    KP_AUTO_FREE char *reply = kp_format("%s\n%s", error ? "error" : "ok", error ? error->message : kp_buf_text(&text));
+    KP_AUTO_FREE char *reply =
+        kp_format("%s\n%s", error ? "error" : "ok", error ? error->message : kp_buf_text(&text));
     send(client, reply, KP_MIN(strlen(reply), sizeof request - 1), MSG_NOSIGNAL);
     return true;
 }
@@ -88,7 +98,8 @@ static void drop_client(struct daemon *daemon, size_t index)
 
 void server_handle(struct daemon *daemon)
 {
-    for (int client; (client = accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+    for (int client;
+         (client = accept4(daemon->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
         epoll_ctl(daemon->waiter, EPOLL_CTL_ADD, client, &(struct epoll_event){.events = EPOLLIN});
         if (kp_vec_push(&daemon->clients, client) == MOST_CLIENTS)
             break;

@@ -7,12 +7,16 @@
 
 /* Describes the machine and the options in the recorder's run. */
 void setup_run(struct recorder *recorder, const struct options *options);
-/* Chooses the sampler's events, with the timer where there is no cycle counter, and its ring size. */
+/* Chooses the sampler's events, with the timer where there is no cycle counter, and its ring size.
+ */
 KP_RESULT setup_events(struct sampler *sampler, const struct options *options);
 /* Identifies the running kernel, and checks --vmlinux and --map-file against it. */
-KP_RESULT setup_check_kernel(const struct options *options, const struct kp_notes *notes, struct kp_image *kernel);
+KP_RESULT setup_check_kernel(const struct options *options, const struct kp_notes *notes,
+                             struct kp_image *kernel);
 /* Gives the recorder the kernel's text and landmarks, and the session directory its symbols. */
-KP_RESULT setup_kernel_symbols(struct recorder *recorder, const struct options *options, const struct kp_image *kernel, int dir, const struct kp_notes *notes);
+KP_RESULT setup_kernel_symbols(struct recorder *recorder, const struct options *options,
+                               const struct kp_image *kernel, int dir,
+                               const struct kp_notes *notes);
 /* Gives up the capabilities that are not needed once sampling has begun. */
 void setup_drop_privileges(int dir, const struct kp_notes *notes);
 

@@ -56,7 +56,8 @@ static struct thread *start(struct tasks *tasks, uint32_t tid, struct process *p
 {
     struct thread *thread = find(tasks, tid);
     if (!thread) {
-        uint32_t slot = tasks->free_slots.count ? tasks->free_slots.at[--tasks->free_slots.count] : kp_vec_push(&tasks->threads, (struct thread){0});
+        uint32_t slot = tasks->free_slots.count ? tasks->free_slots.at[--tasks->free_slots.count]
+                                                : kp_vec_push(&tasks->threads, (struct thread){0});
         thread = &tasks->threads.at[kp_index_add(&tasks->index, kp_hash_pair(0, tid), slot)];
     }
     thread->task = (struct kp_task){.tgid = process->tgid, .tid = tid};
@@ -71,7 +72,9 @@ struct thread *tasks_get(struct tasks *tasks, uint32_t tgid, uint32_t tid)
     if (thread && thread->task.tgid == tgid)
         return thread;
     const struct thread *leader = find(tasks, tgid);
-    thread = start(tasks, tid, leader && leader->task.tgid == tgid ? leader->process : process_create(tgid, NULL));
+    thread =
+        start(tasks, tid,
+              leader && leader->task.tgid == tgid ? leader->process : process_create(tgid, NULL));
     if (tid == 0)
         kp_copy_string(thread->task.comm, sizeof thread->task.comm, "swapper");
     return thread;
@@ -82,11 +85,16 @@ void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
     struct thread *thread;
     if (record->change == TASK_FORKED) {
         struct thread parent = *tasks_get(tasks, record->parent_tgid, record->parent_tid);
-        thread = start(tasks, record->tid, record->tgid == record->parent_tgid ? parent.process : process_create(record->tgid, parent.process));
+        thread = start(tasks, record->tid,
+                       record->tgid == record->parent_tgid
+                           ? parent.process
+                           : process_create(record->tgid, parent.process));
         memcpy(thread->task.comm, parent.task.comm, sizeof parent.task.comm);
         return;
     }
-    thread = record->change == TASK_EXECUTED ? start(tasks, record->tid, process_create(record->tgid, NULL)) : tasks_get(tasks, record->tgid, record->tid);
+    thread = record->change == TASK_EXECUTED
+                 ? start(tasks, record->tid, process_create(record->tgid, NULL))
+                 : tasks_get(tasks, record->tgid, record->tid);
     if (record->change == TASK_EXITED)
         thread->exited_at = record->time;
     else
@@ -102,9 +110,11 @@ static size_t make_room(struct tasks *tasks, struct process *process, uint64_t s
         kp_vec_erase(&process->mappings, at, 1);
         old.binary->references += (unsigned)(old.start < start) + (unsigned)(old.end > end);
         if (old.start < start)
-            kp_vec_insert(&process->mappings, at++, (struct mapping){old.start, start, old.offset, old.binary});
+            kp_vec_insert(&process->mappings, at++,
+                          (struct mapping){old.start, start, old.offset, old.binary});
         if (old.end > end)
-            kp_vec_insert(&process->mappings, at, (struct mapping){end, old.end, old.offset + end - old.start, old.binary});
+            kp_vec_insert(&process->mappings, at,
+                          (struct mapping){end, old.end, old.offset + end - old.start, old.binary});
         binary_put(tasks, old.binary);
     }
     return at;
@@ -114,17 +124,25 @@ void tasks_apply_mapping(struct tasks *tasks, const struct mapping_record *recor
 {
     struct process *process = tasks_get(tasks, record->tgid, record->tid)->process;
     struct binary *binary = KP_NEW(struct binary);
-    KP_AUTO_FREE char *path = kp_strndup(record->path, strlen(record->path) - (kp_ends_with(record->path, DELETED) ? strlen(DELETED) : 0));
-    *binary = (struct binary){.references = 1, .image = kp_image_make(KP_IMAGE_USER, &record->id, kp_basename(path), path), .inode = record->inode, .mapped_at = record->time};
+    KP_AUTO_FREE char *path =
+        kp_strndup(record->path, strlen(record->path) -
+                                     (kp_ends_with(record->path, DELETED) ? strlen(DELETED) : 0));
+    *binary =
+        (struct binary){.references = 1,
+                        .image = kp_image_make(KP_IMAGE_USER, &record->id, kp_basename(path), path),
+                        .inode = record->inode,
+                        .mapped_at = record->time};
     if (!process->program[0] && *path == '/') /* exec maps the program before anything else */
         kp_copy_string(process->program, sizeof process->program, binary->image.name);
-    kp_vec_insert(&process->mappings, make_room(tasks, process, record->start, record->end), (struct mapping){record->start, record->end, record->offset, binary});
+    kp_vec_insert(&process->mappings, make_room(tasks, process, record->start, record->end),
+                  (struct mapping){record->start, record->end, record->offset, binary});
 }
 
 const struct mapping *process_mapping_at(const struct process *process, uint64_t address)
 {
     size_t below = kp_vec_count_up_to(&process->mappings, start, address);
-    return below && address < process->mappings.at[below - 1].end ? &process->mappings.at[below - 1] : NULL;
+    return below && address < process->mappings.at[below - 1].end ? &process->mappings.at[below - 1]
+                                                                  : NULL;
 }
 
 /* The numbered entries of a directory in /proc. */
@@ -138,7 +156,8 @@ static void list_ids(const char *path, struct kp_strings *ids)
 
 static void scan_process(struct tasks *tasks, uint32_t tgid)
 {
-    KP_AUTO_FREE char *threads = kp_format("/proc/%u/task", tgid), *link = kp_format("/proc/%u/exe", tgid);
+    KP_AUTO_FREE char *threads = kp_format("/proc/%u/task", tgid),
+                      *link = kp_format("/proc/%u/exe", tgid);
     KP_AUTO_STRINGS struct kp_strings tids = {0};
     struct process *process = tasks_get(tasks, tgid, tgid)->process;
     char program[4096] = "";
@@ -151,14 +170,20 @@ static void scan_process(struct tasks *tasks, uint32_t tgid)
         if (comm && kp_starts_with(comm, "kworker/")) /* /proc adds the work that it last did */
             comm[strcspn(comm, "-+")] = '\0';
         if (comm)
-            tasks_apply_change(tasks, &(struct task_record){.change = TASK_RENAMED, .tgid = tgid, .tid = (uint32_t)strtoul(*tid, NULL, 10), .comm = comm});
+            tasks_apply_change(tasks,
+                               &(struct task_record){.change = TASK_RENAMED,
+                                                     .tgid = tgid,
+                                                     .tid = (uint32_t)strtoul(*tid, NULL, 10),
+                                                     .comm = comm});
     }
     KP_AUTO_FREE char *maps = kp_file_text("/proc/%u/maps", tgid);
     uint64_t now = kp_monotonic();
     struct kp_listed_mapping listed;
     for (char *rest = maps, *line; rest && (line = strsep(&rest, "\n"));)
         if (kp_parse_listed_mapping(line, &listed) && listed.executable)
-            tasks_apply_mapping(tasks, &(struct mapping_record){now, listed.start, listed.end, listed.offset, listed.inode, tgid, tgid, .path = listed.path});
+            tasks_apply_mapping(tasks, &(struct mapping_record){now, listed.start, listed.end,
+                                                                listed.offset, listed.inode, tgid,
+                                                                tgid, .path = listed.path});
 }
 
 void tasks_scan(struct tasks *tasks, uint32_t tgid)

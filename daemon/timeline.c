@@ -1,6 +1,8 @@
 #include "timeline.h"
 
-enum { REMEMBERED_SLICES = 256 };
+enum {
+    REMEMBERED_SLICES = 256
+};
 
 void timeline_record(struct timeline *timeline, struct kp_happening happening)
 {
@@ -36,7 +38,10 @@ void timeline_cut(struct timeline *timeline)
     if (slice.end != timeline->open.end)
         kp_batch_end_slice(batch, slice.wall);
     batch->run.counters[KP_SAMPLED_TIME] += slice.end - slice.start;
-    timeline_record(timeline, (struct kp_happening){KP_HAPPENED_SLICE, slice.start, slice.end - slice.start, .values = {timeline->received, timeline->lost, timeline->throttled}});
+    timeline_record(
+        timeline,
+        (struct kp_happening){KP_HAPPENED_SLICE, slice.start, slice.end - slice.start,
+                              .values = {timeline->received, timeline->lost, timeline->throttled}});
     timeline->received = timeline->lost = timeline->throttled = 0;
     if (timeline->read_traffic)
         timeline->read_traffic(timeline->traffic_context, &batch->journal, slice.wall);
@@ -64,17 +69,20 @@ void timeline_start(struct timeline *timeline, uint64_t time, bool paused)
     plan(timeline);
 }
 
-void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time, const char *label)
+void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time,
+                       const char *label)
 {
     time = KP_MAX(time, timeline->now);
-    kp_vec_insert(&timeline->scheduled, kp_vec_count_up_to(&timeline->scheduled, time, time), kp_happening_make(type, time, label));
+    kp_vec_insert(&timeline->scheduled, kp_vec_count_up_to(&timeline->scheduled, time, time),
+                  kp_happening_make(type, time, label));
     plan(timeline);
 }
 
 static void take_effect(struct timeline *timeline, struct kp_happening happening)
 {
     bool pause = happening.type != KP_HAPPENED_RESUME;
-    if (happening.type != KP_HAPPENED_MARK && happening.type != KP_HAPPENED_STOP && pause == timeline->paused)
+    if (happening.type != KP_HAPPENED_MARK && happening.type != KP_HAPPENED_STOP &&
+        pause == timeline->paused)
         return;
     timeline_cut(timeline);
     if (happening.type != KP_HAPPENED_MARK)

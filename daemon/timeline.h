@@ -24,13 +24,15 @@ struct timeline {
     bool paused;
     struct timed_slice open;
     uint64_t received, lost, throttled; /* in the open slice */
-    KP_VEC(struct timed_slice) closed;   /* the latest, for samples that come late */
+    KP_VEC(struct timed_slice) closed;  /* the latest, for samples that come late */
     KP_VEC(struct kp_happening) scheduled;
 };
 
 void timeline_start(struct timeline *timeline, uint64_t time, bool paused);
-/* A mark, pause, resume or stop at a monotonic time, to take effect when the timeline gets there. */
-void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time, const char *label);
+/* A mark, pause, resume or stop at a monotonic time, to take effect when the timeline gets there.
+ */
+void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time,
+                       const char *label);
 void timeline_advance(struct timeline *timeline, uint64_t time);
 /* Ends the open slice where the timeline stands. */
 void timeline_cut(struct timeline *timeline);

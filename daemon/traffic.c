@@ -12,7 +12,8 @@ static bool parse_interface(char *line, struct interface *interface)
     kp_copy_string(interface->name, sizeof interface->name, line + strspn(line, " "));
     for (size_t i = 0; i < KP_COUNT(columns); i++)
         columns[i] = strtoull(numbers, &numbers, 10);
-    memcpy(interface->totals, (uint64_t[]){columns[1], columns[9], columns[0], columns[8]}, sizeof interface->totals);
+    memcpy(interface->totals, (uint64_t[]){columns[1], columns[9], columns[0], columns[8]},
+           sizeof interface->totals);
     return true;
 }
 
@@ -20,14 +21,16 @@ static bool parse_interface(char *line, struct interface *interface)
 static const struct interface *find(const struct traffic *traffic, const char *name, size_t guess)
 {
     for (size_t i = 0; i < traffic->interfaces.count; i++) {
-        const struct interface *known = &traffic->interfaces.at[(guess + i) % traffic->interfaces.count];
+        const struct interface *known =
+            &traffic->interfaces.at[(guess + i) % traffic->interfaces.count];
         if (kp_equal(known->name, name))
             return known;
     }
     return NULL;
 }
 
-static void record(const struct interface *now, const struct interface *before, struct kp_buf *journal, struct kp_slice slice)
+static void record(const struct interface *now, const struct interface *before,
+                   struct kp_buf *journal, struct kp_slice slice)
 {
     struct kp_happening happening = kp_happening_make(KP_HAPPENED_TRAFFIC, slice.start, now->name);
     happening.duration = slice.end - slice.start;

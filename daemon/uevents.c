@@ -14,13 +14,16 @@
 int uevents_open(void)
 {
     struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = 1};
-    KP_AUTO_FD int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
-    return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? kp_take_fd(&fd) : -1;
+    KP_AUTO_FD int fd =
+        socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+    return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? kp_take_fd(&fd)
+                                                                                 : -1;
 }
 
 static bool has_slept(struct daemon *daemon)
 {
-    uint64_t monotonic = kp_monotonic(), slept = kp_clock(CLOCK_BOOTTIME) - monotonic, before = daemon->slept;
+    uint64_t monotonic = kp_monotonic(), slept = kp_clock(CLOCK_BOOTTIME) - monotonic,
+             before = daemon->slept;
     if (kp_monotonic() - monotonic > 10 * KP_MILLISECOND) /* preempted between the clocks */
         return false;
     daemon->slept = slept + 1;
@@ -33,11 +36,13 @@ void uevents_handle(struct daemon *daemon)
     KP_AUTO_VEC KP_VEC(unsigned) changed = {0};
     bool all = has_slept(daemon);
     char text[256];
-    for (ssize_t size; (size = recv(daemon->uevents, text, sizeof text - 1, 0)) >= 0 || errno == ENOBUFS;) {
+    for (ssize_t size;
+         (size = recv(daemon->uevents, text, sizeof text - 1, 0)) >= 0 || errno == ENOBUFS;) {
         all |= size < 0;
         text[size < 0 ? 0 : size] = '\0';
         if (kp_starts_with(text, "online" CPU_PATH) || kp_starts_with(text, "offline" CPU_PATH))
-            kp_vec_push(&changed, (unsigned)strtoul(strstr(text, CPU_PATH) + strlen(CPU_PATH), NULL, 10));
+            kp_vec_push(&changed,
+                        (unsigned)strtoul(strstr(text, CPU_PATH) + strlen(CPU_PATH), NULL, 10));
     }
     if ((!all && !changed.count) || sampler->pid >= 0)
         return;

@@ -20,9 +20,11 @@ void scan_bpf_programs(struct kernel_map *map);
 
 /* module_symbols.c */
 /* Adds a symbol by its address in memory. A size of 0 means that it is not known. */
-void module_add_symbol(const struct module *module, struct kp_symtab *table, const char *name, struct range extent, uint32_t file);
+void module_add_symbol(const struct module *module, struct kp_symtab *table, const char *name,
+                       struct range extent, uint32_t file);
 /* Finishes the table and hands it to the keeper. */
-void module_keep_symbols(const struct module *module, struct kp_symtab *table, struct keeper *keeper);
+void module_keep_symbols(const struct module *module, struct kp_symtab *table,
+                         struct keeper *keeper);
 
 /* The code symbols of all modules, from /proc/kallsyms. */
 struct listed_symbol {
@@ -37,6 +39,7 @@ struct symbol_listing {
 
 void symbol_listing_read(struct symbol_listing *listing);
 void symbol_listing_release(struct symbol_listing *listing);
-void module_keep_listed_symbols(const struct module *module, const struct symbol_listing *listing, struct keeper *keeper);
+void module_keep_listed_symbols(const struct module *module, const struct symbol_listing *listing,
+                                struct keeper *keeper);
 
 #endif

@@ -76,7 +76,9 @@ static void add_symbol(struct load *load, const struct watch_event *event)
     if (ELF64_ST_TYPE(event->values[2]) == STT_FILE)
         load->file = kp_symtab_text(&load->symbols, event->text);
     else
-        module_add_symbol(load->module, &load->symbols, event->text, (struct range){event->values[0], event->values[1]}, ELF64_ST_BIND(event->values[2]) == STB_LOCAL ? load->file : 0);
+        module_add_symbol(load->module, &load->symbols, event->text,
+                          (struct range){event->values[0], event->values[1]},
+                          ELF64_ST_BIND(event->values[2]) == STB_LOCAL ? load->file : 0);
 }
 
 static void offer_path(struct bpf_watcher *watcher, struct load *load, uint32_t tgid)
@@ -86,14 +88,17 @@ static void offer_path(struct bpf_watcher *watcher, struct load *load, uint32_t 
     if (!path || *image->path)
         return;
     KP_AUTO_FREE char *inside = kp_format("/proc/%u/root%s", tgid, path);
-    if (keeper_offer_module(&watcher->recorder->keeper, image, path) || (strstr(path, ".ko") && keeper_offer_module(&watcher->recorder->keeper, image, inside)))
+    if (keeper_offer_module(&watcher->recorder->keeper, image, path) ||
+        (strstr(path, ".ko") && keeper_offer_module(&watcher->recorder->keeper, image, inside)))
         kp_replace_string(&image->path, KP_TAKE(path));
 }
 
-static void complete_load(struct bpf_watcher *watcher, struct load *load, const struct watch_event *event)
+static void complete_load(struct bpf_watcher *watcher, struct load *load,
+                          const struct watch_event *event)
 {
     struct recorder *recorder = watcher->recorder;
-    struct module *module = load->module, *known = kernel_map_find(&recorder->kernel, module->handle);
+    struct module *module = load->module,
+                  *known = kernel_map_find(&recorder->kernel, module->handle);
     bool going = event->values[0] != WATCH_LIVE && event->values[0] != WATCH_COMING;
     if (event->scanned && (known || going || !*module->image.name))
         return;
@@ -105,7 +110,8 @@ static void complete_load(struct bpf_watcher *watcher, struct load *load, const 
         struct symbol_listing listing = {0};
         symbol_listing_read(&listing);
         /* The listing is of a later moment, when the name may be another build's. */
-        KP_AUTO_FREE char *notes = kp_format("/sys/module/%s/notes/.note.gnu.build-id", module->image.name);
+        KP_AUTO_FREE char *notes =
+            kp_format("/sys/module/%s/notes/.note.gnu.build-id", module->image.name);
         struct kp_build_id now = kp_build_id_in_file(notes);
         if (kp_build_id_equal(&now, &module->image.id))
             module_keep_listed_symbols(module, &listing, &recorder->keeper);
@@ -115,7 +121,8 @@ static void complete_load(struct bpf_watcher *watcher, struct load *load, const 
     recorder_add_module(recorder, KP_TAKE(load->module), load->loaded_at);
 }
 
-static void continue_load(struct bpf_watcher *watcher, struct load *load, const struct watch_event *event)
+static void continue_load(struct bpf_watcher *watcher, struct load *load,
+                          const struct watch_event *event)
 {
     if (event->type == WATCH_SECTION) {
         module_add_section(load->module, event->text, event->values[0]);
@@ -131,7 +138,8 @@ static void continue_load(struct bpf_watcher *watcher, struct load *load, const 
     if (event->type == WATCH_SYMBOL)
         add_symbol(load, event);
     else if (event->type == WATCH_PATH_PART)
-        kp_replace_string(&load->path, kp_format("/%s%s", event->text, load->path ? load->path : ""));
+        kp_replace_string(&load->path,
+                          kp_format("/%s%s", event->text, load->path ? load->path : ""));
     else if (event->type == WATCH_PATH_END)
         offer_path(watcher, load, event->tgid);
     if (event->type == WATCH_COMPLETE) {
@@ -155,10 +163,14 @@ static void end_module(struct bpf_watcher *watcher, const struct watch_event *ev
 
 static void take_request(struct bpf_watcher *watcher, const struct watch_event *event)
 {
-    static const enum kp_happening_type types[] = {[WATCH_MARK] = KP_HAPPENED_MARK, [WATCH_PAUSE] = KP_HAPPENED_PAUSE, [WATCH_RESUME] = KP_HAPPENED_RESUME};
-    if (event->values[0] < WATCH_MARK || event->values[0] > WATCH_RESUME || !watcher->recorder->timeline.now)
+    static const enum kp_happening_type types[] = {[WATCH_MARK] = KP_HAPPENED_MARK,
+                                                   [WATCH_PAUSE] = KP_HAPPENED_PAUSE,
+                                                   [WATCH_RESUME] = KP_HAPPENED_RESUME};
+    if (event->values[0] < WATCH_MARK || event->values[0] > WATCH_RESUME ||
+        !watcher->recorder->timeline.now)
         return;
-    timeline_schedule(&watcher->recorder->timeline, types[event->values[0]], event->time, event->text);
+    timeline_schedule(&watcher->recorder->timeline, types[event->values[0]], event->time,
+                      event->text);
     watcher->base.wants_samples |= event->values[0] == WATCH_RESUME;
 }
 
@@ -185,10 +197,14 @@ static void scan_modules(struct bpf_watcher *watcher)
     KP_AUTO_FREE char *list = kp_file_text("/proc/modules");
     struct kp_listed_module listed;
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));) {
-        KP_AUTO_FREE char *text = kp_parse_listed_module(line, &listed) ? kp_file_text("/sys/module/%s/sections/.gnu.linkonce.this_module", listed.name) : NULL;
+        KP_AUTO_FREE char *text =
+            kp_parse_listed_module(line, &listed)
+                ? kp_file_text("/sys/module/%s/sections/.gnu.linkonce.this_module", listed.name)
+                : NULL;
         uint64_t address;
         LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof address);
-        if (text && kp_parse_number(text, &address) && address && bpf_prog_test_run_opts(program, &run) == 0)
+        if (text && kp_parse_number(text, &address) && address &&
+            bpf_prog_test_run_opts(program, &run) == 0)
             ring_buffer__consume(watcher->ring);
     }
 }
@@ -243,7 +259,8 @@ static void destroy(struct watcher *base)
 
 static bool attach(struct bpf_watcher *watcher, const char *name)
 {
-    struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(watcher->object, name));
+    struct bpf_link *link =
+        bpf_program__attach(bpf_object__find_program_by_name(watcher->object, name));
     if (link)
         kp_vec_push(&watcher->links, link);
     return link;
@@ -255,17 +272,21 @@ static struct kp_error *start(struct bpf_watcher *watcher, int waiter)
         libbpf_set_print(NULL);
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
         return kp_error_new("the kernel has no BTF");
-    watcher->object = bpf_object__open_mem(watch_object, (uintptr_t)watch_object_end - (uintptr_t)watch_object, NULL);
+    watcher->object = bpf_object__open_mem(
+        watch_object, (uintptr_t)watch_object_end - (uintptr_t)watch_object, NULL);
     if (!watcher->object || bpf_object__load(watcher->object) != 0)
         return kp_error_os(errno, "the kernel refused the BPF program");
-    watcher->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(watcher->object, "events"), take_event, watcher, NULL);
+    watcher->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(watcher->object, "events"),
+                                     take_event, watcher, NULL);
     /* Ends are watched before beginnings, so that no module can outstay its addresses. */
     bool unloads = attach(watcher, "on_free");
     if (!watcher->ring || !unloads || !attach(watcher, "on_put") || !attach(watcher, "on_load") ||
-        epoll_ctl(waiter, EPOLL_CTL_ADD, ring_buffer__epoll_fd(watcher->ring), &(struct epoll_event){.events = EPOLLIN}) != 0)
+        epoll_ctl(waiter, EPOLL_CTL_ADD, ring_buffer__epoll_fd(watcher->ring),
+                  &(struct epoll_event){.events = EPOLLIN}) != 0)
         return kp_error_os(errno, "cannot attach to the module tracepoints");
     if (!attach(watcher, "on_placed"))
-        recorder_remark(watcher->recorder, "module_finalize cannot be probed, so time in module parameter setters during a load is unknown");
+        recorder_remark(watcher->recorder, "module_finalize cannot be probed, so time in module "
+                                           "parameter setters during a load is unknown");
     return NULL;
 }
 
@@ -287,14 +308,19 @@ static void scan_program(struct kernel_map *map, int fd)
 {
     uint64_t starts[256] = {0};
     uint32_t sizes[256] = {0};
-    struct bpf_prog_info info = {.nr_jited_ksyms = KP_COUNT(starts), .jited_ksyms = (uintptr_t)starts, .nr_jited_func_lens = KP_COUNT(sizes), .jited_func_lens = (uintptr_t)sizes};
+    struct bpf_prog_info info = {.nr_jited_ksyms = KP_COUNT(starts),
+                                 .jited_ksyms = (uintptr_t)starts,
+                                 .nr_jited_func_lens = KP_COUNT(sizes),
+                                 .jited_func_lens = (uintptr_t)sizes};
     uint32_t size = sizeof info;
     if (bpf_obj_get_info_by_fd(fd, &info, &size) != 0)
         return;
     struct kp_build_id tag = kp_build_id_from(info.tag, sizeof info.tag);
-    KP_AUTO_FREE char *name = kp_format("bpf_prog_%s%s%s", kp_build_id_text(&tag).text, *info.name ? "_" : "", info.name);
+    KP_AUTO_FREE char *name =
+        kp_format("bpf_prog_%s%s%s", kp_build_id_text(&tag).text, *info.name ? "_" : "", info.name);
     for (size_t i = 0; i < KP_COUNT(starts) && starts[i]; i++)
-        kernel_map_apply(map, &(struct generated_record){kp_monotonic(), starts[i], sizes[i], true, false, name});
+        kernel_map_apply(map, &(struct generated_record){kp_monotonic(), starts[i], sizes[i], true,
+                                                         false, name});
 }
 
 void scan_bpf_programs(struct kernel_map *map)

@@ -13,7 +13,10 @@
 #include "image/proc_text.h"
 #include "ring.h"
 
-enum { TRACE_RING_SIZE = 64 << 10, MOST_TRACED = 4096 };
+enum {
+    TRACE_RING_SIZE = 64 << 10,
+    MOST_TRACED = 4096
+};
 
 struct tracepoint {
     uint64_t id;
@@ -41,10 +44,12 @@ struct sysfs_watcher {
 static bool find_tracepoint(const char *name, struct tracepoint *point)
 {
     KP_AUTO_FREE char *format = kp_file_text("/sys/kernel/tracing/events/module/%s/format", name);
-    const char *id = format ? strstr(format, "ID: ") : NULL, *field = format ? strstr(format, "char[] name;") : NULL;
+    const char *id = format ? strstr(format, "ID: ") : NULL,
+               *field = format ? strstr(format, "char[] name;") : NULL;
     if (!id || !field || !(field = strstr(field, "offset:")))
         return false;
-    *point = (struct tracepoint){strtoull(id + strlen("ID: "), NULL, 10), strtoul(field + strlen("offset:"), NULL, 10)};
+    *point = (struct tracepoint){strtoull(id + strlen("ID: "), NULL, 10),
+                                 strtoul(field + strlen("offset:"), NULL, 10)};
     return true;
 }
 
@@ -53,8 +58,15 @@ static bool trace_cpu(struct sysfs_watcher *watcher, int cpu, int waiter)
     struct ring ring;
     int owner = -1;
     for (size_t i = 0; i < KP_COUNT(watcher->points); i++) {
-        struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT, .size = sizeof attributes, .config = watcher->points[i].id, .sample_period = 1,
-            .sample_type = RING_SAMPLE_TYPE | PERF_SAMPLE_RAW, .sample_id_all = 1, .use_clockid = 1, .clockid = CLOCK_MONOTONIC, .wakeup_events = 1};
+        struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
+                                             .size = sizeof attributes,
+                                             .config = watcher->points[i].id,
+                                             .sample_period = 1,
+                                             .sample_type = RING_SAMPLE_TYPE | PERF_SAMPLE_RAW,
+                                             .sample_id_all = 1,
+                                             .use_clockid = 1,
+                                             .clockid = CLOCK_MONOTONIC,
+                                             .wakeup_events = 1};
         int fd = kp_perf_event_open(&attributes, -1, cpu);
         if (fd < 0)
             return false;
@@ -69,9 +81,12 @@ static bool trace_cpu(struct sysfs_watcher *watcher, int cpu, int waiter)
     return false;
 }
 
-static void take_traced(struct sysfs_watcher *watcher, const struct perf_event_header *header, uint64_t time)
+static void take_traced(struct sysfs_watcher *watcher, const struct perf_event_header *header,
+                        uint64_t time)
 {
-    enum { RAW_AT = 44 };
+    enum {
+        RAW_AT = 44
+    };
     struct kp_cursor record = kp_cursor_over(header, header->size);
     uint16_t type, place[2];
     kp_cursor_take(&record, RAW_AT);
@@ -82,7 +97,8 @@ static void take_traced(struct sysfs_watcher *watcher, const struct perf_event_h
     kp_cursor_copy(&field, place, sizeof place);
     kp_cursor_take(&name, place[0]);
     kp_cursor_copy(&name, traced.name, KP_MIN(place[1], sizeof traced.name - 1));
-    if (header->type != PERF_RECORD_SAMPLE || field.failed || name.failed || watcher->traced.count == MOST_TRACED)
+    if (header->type != PERF_RECORD_SAMPLE || field.failed || name.failed ||
+        watcher->traced.count == MOST_TRACED)
         watcher->tracing_sound = false;
     else
         kp_vec_push(&watcher->traced, traced);
@@ -97,7 +113,8 @@ static void read_tracepoints(struct sysfs_watcher *watcher)
             take_traced(watcher, ring_take(ring, spare), time);
         ring_commit(ring);
     }
-    /* A CPU that comes online has no such events, and a missed one would stretch an interval too far. */
+    /* A CPU that comes online has no such events, and a missed one would stretch an interval too
+     * far. */
     watcher->tracing_sound &= sysconf(_SC_NPROCESSORS_ONLN) == (long)watcher->rings.count;
 }
 
@@ -106,7 +123,8 @@ static uint64_t load_time(const struct sysfs_watcher *watcher, const char *name,
 {
     const struct traced *last = NULL;
     KP_EACH(traced, &watcher->traced)
-        if (traced->time <= seen && kp_equal(traced->name, name) && (!last || traced->time > last->time))
+        if (traced->time <= seen && kp_equal(traced->name, name) &&
+            (!last || traced->time > last->time))
             last = traced;
     return watcher->tracing_sound && last && !last->freed ? last->time : seen;
 }
@@ -116,7 +134,8 @@ static uint64_t unload_time(const struct sysfs_watcher *watcher, const struct mo
 {
     uint64_t first = KP_FOREVER;
     KP_EACH(traced, &watcher->traced)
-        if (traced->freed && traced->time >= module->from && kp_equal(traced->name, module->image.name))
+        if (traced->freed && traced->time >= module->from &&
+            kp_equal(traced->name, module->image.name))
             first = KP_MIN(first, traced->time);
     return watcher->tracing_sound && first != KP_FOREVER ? first : watcher->looked_at;
 }
@@ -128,12 +147,15 @@ static uint64_t handle_of(const char *name)
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-/* The size in /proc/modules includes data that may lie anywhere, so the text is measured by its symbols. */
-static struct range text_range(const struct kp_listed_module *listed, const struct symbol_listing *listing)
+/* The size in /proc/modules includes data that may lie anywhere, so the text is measured by its
+ * symbols. */
+static struct range text_range(const struct kp_listed_module *listed,
+                               const struct symbol_listing *listing)
 {
     uint64_t last = 0, page = (uint64_t)sysconf(_SC_PAGESIZE);
     KP_EACH(symbol, &listing->symbols)
-        if (symbol->address - listed->address < listed->size && kp_equal(symbol->module, listed->name))
+        if (symbol->address - listed->address < listed->size &&
+            kp_equal(symbol->module, listed->name))
             last = KP_MAX(last, symbol->address);
     return (struct range){listed->address, last ? (last | (page - 1)) + 1 - listed->address : 0};
 }
@@ -147,7 +169,8 @@ static void read_sections(struct module *module)
     kp_dir_list(dir, ".", &names);
     KP_EACH(name, &names) {
         /* Init sections go on showing the addresses that they have given up. */
-        KP_AUTO_FREE char *text = kp_starts_with(*name, ".init") ? NULL : kp_file_text("%s/%s", path, *name);
+        KP_AUTO_FREE char *text =
+            kp_starts_with(*name, ".init") ? NULL : kp_file_text("%s/%s", path, *name);
         if (text && kp_parse_number(text, &address))
             module_add_section(module, *name, address);
     }
@@ -158,7 +181,8 @@ struct newcomer {
     uint64_t handle;
 };
 
-static void describe(struct sysfs_watcher *watcher, const struct newcomer *newcomer, const struct symbol_listing *listing, uint64_t seen)
+static void describe(struct sysfs_watcher *watcher, const struct newcomer *newcomer,
+                     const struct symbol_listing *listing, uint64_t seen)
 {
     const char *name = newcomer->listed.name;
     KP_AUTO(module) module = module_create(name, newcomer->handle);
@@ -168,7 +192,8 @@ static void describe(struct sysfs_watcher *watcher, const struct newcomer *newco
     module->from = load_time(watcher, name, seen);
     read_sections(module);
     module_finish(module);
-    bool starts_there = module->sections.count && module->sections.at[0].address == newcomer->listed.address;
+    bool starts_there =
+        module->sections.count && module->sections.at[0].address == newcomer->listed.address;
     if (handle_of(name) != newcomer->handle || (module->ranges[MODULE_TEXT].size && !starts_there))
         return;
     uint64_t loaded_at = watcher->looks ? module->from : 0;
@@ -182,8 +207,9 @@ static void add_newcomers(struct sysfs_watcher *watcher)
     KP_AUTO_VEC KP_VEC(struct newcomer) newcomers = {0};
     struct newcomer newcomer;
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));)
-        if (kp_parse_listed_module(line, &newcomer.listed) && newcomer.listed.live && newcomer.listed.address &&
-            (newcomer.handle = handle_of(newcomer.listed.name)) && !kernel_map_find(&watcher->recorder->kernel, newcomer.handle))
+        if (kp_parse_listed_module(line, &newcomer.listed) && newcomer.listed.live &&
+            newcomer.listed.address && (newcomer.handle = handle_of(newcomer.listed.name)) &&
+            !kernel_map_find(&watcher->recorder->kernel, newcomer.handle))
             kp_vec_push(&newcomers, newcomer);
     if (!newcomers.count)
         return;
@@ -202,7 +228,8 @@ static void update(struct watcher *base)
     uint64_t now = kp_monotonic();
     size_t kept = 0;
     KP_EACH(module, &watcher->recorder->kernel.modules) {
-        if ((*module)->image.kind != KP_IMAGE_MODULE || !module_is_live(*module) || handle_of((*module)->image.name) == (*module)->handle)
+        if ((*module)->image.kind != KP_IMAGE_MODULE || !module_is_live(*module) ||
+            handle_of((*module)->image.name) == (*module)->handle)
             continue;
         read_tracepoints(watcher);
         recorder_remove_module(watcher->recorder, *module, unload_time(watcher, *module));
@@ -234,7 +261,8 @@ struct watcher *sysfs_watcher_create(struct recorder *recorder, int waiter)
 {
     struct sysfs_watcher *watcher = KP_NEW(struct sysfs_watcher);
     *watcher = (struct sysfs_watcher){.base = {update, destroy, false}, .recorder = recorder};
-    watcher->tracing_sound = find_tracepoint("module_load", &watcher->points[0]) && find_tracepoint("module_free", &watcher->points[1]);
+    watcher->tracing_sound = find_tracepoint("module_load", &watcher->points[0]) &&
+                             find_tracepoint("module_free", &watcher->points[1]);
     for (int cpu = 0; watcher->tracing_sound && cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
         watcher->tracing_sound = trace_cpu(watcher, cpu, waiter);
     update(&watcher->base);

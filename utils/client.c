@@ -5,9 +5,12 @@
 
 #include "store/control.h"
 
-enum { READY_FD = 3 };
+enum {
+    READY_FD = 3
+};
 
-struct kp_error *ask_daemon(const char *session_dir, const char *verb, const char *argument, struct kp_buf *reply)
+struct kp_error *ask_daemon(const char *session_dir, const char *verb, const char *argument,
+                            struct kp_buf *reply)
 {
     char text[KP_CONTROL_MESSAGE_SIZE];
     int result = kp_control_exchange(session_dir, verb, argument, text);
@@ -16,8 +19,12 @@ struct kp_error *ask_daemon(const char *session_dir, const char *verb, const cha
     if (result >= 0)
         return result ? kp_error_new("%s", text) : NULL;
     if (result != -ESRCH)
-        return kp_error_advise(kp_error_os(-result, "cannot talk to the daemon of %s", session_dir), result == -EACCES || result == -EPERM ? "use sudo, or join the kprof group" : "see kprofd.log there");
-    struct kp_error *error = kp_error_new("no daemon is running on %s; start one with kp_start", session_dir);
+        return kp_error_advise(kp_error_os(-result, "cannot talk to the daemon of %s", session_dir),
+                               result == -EACCES || result == -EPERM
+                                   ? "use sudo, or join the kprof group"
+                                   : "see kprofd.log there");
+    struct kp_error *error =
+        kp_error_new("no daemon is running on %s; start one with kp_start", session_dir);
     error->code = ESRCH;
     return error;
 }
@@ -33,7 +40,8 @@ int exit_status_of(int wait_status)
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-/* It keeps none of the caller's descriptors but the standard ones, and those only until it is ready. */
+/* It keeps none of the caller's descriptors but the standard ones, and those only until it is
+ * ready. */
 static void become_daemon(char **words, int ready)
 {
     setsid();
@@ -56,7 +64,8 @@ struct kp_error *launch_daemon(struct kp_cli *cli, const struct kp_strings *argu
         kp_strings_add(&words, *argument);
     kp_vec_push(&words, NULL);
     if (access(words.at[0], X_OK) != 0 || pipe2(ends, O_CLOEXEC) != 0 || (*pid = fork()) < 0)
-        return kp_error_advise(kp_error_os(errno, "cannot run %s", words.at[0]), "install kprof again");
+        return kp_error_advise(kp_error_os(errno, "cannot run %s", words.at[0]),
+                               "install kprof again");
     if (*pid == 0)
         become_daemon(words.at, ends[1]);
     close(ends[1]);
@@ -68,5 +77,9 @@ struct kp_error *launch_daemon(struct kp_cli *cli, const struct kp_strings *argu
         return NULL;
     waitpid(*pid, &status, 0);
     cli->status = exit_status_of(status);
-    return cli->status == 1 || cli->status == 2 ? NULL : kp_error_new("kprofd ended with status %d before it was sampling; run kprofd by hand to see why", cli->status);
+    return cli->status == 1 || cli->status == 2
+               ? NULL
+               : kp_error_new("kprofd ended with status %d before it was sampling; run kprofd by "
+                              "hand to see why",
+                              cli->status);
 }

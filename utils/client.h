@@ -7,7 +7,8 @@
 #include "base/text.h"
 
 /* The code is ESRCH if no daemon runs. The reply may be NULL. */
-KP_RESULT ask_daemon(const char *session_dir, const char *verb, const char *argument, struct kp_buf *reply);
+KP_RESULT ask_daemon(const char *session_dir, const char *verb, const char *argument,
+                     struct kp_buf *reply);
 /* The path of another of kprof's commands, installed beside this one. The caller frees it. */
 char *sibling_command(const char *name);
 /*

@@ -5,7 +5,11 @@
 
 #include "base/file.h"
 
-enum { SOURCE_CONTEXT = 3, ASSEMBLY_CONTEXT = 8, HOT_LINES = 20 };
+enum {
+    SOURCE_CONTEXT = 3,
+    ASSEMBLY_CONTEXT = 8,
+    HOT_LINES = 20
+};
 #define DEFAULT_THRESHOLD 1.0
 
 struct settings {
@@ -21,20 +25,33 @@ struct settings {
 
 static const struct kp_option options[] = {
     {"source", 's', KP_OPTION_FLAG, AT(source), NULL, "show the source of the hot functions"},
-    {"assembly", 'a', KP_OPTION_FLAG, AT(assembly), NULL, "show their instructions; with -s, both interleaved"},
-    {"hot-lines", 0, KP_OPTION_TEXT, AT(hot_lines), "[COUNT]", "rank the hottest lines (20); the default without -s or -a"},
-    {"context", 'C', KP_OPTION_NUMBER, AT(annotator.context), "COUNT", "lines (3) or instructions (8) to show around those with samples"},
-    {"whole", 0, KP_OPTION_FLAG, AT(whole), NULL, "show whole source files, or with -a whole functions"},
-    {"output-dir", 'o', KP_OPTION_TEXT, AT(output_dir), "DIR", "write each annotated source file under DIR"},
-    {"search-dirs", 'd', KP_OPTION_LIST, AT(annotator.sources.search_dirs), "DIRS", "look for sources under these directories"},
-    {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS", "take these prefixes off the paths in the debug info"},
-    {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT", "hide smaller functions (1; 0 with -i, -o or --whole)"},
-    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES", "show only these functions"},
-    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES", "leave these functions out"},
-    {"include-file", 0, KP_OPTION_LIST, AT(include_files), "PATTERNS", "show only these source files"},
-    {"exclude-file", 0, KP_OPTION_LIST, AT(exclude_files), "PATTERNS", "leave these source files out"},
+    {"assembly", 'a', KP_OPTION_FLAG, AT(assembly), NULL,
+     "show their instructions; with -s, both interleaved"},
+    {"hot-lines", 0, KP_OPTION_TEXT, AT(hot_lines), "[COUNT]",
+     "rank the hottest lines (20); the default without -s or -a"},
+    {"context", 'C', KP_OPTION_NUMBER, AT(annotator.context), "COUNT",
+     "lines (3) or instructions (8) to show around those with samples"},
+    {"whole", 0, KP_OPTION_FLAG, AT(whole), NULL,
+     "show whole source files, or with -a whole functions"},
+    {"output-dir", 'o', KP_OPTION_TEXT, AT(output_dir), "DIR",
+     "write each annotated source file under DIR"},
+    {"search-dirs", 'd', KP_OPTION_LIST, AT(annotator.sources.search_dirs), "DIRS",
+     "look for sources under these directories"},
+    {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS",
+     "take these prefixes off the paths in the debug info"},
+    {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT",
+     "hide smaller functions (1; 0 with -i, -o or --whole)"},
+    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES",
+     "show only these functions"},
+    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES",
+     "leave these functions out"},
+    {"include-file", 0, KP_OPTION_LIST, AT(include_files), "PATTERNS",
+     "show only these source files"},
+    {"exclude-file", 0, KP_OPTION_LIST, AT(exclude_files), "PATTERNS",
+     "leave these source files out"},
     {"long-filenames", 'f', KP_OPTION_FLAG, AT(report.long_names), NULL, "show whole paths"},
-    {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "for the ranked lines: text, json or csv (text)"},
+    {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT",
+     "for the ranked lines: text, json or csv (text)"},
     {"objdump-params", 0, KP_OPTION_IGNORED, 0, "WORDS", NULL},
     {0},
 };
@@ -49,7 +66,8 @@ static bool names_file(const struct kp_strings *patterns, const char *path)
 
 static bool takes_file(const struct settings *settings, const char *path)
 {
-    return (!settings->include_files.count || names_file(&settings->include_files, path)) && !names_file(&settings->exclude_files, path);
+    return (!settings->include_files.count || names_file(&settings->include_files, path)) &&
+           !names_file(&settings->exclude_files, path);
 }
 
 static void print_hot_lines(struct settings *settings, uint64_t wanted)
@@ -63,7 +81,8 @@ static void print_hot_lines(struct settings *settings, uint64_t wanted)
     look_up_lines(profile);
     kp_totals_compute(&lines, profile, KP_BY(LINE));
     uint32_t column = kp_profile_single_column(profile);
-    struct amount_context context = {profile->columns.at[column].total.weight, profile->columns.at[column].event.unit, .divisor = 1};
+    struct amount_context context = {profile->columns.at[column].total.weight,
+                                     profile->columns.at[column].event.unit, .divisor = 1};
     add_amount_columns(&sheet, report, "", context.unit);
     sheet_column(&sheet, "line", "linenr info", 22);
     sheet_column(&sheet, "image", spans_images(profile) ? "image name" : NULL, 15);
@@ -73,16 +92,23 @@ static void print_hot_lines(struct settings *settings, uint64_t wanted)
     KP_EACH(row, &lines.rows) {
         struct kp_line line = profile->lines.at[row->key[KP_BY_LINE]];
         const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
-        if (sheet_rows(&sheet) >= wanted || !takes_file(settings, line.own.file) || !kp_symbol_filter_takes(&report->filter, function) || kp_total_share(&lines, row) < report->threshold)
+        if (sheet_rows(&sheet) >= wanted || !takes_file(settings, line.own.file) ||
+            !kp_symbol_filter_takes(&report->filter, function) ||
+            kp_total_share(&lines, row) < report->threshold)
             continue;
-        KP_AUTO_FREE char *helper = kp_equal(line.inner.file, line.own.file) ? kp_strdup("") : position_text(&line.inner, report->long_names);
-        KP_AUTO_FREE char *shown = *helper ? kp_format(" /* inlined %s, %s */", line.inner.function, helper) : kp_strdup("");
+        KP_AUTO_FREE char *helper = kp_equal(line.inner.file, line.own.file)
+                                        ? kp_strdup("")
+                                        : position_text(&line.inner, report->long_names);
+        KP_AUTO_FREE char *shown =
+            *helper ? kp_format(" /* inlined %s, %s */", line.inner.function, helper)
+                    : kp_strdup("");
         add_amount_cells(&sheet, report, kp_total_amounts(&lines, row)[column], &context);
         add_position_cell(&sheet, report, line.own);
         sheet_text(&sheet, image_text(report, profile, function->image));
         sheet_text(&sheet, function->label);
         annotator_check_source(annotator, row->key[KP_BY_SYMBOL]);
-        sheet_text(&sheet, annotator_text_at(annotator, &profile->images.at[function->image]->image, &line.own));
+        sheet_text(&sheet, annotator_text_at(annotator, &profile->images.at[function->image]->image,
+                                             &line.own));
         sheet_shown_as(&sheet, helper, shown);
     }
     sheet_print_report(&sheet, profile, report->format, true);
@@ -90,7 +116,8 @@ static void print_hot_lines(struct settings *settings, uint64_t wanted)
 
 static void print_banner(const struct kp_cli *cli, const struct settings *settings)
 {
-    KP_AUTO_FREE char *given = kp_strings_join(&cli->given, " "), *words = kp_strings_join(&cli->words, " ");
+    KP_AUTO_FREE char *given = kp_strings_join(&cli->given, " "),
+                      *words = kp_strings_join(&cli->words, " ");
     KP_AUTO_FREE char *line = kp_format(" * Command line: kp_annotate %s %s", given, words);
     fputs("/*\n", stdout);
     put_text(line);
@@ -104,7 +131,8 @@ static void print_banner(const struct kp_cli *cli, const struct settings *settin
     puts(" */");
 }
 
-static void print_function(struct settings *settings, const struct kp_totals *functions, const struct kp_total *row, struct kp_strings *said)
+static void print_function(struct settings *settings, const struct kp_totals *functions,
+                           const struct kp_total *row, struct kp_strings *said)
 {
     struct annotator *annotator = &settings->annotator;
     struct kp_profile *profile = annotator->profile;
@@ -121,8 +149,11 @@ static void print_function(struct settings *settings, const struct kp_totals *fu
     if (error && kp_strings_add_new(said, error->message))
         kp_note(profile->selection->notes, "%s", error->message);
     KP_AUTO_FREE char *total = total_comment(profile, number, kp_total_amounts(functions, row));
-    KP_AUTO_FREE char *title = kp_format("%016" PRIx64 " <%s>: %s /* %s%s%s */", kp_binary_address(kp_profile_binary(profile, function.image), function.offset), function.label, total,
-        profile->images.at[function.image]->label, function.size && *function.section ? " " : "", function.size ? function.section : "");
+    KP_AUTO_FREE char *title = kp_format(
+        "%016" PRIx64 " <%s>: %s /* %s%s%s */",
+        kp_binary_address(kp_profile_binary(profile, function.image), function.offset),
+        function.label, total, profile->images.at[function.image]->label,
+        function.size && *function.section ? " " : "", function.size ? function.section : "");
     putchar('\n');
     put_text(title);
     putchar('\n');
@@ -138,14 +169,18 @@ static struct kp_error *open_file_under(const char *directory, const struct kp_s
     for (char *dots = name; (dots = strstr(dots, "../"));)
         memset(dots, '_', 2);
     KP_AUTO_FD int fd = kp_dir_open(dir, name, O_WRONLY | O_CREAT);
-    if (fd >= 0 && fstat(fd, &target) == 0 && stat(source->found_at, &original) == 0 && target.st_dev == original.st_dev && target.st_ino == original.st_ino)
-        return kp_error_new("the annotated file would overwrite its source, %s; name another --output-dir", source->found_at);
+    if (fd >= 0 && fstat(fd, &target) == 0 && stat(source->found_at, &original) == 0 &&
+        target.st_dev == original.st_dev && target.st_ino == original.st_ino)
+        return kp_error_new(
+            "the annotated file would overwrite its source, %s; name another --output-dir",
+            source->found_at);
     if (fd < 0 || ftruncate(fd, 0) != 0 || fflush(stdout) != 0 || dup2(fd, STDOUT_FILENO) < 0)
         return kp_error_os(errno, "cannot write %s/%s", directory, name);
     return NULL;
 }
 
-static struct kp_error *print_files(const struct kp_cli *cli, struct settings *settings, const struct kp_totals *functions)
+static struct kp_error *print_files(const struct kp_cli *cli, struct settings *settings,
+                                    const struct kp_totals *functions)
 {
     struct annotator *annotator = &settings->annotator;
     struct kp_profile *profile = annotator->profile;
@@ -155,15 +190,19 @@ static struct kp_error *print_files(const struct kp_cli *cli, struct settings *s
     kp_totals_compute(&lines, profile, KP_BY(LINE));
     KP_EACH(row, &lines.rows) {
         const char *path = profile->lines.at[row->key[KP_BY_LINE]].own.file;
-        if (*path && takes_file(settings, path) && kp_symbol_filter_takes(&settings->report.filter, &profile->functions.at[row->key[KP_BY_SYMBOL]]))
-            kp_sources_get(&annotator->sources, &profile->images.at[row->key[KP_BY_IMAGE]]->image, path);
+        if (*path && takes_file(settings, path) &&
+            kp_symbol_filter_takes(&settings->report.filter,
+                                   &profile->functions.at[row->key[KP_BY_SYMBOL]]))
+            kp_sources_get(&annotator->sources, &profile->images.at[row->key[KP_BY_IMAGE]]->image,
+                           path);
     }
     for (size_t i = 0, count = annotator->sources.files.count; i < count; i++) {
         const struct kp_source *source = annotator->sources.files.at[i];
         AUTO_LISTING struct listing listing = {0};
         struct kp_amount total = {0};
         if (settings->output_dir && !source->found_at) {
-            kp_note(&cli->notes, "%s was not found; name its tree with --search-dirs", source->built_as);
+            kp_note(&cli->notes, "%s was not found; name its tree with --search-dirs",
+                    source->built_as);
             continue;
         }
         if (settings->output_dir) {
@@ -176,7 +215,8 @@ static struct kp_error *print_files(const struct kp_cli *cli, struct settings *s
                 kp_amount_add(&total, listing.amounts.at[row->amounts]);
         fputs("/*\n * Total samples for file : \"", stdout);
         put_text(source->built_as);
-        printf("\"\n *\n * %6" PRIu64 " %s\n */\n", total.count, percent_text(kp_percent(total.weight, profile->columns.at[0].total.weight)).text);
+        printf("\"\n *\n * %6" PRIu64 " %s\n */\n", total.count,
+               percent_text(kp_percent(total.weight, profile->columns.at[0].total.weight)).text);
         print_listing(profile, &listing);
     }
     return NULL;
@@ -191,11 +231,15 @@ static struct kp_error *annotate(const struct kp_cli *cli, struct settings *sett
     size_t kept = 0;
     kp_totals_compute(&functions, profile, KP_BY(SYMBOL));
     KP_EACH(row, &functions.rows)
-        if (kp_total_share(&functions, row) >= settings->report.threshold && kp_symbol_filter_takes(&settings->report.filter, &profile->functions.at[row->key[KP_BY_SYMBOL]]) &&
-            (!by_file || takes_file(settings, function_position(profile, row->key[KP_BY_SYMBOL]).file)))
+        if (kp_total_share(&functions, row) >= settings->report.threshold &&
+            kp_symbol_filter_takes(&settings->report.filter,
+                                   &profile->functions.at[row->key[KP_BY_SYMBOL]]) &&
+            (!by_file ||
+             takes_file(settings, function_position(profile, row->key[KP_BY_SYMBOL]).file)))
             functions.rows.at[kept++] = *row;
     if (!(functions.rows.count = kept))
-        return kp_error_new("no sampled function is left to show; lower --threshold, or see kp_report -l for the names");
+        return kp_error_new("no sampled function is left to show; lower --threshold, or see "
+                            "kp_report -l for the names");
     if (!settings->output_dir)
         print_banner(cli, settings);
     if (!settings->assembly && (settings->whole || settings->output_dir))
@@ -203,7 +247,8 @@ static struct kp_error *annotate(const struct kp_cli *cli, struct settings *sett
     KP_EACH(row, &functions.rows)
         print_function(settings, &functions, row, &said);
     if (settings->annotator.patched)
-        puts("\n/* [patched]: the kernel rewrote this instruction at load, and samples fell inside its bytes. */");
+        puts("\n/* [patched]: the kernel rewrote this instruction at load, and samples fell inside "
+             "its bytes. */");
     return NULL;
 }
 
@@ -216,13 +261,17 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     uint64_t wanted = HOT_LINES;
     settings->source |= !settings->assembly && (settings->output_dir || settings->whole);
     bool ranked = settings->hot_lines || (!settings->source && !settings->assembly);
-    if (settings->hot_lines && *settings->hot_lines && !kp_parse_number(settings->hot_lines, &wanted))
+    if (settings->hot_lines && *settings->hot_lines &&
+        !kp_parse_number(settings->hot_lines, &wanted))
         return kp_error_usage("--hot-lines takes a whole number, not '%s'", settings->hot_lines);
     if ((settings->format && !ranked) || (settings->output_dir && (settings->assembly || ranked)))
         return kp_error_usage("--format goes with --hot-lines, and --output-dir with -s alone");
     if (!kp_cli_gave(cli, "context"))
-        annotator->context = settings->whole ? UINT32_MAX : settings->assembly ? ASSEMBLY_CONTEXT : SOURCE_CONTEXT;
-    if (!kp_cli_gave(cli, "threshold") && !ranked && !settings->whole && !settings->output_dir && !settings->report.filter.include.count)
+        annotator->context = settings->whole      ? UINT32_MAX
+                             : settings->assembly ? ASSEMBLY_CONTEXT
+                                                  : SOURCE_CONTEXT;
+    if (!kp_cli_gave(cli, "threshold") && !ranked && !settings->whole && !settings->output_dir &&
+        !settings->report.filter.include.count)
         settings->report.threshold = DEFAULT_THRESHOLD;
     KP_TRY(parse_format(settings->format, &settings->report.format));
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
@@ -232,7 +281,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     annotator_start(annotator);
     if (ranked)
         print_hot_lines(settings, wanted);
-    struct kp_error *error = settings->source || settings->assembly ? annotate(cli, settings) : NULL;
+    struct kp_error *error =
+        settings->source || settings->assembly ? annotate(cli, settings) : NULL;
     annotator_release(annotator);
     return error;
 }
@@ -240,7 +290,11 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {.name = "kp_annotate", .usage = "[OPTION]... [BINARY | TAG:VALUE]...", .summary = "Show samples beside source lines and instructions.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}}, .takes_words = true};
+    struct kp_cli cli = {
+        .name = "kp_annotate",
+        .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
+        .summary = "Show samples beside source lines and instructions.",
+        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

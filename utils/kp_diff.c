@@ -16,11 +16,16 @@ struct settings {
 
 static const struct kp_option options[] = {
     {"by", 0, KP_OPTION_TEXT, AT(by), "WHAT", "match by symbol, line or image (symbol)"},
-    {"per", 0, KP_OPTION_TEXT, AT(per), "packet:IFACE", "compare costs for each packet or byte, not each second"},
-    {"fail-over", 0, KP_OPTION_PERCENT, AT(fail_over), "PERCENT", "exit 1 if a row costs over this much more, beyond noise"},
-    {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT", "hide rows that are smaller on both sides (0.5)"},
-    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES", "show only these functions"},
-    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES", "leave these functions out"},
+    {"per", 0, KP_OPTION_TEXT, AT(per), "packet:IFACE",
+     "compare costs for each packet or byte, not each second"},
+    {"fail-over", 0, KP_OPTION_PERCENT, AT(fail_over), "PERCENT",
+     "exit 1 if a row costs over this much more, beyond noise"},
+    {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT",
+     "hide rows that are smaller on both sides (0.5)"},
+    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES",
+     "show only these functions"},
+    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES",
+     "leave these functions out"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
@@ -39,19 +44,25 @@ static struct kp_error *select_last_builds(struct kp_selection sides[2])
     KP_EACH(image, &profile->images)
         builds[1] = (*image)->selected && (*image)->samples ? *image : builds[1];
     KP_EACH(image, &profile->images)
-        if (builds[1] && *image != builds[1] && (*image)->samples && kp_is_namesake(&(*image)->image, &builds[1]->image) && (!builds[0] || !kp_is_newer(builds[0], *image)))
+        if (builds[1] && *image != builds[1] && (*image)->samples &&
+            kp_is_namesake(&(*image)->image, &builds[1]->image) &&
+            (!builds[0] || !kp_is_newer(builds[0], *image)))
             builds[0] = *image;
     if (!builds[0] || !builds[1])
-        return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, or compare sessions: kp_diff session:OLD session:current", sides[0].values[KP_TAG_IMAGE].at[0]);
+        return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, "
+                            "or compare sessions: kp_diff session:OLD session:current",
+                            sides[0].values[KP_TAG_IMAGE].at[0]);
     for (int i = 0; i < 2; i++)
         kp_strings_add(&sides[i].values[KP_TAG_BUILD], kp_build_id_text(&builds[i]->image.id).text);
-    kp_note(sides[0].notes, "%s: comparing build %.8s with build %.8s", builds[1]->image.name, sides[0].values[KP_TAG_BUILD].at[0], sides[1].values[KP_TAG_BUILD].at[0]);
+    kp_note(sides[0].notes, "%s: comparing build %.8s with build %.8s", builds[1]->image.name,
+            sides[0].values[KP_TAG_BUILD].at[0], sides[1].values[KP_TAG_BUILD].at[0]);
     return NULL;
 }
 
 static bool names_side(const char *word)
 {
-    return strncasecmp(word, "session:", 8) == 0 || strncasecmp(word, "archive:", 8) == 0 || strncasecmp(word, "build:", 6) == 0 || kp_ends_with(word, ".kpa");
+    return strncasecmp(word, "session:", 8) == 0 || strncasecmp(word, "archive:", 8) == 0 ||
+           strncasecmp(word, "build:", 6) == 0 || kp_ends_with(word, ".kpa");
 }
 
 /* Without braces, two sessions, archives, builds or module files are old and new; one is old. */
@@ -72,24 +83,34 @@ static struct kp_error *select_sides(const struct kp_strings *words, struct kp_s
         next += own;
     }
     if (named > 2 || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
-        return kp_error_usage("say what to compare: a module (its last two builds), session:OLD session:NEW, or { OLD } { NEW }");
+        return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
+                              "session:NEW, or { OLD } { NEW }");
     return next ? NULL : select_last_builds(sides);
 }
 
-static struct kp_error *check_limit(const struct settings *settings, const struct kp_difference *difference)
+static struct kp_error *check_limit(const struct settings *settings,
+                                    const struct kp_difference *difference)
 {
     for (size_t i = 0; i <= difference->rows.count; i++) {
-        const struct kp_change *change = i < difference->rows.count ? &difference->rows.at[i] : &difference->total;
+        const struct kp_change *change =
+            i < difference->rows.count ? &difference->rows.at[i] : &difference->total;
         bool counts = change == &difference->total || change_is_shown(&settings->report, change);
-        if (counts && change->significant && change->sides[1].rate > change->sides[0].rate * (1 + settings->fail_over / 100))
-            return kp_error_new("%s costs over %g%% more than before", !change->symbol ? "the total" : *change->symbol ? change->symbol : change->image, settings->fail_over);
+        if (counts && change->significant &&
+            change->sides[1].rate > change->sides[0].rate * (1 + settings->fail_over / 100))
+            return kp_error_new("%s costs over %g%% more than before",
+                                !change->symbol   ? "the total"
+                                : *change->symbol ? change->symbol
+                                                  : change->image,
+                                settings->fail_over);
     }
     if (difference->sides[0].trials < 2 || difference->sides[1].trials < 2)
-        return kp_error_new("--fail-over cannot be checked, as a side is too short to judge noise; record 5 s or more");
+        return kp_error_new("--fail-over cannot be checked, as a side is too short to judge noise; "
+                            "record 5 s or more");
     return NULL;
 }
 
-static struct kp_error *compare(struct kp_cli *cli, struct settings *settings, struct kp_selection sides[2])
+static struct kp_error *compare(struct kp_cli *cli, struct settings *settings,
+                                struct kp_selection sides[2])
 {
     static const char *const names[] = {"symbol", "function", "line", "image"};
     static const unsigned dimensions[] = {KP_BY(SYMBOL), KP_BY(SYMBOL), KP_BY(LINE), KP_BY(IMAGE)};
@@ -106,7 +127,8 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings, s
     KP_TRY(select_sides(&cli->words, sides));
     KP_TRY(kp_error_prefix(kp_profile_load_some(&sides[0], KEEP, &older), "the old side"));
     KP_TRY(kp_error_prefix(kp_profile_load_some(&sides[1], KEEP, &newer), "the new side"));
-    KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer}, report->by, &report->divisor));
+    KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer}, report->by,
+                                 &report->divisor));
     KP_TRY(redirect_output(settings->output));
     print_cost_difference(report, &difference, newer);
     fflush(stdout);
@@ -116,7 +138,8 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings, s
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
-    struct kp_selection sides[2] = {kp_selection_make(cli, &settings->selection), kp_selection_make(cli, &settings->selection)};
+    struct kp_selection sides[2] = {kp_selection_make(cli, &settings->selection),
+                                    kp_selection_make(cli, &settings->selection)};
     struct kp_error *error = compare(cli, settings, sides);
     kp_selection_release(&sides[0]);
     kp_selection_release(&sides[1]);
@@ -126,7 +149,11 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {.report.threshold = DEFAULT_THRESHOLD};
-    struct kp_cli cli = {.name = "kp_diff", .usage = "[OPTION]... MODULE | OLD NEW | [SHARED]... { OLD } { NEW }", .summary = "Compare two builds, sessions, archives or time ranges, with noise marked.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}}, .takes_words = true};
+    struct kp_cli cli = {
+        .name = "kp_diff",
+        .usage = "[OPTION]... MODULE | OLD NEW | [SHARED]... { OLD } { NEW }",
+        .summary = "Compare two builds, sessions, archives or time ranges, with noise marked.",
+        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -13,13 +13,19 @@ struct settings {
 };
 
 static const struct kp_option options[] = {
-    {"verify", 0, KP_OPTION_FLAG, offsetof(struct settings, verify), NULL, "read all of a session and check its checksums and books"},
+    {"verify", 0, KP_OPTION_FLAG, offsetof(struct settings, verify), NULL,
+     "read all of a session and check its checksums and books"},
     {0},
 };
 
-enum grade { GOOD, LIMITED, BAD };
+enum grade {
+    GOOD,
+    LIMITED,
+    BAD
+};
 
-KP_PRINTF(4, 5) static void say(struct kp_cli *cli, enum grade grade, const char *topic, const char *format, ...)
+KP_PRINTF(4, 5)
+static void say(struct kp_cli *cli, enum grade grade, const char *topic, const char *format, ...)
 {
     static const char *const grades[] = {"ok", "limited", "PROBLEM"};
     va_list arguments;
@@ -35,32 +41,58 @@ KP_PRINTF(4, 5) static void say(struct kp_cli *cli, enum grade grade, const char
 
 static void check_permissions(struct kp_cli *cli)
 {
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_CPU_CLOCK, .disabled = 1};
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof attributes,
+                                         .config = PERF_COUNT_SW_CPU_CLOCK,
+                                         .disabled = 1};
     KP_AUTO_FD int fd = kp_perf_event_open(&attributes, -1, 0);
-    long long paranoid = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2), hidden = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
-    say(cli, fd < 0 ? BAD : GOOD, "privileges", "%s", fd >= 0 ? "all CPUs can be sampled" : geteuid() ? "the whole machine cannot be sampled; run kp_start with sudo" : "perf events are refused even to root; in a container, grant CAP_SYS_ADMIN and allow perf_event_open");
+    long long paranoid = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2),
+              hidden = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
+    say(cli, fd < 0 ? BAD : GOOD, "privileges", "%s",
+        fd >= 0     ? "all CPUs can be sampled"
+        : geteuid() ? "the whole machine cannot be sampled; run kp_start with sudo"
+                    : "perf events are refused even to root; in a container, grant CAP_SYS_ADMIN "
+                      "and allow perf_event_open");
     say(cli, fd < 0 && paranoid > 2 ? LIMITED : GOOD, "perf_event_paranoid", "%lld: %s", paranoid,
-        paranoid > 2 ? "only root can sample; 'sysctl kernel.perf_event_paranoid=2' lets users kp_record their own commands" : "users can kp_record their own commands");
-    say(cli, hidden > 1 ? BAD : GOOD, "kptr_restrict", "%lld: %s", hidden, hidden > 1 ? "kernel addresses are hidden even from root; run 'sysctl kernel.kptr_restrict=1'" : "root can see kernel addresses");
+        paranoid > 2 ? "only root can sample; 'sysctl kernel.perf_event_paranoid=2' lets users "
+                       "kp_record their own commands"
+                     : "users can kp_record their own commands");
+    say(cli, hidden > 1 ? BAD : GOOD, "kptr_restrict", "%lld: %s", hidden,
+        hidden > 1
+            ? "kernel addresses are hidden even from root; run 'sysctl kernel.kptr_restrict=1'"
+            : "root can see kernel addresses");
 }
 
 static void check_kernel(struct kp_cli *cli)
 {
     KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
-    bool confidential = lockdown && strstr(lockdown, "[confidentiality]"), signed_only = lockdown && strstr(lockdown, "[integrity]");
-    say(cli, confidential || signed_only ? LIMITED : GOOD, "lockdown", "%s", confidential ? "confidentiality: BPF and tracing are blocked; boot with lockdown=integrity or none"
-        : signed_only ? "integrity: only signed modules load; sign the driver, or turn Secure Boot off" : "off");
+    bool confidential = lockdown && strstr(lockdown, "[confidentiality]"),
+         signed_only = lockdown && strstr(lockdown, "[integrity]");
+    say(cli, confidential || signed_only ? LIMITED : GOOD, "lockdown", "%s",
+        confidential
+            ? "confidentiality: BPF and tracing are blocked; boot with lockdown=integrity or none"
+        : signed_only
+            ? "integrity: only signed modules load; sign the driver, or turn Secure Boot off"
+            : "off");
     struct kp_event cycles;
     int code = kp_succeeded(kp_event_parse("cycles", &cycles)) ? kp_event_try(&cycles) : EINVAL;
     bool counting = !code && kp_event_fires(&cycles);
-    say(cli, counting ? GOOD : LIMITED, "counters", "%s", counting ? "the cycle counter works" : code == EACCES || code == EPERM ? "cannot be checked without root; run kp_doctor with sudo"
-        : "no working cycle counter, so a timer is used; in a virtual machine, pass the PMU through (QEMU: -cpu host)");
+    say(cli, counting ? GOOD : LIMITED, "counters", "%s",
+        counting ? "the cycle counter works"
+        : code == EACCES || code == EPERM
+            ? "cannot be checked without root; run kp_doctor with sudo"
+            : "no working cycle counter, so a timer is used; in a virtual machine, pass the PMU "
+              "through (QEMU: -cpu host)");
     if (access("/proc/modules", F_OK) != 0)
         say(cli, GOOD, "BPF", "not needed: this kernel has no modules");
     else if (access("/sys/kernel/btf/vmlinux", F_OK) != 0)
-        say(cli, LIMITED, "BPF", "no BTF, so init code and short-lived modules are unknown; use a kernel with CONFIG_DEBUG_INFO_BTF");
+        say(cli, LIMITED, "BPF",
+            "no BTF, so init code and short-lived modules are unknown; use a kernel with "
+            "CONFIG_DEBUG_INFO_BTF");
     else
-        say(cli, confidential ? LIMITED : GOOD, "BPF", "%s", confidential ? "blocked by lockdown, so init code and short-lived modules are unknown" : "the kernel has BTF for the module watcher");
+        say(cli, confidential ? LIMITED : GOOD, "BPF", "%s",
+            confidential ? "blocked by lockdown, so init code and short-lived modules are unknown"
+                         : "the kernel has BTF for the module watcher");
 }
 
 static void check_directory(struct kp_cli *cli, const char *directory)
@@ -69,17 +101,30 @@ static void check_directory(struct kp_cli *cli, const char *directory)
     KP_AUTO_BUF struct kp_buf reply = {0};
     struct statvfs disk = {0};
     struct stat status;
-    for (char *slash; statvfs(*existing ? existing : "/", &disk) != 0 && (slash = strrchr(existing, '/'));)
+    for (char *slash;
+         statvfs(*existing ? existing : "/", &disk) != 0 && (slash = strrchr(existing, '/'));)
         *slash = '\0';
     uint64_t space = (uint64_t)disk.f_bavail * disk.f_frsize;
-    say(cli, space < LITTLE_SPACE / 100 ? BAD : space < LITTLE_SPACE ? LIMITED : GOOD, "disk space", "%s free for %s%s", kp_size_text(space).text, directory, space < LITTLE_SPACE ? "; make room, or name another --session-dir" : "");
+    say(cli,
+        space < LITTLE_SPACE / 100 ? BAD
+        : space < LITTLE_SPACE     ? LIMITED
+                                   : GOOD,
+        "disk space", "%s free for %s%s", kp_size_text(space).text, directory,
+        space < LITTLE_SPACE ? "; make room, or name another --session-dir" : "");
     if (stat(directory, &status) == 0 && (status.st_mode & 022))
         say(cli, BAD, "directory", "other users can write to it; run 'chmod go-w %s'", directory);
     KP_AUTO(kp_error) error = ask_daemon(directory, "status", NULL, &reply);
     const char *state = kp_buf_text(&reply);
-    say(cli, strstr(state, "disk: failing") ? BAD : strstr(state, "watcher: sysfs") || strstr(state, "state: paused") ? LIMITED : GOOD, "daemon", "%s",
-        error ? error->message : strstr(state, "disk: failing") ? "running, but it cannot write; see kprofd.log" : strstr(state, "state: paused") ? "paused; run kp_control --resume"
-        : strstr(state, "watcher: sysfs") ? "running without BPF; kprofd.log says why" : "running");
+    say(cli,
+        strstr(state, "disk: failing")                                      ? BAD
+        : strstr(state, "watcher: sysfs") || strstr(state, "state: paused") ? LIMITED
+                                                                            : GOOD,
+        "daemon", "%s",
+        error                             ? error->message
+        : strstr(state, "disk: failing")  ? "running, but it cannot write; see kprofd.log"
+        : strstr(state, "state: paused")  ? "paused; run kp_control --resume"
+        : strstr(state, "watcher: sysfs") ? "running without BPF; kprofd.log says why"
+                                          : "running");
 }
 
 static void report_note(void *cli, const char *message)
@@ -103,7 +148,8 @@ static struct kp_error *check_binaries(struct kp_cli *cli, struct kp_selection *
         const struct kp_profile_image *image = profile->images.at[i];
         if (!image->selected || !image->samples)
             continue;
-        say(cli, GOOD, image->label, "%ju samples of build %s", (uintmax_t)image->samples, kp_build_id_text(&image->image.id).text);
+        say(cli, GOOD, image->label, "%ju samples of build %s", (uintmax_t)image->samples,
+            kp_build_id_text(&image->image.id).text);
         kp_profile_explain_lines(profile, i);
     }
     return NULL;
@@ -131,27 +177,36 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
     uint64_t counters[KP_COUNTERS], found = 0;
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         counters[i] = kp_session_counter(session, i);
-    KP_TRY(kp_session_judge(session, kp_journal_read(session->fd, &session->manifest.journal, ignore_happening, NULL, &damage), &damage));
+    KP_TRY(kp_session_judge(
+        session,
+        kp_journal_read(session->fd, &session->manifest.journal, ignore_happening, NULL, &damage),
+        &damage));
     KP_EACH(entry, &session->manifest.entries) {
         KP_AUTO_SYMTAB struct kp_symtab table = {0};
-        KP_TRY(kp_session_read_file(session, entry, &(struct kp_block_visitor){NULL, count_samples, &found, &damage}));
+        KP_TRY(kp_session_read_file(
+            session, entry, &(struct kp_block_visitor){NULL, count_samples, &found, &damage}));
         if (kp_snapshot_exists(session->dir, &entry->image))
             kp_note_error(&damage, kp_snapshot_load(session->dir, &entry->image, &table));
     }
     uint64_t expired = session->manifest.expired_samples, dropped = kp_counters_dropped(counters);
-    bool balanced = counters[KP_RECEIVED] == counters[KP_STORED] + dropped && found + expired == counters[KP_STORED];
-    say(cli, balanced ? GOOD : BAD, session->name, "%ju received = %ju stored + %ju dropped; %ju are in the files and %ju expired",
-        (uintmax_t)counters[KP_RECEIVED], (uintmax_t)counters[KP_STORED], (uintmax_t)dropped, (uintmax_t)found, (uintmax_t)expired);
+    bool balanced = counters[KP_RECEIVED] == counters[KP_STORED] + dropped &&
+                    found + expired == counters[KP_STORED];
+    say(cli, balanced ? GOOD : BAD, session->name,
+        "%ju received = %ju stored + %ju dropped; %ju are in the files and %ju expired",
+        (uintmax_t)counters[KP_RECEIVED], (uintmax_t)counters[KP_STORED], (uintmax_t)dropped,
+        (uintmax_t)found, (uintmax_t)expired);
     return NULL;
 }
 
 static struct kp_error *verify(struct kp_cli *cli, struct kp_selection *selection)
 {
     KP_AUTO(kp_profile) profile = NULL;
-    kp_strings_add(&selection->values[KP_TAG_IMAGE_EXCLUDE], "*"); /* only the sessions are wanted */
+    kp_strings_add(&selection->values[KP_TAG_IMAGE_EXCLUDE],
+                   "*"); /* only the sessions are wanted */
     KP_TRY(kp_profile_load(selection, 0, &profile));
     KP_EACH(session, &profile->sessions)
-        KP_TRY(kp_error_advise(verify_session(cli, *session), "the session changed meanwhile, so try again"));
+        KP_TRY(kp_error_advise(verify_session(cli, *session),
+                               "the session changed meanwhile, so try again"));
     return NULL;
 }
 
@@ -173,7 +228,11 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {.name = "kp_doctor", .usage = "[OPTION]... [MODULE | TAG:VALUE]...", .summary = "Check this machine, or say why a driver shows nothing. Changes no setting.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}}, .takes_words = true};
+    struct kp_cli cli = {
+        .name = "kp_doctor",
+        .usage = "[OPTION]... [MODULE | TAG:VALUE]...",
+        .summary = "Check this machine, or say why a driver shows nothing. Changes no setting.",
+        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

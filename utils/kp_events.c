@@ -9,7 +9,8 @@ struct settings {
 };
 
 static const struct kp_option options[] = {
-    {"all", 'a', KP_OPTION_FLAG, offsetof(struct settings, all), NULL, "also list the portable events that this machine lacks"},
+    {"all", 'a', KP_OPTION_FLAG, offsetof(struct settings, all), NULL,
+     "also list the portable events that this machine lacks"},
     {0},
 };
 
@@ -28,9 +29,11 @@ static void print_event(void *context, const char *name, const char *aliases, co
     struct settings *settings = context;
     struct kp_event event;
     /* Some of a model's events need a unit mask to be of use, so they cannot be tried alone. */
-    const char *works = kp_succeeded(kp_event_parse(name, &event)) ? availability(&event) : "with mask";
+    const char *works =
+        kp_succeeded(kp_event_parse(name, &event)) ? availability(&event) : "with mask";
     if (settings->all || !kp_equal(works, "no"))
-        printf("%-29s %-10s %s%s%s%s\n", name, works, text, *aliases ? " (also " : "", aliases, *aliases ? ")" : "");
+        printf("%-29s %-10s %s%s%s%s\n", name, works, text, *aliases ? " (also " : "", aliases,
+               *aliases ? ")" : "");
 }
 
 static struct kp_error *run(struct kp_cli *cli, void *context)
@@ -38,20 +41,28 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct kp_event event;
     KP_EACH(spec, &cli->words) {
         KP_TRY(kp_event_parse(*spec, &event));
-        printf("%s: type %u, config %#jx, %ju %s; works here: %s\n", event.info.name, event.type, (uintmax_t)event.config,
-            (uintmax_t)(event.info.period ? event.info.period : event.info.rate), event.info.period ? kp_unit_name(event.info.unit) : "Hz", availability(&event));
+        printf("%s: type %u, config %#jx, %ju %s; works here: %s\n", event.info.name, event.type,
+               (uintmax_t)event.config,
+               (uintmax_t)(event.info.period ? event.info.period : event.info.rate),
+               event.info.period ? kp_unit_name(event.info.unit) : "Hz", availability(&event));
     }
     if (cli->words.count)
         return NULL;
     KP_TRY(kp_event_parse("cycles", &event));
     printf("%-29s %-10s %s\n", "event", "works here", "meaning");
-    kp_event_list(((struct settings *)context)->all || kp_event_try(&event) != ENOENT, print_event, context);
+    kp_event_list(((struct settings *)context)->all || kp_event_try(&event) != ENOENT, print_event,
+                  context);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {.name = "kp_events", .usage = "[OPTION]... [EVENT]...", .summary = "List the events that can be sampled here, or check the ones named.", .groups = {{options, &settings}}, .takes_words = true};
+    struct kp_cli cli = {.name = "kp_events",
+                         .usage = "[OPTION]... [EVENT]...",
+                         .summary =
+                             "List the events that can be sampled here, or check the ones named.",
+                         .groups = {{options, &settings}},
+                         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

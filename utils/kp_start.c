@@ -15,6 +15,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct options options = options_defaults();
-    struct kp_cli cli = {.name = "kp_start", .usage = "[OPTION]...", .summary = "Start the daemon, and return once it is sampling.", .groups = {{daemon_options, &options}}};
+    struct kp_cli cli = {.name = "kp_start",
+                         .usage = "[OPTION]...",
+                         .summary = "Start the daemon, and return once it is sampling.",
+                         .groups = {{daemon_options, &options}}};
     return kp_cli_main(&cli, argc, argv, run, &options);
 }

@@ -34,6 +34,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
 int main(int argc, char **argv)
 {
-    struct kp_cli cli = {.name = "kp_status", .usage = "[OPTION]...", .summary = "Show the daemon's state and its books. Exit 1 if it is not running."};
+    struct kp_cli cli = {.name = "kp_status",
+                         .usage = "[OPTION]...",
+                         .summary =
+                             "Show the daemon's state and its books. Exit 1 if it is not running."};
     return kp_cli_main(&cli, argc, argv, run, NULL);
 }

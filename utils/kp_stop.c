@@ -13,6 +13,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
 int main(int argc, char **argv)
 {
-    struct kp_cli cli = {.name = "kp_stop", .usage = "[OPTION]...", .summary = "Write the last samples and end the daemon."};
+    struct kp_cli cli = {.name = "kp_stop",
+                         .usage = "[OPTION]...",
+                         .summary = "Write the last samples and end the daemon."};
     return kp_cli_main(&cli, argc, argv, run, NULL);
 }

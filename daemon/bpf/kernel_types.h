@@ -20,21 +20,47 @@ struct mailbox {
     char label[64];
 };
 
-enum module_state { MODULE_STATE_LIVE };
-enum mod_mem_type { MOD_TEXT, MOD_INIT_TEXT };
+enum module_state {
+    MODULE_STATE_LIVE
+};
+enum mod_mem_type {
+    MOD_TEXT,
+    MOD_INIT_TEXT
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct attribute { const char *name; };
-struct bin_attribute { struct attribute attr; void *private; };
-struct attribute_group { struct bin_attribute **bin_attrs; };
-struct module_sect_attrs { struct attribute_group grp; };
+struct attribute {
+    const char *name;
+};
+struct bin_attribute {
+    struct attribute attr;
+    void *private;
+};
+struct attribute_group {
+    struct bin_attribute **bin_attrs;
+};
+struct module_sect_attrs {
+    struct attribute_group grp;
+};
 /* Up to Linux 6.13. It starts with its bin_attribute. */
-struct module_sect_attr { unsigned long address; };
+struct module_sect_attr {
+    unsigned long address;
+};
 /* Before Linux 6.4. */
-struct module_layout { void *base; unsigned int text_size; };
-struct module_memory { void *base; unsigned int size; };
-struct mod_kallsyms { void *symtab; unsigned int num_symtab; char *strtab; };
+struct module_layout {
+    void *base;
+    unsigned int text_size;
+};
+struct module_memory {
+    void *base;
+    unsigned int size;
+};
+struct mod_kallsyms {
+    void *symtab;
+    unsigned int num_symtab;
+    char *strtab;
+};
 
 struct module {
     enum module_state state;
@@ -45,17 +71,46 @@ struct module {
     struct module_sect_attrs *sect_attrs;
 };
 
-struct qstr { const unsigned char *name; };
-struct dentry { struct dentry *d_parent; struct qstr d_name; };
-struct vfsmount { struct dentry *mnt_root; };
-struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };
-struct path { struct vfsmount *mnt; struct dentry *dentry; };
-struct inode { unsigned short i_mode; };
-struct file { struct path f_path; struct inode *f_inode; };
-struct fdtable { unsigned int max_fds; struct file **fd; };
-struct files_struct { struct fdtable *fdt; };
-struct fs_struct { struct path root; };
-struct task_struct { struct files_struct *files; struct fs_struct *fs; };
+struct qstr {
+    const unsigned char *name;
+};
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+struct inode {
+    unsigned short i_mode;
+};
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+};
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+struct files_struct {
+    struct fdtable *fdt;
+};
+struct fs_struct {
+    struct path root;
+};
+struct task_struct {
+    struct files_struct *files;
+    struct fs_struct *fs;
+};
 
 #pragma clang attribute pop
 

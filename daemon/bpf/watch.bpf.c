@@ -1,4 +1,5 @@
-/* Describes each module while it loads, before its init code runs, and says when its memory goes. */
+/* Describes each module while it loads, before its init code runs, and says when its memory goes.
+ */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -9,8 +10,17 @@
 #include "watch.h"
 
 #define TEXT_OFFSET __builtin_offsetof(struct watch_event, text)
-enum { MOST_SECTIONS = 65536, MOST_SYMBOLS = 1 << 20, MOST_FILES = 64, MOST_PATH_STEPS = 128 };
-enum { STT_NOTYPE = 0, STT_FUNC = 2, STT_FILE = 4 };
+enum {
+    MOST_SECTIONS = 65536,
+    MOST_SYMBOLS = 1 << 20,
+    MOST_FILES = 64,
+    MOST_PATH_STEPS = 128
+};
+enum {
+    STT_NOTYPE = 0,
+    STT_FUNC = 2,
+    STT_FILE = 4
+};
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -32,7 +42,12 @@ struct {
 } modules SEC(".maps");
 
 /* One for each program that can interrupt another. */
-enum scratch_slot { SCRATCH_LOAD, SCRATCH_SCAN, SCRATCH_PUT, SCRATCH_SLOTS };
+enum scratch_slot {
+    SCRATCH_LOAD,
+    SCRATCH_SCAN,
+    SCRATCH_PUT,
+    SCRATCH_SLOTS
+};
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -73,11 +88,13 @@ static __always_inline void send(struct watch_event *event, enum watch_type type
     __u64 size = TEXT_OFFSET + (text_size > 0 ? (__u64)text_size : 0);
     barrier_var(size);
     event->type = type;
-    if (size > sizeof *event || bpf_ringbuf_output(&events, event, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    if (size > sizeof *event ||
+        bpf_ringbuf_output(&events, event, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         __sync_fetch_and_add(&lost, 1);
 }
 
-static __always_inline void send_text(struct watch_event *event, enum watch_type type, const void *text)
+static __always_inline void send_text(struct watch_event *event, enum watch_type type,
+                                      const void *text)
 {
     send(event, type, bpf_probe_read_kernel_str(event->text, sizeof event->text, text));
 }
@@ -102,7 +119,8 @@ static long send_section(__u64 index, struct walk *walk)
     send_text(event, WATCH_SECTION, BPF_CORE_READ(attribute, attr.name));
     if (bpf_strncmp(event->text, 15, ".kprof.mailbox") == 0)
         walk->mailbox = event->values[0];
-    if (bpf_strncmp(event->text, 19, ".note.gnu.build-id") == 0 && bpf_probe_read_kernel(event->text, WATCH_NOTE_SIZE, (void *)event->values[0]) == 0)
+    if (bpf_strncmp(event->text, 19, ".note.gnu.build-id") == 0 &&
+        bpf_probe_read_kernel(event->text, WATCH_NOTE_SIZE, (void *)event->values[0]) == 0)
         send(event, WATCH_NOTE, WATCH_NOTE_SIZE);
     return 0;
 }
@@ -112,11 +130,13 @@ static long send_symbol(__u64 index, struct walk *walk)
     struct elf_symbol symbol;
     /* Symbols can be had in other ways, so they never crowd out the events that cannot. */
     walk->skipped = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > WATCH_RING_SIZE / 4 * 3ULL ||
-        bpf_probe_read_kernel(&symbol, sizeof symbol, (void *)(walk->table + index * sizeof symbol));
+                    bpf_probe_read_kernel(&symbol, sizeof symbol,
+                                          (void *)(walk->table + index * sizeof symbol));
     if (walk->skipped)
         return 1;
     int type = symbol.info & 0xf;
-    bool in_text = symbol.value - walk->ranges[0] < walk->ranges[1] || symbol.value - walk->ranges[2] < walk->ranges[3];
+    bool in_text = symbol.value - walk->ranges[0] < walk->ranges[1] ||
+                   symbol.value - walk->ranges[2] < walk->ranges[3];
     if (type != STT_FILE && !(in_text && (type == STT_FUNC || type == STT_NOTYPE)))
         return 0;
     walk->event->values[0] = symbol.value;
@@ -135,7 +155,8 @@ static long send_path_part(__u64 step __attribute__((unused)), struct walk *walk
         return 1;
     if (dentry == BPF_CORE_READ(visible, mnt_root)) {
         __u64 offset = bpf_core_field_offset(struct mount, mnt);
-        struct mount *mount = (void *)((__u64)visible - offset), *parent = BPF_CORE_READ(mount, mnt_parent);
+        struct mount *mount = (void *)((__u64)visible - offset),
+                     *parent = BPF_CORE_READ(mount, mnt_parent);
         walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
         walk->mount = (void *)((__u64)parent + offset);
         return parent == mount;
@@ -178,9 +199,12 @@ static __always_inline void read_ranges(struct module *module, __u64 *ranges)
         ranges[3] = BPF_CORE_READ(module, init_layout.text_size);
         return;
     }
-    __u64 first = (__u64)module + bpf_core_field_offset(struct module, mem), stride = bpf_core_type_size(struct module_memory);
-    struct module_memory *text = (void *)(first + stride * bpf_core_enum_value(enum mod_mem_type, MOD_TEXT));
-    struct module_memory *init = (void *)(first + stride * bpf_core_enum_value(enum mod_mem_type, MOD_INIT_TEXT));
+    __u64 first = (__u64)module + bpf_core_field_offset(struct module, mem),
+          stride = bpf_core_type_size(struct module_memory);
+    struct module_memory *text =
+        (void *)(first + stride * bpf_core_enum_value(enum mod_mem_type, MOD_TEXT));
+    struct module_memory *init =
+        (void *)(first + stride * bpf_core_enum_value(enum mod_mem_type, MOD_INIT_TEXT));
     ranges[0] = (__u64)BPF_CORE_READ(text, base);
     ranges[1] = BPF_CORE_READ(text, size);
     ranges[2] = (__u64)BPF_CORE_READ(init, base);
@@ -244,7 +268,8 @@ int on_placed(void *context __attribute__((unused)))
 static __always_inline void send_request(__u64 key, __u64 address)
 {
     struct mailbox mailbox;
-    if (bpf_probe_read_kernel(&mailbox, sizeof mailbox, (void *)address) || mailbox.cpu != bpf_get_smp_processor_id() + 1)
+    if (bpf_probe_read_kernel(&mailbox, sizeof mailbox, (void *)address) ||
+        mailbox.cpu != bpf_get_smp_processor_id() + 1)
         return;
     struct watch_event *event = begin(SCRATCH_PUT, key);
     if (event) {
@@ -262,7 +287,8 @@ int on_put(struct bpf_raw_tracepoint_args *context)
     struct watched *watched = bpf_map_lookup_elem(&modules, &key);
     if (watched && watched->mailbox)
         send_request(key, watched->mailbox);
-    if (!watched || !watched->initializing || (watched->loader && watched->loader != (__u32)bpf_get_current_pid_tgid()))
+    if (!watched || !watched->initializing ||
+        (watched->loader && watched->loader != (__u32)bpf_get_current_pid_tgid()))
         return 0;
     struct watch_event *event = begin(SCRATCH_PUT, key);
     if (event && BPF_CORE_READ((struct module *)key, state) == MODULE_STATE_LIVE) {

@@ -15,16 +15,23 @@ enum watch_type {
     WATCH_SYMBOL,    /* text: name; values: address, size, ELF st_info */
     WATCH_PATH_PART, /* text: one part of an open file's path, the last first */
     WATCH_PATH_END,
-    WATCH_COMPLETE,  /* values: the module's state, and whether symbols were left out */
+    WATCH_COMPLETE, /* values: the module's state, and whether symbols were left out */
     WATCH_INIT_DONE,
     WATCH_FREED,
-    WATCH_REQUEST,   /* text: label; values: a watch_request */
+    WATCH_REQUEST, /* text: label; values: a watch_request */
 };
 
 /* As in kprof_driver.h. */
-enum watch_request { WATCH_MARK = 1, WATCH_PAUSE, WATCH_RESUME };
+enum watch_request {
+    WATCH_MARK = 1,
+    WATCH_PAUSE,
+    WATCH_RESUME
+};
 
-enum watch_state { WATCH_LIVE, WATCH_COMING };
+enum watch_state {
+    WATCH_LIVE,
+    WATCH_COMING
+};
 
 #define WATCH_RING_SIZE (4 << 20)
 #define WATCH_NOTE_SIZE 36

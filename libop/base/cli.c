@@ -7,7 +7,8 @@
 #include "base/clock.h"
 
 static const struct kp_option common_options[] = {
-    {"session-dir", 0, KP_OPTION_TEXT, offsetof(struct kp_cli, session_dir), "DIR", "where profiles are kept (" KP_DEFAULT_SESSION_DIR ")"},
+    {"session-dir", 0, KP_OPTION_TEXT, offsetof(struct kp_cli, session_dir), "DIR",
+     "where profiles are kept (" KP_DEFAULT_SESSION_DIR ")"},
     {"help", '?', KP_OPTION_IGNORED, 0, NULL, "show this help"},
     {"version", 'v', KP_OPTION_IGNORED, 0, NULL, "show the version"},
     {0},
@@ -72,11 +73,13 @@ static struct kp_error *apply(struct kp_cli *cli, struct bound_option bound, con
 {
     const struct kp_option *option = bound.option;
     if (needs_argument(option) && (!text || !*text))
-        return kp_error_usage("--%s needs a value: --%s=%s", option->name, option->name, option->argument);
+        return kp_error_usage("--%s needs a value: --%s=%s", option->name, option->name,
+                              option->argument);
     const char *expected = store(bound, text);
     if (expected)
         return kp_error_usage("--%s takes %s, not '%s'", option->name, expected, text);
-    kp_vec_push(&cli->given, kp_format("--%s%s%s", option->name, text ? "=" : "", text ? text : ""));
+    kp_vec_push(&cli->given,
+                kp_format("--%s%s%s", option->name, text ? "=" : "", text ? text : ""));
     return NULL;
 }
 
@@ -107,9 +110,13 @@ static struct poptOption *popt_table(const option_list *list)
         const struct kp_option *option = list->at[i].option;
         bool needed = needs_argument(option);
         table[i] = (struct poptOption){
-            .longName = option->name, .shortName = option->letter,
-            .argInfo = (needed ? POPT_ARG_STRING : POPT_ARG_NONE) | (option->help ? 0 : POPT_ARGFLAG_DOC_HIDDEN),
-            .val = (int)i + 1, .descrip = option->help, .argDescrip = needed ? option->argument : NULL,
+            .longName = option->name,
+            .shortName = option->letter,
+            .argInfo = (needed ? POPT_ARG_STRING : POPT_ARG_NONE) |
+                       (option->help ? 0 : POPT_ARGFLAG_DOC_HIDDEN),
+            .val = (int)i + 1,
+            .descrip = option->help,
+            .argDescrip = needed ? option->argument : NULL,
         };
     }
     return table;
@@ -119,19 +126,22 @@ static struct poptOption *popt_table(const option_list *list)
  * popt's optional arguments swallow the next word, so options that take one after '=' are
  * declared to take none, and popt's complaint about the value is where they get it.
  */
-static struct kp_error *handle_complaint(struct kp_cli *cli, poptContext context, const option_list *list, int code)
+static struct kp_error *handle_complaint(struct kp_cli *cli, poptContext context,
+                                         const option_list *list, int code)
 {
     const char *typed = poptBadOption(context, POPT_BADOPTION_NOALIAS);
     if (code == POPT_ERROR_NOARG)
         return kp_error_usage("%s needs a value; see --help", typed);
-    if (!kp_starts_with(typed, "--") || (code != POPT_ERROR_UNWANTEDARG && code != POPT_ERROR_BADOPT))
+    if (!kp_starts_with(typed, "--") ||
+        (code != POPT_ERROR_UNWANTEDARG && code != POPT_ERROR_BADOPT))
         return unknown_option(list, typed);
     const char *equals = strchrnul(typed, '=');
     KP_AUTO_FREE char *name = kp_strndup(typed + 2, (size_t)(equals - typed - 2));
     return kp_cli_set(cli, name, *equals ? equals + 1 : NULL);
 }
 
-static struct kp_error *read_arguments(struct kp_cli *cli, poptContext context, const option_list *list)
+static struct kp_error *read_arguments(struct kp_cli *cli, poptContext context,
+                                       const option_list *list)
 {
     for (int code; (code = poptGetNextOpt(context)) != -1;) {
         KP_AUTO_FREE char *value = poptGetOptArg(context);
@@ -166,7 +176,8 @@ static void print_help(const struct kp_cli *cli, const option_list *list)
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
         width += printf("--%s", option->name);
         if (option->argument)
-            width += needs_argument(option) ? printf("=%s", option->argument) : printf("[=%s", option->argument + 1);
+            width += needs_argument(option) ? printf("=%s", option->argument)
+                                            : printf("[=%s", option->argument + 1);
         printf("%*s%s\n", KP_MAX(32 - width, 2), "", option->help);
     }
 }
@@ -176,7 +187,9 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
     KP_AUTO_VEC option_list list = list_options(cli);
     KP_AUTO_FREE struct poptOption *table = popt_table(&list);
     cli->notes = (struct kp_notes){print_message, cli};
-    poptContext context = kp_allocated(poptGetContext(NULL, argc, (const char **)(void *)argv, table, cli->takes_command ? POPT_CONTEXT_POSIXMEHARDER : 0));
+    poptContext context =
+        kp_allocated(poptGetContext(NULL, argc, (const char **)(void *)argv, table,
+                                    cli->takes_command ? POPT_CONTEXT_POSIXMEHARDER : 0));
     struct kp_error *error = read_arguments(cli, context, &list);
     poptFreeContext(context);
     cli->finished = !error && (kp_cli_gave(cli, "help") || kp_cli_gave(cli, "version"));
@@ -226,7 +239,8 @@ int kp_cli_finish(struct kp_cli *cli, struct kp_error *error)
     return status;
 }
 
-int kp_cli_main(struct kp_cli *cli, int argc, char **argv, struct kp_error *(*run)(struct kp_cli *, void *), void *settings)
+int kp_cli_main(struct kp_cli *cli, int argc, char **argv,
+                struct kp_error *(*run)(struct kp_cli *, void *), void *settings)
 {
     struct kp_error *error = kp_cli_parse(cli, argc, argv);
     if (!error && !cli->finished)

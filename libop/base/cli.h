@@ -64,6 +64,7 @@ void kp_cli_release(struct kp_cli *cli);
 /* Prints the error if there is one, releases everything and returns the exit status. */
 int kp_cli_finish(struct kp_cli *cli, struct kp_error *error);
 /* Parses, calls `run` with `settings` and finishes: the whole of a main(). */
-int kp_cli_main(struct kp_cli *cli, int argc, char **argv, struct kp_error *(*run)(struct kp_cli *, void *), void *settings);
+int kp_cli_main(struct kp_cli *cli, int argc, char **argv,
+                struct kp_error *(*run)(struct kp_cli *, void *), void *settings);
 
 #endif

@@ -13,10 +13,18 @@ uint64_t kp_clock(clockid_t clock)
 /* The nanoseconds in the unit at *text, which is moved past it; 0 for an unknown unit. */
 static double scan_unit(const char **text)
 {
-    static const struct { const char *spellings; double size; } units[] = {
-        {" ns ", 1}, {" us usec ", 1e3}, {" ms msec ", 1e6}, {"  s sec secs second seconds ", 1e9},
-        {" m min mins minute minutes ", 60e9}, {" h hr hrs hour hours ", 3600e9},
-        {" d day days ", 86400e9}, {" w week weeks ", 604800e9},
+    static const struct {
+        const char *spellings;
+        double size;
+    } units[] = {
+        {" ns ", 1},
+        {" us usec ", 1e3},
+        {" ms msec ", 1e6},
+        {"  s sec secs second seconds ", 1e9},
+        {" m min mins minute minutes ", 60e9},
+        {" h hr hrs hour hours ", 3600e9},
+        {" d day days ", 86400e9},
+        {" w week weeks ", 604800e9},
     };
     int length = 0;
     while (isalpha((unsigned char)(*text)[length]))
@@ -128,7 +136,9 @@ struct kp_short_text kp_moment_text(uint64_t moment)
     struct kp_short_text result;
     time_t seconds = (time_t)(moment / KP_SECOND);
     struct tm fields;
-    size_t length = strftime(result.text, sizeof result.text, "%F %T", localtime_r(&seconds, &fields));
-    snprintf(result.text + length, sizeof result.text - length, ".%03u", (unsigned)(moment % KP_SECOND / KP_MILLISECOND));
+    size_t length =
+        strftime(result.text, sizeof result.text, "%F %T", localtime_r(&seconds, &fields));
+    snprintf(result.text + length, sizeof result.text - length, ".%03u",
+             (unsigned)(moment % KP_SECOND / KP_MILLISECOND));
     return result;
 }

@@ -47,7 +47,8 @@ int kp_dir_open(int dir, const char *name, int flags)
     KP_AUTO_FD int parent = enter_parent(dir, name, flags & O_CREAT);
     if (parent < 0)
         return -1;
-    KP_AUTO_FD int fd = openat(parent, kp_basename(name), flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0640);
+    KP_AUTO_FD int fd =
+        openat(parent, kp_basename(name), flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0640);
     if (fd < 0 || fstat(fd, &status) != 0)
         return -1;
     errno = EINVAL;
@@ -126,14 +127,16 @@ struct kp_error *kp_staged_open(struct kp_staged *staged, int dir, const char *n
     staged->parent = enter_parent(dir, name, true);
     if (staged->parent >= 0) {
         unlinkat(staged->parent, staged->temporary, 0);
-        staged->fd = openat(staged->parent, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+        staged->fd =
+            openat(staged->parent, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     }
     return staged->fd < 0 ? kp_error_os(errno, "cannot create %s", name) : NULL;
 }
 
 struct kp_error *kp_staged_commit(struct kp_staged *staged)
 {
-    if (fsync(staged->fd) != 0 || renameat(staged->parent, staged->temporary, staged->parent, kp_basename(staged->name)) != 0)
+    if (fsync(staged->fd) != 0 ||
+        renameat(staged->parent, staged->temporary, staged->parent, kp_basename(staged->name)) != 0)
         return kp_error_os(errno, "cannot write %s", staged->name);
     kp_replace_string(&staged->temporary, NULL);
     return fsync(staged->parent) == 0 ? NULL : kp_error_os(errno, "cannot sync %s", staged->name);

@@ -1,8 +1,14 @@
 #include "base/error.h"
 
 /* The text that the enclosing function's `format` and variable arguments make. */
-#define FORMATTED(format) \
-    ({ va_list arguments_; va_start(arguments_, format); char *text_ = kp_vformat(format, arguments_); va_end(arguments_); text_; })
+#define FORMATTED(format)                                                                          \
+    ({                                                                                             \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        char *text_ = kp_vformat(format, arguments_);                                              \
+        va_end(arguments_);                                                                        \
+        text_;                                                                                     \
+    })
 
 static struct kp_error *error_create(int code, bool usage, char *message)
 {
@@ -34,7 +40,8 @@ struct kp_error *kp_error_os(int code, const char *format, ...)
 {
     char reason[128];
     KP_AUTO_FREE char *text = FORMATTED(format);
-    return error_create(code, false, kp_format("%s: %s", text, strerror_r(code, reason, sizeof reason)));
+    return error_create(code, false,
+                        kp_format("%s: %s", text, strerror_r(code, reason, sizeof reason)));
 }
 
 struct kp_error *kp_error_prefix(struct kp_error *error, const char *format, ...)

@@ -35,8 +35,12 @@ static inline bool kp_succeeded(struct kp_error *error)
     return succeeded;
 }
 
-#define KP_TRY(call) \
-    do { struct kp_error *failure_ = (call); if (failure_) return failure_; } while (0)
+#define KP_TRY(call)                                                                               \
+    do {                                                                                           \
+        struct kp_error *failure_ = (call);                                                        \
+        if (failure_)                                                                              \
+            return failure_;                                                                       \
+    } while (0)
 
 struct kp_notes {
     void (*emit)(void *context, const char *message);

@@ -52,7 +52,9 @@ uint64_t kp_file_size(int fd)
 
 bool kp_copy_file(int from, int to)
 {
-    enum { CHUNK = 1 << 17 };
+    enum {
+        CHUNK = 1 << 17
+    };
     KP_AUTO_FREE uint8_t *chunk = kp_alloc(CHUNK, 1);
     uint64_t size = kp_file_size(from);
     for (uint64_t offset = 0; offset < size; offset += CHUNK) {

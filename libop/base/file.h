@@ -23,7 +23,8 @@ bool kp_read_rest(int fd, size_t limit, struct kp_buf *contents);
 bool kp_copy_file(int from, int to);
 uint64_t kp_file_size(int fd);
 
-/* Opens a regular file for reading, without blocking on a pipe or touching a device. -1 and errno. */
+/* Opens a regular file for reading, without blocking on a pipe or touching a device. -1 and errno.
+ */
 int kp_open_regular(const char *path);
 KP_RESULT kp_file_read(const char *path, size_t limit, struct kp_buf *contents);
 /* The trimmed contents of a small file such as a sysctl, or NULL. The caller frees them. */

@@ -83,7 +83,8 @@ uint32_t kp_names_add(struct kp_names *names, const char *text)
     uint32_t found = kp_names_find(names, text);
     if (found != KP_NONE)
         return found;
-    return kp_index_add(&names->index, kp_hash_string(0, text), kp_vec_push(&names->list, kp_strdup(text)));
+    return kp_index_add(&names->index, kp_hash_string(0, text),
+                        kp_vec_push(&names->list, kp_strdup(text)));
 }
 
 const char *kp_names_keep(struct kp_names *names, const char *text)

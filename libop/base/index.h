@@ -39,7 +39,8 @@ uint64_t kp_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 uint64_t kp_hash_string(uint64_t hash, const char *text);
 
 /* The next candidate at or after *position, or KP_NONE. */
-static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash, uint32_t *position)
+static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash,
+                                     uint32_t *position)
 {
     while (index->slots) {
         struct kp_index_slot slot = index->slots[(*position)++ & index->mask];
@@ -49,8 +50,8 @@ static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash
     return KP_NONE;
 }
 
-#define KP_INDEX_EACH(item, index, hash) \
-    for (uint32_t position_ = (uint32_t)(hash), item; \
+#define KP_INDEX_EACH(item, index, hash)                                                           \
+    for (uint32_t position_ = (uint32_t)(hash), item;                                              \
          (item = kp_index_next(index, (uint32_t)(hash), &position_)) != KP_NONE;)
 
 /* Returns `item`. */

@@ -8,7 +8,8 @@ void *kp_allocated(void *memory)
 {
     if (memory)
         return memory;
-    fprintf(stderr, "%s: out of memory; free some, or select less of the profile\n", program_invocation_short_name);
+    fprintf(stderr, "%s: out of memory; free some, or select less of the profile\n",
+            program_invocation_short_name);
     _exit(1);
 }
 

@@ -50,12 +50,20 @@ void kp_close(int *fd);
 #define KP_AUTO_FD KP_CLEANUP(kp_close)
 
 /* KP_DEFINE_AUTO(kp_x) lets `KP_AUTO(kp_x) x = ...` call kp_x_destroy(x) at the end of a scope. */
-#define KP_DEFINE_AUTO(type) \
-    static inline void type##_cleanup(struct type **object) { type##_destroy(*object); }
+#define KP_DEFINE_AUTO(type)                                                                       \
+    static inline void type##_cleanup(struct type **object)                                        \
+    {                                                                                              \
+        type##_destroy(*object);                                                                   \
+    }
 #define KP_AUTO(type) KP_CLEANUP(type##_cleanup) struct type *
 
 /* Moves ownership out of a guarded variable. */
-#define KP_TAKE(pointer) ({ __auto_type taken_ = (pointer); (pointer) = NULL; taken_; })
+#define KP_TAKE(pointer)                                                                           \
+    ({                                                                                             \
+        __auto_type taken_ = (pointer);                                                            \
+        (pointer) = NULL;                                                                          \
+        taken_;                                                                                    \
+    })
 
 static inline int kp_take_fd(int *fd)
 {

@@ -89,7 +89,8 @@ bool kp_parse_number(const char *text, uint64_t *value)
         if (!(hex ? isxdigit(letter) : isdigit(letter)))
             return false;
         unsigned digit = (unsigned)(isdigit(letter) ? letter - '0' : letter - 'a' + 10);
-        if (__builtin_mul_overflow(*value, hex ? 16U : 10U, value) || __builtin_add_overflow(*value, digit, value))
+        if (__builtin_mul_overflow(*value, hex ? 16U : 10U, value) ||
+            __builtin_add_overflow(*value, digit, value))
             return false;
     }
     return true;
@@ -244,7 +245,9 @@ struct kp_short_text kp_size_text(uint64_t bytes)
 bool kp_buf_to_utf8(struct kp_buf *text)
 {
     const char *start = kp_buf_text(text);
-    iconv_t converter = kp_starts_with(start, "\xff\xfe") || kp_starts_with(start, "\xfe\xff") ? iconv_open("UTF-8", "UTF-16") : (iconv_t)-1;
+    iconv_t converter = kp_starts_with(start, "\xff\xfe") || kp_starts_with(start, "\xfe\xff")
+                            ? iconv_open("UTF-8", "UTF-16")
+                            : (iconv_t)-1;
     if (converter != (iconv_t)-1) {
         struct kp_buf converted = {0};
         size_t left = text->size, room = 2 * left;

@@ -1,10 +1,15 @@
-/* Growable arrays. A zeroed one is empty. Growing moves the items, so keep indexes, not pointers. */
+/* Growable arrays. A zeroed one is empty. Growing moves the items, so keep indexes, not pointers.
+ */
 #ifndef KP_BASE_VEC_H
 #define KP_BASE_VEC_H
 
 #include "base/memory.h"
 
-#define KP_VEC(type) struct { type *at; size_t count, capacity; }
+#define KP_VEC(type)                                                                               \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        size_t count, capacity;                                                                    \
+    }
 #define KP_AUTO_VEC KP_CLEANUP(kp_cleanup_free)
 
 KP_NEVER_NULL void *kp_vec_grow(void *items, size_t *capacity, size_t needed, size_t size);
@@ -13,44 +18,71 @@ KP_NEVER_NULL void *kp_vec_grow(void *items, size_t *capacity, size_t needed, si
 #define KP_ITEM_SIZE(vec) sizeof(__typeof__(*(vec)->at))
 /* NOLINTEND(bugprone-sizeof-expression) */
 
-#define kp_vec_reserve(vec, needed) \
-    ((vec)->at && (needed) <= (vec)->capacity ? (void)0 \
-        : (void)((vec)->at = kp_vec_grow((vec)->at, &(vec)->capacity, needed, KP_ITEM_SIZE(vec))))
+#define kp_vec_reserve(vec, needed)                                                                \
+    ((vec)->at && (needed) <= (vec)->capacity                                                      \
+         ? (void)0                                                                                 \
+         : (void)((vec)->at =                                                                      \
+                      kp_vec_grow((vec)->at, &(vec)->capacity, needed, KP_ITEM_SIZE(vec))))
 
 /* Appends an item and returns its index. */
-#define kp_vec_push(vec, ...) \
-    ({ __typeof__(*(vec)->at) item_ = __VA_ARGS__; kp_vec_reserve(vec, (vec)->count + 1); \
-       (vec)->at[(vec)->count] = item_; (uint32_t)(vec)->count++; })
+#define kp_vec_push(vec, ...)                                                                      \
+    ({                                                                                             \
+        __typeof__(*(vec)->at) item_ = __VA_ARGS__;                                                \
+        kp_vec_reserve(vec, (vec)->count + 1);                                                     \
+        (vec)->at[(vec)->count] = item_;                                                           \
+        (uint32_t)(vec)->count++;                                                                  \
+    })
 
 /* Appends a zeroed item and returns its address. */
-#define kp_vec_add(vec) \
-    ({ kp_vec_reserve(vec, (vec)->count + 1); \
-       (__typeof__((vec)->at))memset(&(vec)->at[(vec)->count++], 0, KP_ITEM_SIZE(vec)); })
+#define kp_vec_add(vec)                                                                            \
+    ({                                                                                             \
+        kp_vec_reserve(vec, (vec)->count + 1);                                                     \
+        (__typeof__((vec)->at))memset(&(vec)->at[(vec)->count++], 0, KP_ITEM_SIZE(vec));           \
+    })
 
-#define kp_vec_insert(vec, index, ...) \
-    ({ size_t where_ = (index); __typeof__(*(vec)->at) item_ = __VA_ARGS__; kp_vec_reserve(vec, (vec)->count + 1); \
-       memmove(&(vec)->at[where_ + 1], &(vec)->at[where_], ((vec)->count++ - where_) * KP_ITEM_SIZE(vec)); \
-       (vec)->at[where_] = item_; })
+#define kp_vec_insert(vec, index, ...)                                                             \
+    ({                                                                                             \
+        size_t where_ = (index);                                                                   \
+        __typeof__(*(vec)->at) item_ = __VA_ARGS__;                                                \
+        kp_vec_reserve(vec, (vec)->count + 1);                                                     \
+        memmove(&(vec)->at[where_ + 1], &(vec)->at[where_],                                        \
+                ((vec)->count++ - where_) * KP_ITEM_SIZE(vec));                                    \
+        (vec)->at[where_] = item_;                                                                 \
+    })
 
 /* Removes `n` items, keeping the order of the others. */
-#define kp_vec_erase(vec, index, n) \
-    ({ size_t where_ = (index), n_ = (n); (vec)->count -= n_; \
-       if (n_) memmove(&(vec)->at[where_], &(vec)->at[where_ + n_], ((vec)->count - where_) * KP_ITEM_SIZE(vec)); })
+#define kp_vec_erase(vec, index, n)                                                                \
+    ({                                                                                             \
+        size_t where_ = (index), n_ = (n);                                                         \
+        (vec)->count -= n_;                                                                        \
+        if (n_)                                                                                    \
+            memmove(&(vec)->at[where_], &(vec)->at[where_ + n_],                                   \
+                    ((vec)->count - where_) * KP_ITEM_SIZE(vec));                                  \
+    })
 
 #define kp_vec_last(vec) (&(vec)->at[(vec)->count - 1])
 #define kp_vec_release(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
-#define kp_vec_sort(vec, compare) ((vec)->count ? qsort((vec)->at, (vec)->count, KP_ITEM_SIZE(vec), compare) : (void)0)
-#define kp_vec_sort_with(vec, compare, context) \
+#define kp_vec_sort(vec, compare)                                                                  \
+    ((vec)->count ? qsort((vec)->at, (vec)->count, KP_ITEM_SIZE(vec), compare) : (void)0)
+#define kp_vec_sort_with(vec, compare, context)                                                    \
     ((vec)->count ? qsort_r((vec)->at, (vec)->count, KP_ITEM_SIZE(vec), compare, context) : (void)0)
 
 /* In a vector sorted by `field`: how many items have field <= key. */
-#define kp_vec_count_up_to(vec, field, key) \
-    ({ size_t low_ = 0, high_ = (vec)->count; \
-       while (low_ < high_) { size_t middle_ = low_ + (high_ - low_) / 2; \
-           if ((vec)->at[middle_].field <= (key)) low_ = middle_ + 1; else high_ = middle_; } \
-       low_; })
+#define kp_vec_count_up_to(vec, field, key)                                                        \
+    ({                                                                                             \
+        size_t low_ = 0, high_ = (vec)->count;                                                     \
+        while (low_ < high_) {                                                                     \
+            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
+            if ((vec)->at[middle_].field <= (key))                                                 \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
 
-#define KP_EACH(item, vec) for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+#define KP_EACH(item, vec)                                                                         \
+    for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
 
 /* A list that owns its strings. */
 struct kp_strings {

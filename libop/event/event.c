@@ -2,12 +2,19 @@
 
 #include <ctype.h>
 
-#define GRAMMAR "write NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], as in CPU_CLK_UNHALTED:100000 or cycles:997hz"
+#define GRAMMAR                                                                                    \
+    "write NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], as in CPU_CLK_UNHALTED:100000 or cycles:997hz"
 #define SHORTEST_TIMER_PERIOD 10000 /* the kernel lengthens shorter ones without saying so */
 #define SHORTEST_FALLBACK_PERIOD 100000
 #define ASSUMED_MHZ 2000
 
-enum field { COUNT, MASK, KERNEL, USER, FIELDS };
+enum field {
+    COUNT,
+    MASK,
+    KERNEL,
+    USER,
+    FIELDS
+};
 
 struct spec {
     struct kp_event *event;
@@ -76,9 +83,11 @@ static struct kp_error *parse_field(struct spec *spec, char *text)
         return kp_error_usage("too many fields");
     if (*text && field == COUNT && !parse_count(text, info))
         return kp_error_usage("'%s' is neither a count above 0 nor a rate up to 1000khz", text);
-    if (*text && field == MASK && (!parse_c_number(text, &info->unit_mask) || info->unit_mask > 0xff))
+    if (*text && field == MASK &&
+        (!parse_c_number(text, &info->unit_mask) || info->unit_mask > 0xff))
         return kp_error_usage("'%s' is not a unit mask", text);
-    if (*text && field >= KERNEL && !parse_level(text, field == KERNEL ? KP_EVENT_KERNEL : KP_EVENT_USER, info))
+    if (*text && field >= KERNEL &&
+        !parse_level(text, field == KERNEL ? KP_EVENT_KERNEL : KP_EVENT_USER, info))
         return kp_error_usage("'%s' should be 0 or 1", text);
     return NULL;
 }
@@ -96,7 +105,9 @@ static struct kp_error *settle_period(struct kp_event_info *info)
     if (info->rate)
         info->period = KP_SECOND / info->rate;
     if (info->period < SHORTEST_TIMER_PERIOD)
-        return kp_error_usage("the timer's count is in nanoseconds and cannot go below %d (100khz); try %s:10khz", SHORTEST_TIMER_PERIOD, info->name);
+        return kp_error_usage(
+            "the timer's count is in nanoseconds and cannot go below %d (100khz); try %s:10khz",
+            SHORTEST_TIMER_PERIOD, info->name);
     return NULL;
 }
 
@@ -104,16 +115,19 @@ struct kp_error *kp_event_parse(const char *text, struct kp_event *event)
 {
     KP_AUTO_FREE char *copy = kp_strdup(text);
     char *pmu_end = strstr(copy, "::");
-    bool has_pmu = pmu_end && pmu_end == strchr(copy, ':') && isalpha((unsigned char)pmu_end[2]) && pmu_end[2 + strspn(pmu_end + 2, "ukp")];
+    bool has_pmu = pmu_end && pmu_end == strchr(copy, ':') && isalpha((unsigned char)pmu_end[2]) &&
+                   pmu_end[2 + strspn(pmu_end + 2, "ukp")];
     char *rest = has_pmu ? pmu_end + 2 : copy;
     struct spec spec = {.event = event};
     memset(event, 0, sizeof *event);
     event->info.flags = KP_EVENT_KERNEL | KP_EVENT_USER;
     strsep(&rest, ":");
     for (char *field; (field = strsep(&rest, ":"));)
-        KP_TRY(kp_error_advise(kp_error_prefix(parse_field(&spec, kp_trim(field)), "event '%s'", text), GRAMMAR));
+        KP_TRY(kp_error_advise(
+            kp_error_prefix(parse_field(&spec, kp_trim(field)), "event '%s'", text), GRAMMAR));
     if (!event->info.flags)
-        return kp_error_usage("event '%s' counts neither kernel nor user code; set one of them to 1", text);
+        return kp_error_usage(
+            "event '%s' counts neither kernel nor user code; set one of them to 1", text);
     event->info.flags |= event->precise ? KP_EVENT_PRECISE : 0;
     KP_TRY(kp_event_resolve(kp_trim(copy), spec.mask_name, event));
     return settle_period(&event->info);
@@ -127,12 +141,14 @@ bool kp_event_is_hardware(const struct kp_event *event)
 void kp_event_fall_back(struct kp_event *event, uint64_t mhz)
 {
     struct kp_event_info info = event->info;
-    double period = info.rate ? 1e9 / (double)info.rate : (double)info.period * 1000 / (double)(mhz ? mhz : ASSUMED_MHZ);
+    double period = info.rate ? 1e9 / (double)info.rate
+                              : (double)info.period * 1000 / (double)(mhz ? mhz : ASSUMED_MHZ);
     info.period = (uint64_t)KP_MIN(KP_MAX(period, SHORTEST_FALLBACK_PERIOD), 1e18);
     info.rate = KP_MIN(info.rate, KP_SECOND / SHORTEST_FALLBACK_PERIOD);
     info.unit = KP_UNIT_TIME;
     info.flags = (info.flags & ~(uint32_t)KP_EVENT_PRECISE) | KP_EVENT_FALLBACK;
-    *event = (struct kp_event){.info = info, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
+    *event = (struct kp_event){
+        .info = info, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
 }
 
 void kp_event_back_off(struct kp_event *event)
@@ -148,18 +164,26 @@ uint64_t kp_event_expected_rate(const struct kp_event *event, uint64_t mhz)
         return info->rate;
     if (info->unit == KP_UNIT_TIME)
         return KP_SECOND / info->period;
-    return (kp_event_is_hardware(event) ? (mhz ? mhz : ASSUMED_MHZ) * 1000000 : 200000) / info->period;
+    return (kp_event_is_hardware(event) ? (mhz ? mhz : ASSUMED_MHZ) * 1000000 : 200000) /
+           info->period;
 }
 
-void kp_event_attributes(const struct kp_event *event, const struct kp_pmu *pmu, struct perf_event_attr *attributes)
+void kp_event_attributes(const struct kp_event *event, const struct kp_pmu *pmu,
+                         struct perf_event_attr *attributes)
 {
     const struct kp_event_info *info = &event->info;
     *attributes = (struct perf_event_attr){
-        .size = sizeof *attributes, .type = event->type, .config = event->config,
-        .config1 = event->config1, .config2 = event->config2,
-        .sample_period = info->period ? info->period : info->rate, .freq = !info->period,
-        .exclude_kernel = !(info->flags & KP_EVENT_KERNEL), .exclude_user = !(info->flags & KP_EVENT_USER),
-        .exclude_hv = !(info->flags & KP_EVENT_KERNEL), .exclude_guest = event->precise > 0,
+        .size = sizeof *attributes,
+        .type = event->type,
+        .config = event->config,
+        .config1 = event->config1,
+        .config2 = event->config2,
+        .sample_period = info->period ? info->period : info->rate,
+        .freq = !info->period,
+        .exclude_kernel = !(info->flags & KP_EVENT_KERNEL),
+        .exclude_user = !(info->flags & KP_EVENT_USER),
+        .exclude_hv = !(info->flags & KP_EVENT_KERNEL),
+        .exclude_guest = event->precise > 0,
         .precise_ip = event->precise & 3,
     };
     if (pmu && (event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE))

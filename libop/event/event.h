@@ -13,8 +13,18 @@
 #define KP_MOST_EVENTS 8
 
 /* These numbers are stored in files. */
-enum kp_unit { KP_UNIT_EVENTS, KP_UNIT_CYCLES, KP_UNIT_TIME, KP_UNITS };
-enum { KP_EVENT_KERNEL = 1, KP_EVENT_USER = 2, KP_EVENT_PRECISE = 4, KP_EVENT_FALLBACK = 8 };
+enum kp_unit {
+    KP_UNIT_EVENTS,
+    KP_UNIT_CYCLES,
+    KP_UNIT_TIME,
+    KP_UNITS
+};
+enum {
+    KP_EVENT_KERNEL = 1,
+    KP_EVENT_USER = 2,
+    KP_EVENT_PRECISE = 4,
+    KP_EVENT_FALLBACK = 8
+};
 
 /* What a profile records of an event. Unused bytes are zero, so memcmp() compares two. */
 struct kp_event_info {
@@ -43,7 +53,8 @@ struct kp_pmus {
     size_t count, capacity;
 };
 
-/* NAME[:COUNT|RATEhz[:UNITMASK[:KERNEL[:USER]]]], with perf's :u, :k and :p anywhere behind NAME. */
+/* NAME[:COUNT|RATEhz[:UNITMASK[:KERNEL[:USER]]]], with perf's :u, :k and :p anywhere behind NAME.
+ */
 KP_RESULT kp_event_parse(const char *spec, struct kp_event *event);
 bool kp_event_is_hardware(const struct kp_event *event);
 /* Turns a cycles event into the timer at the same rate, given the clock, and 10 kHz at most. */
@@ -53,14 +64,18 @@ void kp_event_back_off(struct kp_event *event);
 /* Samples a second on a busy CPU; a guess for counted events. */
 uint64_t kp_event_expected_rate(const struct kp_event *event, uint64_t mhz);
 /* Fills in what to count and how often. `pmu` is the CPU's own on a hybrid machine, or NULL. */
-void kp_event_attributes(const struct kp_event *event, const struct kp_pmu *pmu, struct perf_event_attr *attributes);
+void kp_event_attributes(const struct kp_event *event, const struct kp_pmu *pmu,
+                         struct perf_event_attr *attributes);
 
 /* The portable name for any of its spellings; other names come back unchanged. */
 const char *kp_event_canonical_name(const char *name);
 const char *kp_event_description(const struct kp_event_info *info);
 const char *kp_unit_name(uint32_t unit);
 /* Calls `visit` for each portable event and, if `models` is set, each of this CPU model's. */
-void kp_event_list(bool models, void (*visit)(void *context, const char *name, const char *aliases, const char *text), void *context);
+void kp_event_list(bool models,
+                   void (*visit)(void *context, const char *name, const char *aliases,
+                                 const char *text),
+                   void *context);
 
 /* For event.c: looks a name up, with a numeric unit mask in `event` or a named one. */
 KP_RESULT kp_event_resolve(const char *name, const char *mask_name, struct kp_event *event);

@@ -75,7 +75,8 @@ bool kp_event_fires(const struct kp_event *event)
     if (page == MAP_FAILED)
         return fd >= 0;
     bool fired = false;
-    for (uint64_t end = kp_clock(CLOCK_THREAD_CPUTIME_ID) + 100 * KP_MILLISECOND; !fired && kp_clock(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (uint64_t end = kp_clock(CLOCK_THREAD_CPUTIME_ID) + 100 * KP_MILLISECOND;
+         !fired && kp_clock(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (int i = 0; i < 100000 && !fired; i++)
             fired = __atomic_load_n(&page->data_head, __ATOMIC_RELAXED);
     munmap(page, size);
@@ -104,12 +105,19 @@ struct kp_error *kp_event_open_error(const struct kp_event *event, int code)
     const char *name = event->info.name;
     long long most = kp_file_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
     if (code == EACCES || code == EPERM)
-        return kp_error_new("no permission to sample (kernel.perf_event_paranoid is %lld); run it as root, with sudo", kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2));
+        return kp_error_new("no permission to sample (kernel.perf_event_paranoid is %lld); run it "
+                            "as root, with sudo",
+                            kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2));
     if (code == ENOSYS)
-        return kp_error_new("this kernel has no perf events; use one built with CONFIG_PERF_EVENTS");
+        return kp_error_new(
+            "this kernel has no perf events; use one built with CONFIG_PERF_EVENTS");
     if (code == EINVAL && !event->info.period && event->info.rate > (uint64_t)most)
-        return kp_error_new("the rate of %s is above kernel.perf_event_max_sample_rate; use %lldhz or less", name, most);
+        return kp_error_new(
+            "the rate of %s is above kernel.perf_event_max_sample_rate; use %lldhz or less", name,
+            most);
     if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV || code == EINVAL)
-        return kp_error_new("this machine cannot sample %s%s; kp_events lists what works here", name, event->precise ? " precisely (:p)" : "");
-    return kp_error_advise(kp_error_os(code, "cannot open the event %s", name), "kp_doctor may tell why");
+        return kp_error_new("this machine cannot sample %s%s; kp_events lists what works here",
+                            name, event->precise ? " precisely (:p)" : "");
+    return kp_error_advise(kp_error_os(code, "cannot open the event %s", name),
+                           "kp_doctor may tell why");
 }

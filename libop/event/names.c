@@ -10,9 +10,10 @@ struct portable {
     const char *text;
 };
 
-#define PERF_COUNT_CACHE(cache, operation, result) \
-    (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 | PERF_COUNT_HW_CACHE_RESULT_##result << 16)
-#define EVENT(name, aliases, type, config, unit, mask, count, text) \
+#define PERF_COUNT_CACHE(cache, operation, result)                                                 \
+    (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 |                       \
+     PERF_COUNT_HW_CACHE_RESULT_##result << 16)
+#define EVENT(name, aliases, type, config, unit, mask, count, text)                                \
     {name, aliases, PERF_TYPE_##type, KP_UNIT_##unit, PERF_COUNT_##config, mask, count, text},
 static const struct portable portables[] = {
 #include "events/portable.def"
@@ -25,7 +26,8 @@ static const struct {
 #include "events/models.def"
 };
 
-/* libpfm4's pfm_perf_encode_arg_t. Its header brings a private copy of the kernel's, which clashes. */
+/* libpfm4's pfm_perf_encode_arg_t. Its header brings a private copy of the kernel's, which clashes.
+ */
 struct pfm_perf_argument {
     struct perf_event_attr *attributes;
     char **full_name;
@@ -72,7 +74,8 @@ static void use_portable(const struct portable *portable, struct kp_event *event
 
 static bool use_raw(const char *name, struct kp_event *event)
 {
-    KP_AUTO_FREE char *hex = (*name == 'r' || *name == 'R') ? kp_format("0x%s", name + 1) : kp_strdup(name);
+    KP_AUTO_FREE char *hex =
+        (*name == 'r' || *name == 'R') ? kp_format("0x%s", name + 1) : kp_strdup(name);
     event->type = PERF_TYPE_RAW;
     return strncasecmp(hex, "0x", 2) == 0 && kp_parse_number(hex, &event->config);
 }
@@ -81,7 +84,9 @@ static bool use_model(const char *name, struct kp_event *event)
 {
     struct perf_event_attr attributes = {.size = sizeof attributes};
     struct pfm_perf_argument argument = {.attributes = &attributes, .size = sizeof argument};
-    if (pfm_initialize() != PFM_SUCCESS || pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) != PFM_SUCCESS)
+    if (pfm_initialize() != PFM_SUCCESS ||
+        pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) !=
+            PFM_SUCCESS)
         return false;
     event->type = attributes.type;
     event->config = attributes.config;
@@ -110,12 +115,15 @@ static struct kp_error *use_old_name(const char *name, struct kp_event *event)
         KP_EACH(candidate, &candidates)
             if (use_model(*candidate, event))
                 return NULL;
-        return kp_error_new("this CPU has no %s event; %s", model_events[i].name, model_events[i].advice);
+        return kp_error_new("this CPU has no %s event; %s", model_events[i].name,
+                            model_events[i].advice);
     }
     struct kp_suggestion suggestion = {.typed = name};
     kp_event_list(true, offer_names, &suggestion);
     if (suggestion.best[0] && suggestion.distance)
-        return kp_error_usage("unknown event '%s'; did you mean %s? kp_events lists what works here", name, suggestion.best);
+        return kp_error_usage(
+            "unknown event '%s'; did you mean %s? kp_events lists what works here", name,
+            suggestion.best);
     return kp_error_usage("unknown event or unit mask '%s'; kp_events lists what works here", name);
 }
 
@@ -142,17 +150,21 @@ struct kp_error *kp_event_resolve(const char *name, const char *mask_name, struc
     return NULL;
 }
 
-void kp_event_list(bool models, void (*visit)(void *, const char *, const char *, const char *), void *context)
+void kp_event_list(bool models, void (*visit)(void *, const char *, const char *, const char *),
+                   void *context)
 {
     for (size_t i = 0; i < KP_COUNT(portables); i++)
         visit(context, portables[i].name, portables[i].aliases, portables[i].text);
-    for (int number = 0; models && pfm_initialize() == PFM_SUCCESS && number < PFM_PMU_MAX; number++) {
+    for (int number = 0; models && pfm_initialize() == PFM_SUCCESS && number < PFM_PMU_MAX;
+         number++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm_get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS || !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
+        if (pfm_get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+            pmu.type != PFM_PMU_TYPE_CORE)
             continue;
         for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
             pfm_event_info_t info = {.size = sizeof info};
-            if (pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS && !find_portable(info.name))
+            if (pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS &&
+                !find_portable(info.name))
                 visit(context, info.name, "", info.desc);
         }
     }

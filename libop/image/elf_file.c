@@ -6,7 +6,9 @@
 static const char *section_name(const struct kp_elf *file, const GElf_Shdr *header)
 {
     size_t names;
-    const char *name = elf_getshdrstrndx(file->elf, &names) == 0 ? elf_strptr(file->elf, names, header->sh_name) : NULL;
+    const char *name = elf_getshdrstrndx(file->elf, &names) == 0
+                           ? elf_strptr(file->elf, names, header->sh_name)
+                           : NULL;
     return name ? name : "";
 }
 
@@ -21,7 +23,8 @@ static void read_notes(struct kp_elf *file, uint64_t offset, uint64_t size)
 static void survey_sections(struct kp_elf *file)
 {
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header);) {
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header);) {
         const char *name = section_name(file, &header);
         if (header.sh_type == SHT_NOBITS || !header.sh_size)
             continue;
@@ -113,7 +116,8 @@ const char *kp_elf_debug_link(const struct kp_elf *file)
 {
     GElf_Shdr header;
     Elf_Data *data = elf_rawdata(kp_elf_section(file, ".gnu_debuglink", &header), NULL);
-    return data && data->d_buf && memchr(data->d_buf, 0, data->d_size) ? kp_basename(data->d_buf) : NULL;
+    return data && data->d_buf && memchr(data->d_buf, 0, data->d_size) ? kp_basename(data->d_buf)
+                                                                       : NULL;
 }
 
 bool kp_elf_offset_to_address(const struct kp_elf *file, uint64_t offset, uint64_t *address)

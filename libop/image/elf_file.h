@@ -8,7 +8,12 @@
 #include "image/image.h"
 
 /* A build's parts may lie in different files. */
-enum kp_part { KP_PART_CODE, KP_PART_SYMBOLS, KP_PART_DWARF, KP_PARTS };
+enum kp_part {
+    KP_PART_CODE,
+    KP_PART_SYMBOLS,
+    KP_PART_DWARF,
+    KP_PARTS
+};
 
 struct kp_elf {
     char *path;

@@ -30,7 +30,8 @@ struct kp_build_id kp_build_id_in_notes(const void *notes, size_t size)
         kp_cursor_copy(&cursor, &note, sizeof note);
         const uint8_t *name = kp_cursor_take(&cursor, (note.n_namesz + 3ULL) & ~3ULL);
         const uint8_t *value = kp_cursor_take(&cursor, (note.n_descsz + 3ULL) & ~3ULL);
-        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(name, "GNU", 4) == 0)
+        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+            memcmp(name, "GNU", 4) == 0)
             return kp_build_id_from(value, note.n_descsz);
     }
     return (struct kp_build_id){0};
@@ -52,9 +53,11 @@ struct kp_short_text kp_build_id_text(const struct kp_build_id *id)
     return result;
 }
 
-struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id, const char *name, const char *path)
+struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id,
+                              const char *name, const char *path)
 {
-    return (struct kp_image){kind, id ? *id : (struct kp_build_id){0}, kp_strdup(name), kp_strdup(path ? path : "")};
+    return (struct kp_image){kind, id ? *id : (struct kp_build_id){0}, kp_strdup(name),
+                             kp_strdup(path ? path : "")};
 }
 
 struct kp_image kp_image_copy(const struct kp_image *image)
@@ -70,7 +73,8 @@ void kp_image_release(struct kp_image *image)
 
 uint64_t kp_image_hash(const struct kp_image *image)
 {
-    return image->id.size ? kp_hash_bytes(image->kind, &image->id, sizeof image->id) : kp_hash_string(image->kind, image->name);
+    return image->id.size ? kp_hash_bytes(image->kind, &image->id, sizeof image->id)
+                          : kp_hash_string(image->kind, image->name);
 }
 
 const char *kp_image_kind_name(enum kp_image_kind kind)
@@ -97,7 +101,8 @@ bool kp_image_matches(const struct kp_image *image, const char *typed)
         return true;
     if (image->kind == KP_IMAGE_LABEL)
         return kp_equal(typed, "*");
-    if (fnmatch(typed, image->name, 0) == 0 || (*image->path && strchr(typed, '/') && fnmatch(typed, image->path, 0) == 0))
+    if (fnmatch(typed, image->name, 0) == 0 ||
+        (*image->path && strchr(typed, '/') && fnmatch(typed, image->path, 0) == 0))
         return true;
     if (image->kind == KP_IMAGE_KERNEL)
         return kp_same_word(typed, "kernel") || kp_starts_with(kp_basename(typed), "vmlinu");

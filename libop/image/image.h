@@ -1,4 +1,5 @@
-/* An image is one build of one binary. Its kind and build id identify it; name and path are hints. */
+/* An image is one build of one binary. Its kind and build id identify it; name and path are hints.
+ */
 #ifndef KP_IMAGE_IMAGE_H
 #define KP_IMAGE_IMAGE_H
 
@@ -42,7 +43,8 @@ static inline bool kp_build_id_equal(const struct kp_build_id *a, const struct k
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id, const char *name, const char *path);
+struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id,
+                              const char *name, const char *path);
 struct kp_image kp_image_copy(const struct kp_image *image);
 void kp_image_release(struct kp_image *image);
 uint64_t kp_image_hash(const struct kp_image *image);
@@ -50,7 +52,8 @@ const char *kp_image_kind_name(enum kp_image_kind kind);
 
 static inline bool kp_image_same(const struct kp_image *a, const struct kp_image *b)
 {
-    return a->kind == b->kind && kp_build_id_equal(&a->id, &b->id) && (a->id.size || kp_equal(a->name, b->name));
+    return a->kind == b->kind && kp_build_id_equal(&a->id, &b->id) &&
+           (a->id.size || kp_equal(a->name, b->name));
 }
 
 /*

@@ -59,14 +59,16 @@ bool kp_parse_listed_mapping(char *line, struct kp_listed_mapping *mapping)
     char *end = next_word(&line);
     const char *start = strsep(&end, "-");
     mapping->executable = strchr(next_word(&line), 'x');
-    bool valid = end && parse_hex(start, &mapping->start) && parse_hex(end, &mapping->end) && parse_hex(next_word(&line), &mapping->offset);
+    bool valid = end && parse_hex(start, &mapping->start) && parse_hex(end, &mapping->end) &&
+                 parse_hex(next_word(&line), &mapping->offset);
     next_word(&line);
     valid = valid && kp_parse_number(next_word(&line), &mapping->inode);
     mapping->path = line + strspn(line, " ");
     return valid && mapping->start < mapping->end;
 }
 
-struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const struct kp_ksym *), void *context)
+struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const struct kp_ksym *),
+                                  void *context)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -121,8 +123,11 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     KP_TRY(kp_kallsyms_read(path, add_kernel_symbol, &reading));
     KP_EACH(symbol, &table->symbols)
         if (reading.start && symbol->offset >= reading.start && symbol->offset < reading.end)
-            table->symbols.at[kept++] = (struct kp_symbol){.offset = symbol->offset - reading.start, .name = symbol->name,
-                .size = (uint32_t)KP_MIN(reading.end - symbol->offset, UINT32_MAX), .unsized = true};
+            table->symbols.at[kept++] = (struct kp_symbol){
+                .offset = symbol->offset - reading.start,
+                .name = symbol->name,
+                .size = (uint32_t)KP_MIN(reading.end - symbol->offset, UINT32_MAX),
+                .unsized = true};
     table->symbols.count = kept;
     kp_symtab_finish(table);
     return kept ? NULL : kp_error_new("%s has no kernel addresses", path);

@@ -32,7 +32,8 @@ bool kp_parse_listed_module(char *line, struct kp_listed_module *module);
 bool kp_parse_listed_mapping(char *line, struct kp_listed_mapping *mapping);
 
 /* Calls `visit` for each symbol in the file, until it returns false. */
-KP_RESULT kp_kallsyms_read(const char *path, bool (*visit)(void *context, const struct kp_ksym *), void *context);
+KP_RESULT kp_kallsyms_read(const char *path, bool (*visit)(void *context, const struct kp_ksym *),
+                           void *context);
 /* The address of _stext, reading no further than it must; 0 if it is hidden or missing. */
 uint64_t kp_kallsyms_text_start(const char *path);
 /* The kernel's own functions, in section "" and counted from _stext. */

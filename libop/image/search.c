@@ -35,17 +35,20 @@ static bool is_likely_name(const struct quest *quest, const char *path)
         return kp_starts_with(name, quest->image->name);
     /* A module's file is often renamed: dpNic-old.ko, dpNic.ko.debug. */
     KP_AUTO_FREE char *module = kp_module_name(name);
-    return kp_starts_with(module, quest->image->name) && (strstr(name, ".ko") || kp_ends_with(name, ".debug") || kp_ends_with(name, ".dbg"));
+    return kp_starts_with(module, quest->image->name) &&
+           (strstr(name, ".ko") || kp_ends_with(name, ".debug") || kp_ends_with(name, ".dbg"));
 }
 
 static void list_tree(struct kp_search *search, char *directory)
 {
     char *roots[] = {directory, NULL};
     FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-    for (FTSENT *entry; walk && search->listing.count < MOST_LISTED_FILES && (entry = fts_read(walk));) {
+    for (FTSENT *entry;
+         walk && search->listing.count < MOST_LISTED_FILES && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && kp_equal(entry->fts_name, ".git"))
             fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP && !kp_ends_with(entry->fts_name, ".c") && !kp_ends_with(entry->fts_name, ".h"))
+        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
+                 !kp_ends_with(entry->fts_name, ".c") && !kp_ends_with(entry->fts_name, ".h"))
             kp_strings_add(&search->listing, entry->fts_path);
     }
     if (walk)
@@ -76,7 +79,8 @@ static void try_current_directory(struct quest *quest)
 
 static void try_installed_module(struct quest *quest, const char *root, const char *release)
 {
-    KP_AUTO_FREE char *index = quest->found ? NULL : kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
+    KP_AUTO_FREE char *index =
+        quest->found ? NULL : kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
     for (char *rest = index, *line; rest && (line = kp_next_line(&rest));) {
         line[strcspn(line, ":")] = '\0';
         KP_AUTO_FREE char *name = kp_module_name(line);
@@ -84,8 +88,10 @@ static void try_installed_module(struct quest *quest, const char *root, const ch
         if (!ending || !kp_equal(name, quest->image->name))
             continue;
         if (quest->part != KP_PART_CODE)
-            try_path(quest, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release, (int)(ending - line), line);
-        try_path(quest, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release, (int)(ending - line), line);
+            try_path(quest, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release,
+                     (int)(ending - line), line);
+        try_path(quest, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release,
+                 (int)(ending - line), line);
         try_path(quest, "%s/lib/modules/%s/%s", root, release, line);
     }
 }
@@ -123,7 +129,8 @@ static void try_root(struct quest *quest, const struct kp_search *search, const 
     }
 }
 
-struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image, enum kp_part part, const char *link)
+struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image,
+                              enum kp_part part, const char *link)
 {
     struct quest quest = {image, part, link, NULL};
     if (!image->id.size)

@@ -1,4 +1,5 @@
-/* Finding a build's files. Names only suggest where to look: a file counts if its build id matches. */
+/* Finding a build's files. Names only suggest where to look: a file counts if its build id matches.
+ */
 #ifndef KP_IMAGE_SEARCH_H
 #define KP_IMAGE_SEARCH_H
 
@@ -17,7 +18,8 @@ struct kp_search {
 };
 
 /* A file of this build that has `part`, or NULL. `link` is a debug link to follow, or NULL. */
-struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image, enum kp_part part, const char *link);
+struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image,
+                              enum kp_part part, const char *link);
 void kp_search_release(struct kp_search *search);
 
 #endif

@@ -15,7 +15,8 @@ uint32_t kp_symtab_text(struct kp_symtab *table, const char *text)
 
 void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol)
 {
-    if (!*name || *name == '$' || kp_starts_with(name, ".L") || kp_starts_with(name, "__pfx_") || kp_starts_with(name, "__cfi_"))
+    if (!*name || *name == '$' || kp_starts_with(name, ".L") || kp_starts_with(name, "__pfx_") ||
+        kp_starts_with(name, "__cfi_"))
         return;
     symbol.name = kp_symtab_text(table, name);
     kp_vec_push(&table->symbols, symbol);
@@ -25,11 +26,15 @@ void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol s
 static size_t alias_rank(const char *name)
 {
     bool generic = kp_equal(name, "init_module") || kp_equal(name, "cleanup_module");
-    bool boundary = *name == '_' && (kp_ends_with(name, "text") || kp_ends_with(name, "_start") || kp_ends_with(name, "_end") || kp_starts_with(name, "__start_") || kp_starts_with(name, "__stop_"));
+    bool boundary =
+        *name == '_' &&
+        (kp_ends_with(name, "text") || kp_ends_with(name, "_start") || kp_ends_with(name, "_end") ||
+         kp_starts_with(name, "__start_") || kp_starts_with(name, "__stop_"));
     return (generic || boundary ? 1000 : 0) + strspn(name, "_");
 }
 
-static bool is_better_alias(const struct kp_symtab *table, const struct kp_symbol *a, const struct kp_symbol *b)
+static bool is_better_alias(const struct kp_symtab *table, const struct kp_symbol *a,
+                            const struct kp_symbol *b)
 {
     const char *left = kp_symtab_string(table, a->name), *right = kp_symtab_string(table, b->name);
     if (alias_rank(left) != alias_rank(right))
@@ -42,10 +47,12 @@ static bool is_better_alias(const struct kp_symtab *table, const struct kp_symbo
 static int compare_places(const void *left, const void *right)
 {
     const struct kp_symbol *a = left, *b = right;
-    return a->section != b->section ? KP_COMPARE(a->section, b->section) : KP_COMPARE(a->offset, b->offset);
+    return a->section != b->section ? KP_COMPARE(a->section, b->section)
+                                    : KP_COMPARE(a->offset, b->offset);
 }
 
-static void merge_alias(const struct kp_symtab *table, struct kp_symbol *kept, const struct kp_symbol *alias)
+static void merge_alias(const struct kp_symtab *table, struct kp_symbol *kept,
+                        const struct kp_symbol *alias)
 {
     if (is_better_alias(table, alias, kept)) {
         kept->name = alias->name;
@@ -68,7 +75,8 @@ static void settle_sizes(struct kp_symtab *table)
         uint64_t size = symbol->size;
         if (symbol != kp_vec_last(&table->symbols) && symbol[1].section == symbol->section)
             size = KP_MIN(size, symbol[1].offset - symbol->offset);
-        if (outer && outer->section == symbol->section && symbol->offset - outer->offset < outer->size)
+        if (outer && outer->section == symbol->section &&
+            symbol->offset - outer->offset < outer->size)
             size = KP_MIN(size, outer->offset + outer->size - symbol->offset);
         symbol->size = (uint32_t)size;
     }
@@ -94,7 +102,8 @@ void kp_symtab_finish(struct kp_symtab *table)
     settle_sizes(table);
 }
 
-const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section, uint64_t offset)
+const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section,
+                                       uint64_t offset)
 {
     uint32_t number = kp_names_find(&table->sections, section);
     struct kp_symbol key = {.offset = offset, .section = number};
@@ -107,7 +116,8 @@ const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char
             high = middle;
     }
     const struct kp_symbol *symbol = low ? &table->symbols.at[low - 1] : NULL;
-    return symbol && symbol->section == number && offset - symbol->offset < symbol->size ? symbol : NULL;
+    return symbol && symbol->section == number && offset - symbol->offset < symbol->size ? symbol
+                                                                                         : NULL;
 }
 
 void kp_symtab_release(struct kp_symtab *table)

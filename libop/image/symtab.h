@@ -28,7 +28,8 @@ uint32_t kp_symtab_text(struct kp_symtab *table, const char *text);
 void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol);
 /* Sorts, keeps the best of each set of aliases, and ends unsized symbols at the next one. */
 void kp_symtab_finish(struct kp_symtab *table);
-const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section, uint64_t offset);
+const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section,
+                                       uint64_t offset);
 void kp_symtab_release(struct kp_symtab *table);
 #define KP_AUTO_SYMTAB KP_CLEANUP(kp_symtab_release)
 

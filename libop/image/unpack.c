@@ -8,7 +8,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { CHUNK = 1 << 16 };
+enum {
+    CHUNK = 1 << 16
+};
 
 struct pump {
     int from, to;
@@ -87,11 +89,15 @@ static bool unpack_zstd(struct pump *pump)
 
 struct kp_error *kp_unpack(int *fd, uint64_t limit)
 {
-    static const struct { const char *magic; bool (*unpack)(struct pump *); } formats[] = {
+    static const struct {
+        const char *magic;
+        bool (*unpack)(struct pump *);
+    } formats[] = {
         {"\3757zXZ", unpack_xz}, {"\x1f\x8b", unpack_gzip}, {"\x28\xb5\x2f\xfd", unpack_zstd}};
     char magic[8] = "";
     for (size_t i = 0; i < KP_COUNT(formats); i++) {
-        if (!kp_read_at(*fd, magic, sizeof magic - 1, 0) || !kp_starts_with(magic, formats[i].magic))
+        if (!kp_read_at(*fd, magic, sizeof magic - 1, 0) ||
+            !kp_starts_with(magic, formats[i].magic))
             continue;
         KP_AUTO_FD int plain = memfd_create("kprof", MFD_CLOEXEC);
         KP_AUTO_FREE struct pump *pump = KP_NEW(struct pump);
@@ -99,7 +105,9 @@ struct kp_error *kp_unpack(int *fd, uint64_t limit)
         pump->to = plain;
         pump->room = limit;
         if (!formats[i].unpack(pump))
-            return pump->room ? kp_error_new("its compressed data is damaged") : kp_error_new("it unpacks to more than the limit of %s", kp_size_text(limit).text);
+            return pump->room ? kp_error_new("its compressed data is damaged")
+                              : kp_error_new("it unpacks to more than the limit of %s",
+                                             kp_size_text(limit).text);
         kp_close(fd);
         *fd = kp_take_fd(&plain);
     }

@@ -40,8 +40,10 @@ enum kp_graph_scope {
 
 /* The first event that has samples; the others are mentioned in a note. */
 uint32_t kp_profile_single_column(const struct kp_profile *profile);
-/* Outermost function first. If `branch_of_node` is given, it gets each node's branch and the caller frees it. */
-void kp_tree_build(struct kp_tree *tree, struct kp_profile *profile, uint32_t column, uint32_t **branch_of_node);
+/* Outermost function first. If `branch_of_node` is given, it gets each node's branch and the caller
+ * frees it. */
+void kp_tree_build(struct kp_tree *tree, struct kp_profile *profile, uint32_t column,
+                   uint32_t **branch_of_node);
 /* Innermost function first. */
 void kp_tree_invert(struct kp_tree *inverted, const struct kp_tree *tree);
 /* Fills `path` with a branch's functions, outermost first, and returns how many there are. */
@@ -49,13 +51,15 @@ size_t kp_tree_path(const struct kp_tree *tree, uint32_t branch, uint32_t path[K
 void kp_tree_release(struct kp_tree *tree);
 #define KP_AUTO_TREE KP_CLEANUP(kp_tree_release)
 
-void kp_graph_build(struct kp_graph *graph, const struct kp_profile *profile, const struct kp_tree *tree, enum kp_graph_scope scope);
+void kp_graph_build(struct kp_graph *graph, const struct kp_profile *profile,
+                    const struct kp_tree *tree, enum kp_graph_scope scope);
 void kp_graph_release(struct kp_graph *graph);
 #define KP_AUTO_GRAPH KP_CLEANUP(kp_graph_release)
 
 static inline bool kp_function_is_selected(const struct kp_profile *profile, uint32_t function)
 {
-    return function != KP_NONE && profile->images.at[profile->functions.at[function].image]->selected;
+    return function != KP_NONE &&
+           profile->images.at[profile->functions.at[function].image]->selected;
 }
 
 #endif

@@ -3,13 +3,17 @@
 
 #include "base/file.h"
 
-enum { SHORT_ID = 8, MOST_OTHERS_NAMED = 5 };
+enum {
+    SHORT_ID = 8,
+    MOST_OTHERS_NAMED = 5
+};
 
 static void add_entry(struct kp_profile *profile, const struct kp_entry *entry)
 {
     uint32_t number = kp_profile_find_image(profile, &entry->image);
     if (number == KP_NONE) {
-        number = kp_index_add(&profile->image_index, kp_image_hash(&entry->image), kp_vec_push(&profile->images, KP_NEW(struct kp_profile_image)));
+        number = kp_index_add(&profile->image_index, kp_image_hash(&entry->image),
+                              kp_vec_push(&profile->images, KP_NEW(struct kp_profile_image)));
         profile->images.at[number]->image = kp_image_copy(&entry->image);
     }
     struct kp_profile_image *image = profile->images.at[number];
@@ -20,14 +24,17 @@ static void add_entry(struct kp_profile *profile, const struct kp_entry *entry)
 
 bool kp_is_namesake(const struct kp_image *a, const struct kp_image *b)
 {
-    return a->kind == b->kind && kp_equal(a->name, b->name) && (a->kind != KP_IMAGE_USER || kp_equal(a->path, b->path));
+    return a->kind == b->kind && kp_equal(a->name, b->name) &&
+           (a->kind != KP_IMAGE_USER || kp_equal(a->path, b->path));
 }
 
 bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image *b)
 {
     if (!a->samples != !b->samples)
         return a->samples;
-    return a->last_load != b->last_load ? a->last_load > b->last_load : a->last_seen > b->last_seen;
+    if (a->last_load != b->last_load)
+        return a->last_load > b->last_load;
+    return a->last_seen != b->last_seen ? a->last_seen > b->last_seen : a->samples > b->samples;
 }
 
 static bool has_wanted_build(const struct kp_strings *builds, const struct kp_image *image)
@@ -39,18 +46,24 @@ static bool has_wanted_build(const struct kp_strings *builds, const struct kp_im
     return false;
 }
 
-static void mention_other_builds(struct kp_profile *profile, const struct kp_profile_image *chosen, const char *reason)
+static void mention_other_builds(struct kp_profile *profile, const struct kp_profile_image *chosen,
+                                 const char *reason)
 {
     KP_AUTO_BUF struct kp_buf others = {0};
     size_t count = 0;
     for (size_t i = profile->images.count; i--;) {
         const struct kp_profile_image *other = profile->images.at[i];
-        if (other != chosen && other->samples && kp_is_namesake(&other->image, &chosen->image) && count++ < MOST_OTHERS_NAMED)
-            kp_buf_printf(&others, "%sbuild:%.*s (%ju samples)", others.size ? ", " : "", SHORT_ID, kp_build_id_text(&other->image.id).text, (uintmax_t)other->samples);
+        if (other != chosen && other->samples && kp_is_namesake(&other->image, &chosen->image) &&
+            count++ < MOST_OTHERS_NAMED)
+            kp_buf_printf(&others, "%sbuild:%.*s (%ju samples)", others.size ? ", " : "", SHORT_ID,
+                          kp_build_id_text(&other->image.id).text, (uintmax_t)other->samples);
     }
     if (count)
-        kp_vec_push(&profile->remarks, kp_format("%s: showing build %.*s, %s; there %s also %s%s", chosen->image.name, SHORT_ID, kp_build_id_text(&chosen->image.id).text,
-            reason, count == 1 ? "is" : "are", kp_buf_text(&others), count > MOST_OTHERS_NAMED ? " and more" : ""));
+        kp_vec_push(&profile->remarks,
+                    kp_format("%s: showing build %.*s, %s; there %s also %s%s", chosen->image.name,
+                              SHORT_ID, kp_build_id_text(&chosen->image.id).text, reason,
+                              count == 1 ? "is" : "are", kp_buf_text(&others),
+                              count > MOST_OTHERS_NAMED ? " and more" : ""));
 }
 
 static bool is_newest(const struct kp_profile *profile, const struct kp_profile_image *image)
@@ -58,13 +71,15 @@ static bool is_newest(const struct kp_profile *profile, const struct kp_profile_
     bool earlier = true;
     KP_EACH(other, &profile->images) {
         earlier &= *other != image;
-        if (*other != image && kp_is_namesake(&(*other)->image, &image->image) && (earlier ? kp_is_newer(*other, image) : !kp_is_newer(image, *other)))
+        if (*other != image && kp_is_namesake(&(*other)->image, &image->image) &&
+            (earlier ? kp_is_newer(*other, image) : !kp_is_newer(image, *other)))
             return false;
     }
     return true;
 }
 
-static struct kp_profile_image *image_of_file(const struct kp_profile *profile, const struct kp_elf *file)
+static struct kp_profile_image *image_of_file(const struct kp_profile *profile,
+                                              const struct kp_elf *file)
 {
     KP_EACH(image, &profile->images)
         if (file && kp_build_id_equal(&(*image)->image.id, &file->id) && (*image)->samples)
@@ -75,7 +90,8 @@ static struct kp_profile_image *image_of_file(const struct kp_profile *profile, 
 /* A module's path is only where it was loaded from; a program is known by its path. */
 static bool means(const struct kp_image *image, const char *word, const char *resolved)
 {
-    return kp_image_matches(image, word) || (resolved && image->kind == KP_IMAGE_USER && kp_equal(image->path, resolved));
+    return kp_image_matches(image, word) ||
+           (resolved && image->kind == KP_IMAGE_USER && kp_equal(image->path, resolved));
 }
 
 static void choose_by_word(struct kp_profile *profile, const char *word)
@@ -93,12 +109,17 @@ static void choose_by_word(struct kp_profile *profile, const char *word)
     }
     KP_EACH(slot, &profile->images) {
         struct kp_profile_image *image = *slot;
-        if (!(means(&image->image, word, resolved) || (named && kp_is_namesake(&named->image, &image->image))) ||
+        if (!(means(&image->image, word, resolved) ||
+              (named && kp_is_namesake(&named->image, &image->image))) ||
             !(builds->count ? has_wanted_build(builds, &image->image) : is_newest(profile, image)))
             continue;
         image->selected = true;
         if (file && !kp_build_id_equal(&file->id, &image->image.id))
-            kp_vec_push(&profile->remarks, kp_format("%s is build %s, but these samples are of build %s; the file is not used", word, kp_build_id_text(&file->id).text, kp_build_id_text(&image->image.id).text));
+            kp_vec_push(
+                &profile->remarks,
+                kp_format("%s is build %s, but these samples are of build %s; the file is not used",
+                          word, kp_build_id_text(&file->id).text,
+                          kp_build_id_text(&image->image.id).text));
         if (!builds->count)
             mention_other_builds(profile, image, "the newest with samples");
     }
@@ -110,16 +131,21 @@ static void label_images(struct kp_profile *profile)
     KP_AUTO_NAMES struct kp_names twice = {0};
     KP_EACH(image, &profile->images)
         if ((*image)->selected && (*image)->samples)
-            kp_names_add(kp_names_find(&once, (*image)->image.name) == KP_NONE ? &once : &twice, (*image)->image.name);
+            kp_names_add(kp_names_find(&once, (*image)->image.name) == KP_NONE ? &once : &twice,
+                         (*image)->image.name);
     KP_EACH(slot, &profile->images) {
         const struct kp_image *image = &(*slot)->image;
-        (*slot)->label = kp_names_find(&twice, image->name) == KP_NONE ? kp_strdup(image->name) : kp_format("%s@%.*s", image->name, SHORT_ID, kp_build_id_text(&image->id).text);
+        (*slot)->label =
+            kp_names_find(&twice, image->name) == KP_NONE
+                ? kp_strdup(image->name)
+                : kp_format("%s@%.*s", image->name, SHORT_ID, kp_build_id_text(&image->id).text);
     }
 }
 
 struct kp_error *kp_profile_choose_images(struct kp_profile *profile)
 {
-    const struct kp_strings *values = profile->selection->values, *words = &values[kp_selection_image_tag(profile->selection)];
+    const struct kp_strings *values = profile->selection->values,
+                            *words = &values[kp_selection_image_tag(profile->selection)];
     KP_EACH(session, &profile->sessions)
         KP_EACH(entry, &(*session)->manifest.entries)
             add_entry(profile, entry);
@@ -129,7 +155,8 @@ struct kp_error *kp_profile_choose_images(struct kp_profile *profile)
     KP_EACH(slot, &profile->images) {
         struct kp_profile_image *image = *slot;
         if (!words->count)
-            image->selected = !profile->narrowed || has_wanted_build(&values[KP_TAG_BUILD], &image->image);
+            image->selected =
+                !profile->narrowed || has_wanted_build(&values[KP_TAG_BUILD], &image->image);
         KP_EACH(word, &values[KP_TAG_IMAGE_EXCLUDE])
             image->selected &= !kp_image_matches(&image->image, *word);
         KP_EACH(word, &values[KP_TAG_LIB_IMAGE_EXCLUDE])

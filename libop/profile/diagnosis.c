@@ -8,33 +8,47 @@ static bool daemon_is_running(const struct kp_profile *profile, bool *paused)
 {
     char reply[KP_CONTROL_MESSAGE_SIZE];
     const struct kp_session *session = profile->sessions.at[0];
-    bool running = kp_equal(session->name, "current") && kp_control_exchange(session->path, "status", NULL, reply) == 0;
+    bool running = kp_equal(session->name, "current") &&
+                   kp_control_exchange(session->path, "status", NULL, reply) == 0;
     *paused = running && kp_starts_with(reply, "state: paused");
     return running;
 }
 
 static char *why_absent(const struct kp_profile *profile, const char *word, bool running)
 {
-    KP_AUTO_FREE char *name = kp_module_name(word), *state = kp_format("/sys/module/%s/initstate", name);
+    KP_AUTO_FREE char *name = kp_module_name(word),
+                      *state = kp_format("/sys/module/%s/initstate", name);
     struct kp_suggestion suggestion = {.typed = name};
     KP_EACH(image, &profile->images)
         kp_suggestion_offer(&suggestion, (*image)->image.name);
     if (running && access(state, F_OK) == 0)
         return kp_format("%s is loaded, but has not been dumped yet; run kp_dump", name);
     if (suggestion.best[0])
-        return kp_format("%s was never loaded or run while sampling; did you mean %s?", word, suggestion.best);
-    return kp_format("%s was never loaded or run while sampling; load it before or after kp_start, give it work, and run kp_dump", word);
+        return kp_format("%s was never loaded or run while sampling; did you mean %s?", word,
+                         suggestion.best);
+    return kp_format("%s was never loaded or run while sampling; load it before or after kp_start, "
+                     "give it work, and run kp_dump",
+                     word);
 }
 
 static char *why_idle(const struct kp_profile *profile, const struct kp_image *image, bool running)
 {
     const struct kp_run *run = kp_profile_last_run(profile);
     const struct kp_event_info *event = run && run->events.count ? run->events.at : NULL;
-    double needed = !event ? 0 : event->unit == KP_UNIT_TIME ? (double)event->period : event->rate ? 1e9 / (double)event->rate
-        : event->unit == KP_UNIT_CYCLES && run->mhz ? (double)event->period * 1000 / (double)run->mhz : 0;
-    KP_AUTO_FREE char *cost = needed > 0 ? kp_format(": one sample needs about %s of CPU time in it", kp_duration_text(needed).text) : kp_strdup("");
-    return kp_format("%s was loaded but idle%s; give it more work%s, or sample faster with --event=cycles:10khz (kp_report --inclusive also counts what it calls)",
-        image->name, cost, running ? " and run kp_dump, as the last seconds may not be dumped yet" : "");
+    double needed = !event                        ? 0
+                    : event->unit == KP_UNIT_TIME ? (double)event->period
+                    : event->rate                 ? 1e9 / (double)event->rate
+                    : event->unit == KP_UNIT_CYCLES && run->mhz
+                        ? (double)event->period * 1000 / (double)run->mhz
+                        : 0;
+    KP_AUTO_FREE char *cost = needed > 0
+                                  ? kp_format(": one sample needs about %s of CPU time in it",
+                                              kp_duration_text(needed).text)
+                                  : kp_strdup("");
+    return kp_format("%s was loaded but idle%s; give it more work%s, or sample faster with "
+                     "--event=cycles:10khz (kp_report --inclusive also counts what it calls)",
+                     image->name, cost,
+                     running ? " and run kp_dump, as the last seconds may not be dumped yet" : "");
 }
 
 /* The recording option that kept `image` out, or any that may have kept samples out. */
@@ -46,11 +60,14 @@ static char *recording_filter(const struct kp_profile *profile, const struct kp_
     if (!run)
         return NULL;
     KP_EACH(filter, &run->filters)
-        wanted |= image && kp_starts_with(*filter, "--image=") && kp_image_matches(image, *filter + strlen("--image="));
+        wanted |= image && kp_starts_with(*filter, "--image=") &&
+                  kp_image_matches(image, *filter + strlen("--image="));
     KP_EACH(filter, &run->filters)
-        if (!(wanted && kp_starts_with(*filter, "--image=")) && !(image && image->kind != KP_IMAGE_USER && kp_equal(*filter, "--kernel-only")))
+        if (!(wanted && kp_starts_with(*filter, "--image=")) &&
+            !(image && image->kind != KP_IMAGE_USER && kp_equal(*filter, "--kernel-only")))
             kp_strings_add(&culprits, *filter);
-    if (image && image->kind != KP_IMAGE_USER && run->events.count && !(run->events.at[0].flags & KP_EVENT_KERNEL))
+    if (image && image->kind != KP_IMAGE_USER && run->events.count &&
+        !(run->events.at[0].flags & KP_EVENT_KERNEL))
         kp_strings_add(&culprits, "an event that counts no kernel code");
     return culprits.count ? kp_strings_join(&culprits, " ") : NULL;
 }
@@ -67,20 +84,29 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
     if (profile->damage.count)
         return kp_strdup("all that was selected is damaged; kp_doctor --verify lists the damage");
     if (!chosen && selection->values[KP_TAG_BUILD].count)
-        return kp_format("no binary that was selected has the build id %s; leave build: out, and the report lists the builds", selection->values[KP_TAG_BUILD].at[0]);
+        return kp_format("no binary that was selected has the build id %s; leave build: out, and "
+                         "the report lists the builds",
+                         selection->values[KP_TAG_BUILD].at[0]);
     if ((chosen && chosen->samples) || (!chosen && !profile->narrowed && profile->images.count))
         return kp_strdup("there are samples, but the selection filtered out all of them; widen it");
     if (paused)
         return kp_strdup("sampling is paused; run kp_control --resume");
-    KP_AUTO_FREE char *filter = recording_filter(profile, chosen && profile->narrowed ? &chosen->image : NULL);
+    KP_AUTO_FREE char *filter =
+        recording_filter(profile, chosen && profile->narrowed ? &chosen->image : NULL);
     if (filter && (chosen || !profile->narrowed || !strstr(words->at[0], ".ko")))
-        return kp_format("the samples were filtered out while recording, by %s; record again without that", filter);
+        return kp_format(
+            "the samples were filtered out while recording, by %s; record again without that",
+            filter);
     if (profile->narrowed)
-        return chosen ? why_idle(profile, &chosen->image, running) : why_absent(profile, words->at[0], running);
-    return kp_strdup(running ? "nothing has been dumped yet; run kp_dump" : "the session has no samples; record for longer, or with an event that happens more often");
+        return chosen ? why_idle(profile, &chosen->image, running)
+                      : why_absent(profile, words->at[0], running);
+    return kp_strdup(running ? "nothing has been dumped yet; run kp_dump"
+                             : "the session has no samples; record for longer, or with an event "
+                               "that happens more often");
 }
 
-struct kp_error *kp_profile_load_some(const struct kp_selection *selection, unsigned keep, struct kp_profile **result)
+struct kp_error *kp_profile_load_some(const struct kp_selection *selection, unsigned keep,
+                                      struct kp_profile **result)
 {
     KP_TRY(kp_profile_load(selection, keep, result));
     if ((*result)->cells.count)

@@ -3,7 +3,11 @@
 #include <math.h>
 
 #define FALSE_ALARM_RATE 0.01
-enum { MOST_STRETCHES = 20, SHORTEST_TRIMMED_BURST = 4, FEWEST_TESTED_SAMPLES = 10 };
+enum {
+    MOST_STRETCHES = 20,
+    SHORTEST_TRIMMED_BURST = 4,
+    FEWEST_TESTED_SAMPLES = 10
+};
 
 struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
 {
@@ -15,7 +19,8 @@ struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
     char *interface = copy;
     int unit = kp_find_word(units, KP_COUNT(units), kp_trim(strsep(&interface, ":")));
     if (unit < 0 || !interface || !*(interface = kp_trim(interface)))
-        return kp_error_usage("--per takes packet:INTERFACE or byte:INTERFACE, as in packet:eth0, not '%s'", text);
+        return kp_error_usage(
+            "--per takes packet:INTERFACE or byte:INTERFACE, as in packet:eth0, not '%s'", text);
     divisor->bytes = unit >= 2;
     kp_copy_string(divisor->interface, sizeof divisor->interface, interface);
     return NULL;
@@ -31,10 +36,13 @@ static double quantity(const struct kp_divisor *divisor, const struct kp_happeni
     const uint64_t *values = happening->values + (divisor->bytes ? 2 : 0);
     if (!divisor->interface[0])
         return happening->type == KP_HAPPENED_SLICE ? kp_seconds(happening->duration) : 0;
-    return happening->type == KP_HAPPENED_TRAFFIC && kp_equal(happening->text, divisor->interface) ? (double)(values[0] + values[1]) : 0;
+    return happening->type == KP_HAPPENED_TRAFFIC && kp_equal(happening->text, divisor->interface)
+               ? (double)(values[0] + values[1])
+               : 0;
 }
 
-struct kp_error *kp_divisor_total(const struct kp_divisor *divisor, const struct kp_profile *profile, double *total)
+struct kp_error *kp_divisor_total(const struct kp_divisor *divisor,
+                                  const struct kp_profile *profile, double *total)
 {
     KP_AUTO_STRINGS struct kp_strings busy = {0};
     *total = 0;
@@ -46,9 +54,12 @@ struct kp_error *kp_divisor_total(const struct kp_divisor *divisor, const struct
     if (*total > 0)
         return NULL;
     if (!divisor->interface[0])
-        return kp_error_new("the journal has no sampled time in the selection; kp_doctor --verify checks it");
+        return kp_error_new(
+            "the journal has no sampled time in the selection; kp_doctor --verify checks it");
     KP_AUTO_FREE char *list = kp_strings_join(&busy, ", ");
-    return kp_error_new("%s had no traffic in the selected time; %s%s", divisor->interface, *list ? "these had: " : "no interface in the daemon's network namespace had", list);
+    return kp_error_new(
+        "%s had no traffic in the selected time; %s%s", divisor->interface,
+        *list ? "these had: " : "no interface in the daemon's network namespace had", list);
 }
 
 struct trial {
@@ -103,7 +114,9 @@ static void keep_busy_slices(struct side *side)
 
 static uint32_t run_of(const struct kp_profile *profile, const struct kp_period *period)
 {
-    return period->session << 16 | (uint32_t)kp_vec_count_up_to(&profile->sessions.at[period->session]->manifest.runs, start, period->slice.end - 1);
+    return period->session << 16 |
+           (uint32_t)kp_vec_count_up_to(&profile->sessions.at[period->session]->manifest.runs,
+                                        start, period->slice.end - 1);
 }
 
 static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
@@ -111,30 +124,39 @@ static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
     struct kp_profile *profile = side->profile;
     KP_EACH(recorded, &profile->journal)
         if (recorded->happening.type == KP_HAPPENED_SLICE)
-            kp_vec_push(&side->order, kp_profile_slice(profile, recorded->session, slice_of(&recorded->happening)));
+            kp_vec_push(&side->order, kp_profile_slice(profile, recorded->session,
+                                                       slice_of(&recorded->happening)));
     if (profile->narrowed && !side->whole)
         keep_busy_slices(side);
     side->trial_of_slice = KP_NEW_ARRAY(uint32_t, profile->slices.count + profile->journal.count);
     for (size_t i = 0; i < side->order.count; i++) {
         const struct kp_period *period = &profile->slices.at[side->order.at[i]];
-        side->runs += !i || run_of(profile, period) != run_of(profile, &profile->slices.at[side->order.at[i - 1]]);
+        side->runs += !i || run_of(profile, period) !=
+                                run_of(profile, &profile->slices.at[side->order.at[i - 1]]);
         side->trial_of_slice[side->order.at[i]] = (uint32_t)side->runs;
         side->seconds += kp_seconds(period->slice.end - period->slice.start);
     }
-    /* Stretches of equal time, as slices that a dump or a mark cut short are no trials of their own. */
-    size_t trials = side->runs > 1 ? side->runs : (size_t)KP_MAX(KP_MIN(side->seconds + 0.01, MOST_STRETCHES), 1);
+    /* Stretches of equal time, as slices that a dump or a mark cut short are no trials of their
+     * own. */
+    size_t trials = side->runs > 1
+                        ? side->runs
+                        : (size_t)KP_MAX(KP_MIN(side->seconds + 0.01, MOST_STRETCHES), 1);
     double passed = 0;
     for (size_t i = 0; side->runs == 1 && i < side->order.count; i++) {
         struct kp_slice slice = profile->slices.at[side->order.at[i]].slice;
         double length = kp_seconds(slice.end - slice.start);
-        side->trial_of_slice[side->order.at[i]] = 1 + (uint32_t)KP_MIN((passed + length / 2) / side->seconds * (double)trials, (double)trials - 1);
+        side->trial_of_slice[side->order.at[i]] =
+            1 + (uint32_t)KP_MIN((passed + length / 2) / side->seconds * (double)trials,
+                                 (double)trials - 1);
         passed += length;
     }
     while (side->trials.count < trials)
         kp_vec_add(&side->trials);
     KP_EACH(recorded, &profile->journal) {
         double size = quantity(divisor, &recorded->happening);
-        uint32_t trial = size > 0 ? side->trial_of_slice[kp_profile_slice(profile, recorded->session, slice_of(&recorded->happening))] : 0;
+        uint32_t trial = size > 0 ? side->trial_of_slice[kp_profile_slice(
+                                        profile, recorded->session, slice_of(&recorded->happening))]
+                                  : 0;
         if (trial && side->trials.at) {
             side->trials.at[trial - 1].size += size;
             side->size += size;
@@ -142,20 +164,31 @@ static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
     }
 }
 
-/* Builds differ in addresses and in the suffixes that the compiler numbers, so rows match by name. */
-static struct kp_change name_row(struct kp_profile *profile, const struct kp_total *row, unsigned by)
+/* Builds differ in addresses and in the suffixes that the compiler numbers, so rows match by name.
+ */
+static struct kp_change name_row(struct kp_profile *profile, const struct kp_total *row,
+                                 unsigned by)
 {
-    struct kp_change change = {kp_strdup(profile->images.at[row->key[KP_BY_IMAGE]]->image.name), kp_strdup(""), kp_strdup(""), .significant = false};
+    struct kp_change change = {kp_strdup(profile->images.at[row->key[KP_BY_IMAGE]]->image.name),
+                               kp_strdup(""), kp_strdup(""), .significant = false};
     if (by & KP_BY(SYMBOL)) {
         const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
-        kp_replace_string(&change.symbol, kp_strdup(*function->file && profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL ? function->label : function->name));
+        kp_replace_string(
+            &change.symbol,
+            kp_strdup(*function->file &&
+                              profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL
+                          ? function->label
+                          : function->name));
         char *suffix = strchr(change.symbol, '(') ? NULL : strchr(change.symbol, '.');
-        if (suffix && (kp_starts_with(suffix, ".isra") || kp_starts_with(suffix, ".constprop") || kp_starts_with(suffix, ".llvm")))
+        if (suffix && (kp_starts_with(suffix, ".isra") || kp_starts_with(suffix, ".constprop") ||
+                       kp_starts_with(suffix, ".llvm")))
             *suffix = '\0';
     }
     if (by & KP_BY(LINE)) {
         const struct kp_position *own = &profile->lines.at[row->key[KP_BY_LINE]].own;
-        kp_replace_string(&change.line, own->line ? kp_format("%s:%u", kp_basename(own->file), own->line) : kp_strdup("(no location information)"));
+        kp_replace_string(&change.line, own->line
+                                            ? kp_format("%s:%u", kp_basename(own->file), own->line)
+                                            : kp_strdup("(no location information)"));
     }
     return change;
 }
@@ -167,7 +200,8 @@ static void change_release(struct kp_change *change)
     free(change->line);
 }
 
-static void add_side(struct kp_difference *difference, struct kp_names *keys, struct side *side, int which, unsigned by)
+static void add_side(struct kp_difference *difference, struct kp_names *keys, struct side *side,
+                     int which, unsigned by)
 {
     KP_AUTO_TOTALS struct kp_totals totals = {0};
     kp_totals_compute(&totals, side->profile, by | KP_BY(IMAGE) | KP_BY(TIME));
@@ -194,21 +228,28 @@ static void add_side(struct kp_difference *difference, struct kp_names *keys, st
     }
 }
 
-/* The variance is that of a ratio over the trials, and never less than counting alone would give. */
-static void estimate(struct kp_estimate *result, const struct side *side, const double *weights, struct kp_amount total)
+/* The variance is that of a ratio over the trials, and never less than counting alone would give.
+ */
+static void estimate(struct kp_estimate *result, const struct side *side, const double *weights,
+                     struct kp_amount total)
 {
-    double count = (double)side->trials.count, squares = 0, each = (double)total.weight / (double)KP_MAX(total.count, 1U) / side->size;
+    double count = (double)side->trials.count, squares = 0,
+           each = (double)total.weight / (double)KP_MAX(total.count, 1U) / side->size;
     result->share = kp_percent(result->amount.weight, total.weight);
     result->rate = (double)result->amount.weight / side->size;
     for (size_t i = 0; i < side->trials.count && result->amount.count; i++)
         squares += pow(weights[i] - result->rate * side->trials.at[i].size, 2);
-    result->variance = fmax(count > 1 ? squares * count / (count - 1) / (side->size * side->size) : 0, each * each * (double)(result->amount.count + 1));
+    result->variance =
+        fmax(count > 1 ? squares * count / (count - 1) / (side->size * side->size) : 0,
+             each * each * (double)(result->amount.count + 1));
 }
 
 double kp_t_test(double t, double degrees)
 {
     /* With t = sqrt(degrees) * tan(angle), the density is a power of cos(angle). */
-    enum { STEPS = 2000 };
+    enum {
+        STEPS = 2000
+    };
     double start = atan(fabs(t) / sqrt(degrees)), step = (M_PI_2 - start) / STEPS, sum = 0;
     for (int i = 0; i < STEPS; i++)
         sum += pow(cos(start + (i + 0.5) * step), degrees - 1);
@@ -227,32 +268,42 @@ static void judge(struct kp_change *change, const struct side sides[2], size_t t
         return;
     for (int i = 0; i < 2; i++)
         spread += pow(change->sides[i].variance, 2) / (double)(sides[i].trials.count - 1);
-    change->significant = kp_t_test((change->sides[1].rate - change->sides[0].rate) / sqrt(variance), variance * variance / spread) < FALSE_ALARM_RATE / (double)tests;
+    change->significant =
+        kp_t_test((change->sides[1].rate - change->sides[0].rate) / sqrt(variance),
+                  variance * variance / spread) < FALSE_ALARM_RATE / (double)tests;
 }
 
 static int compare_changes(const void *left, const void *right)
 {
     const struct kp_change *a = left, *b = right;
-    int order = KP_COMPARE(fabs(b->sides[1].rate - b->sides[0].rate), fabs(a->sides[1].rate - a->sides[0].rate));
+    int order = KP_COMPARE(fabs(b->sides[1].rate - b->sides[0].rate),
+                           fabs(a->sides[1].rate - a->sides[0].rate));
     return order ? order : strcmp(a->symbol, b->symbol);
 }
 
-static struct kp_error *prepare(struct side sides[2], const struct kp_divisor *divisor, struct kp_event_info *event)
+static struct kp_error *prepare(struct side sides[2], const struct kp_divisor *divisor,
+                                struct kp_event_info *event)
 {
     sides[0].column = kp_profile_single_column(sides[0].profile);
     sides[1].column = KP_NONE;
     *event = sides[0].profile->columns.at[sides[0].column].event;
     KP_EACH(column, &sides[1].profile->columns)
-        if (column->total.count && column->event.unit == event->unit && (kp_equal(column->event.name, event->name) || (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
+        if (column->total.count && column->event.unit == event->unit &&
+            (kp_equal(column->event.name, event->name) ||
+             (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
             sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
     if (sides[1].column == KP_NONE)
-        return kp_error_new("the old side counts %s in %s and the new side does not; record both with the same --event", event->name, kp_unit_name(event->unit));
+        return kp_error_new("the old side counts %s in %s and the new side does not; record both "
+                            "with the same --event",
+                            event->name, kp_unit_name(event->unit));
     for (int i = 0; i < 2; i++) {
         double total;
         KP_TRY(kp_divisor_total(divisor, sides[i].profile, &total));
         cut_into_trials(&sides[i], divisor);
         if (sides[i].size <= 0)
-            return kp_error_new("%s had no traffic while the selected code ran; divide by another interface", divisor->interface);
+            return kp_error_new(
+                "%s had no traffic while the selected code ran; divide by another interface",
+                divisor->interface);
     }
     return NULL;
 }
@@ -273,7 +324,10 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
         estimate(&difference->total.sides[i], &sides[i], sides[i].weights, total);
         for (size_t row = 0; row < difference->rows.count; row++) {
             struct kp_estimate *result = &difference->rows.at[row].sides[i];
-            estimate(result, &sides[i], result->amount.count ? sides[i].weights + (row + 1) * sides[i].trials.count : NULL, total);
+            estimate(result, &sides[i],
+                     result->amount.count ? sides[i].weights + (row + 1) * sides[i].trials.count
+                                          : NULL,
+                     total);
         }
     }
     KP_EACH(change, &difference->rows)
@@ -284,9 +338,12 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
     kp_vec_sort(&difference->rows, compare_changes);
 }
 
-struct kp_error *kp_difference_compute(struct kp_difference *difference, struct kp_profile *const profiles[2], unsigned by, const struct kp_divisor *divisor)
+struct kp_error *kp_difference_compute(struct kp_difference *difference,
+                                       struct kp_profile *const profiles[2], unsigned by,
+                                       const struct kp_divisor *divisor)
 {
-    struct side sides[2] = {{.profile = profiles[0], .whole = difference->whole}, {.profile = profiles[1], .whole = difference->whole}};
+    struct side sides[2] = {{.profile = profiles[0], .whole = difference->whole},
+                            {.profile = profiles[1], .whole = difference->whole}};
     struct kp_error *error = prepare(sides, divisor, &difference->event);
     if (!error)
         compare(difference, sides, by);

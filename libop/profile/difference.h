@@ -17,7 +17,8 @@ struct kp_divisor {
 /* "packet:eth0" or "byte:eth0"; NULL or "second" for time. */
 KP_RESULT kp_divisor_parse(const char *text, struct kp_divisor *divisor);
 /* Seconds, packets or bytes in the whole profile, which must have kept its journal. */
-KP_RESULT kp_divisor_total(const struct kp_divisor *divisor, const struct kp_profile *profile, double *total);
+KP_RESULT kp_divisor_total(const struct kp_divisor *divisor, const struct kp_profile *profile,
+                           double *total);
 const char *kp_divisor_name(const struct kp_divisor *divisor);
 
 struct kp_estimate {
@@ -34,13 +35,18 @@ struct kp_change {
 struct kp_difference {
     bool whole; /* set by the caller: count all slices, also where images are picked */
     struct kp_event_info event;
-    struct { size_t runs, trials; double seconds; } sides[2];
+    struct {
+        size_t runs, trials;
+        double seconds;
+    } sides[2];
     KP_VEC(struct kp_change) rows; /* largest change first */
     struct kp_change total;
 };
 
 /* `by` has IMAGE, SYMBOL or LINE. Both profiles must have kept slices and journal. */
-KP_RESULT kp_difference_compute(struct kp_difference *difference, struct kp_profile *const profiles[2], unsigned by, const struct kp_divisor *divisor);
+KP_RESULT kp_difference_compute(struct kp_difference *difference,
+                                struct kp_profile *const profiles[2], unsigned by,
+                                const struct kp_divisor *divisor);
 void kp_difference_release(struct kp_difference *difference);
 /* The chance of a Student's t at least this far from 0. */
 double kp_t_test(double t, double degrees);

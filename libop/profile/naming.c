@@ -13,7 +13,8 @@ struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t number)
 
 static char *label_with_place(const struct kp_profile *profile, const struct kp_function *function)
 {
-    /* kallsyms knows no files, and the kernel's labels must not depend on whether a vmlinux is at hand. */
+    /* kallsyms knows no files, and the kernel's labels must not depend on whether a vmlinux is at
+     * hand. */
     if (*function->file && profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL)
         return kp_format("%s[%s]", function->name, kp_basename(function->file));
     return kp_format("%s[%s+%#" PRIx64 "]", function->name, function->section, function->offset);
@@ -39,17 +40,22 @@ static uint32_t find_function(struct kp_profile *profile, struct kp_place place,
 {
     struct kp_binary *binary = kp_profile_binary(profile, place.image);
     struct kp_found_symbol symbol = {place.section, "", 0, 0};
-    if (binary->image->kind != KP_IMAGE_LABEL && !kp_binary_find_symbol(binary, place.section, offset, &symbol)) {
+    if (binary->image->kind != KP_IMAGE_LABEL &&
+        !kp_binary_find_symbol(binary, place.section, offset, &symbol)) {
         symbol.name = "(no symbols)";
         place.section = kp_names_keep(&profile->names, "");
     }
     uint64_t hash = kp_hash_mix(kp_hash_mix(place.image, (uintptr_t)place.section), symbol.offset);
     KP_INDEX_EACH(i, &profile->function_index, hash) {
         const struct kp_function *known = &profile->functions.at[i];
-        if (known->image == place.image && known->section == place.section && known->offset == symbol.offset && !known->size == !symbol.size)
+        if (known->image == place.image && known->section == place.section &&
+            known->offset == symbol.offset && !known->size == !symbol.size)
             return i;
     }
-    uint32_t number = kp_vec_push(&profile->functions, (struct kp_function){place.image, place.section, symbol.offset, symbol.size, kp_binary_demangle(binary, symbol.name), NULL, symbol.file});
+    uint32_t number = kp_vec_push(
+        &profile->functions,
+        (struct kp_function){place.image, place.section, symbol.offset, symbol.size,
+                             kp_binary_demangle(binary, symbol.name), NULL, symbol.file});
     label_function(profile, number);
     return kp_index_add(&profile->function_index, hash, number);
 }
@@ -58,11 +64,13 @@ uint32_t kp_profile_function(struct kp_profile *profile, uint32_t number)
 {
     struct kp_location *location = &profile->locations.at[number];
     if (location->function == KP_NONE)
-        location->function = find_function(profile, profile->places.at[location->place], location->offset);
+        location->function =
+            find_function(profile, profile->places.at[location->place], location->offset);
     return location->function;
 }
 
-struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, const char *section, uint64_t offset)
+struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, const char *section,
+                                  uint64_t offset)
 {
     KP_AUTO_VEC kp_positions positions = {0};
     struct kp_binary *binary = kp_profile_binary(profile, image);
@@ -90,9 +98,11 @@ uint32_t kp_profile_line(struct kp_profile *profile, uint32_t number)
     struct kp_line line = kp_profile_line_at(profile, place.image, place.section, location->offset);
     uint64_t hash = kp_hash_string(kp_hash_pair(line.inner.line, line.own.line), line.own.file);
     KP_INDEX_EACH(i, &profile->line_index, hash)
-        if (same_position(&profile->lines.at[i].inner, &line.inner) && same_position(&profile->lines.at[i].own, &line.own))
+        if (same_position(&profile->lines.at[i].inner, &line.inner) &&
+            same_position(&profile->lines.at[i].own, &line.own))
             return location->line = i;
-    return location->line = kp_index_add(&profile->line_index, hash, kp_vec_push(&profile->lines, line));
+    return location->line =
+               kp_index_add(&profile->line_index, hash, kp_vec_push(&profile->lines, line));
 }
 
 void kp_profile_explain_lines(struct kp_profile *profile, uint32_t number)
@@ -101,11 +111,16 @@ void kp_profile_explain_lines(struct kp_profile *profile, uint32_t number)
     const struct kp_image *image = binary->image;
     if (image->kind == KP_IMAGE_LABEL || kp_binary_file(binary, KP_PART_DWARF))
         return;
-    const char *remedy = image->kind == KP_IMAGE_KERNEL ? "install the kernel's debug package, or give its vmlinux's directory with -p"
-        : !kp_binary_file(binary, KP_PART_CODE) ? "no file of this build was found, so name it, or its directory with -p"
-        : image->kind == KP_IMAGE_MODULE ? "rebuild it with 'make KCFLAGS=-g' and do not strip it, or give its debug file's directory with -p"
+    const char *remedy =
+        image->kind == KP_IMAGE_KERNEL
+            ? "install the kernel's debug package, or give its vmlinux's directory with -p"
+        : !kp_binary_file(binary, KP_PART_CODE)
+            ? "no file of this build was found, so name it, or its directory with -p"
+        : image->kind == KP_IMAGE_MODULE ? "rebuild it with 'make KCFLAGS=-g' and do not strip it, "
+                                           "or give its debug file's directory with -p"
                                          : "rebuild it with -g, or install its debug package";
-    KP_AUTO_FREE char *text = kp_format("%s has no debug info, so no source lines; %s", image->name, remedy);
+    KP_AUTO_FREE char *text =
+        kp_format("%s has no debug info, so no source lines; %s", image->name, remedy);
     if (kp_strings_add_new(&profile->remarks, text))
         kp_note(profile->selection->notes, "%s", text);
 }

@@ -29,7 +29,8 @@ static struct kp_error *add_session(struct kp_profile *profile, const char *path
     KP_AUTO(kp_session) session = NULL;
     KP_TRY(kp_session_open(path, name, &session));
     if (is_open_already(profile, session)) {
-        kp_vec_push(&profile->remarks, kp_format("session '%s' is named twice, and counts once", name));
+        kp_vec_push(&profile->remarks,
+                    kp_format("session '%s' is named twice, and counts once", name));
         return NULL;
     }
     KP_EACH(run, &session->manifest.runs) {
@@ -43,9 +44,11 @@ static struct kp_error *add_session(struct kp_profile *profile, const char *path
 }
 
 /* By default an archive gives all its sessions, and a session directory the current one. */
-static struct kp_error *open_directory(struct kp_profile *profile, const char *path, bool archive, struct kp_strings *found)
+static struct kp_error *open_directory(struct kp_profile *profile, const char *path, bool archive,
+                                       struct kp_strings *found)
 {
-    const struct kp_strings *wanted = &profile->selection->values[KP_TAG_SESSION], *unwanted = &profile->selection->values[KP_TAG_SESSION_EXCLUDE];
+    const struct kp_strings *wanted = &profile->selection->values[KP_TAG_SESSION],
+                            *unwanted = &profile->selection->values[KP_TAG_SESSION_EXCLUDE];
     KP_AUTO_STRINGS struct kp_strings names = {0};
     kp_list_sessions(path, &names);
     if (!wanted->count && (!names.count || (!archive && !unwanted->count)))
@@ -58,7 +61,8 @@ static struct kp_error *open_directory(struct kp_profile *profile, const char *p
     return NULL;
 }
 
-static struct kp_error *open_archive(struct kp_profile *profile, const char *path, struct kp_strings *found)
+static struct kp_error *open_archive(struct kp_profile *profile, const char *path,
+                                     struct kp_strings *found)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
@@ -77,7 +81,8 @@ static struct kp_error *set_up_search(struct kp_profile *profile)
     profile->finder.search.here = true;
     KP_EACH(directory, &options->image_paths) {
         if (access(*directory, R_OK) != 0)
-            return kp_error_advise(kp_error_os(errno, "cannot search %s", *directory), "give -p directories that exist");
+            return kp_error_advise(kp_error_os(errno, "cannot search %s", *directory),
+                                   "give -p directories that exist");
         kp_strings_add(&profile->finder.search.directories, *directory);
     }
     if (options->root)
@@ -95,7 +100,8 @@ struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
         KP_TRY(open_archive(profile, *archive, &found));
     if (!archives->count)
         KP_TRY(open_directory(profile, selection->session_dir, false, &found));
-    /* A name that no archive has is looked for here, which also gives the error if it is nowhere. */
+    /* A name that no archive has is looked for here, which also gives the error if it is nowhere.
+     */
     KP_EACH(wanted, &selection->values[KP_TAG_SESSION]) {
         bool seen = false;
         KP_EACH(name, &found)
@@ -103,7 +109,9 @@ struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
         if (!seen)
             KP_TRY(add_session(profile, selection->session_dir, *wanted));
     }
-    return profile->sessions.count ? NULL : kp_error_new("session-exclude: leaves no session; exclude fewer");
+    return profile->sessions.count
+               ? NULL
+               : kp_error_new("session-exclude: leaves no session; exclude fewer");
 }
 
 struct journal_reading {
@@ -116,7 +124,11 @@ static void take_happening(void *context, const struct kp_happening *happening)
 {
     const struct journal_reading *reading = context;
     struct kp_profile *profile = reading->profile;
-    if (reading->marks_only ? happening->type != KP_HAPPENED_MARK : !kp_slice_in_range((struct kp_slice){happening->time, happening->time + happening->duration}, profile->range))
+    if (reading->marks_only
+            ? happening->type != KP_HAPPENED_MARK
+            : !kp_slice_in_range(
+                  (struct kp_slice){happening->time, happening->time + happening->duration},
+                  profile->range))
         return;
     profile->duration += happening->type == KP_HAPPENED_SLICE ? happening->duration : 0;
     if (reading->marks_only || (profile->keep & KP_KEEP_JOURNAL))
@@ -130,18 +142,23 @@ static struct kp_error *read_journals(struct kp_profile *profile, bool marks_onl
     for (uint32_t i = 0; i < profile->sessions.count; i++) {
         const struct kp_session *session = profile->sessions.at[i];
         struct journal_reading reading = {profile, i, marks_only};
-        KP_TRY(kp_session_judge(session, kp_journal_read(session->fd, &session->manifest.journal, take_happening, &reading, &damage), &damage));
+        KP_TRY(kp_session_judge(session,
+                                kp_journal_read(session->fd, &session->manifest.journal,
+                                                take_happening, &reading, &damage),
+                                &damage));
     }
     return NULL;
 }
 
 /* With `after` 0, the last mark of that name; otherwise the first one after that time. */
-static struct kp_error *resolve_moment(const struct kp_profile *profile, enum kp_tag tag, uint64_t after, uint64_t *moment)
+static struct kp_error *resolve_moment(const struct kp_profile *profile, enum kp_tag tag,
+                                       uint64_t after, uint64_t *moment)
 {
     const struct kp_strings *values = &profile->selection->values[tag];
     if (!values->count)
         return NULL;
-    const char *text = *kp_vec_last(values), *label = text + (kp_starts_with(text, "mark:") ? strlen("mark:") : 0);
+    const char *text = *kp_vec_last(values),
+               *label = text + (kp_starts_with(text, "mark:") ? strlen("mark:") : 0);
     KP_AUTO_STRINGS struct kp_strings labels = {0};
     bool found = false;
     KP_EACH(mark, &profile->journal) {
@@ -155,7 +172,9 @@ static struct kp_error *resolve_moment(const struct kp_profile *profile, enum kp
     if (found || kp_parse_moment(text, kp_clock(CLOCK_REALTIME), moment))
         return NULL;
     KP_AUTO_FREE char *list = kp_strings_join(&labels, ", ");
-    return kp_error_usage("'%s' is neither a time nor a mark; write 14:05, 2026-03-01 14:05:30 or '10m ago'%s%s", text, *list ? ", or one of the marks: " : "", list);
+    return kp_error_usage(
+        "'%s' is neither a time nor a mark; write 14:05, 2026-03-01 14:05:30 or '10m ago'%s%s",
+        text, *list ? ", or one of the marks: " : "", list);
 }
 
 struct kp_error *kp_profile_read_journals(struct kp_profile *profile)
@@ -169,7 +188,10 @@ struct kp_error *kp_profile_read_journals(struct kp_profile *profile)
         KP_TRY(resolve_moment(profile, KP_TAG_UNTIL, profile->range.start, &profile->range.end));
     }
     if (profile->range.start >= profile->range.end)
-        return kp_error_usage("the range starts at %s, which is not before its end at %s; swap --since and --until", kp_moment_text(profile->range.start).text, kp_moment_text(profile->range.end).text);
+        return kp_error_usage(
+            "the range starts at %s, which is not before its end at %s; swap --since and --until",
+            kp_moment_text(profile->range.start).text, kp_moment_text(profile->range.end).text);
+    profile->range.start = KP_MAX(profile->range.start, profile->selection->not_before);
     if (ranged || (profile->keep & KP_KEEP_JOURNAL))
         return read_journals(profile, false);
     profile->duration = kp_profile_counter(profile, KP_SAMPLED_TIME);

@@ -2,9 +2,12 @@
 
 #include <sys/resource.h>
 
-enum { MOST_RESTARTS = 50 };
+enum {
+    MOST_RESTARTS = 50
+};
 
-static struct kp_error *load_once(const struct kp_selection *selection, unsigned keep, struct kp_profile **result)
+static struct kp_error *load_once(const struct kp_selection *selection, unsigned keep,
+                                  struct kp_profile **result)
 {
     static const char *const styles[] = {"none", "normal", "smart"};
     const char *demangle = selection->options->demangle;
@@ -27,7 +30,8 @@ static struct kp_error *load_once(const struct kp_selection *selection, unsigned
     return NULL;
 }
 
-struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned keep, struct kp_profile **result)
+struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned keep,
+                                 struct kp_profile **result)
 {
     struct rlimit files; /* each binary that is looked into stays open */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
@@ -37,7 +41,9 @@ struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned 
         if (!error || error->code != ESTALE)
             return error;
         if (restarts == MOST_RESTARTS)
-            return kp_error_advise(error, "the session keeps being rewritten, so raise --max-size or pause the daemon");
+            return kp_error_advise(
+                error,
+                "the session keeps being rewritten, so raise --max-size or pause the daemon");
         kp_error_destroy(error);
     }
 }
@@ -60,10 +66,29 @@ void kp_profile_destroy(struct kp_profile *profile)
         kp_session_destroy(*session);
     KP_EACH(scratch, &profile->scratches)
         kp_scratch_release(scratch);
-    void *arrays[] = {profile->scratches.at, profile->sessions.at, profile->journal.at, profile->columns.at, profile->images.at, profile->places.at,
-        profile->locations.at, profile->nodes.at, profile->tasks.at, profile->slices.at, profile->cells.at, profile->functions.at, profile->lines.at,
-        profile->image_index.slots, profile->place_index.slots, profile->location_index.slots, profile->node_index.slots, profile->task_index.slots,
-        profile->slice_index.slots, profile->cell_index.slots, profile->function_index.slots, profile->namesake_index.slots, profile->line_index.slots};
+    void *arrays[] = {profile->scratches.at,
+                      profile->sessions.at,
+                      profile->journal.at,
+                      profile->columns.at,
+                      profile->images.at,
+                      profile->places.at,
+                      profile->locations.at,
+                      profile->nodes.at,
+                      profile->tasks.at,
+                      profile->slices.at,
+                      profile->cells.at,
+                      profile->functions.at,
+                      profile->lines.at,
+                      profile->image_index.slots,
+                      profile->place_index.slots,
+                      profile->location_index.slots,
+                      profile->node_index.slots,
+                      profile->task_index.slots,
+                      profile->slice_index.slots,
+                      profile->cell_index.slots,
+                      profile->function_index.slots,
+                      profile->namesake_index.slots,
+                      profile->line_index.slots};
     for (size_t i = 0; i < KP_COUNT(arrays); i++)
         free(arrays[i]);
     kp_finder_release(&profile->finder);
@@ -113,9 +138,11 @@ uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct k
 {
     uint64_t hash = kp_hash_mix(session, slice.start);
     KP_INDEX_EACH(i, &profile->slice_index, hash)
-        if (profile->slices.at[i].session == session && profile->slices.at[i].slice.start == slice.start)
+        if (profile->slices.at[i].session == session &&
+            profile->slices.at[i].slice.start == slice.start)
             return i;
-    return kp_index_add(&profile->slice_index, hash, kp_vec_push(&profile->slices, (struct kp_period){slice, session}));
+    return kp_index_add(&profile->slice_index, hash,
+                        kp_vec_push(&profile->slices, (struct kp_period){slice, session}));
 }
 
 bool kp_slice_in_range(struct kp_slice slice, struct kp_slice range)

@@ -14,7 +14,11 @@
 
 enum {
     KP_KEEP_STACKS = 1, /* also selects the stacks that merely pass through a selected image */
-    KP_KEEP_TASKS = 2, KP_KEEP_CPUS = 4, KP_KEEP_CONTEXTS = 8, KP_KEEP_SLICES = 16, KP_KEEP_JOURNAL = 32,
+    KP_KEEP_TASKS = 2,
+    KP_KEEP_CPUS = 4,
+    KP_KEEP_CONTEXTS = 8,
+    KP_KEEP_SLICES = 16,
+    KP_KEEP_JOURNAL = 32,
 };
 
 struct kp_amount {
@@ -91,7 +95,8 @@ struct kp_profile {
     bool narrowed; /* some images were picked */
     uint64_t duration;
     struct kp_strings damage, remarks;
-    KP_VEC(struct kp_recorded) journal; /* within `range`; only with KP_KEEP_JOURNAL or a time range */
+    KP_VEC(struct kp_recorded)
+        journal; /* within `range`; only with KP_KEEP_JOURNAL or a time range */
 
     KP_VEC(struct kp_column) columns;
     KP_VEC(struct kp_profile_image *) images;
@@ -105,7 +110,8 @@ struct kp_profile {
     KP_VEC(struct kp_line) lines;
 
     struct kp_names names;
-    struct kp_index image_index, place_index, location_index, node_index, task_index, slice_index, cell_index, function_index, namesake_index, line_index;
+    struct kp_index image_index, place_index, location_index, node_index, task_index, slice_index,
+        cell_index, function_index, namesake_index, line_index;
 };
 
 static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount amount)
@@ -120,7 +126,8 @@ static inline double kp_percent(uint64_t part, uint64_t whole)
 }
 
 /* The selection must outlive the profile. A profile with no samples is no error. */
-KP_RESULT kp_profile_load(const struct kp_selection *selection, unsigned keep, struct kp_profile **result);
+KP_RESULT kp_profile_load(const struct kp_selection *selection, unsigned keep,
+                          struct kp_profile **result);
 void kp_profile_destroy(struct kp_profile *profile);
 KP_DEFINE_AUTO(kp_profile)
 
@@ -145,11 +152,13 @@ KP_RESULT kp_profile_read_samples(struct kp_profile *profile);
 /* Where damage goes: into `damage`. */
 struct kp_notes kp_profile_damage_notes(struct kp_profile *profile);
 
-/* naming.c. Functions and lines are numbered as they are first asked for, which moves their tables. */
+/* naming.c. Functions and lines are numbered as they are first asked for, which moves their tables.
+ */
 struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t image);
 uint32_t kp_profile_function(struct kp_profile *profile, uint32_t location);
 uint32_t kp_profile_line(struct kp_profile *profile, uint32_t location);
-struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, const char *section, uint64_t offset);
+struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, const char *section,
+                                  uint64_t offset);
 /* Says why an image has no source lines, if it has none. */
 void kp_profile_explain_lines(struct kp_profile *profile, uint32_t image);
 
@@ -161,6 +170,7 @@ static inline uint32_t kp_profile_image_of(const struct kp_profile *profile, uin
 /* diagnosis.c: why nothing was selected, with the remedy. The caller frees it. */
 char *kp_profile_why_empty(const struct kp_profile *profile);
 /* Like kp_profile_load(), but a profile with no samples is an error that says why. */
-KP_RESULT kp_profile_load_some(const struct kp_selection *selection, unsigned keep, struct kp_profile **result);
+KP_RESULT kp_profile_load_some(const struct kp_selection *selection, unsigned keep,
+                               struct kp_profile **result);
 
 #endif

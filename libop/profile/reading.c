@@ -27,7 +27,9 @@ static uint32_t add_location(struct kp_profile *profile, uint32_t place, uint64_
     KP_INDEX_EACH(i, &profile->location_index, hash)
         if (profile->locations.at[i].place == place && profile->locations.at[i].offset == offset)
             return i;
-    return kp_index_add(&profile->location_index, hash, kp_vec_push(&profile->locations, (struct kp_location){place, KP_NONE, KP_NONE, offset}));
+    return kp_index_add(
+        &profile->location_index, hash,
+        kp_vec_push(&profile->locations, (struct kp_location){place, KP_NONE, KP_NONE, offset}));
 }
 
 static uint32_t add_node(struct kp_profile *profile, struct kp_link link)
@@ -55,16 +57,21 @@ static uint32_t add_column(struct reading *reading, const struct kp_event_info *
         return KP_NONE;
     for (uint32_t i = 0; i < profile->columns.count; i++) {
         const struct kp_event_info *known = &profile->columns.at[i].event;
-        if (kp_equal(known->name, event->name) && known->unit == event->unit && known->unit_mask == event->unit_mask)
+        if (kp_equal(known->name, event->name) && known->unit == event->unit &&
+            known->unit_mask == event->unit_mask)
             return i;
     }
     reading->too_many_events |= profile->columns.count == KP_MOST_COLUMNS;
-    return reading->too_many_events ? KP_NONE : kp_vec_push(&profile->columns, (struct kp_column){.event = *event});
+    return reading->too_many_events
+               ? KP_NONE
+               : kp_vec_push(&profile->columns, (struct kp_column){.event = *event});
 }
 
 static void add_cell(struct kp_profile *profile, const struct kp_cell *cell)
 {
-    uint64_t hash = kp_hash_mix(kp_hash_mix(kp_hash_pair(cell->node, cell->task), (uint64_t)cell->slice << 32 | cell->cpu), cell->column << 8 | cell->context);
+    uint64_t hash = kp_hash_mix(
+        kp_hash_mix(kp_hash_pair(cell->node, cell->task), (uint64_t)cell->slice << 32 | cell->cpu),
+        cell->column << 8 | cell->context);
     kp_amount_add(&profile->columns.at[cell->column].total, cell->amount);
     KP_INDEX_EACH(i, &profile->cell_index, hash) {
         if (memcmp(&profile->cells.at[i], cell, offsetof(struct kp_cell, amount)) == 0) {
@@ -80,30 +87,41 @@ static uint32_t map_node(struct reading *reading, uint32_t number)
     struct kp_profile *profile = reading->profile;
     const struct kp_node *node = &reading->block->nodes.at[number];
     if (!reading->nodes[number]) {
-        uint32_t parent = (profile->keep & KP_KEEP_STACKS) && node->parent != KP_NONE ? map_node(reading, node->parent) : KP_NONE;
-        reading->nodes[number] = 1 + add_node(profile, (struct kp_link){parent, add_location(profile, reading->places[node->region], node->offset)});
+        uint32_t parent = (profile->keep & KP_KEEP_STACKS) && node->parent != KP_NONE
+                              ? map_node(reading, node->parent)
+                              : KP_NONE;
+        reading->nodes[number] =
+            1 + add_node(profile, (struct kp_link){
+                                      parent, add_location(profile, reading->places[node->region],
+                                                           node->offset)});
     }
     return reading->nodes[number] - 1;
 }
 
 /* The cell that a group's rows start from. Its column is KP_NONE if the group is not selected. */
-static struct kp_cell map_group(struct reading *reading, const struct kp_group *group, const uint32_t *columns)
+static struct kp_cell map_group(struct reading *reading, const struct kp_group *group,
+                                const uint32_t *columns)
 {
     struct kp_profile *profile = reading->profile;
     const struct kp_selection *selection = profile->selection;
     const struct kp_block *block = reading->block;
     const struct kp_task *task = &block->tasks.at[group->task];
     struct kp_slice slice = block->slices.at[group->slice];
-    bool dependent = selection->options->exclude_dependent && task->program[0] && !kp_starts_with(block->images.at[0].name, task->program);
-    if (columns[group->event] == KP_NONE || dependent || slice.start < profile->sessions.at[reading->session]->manifest.expired_before || !kp_slice_in_range(slice, profile->range) ||
-        !kp_selection_takes_task(selection, task) || !kp_selection_takes_cpu(selection, group->cpu) || !kp_selection_takes_context(selection, (enum kp_context)group->context))
+    bool dependent = selection->options->exclude_dependent && task->program[0] &&
+                     !kp_starts_with(block->images.at[0].name, task->program);
+    if (columns[group->event] == KP_NONE || dependent ||
+        slice.start < profile->sessions.at[reading->session]->manifest.expired_before ||
+        !kp_slice_in_range(slice, profile->range) || !kp_selection_takes_task(selection, task) ||
+        !kp_selection_takes_cpu(selection, group->cpu) ||
+        !kp_selection_takes_context(selection, (enum kp_context)group->context))
         return (struct kp_cell){.column = KP_NONE};
     return (struct kp_cell){
         .column = columns[group->event],
         .task = profile->keep & KP_KEEP_TASKS ? add_task(profile, task) : 0,
         .cpu = profile->keep & KP_KEEP_CPUS ? group->cpu : 0,
         .context = profile->keep & KP_KEEP_CONTEXTS ? group->context : 0,
-        .slice = profile->keep & KP_KEEP_SLICES ? kp_profile_slice(profile, reading->session, slice) : 0,
+        .slice =
+            profile->keep & KP_KEEP_SLICES ? kp_profile_slice(profile, reading->session, slice) : 0,
     };
 }
 
@@ -122,10 +140,12 @@ static bool wants_block(void *context, const struct kp_block *block)
             return false;
         mentioned |= is_selected(profile, image);
     }
-    return mentioned && block->span.start < profile->range.end && block->span.end >= profile->range.start;
+    return mentioned && block->span.start < profile->range.end &&
+           block->span.end >= profile->range.start;
 }
 
-/* For each node, whether a selected image lies on the way to it. NULL if that is so for all rows. */
+/* For each node, whether a selected image lies on the way to it. NULL if that is so for all rows.
+ */
 static bool *find_passing(const struct reading *reading)
 {
     const struct kp_block *block = reading->block;
@@ -135,7 +155,9 @@ static bool *find_passing(const struct reading *reading)
     bool *passing = KP_NEW_ARRAY(bool, block->nodes.count);
     for (size_t i = 0; i < block->nodes.count; i++) {
         const struct kp_node *node = &block->nodes.at[i];
-        passing[i] = (node->parent != KP_NONE && passing[node->parent]) || profile->images.at[profile->places.at[reading->places[node->region]].image]->selected;
+        passing[i] =
+            (node->parent != KP_NONE && passing[node->parent]) ||
+            profile->images.at[profile->places.at[reading->places[node->region]].image]->selected;
     }
     return passing;
 }
@@ -148,10 +170,13 @@ static void read_block(void *context, const struct kp_block *block)
     KP_AUTO_FREE uint32_t *nodes = KP_NEW_ARRAY(uint32_t, block->nodes.count);
     KP_AUTO_FREE uint32_t *columns = KP_NEW_ARRAY(uint32_t, block->events.count);
     for (size_t i = 0; i < block->regions.count; i++)
-        places[i] = add_place(profile, kp_profile_find_image(profile, &block->images.at[block->regions.at[i].image]), block->regions.at[i].section);
+        places[i] = add_place(
+            profile, kp_profile_find_image(profile, &block->images.at[block->regions.at[i].image]),
+            block->regions.at[i].section);
     for (size_t i = 0; i < block->events.count; i++)
         columns[i] = add_column(reading, &block->events.at[i]);
-    *reading = (struct reading){profile, reading->session, reading->too_many_events, block, places, nodes};
+    *reading =
+        (struct reading){profile, reading->session, reading->too_many_events, block, places, nodes};
     KP_AUTO_FREE bool *passing = find_passing(reading);
     struct kp_cell cell = {.column = KP_NONE};
     uint32_t group = KP_NONE;
@@ -185,5 +210,8 @@ struct kp_error *kp_profile_read_samples(struct kp_profile *profile)
     }
     kp_index_release(&profile->cell_index);
     kp_index_release(&profile->node_index);
-    return reading.too_many_events ? kp_error_new("the profile has over %d events; pick some with event:NAME", KP_MOST_COLUMNS) : NULL;
+    return reading.too_many_events
+               ? kp_error_new("the profile has over %d events; pick some with event:NAME",
+                              KP_MOST_COLUMNS)
+               : NULL;
 }

@@ -8,12 +8,17 @@
 #define AT(field) offsetof(struct kp_selection_options, field)
 
 const struct kp_option kp_selection_option_table[] = {
-    {"since", 0, KP_OPTION_TEXT, AT(since), "WHEN", "from a mark, a time such as 14:05, or '10m ago'"},
+    {"since", 0, KP_OPTION_TEXT, AT(since), "WHEN",
+     "from a mark, a time such as 14:05, or '10m ago'"},
     {"until", 0, KP_OPTION_TEXT, AT(until), "WHEN", "up to a mark or a time"},
-    {"no-idle", 0, KP_OPTION_FLAG, AT(no_idle), NULL, "leave out idle time; interrupt work on idle CPUs stays"},
-    {"exclude-dependent", 'x', KP_OPTION_FLAG, AT(exclude_dependent), NULL, "leave out what programs spend in libraries and the kernel"},
-    {"image-path", 'p', KP_OPTION_LIST, AT(image_paths), "DIRS", "also look for binaries under these directories"},
-    {"root", 'R', KP_OPTION_TEXT, AT(root), "DIR", "also look for binaries in this copy of a root file system"},
+    {"no-idle", 0, KP_OPTION_FLAG, AT(no_idle), NULL,
+     "leave out idle time; interrupt work on idle CPUs stays"},
+    {"exclude-dependent", 'x', KP_OPTION_FLAG, AT(exclude_dependent), NULL,
+     "leave out what programs spend in libraries and the kernel"},
+    {"image-path", 'p', KP_OPTION_LIST, AT(image_paths), "DIRS",
+     "also look for binaries under these directories"},
+    {"root", 'R', KP_OPTION_TEXT, AT(root), "DIR",
+     "also look for binaries in this copy of a root file system"},
     {"demangle", 'D', KP_OPTION_TEXT, AT(demangle), "HOW", "none, normal or smart (normal)"},
     {"merge", 'm', KP_OPTION_IGNORED, 0, "WHAT", NULL},
     {"separate", 0, KP_OPTION_IGNORED, 0, "WHAT", NULL},
@@ -21,12 +26,20 @@ const struct kp_option kp_selection_option_table[] = {
     {0},
 };
 
-static const char *const tag_names[KP_TAGS] = {"image", "image-exclude", "lib-image", "lib-image-exclude", "build", "archive", "session", "session-exclude",
-    "event", "count", "unit-mask", "cpu", "tgid", "tid", "comm", "context", "since", "until"};
+static const char *const tag_names[KP_TAGS] = {
+    "image", "image-exclude", "lib-image", "lib-image-exclude",
+    "build", "archive",       "session",   "session-exclude",
+    "event", "count",         "unit-mask", "cpu",
+    "tgid",  "tid",           "comm",      "context",
+    "since", "until"};
 
-struct kp_selection kp_selection_make(const struct kp_cli *cli, const struct kp_selection_options *options)
+struct kp_selection kp_selection_make(const struct kp_cli *cli,
+                                      const struct kp_selection_options *options)
 {
-    struct kp_selection selection = {.options = options, .session_dir = cli->session_dir ? cli->session_dir : kp_default_reading_dir(), .notes = &cli->notes};
+    struct kp_selection selection = {.options = options,
+                                     .session_dir = cli->session_dir ? cli->session_dir
+                                                                     : kp_default_reading_dir(),
+                                     .notes = &cli->notes};
     if (options->since)
         kp_strings_add(&selection.values[KP_TAG_SINCE], options->since);
     if (options->until)
@@ -36,25 +49,32 @@ struct kp_selection kp_selection_make(const struct kp_cli *cli, const struct kp_
 
 static int find_context(const char *name)
 {
-    static const char *const others[KP_CONTEXTS] = {[KP_CONTEXT_KTHREAD] = "kernel thread", [KP_CONTEXT_HARDIRQ] = "irq"};
+    static const char *const others[KP_CONTEXTS] = {
+        [KP_CONTEXT_KTHREAD] = "kernel thread", [KP_CONTEXT_HARDIRQ] = "irq"};
     for (int context = 0; context < KP_CONTEXTS; context++)
         if (kp_same_word(name, kp_context_name((enum kp_context)context)))
             return context;
-    return kp_same_word(name, "kernel-thread") ? KP_CONTEXT_KTHREAD : kp_find_word(others, KP_CONTEXTS, name);
+    return kp_same_word(name, "kernel-thread") ? KP_CONTEXT_KTHREAD
+                                               : kp_find_word(others, KP_CONTEXTS, name);
 }
 
 static struct kp_error *check_value(enum kp_tag tag, const char *value)
 {
     uint64_t number;
-    bool numeric = tag == KP_TAG_COUNT || tag == KP_TAG_UNIT_MASK || tag == KP_TAG_TGID || tag == KP_TAG_TID;
+    bool numeric =
+        tag == KP_TAG_COUNT || tag == KP_TAG_UNIT_MASK || tag == KP_TAG_TGID || tag == KP_TAG_TID;
     if (numeric && !kp_same_word(value, "all") && !kp_parse_number(value, &number))
         return kp_error_usage("%s: takes numbers, not '%s'", tag_names[tag], value);
     if (tag == KP_TAG_CPU && !kp_same_word(value, "all") && value[strspn(value, "0123456789-")])
         return kp_error_usage("cpu: takes numbers and ranges such as 0,2-3, not '%s'", value);
     if (tag == KP_TAG_CONTEXT && find_context(value) < 0)
-        return kp_error_usage("there is no context '%s'; use hardirq, softirq, kthread, process, idle or unknown", value);
-    if (tag == KP_TAG_BUILD && (strlen(value) < 4 || value[strspn(value, "0123456789abcdefABCDEF")]))
-        return kp_error_usage("build: takes at least the first 4 digits of a build id, not '%s'", value);
+        return kp_error_usage(
+            "there is no context '%s'; use hardirq, softirq, kthread, process, idle or unknown",
+            value);
+    if (tag == KP_TAG_BUILD &&
+        (strlen(value) < 4 || value[strspn(value, "0123456789abcdefABCDEF")]))
+        return kp_error_usage("build: takes at least the first 4 digits of a build id, not '%s'",
+                              value);
     return NULL;
 }
 
@@ -64,8 +84,11 @@ static struct kp_error *unknown_tag(const char *name)
     for (size_t i = 0; i < KP_TAGS; i++)
         kp_suggestion_offer(&suggestion, tag_names[i]);
     if (suggestion.best[0])
-        return kp_error_usage("there is no '%s:' to select by; did you mean %s:?", name, suggestion.best);
-    return kp_error_usage("there is no '%s:' to select by; use image:, build:, session:, archive:, event:, cpu:, tgid:, tid:, comm: or context:", name);
+        return kp_error_usage("there is no '%s:' to select by; did you mean %s:?", name,
+                              suggestion.best);
+    return kp_error_usage("there is no '%s:' to select by; use image:, build:, session:, archive:, "
+                          "event:, cpu:, tgid:, tid:, comm: or context:",
+                          name);
 }
 
 struct kp_error *kp_selection_add(struct kp_selection *selection, const char *word)
@@ -74,13 +97,16 @@ struct kp_error *kp_selection_add(struct kp_selection *selection, const char *wo
     char *value = kp_trim(copy);
     size_t length = strcspn(value, ":/");
     bool tagged = value[length] == ':' && access(value, F_OK) != 0;
-    const char *name = tagged ? kp_trim(strsep(&value, ":")) : kp_ends_with(value, ".kpa") ? "archive" : "image";
+    const char *name = tagged                        ? kp_trim(strsep(&value, ":"))
+                       : kp_ends_with(value, ".kpa") ? "archive"
+                                                     : "image";
     int tag = kp_same_word(name, "pid") ? KP_TAG_TGID : kp_find_word(tag_names, KP_TAGS, name);
     if (tag < 0)
         return unknown_tag(name);
     struct kp_strings *values = &selection->values[tag];
     size_t before = values->count;
-    if (tag == KP_TAG_SINCE || tag == KP_TAG_UNTIL || ((tag == KP_TAG_ARCHIVE || tag == KP_TAG_IMAGE) && access(value, F_OK) == 0))
+    if (tag == KP_TAG_SINCE || tag == KP_TAG_UNTIL ||
+        ((tag == KP_TAG_ARCHIVE || tag == KP_TAG_IMAGE) && access(value, F_OK) == 0))
         kp_strings_add(values, kp_trim(value));
     else
         kp_strings_add_list(values, value);
@@ -91,7 +117,8 @@ struct kp_error *kp_selection_add(struct kp_selection *selection, const char *wo
     return NULL;
 }
 
-struct kp_error *kp_selection_add_all(struct kp_selection *selection, const struct kp_strings *words)
+struct kp_error *kp_selection_add_all(struct kp_selection *selection,
+                                      const struct kp_strings *words)
 {
     KP_EACH(word, words)
         KP_TRY(kp_selection_add(selection, *word));
@@ -121,12 +148,15 @@ static bool takes_name(const struct kp_strings *values, const char *name)
     return !values->count;
 }
 
-bool kp_selection_takes_event(const struct kp_selection *selection, const struct kp_event_info *event)
+bool kp_selection_takes_event(const struct kp_selection *selection,
+                              const struct kp_event_info *event)
 {
     bool named = !selection->values[KP_TAG_EVENT].count;
     KP_EACH(value, &selection->values[KP_TAG_EVENT])
-        named |= kp_same_word(kp_event_canonical_name(*value), event->name) || fnmatch(*value, event->name, FNM_CASEFOLD) == 0;
-    return named && takes_number(&selection->values[KP_TAG_COUNT], event->count) && takes_number(&selection->values[KP_TAG_UNIT_MASK], event->unit_mask);
+        named |= kp_same_word(kp_event_canonical_name(*value), event->name) ||
+                 fnmatch(*value, event->name, FNM_CASEFOLD) == 0;
+    return named && takes_number(&selection->values[KP_TAG_COUNT], event->count) &&
+           takes_number(&selection->values[KP_TAG_UNIT_MASK], event->unit_mask);
 }
 
 bool kp_selection_takes_task(const struct kp_selection *selection, const struct kp_task *task)
@@ -136,11 +166,14 @@ bool kp_selection_takes_task(const struct kp_selection *selection, const struct 
     bool comm = takes_name(&values[KP_TAG_COMM], task->comm);
     KP_EACH(value, &values[KP_TAG_IMAGE])
         program = program || fnmatch(kp_basename(*value), task->program, 0) == 0;
-    /* The kernel cuts a name at 15 bytes, and numbers its threads: "ksoftirqd" means "ksoftirqd/3". */
+    /* The kernel cuts a name at 15 bytes, and numbers its threads: "ksoftirqd" means "ksoftirqd/3".
+     */
     size_t length = strlen(task->comm), stem = strcspn(task->comm, "/");
     KP_EACH(value, &values[KP_TAG_COMM])
-        comm |= (length == sizeof task->comm - 1 && kp_starts_with(*value, task->comm)) || (strlen(*value) == stem && kp_starts_with(task->comm, *value));
-    return program && comm && takes_number(&values[KP_TAG_TGID], task->tgid) && takes_number(&values[KP_TAG_TID], task->tid);
+        comm |= (length == sizeof task->comm - 1 && kp_starts_with(*value, task->comm)) ||
+                (strlen(*value) == stem && kp_starts_with(task->comm, *value));
+    return program && comm && takes_number(&values[KP_TAG_TGID], task->tgid) &&
+           takes_number(&values[KP_TAG_TID], task->tid);
 }
 
 bool kp_selection_takes_cpu(const struct kp_selection *selection, uint32_t cpu)
@@ -168,7 +201,8 @@ enum kp_tag kp_selection_image_tag(const struct kp_selection *selection)
 
 bool kp_selection_filters_rows(const struct kp_selection *selection)
 {
-    bool filters = selection->options->no_idle || selection->options->exclude_dependent || selection->values[KP_TAG_LIB_IMAGE].count;
+    bool filters = selection->options->no_idle || selection->options->exclude_dependent ||
+                   selection->values[KP_TAG_LIB_IMAGE].count;
     for (size_t tag = KP_TAG_EVENT; tag < KP_TAGS; tag++)
         filters |= selection->values[tag].count > 0;
     return filters;

@@ -1,4 +1,5 @@
-/* Which samples a command is to read: OProfile's profile specifications, and options beside them. */
+/* Which samples a command is to read: OProfile's profile specifications, and options beside them.
+ */
 #ifndef KP_PROFILE_SELECTION_H
 #define KP_PROFILE_SELECTION_H
 
@@ -6,8 +7,25 @@
 #include "store/block.h"
 
 enum kp_tag {
-    KP_TAG_IMAGE, KP_TAG_IMAGE_EXCLUDE, KP_TAG_LIB_IMAGE, KP_TAG_LIB_IMAGE_EXCLUDE, KP_TAG_BUILD, KP_TAG_ARCHIVE, KP_TAG_SESSION, KP_TAG_SESSION_EXCLUDE,
-    KP_TAG_EVENT, KP_TAG_COUNT, KP_TAG_UNIT_MASK, KP_TAG_CPU, KP_TAG_TGID, KP_TAG_TID, KP_TAG_COMM, KP_TAG_CONTEXT, KP_TAG_SINCE, KP_TAG_UNTIL, KP_TAGS
+    KP_TAG_IMAGE,
+    KP_TAG_IMAGE_EXCLUDE,
+    KP_TAG_LIB_IMAGE,
+    KP_TAG_LIB_IMAGE_EXCLUDE,
+    KP_TAG_BUILD,
+    KP_TAG_ARCHIVE,
+    KP_TAG_SESSION,
+    KP_TAG_SESSION_EXCLUDE,
+    KP_TAG_EVENT,
+    KP_TAG_COUNT,
+    KP_TAG_UNIT_MASK,
+    KP_TAG_CPU,
+    KP_TAG_TGID,
+    KP_TAG_TID,
+    KP_TAG_COMM,
+    KP_TAG_CONTEXT,
+    KP_TAG_SINCE,
+    KP_TAG_UNTIL,
+    KP_TAGS
 };
 
 struct kp_selection_options {
@@ -22,18 +40,21 @@ struct kp_selection {
     struct kp_strings values[KP_TAGS]; /* a tag with none selects everything */
     const struct kp_selection_options *options;
     const char *session_dir;
+    uint64_t not_before; /* narrows the time range further */
     const struct kp_notes *notes;
 };
 
 /* A selection of everything that the command line's options allow. */
-struct kp_selection kp_selection_make(const struct kp_cli *cli, const struct kp_selection_options *options);
+struct kp_selection kp_selection_make(const struct kp_cli *cli,
+                                      const struct kp_selection_options *options);
 /* Adds "tag:value,value", or a bare image name. */
 KP_RESULT kp_selection_add(struct kp_selection *selection, const char *word);
 KP_RESULT kp_selection_add_all(struct kp_selection *selection, const struct kp_strings *words);
 void kp_selection_release(struct kp_selection *selection);
 #define KP_AUTO_SELECTION KP_CLEANUP(kp_selection_release)
 
-bool kp_selection_takes_event(const struct kp_selection *selection, const struct kp_event_info *event);
+bool kp_selection_takes_event(const struct kp_selection *selection,
+                              const struct kp_event_info *event);
 bool kp_selection_takes_task(const struct kp_selection *selection, const struct kp_task *task);
 bool kp_selection_takes_cpu(const struct kp_selection *selection, uint32_t cpu);
 bool kp_selection_takes_context(const struct kp_selection *selection, enum kp_context context);

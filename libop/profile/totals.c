@@ -4,14 +4,20 @@
 
 unsigned kp_keep_for(unsigned by)
 {
-    return (by & KP_BY(TIME) ? KP_KEEP_SLICES : 0) | (by & KP_BY(CPU) ? KP_KEEP_CPUS : 0) | (by & KP_BY(CONTEXT) ? KP_KEEP_CONTEXTS : 0) | (by & (KP_BY(TASK) | KP_BY(APP)) ? KP_KEEP_TASKS : 0);
+    return (by & KP_BY(TIME) ? KP_KEEP_SLICES : 0) | (by & KP_BY(CPU) ? KP_KEEP_CPUS : 0) |
+           (by & KP_BY(CONTEXT) ? KP_KEEP_CONTEXTS : 0) |
+           (by & (KP_BY(TASK) | KP_BY(APP)) ? KP_KEEP_TASKS : 0);
 }
 
 static struct kp_total key_of(struct kp_profile *profile, const struct kp_cell *cell, unsigned by)
 {
     uint32_t location = profile->nodes.at[cell->node].item;
-    struct kp_total row = {.key = {[KP_BY_TIME] = cell->slice, [KP_BY_CPU] = cell->cpu, [KP_BY_CONTEXT] = cell->context, [KP_BY_TASK] = cell->task,
-        [KP_BY_IMAGE] = kp_profile_image_of(profile, location), [KP_BY_ADDRESS] = location}};
+    struct kp_total row = {.key = {[KP_BY_TIME] = cell->slice,
+                                   [KP_BY_CPU] = cell->cpu,
+                                   [KP_BY_CONTEXT] = cell->context,
+                                   [KP_BY_TASK] = cell->task,
+                                   [KP_BY_IMAGE] = kp_profile_image_of(profile, location),
+                                   [KP_BY_ADDRESS] = location}};
     if (by & KP_BY(APP))
         row.key[KP_BY_APP] = kp_names_add(&profile->names, profile->tasks.at[cell->task].program);
     if (by & KP_BY(SYMBOL))
@@ -40,19 +46,24 @@ int kp_function_compare(const struct kp_profile *profile, uint32_t a, uint32_t b
 {
     const struct kp_function *left = &profile->functions.at[a], *right = &profile->functions.at[b];
     int order = strcmp(left->label, right->label);
-    return order ? order : strcmp(profile->images.at[left->image]->label, profile->images.at[right->image]->label);
+    return order ? order
+                 : strcmp(profile->images.at[left->image]->label,
+                          profile->images.at[right->image]->label);
 }
 
-int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a, const struct kp_total *b)
+int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
+                      const struct kp_total *b)
 {
     const struct kp_profile *profile = totals->profile;
     int order = 0;
     for (size_t i = 0; i < profile->columns.count && !order; i++)
-        order = KP_COMPARE(kp_total_amounts(totals, b)[i].weight, kp_total_amounts(totals, a)[i].weight);
+        order = KP_COMPARE(kp_total_amounts(totals, b)[i].weight,
+                           kp_total_amounts(totals, a)[i].weight);
     if (!order && (totals->by & KP_BY(SYMBOL)))
         order = kp_function_compare(profile, a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
     if (!order && (totals->by & KP_BY(IMAGE)))
-        order = strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label, profile->images.at[b->key[KP_BY_IMAGE]]->label);
+        order = strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label,
+                       profile->images.at[b->key[KP_BY_IMAGE]]->label);
     return order ? order : KP_COMPARE(a->amounts, b->amounts);
 }
 
@@ -84,7 +95,8 @@ double kp_total_share(const struct kp_totals *totals, const struct kp_total *row
 {
     double largest = 0;
     for (size_t i = 0; i < totals->profile->columns.count; i++) {
-        double share = kp_percent(kp_total_amounts(totals, row)[i].weight, totals->profile->columns.at[i].total.weight);
+        double share = kp_percent(kp_total_amounts(totals, row)[i].weight,
+                                  totals->profile->columns.at[i].total.weight);
         largest = KP_MAX(largest, share);
     }
     return largest;
@@ -95,13 +107,16 @@ static bool names(const struct kp_strings *patterns, const struct kp_function *f
     KP_EACH(pattern, patterns) {
         size_t length = strlen(*pattern);
         /* A name covers the parts that the compiler split off, and any argument list. */
-        if (kp_equal(*pattern, function->label) || fnmatch(*pattern, function->name, 0) == 0 || (kp_starts_with(function->name, *pattern) && strchr(".(", function->name[length])))
+        if (kp_equal(*pattern, function->label) || fnmatch(*pattern, function->name, 0) == 0 ||
+            (kp_starts_with(function->name, *pattern) && strchr(".(", function->name[length])))
             return true;
     }
     return false;
 }
 
-bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter, const struct kp_function *function)
+bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter,
+                            const struct kp_function *function)
 {
-    return (!filter->include.count || names(&filter->include, function)) && !names(&filter->exclude, function);
+    return (!filter->include.count || names(&filter->include, function)) &&
+           !names(&filter->exclude, function);
 }

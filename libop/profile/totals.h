@@ -5,7 +5,16 @@
 #include "profile/profile.h"
 
 enum kp_dimension {
-    KP_BY_TIME, KP_BY_CPU, KP_BY_CONTEXT, KP_BY_TASK, KP_BY_APP, KP_BY_LINE, KP_BY_IMAGE, KP_BY_SYMBOL, KP_BY_ADDRESS, KP_DIMENSIONS
+    KP_BY_TIME,
+    KP_BY_CPU,
+    KP_BY_CONTEXT,
+    KP_BY_TASK,
+    KP_BY_APP,
+    KP_BY_LINE,
+    KP_BY_IMAGE,
+    KP_BY_SYMBOL,
+    KP_BY_ADDRESS,
+    KP_DIMENSIONS
 };
 
 #define KP_BY(dimension) (1U << KP_BY_##dimension)
@@ -28,11 +37,13 @@ unsigned kp_keep_for(unsigned by);
 /* Sums by innermost frame. The rows come heaviest first. A symbol implies its image. */
 void kp_totals_compute(struct kp_totals *totals, struct kp_profile *profile, unsigned by);
 /* Heaviest first, and then by name, so that equal rows come in the same order everywhere. */
-int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a, const struct kp_total *b);
+int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
+                      const struct kp_total *b);
 void kp_totals_release(struct kp_totals *totals);
 #define KP_AUTO_TOTALS KP_CLEANUP(kp_totals_release)
 
-static inline const struct kp_amount *kp_total_amounts(const struct kp_totals *totals, const struct kp_total *row)
+static inline const struct kp_amount *kp_total_amounts(const struct kp_totals *totals,
+                                                       const struct kp_total *row)
 {
     return &totals->amounts.at[row->amounts];
 }
@@ -46,6 +57,7 @@ struct kp_symbol_filter {
     struct kp_strings include, exclude;
 };
 
-bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter, const struct kp_function *function);
+bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter,
+                            const struct kp_function *function);
 
 #endif

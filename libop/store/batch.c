@@ -31,7 +31,8 @@ static struct kp_block *block_for(struct kp_batch *batch, const struct kp_region
         if (kp_image_same(&block->images.at[0], leaf->image) && !kp_block_is_full(block))
             return block;
     }
-    kp_index_add(&batch->block_index, leaf->image_hash, kp_vec_push(&batch->blocks, kp_block_create()));
+    kp_index_add(&batch->block_index, leaf->image_hash,
+                 kp_vec_push(&batch->blocks, kp_block_create()));
     return *kp_vec_last(&batch->blocks);
 }
 

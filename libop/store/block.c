@@ -8,7 +8,8 @@ struct kp_region kp_region_make(const struct kp_image *image, const char *sectio
 
 const char *kp_context_name(enum kp_context context)
 {
-    static const char *const names[] = {"unknown", "process", "kthread", "softirq", "hardirq", "idle"};
+    static const char *const names[] = {"unknown", "process", "kthread",
+                                        "softirq", "hardirq", "idle"};
     return names[context];
 }
 
@@ -58,10 +59,12 @@ static uint32_t add_region(struct kp_block *block, const struct kp_region *regio
 {
     KP_INDEX_EACH(i, &block->region_index, region->hash) {
         const struct kp_block_region *known = &block->regions.at[i];
-        if (known->hash == region->hash && kp_image_same(&block->images.at[known->image], region->image))
+        if (known->hash == region->hash &&
+            kp_image_same(&block->images.at[known->image], region->image))
             return i;
     }
-    struct kp_block_region copy = {add_image(block, region->image), kp_strdup(region->section), region->hash};
+    struct kp_block_region copy = {add_image(block, region->image), kp_strdup(region->section),
+                                   region->hash};
     return kp_index_add(&block->region_index, region->hash, kp_vec_push(&block->regions, copy));
 }
 
@@ -123,8 +126,10 @@ static uint32_t add_slice(struct kp_block *block, struct kp_slice slice)
 
 static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample)
 {
-    struct kp_group group = {add_slice(block, sample->slice), add_task(block, sample->task), add_event(block, sample->event), sample->cpu, sample->context};
-    uint64_t hash = kp_hash_mix(kp_hash_pair(group.slice, group.task), (uint64_t)group.cpu << 32 | group.event << 8 | group.context);
+    struct kp_group group = {add_slice(block, sample->slice), add_task(block, sample->task),
+                             add_event(block, sample->event), sample->cpu, sample->context};
+    uint64_t hash = kp_hash_mix(kp_hash_pair(group.slice, group.task),
+                                (uint64_t)group.cpu << 32 | group.event << 8 | group.context);
     KP_INDEX_EACH(i, &block->group_index, hash)
         if (memcmp(&block->groups.at[i], &group, sizeof group) == 0)
             return i;
@@ -133,7 +138,8 @@ static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample
 
 void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
 {
-    struct kp_row row = {add_group(block, sample), add_stack(block, sample->frames, sample->depth), sample->count, sample->weight};
+    struct kp_row row = {add_group(block, sample), add_stack(block, sample->frames, sample->depth),
+                         sample->count, sample->weight};
     uint64_t hash = kp_hash_pair(row.group, row.node);
     block->samples += sample->count;
     KP_INDEX_EACH(i, &block->row_index, hash) {
@@ -147,7 +153,8 @@ void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
     kp_index_add(&block->row_index, hash, kp_vec_push(&block->rows, row));
 }
 
-void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row, struct kp_slice slice)
+void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,
+                      struct kp_slice slice)
 {
     struct kp_region regions[KP_DEEPEST_STACK];
     struct kp_frame frames[KP_DEEPEST_STACK];
@@ -157,9 +164,13 @@ void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const
     do {
         const struct kp_node *node = &from->nodes.at[number];
         const struct kp_block_region *region = &from->regions.at[node->region];
-        regions[depth] = (struct kp_region){&from->images.at[region->image], region->section, 0, region->hash};
+        regions[depth] =
+            (struct kp_region){&from->images.at[region->image], region->section, 0, region->hash};
         frames[depth] = (struct kp_frame){&regions[depth], node->offset};
         number = node->parent;
     } while (++depth < KP_DEEPEST_STACK && number != KP_NONE);
-    kp_block_add(block, &(struct kp_sample){frames, depth, &from->tasks.at[group->task], &from->events.at[group->event], slice, group->cpu, (enum kp_context)group->context, row->count, row->weight});
+    kp_block_add(block,
+                 &(struct kp_sample){frames, depth, &from->tasks.at[group->task],
+                                     &from->events.at[group->event], slice, group->cpu,
+                                     (enum kp_context)group->context, row->count, row->weight});
 }

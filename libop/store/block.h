@@ -14,7 +14,13 @@
 
 /* These numbers are stored in files. */
 enum kp_context {
-    KP_CONTEXT_UNKNOWN, KP_CONTEXT_PROCESS, KP_CONTEXT_KTHREAD, KP_CONTEXT_SOFTIRQ, KP_CONTEXT_HARDIRQ, KP_CONTEXT_IDLE, KP_CONTEXTS
+    KP_CONTEXT_UNKNOWN,
+    KP_CONTEXT_PROCESS,
+    KP_CONTEXT_KTHREAD,
+    KP_CONTEXT_SOFTIRQ,
+    KP_CONTEXT_HARDIRQ,
+    KP_CONTEXT_IDLE,
+    KP_CONTEXTS
 };
 
 /* A section of an image. Make one with kp_region_make(). */
@@ -101,7 +107,8 @@ KP_DEFINE_AUTO(kp_block)
 
 void kp_block_add(struct kp_block *block, const struct kp_sample *sample);
 /* Adds a row of a decoded block, under another slice. */
-void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row, struct kp_slice slice);
+void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,
+                      struct kp_slice slice);
 /* Frees what only kp_block_add() needs. */
 void kp_block_seal(struct kp_block *block);
 

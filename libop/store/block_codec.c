@@ -4,7 +4,9 @@
  */
 #include "store/block.h"
 
-enum { MOST_NAMED_ITEMS = 1 << 20 };
+enum {
+    MOST_NAMED_ITEMS = 1 << 20
+};
 
 static void encode_head(const struct kp_block *block, struct kp_buf *head)
 {
@@ -60,7 +62,8 @@ static void encode_tables(const struct kp_block *block, struct kp_buf *body)
 static void decode_tables(struct kp_block *block, struct kp_cursor *cursor)
 {
     uint64_t time = 0, tid = 0;
-    for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed; left--) {
+    for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed;
+         left--) {
         struct kp_block_region *region = kp_vec_add(&block->regions);
         region->image = kp_cursor_below(cursor, block->images.count);
         region->section = kp_cursor_string(cursor);
@@ -68,12 +71,14 @@ static void decode_tables(struct kp_block *block, struct kp_cursor *cursor)
     }
     for (uint32_t left = kp_cursor_count(cursor, 4096); left && !cursor->failed; left--)
         kp_vec_push(&block->events, kp_get_event(cursor));
-    for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed; left--) {
+    for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed;
+         left--) {
         uint64_t start = time + kp_cursor_delta(cursor);
         time = start + kp_cursor_varint(cursor);
         kp_vec_push(&block->slices, (struct kp_slice){start, time});
     }
-    for (uint32_t left = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT / 2); left && !cursor->failed; left--) {
+    for (uint32_t left = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT / 2); left && !cursor->failed;
+         left--) {
         struct kp_task *task = kp_vec_add(&block->tasks);
         tid += kp_cursor_delta(cursor);
         task->tid = (uint32_t)tid;
@@ -87,7 +92,8 @@ static void encode_nodes(const struct kp_block *block, struct kp_buf *body)
 {
     kp_buf_varint(body, block->nodes.count);
     for (uint32_t i = 0; i < block->nodes.count; i++)
-        kp_buf_varint(body, block->nodes.at[i].parent == KP_NONE ? 0 : i - block->nodes.at[i].parent);
+        kp_buf_varint(body,
+                      block->nodes.at[i].parent == KP_NONE ? 0 : i - block->nodes.at[i].parent);
     KP_EACH(node, &block->nodes) {
         kp_buf_varint(body, node->region);
         kp_buf_varint(body, node->offset);
@@ -112,7 +118,8 @@ static void decode_nodes(struct kp_block *block, struct kp_cursor *cursor)
     }
 }
 
-/* A stable counting sort of row numbers by node or by group. `from` may be NULL, for all in order. */
+/* A stable counting sort of row numbers by node or by group. `from` may be NULL, for all in order.
+ */
 static uint32_t *sort_rows(const struct kp_block *block, const uint32_t *from, bool by_group)
 {
     size_t keys = by_group ? block->groups.count : block->nodes.count;
@@ -145,7 +152,8 @@ static void encode_rows(const struct kp_block *block, struct kp_buf *body)
         sizes[row->group]++;
     kp_buf_varint(body, block->groups.count);
     KP_EACH(group, &block->groups) {
-        const uint32_t numbers[] = {group->slice, group->event, group->context, group->cpu, group->task, sizes[group - block->groups.at]};
+        const uint32_t numbers[] = {group->slice, group->event, group->context,
+                                    group->cpu,   group->task,  sizes[group - block->groups.at]};
         for (size_t i = 0; i < KP_COUNT(numbers); i++)
             kp_buf_varint(body, numbers[i]);
     }
@@ -157,7 +165,8 @@ static void encode_rows(const struct kp_block *block, struct kp_buf *body)
     for (size_t i = 0; i < block->rows.count; i++)
         kp_buf_varint(body, block->rows.at[order[i]].count);
     for (size_t i = 0; i < block->rows.count; i++)
-        kp_buf_delta(body, block->rows.at[order[i]].weight - usual_weight(block, &block->rows.at[order[i]]));
+        kp_buf_delta(body, block->rows.at[order[i]].weight -
+                               usual_weight(block, &block->rows.at[order[i]]));
 }
 
 static void decode_groups(struct kp_block *block, struct kp_cursor *cursor)
@@ -170,7 +179,8 @@ static void decode_groups(struct kp_block *block, struct kp_cursor *cursor)
         group->context = kp_cursor_below(cursor, KP_CONTEXTS);
         group->cpu = kp_cursor_below(cursor, UINT32_MAX);
         group->task = kp_cursor_below(cursor, block->tasks.count);
-        for (uint32_t left = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT - block->rows.count); left; left--)
+        for (uint32_t left = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT - block->rows.count); left;
+             left--)
             kp_vec_push(&block->rows, (struct kp_row){.group = i});
     }
 }
@@ -218,11 +228,15 @@ bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body)
 struct kp_error *kp_block_read_head(struct kp_block *block, struct kp_frame_reader *reader)
 {
     KP_TRY(kp_frame_next(reader));
-    return kp_block_decode_head(block, &reader->head) ? NULL : kp_frame_damage(reader, "its head makes no sense");
+    return kp_block_decode_head(block, &reader->head)
+               ? NULL
+               : kp_frame_damage(reader, "its head makes no sense");
 }
 
 struct kp_error *kp_block_read_body(struct kp_block *block, struct kp_frame_reader *reader)
 {
     KP_TRY(kp_frame_read_body(reader));
-    return kp_block_decode_body(block, &reader->body) ? NULL : kp_frame_damage(reader, "its contents make no sense or exceed the limits");
+    return kp_block_decode_body(block, &reader->body)
+               ? NULL
+               : kp_frame_damage(reader, "its contents make no sense or exceed the limits");
 }

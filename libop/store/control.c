@@ -21,7 +21,8 @@ int kp_control_address(const char *session_dir, unsigned user, struct sockaddr_u
     if (user)
         snprintf(folder, sizeof folder, "/tmp/kprof-%u", user);
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    snprintf(address->sun_path, sizeof address->sun_path, "%s/%jx-%jx", folder, (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    snprintf(address->sun_path, sizeof address->sun_path, "%s/%jx-%jx", folder,
+             (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     return 0;
 }
 
@@ -43,7 +44,8 @@ static int connect_as(int fd, const char *session_dir, unsigned user)
 
 static int converse(int fd, const char *verb, const char *argument, char *reply)
 {
-    int length = snprintf(reply, KP_CONTROL_MESSAGE_SIZE, "%s%s%s", verb, argument ? " " : "", argument ? argument : "");
+    int length = snprintf(reply, KP_CONTROL_MESSAGE_SIZE, "%s%s%s", verb, argument ? " " : "",
+                          argument ? argument : "");
     ssize_t got;
     if (length >= KP_CONTROL_MESSAGE_SIZE)
         return -EMSGSIZE;
@@ -61,7 +63,8 @@ static int converse(int fd, const char *verb, const char *argument, char *reply)
     return text ? refused : -EPROTO;
 }
 
-int kp_control_exchange(const char *session_dir, const char *verb, const char *argument, char reply[KP_CONTROL_MESSAGE_SIZE])
+int kp_control_exchange(const char *session_dir, const char *verb, const char *argument,
+                        char reply[KP_CONTROL_MESSAGE_SIZE])
 {
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     struct stat status;
@@ -73,7 +76,9 @@ int kp_control_exchange(const char *session_dir, const char *verb, const char *a
     int pid = connect_as(fd, session_dir, 0);
     if (pid == -ESRCH && stat(session_dir, &status) == 0 && status.st_uid)
         pid = connect_as(fd, session_dir, status.st_uid);
-    struct pollfd exit = {.fd = pid > 0 && strcmp(verb, "stop") == 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, .events = POLLIN};
+    struct pollfd exit = {
+        .fd = pid > 0 && strcmp(verb, "stop") == 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1,
+        .events = POLLIN};
     int result = pid < 0 ? pid : converse(fd, verb, argument, reply);
     close(fd);
     if (exit.fd >= 0 && result >= 0)

@@ -23,6 +23,7 @@ int kp_control_address(const char *session_dir, unsigned user, struct sockaddr_u
  * Sends a request and waits for the reply's text. Returns 0 if the daemon did it, 1 if it refused,
  * -ESRCH if no daemon runs, or another negative errno value. "stop" also waits for the exit.
  */
-int kp_control_exchange(const char *session_dir, const char *verb, const char *argument, char reply[KP_CONTROL_MESSAGE_SIZE]);
+int kp_control_exchange(const char *session_dir, const char *verb, const char *argument,
+                        char reply[KP_CONTROL_MESSAGE_SIZE]);
 
 #endif

@@ -7,7 +7,11 @@
 #include "base/file.h"
 
 #define BLOCK_MAGIC "KPBK"
-enum { BLOCK_HEADER_SIZE = 24, CHECKED_SIZE = 20, COMPRESSION_LEVEL = 1 };
+enum {
+    BLOCK_HEADER_SIZE = 24,
+    CHECKED_SIZE = 20,
+    COMPRESSION_LEVEL = 1
+};
 
 static uint32_t checksum(uint32_t so_far, const uint8_t *bytes, size_t size)
 {
@@ -30,7 +34,8 @@ void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const str
     size_t bound = ZSTD_compressBound(body->size), start = out->size;
     KP_AUTO_FREE uint8_t *packed = kp_resize(NULL, bound, 1);
     size_t size = ZSTD_compress(packed, bound, body->data, body->size, COMPRESSION_LEVEL);
-    kp_allocated(ZSTD_isError(size) ? NULL : packed); /* with room enough, only memory can run out */
+    kp_allocated(ZSTD_isError(size) ? NULL
+                                    : packed); /* with room enough, only memory can run out */
     head = head ? head : &no_head;
     kp_buf_puts(out, BLOCK_MAGIC);
     kp_buf_u32(out, (uint32_t)head->size);
@@ -50,10 +55,12 @@ static struct kp_error *with_code(struct kp_error *error, int code)
 
 struct kp_error *kp_frame_damage(const struct kp_frame_reader *reader, const char *what)
 {
-    return with_code(kp_error_new("damaged block at byte %" PRIu64 " (%s)", reader->start, what), KP_DAMAGED);
+    return with_code(kp_error_new("damaged block at byte %" PRIu64 " (%s)", reader->start, what),
+                     KP_DAMAGED);
 }
 
-struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind, uint64_t length)
+struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind,
+                               uint64_t length)
 {
     uint8_t header[KP_FILE_HEADER_SIZE] = {0};
     reader->fd = fd;
@@ -64,10 +71,14 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
     uint32_t version = kp_cursor_u32(&cursor);
     kp_cursor_u32(&cursor);
     uint32_t incompatible = kp_cursor_u32(&cursor);
-    if (!whole || memcmp(header, "KPROF", 5) != 0 || header[5] != kind || kp_cursor_u32(&cursor) != checksum(0, header, CHECKED_SIZE))
+    if (!whole || memcmp(header, "KPROF", 5) != 0 || header[5] != kind ||
+        kp_cursor_u32(&cursor) != checksum(0, header, CHECKED_SIZE))
         return kp_frame_damage(reader, "bad file header");
     if (version > KP_FORMAT_VERSION || incompatible)
-        return with_code(kp_error_new("written by a newer kprof (format %u, features %#x; this one reads format %d); upgrade kprof to read it", version, incompatible, KP_FORMAT_VERSION), KP_TOO_NEW);
+        return with_code(kp_error_new("written by a newer kprof (format %u, features %#x; this one "
+                                      "reads format %d); upgrade kprof to read it",
+                                      version, incompatible, KP_FORMAT_VERSION),
+                         KP_TOO_NEW);
     return NULL;
 }
 
@@ -75,7 +86,8 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
 static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t available)
 {
     uint8_t header[BLOCK_HEADER_SIZE];
-    if (!kp_read_at(reader->fd, header, sizeof header, start) || memcmp(header, BLOCK_MAGIC, 4) != 0)
+    if (!kp_read_at(reader->fd, header, sizeof header, start) ||
+        memcmp(header, BLOCK_MAGIC, 4) != 0)
         return false;
     struct kp_cursor cursor = kp_cursor_over(header + 4, sizeof header - 4);
     uint32_t head_size = kp_cursor_u32(&cursor);
@@ -84,20 +96,25 @@ static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t a
     reader->body_checksum = kp_cursor_u32(&cursor);
     uint64_t end = start + sizeof header + head_size + reader->packed_size;
     reader->head.size = 0;
-    if (head_size > KP_HEAD_LIMIT || end > available || !kp_read_at(reader->fd, kp_buf_reserve(&reader->head, head_size), head_size, start + sizeof header))
+    if (head_size > KP_HEAD_LIMIT || end > available ||
+        !kp_read_at(reader->fd, kp_buf_reserve(&reader->head, head_size), head_size,
+                    start + sizeof header))
         return false;
     reader->head.size = head_size;
     reader->position = end;
-    return kp_cursor_u32(&cursor) == checksum(checksum(0, header, CHECKED_SIZE), reader->head.data, head_size);
+    return kp_cursor_u32(&cursor) ==
+           checksum(checksum(0, header, CHECKED_SIZE), reader->head.data, head_size);
 }
 
-/* Where the first sound block after the current one starts. False starts are given up on in time. */
+/* Where the first sound block after the current one starts. False starts are given up on in time.
+ */
 static uint64_t find_next_block(struct kp_frame_reader *reader)
 {
     uint8_t window[1 << 14];
     uint64_t available = KP_MIN(reader->end, kp_file_size(reader->fd));
     unsigned false_starts = 0;
-    for (uint64_t at = reader->start + 1; at + BLOCK_HEADER_SIZE <= available && false_starts < 64;) {
+    for (uint64_t at = reader->start + 1;
+         at + BLOCK_HEADER_SIZE <= available && false_starts < 64;) {
         size_t size = (size_t)KP_MIN(sizeof window, available - at);
         if (!kp_read_at(reader->fd, window, size, at))
             break;
@@ -122,15 +139,18 @@ struct kp_error *kp_frame_next(struct kp_frame_reader *reader)
 
 struct kp_error *kp_frame_read_body(struct kp_frame_reader *reader)
 {
-    if (reader->body_size > KP_BODY_LIMIT || reader->packed_size > ZSTD_compressBound(KP_BODY_LIMIT))
+    if (reader->body_size > KP_BODY_LIMIT ||
+        reader->packed_size > ZSTD_compressBound(KP_BODY_LIMIT))
         return kp_frame_damage(reader, "over the limit of 128 MiB");
     KP_AUTO_FREE uint8_t *packed = kp_resize(NULL, reader->packed_size, 1);
-    if (!kp_read_at(reader->fd, packed, reader->packed_size, reader->position - reader->packed_size))
+    if (!kp_read_at(reader->fd, packed, reader->packed_size,
+                    reader->position - reader->packed_size))
         return kp_frame_damage(reader, "cut short");
     if (checksum(0, packed, reader->packed_size) != reader->body_checksum)
         return kp_frame_damage(reader, "wrong checksum");
     reader->body.size = 0;
-    if (ZSTD_decompress(kp_buf_reserve(&reader->body, reader->body_size), reader->body_size, packed, reader->packed_size) != reader->body_size)
+    if (ZSTD_decompress(kp_buf_reserve(&reader->body, reader->body_size), reader->body_size, packed,
+                        reader->packed_size) != reader->body_size)
         return kp_frame_damage(reader, "does not unpack");
     reader->body.size = reader->body_size;
     return NULL;
@@ -142,7 +162,8 @@ void kp_frame_release(struct kp_frame_reader *reader)
     kp_buf_release(&reader->body);
 }
 
-struct kp_error *kp_frame_save(int dir, const char *name, enum kp_file_kind kind, const struct kp_buf *body)
+struct kp_error *kp_frame_save(int dir, const char *name, enum kp_file_kind kind,
+                               const struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf file = {0};
     kp_frame_put_file_header(&file, kind);
@@ -150,7 +171,8 @@ struct kp_error *kp_frame_save(int dir, const char *name, enum kp_file_kind kind
     return kp_dir_replace(dir, name, file.data, file.size);
 }
 
-struct kp_error *kp_frame_load(int dir, const char *name, enum kp_file_kind kind, struct kp_buf *body)
+struct kp_error *kp_frame_load(int dir, const char *name, enum kp_file_kind kind,
+                               struct kp_buf *body)
 {
     KP_AUTO_FD int fd = kp_dir_open(dir, name, O_RDONLY);
     KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
@@ -201,7 +223,8 @@ struct kp_image kp_get_image(struct kp_cursor *cursor)
 
 void kp_put_event(struct kp_buf *out, const struct kp_event_info *event)
 {
-    const uint64_t numbers[] = {event->unit, event->flags, event->unit_mask, event->count, event->period, event->rate};
+    const uint64_t numbers[] = {event->unit,  event->flags,  event->unit_mask,
+                                event->count, event->period, event->rate};
     kp_buf_string(out, event->name);
     for (size_t i = 0; i < KP_COUNT(numbers); i++)
         kp_buf_varint(out, numbers[i]);

@@ -18,7 +18,12 @@
 #define KP_HEAD_LIMIT (16U << 20)
 #define KP_BODY_LIMIT (128U << 20)
 
-enum kp_file_kind { KP_FILE_MANIFEST = 'M', KP_FILE_JOURNAL = 'J', KP_FILE_SAMPLES = 'S', KP_FILE_SYMBOLS = 'Y' };
+enum kp_file_kind {
+    KP_FILE_MANIFEST = 'M',
+    KP_FILE_JOURNAL = 'J',
+    KP_FILE_SAMPLES = 'S',
+    KP_FILE_SYMBOLS = 'Y'
+};
 
 /* Errors carry these codes: damage, which a reader may go on from, and a format that is too new. */
 #define KP_DAMAGED EBADMSG
@@ -37,7 +42,8 @@ struct kp_frame_reader {
 };
 
 /* Checks the file header. The reader covers the first `length` bytes and does not own `fd`. */
-KP_RESULT kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind, uint64_t length);
+KP_RESULT kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind,
+                        uint64_t length);
 /* Reads the next block's head. After damage the reader stands at the next sound block. */
 KP_RESULT kp_frame_next(struct kp_frame_reader *reader);
 KP_RESULT kp_frame_read_body(struct kp_frame_reader *reader);
@@ -52,7 +58,8 @@ static inline bool kp_frame_more(const struct kp_frame_reader *reader)
 }
 
 /* Files of one block, replaced whole. */
-KP_RESULT kp_frame_save(int dir, const char *name, enum kp_file_kind kind, const struct kp_buf *body);
+KP_RESULT kp_frame_save(int dir, const char *name, enum kp_file_kind kind,
+                        const struct kp_buf *body);
 KP_RESULT kp_frame_load(int dir, const char *name, enum kp_file_kind kind, struct kp_buf *body);
 
 /* Appends `record` with its type and length, and empties it. Readers skip what they do not know. */

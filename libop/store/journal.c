@@ -28,7 +28,8 @@ bool kp_journal_decode(const struct kp_buf *body, kp_journal_visitor *visit, voi
         struct kp_cursor record = kp_cursor_blob(&cursor);
         if (!record.failed && (type < KP_HAPPENED_START || type > KP_HAPPENED_NOTE))
             continue;
-        struct kp_happening happening = {.type = (enum kp_happening_type)type, .time = kp_cursor_varint(&record)};
+        struct kp_happening happening = {.type = (enum kp_happening_type)type,
+                                         .time = kp_cursor_varint(&record)};
         happening.duration = kp_cursor_varint(&record);
         kp_cursor_string_into(&record, happening.text, sizeof happening.text);
         happening.id = kp_get_build_id(&record);
@@ -41,14 +42,19 @@ bool kp_journal_decode(const struct kp_buf *body, kp_journal_visitor *visit, voi
     return true;
 }
 
-static struct kp_error *read_block(struct kp_frame_reader *reader, kp_journal_visitor *visit, void *context)
+static struct kp_error *read_block(struct kp_frame_reader *reader, kp_journal_visitor *visit,
+                                   void *context)
 {
     KP_TRY(kp_frame_next(reader));
     KP_TRY(kp_frame_read_body(reader));
-    return kp_journal_decode(&reader->body, visit, context) ? NULL : kp_frame_damage(reader, "its contents make no sense");
+    return kp_journal_decode(&reader->body, visit, context)
+               ? NULL
+               : kp_frame_damage(reader, "its contents make no sense");
 }
 
-struct kp_error *kp_journal_read(int session, const struct kp_extent *journal, kp_journal_visitor *visit, void *context, const struct kp_notes *damage)
+struct kp_error *kp_journal_read(int session, const struct kp_extent *journal,
+                                 kp_journal_visitor *visit, void *context,
+                                 const struct kp_notes *damage)
 {
     if (!journal->length)
         return NULL;
@@ -57,7 +63,8 @@ struct kp_error *kp_journal_read(int session, const struct kp_extent *journal, k
     KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
     if (fd < 0)
         return kp_error_os(errno, "cannot open %s", name);
-    KP_TRY(kp_error_prefix(kp_frame_open(&reader, fd, KP_FILE_JOURNAL, journal->length), "%s", name));
+    KP_TRY(
+        kp_error_prefix(kp_frame_open(&reader, fd, KP_FILE_JOURNAL, journal->length), "%s", name));
     while (kp_frame_more(&reader))
         kp_note_error(damage, kp_error_prefix(read_block(&reader, visit, context), "%s", name));
     return NULL;

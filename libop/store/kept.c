@@ -3,24 +3,30 @@
 #include "base/file.h"
 #include "store/frame.h"
 
-enum { MOST_SYMBOLS = 1 << 22, LONGEST_NAME = 4096 };
+enum {
+    MOST_SYMBOLS = 1 << 22,
+    LONGEST_NAME = 4096
+};
 
 char *kp_kept_name(const struct kp_image *image, enum kp_part part)
 {
     /* A name for each kind: a program that forges a module's build id cannot displace its file. */
     static const char *const names[KP_IMAGE_KINDS] = {"vmlinux", "module.ko", "binary", "none"};
     static const char *const endings[KP_PARTS] = {"", ".symtab", ".debug"};
-    return kp_format("images/%s/%s%s", kp_build_id_text(&image->id).text, names[image->kind], endings[part]);
+    return kp_format("images/%s/%s%s", kp_build_id_text(&image->id).text, names[image->kind],
+                     endings[part]);
 }
 
-struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image, enum kp_part part)
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
+                            enum kp_part part)
 {
     for (enum kp_part slot = KP_PART_CODE; slot < KP_PARTS; slot++) {
         KP_AUTO_FREE char *name = kp_kept_name(image, slot);
         KP_AUTO_FREE char *full = kp_format("%s/%s", path, name);
         KP_AUTO(kp_elf) file = NULL;
         int fd = kp_dir_open(dir, name, O_RDONLY);
-        if (fd >= 0 && kp_succeeded(kp_elf_adopt(fd, full, &file)) && file && file->has[part] && kp_build_id_equal(&file->id, &image->id))
+        if (fd >= 0 && kp_succeeded(kp_elf_adopt(fd, full, &file)) && file && file->has[part] &&
+            kp_build_id_equal(&file->id, &image->id))
             return KP_TAKE(file);
     }
     return NULL;
@@ -48,7 +54,8 @@ bool kp_snapshot_exists(int dir, const struct kp_image *image)
     return kp_dir_has(dir, name);
 }
 
-struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image, const struct kp_symtab *table)
+struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image,
+                                  const struct kp_symtab *table)
 {
     KP_AUTO_FREE char *name = snapshot_name(image);
     KP_AUTO_BUF struct kp_buf body = {0};

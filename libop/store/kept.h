@@ -1,4 +1,5 @@
-/* images/ID/ in the session directory: what is kept of each build, so that names outlive its file. */
+/* images/ID/ in the session directory: what is kept of each build, so that names outlive its file.
+ */
 #ifndef KP_STORE_KEPT_H
 #define KP_STORE_KEPT_H
 
@@ -11,7 +12,8 @@
  */
 char *kp_kept_name(const struct kp_image *image, enum kp_part part);
 /* The kept file of this build that has `part`, or NULL. `path` is that of `dir`, for messages. */
-struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image, enum kp_part part);
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
+                            enum kp_part part);
 /* Keeps a copy of `file`, unless a kept one has all the parts that it has. */
 KP_RESULT kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file);
 

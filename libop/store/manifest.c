@@ -3,19 +3,30 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-enum { RECORD_SESSION = 1, RECORD_RUN, RECORD_ENTRY };
-enum { MOST_RECORDS = 1 << 20, MOST_STRINGS = 4096 };
+enum {
+    RECORD_SESSION = 1,
+    RECORD_RUN,
+    RECORD_ENTRY
+};
+enum {
+    MOST_RECORDS = 1 << 20,
+    MOST_STRINGS = 4096
+};
 
 const char *kp_counter_name(enum kp_counter counter)
 {
-    static const char *const names[KP_COUNTERS] = {"received", "stored", "dropped_filtered", "dropped_paused", "dropped_disk", "dropped_malformed",
-        "lost_samples", "lost_mappings", "lost_module_events", "throttled_ns", "sampled_ns"};
+    static const char *const names[KP_COUNTERS] = {
+        "received",       "stored",        "dropped_filtered",
+        "dropped_paused", "dropped_disk",  "dropped_malformed",
+        "lost_samples",   "lost_mappings", "lost_module_events",
+        "throttled_ns",   "sampled_ns"};
     return names[counter];
 }
 
 uint64_t kp_counters_dropped(const uint64_t *counters)
 {
-    return counters[KP_DROPPED_FILTERED] + counters[KP_DROPPED_PAUSED] + counters[KP_DROPPED_DISK] + counters[KP_DROPPED_MALFORMED];
+    return counters[KP_DROPPED_FILTERED] + counters[KP_DROPPED_PAUSED] + counters[KP_DROPPED_DISK] +
+           counters[KP_DROPPED_MALFORMED];
 }
 
 static void put_strings(struct kp_buf *out, const struct kp_strings *strings)
@@ -62,7 +73,8 @@ static void put_run(struct kp_buf *out, const struct kp_run *run)
 static struct kp_run get_run(struct kp_cursor *cursor)
 {
     struct kp_run run = {0};
-    get_numbers(cursor, (uint64_t *[]){&run.start, &run.end, &run.cpus, &run.mhz, &run.stack_depth}, 5);
+    get_numbers(cursor, (uint64_t *[]){&run.start, &run.end, &run.cpus, &run.mhz, &run.stack_depth},
+                5);
     run.host = kp_cursor_string(cursor);
     run.release = kp_cursor_string(cursor);
     run.cpu_model = kp_cursor_string(cursor);
@@ -103,7 +115,12 @@ void kp_run_release(struct kp_run *run)
 void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf record = {0};
-    put_numbers(&record, (uint64_t[]){manifest->sequence, manifest->journal.generation, manifest->journal.length, manifest->merged_before, manifest->expired_before, manifest->expired_samples, manifest->expired_time}, 7);
+    put_numbers(&record,
+                (uint64_t[]){manifest->sequence, manifest->journal.generation,
+                             manifest->journal.length, manifest->merged_before,
+                             manifest->expired_before, manifest->expired_samples,
+                             manifest->expired_time},
+                7);
     kp_put_record(body, RECORD_SESSION, &record);
     KP_EACH(run, &manifest->runs) {
         put_run(&record, run);
@@ -111,7 +128,10 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
     }
     KP_EACH(entry, &manifest->entries) {
         kp_put_image(&record, &entry->image);
-        put_numbers(&record, (uint64_t[]){entry->file.generation, entry->file.length, entry->samples, entry->last_seen, entry->last_load}, 5);
+        put_numbers(&record,
+                    (uint64_t[]){entry->file.generation, entry->file.length, entry->samples,
+                                 entry->last_seen, entry->last_load},
+                    5);
         kp_put_record(body, RECORD_ENTRY, &record);
     }
 }
@@ -123,13 +143,21 @@ bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
         uint64_t type = kp_cursor_varint(&cursor);
         struct kp_cursor record = kp_cursor_blob(&cursor);
         if (type == RECORD_SESSION) {
-            get_numbers(&record, (uint64_t *[]){&manifest->sequence, &manifest->journal.generation, &manifest->journal.length, &manifest->merged_before, &manifest->expired_before, &manifest->expired_samples, &manifest->expired_time}, 7);
+            get_numbers(&record,
+                        (uint64_t *[]){&manifest->sequence, &manifest->journal.generation,
+                                       &manifest->journal.length, &manifest->merged_before,
+                                       &manifest->expired_before, &manifest->expired_samples,
+                                       &manifest->expired_time},
+                        7);
         } else if (type == RECORD_RUN) {
             kp_vec_push(&manifest->runs, get_run(&record));
         } else if (type == RECORD_ENTRY) {
             struct kp_entry *entry = kp_vec_add(&manifest->entries);
             entry->image = kp_get_image(&record);
-            get_numbers(&record, (uint64_t *[]){&entry->file.generation, &entry->file.length, &entry->samples, &entry->last_seen, &entry->last_load}, 5);
+            get_numbers(&record,
+                        (uint64_t *[]){&entry->file.generation, &entry->file.length,
+                                       &entry->samples, &entry->last_seen, &entry->last_load},
+                        5);
         }
         if (record.failed || count > MOST_RECORDS)
             return false;
@@ -191,7 +219,8 @@ struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp
         kp_replace_string(&entry->image.path, kp_strdup(image->path));
     if (entry)
         return entry;
-    kp_index_add(&manifest->index, kp_image_hash(image), kp_vec_push(&manifest->entries, (struct kp_entry){.image = kp_image_copy(image)}));
+    kp_index_add(&manifest->index, kp_image_hash(image),
+                 kp_vec_push(&manifest->entries, (struct kp_entry){.image = kp_image_copy(image)}));
     return kp_vec_last(&manifest->entries);
 }
 
@@ -208,7 +237,8 @@ void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run)
 
 static char *with_generation(const char *stem, const struct kp_extent *file, const char *ending)
 {
-    return file->generation ? kp_format("%s.g%" PRIu64 "%s", stem, file->generation, ending) : kp_format("%s%s", stem, ending);
+    return file->generation ? kp_format("%s.g%" PRIu64 "%s", stem, file->generation, ending)
+                            : kp_format("%s%s", stem, ending);
 }
 
 char *kp_entry_file_name(const struct kp_entry *entry)
@@ -222,7 +252,9 @@ char *kp_entry_file_name(const struct kp_entry *entry)
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && (at == name || !strchr(".+-", *at)))
             *at = '_';
-    KP_AUTO_FREE char *stem = kp_format("%s/%s%s%s", folders[image->kind], name, image->id.size ? "-" : "", kp_build_id_text(&image->id).text);
+    KP_AUTO_FREE char *stem =
+        kp_format("%s/%s%s%s", folders[image->kind], name, image->id.size ? "-" : "",
+                  kp_build_id_text(&image->id).text);
     return with_generation(stem, &entry->file, ".kps");
 }
 

@@ -10,11 +10,16 @@
 
 /* These positions are stored in files. RECEIVED = STORED + the four DROPPED. */
 enum kp_counter {
-    KP_RECEIVED, KP_STORED, KP_DROPPED_FILTERED, KP_DROPPED_PAUSED, KP_DROPPED_DISK, KP_DROPPED_MALFORMED,
-    KP_LOST_SAMPLES,       /* a ring was full, so they never arrived */
-    KP_LOST_MAPPINGS,      /* records of processes, likewise */
+    KP_RECEIVED,
+    KP_STORED,
+    KP_DROPPED_FILTERED,
+    KP_DROPPED_PAUSED,
+    KP_DROPPED_DISK,
+    KP_DROPPED_MALFORMED,
+    KP_LOST_SAMPLES,  /* a ring was full, so they never arrived */
+    KP_LOST_MAPPINGS, /* records of processes, likewise */
     KP_LOST_MODULE_EVENTS,
-    KP_THROTTLED_TIME,     /* summed over CPUs */
+    KP_THROTTLED_TIME, /* summed over CPUs */
     KP_SAMPLED_TIME,
     KP_COUNTERS
 };

@@ -4,7 +4,11 @@
 
 #define COARSE_SLICE (60 * KP_SECOND)
 #define STEP_TIME (200 * KP_MILLISECOND)
-enum { JOURNAL_BLOCK_SIZE = 1 << 20, ENTRY_SIZE = 64, COMMITS_TO_REST_AFTER_FAILURE = 16 };
+enum {
+    JOURNAL_BLOCK_SIZE = 1 << 20,
+    ENTRY_SIZE = 64,
+    COMMITS_TO_REST_AFTER_FAILURE = 16
+};
 
 /* One file on its way to its next generation. */
 struct kp_rewrite {
@@ -40,7 +44,8 @@ static void rewrite_put(struct kp_rewrite *rewrite, struct kp_buf *bytes)
     kp_buf_release(bytes);
 }
 
-static struct kp_error *rewrite_create(int session, const char *old_name, const char *new_name, enum kp_file_kind kind, struct kp_rewrite **result)
+static struct kp_error *rewrite_create(int session, const char *old_name, const char *new_name,
+                                       enum kp_file_kind kind, struct kp_rewrite **result)
 {
     struct kp_rewrite *rewrite = *result = KP_NEW(struct kp_rewrite);
     struct kp_buf header = {0};
@@ -54,7 +59,8 @@ static struct kp_error *rewrite_create(int session, const char *old_name, const 
 
 static struct kp_error *rewrite_commit(struct kp_rewrite *rewrite)
 {
-    return rewrite->failure ? kp_error_os(rewrite->failure, "cannot write %s", rewrite->target.name) : kp_staged_commit(&rewrite->target);
+    return rewrite->failure ? kp_error_os(rewrite->failure, "cannot write %s", rewrite->target.name)
+                            : kp_staged_commit(&rewrite->target);
 }
 
 static struct kp_error *rewrite_publish(const struct kp_rewrite *rewrite, struct kp_writer *writer)
@@ -86,7 +92,8 @@ static void close_coarse_slice(struct journal_pass *pass)
     if (!pass->open.count)
         return;
     const struct kp_happening *slice = &pass->open.at[0];
-    kp_vec_push(&pass->retention->coarse, (struct kp_slice){slice->time, slice->time + slice->duration});
+    kp_vec_push(&pass->retention->coarse,
+                (struct kp_slice){slice->time, slice->time + slice->duration});
     KP_EACH(happening, &pass->open) {
         happening->time = slice->time;
         happening->duration = slice->duration;
@@ -117,7 +124,10 @@ static void rewrite_happening(void *context, const struct kp_happening *happenin
         pass->expired_time += slice ? happening->duration : 0;
         return;
     }
-    if (happening->type == KP_HAPPENED_MARK || (slice && open && (!old || happening->time != open->time + open->duration || open->duration + happening->duration > COARSE_SLICE)))
+    if (happening->type == KP_HAPPENED_MARK ||
+        (slice && open &&
+         (!old || happening->time != open->time + open->duration ||
+          open->duration + happening->duration > COARSE_SLICE)))
         close_coarse_slice(pass);
     if (old && (slice || (happening->type == KP_HAPPENED_TRAFFIC && pass->open.count)))
         merge_happening(pass, happening);
@@ -160,16 +170,19 @@ static struct kp_error *choose_horizons(const struct kp_writer *writer, struct j
     return NULL;
 }
 
-static struct kp_error *begin_pass(struct kp_retention *retention, struct kp_writer *writer, struct journal_pass *pass)
+static struct kp_error *begin_pass(struct kp_retention *retention, struct kp_writer *writer,
+                                   struct journal_pass *pass)
 {
     struct kp_manifest *manifest = &writer->manifest;
     KP_TRY(choose_horizons(writer, pass));
-    if (pass->merge_before == manifest->merged_before && pass->expire_before == manifest->expired_before) {
+    if (pass->merge_before == manifest->merged_before &&
+        pass->expire_before == manifest->expired_before) {
         retention->rest_until = manifest->sequence + 1; /* one slice is all there is */
         return NULL;
     }
     struct kp_extent next = {manifest->journal.generation + 1, 0};
-    KP_AUTO_FREE char *old_name = kp_journal_file_name(&manifest->journal), *new_name = kp_journal_file_name(&next);
+    KP_AUTO_FREE char *old_name = kp_journal_file_name(&manifest->journal),
+                      *new_name = kp_journal_file_name(&next);
     KP_TRY(rewrite_create(writer->session, old_name, new_name, KP_FILE_JOURNAL, &pass->rewrite));
     KP_TRY(kp_journal_read(writer->session, &manifest->journal, rewrite_happening, pass, NULL));
     close_coarse_slice(pass);
@@ -192,7 +205,8 @@ static void put_merged_block(struct kp_rewrite *rewrite)
     rewrite_put(rewrite, &bytes);
 }
 
-static void merge_rows(const struct kp_retention *retention, const struct kp_block *block, uint64_t expired_before)
+static void merge_rows(const struct kp_retention *retention, const struct kp_block *block,
+                       uint64_t expired_before)
 {
     struct kp_rewrite *rewrite = retention->rewrite;
     KP_EACH(row, &block->rows) {
@@ -217,7 +231,8 @@ static void copy_block(struct kp_rewrite *rewrite)
 {
     const struct kp_frame_reader *reader = &rewrite->reader;
     struct kp_buf bytes = {0};
-    size_t size = (size_t)KP_MIN(reader->position - reader->start, KP_BODY_LIMIT + (uint64_t)KP_HEAD_LIMIT);
+    size_t size =
+        (size_t)KP_MIN(reader->position - reader->start, KP_BODY_LIMIT + (uint64_t)KP_HEAD_LIMIT);
     put_merged_block(rewrite);
     if (kp_read_at(rewrite->source, kp_buf_reserve(&bytes, size), size, reader->start))
         bytes.size = size;
@@ -231,13 +246,16 @@ static void rewrite_block(const struct kp_retention *retention, const struct kp_
     bool sound = kp_succeeded(kp_block_read_head(block, &rewrite->reader));
     if (sound && block->span.end <= manifest->expired_before)
         rewrite->expired += block->samples;
-    else if (sound && block->span.start < KP_MAX(manifest->merged_before, manifest->expired_before) && kp_succeeded(kp_block_read_body(block, &rewrite->reader)))
+    else if (sound &&
+             block->span.start < KP_MAX(manifest->merged_before, manifest->expired_before) &&
+             kp_succeeded(kp_block_read_body(block, &rewrite->reader)))
         merge_rows(retention, block, manifest->expired_before);
     else
         copy_block(rewrite);
 }
 
-static struct kp_error *finish_file(struct kp_retention *retention, struct kp_writer *writer, struct kp_entry *entry)
+static struct kp_error *finish_file(struct kp_retention *retention, struct kp_writer *writer,
+                                    struct kp_entry *entry)
 {
     KP_AUTO(kp_rewrite) rewrite = KP_TAKE(retention->rewrite);
     put_merged_block(rewrite);
@@ -252,7 +270,8 @@ static struct kp_error *finish_file(struct kp_retention *retention, struct kp_wr
     return rewrite_publish(rewrite, writer);
 }
 
-static struct kp_error *continue_file(struct kp_retention *retention, struct kp_writer *writer, uint64_t deadline)
+static struct kp_error *continue_file(struct kp_retention *retention, struct kp_writer *writer,
+                                      uint64_t deadline)
 {
     struct kp_entry *entry = &writer->manifest.entries.at[retention->next_entry], next = *entry;
     next.file.generation++;
@@ -261,10 +280,13 @@ static struct kp_error *continue_file(struct kp_retention *retention, struct kp_
         return NULL;
     }
     if (!retention->rewrite) {
-        KP_AUTO_FREE char *old_name = kp_entry_file_name(entry), *new_name = kp_entry_file_name(&next);
-        KP_TRY(rewrite_create(writer->session, old_name, new_name, KP_FILE_SAMPLES, &retention->rewrite));
+        KP_AUTO_FREE char *old_name = kp_entry_file_name(entry),
+                          *new_name = kp_entry_file_name(&next);
+        KP_TRY(rewrite_create(writer->session, old_name, new_name, KP_FILE_SAMPLES,
+                              &retention->rewrite));
         /* The blocks have checksums of their own, so a damaged file header stops nothing. */
-        kp_error_destroy(kp_frame_open(&retention->rewrite->reader, retention->rewrite->source, KP_FILE_SAMPLES, 0));
+        kp_error_destroy(kp_frame_open(&retention->rewrite->reader, retention->rewrite->source,
+                                       KP_FILE_SAMPLES, 0));
     }
     struct kp_frame_reader *reader = &retention->rewrite->reader;
     for (reader->end = entry->file.length; kp_frame_more(reader) && kp_monotonic() < deadline;)
@@ -335,7 +357,8 @@ bool kp_retention_is_due(const struct kp_retention *retention, const struct kp_w
     uint64_t threshold = retention->limit - retention->limit / 5;
     if (writer->stale || writer->session < 0)
         return false;
-    return retention->active || (writer->manifest.sequence >= retention->rest_until && kp_retention_size(retention, &writer->manifest) > threshold);
+    return retention->active || (writer->manifest.sequence >= retention->rest_until &&
+                                 kp_retention_size(retention, &writer->manifest) > threshold);
 }
 
 void kp_retention_release(struct kp_retention *retention)

@@ -23,7 +23,8 @@ struct kp_retention {
 };
 
 /* The bytes of the current session that count against the limit. */
-uint64_t kp_retention_size(const struct kp_retention *retention, const struct kp_manifest *manifest);
+uint64_t kp_retention_size(const struct kp_retention *retention,
+                           const struct kp_manifest *manifest);
 bool kp_retention_is_due(const struct kp_retention *retention, const struct kp_writer *writer);
 KP_RESULT kp_retention_step(struct kp_retention *retention, struct kp_writer *writer);
 /* Abandons the pass in progress. The limit stays. */

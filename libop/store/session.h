@@ -1,4 +1,5 @@
-/* A session as a reader sees it: one manifest, and so one moment. It takes no lock and writes nothing. */
+/* A session as a reader sees it: one manifest, and so one moment. It takes no lock and writes
+ * nothing. */
 #ifndef KP_STORE_SESSION_H
 #define KP_STORE_SESSION_H
 
@@ -31,9 +32,11 @@ KP_DEFINE_AUTO(kp_session)
  * Visits the committed blocks of one file; damage is noted and passed over. The code is ESTALE if
  * the file has been replaced since the session was opened, and the reader must start again.
  */
-KP_RESULT kp_session_read_file(const struct kp_session *session, const struct kp_entry *entry, const struct kp_block_visitor *visitor);
+KP_RESULT kp_session_read_file(const struct kp_session *session, const struct kp_entry *entry,
+                               const struct kp_block_visitor *visitor);
 /* Passes on an error from a file of the session: as ESTALE, as it is, or as a note of damage. */
-KP_RESULT kp_session_judge(const struct kp_session *session, struct kp_error *error, const struct kp_notes *damage);
+KP_RESULT kp_session_judge(const struct kp_session *session, struct kp_error *error,
+                           const struct kp_notes *damage);
 /* One counter, summed over the runs. */
 uint64_t kp_session_counter(const struct kp_session *session, enum kp_counter counter);
 

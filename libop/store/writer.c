@@ -43,9 +43,13 @@ struct kp_error *kp_writer_create(const char *path, struct kp_writer **result)
 {
     KP_AUTO(kp_writer) writer = KP_NEW(struct kp_writer);
     *writer = (struct kp_writer){.path = kp_strdup(path), .dir = -1, .lock = -1, .session = -1};
-    KP_TRY(kp_error_advise(open_directory(writer), "%sname a directory that you can write to with --session-dir", geteuid() ? "run it with sudo, or " : ""));
+    KP_TRY(kp_error_advise(open_directory(writer),
+                           "%sname a directory that you can write to with --session-dir",
+                           geteuid() ? "run it with sudo, or " : ""));
     if (writer->lock < 0)
-        return kp_error_new("%s can be written by other users, who could tamper with the profile; run 'chmod go-w %s', or name another --session-dir", path, path);
+        return kp_error_new("%s can be written by other users, who could tamper with the profile; "
+                            "run 'chmod go-w %s', or name another --session-dir",
+                            path, path);
     if (!take_lock(writer->lock))
         return kp_error_os(errno == EWOULDBLOCK ? EBUSY : errno, "cannot lock %s", path);
     *result = KP_TAKE(writer);
@@ -92,27 +96,35 @@ struct kp_error *kp_writer_begin(struct kp_writer *writer)
     kp_close(&writer->session);
     writer->session = kp_dir_enter(writer->dir, CURRENT_PATH, true);
     if (writer->session < 0)
-        return kp_error_advise(kp_error_os(errno, "cannot open %s/" CURRENT_PATH, writer->path), "it must be a directory that you can write to, and no link");
+        return kp_error_advise(kp_error_os(errno, "cannot open %s/" CURRENT_PATH, writer->path),
+                               "it must be a directory that you can write to, and no link");
     set_reserve_aside(writer);
-    return kp_error_advise(kp_error_prefix(reload(writer), "%s/" CURRENT_PATH, writer->path), "'kp_control --save=NAME' sets that session aside");
+    return kp_error_advise(kp_error_prefix(reload(writer), "%s/" CURRENT_PATH, writer->path),
+                           "'kp_control --save=NAME' sets that session aside");
 }
 
-static struct kp_error *append(int session, const char *name, enum kp_file_kind kind, struct kp_extent *file, const struct kp_buf *block)
+static struct kp_error *append(int session, const char *name, enum kp_file_kind kind,
+                               struct kp_extent *file, const struct kp_buf *block)
 {
     KP_AUTO_FD int fd = kp_dir_open(session, name, O_WRONLY | O_CREAT);
     KP_AUTO_BUF struct kp_buf header = {0};
-    uint64_t size = fd < 0 ? 0 : kp_file_size(fd), start = KP_MAX(file->length, KP_FILE_HEADER_SIZE);
+    uint64_t size = fd < 0 ? 0 : kp_file_size(fd),
+             start = KP_MAX(file->length, KP_FILE_HEADER_SIZE);
     bool fresh = !file->length || size < KP_FILE_HEADER_SIZE;
     kp_frame_put_file_header(&header, kind);
-    bool written = fd >= 0 && (!fresh || kp_write_all(fd, header.data, header.size)) && (size == start || ftruncate(fd, (off_t)start) == 0) &&
-        lseek(fd, (off_t)start, SEEK_SET) >= 0 && kp_write_all(fd, block->data, block->size) && fdatasync(fd) == 0 && (!fresh || kp_dir_sync_parent(session, name));
+    bool written = fd >= 0 && (!fresh || kp_write_all(fd, header.data, header.size)) &&
+                   (size == start || ftruncate(fd, (off_t)start) == 0) &&
+                   lseek(fd, (off_t)start, SEEK_SET) >= 0 &&
+                   kp_write_all(fd, block->data, block->size) && fdatasync(fd) == 0 &&
+                   (!fresh || kp_dir_sync_parent(session, name));
     if (!written)
         return kp_error_os(errno, "cannot write %s", name);
     file->length = start + block->size;
     return NULL;
 }
 
-static struct kp_error *append_samples(struct kp_writer *writer, const struct kp_block *block, uint64_t now)
+static struct kp_error *append_samples(struct kp_writer *writer, const struct kp_block *block,
+                                       uint64_t now)
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
     KP_EACH(image, &block->images)
@@ -154,7 +166,8 @@ struct kp_error *kp_writer_publish(struct kp_writer *writer)
 {
     struct kp_error *error = kp_manifest_save(writer->session, &writer->manifest);
     uint64_t sequence = writer->manifest.sequence;
-    /* If only the sync after the rename failed, readers see the commit and it must count as made. */
+    /* If only the sync after the rename failed, readers see the commit and it must count as made.
+     */
     if (error && kp_succeeded(reload(writer)) && writer->manifest.sequence == sequence)
         kp_error_destroy(KP_TAKE(error));
     return error;
@@ -189,14 +202,19 @@ struct kp_error *kp_writer_reset(struct kp_writer *writer)
     kp_dir_remove(writer->dir, DISCARDED);
     if (kp_dir_has(writer->dir, CURRENT_PATH))
         KP_TRY(retire_current(writer, kp_basename(DISCARDED)));
-    return kp_dir_remove(writer->dir, DISCARDED) ? NULL : kp_error_os(errno, "cannot delete %s/" DISCARDED, writer->path);
+    return kp_dir_remove(writer->dir, DISCARDED)
+               ? NULL
+               : kp_error_os(errno, "cannot delete %s/" DISCARDED, writer->path);
 }
 
 struct kp_error *kp_check_session_name(const char *name)
 {
     KP_AUTO_FREE char *printable = kp_printable(name);
-    if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > 200 || !kp_equal(name, printable))
-        return kp_error_usage("'%s' cannot name a session; use up to 200 printable characters, with no '/' and no leading '.'", name);
+    if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > 200 ||
+        !kp_equal(name, printable))
+        return kp_error_usage("'%s' cannot name a session; use up to 200 printable characters, "
+                              "with no '/' and no leading '.'",
+                              name);
     return NULL;
 }
 

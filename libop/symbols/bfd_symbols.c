@@ -25,9 +25,13 @@ bfd *kp_open_bfd(const struct kp_elf *file)
     bfd_init();
     bfd_set_error_handler(ignore_message);
     /* Trying each of a multiarch build's formats takes longer than reading the symbols. */
-    bool little = file->header.e_ident[EI_DATA] == ELFDATA2LSB && file->header.e_ident[EI_CLASS] == ELFCLASS64;
-    const char *format = little && file->header.e_machine == EM_X86_64 ? "elf64-x86-64" : little && file->header.e_machine == EM_AARCH64 ? "elf64-littleaarch64" : NULL;
-    bfd *object = bfd_fdopenr(file->path, format && bfd_find_target(format, NULL) ? format : NULL, dup(file->fd));
+    bool little = file->header.e_ident[EI_DATA] == ELFDATA2LSB &&
+                  file->header.e_ident[EI_CLASS] == ELFCLASS64;
+    const char *format = little && file->header.e_machine == EM_X86_64    ? "elf64-x86-64"
+                         : little && file->header.e_machine == EM_AARCH64 ? "elf64-littleaarch64"
+                                                                          : NULL;
+    bfd *object = bfd_fdopenr(file->path, format && bfd_find_target(format, NULL) ? format : NULL,
+                              dup(file->fd));
     bool known = object && bfd_check_format_matches(object, bfd_object, &candidates);
     if (!known && candidates && bfd_find_target(candidates[0], object))
         known = bfd_check_format(object, bfd_object);
@@ -37,7 +41,8 @@ bfd *kp_open_bfd(const struct kp_elf *file)
     return known ? object : NULL;
 }
 
-/* libbfd's public symbols have no size, but its tables follow the file's own, less the first entry. */
+/* libbfd's public symbols have no size, but its tables follow the file's own, less the first entry.
+ */
 static Elf_Data *own_table(const struct kp_elf *file, GElf_Word type)
 {
     GElf_Shdr header;
@@ -66,22 +71,29 @@ static void add_symbol(struct reading *reading, const asymbol *symbol, uint64_t 
 {
     const asection *section = symbol->section;
     struct kp_symtab *table = reading->table;
-    struct kp_symbol entry = {.unsized = !size, .file = symbol->flags & BSF_LOCAL ? reading->source_file : 0};
+    struct kp_symbol entry = {.unsized = !size,
+                              .file = symbol->flags & BSF_LOCAL ? reading->source_file : 0};
     if (symbol->flags & BSF_FILE)
         reading->source_file = kp_symtab_text(table, symbol->name);
-    if (!(section->flags & SEC_CODE) || (symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT)) || symbol->value >= section->size ||
-        (!size && !reading->complete) || !place(reading, symbol, &entry.offset))
+    if (!(section->flags & SEC_CODE) ||
+        (symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT)) ||
+        symbol->value >= section->size || (!size && !reading->complete) ||
+        !place(reading, symbol, &entry.offset))
         return;
     entry.size = (uint32_t)KP_MIN(size ? size : section->size - symbol->value, UINT32_MAX);
-    entry.section = reading->kind == KP_IMAGE_MODULE ? kp_names_add(&table->sections, section->name) : 0;
+    entry.section =
+        reading->kind == KP_IMAGE_MODULE ? kp_names_add(&table->sections, section->name) : 0;
     kp_symtab_add(table, symbol->name, entry);
 }
 
 static asymbol **load_table(bfd *object, bool dynamic, long *count)
 {
-    long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(object) : bfd_get_symtab_upper_bound(object);
+    long size =
+        dynamic ? bfd_get_dynamic_symtab_upper_bound(object) : bfd_get_symtab_upper_bound(object);
     asymbol **symbols = size > 0 ? kp_alloc((size_t)size, 1) : NULL;
-    *count = !symbols ? 0 : dynamic ? bfd_canonicalize_dynamic_symtab(object, symbols) : bfd_canonicalize_symtab(object, symbols);
+    *count = !symbols  ? 0
+             : dynamic ? bfd_canonicalize_dynamic_symtab(object, symbols)
+                       : bfd_canonicalize_symtab(object, symbols);
     *count = KP_MAX(*count, 0);
     return symbols;
 }
@@ -113,12 +125,14 @@ static void read_object(struct reading *reading, bfd *object)
     if (reading->table && (reading->kind != KP_IMAGE_KERNEL || reading->text_start))
         add_table(reading, symbols, count);
     if (reading->kind == KP_IMAGE_USER && reading->file == reading->code) {
-        KP_AUTO_FREE asymbol **dynamic = reading->complete ? load_table(object, true, &count) : NULL;
+        KP_AUTO_FREE asymbol **dynamic =
+            reading->complete ? load_table(object, true, &count) : NULL;
         add_stubs(reading, object, reading->complete ? dynamic : symbols, count);
     }
 }
 
-void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code, struct kp_symtab *table, uint64_t *text_start)
+void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code,
+                     struct kp_symtab *table, uint64_t *text_start)
 {
     struct reading reading = {file, code, kind, table, .complete = file->has[KP_PART_SYMBOLS]};
     bfd *object = kp_open_bfd(file);

@@ -35,7 +35,8 @@ static const struct kp_elf *local_file(struct kp_binary *binary, enum kp_part pa
     if (code && code->has[part])
         return code;
     binary->searched[part] = true;
-    return binary->files[part] = kp_finder_find(binary->finder, binary->image, part, code ? kp_elf_debug_link(code) : NULL);
+    return binary->files[part] = kp_finder_find(binary->finder, binary->image, part,
+                                                code ? kp_elf_debug_link(code) : NULL);
 }
 
 const struct kp_elf *kp_binary_file(struct kp_binary *binary, enum kp_part part)
@@ -51,7 +52,10 @@ static bool read_snapshot(struct kp_binary *binary)
 {
     KP_EACH(session, &binary->finder->sessions)
         if (kp_snapshot_exists((*session)->dir, binary->image) &&
-            kp_note_error(binary->finder->notes, kp_error_prefix(kp_snapshot_load((*session)->dir, binary->image, &binary->tables[0]), "warning")))
+            kp_note_error(binary->finder->notes,
+                          kp_error_prefix(
+                              kp_snapshot_load((*session)->dir, binary->image, &binary->tables[0]),
+                              "warning")))
             return true;
     return false;
 }
@@ -60,14 +64,18 @@ static void read_table(struct kp_binary *binary, const struct kp_elf *file, stru
 {
     enum kp_image_kind kind = binary->image->kind;
     if (file)
-        kp_read_symbols(file, kind, kind == KP_IMAGE_USER ? kp_binary_file(binary, KP_PART_CODE) : NULL, table, &binary->text_start);
+        kp_read_symbols(file, kind,
+                        kind == KP_IMAGE_USER ? kp_binary_file(binary, KP_PART_CODE) : NULL, table,
+                        &binary->text_start);
 }
 
 static void read_first_table(struct kp_binary *binary)
 {
     const struct kp_image *image = binary->image;
     /* A vmlinux that nobody named is not worth the search: kallsyms has the same functions. */
-    const struct kp_elf *file = image->kind == KP_IMAGE_KERNEL && !*image->path ? NULL : local_file(binary, KP_PART_SYMBOLS);
+    const struct kp_elf *file = image->kind == KP_IMAGE_KERNEL && !*image->path
+                                    ? NULL
+                                    : local_file(binary, KP_PART_SYMBOLS);
     if (!file && image->kind != KP_IMAGE_USER && read_snapshot(binary))
         return;
     if (!file && !(file = kp_binary_file(binary, KP_PART_SYMBOLS)))
@@ -75,7 +83,8 @@ static void read_first_table(struct kp_binary *binary)
     read_table(binary, file, &binary->tables[0]);
 }
 
-bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64_t offset, struct kp_found_symbol *found)
+bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64_t offset,
+                           struct kp_found_symbol *found)
 {
     for (unsigned i = 0; i < KP_COUNT(binary->tables); i++) {
         struct kp_symtab *table = &binary->tables[i];
@@ -86,7 +95,9 @@ bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64
         binary->tables_read = KP_MAX(binary->tables_read, i + 1);
         const struct kp_symbol *symbol = kp_symtab_find(table, section, offset);
         if (symbol) {
-            *found = (struct kp_found_symbol){kp_symtab_string(table, symbol->name), kp_symtab_string(table, symbol->file), symbol->offset, symbol->size};
+            *found = (struct kp_found_symbol){kp_symtab_string(table, symbol->name),
+                                              kp_symtab_string(table, symbol->file), symbol->offset,
+                                              symbol->size};
             return true;
         }
     }
@@ -100,7 +111,8 @@ uint64_t kp_binary_address(struct kp_binary *binary, uint64_t offset)
     uint64_t address;
     if (code && kp_elf_offset_to_address(code, offset, &address))
         return address;
-    const struct kp_elf *vmlinux = kind == KP_IMAGE_KERNEL && !binary->text_start ? local_file(binary, KP_PART_SYMBOLS) : NULL;
+    const struct kp_elf *vmlinux =
+        kind == KP_IMAGE_KERNEL && !binary->text_start ? local_file(binary, KP_PART_SYMBOLS) : NULL;
     if (vmlinux)
         kp_read_symbols(vmlinux, kind, NULL, NULL, &binary->text_start);
     return binary->text_start + offset;

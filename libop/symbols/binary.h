@@ -1,6 +1,7 @@
 /*
  * What can be known of one build: names, source lines and instructions. Each comes from whichever
- * file of that build has it, found on first use. Places are always (section, offset), as in samples.
+ * file of that build has it, found on first use. Places are always (section, offset), as in
+ * samples.
  */
 #ifndef KP_SYMBOLS_BINARY_H
 #define KP_SYMBOLS_BINARY_H
@@ -15,7 +16,8 @@ struct kp_binary {
     struct kp_finder *finder;
     struct kp_elf *files[KP_PARTS];
     bool searched[KP_PARTS], asked[KP_PARTS];
-    struct kp_symtab tables[2]; /* the second, from the debug file, is read when the first has a gap */
+    struct kp_symtab
+        tables[2]; /* the second, from the debug file, is read when the first has a gap */
     unsigned tables_read;
     uint64_t text_start; /* the kernel's _stext as linked */
     struct kp_lines *lines;
@@ -48,25 +50,32 @@ struct kp_binary *kp_binary_create(const struct kp_image *image, struct kp_finde
 void kp_binary_destroy(struct kp_binary *binary);
 /* The file that has `part`, or NULL. */
 const struct kp_elf *kp_binary_file(struct kp_binary *binary, enum kp_part part);
-bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64_t offset, struct kp_found_symbol *found);
+bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64_t offset,
+                           struct kp_found_symbol *found);
 /* The address as objdump shows it for the file. */
 uint64_t kp_binary_address(struct kp_binary *binary, uint64_t offset);
 /* The readable form of a symbol's name, which the caller frees. */
 char *kp_binary_demangle(const struct kp_binary *binary, const char *name);
 
-/* bfd_symbols.c: reads a file's functions. `code` places a program's; `text_start` gets a kernel's. */
-void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code, struct kp_symtab *table, uint64_t *text_start);
+/* bfd_symbols.c: reads a file's functions. `code` places a program's; `text_start` gets a kernel's.
+ */
+void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code,
+                     struct kp_symtab *table, uint64_t *text_start);
 /* An open BFD for the file, or NULL. */
 struct bfd *kp_open_bfd(const struct kp_elf *file);
 
-/* lines.c: an instruction's position, then each place that it was inlined into. Empty if unknown. */
-void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset, kp_positions *positions);
+/* lines.c: an instruction's position, then each place that it was inlined into. Empty if unknown.
+ */
+void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset,
+                         kp_positions *positions);
 /* Where the function at this place is defined. */
-bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset, struct kp_position *position);
+bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset,
+                          struct kp_position *position);
 void kp_lines_destroy(struct kp_lines *lines);
 
 /* disassemble.c */
-KP_RESULT kp_binary_disassemble(struct kp_binary *binary, const char *section, uint64_t offset, uint64_t size, struct kp_instructions *instructions);
+KP_RESULT kp_binary_disassemble(struct kp_binary *binary, const char *section, uint64_t offset,
+                                uint64_t size, struct kp_instructions *instructions);
 void kp_instructions_release(struct kp_instructions *instructions);
 
 #endif

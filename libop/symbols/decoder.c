@@ -13,9 +13,15 @@ struct decoded {
     uint64_t target;
 };
 
-#define APPEND_FORMATTED(stream, format) \
-    ({ va_list arguments; va_start(arguments, format); KP_AUTO_FREE char *text = kp_vformat(format, arguments); va_end(arguments); \
-       kp_buf_puts(&((struct decoded *)(stream))->text, text); (int)strlen(text); })
+#define APPEND_FORMATTED(stream, format)                                                           \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        KP_AUTO_FREE char *text = kp_vformat(format, arguments);                                   \
+        va_end(arguments);                                                                         \
+        kp_buf_puts(&((struct decoded *)(stream))->text, text);                                    \
+        (int)strlen(text);                                                                         \
+    })
 
 KP_PRINTF(2, 3) static int print(void *stream, const char *format, ...)
 {
@@ -23,7 +29,8 @@ KP_PRINTF(2, 3) static int print(void *stream, const char *format, ...)
 }
 
 #ifdef HAVE_STYLED_DISASSEMBLER
-KP_PRINTF(3, 4) static int print_styled(void *stream, enum disassembler_style style, const char *format, ...)
+KP_PRINTF(3, 4)
+static int print_styled(void *stream, enum disassembler_style style, const char *format, ...)
 {
     (void)style;
     return APPEND_FORMATTED(stream, format);
@@ -57,7 +64,8 @@ static void decode_all(const struct kp_code *code, bfd *object, disassembler_fty
     for (uint64_t at = 0, size; at < code->size; at += size, decoded.text.size = 0) {
         int length = decode(code->address + at, &info);
         size = length > 0 ? (uint64_t)length : code->size - at;
-        code->take(code->context, code->address + at, size, length > 0 ? kp_buf_text(&decoded.text) : "(bad)", decoded.target);
+        code->take(code->context, code->address + at, size,
+                   length > 0 ? kp_buf_text(&decoded.text) : "(bad)", decoded.target);
     }
     disassemble_free_target(&info);
     kp_buf_release(&decoded.text);
@@ -66,7 +74,9 @@ static void decode_all(const struct kp_code *code, bfd *object, disassembler_fty
 struct kp_error *kp_decode(const struct kp_code *code)
 {
     bfd *object = kp_open_bfd(code->file);
-    disassembler_ftype decode = object ? disassembler(bfd_get_arch(object), bfd_big_endian(object), bfd_get_mach(object), object) : NULL;
+    disassembler_ftype decode = object ? disassembler(bfd_get_arch(object), bfd_big_endian(object),
+                                                      bfd_get_mach(object), object)
+                                       : NULL;
     if (decode)
         decode_all(code, object, decode);
     if (object)
@@ -78,20 +88,32 @@ static struct kp_error *run_objdump(const struct kp_code *code, struct kp_buf *l
 {
     bool arm = code->file->header.e_machine == EM_AARCH64;
     if (!arm && code->file->header.e_machine != EM_X86_64)
-        return kp_error_new("this build of kprof cannot disassemble %s; build it against binutils-multiarch-dev", code->file->path);
+        return kp_error_new(
+            "this build of kprof cannot disassemble %s; build it against binutils-multiarch-dev",
+            code->file->path);
     KP_AUTO_FD int input = memfd_create("code", 0), output = memfd_create("listing", MFD_CLOEXEC);
-    KP_AUTO_FREE char *start = kp_format("--adjust-vma=%#" PRIx64, code->address), *path = kp_format("/proc/self/fd/%d", input);
-    char *arguments[] = {arm ? "aarch64-linux-gnu-objdump" : "x86_64-linux-gnu-objdump", "-Dz", "-bbinary", arm ? "-maarch64" : "-mi386:x86-64", "--no-show-raw-insn", start, path, NULL};
+    KP_AUTO_FREE char *start = kp_format("--adjust-vma=%#" PRIx64, code->address),
+                      *path = kp_format("/proc/self/fd/%d", input);
+    char *arguments[] = {arm ? "aarch64-linux-gnu-objdump" : "x86_64-linux-gnu-objdump",
+                         "-Dz",
+                         "-bbinary",
+                         arm ? "-maarch64" : "-mi386:x86-64",
+                         "--no-show-raw-insn",
+                         start,
+                         path,
+                         NULL};
     posix_spawn_file_actions_t actions;
     pid_t child;
     int status = 1;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (kp_write_all(input, code->bytes, code->size) && posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ) == 0)
+    if (kp_write_all(input, code->bytes, code->size) &&
+        posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ) == 0)
         waitpid(child, &status, 0);
     posix_spawn_file_actions_destroy(&actions);
     if (status != 0 || lseek(output, 0, SEEK_SET) != 0 || !kp_read_rest(output, 1 << 28, listing))
-        return kp_error_new("cannot run %s; install binutils-%s-linux-gnu", arguments[0], arm ? "aarch64" : "x86-64");
+        return kp_error_new("cannot run %s; install binutils-%s-linux-gnu", arguments[0],
+                            arm ? "aarch64" : "x86-64");
     return NULL;
 }
 

@@ -29,7 +29,8 @@ static void read_relocations(struct listing *listing, size_t section_number)
     GElf_Shdr header;
     GElf_Rela relocation;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA || header.sh_info != section_number)
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+            header.sh_info != section_number)
             continue;
         Elf_Data *data = elf_getdata(section, NULL);
         for (int i = 0; gelf_getrela(data, i, &relocation); i++)
@@ -63,43 +64,58 @@ static char *name_in_section(const struct listing *listing, size_t number, uint6
     GElf_Shdr header;
     GElf_Sym symbol;
     size_t names;
-    const char *name = gelf_getshdr(elf_getscn(elf, number), &header) && elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header.sh_name) : NULL;
+    const char *name =
+        gelf_getshdr(elf_getscn(elf, number), &header) && elf_getshdrstrndx(elf, &names) == 0
+            ? elf_strptr(elf, names, header.sh_name)
+            : NULL;
     if (!name)
         return NULL;
-    char *function = header.sh_flags & SHF_EXECINSTR ? name_place(listing->binary, name, offset) : NULL;
+    char *function =
+        header.sh_flags & SHF_EXECINSTR ? name_place(listing->binary, name, offset) : NULL;
     for (int i = 0; !function && gelf_getsym(listing->symbols, i, &symbol); i++) {
-        const char *object = symbol.st_shndx == number && offset - symbol.st_value < symbol.st_size ? elf_strptr(elf, listing->symbols_header.sh_link, symbol.st_name) : NULL;
+        const char *object = symbol.st_shndx == number && offset - symbol.st_value < symbol.st_size
+                                 ? elf_strptr(elf, listing->symbols_header.sh_link, symbol.st_name)
+                                 : NULL;
         if (object)
             return with_offset(object, offset - symbol.st_value);
     }
     return function ? function : with_offset(name, offset);
 }
 
-static char *name_relocation(const struct listing *listing, const GElf_Rela *relocation, uint64_t instruction_end)
+static char *name_relocation(const struct listing *listing, const GElf_Rela *relocation,
+                             uint64_t instruction_end)
 {
     uint64_t type = GELF_R_TYPE(relocation->r_info), addend = (uint64_t)relocation->r_addend;
     GElf_Sym symbol;
     if (!gelf_getsym(listing->symbols, (int)GELF_R_SYM(relocation->r_info), &symbol))
         return NULL;
     /* x86 counts from the end of the instruction, and the addend makes up for that. */
-    if (listing->file->header.e_machine == EM_X86_64 && (type == R_X86_64_PC32 || type == R_X86_64_PLT32))
+    if (listing->file->header.e_machine == EM_X86_64 &&
+        (type == R_X86_64_PC32 || type == R_X86_64_PLT32))
         addend += instruction_end - relocation->r_offset;
     if (GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
         return name_in_section(listing, symbol.st_shndx, addend);
-    const char *name = elf_strptr(listing->file->elf, listing->symbols_header.sh_link, symbol.st_name);
+    const char *name =
+        elf_strptr(listing->file->elf, listing->symbols_header.sh_link, symbol.st_name);
     return name ? with_offset(name, addend) : NULL;
 }
 
-static void take_instruction(void *context, uint64_t address, uint64_t size, const char *text, uint64_t target)
+static void take_instruction(void *context, uint64_t address, uint64_t size, const char *text,
+                             uint64_t target)
 {
     struct listing *listing = context;
     uint64_t offset = address - listing->bias;
     size_t below = kp_vec_count_up_to(&listing->relocations, r_offset, offset + size - 1);
     while (below > 1 && listing->relocations.at[below - 2].r_offset >= offset)
         below--;
-    const GElf_Rela *relocation = below && listing->relocations.at[below - 1].r_offset >= offset ? &listing->relocations.at[below - 1] : NULL;
+    const GElf_Rela *relocation = below && listing->relocations.at[below - 1].r_offset >= offset
+                                      ? &listing->relocations.at[below - 1]
+                                      : NULL;
     const char *mark = strchr(text, KP_TARGET_MARK);
-    KP_AUTO_FREE char *name = relocation ? name_relocation(listing, relocation, offset + size) : mark ? name_place(listing->binary, listing->section, target - listing->bias) : NULL;
+    KP_AUTO_FREE char *name =
+        relocation ? name_relocation(listing, relocation, offset + size)
+        : mark     ? name_place(listing->binary, listing->section, target - listing->bias)
+                   : NULL;
     struct kp_buf out = {0};
     kp_buf_append(&out, text, mark ? (size_t)(mark - text) : strlen(text));
     if (mark && !relocation)
@@ -131,18 +147,27 @@ static bool locate(struct listing *listing, uint64_t offset, uint64_t size, uint
     return inside <= header.sh_size && size <= header.sh_size - inside;
 }
 
-struct kp_error *kp_binary_disassemble(struct kp_binary *binary, const char *section, uint64_t offset, uint64_t size, struct kp_instructions *instructions)
+struct kp_error *kp_binary_disassemble(struct kp_binary *binary, const char *section,
+                                       uint64_t offset, uint64_t size,
+                                       struct kp_instructions *instructions)
 {
     const struct kp_image *image = binary->image;
-    struct listing listing = {binary, kp_binary_file(binary, KP_PART_CODE), section, kp_binary_address(binary, offset) - offset, .instructions = instructions};
+    struct listing listing = {binary, kp_binary_file(binary, KP_PART_CODE), section,
+                              kp_binary_address(binary, offset) - offset,
+                              .instructions = instructions};
     if (!listing.file)
-        return kp_error_new("no file of %s (build %s) was found, so it has no assembly; name the file, or its directory with -p", image->name, kp_build_id_text(&image->id).text);
+        return kp_error_new("no file of %s (build %s) was found, so it has no assembly; name the "
+                            "file, or its directory with -p",
+                            image->name, kp_build_id_text(&image->id).text);
     size = KP_MIN(size, LARGEST_FUNCTION);
     KP_AUTO_FREE uint8_t *bytes = kp_alloc(size, 1);
     uint64_t position;
-    struct kp_error *error = locate(&listing, offset, size, &position) && kp_read_at(listing.file->fd, bytes, size, position)
-        ? kp_decode(&(struct kp_code){listing.file, bytes, offset + listing.bias, size, take_instruction, &listing})
-        : kp_error_new("%s has no code at %s+%#" PRIx64, listing.file->path, section, offset);
+    struct kp_error *error =
+        locate(&listing, offset, size, &position) &&
+                kp_read_at(listing.file->fd, bytes, size, position)
+            ? kp_decode(&(struct kp_code){listing.file, bytes, offset + listing.bias, size,
+                                          take_instruction, &listing})
+            : kp_error_new("%s has no code at %s+%#" PRIx64, listing.file->path, section, offset);
     free(listing.relocations.at);
     return error;
 }

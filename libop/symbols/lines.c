@@ -8,7 +8,9 @@
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
 
-enum { DEEPEST_SCOPE = 256 };
+enum {
+    DEEPEST_SCOPE = 256
+};
 
 struct extent {
     uint64_t start, end;
@@ -26,9 +28,11 @@ struct kp_lines {
     struct kp_names paths;
 };
 
-static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, const char *file, const char *link, GElf_Word checksum, char **found)
+static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                        const char *file, const char *link, GElf_Word checksum, char **found)
 {
-    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum, (void)found;
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum,
+        (void)found;
     return -1;
 }
 
@@ -54,17 +58,20 @@ static struct extent *extent_at(const extents *table, uint64_t address)
 
 static struct kp_lines *lines_create(const struct kp_elf *file)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_nothing, .section_address = dwfl_offline_section_address};
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_nothing,
+                                             .section_address = dwfl_offline_section_address};
     struct kp_lines *lines = KP_NEW(struct kp_lines);
     Dwarf_Addr bias;
     Dwarf_Die unit;
     if (!file || !(lines->session = dwfl_begin(&callbacks)))
         return lines;
-    /* This lays a module's sections out, all of which start at 0 in the file, and relocates its DWARF. */
+    /* This lays a module's sections out, all of which start at 0 in the file, and relocates its
+     * DWARF. */
     Dwfl_Module *module = dwfl_report_offline(lines->session, "image", file->path, dup(file->fd));
     dwfl_report_end(lines->session, NULL, NULL);
     lines->dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
-    for (Dwarf_CU *at = NULL; lines->dwarf && dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+    for (Dwarf_CU *at = NULL;
+         lines->dwarf && dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
         add_extents(&lines->units, &unit);
     kp_vec_sort(&lines->units, compare_extents);
     return lines;
@@ -84,7 +91,8 @@ void kp_lines_destroy(struct kp_lines *lines)
 }
 
 /* The unit at a place, and the place's address in the DWARF. */
-static struct extent *unit_at(struct kp_binary *binary, const char *section, uint64_t offset, uint64_t *address)
+static struct extent *unit_at(struct kp_binary *binary, const char *section, uint64_t offset,
+                              uint64_t *address)
 {
     GElf_Shdr header;
     if (!binary->lines)
@@ -93,7 +101,9 @@ static struct extent *unit_at(struct kp_binary *binary, const char *section, uin
         return NULL;
     *address = kp_binary_address(binary, offset);
     if (binary->image->kind == KP_IMAGE_MODULE) {
-        if (!kp_elf_section(&(struct kp_elf){.elf = dwarf_getelf(binary->lines->dwarf)}, section, &header) || offset >= header.sh_size)
+        if (!kp_elf_section(&(struct kp_elf){.elf = dwarf_getelf(binary->lines->dwarf)}, section,
+                            &header) ||
+            offset >= header.sh_size)
             return NULL;
         *address += header.sh_addr;
     }
@@ -126,12 +136,14 @@ static const char *full_path(struct kp_lines *lines, Dwarf_Die *unit, const char
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     if (!file)
         return "";
-    bool whole = *file == '/' || !directory || (*directory != '/' && kp_starts_with(file, directory));
+    bool whole =
+        *file == '/' || !directory || (*directory != '/' && kp_starts_with(file, directory));
     KP_AUTO_FREE char *path = whole ? kp_strdup(file) : kp_format("%s/%s", directory, file);
     return kp_names_keep(&lines->paths, path);
 }
 
-static struct kp_position position_in(struct kp_lines *lines, Dwarf_Die *die, unsigned file_attribute, unsigned line_attribute)
+static struct kp_position position_in(struct kp_lines *lines, Dwarf_Die *die,
+                                      unsigned file_attribute, unsigned line_attribute)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0, line = 0;
@@ -139,9 +151,11 @@ static struct kp_position position_in(struct kp_lines *lines, Dwarf_Die *die, un
     Dwarf_Die unit;
     dwarf_formudata(dwarf_attr_integrate(die, line_attribute, &attribute), &line);
     if (dwarf_formudata(dwarf_attr_integrate(die, file_attribute, &attribute), &file) != 0 ||
-        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
         return (struct kp_position){"", "", 0};
-    return (struct kp_position){full_path(lines, &unit, dwarf_filesrc(files, file, NULL, NULL)), "", (uint32_t)line};
+    return (struct kp_position){full_path(lines, &unit, dwarf_filesrc(files, file, NULL, NULL)), "",
+                                (uint32_t)line};
 }
 
 static const char *name_of(Dwarf_Die *die)
@@ -158,7 +172,8 @@ static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inne
             return true;
         /* A block's own ranges do not always cover what is inlined in it. */
         Dwarf_Die deeper;
-        if (tag == DW_TAG_lexical_block && depth < DEEPEST_SCOPE && find_inner_scope(inner, address, &deeper, depth + 1)) {
+        if (tag == DW_TAG_lexical_block && depth < DEEPEST_SCOPE &&
+            find_inner_scope(inner, address, &deeper, depth + 1)) {
             *inner = deeper;
             return true;
         }
@@ -166,7 +181,8 @@ static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inne
     return false;
 }
 
-void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset, kp_positions *positions)
+void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset,
+                         kp_positions *positions)
 {
     uint64_t address;
     int number = 0;
@@ -179,17 +195,24 @@ void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t
     const char *name = "";
     if (function) {
         name = name_of(&function->die);
-        for (Dwarf_Die scope = function->die, inner; positions->count < DEEPEST_SCOPE && find_inner_scope(&scope, address, &inner, 0); scope = inner) {
-            kp_vec_insert(positions, 0, position_in(binary->lines, &inner, DW_AT_call_file, DW_AT_call_line));
+        for (Dwarf_Die scope = function->die, inner;
+             positions->count < DEEPEST_SCOPE && find_inner_scope(&scope, address, &inner, 0);
+             scope = inner) {
+            kp_vec_insert(positions, 0,
+                          position_in(binary->lines, &inner, DW_AT_call_file, DW_AT_call_line));
             positions->at[0].function = name;
             name = name_of(&inner);
         }
     }
     dwarf_lineno(line, &number);
-    kp_vec_insert(positions, 0, (struct kp_position){full_path(binary->lines, &unit->die, dwarf_linesrc(line, NULL, NULL)), name, (uint32_t)number});
+    kp_vec_insert(
+        positions, 0,
+        (struct kp_position){full_path(binary->lines, &unit->die, dwarf_linesrc(line, NULL, NULL)),
+                             name, (uint32_t)number});
 }
 
-bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset, struct kp_position *position)
+bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset,
+                          struct kp_position *position)
 {
     uint64_t address;
     struct extent *unit = unit_at(binary, section, offset, &address);

@@ -4,11 +4,16 @@
 
 #include "base/file.h"
 
-enum { LARGEST_SOURCE = 64 << 20, TAB_WIDTH = 8 };
+enum {
+    LARGEST_SOURCE = 64 << 20,
+    TAB_WIDTH = 8
+};
 
 char *kp_source_kept_name(const struct kp_image *image, const char *path)
 {
-    return kp_format("images/%s/sources/%08lx%08lx", kp_build_id_text(&image->id).text, crc32_z(0, (const Bytef *)path, strlen(path)), adler32_z(1, (const Bytef *)path, strlen(path)));
+    return kp_format("images/%s/sources/%08lx%08lx", kp_build_id_text(&image->id).text,
+                     crc32_z(0, (const Bytef *)path, strlen(path)),
+                     adler32_z(1, (const Bytef *)path, strlen(path)));
 }
 
 static void try_fd(struct kp_source *source, int fd, const char *path)
@@ -20,7 +25,8 @@ static void try_fd(struct kp_source *source, int fd, const char *path)
     kp_close(&fd);
 }
 
-static void try_under(struct kp_source *source, const struct kp_strings *directories, const char *tail)
+static void try_under(struct kp_source *source, const struct kp_strings *directories,
+                      const char *tail)
 {
     KP_EACH(directory, directories) {
         KP_AUTO_FREE char *path = kp_format("%s/%s", *directory, tail + strspn(tail, "/"));
@@ -51,12 +57,14 @@ static char *printable_line(char *line)
     for (const char *part; (part = strsep(&line, "\t"));) {
         kp_buf_printable(&out, part);
         if (line)
-            kp_buf_printf(&out, "%*s", (int)(TAB_WIDTH - kp_text_width(kp_buf_text(&out)) % TAB_WIDTH), "");
+            kp_buf_printf(&out, "%*s",
+                          (int)(TAB_WIDTH - kp_text_width(kp_buf_text(&out)) % TAB_WIDTH), "");
     }
     return kp_buf_text(&out);
 }
 
-struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image, const char *path)
+struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image,
+                                 const char *path)
 {
     KP_EACH(known, &sources->files)
         if ((*known)->image == image && kp_equal((*known)->built_as, path))
@@ -81,17 +89,22 @@ const char *kp_source_line(const struct kp_source *source, uint32_t line)
     return line && line <= source->lines.count ? source->lines.at[line - 1] : NULL;
 }
 
-void kp_sources_check(struct kp_sources *sources, const struct kp_image *image, const struct kp_position *definition)
+void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
+                      const struct kp_position *definition)
 {
     struct kp_source *source = kp_sources_get(sources, image, definition->file);
     const char *line = kp_source_line(source, definition->line);
     KP_AUTO_FREE char *name = kp_strndup(definition->function, strcspn(definition->function, "<("));
     /* A line that starts with a macro may define a function whose name it does not spell. */
     size_t capitals = line ? strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") : 0;
-    if (!source->found_at || source->doubted || (line && (strstr(line, name) || (capitals > 2 && line[capitals] == '('))))
+    if (!source->found_at || source->doubted ||
+        (line && (strstr(line, name) || (capitals > 2 && line[capitals] == '('))))
         return;
     source->doubted = true;
-    kp_note(sources->finder->notes, "warning: %s does not look like the file that was built (%s is not on line %u); name the right tree with --search-dirs", source->found_at, name, definition->line);
+    kp_note(sources->finder->notes,
+            "warning: %s does not look like the file that was built (%s is not on line %u); name "
+            "the right tree with --search-dirs",
+            source->found_at, name, definition->line);
 }
 
 void kp_sources_release(struct kp_sources *sources)

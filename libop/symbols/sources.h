@@ -19,11 +19,13 @@ struct kp_sources {
     KP_VEC(struct kp_source *) files;
 };
 
-struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image, const char *path);
+struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image,
+                                 const char *path);
 /* The text of a line, counted from 1, or NULL. */
 const char *kp_source_line(const struct kp_source *source, uint32_t line);
 /* Warns, once for each file, if the function is not defined where the debug info says it is. */
-void kp_sources_check(struct kp_sources *sources, const struct kp_image *image, const struct kp_position *definition);
+void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
+                      const struct kp_position *definition);
 /* Where an archive keeps the file. The caller frees the name. */
 char *kp_source_kept_name(const struct kp_image *image, const char *path);
 void kp_sources_release(struct kp_sources *sources);

@@ -10,10 +10,10 @@
  * Spins in the calling function, on the calling line. It goes by the clock, so that the truth
  * holds however unevenly an emulator runs; the clock is read too seldom to take many samples.
  */
-#define DP_SPIN(microseconds) \
-    for (u64 end_ = local_clock() + (u64)(microseconds) * 1000; local_clock() < end_;) \
-        for (int turn_ = 0; turn_ < 20000; turn_++) \
-            asm volatile("")
+#define DP_SPIN(microseconds)                                                                      \
+    for (u64 end_ = local_clock() + (u64)(microseconds)*1000; local_clock() < end_;)               \
+        for (int turn_ = 0; turn_ < 20000; turn_++)                                                \
+    asm volatile("")
 
 /* A function that keeps its name and its place on the stack. */
 #define DP_DISTINCT noinline __attribute__((noipa))

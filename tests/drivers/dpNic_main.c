@@ -150,8 +150,10 @@ static int dp_run(const char *text, const struct kernel_param *parameter)
     static const struct {
         const char *name;
         void (*job)(void);
-    } jobs[] = {{"shares", dp_job_shares}, {"paced", dp_job_paced}, {"chain", dp_job_chain}, {"timer", dp_job_timer}, {"irqs_off", dp_job_irqs_off},
-        {"sleep", dp_job_sleep}, {"count", dp_job_count}, {"signals", dp_job_signals}, {"traffic", dp_send_frame}};
+    } jobs[] = {
+        {"shares", dp_job_shares}, {"paced", dp_job_paced},       {"chain", dp_job_chain},
+        {"timer", dp_job_timer},   {"irqs_off", dp_job_irqs_off}, {"sleep", dp_job_sleep},
+        {"count", dp_job_count},   {"signals", dp_job_signals},   {"traffic", dp_send_frame}};
     char name[16];
 
     if (!dp_task || sscanf(text, "%15s %u", name, &dp_rounds) != 2 || dp_rounds > DP_MOST_ROUNDS)

@@ -84,7 +84,8 @@ void dp_send_frame(void)
 
 int dp_net_create(void)
 {
-    static const struct net_device_ops operations = {.ndo_open = dp_open, .ndo_stop = dp_close, .ndo_start_xmit = dp_transmit};
+    static const struct net_device_ops operations = {
+        .ndo_open = dp_open, .ndo_stop = dp_close, .ndo_start_xmit = dp_transmit};
     struct dp_card *card;
     int error;
 

@@ -5,7 +5,9 @@
 
 int main(void)
 {
-    enum { LENGTH = 3000 };
+    enum {
+        LENGTH = 3000
+    };
     static struct bpf_insn code[LENGTH];
     char packet[64] = {0};
     code[0] = (struct bpf_insn){.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1};
@@ -13,7 +15,8 @@ int main(void)
         code[i] = (struct bpf_insn){.code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 3};
     code[LENGTH - 1] = (struct bpf_insn){.code = BPF_JMP | BPF_EXIT};
     int program = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "kp_spin", "GPL", code, LENGTH, NULL);
-    LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = packet, .data_size_in = sizeof packet, .repeat = 1000);
+    LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = packet, .data_size_in = sizeof packet,
+                .repeat = 1000);
     while (clock() < CLOCKS_PER_SEC / 2) {
         if (bpf_prog_test_run_opts(program, &run) != 0) {
             perror("bpf");

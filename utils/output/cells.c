@@ -12,28 +12,35 @@ bool spans_images(const struct kp_profile *profile)
     return count > 1 || !profile->narrowed;
 }
 
-const char *image_text(const struct report *report, const struct kp_profile *profile, uint32_t number)
+const char *image_text(const struct report *report, const struct kp_profile *profile,
+                       uint32_t number)
 {
     const struct kp_profile_image *image = profile->images.at[number];
     return report->long_names && *image->image.path ? image->image.path : image->label;
 }
 
-struct kp_error *report_divisor(const struct report *report, const struct kp_profile *profile, double *divisor)
+struct kp_error *report_divisor(const struct report *report, const struct kp_profile *profile,
+                                double *divisor)
 {
     *divisor = 1;
-    return report->divisor.interface[0] ? kp_divisor_total(&report->divisor, profile, divisor) : NULL;
+    return report->divisor.interface[0] ? kp_divisor_total(&report->divisor, profile, divisor)
+                                        : NULL;
 }
 
-static void add_column(struct sheet *sheet, const char *prefix, const char *key, const char *title, size_t width)
+static void add_column(struct sheet *sheet, const char *prefix, const char *key, const char *title,
+                       size_t width)
 {
     KP_AUTO_FREE char *full = kp_format("%s%s", prefix, key);
     sheet_column(sheet, full, title, width);
 }
 
-void add_amount_columns(struct sheet *sheet, const struct report *report, const char *prefix, uint32_t unit)
+void add_amount_columns(struct sheet *sheet, const struct report *report, const char *prefix,
+                        uint32_t unit)
 {
     const char *per = report->divisor.interface[0] ? kp_divisor_name(&report->divisor) : NULL;
-    KP_AUTO_FREE char *title = kp_format("%s%s%s", unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit), per ? "/" : "", per ? per : "");
+    KP_AUTO_FREE char *title =
+        kp_format("%s%s%s", unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit), per ? "/" : "",
+                  per ? per : "");
     KP_AUTO_FREE char *key = kp_format("cost%s%s", per ? "_per_" : "", per ? per : "");
     add_column(sheet, prefix, "samples", "samples", 9);
     if (report->accumulated)
@@ -45,10 +52,12 @@ void add_amount_columns(struct sheet *sheet, const struct report *report, const 
     add_column(sheet, prefix, "error_percent", report->cost ? "error" : NULL, 9);
 }
 
-void add_amount_cells(struct sheet *sheet, const struct report *report, struct kp_amount amount, struct amount_context *context)
+void add_amount_cells(struct sheet *sheet, const struct report *report, struct kp_amount amount,
+                      struct amount_context *context)
 {
     /* The 95% interval of a count of independent samples, as a share of the count. */
-    double error = amount.count ? 196 / sqrt((double)amount.count) : NAN, cost = (double)amount.weight / context->divisor;
+    double error = amount.count ? 196 / sqrt((double)amount.count) : NAN,
+           cost = (double)amount.weight / context->divisor;
     struct kp_short_text error_text = {"-"};
     if (amount.count)
         snprintf(error_text.text, sizeof error_text.text, "+-%.1f%%", error);
@@ -63,7 +72,8 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
     sheet_number(sheet, error, error_text.text);
 }
 
-void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t image, uint64_t offset, const char *indent)
+void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t image,
+                      uint64_t offset, const char *indent)
 {
     uint64_t address = kp_binary_address(kp_profile_binary(profile, image), offset);
     KP_AUTO_FREE char *text = kp_format("%s%0*" PRIx64, indent, address >> 32 ? 16 : 8, address);
@@ -74,12 +84,15 @@ struct kp_position function_position(struct kp_profile *profile, uint32_t number
 {
     const struct kp_function *function = &profile->functions.at[number];
     struct kp_position position = {"", "", 0};
-    if (function->size && !kp_binary_definition(kp_profile_binary(profile, function->image), function->section, function->offset, &position))
-        position = kp_profile_line_at(profile, function->image, function->section, function->offset).own;
+    if (function->size && !kp_binary_definition(kp_profile_binary(profile, function->image),
+                                                function->section, function->offset, &position))
+        position =
+            kp_profile_line_at(profile, function->image, function->section, function->offset).own;
     return position;
 }
 
-void add_position_cell(struct sheet *sheet, const struct report *report, struct kp_position position)
+void add_position_cell(struct sheet *sheet, const struct report *report,
+                       struct kp_position position)
 {
     KP_AUTO_FREE char *text = position_text(&position, report->long_names);
     sheet_shown_as(sheet, *position.file ? text : "", text);
@@ -93,12 +106,14 @@ void add_function_columns(struct sheet *sheet, const struct report *report)
     sheet_column(sheet, "symbol", "symbol name", 0);
 }
 
-void add_function_cells(struct sheet *sheet, const struct report *report, struct kp_profile *profile, uint32_t function, const char *shown)
+void add_function_cells(struct sheet *sheet, const struct report *report,
+                        struct kp_profile *profile, uint32_t function, const char *shown)
 {
     if (report->debug_info)
         add_position_cell(sheet, report, function_position(profile, function));
     sheet_text(sheet, image_text(report, profile, profile->functions.at[function].image));
-    sheet_shown_as(sheet, profile->functions.at[function].label, shown ? shown : profile->functions.at[function].label);
+    sheet_shown_as(sheet, profile->functions.at[function].label,
+                   shown ? shown : profile->functions.at[function].label);
 }
 
 void explain_missing_lines(struct kp_profile *profile)

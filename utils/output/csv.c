@@ -25,7 +25,10 @@ static void print_line(const struct sheet *sheet, const struct sheet_cell *cells
             continue;
         fputs(separator, stdout);
         separator = ",";
-        put_field(!cells ? sheet->columns.at[i].key : cells[i].value ? cells[i].value : cells[i].text, cells && cells[i].numeric);
+        put_field(!cells           ? sheet->columns.at[i].key
+                  : cells[i].value ? cells[i].value
+                                   : cells[i].text,
+                  cells && cells[i].numeric);
     }
     putchar('\n');
 }

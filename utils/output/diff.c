@@ -24,19 +24,27 @@ struct kp_error *select_braces(const struct kp_strings *words, struct kp_selecti
             if (!open || i == closed)
                 KP_TRY(kp_selection_add(&sides[i], *word));
     }
-    return sound && closed == 2 ? NULL : kp_error_usage("write a comparison as { OLD } { NEW }, with spaces around each brace");
+    return sound && closed == 2
+               ? NULL
+               : kp_error_usage(
+                     "write a comparison as { OLD } { NEW }, with spaces around each brace");
 }
 
 bool change_is_shown(const struct report *report, const struct kp_change *change)
 {
     struct kp_function function = {.name = change->symbol, .label = change->symbol};
-    return change->sides[0].amount.count + change->sides[1].amount.count && fmax(change->sides[0].share, change->sides[1].share) >= report->threshold && kp_symbol_filter_takes(&report->filter, &function);
+    return change->sides[0].amount.count + change->sides[1].amount.count &&
+           fmax(change->sides[0].share, change->sides[1].share) >= report->threshold &&
+           kp_symbol_filter_takes(&report->filter, &function);
 }
 
-static void add_name_columns(struct sheet *sheet, const struct report *report, const struct kp_profile *profile)
+static void add_name_columns(struct sheet *sheet, const struct report *report,
+                             const struct kp_profile *profile)
 {
-    sheet_column(sheet, report->by & KP_BY(LINE) ? "line" : NULL, report->by & KP_BY(LINE) ? "linenr info" : NULL, 28);
-    sheet_column(sheet, "image", spans_images(profile) || report->by == KP_BY(IMAGE) ? "image name" : NULL, 25);
+    sheet_column(sheet, report->by & KP_BY(LINE) ? "line" : NULL,
+                 report->by & KP_BY(LINE) ? "linenr info" : NULL, 28);
+    sheet_column(sheet, "image",
+                 spans_images(profile) || report->by == KP_BY(IMAGE) ? "image name" : NULL, 25);
     sheet_column(sheet, "symbol", report->by == KP_BY(IMAGE) ? NULL : "symbol name", 0);
 }
 
@@ -61,7 +69,8 @@ static int compare_new_weights(const void *left, const void *right)
     return order ? order : strcmp(a->symbol, b->symbol);
 }
 
-void print_share_difference(const struct report *report, struct kp_difference *difference, const struct kp_profile *newer)
+void print_share_difference(const struct report *report, struct kp_difference *difference,
+                            const struct kp_profile *newer)
 {
     AUTO_SHEET struct sheet sheet = {0};
     kp_vec_sort(&difference->rows, compare_new_weights);
@@ -88,20 +97,28 @@ static void add_change(struct sheet *sheet, const struct kp_change *change, uint
         sheet_number(sheet, change->sides[i].rate, cost_text(change->sides[i].rate, unit).text);
     }
     add_relative_change(sheet, change->sides[0].rate, change->sides[1].rate, 1);
-    sheet_text(sheet, !change->significant ? "noise" : change->sides[1].rate > change->sides[0].rate ? "more" : "less");
+    sheet_text(sheet, !change->significant                            ? "noise"
+                      : change->sides[1].rate > change->sides[0].rate ? "more"
+                                                                      : "less");
     add_name_cells(sheet, change);
 }
 
 static char *describe_side(const struct kp_difference *difference, int side)
 {
     size_t runs = difference->sides[side].runs, trials = difference->sides[side].trials;
-    KP_AUTO_FREE char *basis = runs > 1 ? kp_format("noise is judged by the spread of its %zu runs", runs)
-        : trials > 1 ? kp_format("it is one run, so noise is judged by the spread of %zu stretches of it, which misses what varies between runs", trials)
-                     : kp_strdup("it is one run and too short to judge noise, so nothing is flagged; record 5 s or more");
-    return kp_format("%s: %.3f s; %s", side ? "New" : "Old", difference->sides[side].seconds, basis);
+    KP_AUTO_FREE char *basis =
+        runs > 1     ? kp_format("noise is judged by the spread of its %zu runs", runs)
+        : trials > 1 ? kp_format("it is one run, so noise is judged by the spread of %zu stretches "
+                                 "of it, which misses what varies between runs",
+                                 trials)
+                     : kp_strdup("it is one run and too short to judge noise, so nothing is "
+                                 "flagged; record 5 s or more");
+    return kp_format("%s: %.3f s; %s", side ? "New" : "Old", difference->sides[side].seconds,
+                     basis);
 }
 
-void print_cost_difference(const struct report *report, const struct kp_difference *difference, const struct kp_profile *newer)
+void print_cost_difference(const struct report *report, const struct kp_difference *difference,
+                           const struct kp_profile *newer)
 {
     AUTO_SHEET struct sheet sheet = {0};
     struct json_object *about = header_json(newer);
@@ -110,8 +127,11 @@ void print_cost_difference(const struct report *report, const struct kp_differen
         print_header(newer, "");
     for (int i = 0; i < 2; i++) {
         const char *side = i ? "new" : "old";
-        KP_AUTO_FREE char *description = describe_side(difference, i), *samples = kp_format("%s_samples", side), *key = kp_format("%s_percent", side), *title = kp_format("%s %%", side);
-        KP_AUTO_FREE char *cost_key = kp_format("%s_cost", side), *cost_title = kp_format("%s/%s", side, kp_divisor_name(&report->divisor));
+        KP_AUTO_FREE char *description = describe_side(difference, i),
+                          *samples = kp_format("%s_samples", side),
+                          *key = kp_format("%s_percent", side), *title = kp_format("%s %%", side);
+        KP_AUTO_FREE char *cost_key = kp_format("%s_cost", side),
+                          *cost_title = kp_format("%s/%s", side, kp_divisor_name(&report->divisor));
         json_put_text(about, side, description);
         if (headed)
             puts(description);

@@ -34,18 +34,23 @@ static struct kp_position position_of(const struct table *table, const struct kp
 static uint64_t offset_of(const struct table *table, const struct kp_total *row)
 {
     const struct kp_profile *profile = table->profile;
-    return sums_by(table, KP_BY_ADDRESS) ? profile->locations.at[row->key[KP_BY_ADDRESS]].offset : profile->functions.at[row->key[KP_BY_SYMBOL]].offset;
+    return sums_by(table, KP_BY_ADDRESS) ? profile->locations.at[row->key[KP_BY_ADDRESS]].offset
+                                         : profile->functions.at[row->key[KP_BY_SYMBOL]].offset;
 }
 
-static int compare_by(const struct table *table, enum sort_key key, const struct kp_total *a, const struct kp_total *b)
+static int compare_by(const struct table *table, enum sort_key key, const struct kp_total *a,
+                      const struct kp_total *b)
 {
     const struct kp_profile *profile = table->profile;
     if (key == SORT_SAMPLE)
-        return KP_COMPARE(kp_total_amounts(&table->totals, b)->weight, kp_total_amounts(&table->totals, a)->weight);
+        return KP_COMPARE(kp_total_amounts(&table->totals, b)->weight,
+                          kp_total_amounts(&table->totals, a)->weight);
     if (key == SORT_APP && sums_by(table, KP_BY_APP))
-        return strcmp(profile->names.list.at[a->key[KP_BY_APP]], profile->names.list.at[b->key[KP_BY_APP]]);
+        return strcmp(profile->names.list.at[a->key[KP_BY_APP]],
+                      profile->names.list.at[b->key[KP_BY_APP]]);
     if (key == SORT_IMAGE || key == SORT_APP)
-        return strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label, profile->images.at[b->key[KP_BY_IMAGE]]->label);
+        return strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label,
+                      profile->images.at[b->key[KP_BY_IMAGE]]->label);
     if (!sums_by(table, KP_BY_SYMBOL))
         return 0;
     if (key == SORT_SYMBOL)
@@ -53,7 +58,8 @@ static int compare_by(const struct table *table, enum sort_key key, const struct
     if (key == SORT_VMA)
         return KP_COMPARE(offset_of(table, a), offset_of(table, b));
     struct kp_position left = position_of(table, a), right = position_of(table, b);
-    return kp_equal(left.file, right.file) ? KP_COMPARE(left.line, right.line) : strcmp(left.file, right.file);
+    return kp_equal(left.file, right.file) ? KP_COMPARE(left.line, right.line)
+                                           : strcmp(left.file, right.file);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -64,7 +70,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     KP_EACH(key, &table->report->order)
         order = order ? order : compare_by(table, *key, a, b);
     if (!table->report->order.count && sums_by(table, KP_BY_TIME))
-        order = KP_COMPARE(table->profile->slices.at[a->key[KP_BY_TIME]].slice.start, table->profile->slices.at[b->key[KP_BY_TIME]].slice.start);
+        order = KP_COMPARE(table->profile->slices.at[a->key[KP_BY_TIME]].slice.start,
+                           table->profile->slices.at[b->key[KP_BY_TIME]].slice.start);
     order = order ? order : kp_totals_compare(&table->totals, a, b);
     return table->report->reverse ? -order : order;
 }
@@ -77,7 +84,8 @@ static void add_columns(struct table *table)
     if (report->show_address)
         sheet_column(sheet, "vma", "vma", 9);
     KP_EACH(column, &profile->columns) {
-        KP_AUTO_FREE char *prefix = profile->columns.count > 1 ? kp_format("%s.", column->event.name) : kp_strdup("");
+        KP_AUTO_FREE char *prefix =
+            profile->columns.count > 1 ? kp_format("%s.", column->event.name) : kp_strdup("");
         add_amount_columns(sheet, report, prefix, column->event.unit);
     }
     if (sums_by(table, KP_BY_TIME)) {
@@ -98,7 +106,9 @@ static void add_columns(struct table *table)
     if (sums_by(table, KP_BY_LINE))
         sheet_column(sheet, "inlined", "inlined from", 28);
     if (sums_by(table, KP_BY_IMAGE)) {
-        sheet_column(sheet, "image", spans_images(profile) || !sums_by(table, KP_BY_SYMBOL) ? "image name" : NULL, 25);
+        sheet_column(sheet, "image",
+                     spans_images(profile) || !sums_by(table, KP_BY_SYMBOL) ? "image name" : NULL,
+                     25);
         sheet_column(sheet, "build_id", NULL, 0);
     }
     if (sums_by(table, KP_BY_APP))
@@ -116,7 +126,8 @@ static void add_circumstances(struct table *table, const struct kp_total *row)
     if (sums_by(table, KP_BY_TIME)) {
         struct kp_slice slice = profile->slices.at[row->key[KP_BY_TIME]].slice;
         sheet_text(sheet, kp_moment_text(slice.start).text);
-        sheet_number(sheet, (double)(slice.end - slice.start), cost_text((double)(slice.end - slice.start), KP_UNIT_TIME).text);
+        sheet_number(sheet, (double)(slice.end - slice.start),
+                     cost_text((double)(slice.end - slice.start), KP_UNIT_TIME).text);
     }
     if (sums_by(table, KP_BY_CPU))
         sheet_count(sheet, row->key[KP_BY_CPU]);
@@ -139,21 +150,27 @@ static void add_row(struct table *table, const struct kp_total *row, bool detail
     if (report->show_address)
         add_address_cell(sheet, profile, row->key[KP_BY_IMAGE], offset_of(table, row), "");
     for (size_t i = 0; i < profile->columns.count; i++)
-        add_amount_cells(sheet, report, kp_total_amounts(&table->totals, row)[i], &table->contexts[i]);
+        add_amount_cells(sheet, report, kp_total_amounts(&table->totals, row)[i],
+                         &table->contexts[i]);
     add_circumstances(table, row);
     if (report->debug_info)
         add_position_cell(sheet, report, position_of(table, row));
     if (sums_by(table, KP_BY_LINE)) {
         const struct kp_line *line = &profile->lines.at[row->key[KP_BY_LINE]];
         KP_AUTO_FREE char *helper = position_text(&line->inner, report->long_names);
-        sheet_shown_as(sheet, kp_equal(line->inner.file, line->own.file) ? "" : helper, kp_equal(line->inner.file, line->own.file) ? "-" : helper);
+        sheet_shown_as(sheet, kp_equal(line->inner.file, line->own.file) ? "" : helper,
+                       kp_equal(line->inner.file, line->own.file) ? "-" : helper);
     }
     if (sums_by(table, KP_BY_IMAGE)) {
         sheet_text(sheet, detail ? "" : image_text(report, profile, row->key[KP_BY_IMAGE]));
-        sheet_text(sheet, kp_build_id_text(&profile->images.at[row->key[KP_BY_IMAGE]]->image.id).text);
+        sheet_text(sheet,
+                   kp_build_id_text(&profile->images.at[row->key[KP_BY_IMAGE]]->image.id).text);
     }
     if (sums_by(table, KP_BY_APP))
-        sheet_shown_as(sheet, profile->names.list.at[row->key[KP_BY_APP]], *profile->names.list.at[row->key[KP_BY_APP]] ? profile->names.list.at[row->key[KP_BY_APP]] : "(kernel)");
+        sheet_shown_as(sheet, profile->names.list.at[row->key[KP_BY_APP]],
+                       *profile->names.list.at[row->key[KP_BY_APP]]
+                           ? profile->names.list.at[row->key[KP_BY_APP]]
+                           : "(kernel)");
     if (sums_by(table, KP_BY_SYMBOL)) {
         sheet_text(sheet, detail ? "" : profile->functions.at[row->key[KP_BY_SYMBOL]].label);
         sheet_text(sheet, profile->functions.at[row->key[KP_BY_SYMBOL]].section);
@@ -165,7 +182,9 @@ static void apply_symbol_filter(struct table *table)
 {
     size_t kept = 0;
     KP_EACH(row, &table->totals.rows) {
-        if (sums_by(table, KP_BY_SYMBOL) && !kp_symbol_filter_takes(&table->report->filter, &table->profile->functions.at[row->key[KP_BY_SYMBOL]]))
+        if (sums_by(table, KP_BY_SYMBOL) &&
+            !kp_symbol_filter_takes(&table->report->filter,
+                                    &table->profile->functions.at[row->key[KP_BY_SYMBOL]]))
             continue;
         for (size_t i = 0; i < table->profile->columns.count; i++)
             table->contexts[i].whole += kp_total_amounts(&table->totals, row)[i].weight;
@@ -179,17 +198,22 @@ static struct kp_error *table_prepare(struct table *table, unsigned by)
     double divisor;
     KP_TRY(report_divisor(table->report, table->profile, &divisor));
     for (size_t i = 0; i < table->profile->columns.count; i++)
-        table->contexts[i] = (struct amount_context){.unit = table->profile->columns.at[i].event.unit, .divisor = divisor};
+        table->contexts[i] = (struct amount_context){
+            .unit = table->profile->columns.at[i].event.unit, .divisor = divisor};
     kp_totals_compute(&table->totals, table->profile, by);
     apply_symbol_filter(table);
     add_columns(table);
-    return table->totals.rows.count ? NULL : kp_error_new("no sampled function is left after -i and -e; kp_report -l lists them");
+    return table->totals.rows.count
+               ? NULL
+               : kp_error_new(
+                     "no sampled function is left after -i and -e; kp_report -l lists them");
 }
 
 static bool is_shown(const struct table *table, const struct kp_total *row)
 {
     for (size_t i = 0; i < table->profile->columns.count; i++)
-        if (kp_percent(kp_total_amounts(&table->totals, row)[i].weight, table->contexts[i].whole) >= table->report->threshold)
+        if (kp_percent(kp_total_amounts(&table->totals, row)[i].weight, table->contexts[i].whole) >=
+            table->report->threshold)
             return true;
     return false;
 }
@@ -201,12 +225,17 @@ static void print_summary(const struct table *table)
     if (!table->report->no_header) {
         print_header(profile, "");
         KP_EACH(column, &profile->columns) {
-            KP_AUTO_FREE char *title = kp_format("%s:%ju", column->event.name, (uintmax_t)(column->event.count ? column->event.count : column->event.period ? column->event.period : column->event.rate));
+            KP_AUTO_FREE char *title =
+                kp_format("%s:%ju", column->event.name,
+                          (uintmax_t)(column->event.count    ? column->event.count
+                                      : column->event.period ? column->event.period
+                                                             : column->event.rate));
             KP_AUTO_FREE char *printable = kp_printable(title);
             printf(strlen(printable) > 17 ? "%.14s...|" : "%17s|", printable);
         }
         for (size_t i = 0; i < 2 * count; i++)
-            printf("%s%s", i % count ? "" : "\n", i < count ? "  samples|      %|" : "------------------");
+            printf("%s%s", i % count ? "" : "\n",
+                   i < count ? "  samples|      %|" : "------------------");
         putchar('\n');
     }
     KP_EACH(row, &table->totals.rows) {
@@ -214,7 +243,8 @@ static void print_summary(const struct table *table)
             continue;
         const struct kp_amount *amounts = kp_total_amounts(&table->totals, row);
         for (size_t i = 0; i < count; i++)
-            printf("%9ju %s ", (uintmax_t)amounts[i].count, percent_text(kp_percent(amounts[i].weight, table->contexts[i].whole)).text);
+            printf("%9ju %s ", (uintmax_t)amounts[i].count,
+                   percent_text(kp_percent(amounts[i].weight, table->contexts[i].whole)).text);
         put_text(image_text(table->report, profile, row->key[KP_BY_IMAGE]));
         putchar('\n');
     }
@@ -227,7 +257,8 @@ static int compare_details(const void *left, const void *right, void *context)
     return order ? order : KP_COMPARE(offset_of(context, a), offset_of(context, b));
 }
 
-static void print_details(struct table *details, const struct table *table, const struct kp_total *row)
+static void print_details(struct table *details, const struct table *table,
+                          const struct kp_total *row)
 {
     const struct kp_total *detail = details->totals.rows.at;
     for (size_t span = details->totals.rows.count; span;) {
@@ -239,7 +270,9 @@ static void print_details(struct table *details, const struct table *table, cons
         details->contexts[i].whole = kp_total_amounts(&table->totals, row)[i].weight;
         details->contexts[i].so_far = (struct kp_amount){0};
     }
-    for (; detail <= kp_vec_last(&details->totals.rows) && memcmp(detail->key, row->key, KP_BY_ADDRESS * sizeof *row->key) == 0; detail++) {
+    for (; detail <= kp_vec_last(&details->totals.rows) &&
+           memcmp(detail->key, row->key, KP_BY_ADDRESS * sizeof *row->key) == 0;
+         detail++) {
         add_row(details, detail, true);
         fputs("  ", stdout);
         sheet_print_row(&details->sheet, sheet_rows(&details->sheet) - 1);
@@ -248,7 +281,8 @@ static void print_details(struct table *details, const struct table *table, cons
 
 static struct kp_error *print_with_details(struct table *table)
 {
-    KP_CLEANUP(table_release) struct table details = {.report = table->report, .profile = table->profile};
+    KP_CLEANUP(table_release)
+    struct table details = {.report = table->report, .profile = table->profile};
     KP_TRY(table_prepare(&details, table->totals.by | KP_BY(ADDRESS)));
     kp_vec_sort_with(&details.totals.rows, compare_details, &details);
     sheet_print_report(&table->sheet, table->profile, FORMAT_TEXT, !table->report->no_header);

@@ -27,9 +27,11 @@ static struct kp_error *view_prepare(struct view *view, enum kp_graph_scope scop
     uint32_t column = kp_profile_single_column(view->profile);
     kp_tree_build(&tree, view->profile, column, NULL);
     kp_graph_build(&view->graph, view->profile, &tree, scope);
-    view->context = (struct amount_context){.whole = view->graph.total.weight, .unit = view->profile->columns.at[column].event.unit};
+    view->context = (struct amount_context){.whole = view->graph.total.weight,
+                                            .unit = view->profile->columns.at[column].event.unit};
     if (!view->graph.total.count)
-        return kp_error_new("no samples: the selected code was only ever stopped by interrupts; kp_report --tree shows them");
+        return kp_error_new("no samples: the selected code was only ever stopped by interrupts; "
+                            "kp_report --tree shows them");
     return report_divisor(view->report, view->profile, &view->context.divisor);
 }
 
@@ -39,21 +41,26 @@ static int compare_functions(const void *left, const void *right, void *context)
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     bool by_name = view->report->order.count && view->report->order.at[0] == SORT_SYMBOL;
     int order = by_name ? 0 : KP_COMPARE(view->weights[b].weight, view->weights[a].weight);
-    order = order || by_name ? order : KP_COMPARE(view->graph.inclusive[b].weight, view->graph.inclusive[a].weight);
+    order = order || by_name
+                ? order
+                : KP_COMPARE(view->graph.inclusive[b].weight, view->graph.inclusive[a].weight);
     order = order ? order : kp_function_compare(view->profile, a, b);
     return view->report->reverse ? -order : order;
 }
 
 static bool is_shown(const struct view *view, uint32_t function, struct kp_amount amount)
 {
-    return amount.count && kp_percent(amount.weight, view->graph.total.weight) >= view->report->threshold && kp_symbol_filter_takes(&view->report->filter, &view->profile->functions.at[function]);
+    return amount.count &&
+           kp_percent(amount.weight, view->graph.total.weight) >= view->report->threshold &&
+           kp_symbol_filter_takes(&view->report->filter, &view->profile->functions.at[function]);
 }
 
 static void choose_functions(struct view *view, const struct kp_amount *weights, bool selected_only)
 {
     view->weights = weights;
     for (uint32_t i = 0; i < view->profile->functions.count; i++)
-        if (is_shown(view, i, view->graph.inclusive[i]) && (!selected_only || kp_function_is_selected(view->profile, i)))
+        if (is_shown(view, i, view->graph.inclusive[i]) &&
+            (!selected_only || kp_function_is_selected(view->profile, i)))
             kp_vec_push(&view->functions, i);
     kp_vec_sort_with(&view->functions, compare_functions, view);
 }
@@ -76,7 +83,8 @@ struct adjacency {
 static struct adjacency link_edges(const struct view *view, bool by_callee)
 {
     const struct kp_graph *graph = &view->graph;
-    struct adjacency lists = {KP_NEW_ARRAY(uint32_t, view->profile->functions.count), KP_NEW_ARRAY(uint32_t, graph->edges.count + 1)};
+    struct adjacency lists = {KP_NEW_ARRAY(uint32_t, view->profile->functions.count),
+                              KP_NEW_ARRAY(uint32_t, graph->edges.count + 1)};
     for (uint32_t i = (uint32_t)graph->edges.count; i; i--) {
         const struct kp_edge *edge = &graph->edges.at[i - 1];
         if (edge->caller == KP_NONE)
@@ -94,16 +102,20 @@ static void adjacency_release(struct adjacency *lists)
     free(lists->next);
 }
 
-static void add_graph_row(struct view *view, uint32_t subject, const char *role, uint32_t function, struct kp_amount amount, uint64_t whole)
+static void add_graph_row(struct view *view, uint32_t subject, const char *role, uint32_t function,
+                          struct kp_amount amount, uint64_t whole)
 {
     struct sheet *sheet = &view->sheet;
     struct amount_context context = view->context;
-    KP_AUTO_FREE char *shown = kp_equal(role, "self") ? kp_format("%s [self]", view->profile->functions.at[function].label) : NULL;
+    KP_AUTO_FREE char *shown =
+        kp_equal(role, "self") ? kp_format("%s [self]", view->profile->functions.at[function].label)
+                               : NULL;
     context.whole = view->report->global_percent ? context.whole : whole;
     sheet_text(sheet, view->profile->functions.at[subject].label);
     sheet_text(sheet, role);
     if (view->report->show_address)
-        add_address_cell(sheet, view->profile, view->profile->functions.at[function].image, view->profile->functions.at[function].offset, "");
+        add_address_cell(sheet, view->profile, view->profile->functions.at[function].image,
+                         view->profile->functions.at[function].offset, "");
     add_amount_cells(sheet, view->report, amount, &context);
     add_function_cells(sheet, view->report, view->profile, function, shown);
     if (view->report->format != FORMAT_TEXT)
@@ -113,7 +125,8 @@ static void add_graph_row(struct view *view, uint32_t subject, const char *role,
     sheet_clear(sheet);
 }
 
-static void add_graph_entry(struct view *view, uint32_t function, const struct adjacency *callers, const struct adjacency *callees)
+static void add_graph_entry(struct view *view, uint32_t function, const struct adjacency *callers,
+                            const struct adjacency *callees)
 {
     const struct kp_edge *edges = view->graph.edges.at;
     struct kp_amount self = view->graph.self[function];
@@ -126,7 +139,8 @@ static void add_graph_entry(struct view *view, uint32_t function, const struct a
     for (uint32_t i = callees->first[function]; i; i = callees->next[i])
         calling += edges[i - 1].amount.weight;
     while (incoming.count--) /* the heaviest caller stands next to the function */
-        add_graph_row(view, function, "caller", edges[incoming.at[incoming.count]].caller, edges[incoming.at[incoming.count]].amount, called);
+        add_graph_row(view, function, "caller", edges[incoming.at[incoming.count]].caller,
+                      edges[incoming.at[incoming.count]].amount, called);
     add_graph_row(view, function, "function", function, self, view->graph.total.weight);
     uint32_t i = callees->first[function];
     for (; i && edges[i - 1].amount.weight > self.weight; i = callees->next[i])
@@ -143,7 +157,9 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
     KP_TRY(view_prepare(&view, KP_GRAPH_WHOLE));
     choose_functions(&view, view.graph.self, true);
     kp_vec_sort_with(&view.graph.edges, compare_by_weight, profile);
-    KP_CLEANUP(adjacency_release) struct adjacency callers = link_edges(&view, true), callees = link_edges(&view, false);
+    KP_CLEANUP(adjacency_release)
+    struct adjacency callers = link_edges(&view, true),
+                     callees = link_edges(&view, false);
     sheet_column(&view.sheet, "function", NULL, 0);
     sheet_column(&view.sheet, "role", NULL, 0);
     if (report->show_address)
@@ -176,7 +192,8 @@ struct kp_error *print_inclusive(const struct report *report, struct kp_profile 
     KP_EACH(function, &view.functions) {
         add_amount_cells(&view.sheet, report, view.graph.inclusive[*function], &view.context);
         sheet_count(&view.sheet, view.graph.self[*function].count);
-        sheet_percent(&view.sheet, kp_percent(view.graph.self[*function].weight, view.graph.total.weight));
+        sheet_percent(&view.sheet,
+                      kp_percent(view.graph.self[*function].weight, view.graph.total.weight));
         add_function_cells(&view.sheet, report, profile, *function, NULL);
     }
     sheet_print_report(&view.sheet, profile, report->format, !report->no_header);
@@ -187,12 +204,15 @@ static void add_crossings(struct view *view, bool entering)
 {
     struct kp_profile *profile = view->profile;
     KP_EACH(edge, &view->graph.edges) {
-        if (kp_function_is_selected(profile, edge->callee) != entering || kp_function_is_selected(profile, edge->caller) == entering || !is_shown(view, edge->callee, edge->amount))
+        if (kp_function_is_selected(profile, edge->callee) != entering ||
+            kp_function_is_selected(profile, edge->caller) == entering ||
+            !is_shown(view, edge->callee, edge->amount))
             continue;
         add_amount_cells(&view->sheet, view->report, edge->amount, &view->context);
         sheet_text(&view->sheet, entering ? "entry" : "exit");
         add_function_cells(&view->sheet, view->report, profile, edge->callee, NULL);
-        sheet_text(&view->sheet, edge->caller == KP_NONE ? "" : profile->functions.at[edge->caller].label);
+        sheet_text(&view->sheet,
+                   edge->caller == KP_NONE ? "" : profile->functions.at[edge->caller].label);
     }
 }
 

@@ -38,7 +38,8 @@ struct json_object *sheet_json(const struct sheet *sheet)
         struct json_object *object = kp_allocated(json_object_new_object());
         for (size_t i = 0; i < sheet->columns.count; i++)
             if (sheet->columns.at[i].key)
-                json_put(object, sheet->columns.at[i].key, cell_json(&sheet->cells.at[row * sheet->columns.count + i]));
+                json_put(object, sheet->columns.at[i].key,
+                         cell_json(&sheet->cells.at[row * sheet->columns.count + i]));
         kp_allocated(json_object_array_add(rows, object) == 0 ? rows : NULL);
     }
     return rows;
@@ -46,7 +47,8 @@ struct json_object *sheet_json(const struct sheet *sheet)
 
 void json_print(struct json_object *object)
 {
-    const char *text = json_object_to_json_string_ext(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+    const char *text = json_object_to_json_string_ext(
+        object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
     kp_allocated(text ? object : NULL);
     puts(text ? text : "");
     json_object_put(object);

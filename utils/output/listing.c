@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-static const struct kp_location *location_of(const struct kp_profile *profile, const struct kp_total *row)
+static const struct kp_location *location_of(const struct kp_profile *profile,
+                                             const struct kp_total *row)
 {
     return &profile->locations.at[row->key[KP_BY_ADDRESS]];
 }
@@ -11,7 +12,8 @@ static int compare_addresses(const void *left, const void *right, void *profile)
 {
     const struct kp_total *a = left, *b = right;
     int order = KP_COMPARE(a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
-    return order ? order : KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
+    return order ? order
+                 : KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
 }
 
 void annotator_start(struct annotator *annotator)
@@ -27,9 +29,12 @@ void annotator_release(struct annotator *annotator)
     kp_totals_release(&annotator->addresses);
 }
 
-size_t annotator_addresses(const struct annotator *annotator, uint32_t function, const struct kp_total **first)
+size_t annotator_addresses(const struct annotator *annotator, uint32_t function,
+                           const struct kp_total **first)
 {
-    size_t start = function ? kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function - 1) : 0;
+    size_t start =
+        function ? kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function - 1)
+                 : 0;
     *first = annotator->addresses.rows.at + start;
     return kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function) - start;
 }
@@ -43,18 +48,23 @@ void listing_release(struct listing *listing)
 }
 
 /* Takes `text` over. */
-static uint32_t add_row(const struct annotator *annotator, struct listing *listing, int kind, char *text)
+static uint32_t add_row(const struct annotator *annotator, struct listing *listing, int kind,
+                        char *text)
 {
-    uint32_t row = kp_vec_push(&listing->rows, (struct listing_row){(__typeof__(listing->rows.at->kind))kind, (uint32_t)listing->amounts.count, text});
+    uint32_t row =
+        kp_vec_push(&listing->rows, (struct listing_row){(__typeof__(listing->rows.at->kind))kind,
+                                                         (uint32_t)listing->amounts.count, text});
     for (size_t i = 0; i < annotator->profile->columns.count; i++)
         kp_vec_add(&listing->amounts);
     return row;
 }
 
-static void credit(const struct annotator *annotator, struct listing *listing, uint32_t row, const struct kp_total *address)
+static void credit(const struct annotator *annotator, struct listing *listing, uint32_t row,
+                   const struct kp_total *address)
 {
     for (size_t i = 0; i < annotator->profile->columns.count; i++)
-        kp_amount_add(&listing->amounts.at[listing->rows.at[row].amounts + i], kp_total_amounts(&annotator->addresses, address)[i]);
+        kp_amount_add(&listing->amounts.at[listing->rows.at[row].amounts + i],
+                      kp_total_amounts(&annotator->addresses, address)[i]);
 }
 
 struct hit {
@@ -76,43 +86,55 @@ static int compare_hits(const void *left, const void *right)
     return order ? order : compare_positions(&a->line.inner, &b->line.inner);
 }
 
-static void add_hits(struct annotator *annotator, uint32_t function, const char *only_file, hit_list *hits)
+static void add_hits(struct annotator *annotator, uint32_t function, const char *only_file,
+                     hit_list *hits)
 {
     const struct kp_total *address;
-    for (size_t count = annotator_addresses(annotator, function, &address); count; count--, address++) {
+    for (size_t count = annotator_addresses(annotator, function, &address); count;
+         count--, address++) {
         uint32_t line = kp_profile_line(annotator->profile, address->key[KP_BY_ADDRESS]);
         if (!only_file || kp_equal(annotator->profile->lines.at[line].own.file, only_file))
             kp_vec_push(hits, (struct hit){annotator->profile->lines.at[line], address});
     }
 }
 
-const char *annotator_text_at(struct annotator *annotator, const struct kp_image *image, const struct kp_position *position)
+const char *annotator_text_at(struct annotator *annotator, const struct kp_image *image,
+                              const struct kp_position *position)
 {
-    const char *text = kp_source_line(kp_sources_get(&annotator->sources, image, position->file), position->line);
+    const char *text =
+        kp_source_line(kp_sources_get(&annotator->sources, image, position->file), position->line);
     return text ? text + strspn(text, " ") : "";
 }
 
-/* Credits the hits on one line to `row`, lists the helpers inlined there, and returns the next hit. */
-static const struct hit *add_line_hits(struct annotator *annotator, const struct kp_image *image, struct listing *listing, uint32_t row, const struct hit *hit, const struct hit *end)
+/* Credits the hits on one line to `row`, lists the helpers inlined there, and returns the next hit.
+ */
+static const struct hit *add_line_hits(struct annotator *annotator, const struct kp_image *image,
+                                       struct listing *listing, uint32_t row, const struct hit *hit,
+                                       const struct hit *end)
 {
     const struct hit *first = hit;
-    for (uint32_t part = 0; hit < end && compare_positions(&hit->line.own, &first->line.own) == 0; hit++) {
+    for (uint32_t part = 0; hit < end && compare_positions(&hit->line.own, &first->line.own) == 0;
+         hit++) {
         const struct kp_position *inner = &hit->line.inner;
         credit(annotator, listing, row, hit->address);
         if (kp_equal(inner->file, hit->line.own.file))
             continue;
         KP_AUTO_FREE char *where = position_text(inner, annotator->long_names);
         if (!part || compare_positions(inner, &hit[-1].line.inner) != 0)
-            part = add_row(annotator, listing, ROW_PART, kp_format("inlined %s, %s: %s", inner->function, where, annotator_text_at(annotator, image, inner)));
+            part = add_row(annotator, listing, ROW_PART,
+                           kp_format("inlined %s, %s: %s", inner->function, where,
+                                     annotator_text_at(annotator, image, inner)));
         credit(annotator, listing, part, hit->address);
     }
     return hit;
 }
 
-static void add_plain_lines(const struct annotator *annotator, struct listing *listing, const struct kp_source *source, uint64_t first, uint64_t last)
+static void add_plain_lines(const struct annotator *annotator, struct listing *listing,
+                            const struct kp_source *source, uint64_t first, uint64_t last)
 {
     for (uint64_t line = first; line <= KP_MIN(last, source->lines.count); line++)
-        add_row(annotator, listing, ROW_CODE, kp_format("%5" PRIu64 "  %s", line, source->lines.at[line - 1]));
+        add_row(annotator, listing, ROW_CODE,
+                kp_format("%5" PRIu64 "  %s", line, source->lines.at[line - 1]));
 }
 
 void annotator_check_source(struct annotator *annotator, uint32_t number)
@@ -120,13 +142,15 @@ void annotator_check_source(struct annotator *annotator, uint32_t number)
     const struct kp_function *function = &annotator->profile->functions.at[number];
     struct kp_binary *binary = kp_profile_binary(annotator->profile, function->image);
     struct kp_position definition;
-    if (function->size && kp_binary_definition(binary, function->section, function->offset, &definition))
+    if (function->size &&
+        kp_binary_definition(binary, function->section, function->offset, &definition))
         kp_sources_check(&annotator->sources, binary->image, &definition);
 }
 
 void list_source(struct annotator *annotator, uint32_t function, struct listing *listing)
 {
-    const struct kp_image *image = &annotator->profile->images.at[annotator->profile->functions.at[function].image]->image;
+    const struct kp_image *image =
+        &annotator->profile->images.at[annotator->profile->functions.at[function].image]->image;
     KP_AUTO_VEC hit_list hits = {0};
     const struct kp_source *previous = NULL;
     uint64_t context = KP_MIN(annotator->context, UINT32_MAX), shown = 0;
@@ -139,11 +163,14 @@ void list_source(struct annotator *annotator, uint32_t function, struct listing 
         const char *text = kp_source_line(source, own->line);
         uint64_t first = own->line > context ? own->line - context : 1;
         if (source != previous && *own->file)
-            add_row(annotator, listing, ROW_COMMENT, kp_format("/* %s%s */", own->file, source->found_at ? "" : " (not found; try --search-dirs)"));
+            add_row(annotator, listing, ROW_COMMENT,
+                    kp_format("/* %s%s */", own->file,
+                              source->found_at ? "" : " (not found; try --search-dirs)"));
         else if (text && first > shown + 1)
             add_row(annotator, listing, ROW_COMMENT, kp_strdup("  ..."));
         if (text)
-            add_plain_lines(annotator, listing, source, source == previous ? KP_MAX(first, shown + 1) : first, own->line);
+            add_plain_lines(annotator, listing, source,
+                            source == previous ? KP_MAX(first, shown + 1) : first, own->line);
         else
             add_row(annotator, listing, ROW_CODE, position_text(own, annotator->long_names));
         hit = add_line_hits(annotator, image, listing, (uint32_t)listing->rows.count - 1, hit, end);
@@ -155,16 +182,19 @@ void list_source(struct annotator *annotator, uint32_t function, struct listing 
     }
 }
 
-void list_file(struct annotator *annotator, const struct kp_source *source, const struct kp_totals *functions, struct listing *listing)
+void list_file(struct annotator *annotator, const struct kp_source *source,
+               const struct kp_totals *functions, struct listing *listing)
 {
     struct kp_profile *profile = annotator->profile;
     KP_AUTO_VEC hit_list hits = {0};
-    KP_AUTO_FREE const struct kp_total **defined = KP_NEW_ARRAY(const struct kp_total *, source->lines.count + 1);
+    KP_AUTO_FREE const struct kp_total **defined =
+        KP_NEW_ARRAY(const struct kp_total *, source->lines.count + 1);
     KP_EACH(row, &functions->rows) {
         if (&profile->images.at[row->key[KP_BY_IMAGE]]->image != source->image)
             continue;
         struct kp_position definition = function_position(profile, row->key[KP_BY_SYMBOL]);
-        if (kp_equal(definition.file, source->built_as) && definition.line <= source->lines.count && !defined[definition.line])
+        if (kp_equal(definition.file, source->built_as) && definition.line <= source->lines.count &&
+            !defined[definition.line])
             defined[definition.line] = row;
         annotator_check_source(annotator, row->key[KP_BY_SYMBOL]);
         add_hits(annotator, row->key[KP_BY_SYMBOL], source->built_as, &hits);
@@ -173,40 +203,59 @@ void list_file(struct annotator *annotator, const struct kp_source *source, cons
     const struct hit *hit = hits.at, *end = hits.at + hits.count;
     for (uint32_t line = 1; line <= source->lines.count || (hit && hit < end);) {
         if (hit && hit < end && (hit->line.own.line < line || line > source->lines.count)) {
-            hit = add_line_hits(annotator, source->image, listing, add_row(annotator, listing, ROW_CODE, position_text(&hit->line.own, false)), hit, end);
+            hit = add_line_hits(
+                annotator, source->image, listing,
+                add_row(annotator, listing, ROW_CODE, position_text(&hit->line.own, false)), hit,
+                end);
             continue;
         }
-        KP_AUTO_FREE char *total = defined[line] ? total_comment(profile, defined[line]->key[KP_BY_SYMBOL], kp_total_amounts(functions, defined[line])) : NULL;
-        uint32_t row = add_row(annotator, listing, ROW_CODE, kp_format("%s%s%s", source->lines.at[line - 1], total ? " " : "", total ? total : ""));
+        KP_AUTO_FREE char *total = defined[line]
+                                       ? total_comment(profile, defined[line]->key[KP_BY_SYMBOL],
+                                                       kp_total_amounts(functions, defined[line]))
+                                       : NULL;
+        uint32_t row = add_row(
+            annotator, listing, ROW_CODE,
+            kp_format("%s%s%s", source->lines.at[line - 1], total ? " " : "", total ? total : ""));
         if (hit && hit < end && hit->line.own.line == line)
             hit = add_line_hits(annotator, source->image, listing, row, hit, end);
         line++;
     }
 }
 
-static void add_source_comment(struct annotator *annotator, struct listing *listing, const struct kp_image *image, const struct kp_line *line)
+static void add_source_comment(struct annotator *annotator, struct listing *listing,
+                               const struct kp_image *image, const struct kp_line *line)
 {
-    KP_AUTO_FREE char *own = position_text(&line->own, annotator->long_names), *inner = position_text(&line->inner, annotator->long_names);
+    KP_AUTO_FREE char *own = position_text(&line->own, annotator->long_names),
+                      *inner = position_text(&line->inner, annotator->long_names);
     if (kp_equal(line->inner.file, line->own.file))
-        add_row(annotator, listing, ROW_COMMENT, kp_format("%s: %s", own, annotator_text_at(annotator, image, &line->own)));
+        add_row(annotator, listing, ROW_COMMENT,
+                kp_format("%s: %s", own, annotator_text_at(annotator, image, &line->own)));
     else
-        add_row(annotator, listing, ROW_COMMENT, kp_format("%s: %s  /* inlined %s, %s */", own, annotator_text_at(annotator, image, &line->own), line->inner.function, inner));
+        add_row(annotator, listing, ROW_COMMENT,
+                kp_format("%s: %s  /* inlined %s, %s */", own,
+                          annotator_text_at(annotator, image, &line->own), line->inner.function,
+                          inner));
 }
 
 /* Which instructions lie within the context of one that has samples. */
-static bool *choose_instructions(const struct annotator *annotator, const struct kp_instructions *instructions, const struct kp_total *address, size_t count)
+static bool *choose_instructions(const struct annotator *annotator,
+                                 const struct kp_instructions *instructions,
+                                 const struct kp_total *address, size_t count)
 {
     bool *shown = KP_NEW_ARRAY(bool, instructions->count);
     size_t context = (size_t)KP_MIN(annotator->context, instructions->count), done = 0;
     for (; count; count--, address++) {
-        size_t after = kp_vec_count_up_to(instructions, offset, location_of(annotator->profile, address)->offset);
-        for (size_t i = KP_MAX(done, after > context ? after - context - 1 : 0); i < KP_MIN(after + context, instructions->count); done = ++i)
+        size_t after = kp_vec_count_up_to(instructions, offset,
+                                          location_of(annotator->profile, address)->offset);
+        for (size_t i = KP_MAX(done, after > context ? after - context - 1 : 0);
+             i < KP_MIN(after + context, instructions->count); done = ++i)
             shown[i] = true;
     }
     return shown;
 }
 
-struct kp_error *list_assembly(struct annotator *annotator, uint32_t number, bool with_source, struct listing *listing)
+struct kp_error *list_assembly(struct annotator *annotator, uint32_t number, bool with_source,
+                               struct listing *listing)
 {
     struct kp_profile *profile = annotator->profile;
     struct kp_function function = profile->functions.at[number];
@@ -215,7 +264,8 @@ struct kp_error *list_assembly(struct annotator *annotator, uint32_t number, boo
     const struct kp_total *address;
     size_t count = annotator_addresses(annotator, number, &address);
     struct kp_line last = {{"", "", 0}, {"", "", 0}};
-    KP_TRY(kp_binary_disassemble(binary, function.section, function.offset, function.size, &instructions));
+    KP_TRY(kp_binary_disassemble(binary, function.section, function.offset, function.size,
+                                 &instructions));
     KP_AUTO_FREE bool *shown = choose_instructions(annotator, &instructions, address, count);
     if (with_source)
         annotator_check_source(annotator, number);
@@ -225,33 +275,47 @@ struct kp_error *list_assembly(struct annotator *annotator, uint32_t number, boo
             add_row(annotator, listing, ROW_COMMENT, kp_strdup("  ..."));
         if (!shown[i])
             continue;
-        struct kp_line line = with_source ? kp_profile_line_at(profile, function.image, function.section, instruction->offset) : last;
-        if (*line.own.file && (compare_positions(&line.own, &last.own) != 0 || compare_positions(&line.inner, &last.inner) != 0))
+        struct kp_line line =
+            with_source
+                ? kp_profile_line_at(profile, function.image, function.section, instruction->offset)
+                : last;
+        if (*line.own.file && (compare_positions(&line.own, &last.own) != 0 ||
+                               compare_positions(&line.inner, &last.inner) != 0))
             add_source_comment(annotator, listing, binary->image, &line);
         last = line;
         uint32_t row = add_row(annotator, listing, ROW_CODE, NULL);
         bool inside = false;
-        for (; count && (location_of(profile, address)->offset < instruction->offset + instruction->size || i + 1 == instructions.count); count--, address++) {
+        for (; count &&
+               (location_of(profile, address)->offset < instruction->offset + instruction->size ||
+                i + 1 == instructions.count);
+             count--, address++) {
             inside |= location_of(profile, address)->offset != instruction->offset;
             credit(annotator, listing, row, address);
         }
         annotator->patched |= inside;
-        listing->rows.at[row].text = kp_format("%4" PRIx64 ":   %s%s", kp_binary_address(binary, instruction->offset), instruction->text, inside ? "  [patched]" : "");
+        listing->rows.at[row].text =
+            kp_format("%4" PRIx64 ":   %s%s", kp_binary_address(binary, instruction->offset),
+                      instruction->text, inside ? "  [patched]" : "");
     }
     return NULL;
 }
 
-static void put_amounts(struct kp_buf *out, const struct kp_profile *profile, const struct kp_amount *amounts, bool zeroes)
+static void put_amounts(struct kp_buf *out, const struct kp_profile *profile,
+                        const struct kp_amount *amounts, bool zeroes)
 {
     for (size_t i = 0; i < profile->columns.count; i++) {
         if (amounts[i].count || zeroes)
-            kp_buf_printf(out, "%6" PRIu64 " %s ", amounts[i].count, percent_text(kp_percent(amounts[i].weight, profile->columns.at[i].total.weight)).text);
+            kp_buf_printf(
+                out, "%6" PRIu64 " %s ", amounts[i].count,
+                percent_text(kp_percent(amounts[i].weight, profile->columns.at[i].total.weight))
+                    .text);
         else
             kp_buf_printf(out, "%15s", "");
     }
 }
 
-char *total_comment(const struct kp_profile *profile, uint32_t function, const struct kp_amount *amounts)
+char *total_comment(const struct kp_profile *profile, uint32_t function,
+                    const struct kp_amount *amounts)
 {
     struct kp_buf out = {0};
     kp_buf_printf(&out, "/* %s total: ", profile->functions.at[function].label);
@@ -264,7 +328,10 @@ void print_listing(const struct kp_profile *profile, const struct listing *listi
 {
     KP_EACH(row, &listing->rows) {
         const struct kp_amount *amounts = &listing->amounts.at[row->amounts];
-        const char *colour = row->kind == ROW_CODE ? colour_for(kp_percent(amounts->weight, profile->columns.at[0].total.weight)) : "";
+        const char *colour =
+            row->kind == ROW_CODE
+                ? colour_for(kp_percent(amounts->weight, profile->columns.at[0].total.weight))
+                : "";
         KP_AUTO_BUF struct kp_buf gutter = {0};
         put_amounts(&gutter, profile, amounts, false);
         /* A part's figures stand behind the colon, so that the gutter adds up. */

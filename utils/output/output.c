@@ -18,7 +18,8 @@ struct kp_error *redirect_output(const char *path)
         return NULL;
     KP_AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0 || fflush(stdout) != 0 || dup2(fd, STDOUT_FILENO) < 0)
-        return kp_error_advise(kp_error_os(errno, "cannot write %s", path), "name a file in a directory that you can write to");
+        return kp_error_advise(kp_error_os(errno, "cannot write %s", path),
+                               "name a file in a directory that you can write to");
     return NULL;
 }
 
@@ -54,7 +55,8 @@ struct kp_short_text cost_text(double weight, uint32_t unit)
     if (unit == KP_UNIT_TIME && space)
         memmove(space, space + 1, strlen(space));
     else
-        snprintf(result.text, sizeof result.text, "%.*f", weight < 100 && weight != floor(weight) ? 2 : 0, weight);
+        snprintf(result.text, sizeof result.text, "%.*f",
+                 weight < 100 && weight != floor(weight) ? 2 : 0, weight);
     return result;
 }
 
@@ -62,13 +64,15 @@ char *position_text(const struct kp_position *position, bool long_names)
 {
     if (!*position->file)
         return kp_strdup("(no location information)");
-    return kp_format("%s:%u", long_names ? position->file : kp_basename(position->file), position->line);
+    return kp_format("%s:%u", long_names ? position->file : kp_basename(position->file),
+                     position->line);
 }
 
 static bool wants_colour(void)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !(no_colour && *no_colour) && terminal && !kp_equal(terminal, "dumb") && isatty(STDOUT_FILENO);
+    return !(no_colour && *no_colour) && terminal && !kp_equal(terminal, "dumb") &&
+           isatty(STDOUT_FILENO);
 }
 
 const char *colour_for(double percent)

@@ -6,7 +6,11 @@
 
 #include "profile/profile.h"
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV
+};
 
 /* `name` may be NULL, for text. */
 KP_RESULT parse_format(const char *name, enum format *format);

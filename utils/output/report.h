@@ -5,10 +5,19 @@
 #include "output/sheet.h"
 #include "profile/difference.h"
 
-enum sort_key { SORT_SAMPLE, SORT_IMAGE, SORT_APP, SORT_SYMBOL, SORT_DEBUG, SORT_VMA, SORT_KEYS };
+enum sort_key {
+    SORT_SAMPLE,
+    SORT_IMAGE,
+    SORT_APP,
+    SORT_SYMBOL,
+    SORT_DEBUG,
+    SORT_VMA,
+    SORT_KEYS
+};
 
 struct report {
-    bool symbols, details, debug_info, show_address, accumulated, global_percent, reverse, long_names, no_header, cost;
+    bool symbols, details, debug_info, show_address, accumulated, global_percent, reverse,
+        long_names, no_header, cost;
     double threshold;
     struct kp_symbol_filter filter;
     enum format format;
@@ -30,22 +39,29 @@ struct amount_context {
 
 /* Whether rows of more than one image may be shown. */
 bool spans_images(const struct kp_profile *profile);
-const char *image_text(const struct report *report, const struct kp_profile *profile, uint32_t image);
+const char *image_text(const struct report *report, const struct kp_profile *profile,
+                       uint32_t image);
 /* Samples and share; with -a their running totals; with --cost the cost and its error. */
-void add_amount_columns(struct sheet *sheet, const struct report *report, const char *prefix, uint32_t unit);
-void add_amount_cells(struct sheet *sheet, const struct report *report, struct kp_amount amount, struct amount_context *context);
-void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t image, uint64_t offset, const char *indent);
-void add_position_cell(struct sheet *sheet, const struct report *report, struct kp_position position);
+void add_amount_columns(struct sheet *sheet, const struct report *report, const char *prefix,
+                        uint32_t unit);
+void add_amount_cells(struct sheet *sheet, const struct report *report, struct kp_amount amount,
+                      struct amount_context *context);
+void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t image,
+                      uint64_t offset, const char *indent);
+void add_position_cell(struct sheet *sheet, const struct report *report,
+                       struct kp_position position);
 /* A function's position (with -g), image and name. `shown` may stand for the name in text. */
 void add_function_columns(struct sheet *sheet, const struct report *report);
-void add_function_cells(struct sheet *sheet, const struct report *report, struct kp_profile *profile, uint32_t function, const char *shown);
+void add_function_cells(struct sheet *sheet, const struct report *report,
+                        struct kp_profile *profile, uint32_t function, const char *shown);
 struct kp_position function_position(struct kp_profile *profile, uint32_t function);
 /* Finds the line of every sampled address, showing progress. */
 void look_up_lines(struct kp_profile *profile);
 /* Says so for each of the hottest images that has no debug info. */
 void explain_missing_lines(struct kp_profile *profile);
 /* What costs are divided by: 1 unless --per is given. */
-KP_RESULT report_divisor(const struct report *report, const struct kp_profile *profile, double *divisor);
+KP_RESULT report_divisor(const struct report *report, const struct kp_profile *profile,
+                         double *divisor);
 
 /* graph.c */
 KP_RESULT print_callgraph(const struct report *report, struct kp_profile *profile);
@@ -59,8 +75,10 @@ bool has_braces(const struct kp_strings *words);
 KP_RESULT select_braces(const struct kp_strings *words, struct kp_selection sides[2]);
 bool change_is_shown(const struct report *report, const struct kp_change *change);
 /* opreport's differential layout. */
-void print_share_difference(const struct report *report, struct kp_difference *difference, const struct kp_profile *newer);
+void print_share_difference(const struct report *report, struct kp_difference *difference,
+                            const struct kp_profile *newer);
 /* Costs before and after, with what is within noise marked. */
-void print_cost_difference(const struct report *report, const struct kp_difference *difference, const struct kp_profile *newer);
+void print_cost_difference(const struct report *report, const struct kp_difference *difference,
+                           const struct kp_profile *newer);
 
 #endif

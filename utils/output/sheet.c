@@ -6,7 +6,8 @@
 
 void sheet_column(struct sheet *sheet, const char *key, const char *title, size_t width)
 {
-    kp_vec_push(&sheet->columns, (struct sheet_column){key ? kp_strdup(key) : NULL, title ? kp_strdup(title) : NULL, width});
+    kp_vec_push(&sheet->columns, (struct sheet_column){key ? kp_strdup(key) : NULL,
+                                                       title ? kp_strdup(title) : NULL, width});
 }
 
 void sheet_text(struct sheet *sheet, const char *text)
@@ -26,7 +27,12 @@ void sheet_count(struct sheet *sheet, uint64_t count)
 
 void sheet_number(struct sheet *sheet, double number, const char *text)
 {
-    kp_vec_push(&sheet->cells, (struct sheet_cell){kp_strdup(text), isfinite(number) ? kp_format("%.*g", number == floor(number) ? 19 : 9, number) : kp_strdup(""), true});
+    kp_vec_push(&sheet->cells,
+                (struct sheet_cell){
+                    kp_strdup(text),
+                    isfinite(number) ? kp_format("%.*g", number == floor(number) ? 19 : 9, number)
+                                     : kp_strdup(""),
+                    true});
 }
 
 void sheet_percent(struct sheet *sheet, double percent)
@@ -52,6 +58,16 @@ void sheet_release(struct sheet *sheet)
     sheet_clear(sheet);
     kp_vec_release(&sheet->columns);
     kp_vec_release(&sheet->cells);
+}
+
+void sheet_fit_columns(struct sheet *sheet)
+{
+    KP_EACH(column, &sheet->columns)
+        column->width = column->title ? kp_text_width(column->title) + 2 : 0;
+    for (size_t i = 0; i < sheet->cells.count; i++) {
+        struct sheet_column *column = &sheet->columns.at[i % sheet->columns.count];
+        column->width = KP_MAX(column->width, kp_text_width(sheet->cells.at[i].text) + 2);
+    }
 }
 
 /* `cells` is NULL for the titles. */
@@ -83,7 +99,8 @@ void sheet_print_row(const struct sheet *sheet, size_t row)
     print_line(sheet, &sheet->cells.at[row * sheet->columns.count]);
 }
 
-void sheet_print(const struct sheet *sheet, enum format format, bool titles, struct json_object *about)
+void sheet_print(const struct sheet *sheet, enum format format, bool titles,
+                 struct json_object *about)
 {
     if (format == FORMAT_JSON) {
         about = about ? about : kp_allocated(json_object_new_object());
@@ -102,7 +119,8 @@ void sheet_print(const struct sheet *sheet, enum format format, bool titles, str
         sheet_print_row(sheet, row);
 }
 
-void sheet_print_report(const struct sheet *sheet, const struct kp_profile *profile, enum format format, bool header)
+void sheet_print_report(const struct sheet *sheet, const struct kp_profile *profile,
+                        enum format format, bool header)
 {
     KP_AUTO_STRINGS struct kp_strings caveats = {0};
     if (format == FORMAT_TEXT && header)

@@ -38,12 +38,16 @@ static inline size_t sheet_rows(const struct sheet *sheet)
     return sheet->columns.count ? sheet->cells.count / sheet->columns.count : 0;
 }
 
+/* Makes each column as wide as its widest cell. */
+void sheet_fit_columns(struct sheet *sheet);
 void sheet_print_titles(const struct sheet *sheet);
 void sheet_print_row(const struct sheet *sheet, size_t row);
 /* In JSON, the rows are added to `about` under "rows". It is taken over, and may be NULL. */
-void sheet_print(const struct sheet *sheet, enum format format, bool titles, struct json_object *about);
+void sheet_print(const struct sheet *sheet, enum format format, bool titles,
+                 struct json_object *about);
 /* The sheet with the profile's header, in the way of each format. */
-void sheet_print_report(const struct sheet *sheet, const struct kp_profile *profile, enum format format, bool header);
+void sheet_print_report(const struct sheet *sheet, const struct kp_profile *profile,
+                        enum format format, bool header);
 
 /* csv.c */
 void sheet_print_csv(const struct sheet *sheet, bool titles);

@@ -2,7 +2,9 @@
 #include "output/report.h"
 
 /* Deeper branches are still indented, but by one column, so that a kernel stack fits a screen. */
-enum { WIDE_LEVELS = 8 };
+enum {
+    WIDE_LEVELS = 8
+};
 
 struct walk {
     const struct report *report;
@@ -16,7 +18,8 @@ struct walk {
 static int compare_branches(const void *left, const void *right, void *context)
 {
     const struct walk *walk = context;
-    const struct kp_branch *a = &walk->tree->branches.at[*(const uint32_t *)left], *b = &walk->tree->branches.at[*(const uint32_t *)right];
+    const struct kp_branch *a = &walk->tree->branches.at[*(const uint32_t *)left],
+                           *b = &walk->tree->branches.at[*(const uint32_t *)right];
     int order = KP_COMPARE(a->total.weight, b->total.weight);
     return order ? order : kp_function_compare(walk->profile, b->function, a->function);
 }
@@ -26,7 +29,9 @@ static void link_branches(struct walk *walk)
     const struct kp_tree *tree = walk->tree;
     KP_AUTO_VEC KP_VEC(uint32_t) shown = {0};
     for (uint32_t i = 0; i < tree->branches.count; i++)
-        if (tree->branches.at[i].total.count && kp_percent(tree->branches.at[i].total.weight, tree->total.weight) >= walk->report->threshold)
+        if (tree->branches.at[i].total.count &&
+            kp_percent(tree->branches.at[i].total.weight, tree->total.weight) >=
+                walk->report->threshold)
             kp_vec_push(&shown, i);
     kp_vec_sort_with(&shown, compare_branches, walk);
     KP_EACH(branch, &shown) {
@@ -42,12 +47,15 @@ static void add_children(struct walk *walk, uint32_t parent, unsigned depth)
     for (uint32_t child = walk->first_child[parent]; child; child = walk->next_sibling[child]) {
         const struct kp_branch *branch = &walk->tree->branches.at[child - 1];
         const struct kp_function *function = &walk->profile->functions.at[branch->function];
-        struct kp_symbol_filter filter = {depth ? (struct kp_strings){0} : walk->report->filter.include, walk->report->filter.exclude};
+        struct kp_symbol_filter filter = {depth ? (struct kp_strings){0}
+                                                : walk->report->filter.include,
+                                          walk->report->filter.exclude};
         if (!kp_symbol_filter_takes(&filter, function)) {
             add_children(walk, child, depth);
             continue;
         }
-        KP_AUTO_FREE char *indented = kp_format("%*s%s", (int)(depth + KP_MIN(depth, (unsigned)WIDE_LEVELS)), "", function->label);
+        KP_AUTO_FREE char *indented = kp_format(
+            "%*s%s", (int)(depth + KP_MIN(depth, (unsigned)WIDE_LEVELS)), "", function->label);
         sheet_count(&walk->sheet, depth);
         add_amount_cells(&walk->sheet, walk->report, branch->total, &walk->context);
         sheet_count(&walk->sheet, branch->self.count);
@@ -61,7 +69,8 @@ struct kp_error *print_tree(const struct report *report, struct kp_profile *prof
 {
     KP_AUTO_TREE struct kp_tree tree = {0}, inverted = {0};
     uint32_t column = kp_profile_single_column(profile);
-    struct walk walk = {report, profile, callers ? &inverted : &tree, .context.unit = profile->columns.at[column].event.unit};
+    struct walk walk = {report, profile, callers ? &inverted : &tree,
+                        .context.unit = profile->columns.at[column].event.unit};
     KP_TRY(report_divisor(report, profile, &walk.context.divisor));
     kp_tree_build(&tree, profile, column, NULL);
     if (callers)
@@ -76,8 +85,8 @@ struct kp_error *print_tree(const struct report *report, struct kp_profile *prof
     sheet_column(&walk.sheet, "self_samples", NULL, 0);
     sheet_column(&walk.sheet, "self_percent", "self %", 9);
     add_function_columns(&walk.sheet, report);
-    walk.sheet.columns.at[walk.sheet.columns.count - 2].width = 15;
     add_children(&walk, 0, 0);
+    sheet_fit_columns(&walk.sheet); /* an overlong name would break the indentation */
     sheet_print_report(&walk.sheet, profile, report->format, !report->no_header);
     sheet_release(&walk.sheet);
     return NULL;

@@ -1,0 +1,41 @@
+#include "kprof.h"
+
+#include <errno.h>
+
+#include "base/cli.h"
+#include "store/control.h"
+#include "store/journal.h"
+
+static int request(const char *verb, const char *argument)
+{
+    char reply[KP_CONTROL_MESSAGE_SIZE];
+    const char *directory = secure_getenv("KPROF_SESSION_DIR");
+    int result = kp_control_exchange(directory && *directory ? directory : KP_DEFAULT_SESSION_DIR,
+                                     verb, argument, reply);
+    if (result)
+        errno = result < 0 ? -result : EIO;
+    return result ? -1 : 0;
+}
+
+int kp_pause(void)
+{
+    return request("pause", NULL);
+}
+
+int kp_resume(void)
+{
+    return request("resume", NULL);
+}
+
+int kp_mark(const char *label)
+{
+    if (label && *label && strlen(label) <= KP_LONGEST_LABEL)
+        return request("mark", label);
+    errno = EINVAL;
+    return -1;
+}
+
+int kp_dump(void)
+{
+    return request("dump", NULL);
+}

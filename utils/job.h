@@ -1,0 +1,27 @@
+/* What kp_record and kp_calls wait for: a command, a time, or Ctrl-C. */
+#ifndef KP_UTILS_JOB_H
+#define KP_UTILS_JOB_H
+
+#include <sys/types.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+struct job {
+    pid_t pid; /* 0 with no command, or once it has ended */
+    int gate, signals;
+    uint64_t deadline;
+    bool timed_out;
+    int status;
+};
+
+/* Forks the command, if there is one, and holds it back. From here on, signals only end the job. */
+KP_RESULT job_prepare(struct job *job, const struct kp_strings *words);
+/* A duration of 0 is no limit. A command that outlasts it is sent SIGTERM. */
+void job_start(struct job *job, uint64_t duration);
+/* Waits for up to `longest`, and returns whether the job is over. */
+bool job_wait(struct job *job, uint64_t longest);
+void job_release(struct job *job);
+
+#endif

@@ -1,0 +1,130 @@
+#include "client.h"
+#include "job.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "daemon/options.h"
+#include "output/report.h"
+#include "store/writer.h"
+
+#define USER_SESSION_DIR "kprof_data"
+enum {
+    SUMMARY_ROWS = 10
+};
+
+struct settings {
+    struct options daemon;
+    uint64_t duration, pid;
+    bool append, quiet;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct kp_option options[] = {
+    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME", "stop after this long"},
+    {"pid", 0, KP_OPTION_NUMBER, AT(pid), "PID",
+     "sample this process or kernel thread until it ends"},
+    {"append", 0, KP_OPTION_FLAG, AT(append), NULL,
+     "add to the current session, which is otherwise saved aside first"},
+    {"quiet", 'q', KP_OPTION_FLAG, AT(quiet), NULL, "print no summary"},
+    {0},
+};
+
+static bool may_sample_everything(void)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof attributes,
+                                         .config = PERF_COUNT_SW_CPU_CLOCK,
+                                         .disabled = 1};
+    KP_AUTO_FD int fd = kp_perf_event_open(&attributes, -1, 0);
+    return fd >= 0;
+}
+
+static void list_daemon_arguments(const struct kp_cli *cli, const struct settings *settings,
+                                  const struct job *job, struct kp_strings *arguments)
+{
+    KP_EACH(given, &cli->given) {
+        bool own = false;
+        for (const struct kp_option *option = options; option->name; option++)
+            own |= kp_starts_with(*given + 2, option->name) &&
+                   strchr("=", (*given)[2 + strlen(option->name)]);
+        if (!own)
+            kp_strings_add(arguments, *given);
+    }
+    kp_vec_push(arguments, kp_format("--session-dir=%s", cli->session_dir));
+    kp_vec_push(arguments, kp_format("--owner-pid=%d", getpid()));
+    if (!settings->append)
+        kp_strings_add(arguments, "--new-session");
+    if (settings->pid)
+        kp_vec_push(arguments, kp_format("--pid-filter=%ju", (uintmax_t)settings->pid));
+    if (job->pid && !may_sample_everything())
+        kp_vec_push(arguments, kp_format("--follow-pid=%d", job->pid));
+}
+
+/* On stderr, as stdout is the command's. */
+static struct kp_error *print_summary(const struct kp_cli *cli)
+{
+    struct kp_selection_options choices = {.no_idle = true};
+    KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &choices);
+    KP_AUTO(kp_profile) profile = NULL;
+    KP_AUTO_TOTALS struct kp_totals totals = {0};
+    KP_TRY(kp_profile_load(&selection, 0, &profile));
+    kp_totals_compute(&totals, profile, KP_BY(SYMBOL));
+    kp_note(&cli->notes, "%ju samples in %.1f s are in %s; kp_report -l shows more",
+            (uintmax_t)kp_profile_counter(profile, KP_STORED), kp_seconds(profile->duration),
+            cli->session_dir);
+    for (size_t i = 0; i < KP_MIN(totals.rows.count, (size_t)SUMMARY_ROWS); i++) {
+        const struct kp_total *row = &totals.rows.at[i];
+        KP_AUTO_FREE char *image = kp_printable(profile->images.at[row->key[KP_BY_IMAGE]]->label),
+                          *name = kp_printable(profile->functions.at[row->key[KP_BY_SYMBOL]].label);
+        fprintf(stderr, "%9ju %s%%  %-24s %s\n", (uintmax_t)kp_total_amounts(&totals, row)->count,
+                percent_text(kp_total_share(&totals, row)).text, image, name);
+    }
+    return NULL;
+}
+
+static bool has_ended(uint64_t pid)
+{
+    KP_AUTO_FREE char *status = kp_file_text("/proc/%ju/status", (uintmax_t)pid);
+    return !status || strstr(status, "\nState:\tZ");
+}
+
+static struct kp_error *run(struct kp_cli *cli, void *context)
+{
+    const struct settings *settings = context;
+    KP_CLEANUP(job_release) struct job job = {.gate = -1, .signals = -1};
+    KP_AUTO_STRINGS struct kp_strings arguments = {0};
+    pid_t daemon;
+    if (!cli->words.count && !settings->duration && !settings->pid)
+        return kp_error_usage("say what to record: -- COMMAND, --duration=TIME or --pid=PID");
+    if (!cli->session_dir)
+        cli->session_dir = kp_strdup(geteuid() ? USER_SESSION_DIR : KP_DEFAULT_SESSION_DIR);
+    KP_AUTO_FREE char *absolute = kp_absolute_path(cli->session_dir);
+    setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof in the command */
+    KP_TRY(job_prepare(&job, &cli->words));
+    list_daemon_arguments(cli, settings, &job, &arguments);
+    KP_TRY(launch_daemon(cli, &arguments, &daemon));
+    if (cli->status)
+        return NULL;
+    job_start(&job, settings->duration);
+    while (!job_wait(&job, 100 * KP_MILLISECOND) &&
+           !(settings->pid && !job.pid && has_ended(settings->pid)))
+        ;
+    KP_TRY(ask_daemon(cli->session_dir, "stop", NULL, NULL));
+    waitpid(daemon, NULL, 0);
+    cli->status = job.status;
+    return settings->quiet ? NULL : print_summary(cli);
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {.daemon = options_defaults()};
+    struct kp_cli cli = {.name = "kp_record",
+                         .usage = "[OPTION]... [-- COMMAND [ARGUMENT]...]",
+                         .summary =
+                             "Profile for as long as a command runs, or for a time, in one step.",
+                         .groups = {{options, &settings}, {daemon_options, &settings.daemon}},
+                         .takes_command = true};
+    return kp_cli_main(&cli, argc, argv, run, &settings);
+}
