@@ -22,11 +22,12 @@ librecord_a_SOURCES = \
 	libop/image/image.c libop/image/image.h libop/image/proc_text.c libop/image/proc_text.h \
 	libop/image/search.c libop/image/search.h libop/image/symtab.c libop/image/symtab.h \
 	libop/image/unpack.c libop/image/unpack.h libop/store/batch.c libop/store/batch.h \
-	libop/store/block.c libop/store/block.h libop/store/block_codec.c libop/store/control.c \
-	libop/store/control.h libop/store/frame.c libop/store/frame.h libop/store/journal.c \
-	libop/store/journal.h libop/store/kept.c libop/store/kept.h libop/store/manifest.c \
-	libop/store/manifest.h libop/store/retention.c libop/store/retention.h \
-	libop/store/session.c libop/store/session.h libop/store/writer.c libop/store/writer.h
+	libop/store/block.c libop/store/block.h libop/store/block_codec.c libop/store/calls_file.c \
+	libop/store/calls_file.h libop/store/control.c libop/store/control.h libop/store/frame.c \
+	libop/store/frame.h libop/store/journal.c libop/store/journal.h libop/store/kept.c \
+	libop/store/kept.h libop/store/manifest.c libop/store/manifest.h libop/store/retention.c \
+	libop/store/retention.h libop/store/session.c libop/store/session.h libop/store/writer.c \
+	libop/store/writer.h
 libdaemon_a_SOURCES = \
 	daemon/binaries.c daemon/binaries.h daemon/daemon.h daemon/decode.c daemon/drain.c \
 	daemon/keeper.c daemon/keeper.h daemon/kernel_map.c daemon/kernel_map.h daemon/landmarks.c \
@@ -81,15 +82,20 @@ libreport_a_SOURCES = \
 	libop/symbols/binary.c libop/symbols/binary.h libop/symbols/decoder.c \
 	libop/symbols/decoder.h libop/symbols/disassemble.c libop/symbols/finder.c \
 	libop/symbols/finder.h libop/symbols/lines.c libop/symbols/sources.c \
-	libop/symbols/sources.h utils/output/callgrind.c utils/output/cells.c utils/output/csv.c \
-	utils/output/diff.c utils/output/export.h utils/output/flat.c utils/output/folded.c \
-	utils/output/graph.c utils/output/header.c utils/output/html.c utils/output/json.c \
-	utils/output/listing.c utils/output/listing.h utils/output/output.c utils/output/output.h \
+	libop/symbols/sources.h libop/trace/calls_run.c libop/trace/calls_run.h \
+	libop/trace/live_symbols.c libop/trace/live_symbols.h libop/trace/steps.c \
+	libop/trace/tally.c libop/trace/tally.h libop/trace/tracer.c libop/trace/tracer.h \
+	utils/output/callgrind.c utils/output/calls.h utils/output/calls_document.c \
+	utils/output/calls_text.c utils/output/cells.c utils/output/csv.c utils/output/diff.c \
+	utils/output/export.h utils/output/flat.c utils/output/folded.c utils/output/graph.c \
+	utils/output/header.c utils/output/html.c utils/output/json.c utils/output/listing.c \
+	utils/output/listing.h utils/output/output.c utils/output/output.h \
 	utils/output/page_assets.S utils/output/pprof.c utils/output/report.h utils/output/sheet.c \
 	utils/output/sheet.h utils/output/tree.c
 REPORT_LIBS = libreport.a librecord.a $(BFD_LIBS) -liberty -ldw -ljson-c -larchive $(RECORD_LIBS) -lm
 
-bin_PROGRAMS += kp_report kp_annotate kp_diff kp_doctor kp_record kp_archive kp_export kp_push
+bin_PROGRAMS += kp_report kp_annotate kp_diff kp_doctor kp_record kp_archive kp_export kp_push \
+	kp_calls
 JOB = utils/job.c utils/job.h $(CLIENT)
 kp_report_SOURCES = utils/kp_report.c
 kp_report_LDADD = $(REPORT_LIBS)
@@ -107,6 +113,8 @@ kp_export_SOURCES = utils/kp_export.c
 kp_export_LDADD = $(REPORT_LIBS)
 kp_push_SOURCES = utils/kp_push.c utils/http.c utils/http.h
 kp_push_LDADD = $(REPORT_LIBS) -lcurl
+kp_calls_SOURCES = utils/kp_calls.c $(JOB)
+kp_calls_LDADD = $(REPORT_LIBS) -ltraceevent
 endif
 
 PAGE_FILES = utils/output/page/page.html utils/output/page/page.css utils/output/page/page.js

@@ -3,6 +3,10 @@
 
 #include <unistd.h>
 
+enum {
+    FEWEST_INTERRUPT_SAMPLES = 8
+};
+
 struct drain {
     struct sampler *sampler;
     struct recorder *recorder;
@@ -32,7 +36,9 @@ static void take_sample(struct drain *drain, struct cpu *cpu,
     record.event = &counter->info;
     cpu->idle = record.tid == 0;
     drain->sampler->received[counter->event]++;
-    recorder_sample(drain->recorder, &record);
+    enum kp_context context = recorder_sample(drain->recorder, &record);
+    cpu->interrupt_samples +=
+        cpu->idle && (context == KP_CONTEXT_SOFTIRQ || context == KP_CONTEXT_HARDIRQ);
 }
 
 static uint64_t newly_lost(int fd, uint64_t *known)
@@ -68,19 +74,25 @@ static void count_losses(struct drain *drain, struct cpu *cpu, uint64_t reported
 
 /*
  * The kernel allows so many samples between two ticks. An idle CPU stops its tick and so gets
- * throttled at any rate, which is no reason to sample less.
+ * throttled at any rate, which is no reason to sample less. It is a loss only if that CPU is
+ * serving interrupts, and then the event is started again by hand.
  */
 static void take_throttle(struct drain *drain, struct cpu *cpu,
                           const struct perf_event_header *header)
 {
     struct counter *counter = counter_of(cpu, header);
-    if (counter && header->type == PERF_RECORD_THROTTLE && !cpu->idle) {
-        counter->throttled_at = cpu->next_time;
-        drain->sampler->throttles[counter->event]++;
-    } else if (counter && counter->throttled_at) {
+    bool throttled = header->type == PERF_RECORD_THROTTLE;
+
+    if (!counter)
+        return;
+    counter->stalled = throttled && cpu->idle && cpu->interrupt_samples >= FEWEST_INTERRUPT_SAMPLES;
+    if (counter->stalled)
+        drain->sampler->stalled_at = cpu->next_time;
+    drain->sampler->throttles[counter->event] += throttled && !cpu->idle;
+    if (!throttled && counter->throttled_at)
         recorder_count(drain->recorder, KP_THROTTLED_TIME, cpu->next_time - counter->throttled_at);
-        counter->throttled_at = 0;
-    }
+    counter->throttled_at = throttled && (!cpu->idle || counter->stalled) ? cpu->next_time : 0;
+    cpu->interrupt_samples = 0;
 }
 
 static void take_record(struct drain *drain, struct cpu *cpu)

@@ -5,9 +5,6 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* A batch of this many nodes and rows is written early, which bounds the daemon's memory. */
-#define LARGEST_BATCH 1500000
-
 static void finish_commit(struct daemon *daemon, struct kp_error **failure)
 {
     struct scribe *scribe = &daemon->scribe;
@@ -150,7 +147,8 @@ void daemon_run(struct daemon *daemon)
 {
     struct signalfd_siginfo signal;
     while (!daemon->stopping) {
-        wait_for(daemon->waiter, next_deadline(daemon));
+        uint64_t revive_at = sampler_revive(&daemon->sampler, daemon->recorder->timeline.now);
+        wait_for(daemon->waiter, KP_MIN(next_deadline(daemon), revive_at));
         daemon_catch_up(daemon);
         uevents_handle(daemon);
         if (daemon->recorder->timeline.now >= daemon->review_at) {

@@ -205,7 +205,7 @@ static void release_held(struct recorder *recorder, uint64_t before)
     recorder->held.count = kept;
 }
 
-void recorder_sample(struct recorder *recorder, const struct sample_record *record)
+enum kp_context recorder_sample(struct recorder *recorder, const struct sample_record *record)
 {
     struct kp_sample sample = {
         .event = record->event, .cpu = record->cpu, .count = 1, .weight = record->period};
@@ -215,7 +215,7 @@ void recorder_sample(struct recorder *recorder, const struct sample_record *reco
     recorder->timeline.received += running;
     if (!running || !passes_task_filter(recorder, thread)) {
         kp_batch_drop_sample(recorder->batch, running ? KP_DROPPED_FILTERED : KP_DROPPED_PAUSED);
-        return;
+        return KP_CONTEXT_UNKNOWN;
     }
     struct stack stack;
     memset(&stack.depth, 0, sizeof stack - offsetof(struct stack, depth));
@@ -233,11 +233,12 @@ void recorder_sample(struct recorder *recorder, const struct sample_record *reco
     if (stack.unplaced && record->time >= recorder->loading_since &&
         recorder->held.count < MOST_HELD) {
         hold(recorder, &sample, record->time);
-        return;
+        return sample.context;
     }
     if (stack.unplaced)
         settle_unplaced(recorder, stack.frames, stack.depth, record->time);
     store(recorder, &sample);
+    return sample.context;
 }
 
 void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t amount)

@@ -6,6 +6,9 @@
 #include "landmarks.h"
 #include "timeline.h"
 
+/* A batch of this many nodes and rows is written early, which bounds the daemon's memory. */
+#define LARGEST_BATCH 1500000
+
 struct filter {
     uint64_t pid, group;      /* 0 lets all through */
     struct kp_strings images; /* names or patterns; none lets all through */
@@ -46,7 +49,8 @@ struct recorder *recorder_create(const struct filter *filter);
 void recorder_destroy(struct recorder *recorder);
 KP_DEFINE_AUTO(recorder)
 
-void recorder_sample(struct recorder *recorder, const struct sample_record *record);
+/* Returns its context, which is unknown if it was dropped. */
+enum kp_context recorder_sample(struct recorder *recorder, const struct sample_record *record);
 void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t amount);
 /* Takes over a finished module. `loaded_at` is 0 for one that was found already loaded. */
 void recorder_add_module(struct recorder *recorder, struct module *module, uint64_t loaded_at);

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* Newest first: a kernel that refuses an attribute is tried without it and all newer ones. */
@@ -233,6 +234,19 @@ void sampler_review_rates(struct sampler *sampler)
     sampler->lost = 0;
     memset(sampler->received, 0, sizeof sampler->received);
     memset(sampler->throttles, 0, sizeof sampler->throttles);
+}
+
+uint64_t sampler_revive(struct sampler *sampler, uint64_t now)
+{
+    if (!sampler->stalled_at || now > sampler->stalled_at + 2 * KP_SECOND)
+        return KP_FOREVER;
+    /* Setting the period, even to the same, ends a throttle. */
+    KP_EACH(cpu, &sampler->cpus)
+        KP_EACH(counter, &(*cpu)->counters)
+            if (counter->stalled && counter->fd >= 0)
+                ioctl(counter->fd, PERF_EVENT_IOC_PERIOD,
+                      counter->info.period ? &counter->info.period : &counter->info.rate);
+    return now + 10 * KP_MILLISECOND;
 }
 
 void sampler_release(struct sampler *sampler)

@@ -14,6 +14,7 @@ struct counter {
     size_t event;
     struct kp_event_info info;
     uint64_t id, sample_type, lost, throttled_at;
+    bool stalled; /* throttled on a CPU that serves interrupts with its tick stopped */
 };
 
 struct cpu {
@@ -21,6 +22,7 @@ struct cpu {
     int fd;
     struct ring ring;
     uint64_t lost, next_time;
+    uint64_t interrupt_samples; /* of its idle task, since it was last throttled */
     bool crowded, idle;
     KP_VEC(struct counter) counters;
 };
@@ -37,6 +39,7 @@ struct sampler {
     struct kp_pmus pmus;
     KP_VEC(struct cpu *) cpus;
     bool enabled;
+    uint64_t stalled_at;
     unsigned missing_features; /* how many of the newest ones this kernel lacks */
     /* Since the rates were last reviewed. */
     uint64_t lost, received[KP_MOST_EVENTS], throttles[KP_MOST_EVENTS];
@@ -49,6 +52,8 @@ void sampler_close_cpu(struct sampler *sampler, unsigned number);
 void sampler_enable(struct sampler *sampler, bool enabled);
 /* Halves the rate of an event that is throttled, or that overran the rings. Call once a second. */
 void sampler_review_rates(struct sampler *sampler);
+/* Starts stalled events again, and returns when to look for more. Call after draining. */
+uint64_t sampler_revive(struct sampler *sampler, uint64_t now);
 void sampler_release(struct sampler *sampler);
 
 /* drain.c: gives the recorder all records up to `time`, in order of time across the rings. */

@@ -80,6 +80,17 @@ struct thread *tasks_get(struct tasks *tasks, uint32_t tgid, uint32_t tid)
     return thread;
 }
 
+/* Leaves the name empty if the thread has gone. */
+static void read_name(struct thread *thread)
+{
+    KP_AUTO_FREE char *comm =
+        kp_file_text("/proc/%u/task/%u/comm", thread->task.tgid, thread->task.tid);
+
+    if (comm && kp_starts_with(comm, "kworker/")) /* /proc adds the work that it last did */
+        comm[strcspn(comm, "-+")] = '\0';
+    kp_copy_string(thread->task.comm, sizeof thread->task.comm, comm ? comm : "");
+}
+
 void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
 {
     struct thread *thread;
@@ -90,6 +101,9 @@ void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
                            ? parent.process
                            : process_create(record->tgid, parent.process));
         memcpy(thread->task.comm, parent.task.comm, sizeof parent.task.comm);
+        /* Newer kernels give a kernel thread its name at birth, and send no record of it. */
+        if (kp_equal(parent.task.comm, "kthreadd"))
+            read_name(thread);
         return;
     }
     thread = record->change == TASK_EXECUTED
@@ -165,17 +179,9 @@ static void scan_process(struct tasks *tasks, uint32_t tgid)
         program[strlen(program) - strlen(DELETED)] = '\0';
     kp_copy_string(process->program, sizeof process->program, kp_basename(program));
     list_ids(threads, &tids);
-    KP_EACH(tid, &tids) {
-        KP_AUTO_FREE char *comm = kp_file_text("%s/%s/comm", threads, *tid);
-        if (comm && kp_starts_with(comm, "kworker/")) /* /proc adds the work that it last did */
-            comm[strcspn(comm, "-+")] = '\0';
-        if (comm)
-            tasks_apply_change(tasks,
-                               &(struct task_record){.change = TASK_RENAMED,
-                                                     .tgid = tgid,
-                                                     .tid = (uint32_t)strtoul(*tid, NULL, 10),
-                                                     .comm = comm});
-    }
+    KP_EACH(tid, &tids)
+        read_name(tasks_get(tasks, tgid, (uint32_t)strtoul(*tid, NULL, 10)));
+
     KP_AUTO_FREE char *maps = kp_file_text("/proc/%u/maps", tgid);
     uint64_t now = kp_monotonic();
     struct kp_listed_mapping listed;

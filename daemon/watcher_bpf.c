@@ -110,9 +110,7 @@ static void complete_load(struct bpf_watcher *watcher, struct load *load,
         struct symbol_listing listing = {0};
         symbol_listing_read(&listing);
         /* The listing is of a later moment, when the name may be another build's. */
-        KP_AUTO_FREE char *notes =
-            kp_format("/sys/module/%s/notes/.note.gnu.build-id", module->image.name);
-        struct kp_build_id now = kp_build_id_in_file(notes);
+        struct kp_build_id now = kp_loaded_module_id(module->image.name);
         if (kp_build_id_equal(&now, &module->image.id))
             module_keep_listed_symbols(module, &listing, &recorder->keeper);
         symbol_listing_release(&listing);

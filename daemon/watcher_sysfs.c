@@ -140,13 +140,6 @@ static uint64_t unload_time(const struct sysfs_watcher *watcher, const struct mo
     return watcher->tracing_sound && first != KP_FOREVER ? first : watcher->looked_at;
 }
 
-static uint64_t handle_of(const char *name)
-{
-    KP_AUTO_FREE char *path = kp_format("/sys/module/%s/sections", name);
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
 /* The size in /proc/modules includes data that may lie anywhere, so the text is measured by its
  * symbols. */
 static struct range text_range(const struct kp_listed_module *listed,
@@ -186,15 +179,16 @@ static void describe(struct sysfs_watcher *watcher, const struct newcomer *newco
 {
     const char *name = newcomer->listed.name;
     KP_AUTO(module) module = module_create(name, newcomer->handle);
-    KP_AUTO_FREE char *notes = kp_format("/sys/module/%s/notes/.note.gnu.build-id", name);
-    module->image.id = kp_build_id_in_file(notes);
+
+    module->image.id = kp_loaded_module_id(name);
     module->ranges[MODULE_TEXT] = text_range(&newcomer->listed, listing);
     module->from = load_time(watcher, name, seen);
     read_sections(module);
     module_finish(module);
     bool starts_there =
         module->sections.count && module->sections.at[0].address == newcomer->listed.address;
-    if (handle_of(name) != newcomer->handle || (module->ranges[MODULE_TEXT].size && !starts_there))
+    if (kp_module_load_handle(name) != newcomer->handle ||
+        (module->ranges[MODULE_TEXT].size && !starts_there))
         return;
     uint64_t loaded_at = watcher->looks ? module->from : 0;
     module_keep_listed_symbols(module, listing, &watcher->recorder->keeper);
@@ -208,7 +202,8 @@ static void add_newcomers(struct sysfs_watcher *watcher)
     struct newcomer newcomer;
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));)
         if (kp_parse_listed_module(line, &newcomer.listed) && newcomer.listed.live &&
-            newcomer.listed.address && (newcomer.handle = handle_of(newcomer.listed.name)) &&
+            newcomer.listed.address &&
+            (newcomer.handle = kp_module_load_handle(newcomer.listed.name)) &&
             !kernel_map_find(&watcher->recorder->kernel, newcomer.handle))
             kp_vec_push(&newcomers, newcomer);
     if (!newcomers.count)
@@ -229,7 +224,7 @@ static void update(struct watcher *base)
     size_t kept = 0;
     KP_EACH(module, &watcher->recorder->kernel.modules) {
         if ((*module)->image.kind != KP_IMAGE_MODULE || !module_is_live(*module) ||
-            handle_of((*module)->image.name) == (*module)->handle)
+            kp_module_load_handle((*module)->image.name) == (*module)->handle)
             continue;
         read_tracepoints(watcher);
         recorder_remove_module(watcher->recorder, *module, unload_time(watcher, *module));

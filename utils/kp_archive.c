@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "profile/totals.h"
+#include "store/calls_file.h"
 #include "store/kept.h"
 #include "store/writer.h"
 #include "symbols/sources.h"
@@ -71,10 +72,9 @@ static struct kp_error *copy_session(const struct kp_profile *profile, struct kp
     KP_EACH(entry, &session->manifest.entries)
         KP_TRY(
             copy_extent(profile, session, target, kp_entry_file_name(entry), entry->file.length));
-    kp_dir_list(session->fd, "calls", &calls);
+    kp_calls_list(session, &calls);
     KP_EACH(file, &calls)
-        KP_TRY(copy_extent(profile, session, target, kp_format("calls/%s", *file),
-                           **file == '.' ? 0 : UINT64_MAX));
+        KP_TRY(copy_extent(profile, session, target, kp_strdup(*file), UINT64_MAX));
     return kp_manifest_save(target, &session->manifest);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "output/output.h"
+#include "store/calls_file.h"
 #include "store/kept.h"
 
 #define LITTLE_SPACE (UINT64_C(100) << 20)
@@ -188,6 +189,12 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
         if (kp_snapshot_exists(session->dir, &entry->image))
             kp_note_error(&damage, kp_snapshot_load(session->dir, &entry->image, &table));
     }
+    KP_AUTO_STRINGS struct kp_strings calls = {0};
+    kp_calls_list(session, &calls);
+    KP_EACH(name, &calls) {
+        KP_AUTO_BUF struct kp_buf document = {0};
+        kp_note_error(&damage, kp_calls_load(session, *name, &document));
+    }
     uint64_t expired = session->manifest.expired_samples, dropped = kp_counters_dropped(counters);
     bool balanced = counters[KP_RECEIVED] == counters[KP_STORED] + dropped &&
                     found + expired == counters[KP_STORED];
@@ -201,9 +208,7 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
 static struct kp_error *verify(struct kp_cli *cli, struct kp_selection *selection)
 {
     KP_AUTO(kp_profile) profile = NULL;
-    kp_strings_add(&selection->values[KP_TAG_IMAGE_EXCLUDE],
-                   "*"); /* only the sessions are wanted */
-    KP_TRY(kp_profile_load(selection, 0, &profile));
+    KP_TRY(kp_profile_load_sessions(selection, &profile));
     KP_EACH(session, &profile->sessions)
         KP_TRY(kp_error_advise(verify_session(cli, *session),
                                "the session changed meanwhile, so try again"));

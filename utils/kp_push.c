@@ -68,22 +68,13 @@ static void put_base64(struct kp_buf *out, const struct kp_buf *bytes)
     }
 }
 
-static struct json_object *add_to_list(struct json_object *parent, const char *key)
-{
-    struct json_object *item = kp_allocated(json_object_new_object());
-    if (!json_object_object_get(parent, key))
-        json_put(parent, key, kp_allocated(json_object_new_array()));
-    json_object_array_add(json_object_object_get(parent, key), item);
-    return item;
-}
-
 /* The first label of a name wins, so the user's replace ours. */
 static void add_label(struct json_object *series, struct kp_strings *names, const char *name,
                       const char *value)
 {
     if (!kp_strings_add_new(names, name))
         return;
-    struct json_object *label = add_to_list(series, "labels");
+    struct json_object *label = json_add_item(series, "labels");
     json_put_text(label, "name", name);
     json_put_text(label, "value", value);
 }
@@ -101,8 +92,8 @@ static struct kp_error *post_profile(struct pusher *pusher, const struct pprof_p
     KP_AUTO_STRINGS struct kp_strings names = {0};
     KP_AUTO_BUF struct kp_buf encoded = {0};
     struct json_object *request = kp_allocated(json_object_new_object()),
-                       *series = add_to_list(request, "series"),
-                       *sample = add_to_list(series, "samples");
+                       *series = json_add_item(request, "series"),
+                       *sample = json_add_item(series, "samples");
     KP_EACH(label, &pusher->settings->labels) {
         KP_AUTO_FREE char *copy = kp_strdup(*label);
         char *value = copy;

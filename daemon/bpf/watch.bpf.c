@@ -84,7 +84,8 @@ static __always_inline struct watch_event *begin(__u32 slot, __u64 module)
 
 static __always_inline void send(struct watch_event *event, enum watch_type type, long text_size)
 {
-    bool urgent = type == WATCH_COMPLETE || type == WATCH_REQUEST;
+    /* The end of init is urgent for the names of the threads that it has started. */
+    bool urgent = type == WATCH_COMPLETE || type == WATCH_INIT_DONE || type == WATCH_REQUEST;
     __u64 size = TEXT_OFFSET + (text_size > 0 ? (__u64)text_size : 0);
     barrier_var(size);
     event->type = type;

@@ -99,6 +99,7 @@ uint64_t kp_kallsyms_text_start(const char *path)
 struct kernel_reading {
     struct kp_symtab *table;
     uint64_t start, end;
+    uint64_t init_start, init_end; /* long freed, but at the root of the first CPU's idle stack */
 };
 
 static bool add_kernel_symbol(void *context, const struct kp_ksym *symbol)
@@ -110,6 +111,10 @@ static bool add_kernel_symbol(void *context, const struct kp_ksym *symbol)
         reading->start = symbol->address;
     if (kp_equal(symbol->name, "_etext"))
         reading->end = symbol->address;
+    if (kp_equal(symbol->name, "_sinittext"))
+        reading->init_start = symbol->address;
+    if (kp_equal(symbol->name, "_einittext"))
+        reading->init_end = symbol->address;
     if (symbol->code)
         kp_symtab_add(reading->table, symbol->name, (struct kp_symbol){.offset = symbol->address});
     return true;
@@ -121,13 +126,16 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     size_t kept = 0;
     kp_names_add(&table->sections, "");
     KP_TRY(kp_kallsyms_read(path, add_kernel_symbol, &reading));
-    KP_EACH(symbol, &table->symbols)
-        if (reading.start && symbol->offset >= reading.start && symbol->offset < reading.end)
-            table->symbols.at[kept++] = (struct kp_symbol){
-                .offset = symbol->offset - reading.start,
-                .name = symbol->name,
-                .size = (uint32_t)KP_MIN(reading.end - symbol->offset, UINT32_MAX),
-                .unsized = true};
+    KP_EACH(symbol, &table->symbols) {
+        uint64_t end = reading.init_start && symbol->offset >= reading.init_start ? reading.init_end
+                                                                                  : reading.end;
+        if (reading.start && symbol->offset >= reading.start && symbol->offset < end)
+            table->symbols.at[kept++] =
+                (struct kp_symbol){.offset = symbol->offset - reading.start,
+                                   .name = symbol->name,
+                                   .size = (uint32_t)KP_MIN(end - symbol->offset, UINT32_MAX),
+                                   .unsized = true};
+    }
     table->symbols.count = kept;
     kp_symtab_finish(table);
     return kept ? NULL : kp_error_new("%s has no kernel addresses", path);

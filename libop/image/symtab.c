@@ -13,10 +13,15 @@ uint32_t kp_symtab_text(struct kp_symtab *table, const char *text)
     return position;
 }
 
+bool kp_symbol_is_marker(const char *name)
+{
+    return !*name || *name == '$' || kp_starts_with(name, ".L") || kp_starts_with(name, "__pfx_") ||
+           kp_starts_with(name, "__cfi_");
+}
+
 void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol)
 {
-    if (!*name || *name == '$' || kp_starts_with(name, ".L") || kp_starts_with(name, "__pfx_") ||
-        kp_starts_with(name, "__cfi_"))
+    if (kp_symbol_is_marker(name))
         return;
     symbol.name = kp_symtab_text(table, name);
     kp_vec_push(&table->symbols, symbol);
@@ -33,15 +38,11 @@ static size_t alias_rank(const char *name)
     return (generic || boundary ? 1000 : 0) + strspn(name, "_");
 }
 
-static bool is_better_alias(const struct kp_symtab *table, const struct kp_symbol *a,
-                            const struct kp_symbol *b)
+int kp_compare_aliases(const char *a, const char *b)
 {
-    const char *left = kp_symtab_string(table, a->name), *right = kp_symtab_string(table, b->name);
-    if (alias_rank(left) != alias_rank(right))
-        return alias_rank(left) < alias_rank(right);
-    if (strlen(left) != strlen(right))
-        return strlen(left) < strlen(right);
-    return strcmp(left, right) < 0;
+    if (alias_rank(a) != alias_rank(b))
+        return KP_COMPARE(alias_rank(a), alias_rank(b));
+    return strlen(a) != strlen(b) ? KP_COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
 }
 
 static int compare_places(const void *left, const void *right)
@@ -54,7 +55,8 @@ static int compare_places(const void *left, const void *right)
 static void merge_alias(const struct kp_symtab *table, struct kp_symbol *kept,
                         const struct kp_symbol *alias)
 {
-    if (is_better_alias(table, alias, kept)) {
+    if (kp_compare_aliases(kp_symtab_string(table, alias->name),
+                           kp_symtab_string(table, kept->name)) < 0) {
         kept->name = alias->name;
         kept->file = alias->file;
     }

@@ -22,9 +22,14 @@ struct kp_symtab {
     struct kp_buf text;
 };
 
+/* Whether a name is an assembler's marker, and no function. */
+bool kp_symbol_is_marker(const char *name);
+/* Orders the names of one address, the best first. */
+int kp_compare_aliases(const char *a, const char *b);
+
 /* Stores a string and returns its position. */
 uint32_t kp_symtab_text(struct kp_symtab *table, const char *text);
-/* Adds `symbol` under `name`, unless that is an assembler's marker and no function. */
+/* Adds `symbol` under `name`, unless that is a marker. */
 void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol);
 /* Sorts, keeps the best of each set of aliases, and ends unsized symbols at the next one. */
 void kp_symtab_finish(struct kp_symtab *table);

@@ -48,6 +48,14 @@ struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned 
     }
 }
 
+struct kp_error *kp_profile_load_sessions(const struct kp_selection *selection,
+                                          struct kp_profile **result)
+{
+    *result = KP_NEW(struct kp_profile);
+    (*result)->selection = selection;
+    return kp_profile_open_sessions(*result);
+}
+
 void kp_profile_destroy(struct kp_profile *profile)
 {
     if (!profile)

@@ -96,7 +96,7 @@ struct kp_profile {
     uint64_t duration;
     struct kp_strings damage, remarks;
     KP_VEC(struct kp_recorded)
-        journal; /* within `range`; only with KP_KEEP_JOURNAL or a time range */
+    journal; /* within `range`; only with KP_KEEP_JOURNAL or a time range */
 
     KP_VEC(struct kp_column) columns;
     KP_VEC(struct kp_profile_image *) images;
@@ -128,6 +128,9 @@ static inline double kp_percent(uint64_t part, uint64_t whole)
 /* The selection must outlive the profile. A profile with no samples is no error. */
 KP_RESULT kp_profile_load(const struct kp_selection *selection, unsigned keep,
                           struct kp_profile **result);
+/* Only opens the sessions, and reads no samples. */
+KP_RESULT kp_profile_load_sessions(const struct kp_selection *selection,
+                                   struct kp_profile **result);
 void kp_profile_destroy(struct kp_profile *profile);
 KP_DEFINE_AUTO(kp_profile)
 

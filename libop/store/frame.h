@@ -22,7 +22,8 @@ enum kp_file_kind {
     KP_FILE_MANIFEST = 'M',
     KP_FILE_JOURNAL = 'J',
     KP_FILE_SAMPLES = 'S',
-    KP_FILE_SYMBOLS = 'Y'
+    KP_FILE_SYMBOLS = 'Y',
+    KP_FILE_CALLS = 'C',
 };
 
 /* Errors carry these codes: damage, which a reader may go on from, and a format that is too new. */

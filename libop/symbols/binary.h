@@ -71,6 +71,8 @@ void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t
 /* Where the function at this place is defined. */
 bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset,
                           struct kp_position *position);
+/* The inlined functions that are defined beside the binary's own sources. False without DWARF. */
+bool kp_binary_list_inlined(struct kp_binary *binary, struct kp_strings *names);
 void kp_lines_destroy(struct kp_lines *lines);
 
 /* disassemble.c */

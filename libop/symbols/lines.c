@@ -90,14 +90,19 @@ void kp_lines_destroy(struct kp_lines *lines)
     free(lines);
 }
 
+static bool has_dwarf(struct kp_binary *binary)
+{
+    if (!binary->lines)
+        binary->lines = lines_create(kp_binary_file(binary, KP_PART_DWARF));
+    return binary->lines->dwarf;
+}
+
 /* The unit at a place, and the place's address in the DWARF. */
 static struct extent *unit_at(struct kp_binary *binary, const char *section, uint64_t offset,
                               uint64_t *address)
 {
     GElf_Shdr header;
-    if (!binary->lines)
-        binary->lines = lines_create(kp_binary_file(binary, KP_PART_DWARF));
-    if (!binary->lines->dwarf)
+    if (!has_dwarf(binary))
         return NULL;
     *address = kp_binary_address(binary, offset);
     if (binary->image->kind == KP_IMAGE_MODULE) {
@@ -222,4 +227,39 @@ bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_
     *position = position_in(binary->lines, &function->die, DW_AT_decl_file, DW_AT_decl_line);
     position->function = name_of(&function->die);
     return position->line;
+}
+
+struct inlined_listing {
+    struct kp_lines *lines;
+    const char *unit_path;
+    struct kp_strings *names;
+};
+
+static int list_if_inlined(Dwarf_Die *die, void *context)
+{
+    const struct inlined_listing *listing = context;
+    size_t folder = (size_t)(kp_basename(listing->unit_path) - listing->unit_path);
+
+    if (dwarf_hasattr(die, DW_AT_inline) && !dwarf_hasattr(die, DW_AT_declaration) &&
+        strncmp(position_in(listing->lines, die, DW_AT_decl_file, DW_AT_decl_line).file,
+                listing->unit_path, folder) == 0)
+        kp_strings_add_new(listing->names, name_of(die));
+    return DWARF_CB_OK;
+}
+
+bool kp_binary_list_inlined(struct kp_binary *binary, struct kp_strings *names)
+{
+    Dwarf_Die unit;
+
+    if (!has_dwarf(binary))
+        return false;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(binary->lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+        dwarf_getfuncs(
+            &unit, list_if_inlined,
+            &(struct inlined_listing){binary->lines,
+                                      full_path(binary->lines, &unit, dwarf_diename(&unit)), names},
+            0);
+    kp_strings_sort(names);
+    return true;
 }

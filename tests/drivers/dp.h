@@ -11,7 +11,7 @@
  * holds however unevenly an emulator runs; the clock is read too seldom to take many samples.
  */
 #define DP_SPIN(microseconds)                                                                      \
-    for (u64 end_ = local_clock() + (u64)(microseconds)*1000; local_clock() < end_;)               \
+    for (u64 end_ = sched_clock() + (u64)(microseconds)*1000; sched_clock() < end_;)               \
         for (int turn_ = 0; turn_ < 20000; turn_++)                                                \
     asm volatile("")
 

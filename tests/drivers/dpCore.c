@@ -20,9 +20,9 @@ EXPORT_SYMBOL_GPL(dp_core_checksum);
 
 void dp_core_scan(unsigned int microseconds)
 {
-    u64 end = local_clock() + (u64)microseconds * 1000;
+    u64 end = sched_clock() + (u64)microseconds * 1000;
 
-    while (local_clock() < end && !memchr_inv(zeroes, 0, sizeof(zeroes)))
+    while (sched_clock() < end && !memchr_inv(zeroes, 0, sizeof(zeroes)))
         barrier();
 }
 EXPORT_SYMBOL_GPL(dp_core_scan);

@@ -8,6 +8,7 @@
  */
 #include <linux/completion.h>
 #include <linux/delay.h>
+#include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/random.h>
@@ -57,10 +58,10 @@ static DP_DISTINCT void dp_job_shares(void)
 /* The same work at a fixed pace, so that a slower build uses more time each second. */
 static DP_DISTINCT void dp_job_paced(void)
 {
-    u64 end = local_clock() + 16 * NSEC_PER_MSEC;
+    u64 end = sched_clock() + 16 * NSEC_PER_MSEC;
 
     dp_job_shares();
-    while (local_clock() < end)
+    while (sched_clock() < end)
         cpu_relax();
 }
 
@@ -83,16 +84,44 @@ static DP_DISTINCT void dp_job_timer(void)
     wait_for_completion(&dp_timer_done);
 }
 
+/* Softirq work that wakes no task and needs no tick, as when an idle CPU forwards packets. */
+static DP_DISTINCT enum hrtimer_restart dp_tickless_work(struct hrtimer *timer)
+{
+    DP_SPIN(2000);
+    hrtimer_forward_now(timer, 7 * NSEC_PER_MSEC);
+    if (--dp_rounds > 1)
+        return HRTIMER_RESTART;
+    complete(&dp_timer_done);
+    return HRTIMER_NORESTART;
+}
+
+static DP_DISTINCT void dp_job_tickless(void)
+{
+    static struct hrtimer timer;
+
+    dp_rounds++;
+    hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_SOFT);
+    timer.function = dp_tickless_work;
+    hrtimer_start(&timer, NSEC_PER_MSEC, HRTIMER_MODE_REL_PINNED_SOFT);
+    wait_for_completion(&dp_timer_done);
+    hrtimer_cancel(&timer);
+}
+
 static DP_DISTINCT void dp_job_irqs_off(void)
 {
     local_irq_disable();
-    DP_SPIN(5000);
+    DP_SPIN(50000);
     local_irq_enable();
 }
 
 static DP_DISTINCT void dp_job_sleep(void)
 {
     msleep(20);
+    barrier();
+}
+
+static DP_DISTINCT notrace void dp_count_unseen(void)
+{
     barrier();
 }
 
@@ -115,6 +144,7 @@ static DP_DISTINCT void dp_job_count(void)
     dp_count_branch();
     dp_count_branch();
     dp_count_leaf();
+    dp_count_unseen();
     dp_core_checksum("", 0);
     barrier();
 }
@@ -150,10 +180,11 @@ static int dp_run(const char *text, const struct kernel_param *parameter)
     static const struct {
         const char *name;
         void (*job)(void);
-    } jobs[] = {
-        {"shares", dp_job_shares}, {"paced", dp_job_paced},       {"chain", dp_job_chain},
-        {"timer", dp_job_timer},   {"irqs_off", dp_job_irqs_off}, {"sleep", dp_job_sleep},
-        {"count", dp_job_count},   {"signals", dp_job_signals},   {"traffic", dp_send_frame}};
+    } jobs[] = {{"shares", dp_job_shares},     {"paced", dp_job_paced},
+                {"chain", dp_job_chain},       {"timer", dp_job_timer},
+                {"irqs_off", dp_job_irqs_off}, {"sleep", dp_job_sleep},
+                {"count", dp_job_count},       {"signals", dp_job_signals},
+                {"traffic", dp_send_frame},    {"tickless", dp_job_tickless}};
     char name[16];
 
     if (!dp_task || sscanf(text, "%15s %u", name, &dp_rounds) != 2 || dp_rounds > DP_MOST_ROUNDS)

@@ -23,6 +23,30 @@ void json_put_count(struct json_object *object, const char *key, uint64_t count)
     json_put(object, key, kp_allocated(json_object_new_uint64(count)));
 }
 
+struct json_object *json_list(struct json_object *object, const char *key)
+{
+    if (!json_object_object_get(object, key))
+        json_put(object, key, kp_allocated(json_object_new_array()));
+    return json_object_object_get(object, key);
+}
+
+struct json_object *json_add_item(struct json_object *object, const char *key)
+{
+    struct json_object *item = kp_allocated(json_object_new_object());
+    return kp_allocated(json_object_array_add(json_list(object, key), item) == 0 ? item : NULL);
+}
+
+const char *json_text_of(struct json_object *object, const char *key)
+{
+    const char *text = json_object_get_string(json_object_object_get(object, key));
+    return text ? text : "";
+}
+
+uint64_t json_count_of(struct json_object *object, const char *key)
+{
+    return json_object_get_uint64(json_object_object_get(object, key));
+}
+
 static struct json_object *cell_json(const struct sheet_cell *cell)
 {
     const char *value = cell->value ? cell->value : cell->text;

@@ -57,6 +57,12 @@ struct json_object *json_text(const char *text);
 void json_put(struct json_object *object, const char *key, struct json_object *value);
 void json_put_text(struct json_object *object, const char *key, const char *text);
 void json_put_count(struct json_object *object, const char *key, uint64_t count);
+/* The list under `key`, which is made if it is missing; and a new object at its end. */
+struct json_object *json_list(struct json_object *object, const char *key);
+struct json_object *json_add_item(struct json_object *object, const char *key);
+/* What is missing reads as "" or 0. */
+const char *json_text_of(struct json_object *object, const char *key);
+uint64_t json_count_of(struct json_object *object, const char *key);
 /* Prints the object, and frees it. */
 void json_print(struct json_object *object);
 

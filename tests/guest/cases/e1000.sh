@@ -3,5 +3,5 @@ set_up_e1000
 kp_start --event=cpu-clock:997hz
 perf record -q -a -e cpu-clock -c 1100000 -B -N -o /tmp/perf.data -- ping -q -A -w 8 10.9.9.2
 kp_stop
-perf report -q -i /tmp/perf.data --stdio --dsos '[e1000]' --sort symbol -n >perf-report
+perf report -q -i /tmp/perf.data --stdio --sort dso,symbol -n >perf-report
 tear_down_e1000

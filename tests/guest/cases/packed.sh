@@ -1,6 +1,6 @@
 # shellcheck shell=dash
 kp_start --event=cpu-clock:2khz
 for file in /drivers/packed/life*; do
-    insmod "$file" text_us=200000
+    /usr/bin/insmod "$file" text_us=200000
     sleep 1
 done

@@ -5,7 +5,7 @@ mkdir -m 700 /tmp/build
 cp /drivers/dpNic.ko /tmp/build
 chown -R 1000 /tmp/build
 insmod /drivers/dpCore.ko
-(cd /tmp/build && insmod ./dpNic.ko)
+(cd /tmp/build && /usr/bin/insmod ./dpNic.ko)
 sleep 1
 rm -r /tmp/build
 job shares 300

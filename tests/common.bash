@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# What all the bats suites share. BUILD is the build directory.
+bats_require_minimum_version 1.5.0
+
+SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+export SOURCE TZ=UTC PATH=$BUILD:$BUILD/tests/helpers:$PATH
+unset DEBUGINFOD_URLS KPROF_SESSION_DIR
+
+fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+same() {
+    [[ $1 == "$2" ]] || fail "got:" "$1" "wanted:" "$2"
+}
+
+# has TEXT PART...
+has() {
+    local part
+    for part in "${@:2}"; do
+        [[ $1 == *"$part"* ]] || fail "'$part' is not in:" "$1" || return
+    done
+}
+
+lacks() {
+    [[ $1 != *"$2"* ]] || fail "'$2' should not be in:" "$1"
+}
+
+# holds 'AWK CONDITION'
+holds() {
+    awk "BEGIN { exit !($1) }" || fail "false: $1"
+}
+
+# near VALUE WANTED TOLERANCE
+near() {
+    holds "($1) - ($2) <= ($3) && ($2) - ($1) <= ($3)"
+}
+
+# kp COMMAND ARGUMENT...: runs kp_COMMAND on the session directory $DIR.
+kp() {
+    "kp_$1" --session-dir="$DIR" "${@:2}"
+}
+
+# report JQ-FILTER ARGUMENT...
+report() {
+    local json
+    json=$(kp report --format=json "${@:2}") && jq -r "$1" <<<"$json"
+}
+
+# share FUNCTION ARGUMENT... and samples FUNCTION ARGUMENT...: 0 if it has none.
+share() {
+    report "[.rows[] | select(.symbol == \"$1\").percent] | add // 0" -l "${@:2}"
+}
+
+samples() {
+    report "[.rows[] | select(.symbol == \"$1\").samples] | add // 0" -l "${@:2}"
+}
+
+# known_shares PREFIX ARGUMENT...: PREFIX_50, PREFIX_30 and PREFIX_20 are each within 3 points.
+known_shares() {
+    local wanted
+    for wanted in 50 30 20; do
+        near "$(share "$1_$wanted" "${@:2}")" $wanted 3 || return
+    done
+}
+
+# refused STATUS PART... -- COMMAND...: it fails with one line on stderr that has each part.
+refused() {
+    local wanted=$1 parts=() message status=0
+    local part
+    for part in "${@:2}"; do
+        [[ $part != -- ]] || break
+        parts+=("$part")
+    done
+    shift $((${#parts[@]} + 2))
+    message=$("$@" 2>&1 >/dev/null) || status=$?
+    same "$status: $(wc -l <<<"$message") line" "$wanted: 1 line" || fail "$message" || return
+    has "$message" "${parts[@]}"
+}
+
+# line_of FILE TEXT: "NAME:NUMBER" of the line that has the text.
+line_of() {
+    echo "$(basename "$1"):$(grep -nF "$2" "$1" | cut -d: -f1)"
+}
+
+# eventually COMMAND...: tries for up to a minute.
+eventually() {
+    local tries
+    for ((tries = 0; tries < 600; tries++)); do
+        "$@" && return
+        sleep 0.1
+    done
+    fail "never true: $*"
+}
+
+# lines_agree FILE ARGUMENT...: every sampled address of a module has the line that LLVM gives it.
+# llvm-addr2line cannot tell sections apart, so it is asked about a copy that is linked with each
+# section at an address of its own.
+lines_agree() {
+    local linked=$BATS_TEST_TMPDIR/linked script=$BATS_TEST_TMPDIR/script rows section offset
+    local -A starts=()
+    rows=$(report '.rows[] | "\(.section) \(.vma) \(.line)"' -dg "${@:2}")
+    while read -r section; do
+        starts[$section]=$(((${#starts[@]} + 1) << 24))
+        echo "SECTIONS { $section ${starts[$section]} : { *($section) } }"
+    done < <(cut -d' ' -f1 <<<"$rows" | sort -u) >"$script"
+    echo 'SECTIONS { .rest 0x40000000 : { *(.text*) *(.*.text) *(.altinstr*) } }' >>"$script"
+    ld -T "$script" --unresolved-symbols=ignore-all --noinhibit-exec -o "$linked" "$1" 2>/dev/null
+    same "$(cut -d' ' -f3- <<<"$rows")" "$(while read -r section offset _; do
+        printf '0x%x\n' $((starts[$section] + 16#${offset#0x}))
+    done <<<"$rows" | llvm-addr2line -s -e "$linked" | sed 's/ (discriminator.*//; s/^??:0$/(no location information)/')"
+}

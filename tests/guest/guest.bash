@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# These suites judge what the scripts in cases/ left in RESULTS, in a boot of the kernel KERNEL.
+load ../common
+export DRIVERS=$RESULTS/drivers
+
+# recorded CASE: checks that the case ran to its end, and goes to its results.
+recorded() {
+    cd "$RESULTS/$1" || return
+    export DIR=$PWD/session
+    [[ $(<status) == 0 ]] || fail "the case $1 failed:" "$(<log)"
+}

@@ -1,0 +1,114 @@
+#!/usr/bin/env bats
+load guest
+
+# While it loads a module, the loader has that module's name.
+misnamed() {
+    report '[.rows[] | select(.comm as $truth | .image != $truth or (.symbol | startswith($truth) | not)).samples] | add // 0' \
+        -l --by=task 'life*' 2>/dev/null
+}
+
+@test "500 short lives at one address: 99.9% named, and none wrongly" {
+    recorded cycles
+    same "$(wc -l <addresses)" 500
+    holds "$(cut -d' ' -f2 addresses | sort | uniq -c | sort -rn | awk 'NR == 1 { print $1 }') > 400"
+    same "$(misnamed)" 0
+    for function in life{A,B}_{init,text,exit}; do
+        holds "$(samples "$function" 'life*') > 200"
+    done
+    # The probe on module_finalize runs in a page of the kernel's, which is no module's code.
+    local unknown
+    unknown=$(kp export --format=folded | awk '/known module\) [0-9]+$/ && !/module_finalize;/ { sum += $NF } END { print sum + 0 }')
+    holds "$unknown <= $(report '.events[0].samples' 'life*') / 1000"
+}
+
+@test "time in a setter, init, text, cold code, a .cold part and exit goes to each" {
+    recorded parts
+    for function in lifeA_{setter,init,text,unlikely,split.cold,exit}; do
+        near "$(share "$function" lifeA --until=rejected)" "100 / 6" 7
+    done
+    same "$(report '[.rows[] | select(.samples > 20).section] | unique | join(" ")' -l lifeA)" \
+        ".exit.text .init.text .text .text.unlikely"
+}
+
+@test "an init that fails is named, and a rejected load lends its samples to no one" {
+    recorded parts
+    holds "$(share lifeB_init lifeB) > 97"
+    holds "$(report '.events[0].samples' --since=rejected --until=failing '[unknown]') > 50"
+    run -1 kp report --since=rejected --until=failing 'life*'
+}
+
+@test "a module with no .text is named" {
+    recorded parts
+    same "$(size -A "$DRIVERS/no_text.ko" | awk '$1 == ".text" { size = $2 } END { print size + 0 }')" 0
+    holds "$(share no_text_init no_text) > 97"
+}
+
+@test "hundreds of sections, and two static functions of one name, are told apart" {
+    recorded parts
+    holds "$(readelf -SW "$DRIVERS/many.ko" | grep -c ' \.text\.many_') >= 300"
+    same "$(report '[.rows[] | select(.samples > 5).symbol] | sort | join(" ")' -l many)" \
+        "many_100 many_150 many_200 many_250 many_300 many_350 many_399 twin[many_a.c] twin[many_b.c]"
+    near "$(share 'twin[many_a.c]' many -i twin)" 75 10
+}
+
+@test "a BPF program is labelled as one, after the modules have gone" {
+    recorded parts
+    has "$(report '.rows[0].symbol' -l --since=bpf '[bpf]')" bpf_prog_ _kp_spin
+    same "$(report '[.rows[].image | select(test("life|many|no_text"))] | length' --since=bpf)" 0
+}
+
+@test "each build has its own file, and the report says which it shows" {
+    recorded rebuild
+    local old new
+    old=$(readelf -n "$DRIVERS/dpNic.ko" | awk '/Build ID/ { print $3 }')
+    new=$(readelf -n "$DRIVERS/slower/dpNic.ko" | awk '/Build ID/ { print $3 }')
+    [[ -s session/samples/current/modules/dpNic-$old.kps && -s session/samples/current/modules/dpNic-$new.kps ]]
+    cmp "$DRIVERS/dpNic.ko" "session/images/$old/module.ko"
+    cmp "$DRIVERS/slower/dpNic.ko" "session/images/$new/module.ko"
+    same "$(report '.rows[0].build_id' dpNic)" "$new"
+    has "$(kp report dpNic 2>&1)" "there is also build:${old:0:8}"
+    same "$(report '.rows[0].build_id' "$DRIVERS/dpNic.ko")" "$old"
+    known_shares dp_share dpNic "build:${old:0:6}" -i 'dp_share_*'
+    near "$(share dp_share_30 dpNic -i 'dp_share_*')" "3600 / 106" 3
+}
+
+@test "kp_diff finds the function that a rebuild made 20% slower, and no other" {
+    recorded rebuild
+    run -0 --separate-stderr kp diff --format=json dpNic -i 'dp_share_*'
+    same "$(jq -r '.rows[] | select(.verdict != "noise").symbol' <<<"$output")" dp_share_30
+    run -1 kp diff dpNic --fail-over=5
+    has "$output" "dp_share_30 costs over 5% more"
+}
+
+@test "a file from another build is not used, and both ids are printed" {
+    recorded start_first
+    run -0 --separate-stderr kp report -l "$DRIVERS/slower/dpNic.ko"
+    same "$output" "$(kp report -l dpNic)"
+    # shellcheck disable=SC2154 # set by run
+    has "$stderr" "$(report '.rows[0].build_id' dpNic)" "$(readelf -n "$DRIVERS/slower/dpNic.ko" | awk '/Build ID/ { print $3 }')"
+}
+
+@test "compressed, signed and stripped modules are named, and a debug file apart gives lines" {
+    recorded packed
+    local hot
+    hot=$(line_of "$SOURCE/tests/drivers/life.h" "the hot line in text")
+    holds "$(share lifeA_text lifeA) > 90 && $(share lifeB_text lifeB) > 90"
+    same "$(report '.rows[0].line' --by=line lifeB)" "$hot"
+    has "$(kp doctor lifeA)" "no debug info"
+    same "$(report '.rows[0].line' --by=line lifeA -p "$DRIVERS")" "$hot"
+}
+
+@test "without BPF, lasting modules are named and short-lived ones are never misnamed" {
+    recorded no_bpf
+    known_shares dp_share dpNic
+    has "$(kp report)" "watched without BPF" "short-lived"
+    holds "$(report '.events[0].samples' '[unknown]') > 100"
+    same "$(report '[.rows[] | select((.image | startswith("life")) and .image != .comm)] | length' --by=task,image)" 0
+}
+
+@test "under lockdown it falls back, and says so" {
+    recorded lockdown
+    has "$(<start)" "without BPF"
+    has "$(<machine)" "limited lockdown"
+    known_shares dp_share dpNic
+}

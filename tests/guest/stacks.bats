@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+load guest
+
+# The share of a function's samples that are in a context.
+share_in() {
+    report "[.rows[] | select(.context == \"$2\").percent] | add // 0" --by=context -i "$1" "${@:3}"
+}
+
+@test "a kernel thread's stack runs through two modules into the kernel" {
+    recorded stacks
+    same "$(kp export --format=folded dpCore --until=traffic | awk '{ print $NF, $0 }' | sort -rn | head -1 |
+        grep -o 'kthread;.* ' | sed 's/[^;]*`//g')" "kthread;dp_thread;dp_job_chain;dp_core_scan;memchr_inv "
+    has "$(kp report --tree dpNic)" dp_job_chain dp_core_scan memchr_inv
+    lacks "$(kp report --tree dpNic)" "[unknown]"
+    holds "$(share dp_job_chain --inclusive dpNic --until=traffic) > 30"
+}
+
+@test "a timer's work is softirq, a thread's is kthread, and hiding idle keeps both" {
+    recorded stacks
+    same "$(share_in dp_timer_work softirq dpNic) $(share_in dp_share_50 kthread dpNic)" "100 100"
+    same "$(share_in dp_core_checksum softirq dpCore)" 100
+    same "$(samples dp_timer_work --no-idle dpNic)" "$(samples dp_timer_work dpNic)"
+    same "$(report '.rows[0].comm' --by=task -i dp_share_50 dpNic)" dpNic
+}
+
+@test "softirq work on a CPU whose tick has stopped is all seen" {
+    recorded tickless
+    # 1,000 rounds of 2 ms
+    near "$(report '.rows[0].cost' --cost -i dp_tickless_work dpNic)" 2e9 3e8
+}
+
+@test "--boundary lists the ways into the driver and out of it" {
+    recorded stacks
+    has "$(kp report --boundary dpNic | awk '{ print $3, $5, $6 }')" "entry dp_timer_work call_timer_fn" \
+        "entry dp_poll __napi_poll" "exit dp_core_scan dp_job_chain" "exit dp_core_checksum dp_receive"
+}
+
+@test "a driver can set a mark, pause and resume, and needs no symbol for it" {
+    recorded stacks
+    same "$(report '[.rows[].symbol | select(startswith("dp_share"))] | join(" ")' -l --since='from the driver' dpNic)" \
+        "dp_share_50 dp_share_20"
+    lacks "$(nm -u "$DRIVERS/dpNic.ko")" kprof
+}
+
+@test "the known hot line comes first in text, in cold code and in init" {
+    recorded parts
+    for part in text:text "unlikely:cold code" init:init; do
+        same "$(kp annotate --format=json -i "lifeA_${part%:*}" lifeA | jq -r '.rows[0].line')" \
+            "$(line_of "$SOURCE/tests/drivers/life.h" "the hot line in ${part#*:}")"
+    done
+}
+
+@test "inlined code shows the helper's line and the driver's" {
+    recorded start_first
+    same "$(report '.rows[0] | "\(.line) \(.inlined)"' --by=line -i dp_share_20 dpNic)" \
+        "$(line_of "$SOURCE/tests/drivers/dpNic_main.c" "the inlining line") $(line_of "$SOURCE/tests/drivers/dp.h" "helper's hot line")"
+    has "$(kp annotate -s dpNic)" "the inlining line" dp_inlined_helper
+}
+
+@test "lines and instructions add up to each function's total" {
+    recorded stacks
+    local total
+    total=$(report '.events[0].samples' dpNic)
+    same "$(report '[.rows[].samples] | add' --by=line dpNic)" "$total"
+    for view in -s -a; do
+        same "$(kp annotate $view -t 0 dpNic | awk '/^ *[0-9]+ +[0-9.e-]+ :/ { sum += $1 } END { print sum }')" "$total"
+    done
+}
+
+@test "assembly names call targets through relocations, and keeps sections apart" {
+    recorded stacks
+    has "$(kp annotate -a --whole -i dp_send_frame dpNic)" "<__netdev_alloc_skb>" "<__dev_queue_xmit>"
+    recorded parts
+    has "$(kp annotate -a --whole -i lifeA_init lifeA)" "lifeA .init.text" "<lifeA_text>" "<lifeA_unlikely>"
+}
+
+@test "every sampled address has the line that llvm-addr2line gives" {
+    recorded stacks
+    lines_agree "$DRIVERS/dpNic.ko" dpNic
+    recorded parts
+    lines_agree "$DRIVERS/lifeA.ko" lifeA
+}
+
+@test "an archive gives the same reports with its session gone and a decoy at hand" {
+    recorded stacks
+    cd "$BATS_TEST_TMPDIR"
+    kp archive --sources -o all.kpa 2>/dev/null
+    cp "$DRIVERS/slower/dpNic.ko" .
+    for view in -l -dg --tree -c; do
+        same "$(kp_report --session-dir=nowhere $view archive:all.kpa dpNic)" "$(kp report $view dpNic)"
+    done
+    same "$(kp_annotate -sa archive:all.kpa dpNic | tail -n +3)" "$(kp annotate -sa dpNic | tail -n +3)"
+    has "$(tar -tf all.kpa)" module.ko /sources/
+}
