@@ -122,4 +122,5 @@ AM_CCASFLAGS = -Wa,-I$(srcdir)
 utils/output/page_assets.$(OBJEXT): $(PAGE_FILES)
 EXTRA_DIST += $(PAGE_FILES)
 
+include data/local.mk
 include tests/local.mk

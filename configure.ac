@@ -67,11 +67,13 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([some things that kprof needs are miss
     sudo apt-get install$missing
 ])])
 
-AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
-    [AC_MSG_WARN([make check needs the Debian packages libcmocka-dev, bats and jq])])
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [:],
+    [AC_MSG_WARN([make check needs the Debian package libcmocka-dev; ./quickstart test installs all that it needs])])
 AC_CHECK_PROGS([HELP2MAN], [help2man])
-AS_IF([test -z "$HELP2MAN"], [AC_MSG_WARN([the commands get no man pages without the Debian package help2man])])
-AM_CONDITIONAL([MANPAGES], [test -n "$HELP2MAN" && test "$cross_compiling" = no])
+AC_CHECK_PROGS([LOWDOWN], [lowdown])
+AS_IF([test -z "$HELP2MAN" || test -z "$LOWDOWN"],
+    [AC_MSG_WARN([there will be no man pages without the Debian packages help2man and lowdown])])
+AM_CONDITIONAL([MANPAGES], [test -n "$HELP2MAN" && test -n "$LOWDOWN" && test "$cross_compiling" = no])
 
 AC_CONFIG_FILES([Makefile libkprof/kprof.pc])
 AC_OUTPUT

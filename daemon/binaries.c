@@ -112,7 +112,8 @@ static void identify_vdso(struct binaries *binaries, struct kp_image *image)
         keepsake->file = KP_TAKE(file);
 }
 
-void binaries_identify(struct binaries *binaries, uint32_t tgid, const struct mapping *mapping)
+const struct kp_region *binaries_identify(struct binaries *binaries, uint32_t tgid,
+                                          const struct mapping *mapping)
 {
     static const struct kp_image unknown = {KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
     static const struct kp_image anonymous = {KP_IMAGE_LABEL, .name = "[anon]", .path = ""};
@@ -131,4 +132,5 @@ void binaries_identify(struct binaries *binaries, uint32_t tgid, const struct ma
         binary->region = kp_region_make(&unknown, "(a file that could not be identified)");
     else
         binary->region = kp_region_make(&anonymous, "(code in no file)");
+    return &binary->region;
 }

@@ -16,6 +16,7 @@ struct binaries {
 };
 
 /* Gives the mapping's binary its region: its build's, or a label if that cannot be known. */
-void binaries_identify(struct binaries *binaries, uint32_t tgid, const struct mapping *mapping);
+const struct kp_region *binaries_identify(struct binaries *binaries, uint32_t tgid,
+                                          const struct mapping *mapping);
 
 #endif

@@ -22,6 +22,7 @@ struct daemon {
     /* Two epoll sets. The first wakes for data alone, the second for that and for requests. */
     int data_waiter, waiter;
     int signals, uevents, listener;
+    bool shared; /* with the kprof group, which is then its own */
     struct sockaddr_un address;
     KP_VEC(int) clients;
 

@@ -20,6 +20,8 @@ struct settings {
     uint64_t ready_fd, follow_pid, owner_pid;
     bool new_session;
     int log;
+    /* Notes wait until the start has worked: a failure is one message, not the last of several. */
+    struct kp_strings held;
 };
 
 static const struct kp_option hidden_options[] = {
@@ -225,19 +227,18 @@ static void detach(int ready_fd)
 
 static struct kp_error *serve(struct daemon *daemon, struct kp_cli *cli, struct settings *settings)
 {
-    /* Notes wait until the start has worked: a failure is one message, not the last of several. */
-    KP_AUTO_STRINGS struct kp_strings held = {0};
+
     KP_CLEANUP(kp_image_release) struct kp_image kernel = {0};
-    daemon->notes = (struct kp_notes){hold_back, &held};
+    daemon->notes = (struct kp_notes){hold_back, &settings->held};
     KP_TRY(start(daemon, kp_cli_session_dir(cli), settings->new_session, &kernel));
     KP_TRY(open_log(daemon, settings));
     daemon->notes = (struct kp_notes){log_message, settings};
     if (settings->ready_fd) {
-        KP_EACH(note, &held)
+        KP_EACH(note, &settings->held)
             kp_note(&cli->notes, "%s", *note);
         detach((int)settings->ready_fd);
     }
-    KP_EACH(note, &held)
+    KP_EACH(note, &settings->held)
         kp_note(&daemon->notes, "%s", *note);
     kp_note(&daemon->notes, "sampling %zu CPUs", daemon->sampler.cpus.count);
     setup_drop_privileges(daemon->scribe.writer->dir, &daemon->notes);
@@ -261,8 +262,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_EACH(image, &settings->options.filter.images)
         if (kp_equal(*image, "all"))
             kp_replace_string(image, kp_strdup("*"));
-    kp_restrict_new_files();
-    struct daemon daemon = {.options = &settings->options,
+    struct daemon daemon = {.shared = kp_restrict_new_files(),
+                            .options = &settings->options,
                             .recorder = recorder_create(&settings->options.filter),
                             .traffic.fd = -1,
                             .scribe.done_fd = -1,
@@ -278,6 +279,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct kp_error *error = serve(&daemon, cli, settings);
     stop(&daemon);
     kp_close(&settings->log);
+    kp_strings_release(&settings->held);
     return error;
 }
 

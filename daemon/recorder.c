@@ -85,9 +85,11 @@ static bool add_user_frame(struct recorder *recorder, struct stack *stack,
             stack->frames[stack->depth++] = (struct kp_frame){&recorder->unknown_user, 0};
         return false;
     }
-    const struct kp_region *region = &mapping->binary->region;
-    if (!region->image)
-        binaries_identify(&recorder->binaries, process->tgid, mapping);
+    const struct kp_region *region =
+        mapping->binary->region.image
+            ? &mapping->binary->region
+            : binaries_identify(&recorder->binaries, process->tgid, mapping);
+
     stack->frames[stack->depth++] = (struct kp_frame){
         region,
         region->image->kind == KP_IMAGE_LABEL ? 0 : address - mapping->start + mapping->offset};

@@ -40,9 +40,8 @@ struct kp_error *server_open(struct daemon *daemon, const char *session_dir)
         bind(daemon->listener, (struct sockaddr *)&address, sizeof address) != 0)
         return kp_error_os(errno, "cannot create the control socket %s", address.sun_path);
     daemon->address = address;
-    mode_t mask = umask(0);
-    umask(mask);
-    if (chmod(address.sun_path, mask & 040 ? 0600 : 0660) != 0 ||
+
+    if (chmod(address.sun_path, daemon->shared ? 0660 : 0600) != 0 ||
         listen(daemon->listener, MOST_CLIENTS) != 0 ||
         epoll_ctl(daemon->waiter, EPOLL_CTL_ADD, daemon->listener,
                   &(struct epoll_event){.events = EPOLLIN}) != 0)
@@ -58,7 +57,7 @@ static bool is_in_our_group(int client, const struct ucred *peer)
     if (getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
         for (size_t i = 0; i < size / sizeof *groups; i++)
             member |= groups[i] == getegid();
-    return member && getegid() != getgid(); /* which is the kprof group, if it was taken on */
+    return member;
 }
 
 static struct kp_error *serve(struct daemon *daemon, int client, char *request,
@@ -69,7 +68,7 @@ static struct kp_error *serve(struct daemon *daemon, int client, char *request,
     if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return kp_error_os(errno, "cannot tell who is asking");
     bool privileged = peer.uid == 0 || peer.uid == geteuid();
-    if (!privileged && !is_in_our_group(client, &peer))
+    if (!privileged && !(daemon->shared && is_in_our_group(client, &peer)))
         return kp_error_new("this daemon is another user's; use sudo, or join the kprof group");
     return request_handle(daemon, request, privileged, reply);
 }

@@ -40,8 +40,8 @@ files() {
 }
 
 @test "eslint and tsc pass the page's script" {
-    PATH=/usr/bin:$PATH NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint utils/output/page/page.js
-    PATH=/usr/bin:$PATH tsc --noEmit --allowJs --checkJs --strict --target es2020 --types '' utils/output/page/page.js
+    PATH=/usr/bin:$PATH NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format=unix utils/output/page/page.js
+    PATH=/usr/bin:$PATH tsc --noEmit --allowJs --checkJs --strict --target es2020 --typeRoots "$BATS_TEST_TMPDIR"  utils/output/page/page.js
 }
 
 @test "flake8 and mypy pass the Python" {

@@ -136,8 +136,7 @@ static void report_note(void *cli, const char *message)
 static struct kp_error *check_binaries(struct kp_cli *cli, struct kp_selection *selection)
 {
     KP_AUTO(kp_profile) profile = NULL;
-    struct kp_notes notes = {report_note, cli};
-    selection->notes = &notes;
+
     KP_AUTO(kp_error) error = kp_profile_load_some(selection, 0, &profile);
     if (error && error->usage)
         return KP_TAKE(error);
@@ -219,6 +218,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &settings->selection);
+    const struct kp_notes findings = {report_note, cli};
+
+    selection.notes = &findings;
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
     if (settings->verify)
         return verify(cli, &selection);

@@ -29,13 +29,15 @@ void kp_tree_build(struct kp_tree *tree, struct kp_profile *profile, uint32_t co
                    uint32_t **branch_of_node)
 {
     KP_AUTO_FREE uint32_t *branches = KP_NEW_ARRAY(uint32_t, profile->nodes.count);
+
+    kp_vec_reserve(&tree->branches, 1);
     for (size_t i = 0; i < profile->nodes.count; i++) {
         struct kp_link node = profile->nodes.at[i];
         branches[i] = add_branch(tree, node.parent == KP_NONE ? KP_NONE : branches[node.parent],
                                  kp_profile_function(profile, node.item));
     }
     KP_EACH(cell, &profile->cells)
-        if (cell->column == column && tree->branches.at)
+        if (cell->column == column)
             kp_amount_add(&tree->branches.at[branches[cell->node]].self, cell->amount);
     for (size_t i = tree->branches.count; i--;) {
         struct kp_branch *branch = &tree->branches.at[i];

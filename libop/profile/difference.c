@@ -281,33 +281,6 @@ static int compare_changes(const void *left, const void *right)
     return order ? order : strcmp(a->symbol, b->symbol);
 }
 
-static struct kp_error *prepare(struct side sides[2], const struct kp_divisor *divisor,
-                                struct kp_event_info *event)
-{
-    sides[0].column = kp_profile_single_column(sides[0].profile);
-    sides[1].column = KP_NONE;
-    *event = sides[0].profile->columns.at[sides[0].column].event;
-    KP_EACH(column, &sides[1].profile->columns)
-        if (column->total.count && column->event.unit == event->unit &&
-            (kp_equal(column->event.name, event->name) ||
-             (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
-            sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
-    if (sides[1].column == KP_NONE)
-        return kp_error_new("the old side counts %s in %s and the new side does not; record both "
-                            "with the same --event",
-                            event->name, kp_unit_name(event->unit));
-    for (int i = 0; i < 2; i++) {
-        double total;
-        KP_TRY(kp_divisor_total(divisor, sides[i].profile, &total));
-        cut_into_trials(&sides[i], divisor);
-        if (sides[i].size <= 0)
-            return kp_error_new(
-                "%s had no traffic while the selected code ran; divide by another interface",
-                divisor->interface);
-    }
-    return NULL;
-}
-
 static void compare(struct kp_difference *difference, struct side sides[2], unsigned by)
 {
     KP_AUTO_NAMES struct kp_names keys = {0};
@@ -338,15 +311,44 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
     kp_vec_sort(&difference->rows, compare_changes);
 }
 
+static struct kp_error *cut_and_compare(struct kp_difference *difference, struct side sides[2],
+                                        unsigned by, const struct kp_divisor *divisor)
+{
+    struct kp_event_info *event = &difference->event;
+
+    sides[0].column = kp_profile_single_column(sides[0].profile);
+    sides[1].column = KP_NONE;
+    *event = sides[0].profile->columns.at[sides[0].column].event;
+    KP_EACH(column, &sides[1].profile->columns)
+        if (column->total.count && column->event.unit == event->unit &&
+            (kp_equal(column->event.name, event->name) ||
+             (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
+            sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
+    if (sides[1].column == KP_NONE)
+        return kp_error_new("the old side counts %s in %s and the new side does not; record both "
+                            "with the same --event",
+                            event->name, kp_unit_name(event->unit));
+    for (int i = 0; i < 2; i++) {
+        double total;
+        KP_TRY(kp_divisor_total(divisor, sides[i].profile, &total));
+        cut_into_trials(&sides[i], divisor);
+        if (sides[i].size <= 0)
+            return kp_error_new(
+                "%s had no traffic while the selected code ran; divide by another interface",
+                divisor->interface);
+    }
+    compare(difference, sides, by);
+    return NULL;
+}
+
 struct kp_error *kp_difference_compute(struct kp_difference *difference,
                                        struct kp_profile *const profiles[2], unsigned by,
                                        const struct kp_divisor *divisor)
 {
     struct side sides[2] = {{.profile = profiles[0], .whole = difference->whole},
                             {.profile = profiles[1], .whole = difference->whole}};
-    struct kp_error *error = prepare(sides, divisor, &difference->event);
-    if (!error)
-        compare(difference, sides, by);
+    struct kp_error *error = cut_and_compare(difference, sides, by, divisor);
+
     side_release(&sides[0]);
     side_release(&sides[1]);
     return error;

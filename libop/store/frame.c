@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/file.h"
 
@@ -149,8 +150,11 @@ struct kp_error *kp_frame_read_body(struct kp_frame_reader *reader)
     if (checksum(0, packed, reader->packed_size) != reader->body_checksum)
         return kp_frame_damage(reader, "wrong checksum");
     reader->body.size = 0;
-    if (ZSTD_decompress(kp_buf_reserve(&reader->body, reader->body_size), reader->body_size, packed,
-                        reader->packed_size) != reader->body_size)
+    size_t size = ZSTD_decompress(kp_buf_reserve(&reader->body, reader->body_size),
+                                  reader->body_size, packed, reader->packed_size);
+
+    kp_allocated(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation ? NULL : packed);
+    if (size != reader->body_size)
         return kp_frame_damage(reader, "does not unpack");
     reader->body.size = reader->body_size;
     return NULL;

@@ -11,10 +11,13 @@
 #define RESERVE ".reserve"
 #define RESERVE_SIZE (64 << 10)
 
-void kp_restrict_new_files(void)
+bool kp_restrict_new_files(void)
 {
     const struct group *group = getgrnam("kprof");
-    umask(group && setegid(group->gr_gid) == 0 ? 027 : 077);
+    bool shared = group && setegid(group->gr_gid) == 0;
+
+    umask(shared ? 027 : 077);
+    return shared;
 }
 
 static struct kp_error *open_directory(struct kp_writer *writer)

@@ -17,8 +17,9 @@ struct kp_writer {
     bool stale; /* the manifest in memory may differ from the one on disk */
 };
 
-/* From here on, this process's files are for their owner and the kprof group only. */
-void kp_restrict_new_files(void);
+/* From here on, this process's files are for their owner and the kprof group only. Returns whether
+ * it has taken on that group. */
+bool kp_restrict_new_files(void);
 
 /* Makes the directory if need be, and locks it. The code is EBUSY if another process has it. */
 KP_RESULT kp_writer_create(const char *path, struct kp_writer **result);

@@ -89,16 +89,29 @@ const char *kp_source_line(const struct kp_source *source, uint32_t line)
     return line && line <= source->lines.count ? source->lines.at[line - 1] : NULL;
 }
 
+/* As in SYSCALL_DEFINE1(close, ...) or int OWN(poll)(void): an unindented line with a macro's call.
+ */
+static bool may_define_by_macro(const char *line)
+{
+    size_t capitals = 0;
+
+    for (const char *at = line; *at && *line != ' ' && *line != '#'; at++) {
+        if (*at == '(' && capitals > 2)
+            return true;
+        capitals = strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", *at) ? capitals + 1 : 0;
+    }
+    return false;
+}
+
 void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
                       const struct kp_position *definition)
 {
     struct kp_source *source = kp_sources_get(sources, image, definition->file);
     const char *line = kp_source_line(source, definition->line);
     KP_AUTO_FREE char *name = kp_strndup(definition->function, strcspn(definition->function, "<("));
-    /* A line that starts with a macro may define a function whose name it does not spell. */
-    size_t capitals = line ? strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") : 0;
+
     if (!source->found_at || source->doubted ||
-        (line && (strstr(line, name) || (capitals > 2 && line[capitals] == '('))))
+        (line && (strstr(line, name) || may_define_by_macro(line))))
         return;
     source->doubted = true;
     kp_note(sources->finder->notes,

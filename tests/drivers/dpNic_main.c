@@ -71,7 +71,7 @@ static DP_DISTINCT void dp_job_chain(void)
     barrier(); /* no tail call, so that this stays on the stack */
 }
 
-static DP_DISTINCT void dp_timer_work(struct timer_list *timer)
+static DP_DISTINCT void dp_timer_work(struct timer_list *timer __always_unused)
 {
     DP_SPIN(5000);
     complete(&dp_timer_done);
@@ -159,7 +159,7 @@ static DP_DISTINCT void dp_job_signals(void)
     dp_share_20(20000);
 }
 
-static int dp_thread(void *unused)
+static int dp_thread(void *data __always_unused)
 {
     for (;;) {
         if (wait_for_completion_interruptible(&dp_requested))
@@ -175,7 +175,7 @@ static int dp_thread(void *unused)
     kthread_complete_and_exit(&dp_finished, 0);
 }
 
-static int dp_run(const char *text, const struct kernel_param *parameter)
+static int dp_run(const char *text, const struct kernel_param *parameter __always_unused)
 {
     static const struct {
         const char *name;

@@ -40,7 +40,7 @@ static DP_DISTINCT void OWN(split)(unsigned int microseconds)
     OWN(text)(0);
 }
 
-static int OWN(setter)(const char *text, const struct kernel_param *parameter)
+static int OWN(setter)(const char *text, const struct kernel_param *parameter __always_unused)
 {
     unsigned int microseconds;
     int error = kstrtouint(text, 0, &microseconds);

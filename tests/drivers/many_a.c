@@ -4,14 +4,13 @@
 
 #include "dp.h"
 
-#define TEN(each, n)                                                                               \
-    each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)        \
-        each(n##8) each(n##9)
-#define HUNDRED(each, n)                                                                           \
-    TEN(each, n##0)                                                                                \
-    TEN(each, n##1) TEN(each, n##2) TEN(each, n##3) TEN(each, n##4) TEN(each, n##5)                \
-        TEN(each, n##6) TEN(each, n##7) TEN(each, n##8) TEN(each, n##9)
+#define FIVE(each, n, a, b, c, d, e) each(n##a) each(n##b) each(n##c) each(n##d) each(n##e)
+#define TEN(each, n) FIVE(each, n, 0, 1, 2, 3, 4) FIVE(each, n, 5, 6, 7, 8, 9)
+#define TWENTY(each, n, a, b) TEN(each, n##a) TEN(each, n##b)
+#define FORTY(each, n, a, b, c, d) TWENTY(each, n, a, b) TWENTY(each, n, c, d)
+#define HUNDRED(each, n) FORTY(each, n, 0, 1, 2, 3) FORTY(each, n, 4, 5, 6, 7) TWENTY(each, n, 8, 9)
 #define ALL(each) HUNDRED(each, 1) HUNDRED(each, 2) HUNDRED(each, 3)
+
 #define DEFINE(n)                                                                                  \
     static DP_DISTINCT void many_##n(unsigned int microseconds)                                    \
     {                                                                                              \

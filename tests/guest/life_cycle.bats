@@ -92,7 +92,8 @@ misnamed() {
     recorded packed
     local hot
     hot=$(line_of "$SOURCE/tests/drivers/life.h" "the hot line in text")
-    holds "$(share lifeA_text lifeA) > 90 && $(share lifeB_text lifeB) > 90"
+    same "$(share "(no symbols)" lifeA)" 100
+    holds "$(share lifeA_text lifeA -p "$DRIVERS") > 90 && $(share lifeB_text lifeB) > 90"
     same "$(report '.rows[0].line' --by=line lifeB)" "$hot"
     has "$(kp doctor lifeA)" "no debug info"
     same "$(report '.rows[0].line' --by=line lifeA -p "$DRIVERS")" "$hot"

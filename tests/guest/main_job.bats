@@ -33,7 +33,7 @@ load guest
     recorded e1000
     [[ -s $(echo session/samples/current/modules/e1000-*.kps) ]]
     local theirs total
-    theirs=$(awk '$3 ~ /e1000/ { print $2, $5 }' perf-report)
+    theirs=$(awk '$5 ~ /^e1000_/ { print $2, $5 }' perf-report)
     total=$(awk '{ sum += $1 } END { print sum }' <<<"$theirs")
     holds "$total > 200"
     same "$(report '.rows[:3][].symbol' -l e1000 | sort)" "$(head -3 <<<"$theirs" | cut -d' ' -f2 | sort)"
@@ -47,7 +47,7 @@ load guest
     local pings cost each
     pings=$(awk '/packets transmitted/ { print $1 }' log)
     cost=$(report '.rows[0].cost' --cost e1000)
-    each=$(report '.rows[0].cost' --per=packet:eth0 e1000)
+    each=$(report .rows[0].cost_per_packet --per=packet:eth0 e1000)
     near "$cost / $each" "2 * $pings" "$pings / 50"
 }
 

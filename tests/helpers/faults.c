@@ -36,8 +36,6 @@ static bool fails(const char *kind, int code)
     return true;
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved. */
-
 /* A failed write has written a part, as on a disk that fills up. */
 ssize_t write(int fd, const void *bytes, size_t size)
 {
@@ -97,5 +95,3 @@ long syscall(long number, ...)
     }
     return REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -102,8 +102,8 @@ static void play_tick(struct flood *flood, uint64_t tick)
     }
     /* A CPU keeps its process for ten ticks. */
     for (stage->cpu = 0; stage->cpu < flood->cpus; stage->cpu++)
-        add_sample(flood, (uint32_t)(FIRST_PID +
-                                     kp_hash_mix(stage->cpu + 1, tick / 10) % flood->processes));
+        add_sample(flood, (uint32_t)(FIRST_PID + kp_hash_mix(stage->cpu + 1, tick / 10) %
+                                                     KP_MAX(flood->processes, 1U)));
     stage->cpu = 0;
     stage->now += KP_SECOND / flood->rate;
 }

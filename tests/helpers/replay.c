@@ -69,11 +69,12 @@ static struct kp_strings words_from(const struct kp_strings *words, size_t first
     return (struct kp_strings){words->at + first, words->count - KP_MIN(first, words->count), 0};
 }
 
-static void flush(struct replay *replay)
+static bool flush(struct replay *replay)
 {
     KP_AUTO(kp_error) error = stage_flush(&replay->stage);
     if (error)
         fprintf(stderr, "replay: %s\n", error->message);
+    return !error;
 }
 
 static struct kp_error *play(struct replay *replay, const struct kp_strings *words)
@@ -158,8 +159,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "replay: %s\n", error->message);
     else if (!feof(stdin))
         return 1;
-    else if (replay.stage.recorder)
-        flush(&replay);
+    else if (replay.stage.recorder && !flush(&replay))
+        flush(&replay); /* for the books */
     if (replay.stage.recorder)
         stage_close(&replay.stage);
     kp_names_release(&replay.functions);

@@ -234,7 +234,7 @@ static void print_summary(const struct table *table)
             printf(strlen(printable) > 17 ? "%.14s...|" : "%17s|", printable);
         }
         for (size_t i = 0; i < 2 * count; i++)
-            printf("%s%s", i % count ? "" : "\n",
+            printf("%s%s", i && i != count ? "" : "\n",
                    i < count ? "  samples|      %|" : "------------------");
         putchar('\n');
     }

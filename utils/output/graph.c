@@ -158,8 +158,7 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
     choose_functions(&view, view.graph.self, true);
     kp_vec_sort_with(&view.graph.edges, compare_by_weight, profile);
     KP_CLEANUP(adjacency_release)
-    struct adjacency callers = link_edges(&view, true),
-                     callees = link_edges(&view, false);
+    struct adjacency callers = link_edges(&view, true), callees = link_edges(&view, false);
     sheet_column(&view.sheet, "function", NULL, 0);
     sheet_column(&view.sheet, "role", NULL, 0);
     if (report->show_address)

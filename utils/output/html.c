@@ -66,6 +66,8 @@ static void put_cells(const struct kp_profile *profile, uint32_t column, const u
 {
     KP_AUTO_VEC KP_VEC(struct kp_cell) sums = {0};
     KP_AUTO_INDEX struct kp_index index = {0};
+
+    kp_vec_reserve(&sums, 1);
     KP_EACH(cell, &profile->cells) {
         struct kp_slice slice = profile->slices.at[cell->slice].slice;
         struct kp_cell key = {

@@ -53,7 +53,9 @@ static uint32_t add_row(const struct annotator *annotator, struct listing *listi
 {
     uint32_t row =
         kp_vec_push(&listing->rows, (struct listing_row){(__typeof__(listing->rows.at->kind))kind,
-                                                         (uint32_t)listing->amounts.count, text});
+                                                         (uint32_t)listing->amounts.count, NULL});
+
+    listing->rows.at[row].text = text;
     for (size_t i = 0; i < annotator->profile->columns.count; i++)
         kp_vec_add(&listing->amounts);
     return row;
@@ -132,9 +134,9 @@ static const struct hit *add_line_hits(struct annotator *annotator, const struct
 static void add_plain_lines(const struct annotator *annotator, struct listing *listing,
                             const struct kp_source *source, uint64_t first, uint64_t last)
 {
-    for (uint64_t line = first; line <= KP_MIN(last, source->lines.count); line++)
+    for (uint64_t line = first; line <= last && kp_source_line(source, (uint32_t)line); line++)
         add_row(annotator, listing, ROW_CODE,
-                kp_format("%5" PRIu64 "  %s", line, source->lines.at[line - 1]));
+                kp_format("%5" PRIu64 "  %s", line, kp_source_line(source, (uint32_t)line)));
 }
 
 void annotator_check_source(struct annotator *annotator, uint32_t number)

@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Completion for kprof's commands. Options come from --help, so they cannot go out of date.
+
+_kprof_words() {
+    local word directory=/var/lib/kprof
+    [[ ! -d kprof_data ]] || directory=kprof_data
+    for word in "${words[@]}"; do
+        [[ $word != --session-dir=* ]] || directory=${word#*=}
+    done
+    case $2 in
+    --event=*) "${1%"${1##*/}"}kp_events" | awk 'NR > 1 { print "--event=" $1 }' ;;
+    --by=*) printf -- '--by=%s\n' context task app cpu image symbol line time ;;
+    --format=*)
+        if [[ $1 == *kp_export ]]; then
+            printf -- '--format=%s\n' html folded pprof callgrind
+        else
+            printf -- '--format=%s\n' text json csv
+        fi
+        ;;
+    -*=*) ;;
+    -*) "$1" --help | sed -nE 's/^ +(-., )?(--[a-z0-9-]+=?).*/\2/p' ;;
+    session:*) find "$directory/samples" -mindepth 1 -maxdepth 1 ! -name '.*' -printf 'session:%f\n' ;;
+    context:*) printf 'context:%s\n' hardirq softirq kthread process idle ;;
+    *)
+        if [[ $1 == *kp_calls ]]; then
+            cut -d' ' -f1 /proc/modules
+        else
+            find "$directory/samples/current/modules" -name '*.kps' -printf '%f\n' | sed 's/-[^-]*$//'
+        fi
+        ;;
+    esac 2>/dev/null
+}
+
+_kprof() {
+    # shellcheck disable=SC2034 # set by _init_completion
+    local cur prev words cword word
+    _init_completion -n =: || return
+    while IFS= read -r word; do
+        [[ $word != "$cur"* ]] || COMPREPLY+=("$(printf %q "${word#"${cur%"${cur##*[=:]}"}"}")")
+    done < <(_kprof_words "$1" "$cur")
+    [[ ${COMPREPLY[0]:-} != *= ]] || compopt -o nospace
+}
+
+complete -o default -F _kprof kprofd kp_{start,dump,stop,status,control,events,doctor,record,report,annotate,diff,calls,archive,export,push}

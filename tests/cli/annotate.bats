@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+load cli
+
+# Records a program whose source then moves from built/src/ to tree/moved/src/.
+record_moved() {
+    need_sampling
+    mkdir -p built/src tree/moved
+    sed 's|/\* the hot line \*/|\t/* caf\xe9 \x1b[2J */|; s/$/\r/' "$SOURCE/tests/helpers/spin.c" >built/src/spin.c
+    cc -O1 -g "$@" -o spin "$PWD/built/src/spin.c"
+    kp record -q --event=cpu-clock:2khz -- ./spin shares 300 2>/dev/null
+    mv built/src tree/moved
+    HOT=$(line_of "$SOURCE/tests/helpers/spin.c" "the hot line")
+}
+
+@test "sources are found by suffix or by base, and CRLF, Latin-1 and tabs print properly" {
+    record_moved
+    for way in "-d tree/moved" "-b $PWD/built/src -d tree/moved/src"; do
+        # shellcheck disable=SC2086 # several words
+        run -0 kp annotate -s $way spin
+        has "$output" "SPIN(5 * unit);     /* café \\x1b[2J */" "spin_50 total:"
+        [[ $output != *[$'\r\t\e']* ]]
+    done
+    lacks "$output" "int main"
+    has "$(kp annotate --whole -d tree/moved spin)" "int main" "Total samples for file"
+    kp annotate -o out -d tree/moved spin
+    has "$(cat "out$PWD/built/src/spin.c")" "SPIN(5 * unit);"
+}
+
+@test "with no source, file and line still print" {
+    record_moved
+    has "$(kp annotate -s spin 2>&1)" "$HOT" --search-dirs
+    has "$(kp annotate spin)" "$HOT"
+}
+
+@test "a source that has changed gets a warning" {
+    record_moved
+    lacks "$(kp annotate -s -d tree/moved spin 2>&1)" warning
+    sed -i '1i\\n\n' tree/moved/src/spin.c
+    has "$(kp annotate -s -d tree/moved spin 2>&1)" "does not look like the file that was built"
+}
+
+@test "with no -g, assembly still prints, with a hint" {
+    record_moved -g0
+    run -0 kp annotate -sa --whole -i spin_50 spin
+    has "$output" "<spin_50>" "<cpu_microseconds>" "rebuild it with -g"
+    same "$(grep -c 'after the one that was costly' <<<"$output")" 1
+}
+
+@test "colour is for terminals, and NO_COLOR ends it" {
+    record_moved
+    has "$(TERM=xterm NO_COLOR='' script -qec "kp_annotate --session-dir=$DIR -a spin" /dev/null)" $'\e[31m'
+    lacks "$(TERM=xterm NO_COLOR=1 script -qec "kp_annotate --session-dir=$DIR -a spin" /dev/null)" $'\e'
+}

@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+load cli
+
+@test "a file and a directory give the session's reports, and leave nothing behind" {
+    replay_sample
+    mkdir scratch
+    for name in one.kpa "a folder"; do
+        kp archive -o "$name"
+        same "$(TMPDIR=scratch kp_report -c "archive:$name")" "$(kp report -c)"
+    done
+    [[ -f one.kpa && -d "a folder" && -z $(ls -A scratch) ]]
+    refused 1 "holds a profile already" -- kp archive -o "a folder"
+}
+
+@test "programs and their sources travel" {
+    need_sampling
+    cp "$SOURCE/tests/helpers/spin.c" .
+    cc -O1 -g -o spin spin.c
+    kp record -q -- ./spin shares 200 2>/dev/null
+    kp annotate -sa spin | tail -n +3 >before
+    kp archive --sources -o one.kpa spin
+    rm -r "$DIR"
+    echo decoy >spin.c
+    build_spin spin -DNAME=impostor
+    same "$(kp_annotate -sa archive:one.kpa spin | tail -n +3)" "$(<before)"
+}
+
+@test "several sessions or archives merge, and none counts twice" {
+    replay_sample
+    kp archive -o one.kpa
+    kp control --save=one
+    replay_sample 1800000100
+    kp archive -o two.kpa
+    kp archive -o both.kpa session:one,current
+    for words in session:one,current "one.kpa two.kpa" archive:both.kpa "both.kpa one.kpa"; do
+        # shellcheck disable=SC2086 # several words
+        same "$(report '.events[0].samples' $words)" 2000
+    done
+}
+
+@test "unpacking never writes outside, follows no link and has limits" {
+    mkdir scratch made
+    export TMPDIR=$PWD/scratch
+    echo text >made/file
+    ln -s "$PWD" made/link
+    truncate -s 2G made/huge
+    tar -C made --zstd -Pcf up.kpa --transform='s|.*|../../escaped|' file
+    tar -C made --zstd -Pcf absolute.kpa --transform="s|.*|$PWD/escaped|" file
+    tar -C made --zstd -cf link.kpa --transform='s|^file|link/escaped|' link file
+    tar -C made --zstd -Scf bomb.kpa huge
+    for name in up absolute link; do
+        refused 1 "no plain file inside" -- kp_report $name.kpa
+    done
+    refused 1 "limit" -- kp_report bomb.kpa
+    [[ ! -e escaped && -z $(ls -A scratch) ]]
+}
+
+@test "a cut or foreign file is refused clearly" {
+    replay_sample
+    kp archive -o whole.kpa
+    head -c 300 whole.kpa >cut.kpa
+    echo text >text.kpa
+    for name in cut text; do
+        refused 1 "cannot read the archive" kp_archive -- kp_report $name.kpa
+    done
+    refused 1 "No such file" -- kp_report archive:missing.kpa
+}

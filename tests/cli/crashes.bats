@@ -1,0 +1,133 @@
+#!/usr/bin/env bats
+# Nothing is lost: kills, failing calls, damage and full disks.
+load cli
+
+read_until_told() {
+    until [[ -e enough ]]; do
+        kp report -c --format=json >live.json 2>>reader.log &&
+            jq -e '.events[0].samples == .counters.stored' live.json >/dev/null || echo wrong >>reader.log
+        echo >>reads
+    done
+}
+
+@test "kill -9 at 200 random moments, under a live reader, loses nothing that was confirmed" {
+    need_sampling
+    kp record -q --append --event=cpu-clock --duration=0.1
+    background read_until_told
+    RANDOM=1
+    confirmed=0
+    for _ in {1..200}; do
+        kprofd --session-dir="$DIR" --event=cpu-clock:2khz --flush-interval=10ms 2>>daemon.log 3>&- &
+        if ((RANDOM % 4)); then
+            until kp dump 2>/dev/null; do kill -0 $!; done
+            confirmed=$(report .counters.stored)
+        fi
+        sleep "0.0$((RANDOM % 6))$((RANDOM % 10))"
+        kill -KILL $!
+        wait $! || same $? 137
+        holds "$(report .counters.stored) >= $confirmed"
+    done
+    touch enough
+    wait "${STARTED[0]}"
+    same "$(<reader.log)" ""
+    holds "$(wc -l <reads) > 20"
+    books_balance
+}
+
+@test "kill -9 loses one flush interval at most" {
+    need_sampling
+    kp start --flush-interval=200ms
+    sleep 2
+    kill -KILL "$(kp status | sed -n 's/^pid: //p')"
+    holds "$(report .duration_ns) > 1e9"
+}
+
+# The sample session, with a limit that makes the daemon rewrite its files too.
+script() {
+    sed '$d' "$SOURCE/tests/formats/sample.replay"
+    printf 'flush\nsample 7 dp_poll\nwait 1000\nlimit 2000\nflush\nlimit 1000000\nsample 3 dp_xmit\nwait 1000\n'
+}
+
+# sweep CALL STEP: fails the Nth such call, for N = 1, 1 + STEP ... until a run makes no more.
+sweep() {
+    local n status
+    script >input
+    for ((n = 1; ; n += $2)); do
+        rm -rf "$DIR" failed
+        status=0
+        FAIL_CALL=$1 FAIL_AT=$n FAIL_LOG=failed with_faults replay "$DIR" <input 2>errors || status=$?
+        [[ -e failed ]] || break
+        holds "$status <= 1" || fail "$1 $n" "$(<errors)"
+        [[ $status == 1 ]] || same "$(kp doctor --verify | awk '{ print $3 }')" 1010 || fail "$1 $n" "$(<errors)"
+        [[ ! -e $DIR/samples/current/manifest ]] || kp doctor --verify >verified || fail "$1 $n" "$(<verified)"
+        replay_sample 1800000100
+        same "$(report '.events[0].samples' --since=@1800000100)" 1000
+        kp doctor --verify >verified || fail "$1 $n" "$(<verified)"
+    done
+    holds "$n > 8"
+}
+
+@test "the Nth write, sync or rename fails, for every N: the books balance and the next run carries on" {
+    for call in write sync rename; do
+        sweep $call 1
+    done
+}
+
+@test "the Nth allocation fails while recording: the session stays sound" {
+    ! ldd "$BUILD/kprofd" | grep -q libasan || skip "the sanitizer has its own allocator"
+    sweep alloc "$([[ ${KPROF_SWEEP:-} == full ]] && echo 1 || echo 13)"
+}
+
+@test "the Nth allocation fails in a report: it is right, or it says that it failed" {
+    ! ldd "$BUILD/kprofd" | grep -q libasan || skip "the sanitizer has its own allocator"
+    replay_sample
+    kp report -c >right
+    for ((n = 1; ; n++)); do
+        rm -f failed
+        status=0
+        FAIL_CALL=alloc FAIL_AT=$n FAIL_LOG=failed with_faults kp_report --session-dir="$DIR" -c >out 2>errors || status=$?
+        [[ -e failed ]] || break
+        [[ $status != 0 && $status -lt 128 && -s errors ]] || cmp -s out right || fail "allocation $n: status $status" "$(diff out right)" "$(<errors)"
+    done
+    holds "$n > 100"
+}
+
+@test "a damaged block is named, and the other files still report" {
+    replay_sample
+    file=$(echo "$DIR"/samples/current/modules/dpNic-*)
+    printf X | dd of="$file" bs=1 seek=$(($(stat -c %s "$file") - 5)) conv=notrunc status=none
+    run -0 kp report
+    has "$output" "modules/dpNic-" "damaged block at byte" "300 42.8571 dpNic" "120 17.1429 dpCore" "280 40.0000 vmlinux"
+    run -1 kp doctor --verify
+    has "$output" "PROBLEM damage" "wrong checksum"
+    lacks "$(kp report -l dpCore 2>&1)" damaged
+}
+
+@test "on a full disk the daemon goes on, counts what it drops, warns once and resumes" {
+    need_sampling
+    need_root
+    mkdir disk
+    export -f kp eventually fail
+    DIR=$PWD/disk/session unshare -m bash -ec '
+        mount -t tmpfs -o size=8m,mode=755 none disk
+        kp start --flush-interval=100ms --log-file=log
+        trap "kp stop" EXIT
+        sleep 0.1
+        kp dump
+        ! cat /dev/zero >disk/filler 2>/dev/null
+        eventually grep -q "counted and dropped" log
+        sleep 1
+        ! kp dump 2>refusal || exit 1
+        kp report >meanwhile
+        rm disk/filler
+        eventually grep -q "works again" log
+        kp control --mark=again
+        sleep 0.3
+        kp stop
+        cp -r disk/session .'
+    same "$(grep -c "No space left" log)" 1
+    has "$(<refusal)" "make room"
+    has "$(kp report)" "dropped because the disk"
+    holds "$(report .counters.dropped_disk) > 100 && $(report '.events[0].samples' --since=again) > 0"
+    books_balance
+}

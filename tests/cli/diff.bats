@@ -1,0 +1,81 @@
+#!/usr/bin/env bats
+load cli
+
+# script SEED BUILD FACTOR [PACKETS]: ten noisy seconds; FACTOR scales the cost of dp_b alone.
+script() {
+    awk -v seed="$1" -v build="$2" -v factor="$3" -v packets="${4:-1000}" '
+        function noisy(mean) { return int(mean * (0.95 + rand() / 10) + sqrt(mean) * 3.4 * (rand() - 0.5)) }
+        BEGIN {
+            srand(seed)
+            print "kernel work\ntraffic eth0", packets
+            print "load dpNic", build, 0, build == 1 ? "dp_a dp_b dp_c" : "dp_new dp_c dp_b dp_a"
+            for (second = 0; second < 10; second++)
+                printf "sample %d dp_a\nsample %d dp_b\nsample %d dp_c\nwait 1000\n", noisy(500), noisy(300 * factor), noisy(20)
+        }'
+}
+
+# add NAME SCRIPT-ARGUMENT...: a saved session with one run.
+add() {
+    script "${@:2}" | replay "$DIR" $((1800000000 + $2 * 100))
+    kp control --save="$1"
+}
+
+flagged() {
+    kp diff --format=json "$@" 2>/dev/null | jq -r '[.rows[] | select(.verdict != "noise" and .symbol != "(total)") | "\(.symbol) \(.verdict)"] | join(", ")'
+}
+
+@test "unchanged builds are not flagged, and a 20% regression is, over 20 pairs of runs" {
+    alarms=0
+    for seed in {1..20}; do
+        add "old$seed" $((seed * 3)) 1 1
+        add "same$seed" $((seed * 3 + 1)) 2 1
+        add "worse$seed" $((seed * 3 + 2)) 2 1.2
+        [[ -z $(flagged "session:old$seed" "session:same$seed") ]] || alarms=$((alarms + 1))
+        has "$(flagged "session:old$seed" "session:worse$seed")" "dp_b more"
+    done
+    # The test allows 1 false alarm in 100 comparisons.
+    holds "$alarms <= 1"
+}
+
+@test "a module's name alone compares its last two builds, by name and not by address" {
+    script 1 1 1 | replay "$DIR" 1800000000
+    refused 1 "only one build" -- kp diff dpNic
+    script 2 2 1.2 | replay "$DIR" 1800000100
+    same "$(flagged dpNic)" "dp_b more"
+    has "$(kp diff dpNic 2>&1)" "comparing build" "it is one run" old/second
+    kp diff dpNic --fail-over=40
+    run -1 kp diff dpNic --fail-over=10
+    has "$output" "dp_b costs over 10% more"
+}
+
+@test "with several runs a side, what differs between runs is noise" {
+    seed=0
+    for run in a1:0.6 a2:1.8 a3:1 b1:1.7 b2:0.7 b3:1.3; do
+        add "${run%:*}" $((++seed)) 1 "${run#*:}"
+    done
+    same "$(flagged session:a1 session:b1)" "dp_b more"
+    same "$(flagged '{' 'session:a*' '}' '{' 'session:b*' '}')" ""
+    has "$(kp diff 'session:a*' 'session:b*')" "3 runs"
+}
+
+@test "archives and time ranges are sides too" {
+    add old 1 1 1
+    kp archive -o old.kpa session:old
+    { script 2 1 1 && echo mark later && script 3 1 1.5 | grep -E '^(sample|wait)'; } | replay "$DIR"
+    same "$(flagged '{' old.kpa '}' '{' until:later '}')" ""
+    same "$(flagged dpNic '{' until:later '}' '{' since:later '}')" "dp_b more"
+}
+
+@test "per packet, the same time for half the packets is a regression" {
+    add old 1 1 1 2000
+    add new 2 1 1 1000
+    same "$(flagged session:old session:new)" ""
+    has "$(flagged session:old session:new --per=packet:eth0)" "dp_a more" "dp_b more"
+}
+
+@test "kp_report takes opreport's braces" {
+    printf 'kernel a b c\nsample 30 a\nsample 70 b\nwait 1000\n' | replay "$DIR"
+    kp control --save=old
+    printf 'kernel a b c\nsample 75 a\nsample 25 c\nwait 1000\n' | replay "$DIR" 1800000100
+    has "$(kp report -l '{' session:old '}' '{' '}' | tr -s ' ')" "75 75.0000 +150.0000 vmlinux a" "+++ vmlinux c" "--- vmlinux b"
+}

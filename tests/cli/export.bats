@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+load cli
+
+pprof() {
+    GOCACHE=$BATS_RUN_TMPDIR/go go tool pprof -symbolize=none -nodefraction=0 "$@" 2>/dev/null
+}
+
+# "NAME SAMPLES" for each function that has samples, by name.
+totals() {
+    report '.rows[] | "\(.symbol) \(.samples)"' -l | sort
+}
+
+@test "folded stacks add up" {
+    replay_sample
+    has "$(kp export --format=folded dpCore)" 'dpNic`dp_poll;dpCore`dp_sum 120'
+    same "$(kp export --format=folded | awk '{ sum += $NF } END { print sum }')" 1000
+}
+
+@test "go tool pprof prints kp_report's totals" {
+    replay_sample
+    kp export --format=pprof -o profile
+    same "$(pprof -top -sample_index=samples profile | awk '$2 ~ /%$/ && $1 + 0 > 0 { print $6, $1 }' | sort)" "$(totals)"
+    same "$(pprof -top -sample_index=samples profile | awk '$6 == "dp_poll" { print $4 }')" 350
+    has "$(pprof -top profile)" "Type: cpu" "of 1000ms total"
+}
+
+@test "callgrind_annotate prints kp_report's totals" {
+    replay_sample
+    kp export --format=callgrind -o profile
+    callgrind_annotate --threshold=100 --auto=no profile | tr -d , >annotated
+    same "$(awk '/PROGRAM TOTALS/ { print $1 }' annotated)" 1000
+    same "$(sed -nE 's/^ *([1-9][0-9]*) .*:([a-z_]+) .*/\2 \1/p' annotated | sort)" "$(totals)"
+}
+
+@test "both read a real profile with lines" {
+    need_sampling
+    build_spin spin
+    kp record -q -- ./spin shares 300 2>/dev/null
+    kp export --format=pprof -o pprof comm:spin
+    kp export --format=callgrind -o callgrind comm:spin
+    same "$(pprof -top -sample_index=samples pprof | awk '$6 == "spin_50" { print $1 }')" "$(samples spin_50 spin)"
+    has "$(pprof -top -lines pprof)" "$(line_of "$SOURCE/tests/helpers/spin.c" "the hot line")"
+    same "$(callgrind_annotate callgrind | tr -d , | awk '/PROGRAM TOTALS/ { print $1 }')" "$(report '.events[0].samples' comm:spin)"
+}
+
+@test "hostile names stay text in every output" {
+    replay "$DIR" <<'END'
+kernel =cmd|'/c"calc' </script><img%20src=x> a;b%0Ac%1B[2J%FF
+task 5 @SUM(1)%1B]0;x%07
+mark </script>
+sample 3 =cmd|'/c"calc' a;b%0Ac%1B[2J%FF
+sample 2 a;b%0Ac%1B[2J%FF </script><img%20src=x>
+wait 1000
+END
+    for command in "report -l --by=task" "report -c" "report --tree" annotate "annotate -s" "export --format=callgrind" "export --format=folded"; do
+        # shellcheck disable=SC2086 # several words
+        kp $command 2>&1 | iconv -f UTF-8 >out
+        has "$(<out)" calc
+        [[ $(<out) != *[$'\e\a']* ]]
+    done
+    same "$(awk -F';' '{ print NF }' out)" $'2\n2'
+    same "$(report '.rows[0] | .symbol + " " + .comm' -l --by=task)" "=cmd|'/c\"calc' @SUM(1)\\x1b]0;x\\x07"
+    kp report -l --by=task --format=csv 2>/dev/null | python3 -c '
+import csv, sys
+cells = [cell for row in csv.reader(sys.stdin) for cell in row]
+assert any("calc" in cell for cell in cells) and not any(cell.startswith(tuple("=+-@")) for cell in cells), cells'
+    kp export -o page.html
+    same "$(grep -o '</script>\|<img' page.html | tr -d '\n')" "</script></script>"
+    same "$(grep -cE 'https?://' page.html)" 0
+}

@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+# Each folder of tests/formats holds a session as a release wrote it. Never rewrite one.
+load cli
+
+# Each line of `views` is a file of expected/ and the command that printed it.
+check_views() {
+    local name command
+    while read -r name command; do
+        # shellcheck disable=SC2086 # several words
+        diff -u "$1/expected/$name" <(kp $command "${@:2}" 2>/dev/null)
+    done <"$1/views"
+}
+
+@test "format 1 opens whole, as a directory and as an archive" {
+    cp -r "$SOURCE/tests/formats/1/session" "$DIR"
+    kp doctor --verify
+    check_views "$SOURCE/tests/formats/1"
+    DIR=nowhere check_views "$SOURCE/tests/formats/1" "archive:$SOURCE/tests/formats/1/session.kpa"
+}
+
+@test "a session in format 1 can be added to" {
+    cp -r --no-preserve=mode "$SOURCE/tests/formats/1/session" "$DIR"
+    chmod -R go-w "$DIR"
+    replay_sample 1800000100
+    same "$(samples dp_xmit dpNic)" 600
+    kp doctor --verify
+}
+
+@test "a newer format is refused clearly, and left as it is" {
+    replay_sample
+    python3 - "$DIR/samples/current/manifest" <<'END'
+import struct, sys, zlib
+with open(sys.argv[1], "r+b") as file:
+    header = file.read(8) + struct.pack("<III", 2, 0, 0)
+    file.seek(0)
+    file.write(header + struct.pack("<I", zlib.crc32(header)))
+END
+    cp -r "$DIR" before
+    refused 1 "newer kprof (format 2" upgrade -- kp report
+    refused 1 "newer kprof" -- replay_sample
+    diff -r before "$DIR"
+}

@@ -1,0 +1,125 @@
+#!/usr/bin/env bats
+# User programs and the kernel, sampled on this machine.
+load cli
+
+record() {
+    need_sampling
+    kp record -q --event=cpu-clock:4khz "$@" 2>/dev/null
+}
+
+@test "a program has its known shares: PIE, fixed, static, forked and with no build id" {
+    for flags in -pie -no-pie -static -Wl,--build-id=none; do
+        build_spin spin $flags
+        record -- ./spin forked 600
+        known_shares spin spin
+        same "$(kp annotate --format=json spin | jq -r '.rows[0].line')" "$(line_of "$SOURCE/tests/helpers/spin.c" "the hot line")"
+    done
+    holds "$(share shares --inclusive spin) > 95"
+}
+
+@test "a program that was running already, in a shared library" {
+    build_spin libspin.so -shared -fPIC
+    cc -o app -L. -lspin -Wl,-rpath,"$PWD"
+    background ./app shares 60000
+    eventually grep -q libspin "/proc/${STARTED[0]}/maps"
+    record --duration=0.3
+    holds "$(share spin_50 comm:app) > 90"
+    same "$(report '.rows[0].image' image:app lib-image:'lib*')" libspin.so
+}
+
+@test "kernel functions are named, on one stack with the program" {
+    build_spin spin
+    record -- ./spin kernel 400
+    holds "$(share read_zero --inclusive comm:spin) > 80"
+    has "$(kp export --format=folded comm:spin | grep read_zero | head -1)" libc.so ksys_read vfs_read
+}
+
+@test "the vdso is a binary like any other" {
+    build_spin spin
+    record -- ./spin vdso 300
+    holds "$(report '.rows[0].samples' '[vdso]' comm:spin) > 20"
+    has "$(kp archive -l)" /images/
+}
+
+@test "C++ names are demangled" {
+    echo 'namespace net { template <class T> void __attribute__((noinline)) poll(T n) { for (volatile T i = 0; i < n; i = i + 1); } }
+          int main() { net::poll(200000000L); }' | c++ -O1 -x c++ -o app -
+    record -- ./app
+    same "$(report '.rows[0].symbol' -l app)" "void net::poll<long>(long)"
+    same "$(report '.rows[0].symbol' -l app -D none)" _ZN3net4pollIlEEvT_
+}
+
+@test "a program that is replaced afterwards gets no names, not the other's" {
+    build_spin spin
+    record -- ./spin shares 200
+    mkdir old
+    mv spin old
+    build_spin spin -DNAME=impostor
+    same "$(report '[.rows[].symbol] | join(" ")' -l spin)" "(no symbols)"
+    holds "$(share spin_50 spin -p old) > 40"
+}
+
+@test "a program that was deleted while it ran keeps its names" {
+    build_spin spin
+    background ./spin shares 60000
+    eventually grep -q "$PWD/spin" "/proc/${STARTED[0]}/maps"
+    rm spin
+    build_spin spin -DNAME=impostor
+    record --duration=0.3
+    holds "$(share spin_50 comm:spin) > 90"
+}
+
+@test "a program in a container gets its own names, not those of the host's file" {
+    need_root
+    mkdir place
+    build_spin inside
+    build_spin place/spin -DNAME=impostor
+    record -- unshare -m sh -c 'mount -t tmpfs none place && cp inside place/spin && exec place/spin shares 1500'
+    known_shares spin spin
+}
+
+@test "kp_record passes on the status, prints a summary and keeps the earlier session" {
+    need_sampling
+    build_spin spin
+    run -7 --separate-stderr kp record -- sh -c 'echo out; ./spin shares 200; exit 7'
+    same "$output" out
+    # shellcheck disable=SC2154 # set by run
+    has "$stderr" "samples in" spin_50
+    run -127 kp record -- ./missing
+    has "$output" "cannot run ./missing" "kept as session:before-"
+    holds "$(samples spin_50 'session:before-*') > 50"
+    refused 2 "say what to record" -- kp record
+    run -1 kp status
+}
+
+@test "kp_record --pid follows one process to its end" {
+    build_spin spin
+    background ./spin shares 1500
+    record --pid="${STARTED[0]}"
+    same "$(report '[.rows[].comm] | unique[]' --by=task)" spin
+    refused 1 "no process" -- kp record --pid=99999999
+}
+
+@test "without root, kp_record profiles the user's own command into ./kprof_data" {
+    need_root
+    setpriv --reuid=nobody perf stat -e cpu-clock:u true &>/dev/null || skip "users may not sample here"
+    make_public_place
+    build_spin "$PUBLIC/spin"
+    as_nobody kp_record --event=cycles:4khz -- spin forked 600
+    has "$(as_nobody kp_report -l)" spin_50
+    DIR=$PUBLIC/home/kprof_data known_shares spin spin
+}
+
+@test "libkprof profiles only the work between resume and pause, and is harmless with no daemon" {
+    need_sampling
+    make -s -C "$BUILD" install prefix="$PWD/usr" sysconfdir="$PWD/etc" >/dev/null
+    read -ra flags < <(PKG_CONFIG_PATH=usr/lib/pkgconfig pkg-config --define-variable=prefix="$PWD/usr" --cflags --libs kprof)
+    cc -O1 -o steered "$SOURCE/tests/helpers/steered.c" "${flags[@]}" -Wl,-rpath,"$PWD/usr/lib"
+    export KPROF_SESSION_DIR=$DIR
+    same "$(./steered | grep -c 'No such process')" 4
+    [[ ! -e $DIR ]]
+    kp start --paused
+    same "$(./steered)" $'resume: done\nmark: done\npause: done\ndump: done\nempty mark: Invalid argument'
+    holds "$(samples wanted --since='from the program' steered) > 100"
+    same "$(samples unwanted steered)" 0
+}

@@ -1,0 +1,104 @@
+#!/usr/bin/env bats
+# kp_report on a replayed session, where every count is known.
+load cli
+
+# The rows, with single spaces and joined by '|'.
+rows() {
+    kp report -n "$@" | awk '{ $1 = $1; printf "%s|", $0 }'
+}
+
+@test "the summary and -l have opreport's columns" {
+    replay_sample
+    same "$(kp report | tail -n 6)" "cpu-clock:1000000|
+  samples|      %|
+------------------
+      600 60.0000 dpNic
+      280 28.0000 vmlinux
+      120 12.0000 dpCore"
+    same "$(kp report -l dpNic.ko | tail -n 5)" "samples  %        symbol name
+300      50.0000  dp_xmit
+200      33.3333  dp_poll
+60       10.0000  dp_walk
+40        6.6667  dp_intr"
+    has "$(kp report)" "CPU: Replay, speed 2000 MHz" "count 1000000" "Duration: 3.000 s" "0 lost, 0 unknown"
+}
+
+@test "opreport's options shape the list" {
+    replay_sample
+    same "$(rows -l -t 20 dpNic)" "300 50.0000 dp_xmit|200 33.3333 dp_poll|"
+    same "$(rows -la -t 20 dpNic)" "300 300 50.0000 50.0000 dp_xmit|200 500 33.3333 83.3333 dp_poll|"
+    same "$(rows -lw -i dp_xmit dpNic)" "00000100 300 100.000 dp_xmit|"
+    same "$(rows -d -i dp_xmit dpNic)" "00000100 300 100.000 dp_xmit|00000110 300 100.000|"
+    same "$(rows -l -e dp_xmit,dp_poll -r dpNic)" "40 40.0000 dp_intr|60 60.0000 dp_walk|"
+    same "$(report '[.rows[].symbol] | join(" ")' -s symbol dpNic)" "dp_intr dp_poll dp_walk dp_xmit"
+    same "$(rows -l --merge=all --separate=lib -f -D smart dpCore)" "120 100.000 dp_sum|"
+    kp report -o file dpCore
+    same "$(<file)" "$(kp report dpCore)"
+}
+
+@test "profile specifications select" {
+    replay_sample
+    selected() { report '.events[0].samples' "$@"; }
+    same "$(selected cpu:1) $(selected cpu:0-1) $(selected tid:17) $(selected tgid:100,17) $(selected comm:ksoftirqd)" "550 1000 60 510 60"
+    same "$(selected context:softirq) $(selected Context:HardIRQ) $(selected --no-idle)" "350 40 900"
+    same "$(selected 'image:dp*') $(selected image-exclude:vmlinux) $(selected event:cpu-clock) $(selected session:current)" "720 720 1000 1000"
+    refused 2 "did you mean cpu:" -- kp report cpy:1
+    refused 1 "widen it" -- kp report cpu:9
+    refused 1 "did you mean dpNic" -- kp report dpNix
+}
+
+@test "--since and --until take marks and times" {
+    replay_sample $(($(date +%s) - 600))
+    same "$(report '"\(.events[0].samples) \(.duration_ns)"' --since=receiving --until=walking)" "490 1000000000"
+    same "$(report '.events[0].samples' --since='20m ago')" 1000
+    refused 1 "widen it" -- kp report --since='5 minutes ago'
+    refused 2 "receiving, walking" -- kp report --since=recieving
+    DIR=fixed
+    replay_sample
+    same "$(report '.events[0].samples' --since='2027-01-15 08:00:02')" 60
+}
+
+@test "--by splits by any dimensions together" {
+    replay_sample
+    same "$(rows --by=context)" "450 45.0000 process|350 35.0000 softirq|100 10.0000 idle|60 6.0000 kthread|40 4.0000 hardirq|"
+    same "$(rows --by=cpu,task dpNic)" "300 50.0000 0 100 100 sender|240 40.0000 1 0 0 swapper|60 10.0000 1 17 17 ksoftirqd/1|"
+    same "$(report '[.rows[].samples] | join(" ")' --by=time)" "450 490 60"
+}
+
+@test "--cost gives time and its error, and --per divides by packets" {
+    replay_sample
+    same "$(report '.rows[0].cost' --cost dpNic)" 600000000
+    has "$(rows --cost -i dp_xmit dpNic)" 300ms +-11.3%
+    same "$(report '.rows[0].cost_per_packet' --per=packet:eth0 dpNic)" 200000
+    refused 1 "these had: eth0" -- kp report --per=packet:eth1
+}
+
+@test "-c lists callers and callees in opreport's layout" {
+    replay_sample
+    same "$(rows -c -i dp_poll | tr -s -)" "-|350 100.000 vmlinux handle_softirqs|200 20.0000 dpNic dp_poll|200 57.1429 dpNic dp_poll [self]|120 34.2857 dpCore dp_sum|30 8.5714 vmlinux netif_rx|-|"
+}
+
+@test "trees go both ways, and recursion counts once" {
+    replay_sample
+    same "$(report '[.rows[] | "\(.depth):\(.symbol):\(.samples)"] | join(" ")' --tree comm:sender)" "0:sys_write:450 1:dp_xmit:400 2:memcpy:100"
+    same "$(report '[.rows[] | "\(.depth):\(.symbol)"] | join(" ")' --tree=callers comm:sender -t 20)" \
+        "0:dp_xmit 1:sys_write 0:memcpy 1:dp_xmit 2:sys_write"
+    same "$(samples dp_walk --inclusive)" 60
+}
+
+@test "a driver keeps the stacks that pass through it" {
+    replay_sample
+    same "$(samples dp_xmit --inclusive dpNic) $(samples dp_poll --inclusive dpNic) $(samples sys_write --inclusive dpNic)" "400 350 0"
+    has "$(rows --boundary dpNic)" "entry dpNic dp_xmit sys_write" "exit vmlinux memcpy dp_xmit" "exit dpCore dp_sum dp_poll"
+}
+
+@test "CSV has the same rows, and a closed pipe is quiet" {
+    replay_sample
+    same "$(kp report -l --format=csv dpNic 2>/dev/null | tr -d '\r' | cut -d, -f1,4,6 | head -2)" $'samples,image,symbol\n300,dpNic,dp_xmit'
+    same "$({ sleep 0.2 && kp report -c; } 2>errors | true; cat errors)" ""
+    refused 1 "cannot write" -- sh -c "kp_report --session-dir=$DIR >/dev/full"
+}
+
+@test "with no profile it says how to get one" {
+    refused 1 "kp_start" -- kp report
+}

@@ -1,0 +1,275 @@
+#include "fuzz/targets.h"
+
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "daemon/daemon.h"
+#include "helpers/stage.h"
+#include "image/proc_text.h"
+#include "profile/selection.h"
+#include "store/bundle.h"
+#include "store/kept.h"
+
+static const struct kp_image module = {KP_IMAGE_MODULE, {2, {1, 2}}, "dpNic", "/x/dpNic.ko"};
+
+static void seed_file(struct kp_buf *input)
+{
+    const struct kp_region region = kp_region_make(&module, ".text");
+    const struct kp_frame frames[] = {{&region, 5}, {&region, 300}};
+    KP_AUTO(kp_block) block = kp_block_create();
+
+    for (uint32_t i = 0; i < 2; i++)
+        kp_block_add(block, &(struct kp_sample){frames + i,
+                                                2 - i,
+                                                &(struct kp_task){i, i, "t", "p"},
+                                                &(struct kp_event_info){"e", .period = 9},
+                                                {i, i + 1},
+                                                i,
+                                                KP_CONTEXT_SOFTIRQ,
+                                                3,
+                                                27});
+    kp_frame_put_file_header(input, KP_FILE_SAMPLES);
+    kp_block_encode(block, input);
+}
+
+static int memory_file(const struct kp_buf *input)
+{
+    KP_AUTO_FD int fd = memfd_create("fuzz", 0);
+    return kp_write_all(fd, input->data, input->size) ? kp_take_fd(&fd) : -1;
+}
+
+static bool parse_file(struct kp_buf *input)
+{
+    KP_AUTO_FD int fd = memory_file(input);
+    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+    bool sound = kp_succeeded(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, input->size));
+
+    while (kp_frame_more(&reader)) {
+        KP_AUTO(kp_block) block = kp_block_create();
+        sound &= kp_succeeded(kp_block_read_head(block, &reader)) &&
+                 kp_succeeded(kp_block_read_body(block, &reader));
+    }
+    return sound;
+}
+
+/* Checksums stop a fuzzer, so a block is also given as its head and body. */
+static void seed_block(struct kp_buf *input)
+{
+    KP_AUTO_BUF struct kp_buf file = {0};
+    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+
+    seed_file(&file);
+    KP_AUTO_FD int fd = memory_file(&file);
+    if (!kp_succeeded(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, file.size)) ||
+        !kp_succeeded(kp_frame_next(&reader)) || !kp_succeeded(kp_frame_read_body(&reader)))
+        abort();
+    kp_buf_blob(input, reader.head.data, reader.head.size);
+    kp_buf_append(input, reader.body.data, reader.body.size);
+}
+
+static bool parse_block(struct kp_buf *input)
+{
+    struct kp_cursor body = kp_cursor_over(input->data, input->size), head = kp_cursor_blob(&body);
+    KP_AUTO(kp_block) block = kp_block_create();
+    KP_AUTO(kp_block) copy = kp_block_create();
+    KP_AUTO_BUF struct kp_buf encoded = {0};
+
+    if (!kp_block_decode_head(block, &(struct kp_buf){(uint8_t *)head.at, head.left, 0}) ||
+        !kp_block_decode_body(block, &(struct kp_buf){(uint8_t *)body.at, body.left, 0}))
+        return false;
+    KP_EACH(row, &block->rows)
+        kp_block_add_row(copy, block, row, block->span);
+    if (copy->samples != block->samples)
+        abort();
+    kp_block_encode(copy, &encoded);
+    return true;
+}
+
+static void seed_journal(struct kp_buf *input)
+{
+    kp_journal_put(
+        input, &(struct kp_happening){KP_HAPPENED_LOAD, 5, 0, "dpNic", module.id, {1, 2, 3, 4}});
+    kp_journal_put(input, &(struct kp_happening){KP_HAPPENED_SLICE, 9, 7, .values = {300}});
+}
+
+static void check_happening(void *context __attribute__((unused)),
+                            const struct kp_happening *happening)
+{
+    if (happening->type > KP_HAPPENED_NOTE || !memchr(happening->text, 0, sizeof happening->text))
+        abort();
+}
+
+static bool parse_journal(struct kp_buf *input)
+{
+    return kp_journal_decode(input, check_happening, NULL);
+}
+
+static void seed_manifest(struct kp_buf *input)
+{
+    KP_AUTO_MANIFEST struct kp_manifest manifest = {.sequence = 3};
+
+    kp_manifest_entry(&manifest, &module)->samples = 9;
+    kp_manifest_add_run(&manifest, &(struct kp_run){1, 2, "host",
+                                                    .events = {&(struct kp_event_info){"e"}, 1, 0},
+                                                    .notes = {(char *[]){"n"}, 1, 0}});
+    kp_manifest_encode(&manifest, input);
+}
+
+static bool parse_manifest(struct kp_buf *input)
+{
+    KP_AUTO_MANIFEST struct kp_manifest manifest = {0};
+    bool sound = kp_manifest_decode(&manifest, input);
+
+    KP_EACH(entry, &manifest.entries) {
+        KP_AUTO_FREE char *name = kp_entry_file_name(entry);
+        if (strchr(name, '/') != strrchr(name, '/') || strstr(name, "/."))
+            abort();
+    }
+    return sound;
+}
+
+static bool parse_snapshot(struct kp_buf *input)
+{
+    KP_AUTO_SYMTAB struct kp_symtab table = {0};
+    return kp_snapshot_decode(input, &table) && kp_symtab_find(&table, ".text", 9);
+}
+
+static struct {
+    struct kp_scratch scratch;
+    struct options options;
+    struct daemon daemon;
+} idle;
+
+static void stop_idle_daemon(void)
+{
+    stage_close(&(struct stage){.recorder = idle.daemon.recorder, .scribe = idle.daemon.scribe});
+    kp_scratch_release(&idle.scratch);
+}
+
+/* A daemon with a session, and no CPUs to sample. */
+static void start_idle_daemon(void)
+{
+    static struct stage stage;
+
+    if (!kp_succeeded(kp_scratch_open(&idle.scratch)) ||
+        !kp_succeeded(stage_open(&stage, idle.scratch.path, KP_SECOND, &(struct kp_strings){0})))
+        abort();
+    idle.options = options_defaults();
+    idle.daemon = (struct daemon){
+        &idle.options,          .recorder = stage.recorder, .sampler.recorder = stage.recorder,
+        .watcher_name = "none", .scribe = stage.scribe,     .data_waiter = epoll_create1(0)};
+    epoll_ctl(idle.daemon.data_waiter, EPOLL_CTL_ADD, stage.scribe.done_fd,
+              &(struct epoll_event){.events = EPOLLIN});
+    timeline_start(&stage.recorder->timeline, kp_monotonic(), false);
+    atexit(stop_idle_daemon);
+}
+
+static bool parse_request(struct kp_buf *input)
+{
+    KP_AUTO_BUF struct kp_buf reply = {0};
+
+    if (!idle.daemon.recorder)
+        start_idle_daemon();
+    bool done =
+        kp_succeeded(request_handle(&idle.daemon, (char *)input->data, input->size % 2, &reply));
+    idle.daemon.recorder->batch->journal.size = 0;
+    return done;
+}
+
+static bool parse_event(struct kp_buf *input)
+{
+    struct kp_event event;
+    bool sound = kp_succeeded(kp_event_parse((char *)input->data, &event));
+
+    if (sound && !event.info.period && !event.info.rate)
+        abort();
+    return sound;
+}
+
+static bool parse_selection(struct kp_buf *input)
+{
+    KP_AUTO_SELECTION struct kp_selection selection = {
+        .options = &(struct kp_selection_options){.no_idle = true}};
+    bool sound = true;
+    uint64_t moment;
+
+    for (char *rest = (char *)input->data, *word; (word = strsep(&rest, "\n"));)
+        sound &= kp_succeeded(kp_selection_add(&selection, word));
+    KP_EACH(text, &selection.values[KP_TAG_SINCE])
+        sound &= kp_parse_moment(*text, 1800000000 * KP_SECOND, &moment);
+    KP_EACH(text, &selection.values[KP_TAG_IMAGE])
+        sound &= kp_image_matches(&module, *text);
+    return sound && kp_selection_takes_cpu(&selection, 3) &&
+           kp_selection_takes_task(&selection, &(struct kp_task){1, 1, "t", "p"}) &&
+           kp_selection_takes_event(&selection, &(struct kp_event_info){"e"});
+}
+
+static bool parse_proc_text(struct kp_buf *input)
+{
+    struct kp_ksym symbol;
+    struct kp_listed_module listed;
+    struct kp_listed_mapping mapping;
+    char *rest = (char *)input->data, *first = strsep(&rest, "\n"), *second = strsep(&rest, "\n");
+    KP_AUTO_FD int fd = memory_file(input);
+    struct traffic traffic = {.fd = kp_take_fd(&fd)};
+    KP_AUTO_BUF struct kp_buf journal = {0};
+
+    traffic_read(&traffic, &journal, (struct kp_slice){0});
+    traffic_release(&traffic);
+    bool sound = kp_parse_ksym(first, &symbol);
+    sound &= second && kp_parse_listed_module(second, &listed);
+    return rest && kp_parse_listed_mapping(rest, &mapping) && sound;
+}
+
+static bool parse_config(struct kp_buf *input)
+{
+    struct options options = options_defaults();
+    struct kp_cli cli = {.groups = {{daemon_options, &options}}};
+    KP_AUTO_STRINGS struct kp_strings specs = {0};
+    bool sound = kp_buf_to_utf8(input) &&
+                 kp_succeeded(options_apply_config(&cli, kp_buf_text(input), "conf")) &&
+                 kp_succeeded(options_list_events(&options, &specs));
+
+    kp_cli_release(&cli);
+    return sound;
+}
+
+const struct fuzz_target fuzz_targets[] = {
+    {"file", parse_file, NULL, seed_file},
+    {"block", parse_block, NULL, seed_block},
+    {"journal", parse_journal, NULL, seed_journal},
+    {"manifest", parse_manifest, NULL, seed_manifest},
+    {"snapshot", parse_snapshot, "\1\5.text\1\200\200\200\200\200\200\200\200\200\2\20\40\1f\1c"},
+    {"request", parse_request, "mark a label"},
+    {"event", parse_event, "CPU_CLK_UNHALTED:997hz:0:1:1"},
+    {"selection", parse_selection,
+     "dpNic.ko\ncpu:0,2-3\ntid:1\ncomm:t*\nevent:e\nbuild:0102\nsince:2027-01-15 "
+     "07:00:01.5+01:00\nsince:1h2m ago"},
+    {"proc", parse_proc_text,
+     "ffffffffc0000000 t f\t[eth0:] 1 2\nm 1 0 - Live 0xffffffffc0000000 (O)\n400000-401000 r-xp "
+     "00000000 08:01 12 /bin/x"},
+    {"config", parse_config,
+     "# c\r\n--event = \"cycles:100,000\" # c\nMAX_SIZE: 1.5 GiB\nflush-interval "
+     "2s\nctr0-event=cs\nkernel-only\n"},
+    {0},
+};
+
+void fuzz_seed(const struct fuzz_target *target, struct kp_buf *input)
+{
+    if (target->seed)
+        kp_buf_puts(input, target->seed);
+    else
+        target->make_seed(input);
+}
+
+bool fuzz_parse(const struct fuzz_target *target, const uint8_t *bytes, size_t size)
+{
+    /* No spare capacity, so that a sanitizer sees a read past the end. */
+    KP_AUTO_BUF struct kp_buf input = {kp_alloc(size + 1, 1), size, size + 1};
+
+    if (size)
+        memcpy(input.data, bytes, size);
+    return target->parse(&input);
+}

@@ -1,0 +1,6 @@
+# shellcheck shell=dash
+kp_start --event=CPU_CLK_UNHALTED:100000
+load_dpnic
+job shares 600
+job chain 100
+job timer 100

@@ -1,0 +1,24 @@
+#!/usr/bin/env bats
+load guest
+
+@test "a kernel panic loses nothing confirmed and one flush interval at most, and the next start carries on" {
+    RESULTS=$BATS_TEST_TMPDIR
+    PATH=$PATH:/usr/sbin:/sbin mkfs.ext4 -q "$RESULTS/disk" 64M
+    export GUEST_QEMU="-drive file=$RESULTS/disk,format=raw,if=virtio"
+    "$SOURCE/tests/guest/boot" "$KERNEL" "$BUILD" "$DRIVERS" "$RESULTS" "$SOURCE/tests/guest/cases/panic.sh"
+    has "$(<"$RESULTS/console")" "Kernel panic"
+    "$SOURCE/tests/guest/boot" "$KERNEL" "$BUILD" "$DRIVERS" "$RESULTS" "$SOURCE/tests/guest/cases/after_panic.sh"
+    recorded after_panic
+
+    DIR=as-found
+    kp doctor --verify
+    confirmed=$(jq '.rows[] | select(.symbol == "dp_share_50").samples' ../confirmed.json)
+    same "$(samples dp_share_50 dpNic)" "$confirmed"
+    holds "$(samples dp_job_chain --inclusive dpNic) > 1000"
+    last=$(report '.rows[-1] | (.time[:19] + "Z" | sub(" "; "T") | fromdate) + (.time[19:] | "0" + . | tonumber) + .duration_ns / 1e9' --by=time)
+    holds "$(<../panic-time) - $last <= 5"
+
+    DIR=session
+    kp doctor --verify
+    holds "$(samples dp_share_50 dpNic) > $confirmed"
+}

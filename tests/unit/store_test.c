@@ -1,0 +1,255 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "helpers/stage.h"
+#include "image/unpack.h"
+#include "store/session.h"
+#include "unit/unit.h"
+
+/* A sum over samples that depends on every dimension and frame, but on no order. */
+static uint64_t digest(const struct kp_block *block)
+{
+    uint64_t sum = 0;
+
+    KP_EACH(row, &block->rows) {
+        const struct kp_group *group = &block->groups.at[row->group];
+        uint64_t hash = kp_hash_bytes(kp_hash_pair(group->cpu, group->context),
+                                      &block->tasks.at[group->task], sizeof(struct kp_task));
+        hash = kp_hash_bytes(hash, &block->slices.at[group->slice], sizeof(struct kp_slice));
+        hash = kp_hash_bytes(hash, &block->events.at[group->event], sizeof(struct kp_event_info));
+        for (uint32_t node = row->node; node != KP_NONE; node = block->nodes.at[node].parent)
+            hash =
+                kp_hash_mix(kp_hash_mix(hash, block->regions.at[block->nodes.at[node].region].hash),
+                            block->nodes.at[node].offset);
+        sum += hash * row->count + kp_hash_mix(hash, 1) * row->weight;
+    }
+    return sum;
+}
+
+static struct kp_block *random_block(uint64_t seed, size_t depth_limit)
+{
+    static const struct kp_image images[] = {{KP_IMAGE_MODULE, {1, {1}}, "m", ""},
+                                             {KP_IMAGE_KERNEL, {1, {2}}, "k", ""}};
+    const struct kp_region regions[] = {kp_region_make(images, ".text"),
+                                        kp_region_make(images, ".init.text"),
+                                        kp_region_make(images + 1, "")};
+    const struct kp_event_info events[] = {{"a", .period = 1000}, {"b", .rate = 997}};
+    struct kp_block *block = kp_block_create();
+    struct kp_frame frames[KP_DEEPEST_STACK + 1];
+
+    for (uint64_t left = 1 + random_below(&seed, 300); left; left--) {
+        size_t depth =
+            depth_limit > KP_DEEPEST_STACK ? depth_limit : 1 + random_below(&seed, depth_limit);
+        struct kp_task task = {(uint32_t)random_below(&seed, 3),
+                               UINT32_MAX - (uint32_t)random_below(&seed, 3), "t", "p"};
+        uint64_t start = random_below(&seed, 4) << 60;
+
+        for (size_t i = 0; i < depth; i++)
+            frames[i] = (struct kp_frame){&regions[random_below(&seed, i ? 3 : 2)],
+                                          random_below(&seed, 3) << random_below(&seed, 2) * 62};
+        kp_block_add(block, &(struct kp_sample){frames,
+                                                depth,
+                                                &task,
+                                                &events[random_below(&seed, 2)],
+                                                {start, start + 5},
+                                                (uint32_t)random_below(&seed, 2) * 4095,
+                                                (enum kp_context)random_below(&seed, KP_CONTEXTS),
+                                                1 + (random_below(&seed, 2) << 40),
+                                                random_below(&seed, 5000)});
+    }
+    return block;
+}
+
+static int memory_file(const struct kp_buf *bytes)
+{
+    int fd = memfd_create("test", 0);
+    assert_true(kp_write_all(fd, bytes->data, bytes->size));
+    return fd;
+}
+
+static struct kp_error *read_back(const struct kp_buf *file, struct kp_block *block)
+{
+    KP_AUTO_FD int fd = memory_file(file);
+    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+
+    KP_TRY(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, file->size));
+    KP_TRY(kp_block_read_head(block, &reader));
+    return kp_block_read_body(block, &reader);
+}
+
+static struct kp_buf file_of(uint64_t seed, size_t depth_limit, uint64_t *sum)
+{
+    KP_AUTO(kp_block) block = random_block(seed, depth_limit);
+    struct kp_buf file = {0};
+
+    *sum = digest(block);
+    kp_frame_put_file_header(&file, KP_FILE_SAMPLES);
+    kp_block_encode(block, &file);
+    return file;
+}
+
+TEST(any_block_comes_back_whole)
+{
+    for (uint64_t seed = 1, sum; seed <= 300; seed++) {
+        KP_AUTO_BUF struct kp_buf file = file_of(seed, seed % 50 ? 6 : KP_DEEPEST_STACK, &sum);
+        KP_AUTO(kp_block) block = kp_block_create();
+
+        assert_ok(read_back(&file, block));
+        assert_int_equal(digest(block), sum);
+    }
+}
+
+/* Changes a 32-bit field, and mends the checksum that follows the first 20 bytes at `start`. */
+static void forge(struct kp_buf *file, size_t start, size_t field, uint32_t value, size_t head_size)
+{
+    value = htole32(value);
+    memcpy(file->data + start + field, &value, sizeof value);
+    uint32_t sum = htole32(
+        (uint32_t)crc32_z(crc32_z(0, file->data + start, 20), file->data + start + 24, head_size));
+    memcpy(file->data + start + 20, &sum, sizeof sum);
+}
+
+static void assert_forgery(size_t start, size_t field, uint32_t value, const char *refusal)
+{
+    uint64_t sum;
+    KP_AUTO_BUF struct kp_buf file = file_of(1, 3, &sum);
+    KP_AUTO(kp_block) block = kp_block_create();
+    struct kp_cursor head_size = kp_cursor_over(file.data + KP_FILE_HEADER_SIZE + 4, 4);
+
+    forge(&file, start, field, value, start ? kp_cursor_u32(&head_size) : 0);
+    if (refusal)
+        assert_refused(read_back(&file, block), refusal);
+    else
+        assert_ok(read_back(&file, block));
+}
+
+TEST(a_newer_format_is_refused_but_a_compatible_feature_is_not)
+{
+    assert_forgery(0, 8, KP_FORMAT_VERSION + 1, "upgrade kprof");
+    assert_forgery(0, 16, 1, "upgrade kprof");
+    assert_forgery(0, 12, 1, NULL);
+}
+
+TEST(what_exceeds_the_limits_is_refused)
+{
+    uint64_t sum;
+    KP_AUTO_BUF struct kp_buf deep = file_of(1, KP_DEEPEST_STACK + 1, &sum);
+    KP_AUTO(kp_block) block = kp_block_create();
+
+    assert_refused(read_back(&deep, block), "exceed the limits");
+    assert_forgery(KP_FILE_HEADER_SIZE, 12, KP_BODY_LIMIT + 1, "over the limit");
+    assert_forgery(KP_FILE_HEADER_SIZE, 12, 10, "does not unpack");
+}
+
+TEST(a_compressed_module_cannot_unpack_without_end)
+{
+    static const char zeroes[1 << 16];
+    KP_AUTO_FD int fd = memfd_create("bomb", 0);
+    gzFile file = gzdopen(dup(fd), "w");
+
+    for (int i = 0; i < 64; i++)
+        gzwrite(file, zeroes, sizeof zeroes);
+    gzclose(file);
+    assert_refused(kp_unpack(&fd, 1 << 20), "limit");
+}
+
+struct reading {
+    uint64_t digests[8];
+    size_t blocks, damaged;
+};
+
+static void take_block(void *context, const struct kp_block *block)
+{
+    struct reading *reading = context;
+    reading->digests[reading->blocks++ % KP_COUNT(reading->digests)] = digest(block);
+}
+
+static void take_damage(void *context, const char *message)
+{
+    assert_non_null(strstr(message, ".kps: damaged block at byte"));
+    ((struct reading *)context)->damaged++;
+}
+
+static struct reading read_file(const struct kp_session *session, const struct kp_entry *entry)
+{
+    struct reading reading = {0};
+
+    assert_ok(kp_session_read_file(
+        session, entry,
+        &(struct kp_block_visitor){NULL, take_block, &reading,
+                                   &(struct kp_notes){take_damage, &reading}}));
+    return reading;
+}
+
+/* Damage is named, and every block that is read is one that was written. */
+static size_t surviving_blocks(const struct kp_session *session, const struct reading *sound)
+{
+    struct reading reading = read_file(session, session->manifest.entries.at);
+
+    assert_true(reading.damaged > 0 && reading.blocks < sound->blocks);
+    for (size_t i = 0; i < reading.blocks; i++)
+        assert_non_null(
+            memmem(sound->digests, sizeof sound->digests, &reading.digests[i], sizeof(uint64_t)));
+    return reading.blocks;
+}
+
+static void record_three_blocks(const char *directory)
+{
+    struct stage stage;
+
+    assert_ok(
+        stage_open(&stage, directory, KP_SECOND, &(struct kp_strings){(char *[]){"a", "b"}, 2, 0}));
+    for (uint64_t i = 0; i < 9; i++) {
+        stage_sample(&stage, (uint64_t[]){STAGE_KERNEL + i * 50, STAGE_KERNEL + 9}, 2);
+        stage_wait(&stage, KP_SECOND / 2);
+        if (i % 3 == 2)
+            assert_ok(stage_flush(&stage));
+    }
+    stage_close(&stage);
+}
+
+TEST(every_flipped_bit_and_every_truncation_is_noticed)
+{
+    KP_AUTO_SCRATCH struct kp_scratch scratch = {0};
+    KP_AUTO(kp_session) session = NULL;
+    KP_AUTO_BUF struct kp_buf bytes = {0};
+
+    assert_ok(kp_scratch_open(&scratch));
+    record_three_blocks(scratch.path);
+    assert_ok(kp_session_open(scratch.path, KP_CURRENT, &session));
+    if (!session)
+        return;
+    KP_AUTO_FREE char *name = kp_entry_file_name(session->manifest.entries.at);
+    KP_AUTO_FD int fd = kp_dir_open(session->fd, name, O_RDWR);
+    const struct reading sound = read_file(session, session->manifest.entries.at);
+
+    assert_true(sound.blocks == 3 && !sound.damaged && kp_read_rest(fd, 1 << 20, &bytes));
+    for (size_t at = 0; at < bytes.size; at++) {
+        for (unsigned bit = 0; bit < 8; bit++) {
+            assert_int_equal(
+                pwrite(fd, &(uint8_t){(uint8_t)(bytes.data[at] ^ 1U << bit)}, 1, (off_t)at), 1);
+            assert_int_equal(surviving_blocks(session, &sound), at < KP_FILE_HEADER_SIZE ? 0 : 2);
+        }
+        assert_int_equal(pwrite(fd, &bytes.data[at], 1, (off_t)at), 1);
+    }
+    for (size_t size = bytes.size; size--;) {
+        assert_int_equal(ftruncate(fd, (off_t)size), 0);
+        assert_true(surviving_blocks(session, &sound) >= (size * 4 > bytes.size * 3 ? 2U : 0U));
+    }
+}
+
+TEST(no_name_of_an_image_leaves_its_folder)
+{
+    KP_AUTO_FREE char *name = kp_entry_file_name(
+        &(struct kp_entry){{KP_IMAGE_USER, {1, {0xab}}, "../../etc/pass wd\n", ""}});
+    assert_string_equal(name, "user/_._.._etc_pass_wd_-ab.kps");
+}
+
+RUN_TESTS(cmocka_unit_test(any_block_comes_back_whole),
+          cmocka_unit_test(a_newer_format_is_refused_but_a_compatible_feature_is_not),
+          cmocka_unit_test(what_exceeds_the_limits_is_refused),
+          cmocka_unit_test(a_compressed_module_cannot_unpack_without_end),
+          cmocka_unit_test(every_flipped_bit_and_every_truncation_is_noticed),
+          cmocka_unit_test(no_name_of_an_image_leaves_its_folder))
