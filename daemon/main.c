@@ -47,6 +47,8 @@ static struct kp_error *open_loop(struct daemon *daemon)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* It needs little time, but must get it before a ring fills, however many tasks are waiting. */
+    setpriority(PRIO_PROCESS, 0, -20);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&signals);

@@ -12,7 +12,8 @@ enum {
 struct stack {
     struct kp_frame frames[KP_DEEPEST_STACK];
     size_t depth;
-    unsigned innermost, all; /* landmarks */
+    const struct mapping *mapping; /* of the last user frame */
+    unsigned innermost, all;       /* landmarks */
     bool unplaced, cut, cut_in_kernel;
 };
 
@@ -79,7 +80,10 @@ static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack,
 static bool add_user_frame(struct recorder *recorder, struct stack *stack,
                            const struct process *process, uint64_t address, uint64_t time)
 {
-    const struct mapping *mapping = process_mapping_at(process, address);
+    const struct mapping *mapping = stack->mapping;
+
+    if (!mapping || address - mapping->start >= mapping->end - mapping->start)
+        stack->mapping = mapping = process_mapping_at(process, address);
     if (!mapping || mapping->binary->mapped_at > time || (stack->all & LANDMARK_EXEC)) {
         if (!stack->depth)
             stack->frames[stack->depth++] = (struct kp_frame){&recorder->unknown_user, 0};

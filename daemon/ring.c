@@ -4,6 +4,10 @@
 #include <unistd.h>
 
 enum {
+    CACHE_LINE = 64,
+    READ_AHEAD = 2048
+};
+enum {
     LARGEST_USUAL_RECORD = 9 << 10,
     SAMPLE_TIME_AT = 32,
     TIME_FROM_END = 16
@@ -45,7 +49,9 @@ uint64_t ring_next_time(struct ring *ring)
         ring->tail = ring->head;
     if (ring->tail == ring->head)
         return KP_FOREVER;
-    __builtin_prefetch(at(ring, 1024));
+    /* Another CPU wrote what lies ahead. */
+    for (unsigned ahead = 0; ahead < header->size; ahead += CACHE_LINE)
+        __builtin_prefetch(at(ring, READ_AHEAD + ahead));
     return *(const uint64_t *)at(
         ring, header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_AT : header->size - TIME_FROM_END);
 }

@@ -1,6 +1,8 @@
 #include "scribe.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -20,10 +22,17 @@ static void *work(void *context)
     return NULL;
 }
 
+/* Only the draining of the rings is urgent. */
+static void *work_in_background(void *scribe)
+{
+    setpriority(PRIO_PROCESS, (id_t)gettid(), 0);
+    return work(scribe);
+}
+
 void scribe_begin(struct scribe *scribe)
 {
     scribe->busy = true;
-    scribe->threaded = pthread_create(&scribe->thread, NULL, work, scribe) == 0;
+    scribe->threaded = pthread_create(&scribe->thread, NULL, work_in_background, scribe) == 0;
     if (!scribe->threaded)
         work(scribe);
 }

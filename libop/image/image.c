@@ -49,8 +49,8 @@ struct kp_build_id kp_build_id_in_file(const char *path)
 struct kp_short_text kp_build_id_text(const struct kp_build_id *id)
 {
     struct kp_short_text result = {""};
-    for (size_t i = 0; i < id->size; i++)
-        snprintf(result.text + 2 * i, 3, "%02x", id->bytes[i]);
+    for (size_t i = 0; i < 2UL * id->size; i++)
+        result.text[i] = "0123456789abcdef"[id->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return result;
 }
 

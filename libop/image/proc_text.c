@@ -1,5 +1,6 @@
 #include "image/proc_text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -25,9 +26,12 @@ static char *next_word(char **line)
 
 static bool parse_hex(const char *word, uint64_t *value)
 {
-    char *end;
-    *value = strtoull(word, &end, 16);
-    return end != word && !*end;
+    size_t length = 0;
+    /* strtoull() took a tenth of the daemon's start, on kallsyms. */
+    for (*value = 0, word += kp_starts_with(word, "0x") ? 2 : 0;
+         isxdigit((unsigned char)word[length]); length++)
+        *value = *value << 4 | (uint64_t)((word[length] & 15) + (word[length] > '9' ? 9 : 0));
+    return length && length <= 16 && !word[length];
 }
 
 bool kp_parse_ksym(char *line, struct kp_ksym *symbol)
@@ -74,6 +78,9 @@ struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const 
     if (!file)
         return kp_error_os(errno, "cannot read %s", path);
     struct kp_ksym symbol;
+    char buffer[1 << 14];
+
+    setvbuf(file, buffer, _IOFBF, sizeof buffer); /* /proc suggests 1 KiB */
     for (char line[1024]; fgets_unlocked(line, sizeof line, file);)
         if (kp_parse_ksym(line, &symbol) && !visit(context, &symbol))
             break;

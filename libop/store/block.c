@@ -24,7 +24,8 @@ void kp_block_seal(struct kp_block *block)
     kp_index_release(&block->node_index);
     kp_index_release(&block->task_index);
     kp_index_release(&block->group_index);
-    kp_index_release(&block->row_index);
+    kp_index_release(&block->callers_index);
+    kp_vec_release(&block->last_rows);
 }
 
 void kp_block_destroy(struct kp_block *block)
@@ -83,12 +84,29 @@ static uint32_t add_node(struct kp_block *block, struct kp_node node)
     return kp_index_add(&block->node_index, hash, kp_vec_push(&block->nodes, node));
 }
 
-static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames, size_t depth)
+static bool is_path(const struct kp_block *block, uint32_t node, const struct kp_frame *frames,
+                    size_t depth)
+{
+    for (; depth && node != KP_NONE; depth--, frames++, node = block->nodes.at[node].parent)
+        if (block->nodes.at[node].offset != frames->offset ||
+            block->regions.at[block->nodes.at[node].region].hash != frames->region->hash)
+            return false;
+    return !depth && node == KP_NONE;
+}
+
+/* Most samples differ from an earlier one in the innermost frame alone, so callers are looked up
+ * whole. */
+static uint32_t add_callers(struct kp_block *block, const struct kp_frame *frames, size_t depth)
 {
     const struct kp_region *last = NULL;
     uint32_t node = KP_NONE, region = 0;
-    if (!block->images.count)
-        add_image(block, frames[0].region->image);
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < depth; i++)
+        hash = kp_hash_mix(hash, frames[i].region->hash + frames[i].offset);
+    KP_INDEX_EACH(i, &block->callers_index, hash)
+        if (is_path(block, i, frames, depth))
+            return i;
     while (depth--) {
         if (frames[depth].region != last) {
             last = frames[depth].region;
@@ -96,7 +114,16 @@ static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames,
         }
         node = add_node(block, (struct kp_node){node, region, frames[depth].offset});
     }
-    return node;
+    return kp_index_add(&block->callers_index, hash, node);
+}
+
+static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames, size_t depth)
+{
+    uint32_t region = add_region(block, frames->region); /* first, so that its image is the first */
+
+    return add_node(
+        block, (struct kp_node){depth > 1 ? add_callers(block, frames + 1, depth - 1) : KP_NONE,
+                                region, frames->offset});
 }
 
 static uint32_t add_task(struct kp_block *block, const struct kp_task *task)
@@ -140,17 +167,20 @@ void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
 {
     struct kp_row row = {add_group(block, sample), add_stack(block, sample->frames, sample->depth),
                          sample->count, sample->weight};
-    uint64_t hash = kp_hash_pair(row.group, row.node);
+    struct kp_row *last =
+        row.group < block->last_rows.count ? &block->rows.at[block->last_rows.at[row.group]] : NULL;
+
     block->samples += sample->count;
-    KP_INDEX_EACH(i, &block->row_index, hash) {
-        struct kp_row *known = &block->rows.at[i];
-        if (known->group == row.group && known->node == row.node) {
-            known->count += row.count;
-            known->weight += row.weight;
-            return;
-        }
+    /* Encoding sorts and merges the rows, which is cheaper than an index of them. This is for idle
+     * CPUs. */
+    if (last && last->node == row.node) {
+        last->count += row.count;
+        last->weight += row.weight;
+        return;
     }
-    kp_index_add(&block->row_index, hash, kp_vec_push(&block->rows, row));
+    if (!last)
+        kp_vec_add(&block->last_rows);
+    block->last_rows.at[row.group] = kp_vec_push(&block->rows, row);
 }
 
 void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,

@@ -92,10 +92,11 @@ struct kp_block {
     KP_VEC(struct kp_event_info) events;
     KP_VEC(struct kp_slice) slices;
     KP_VEC(struct kp_group) groups;
-    KP_VEC(struct kp_row) rows;
+    KP_VEC(struct kp_row) rows; /* until it is encoded, a stack may have several in a group */
 
     /* Only while samples are being added. */
-    struct kp_index region_index, node_index, task_index, group_index, row_index;
+    struct kp_index region_index, node_index, callers_index, task_index, group_index;
+    KP_VEC(uint32_t) last_rows; /* by group */
 };
 
 struct kp_region kp_region_make(const struct kp_image *image, const char *section);

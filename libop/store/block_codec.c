@@ -142,13 +142,34 @@ static uint64_t usual_weight(const struct kp_block *block, const struct kp_row *
     return row->count * block->events.at[block->groups.at[row->group].event].period;
 }
 
-static void encode_rows(const struct kp_block *block, struct kp_buf *body)
+typedef KP_VEC(struct kp_row) row_list;
+
+/* One row for each group and node, in that order. */
+static row_list merge_rows(const struct kp_block *block)
 {
     KP_AUTO_FREE uint32_t *by_node = sort_rows(block, NULL, false);
     KP_AUTO_FREE uint32_t *order = sort_rows(block, by_node, true);
+    row_list rows = {0};
+
+    kp_vec_reserve(&rows, block->rows.count + 1);
+    for (size_t i = 0; i < block->rows.count; i++) {
+        const struct kp_row *row = &block->rows.at[order[i]];
+        if (!rows.count || kp_vec_last(&rows)->group != row->group ||
+            kp_vec_last(&rows)->node != row->node)
+            kp_vec_push(&rows, (struct kp_row){row->group, row->node, 0, 0});
+        kp_vec_last(&rows)->count += row->count;
+        kp_vec_last(&rows)->weight += row->weight;
+    }
+    return rows;
+}
+
+static void encode_rows(const struct kp_block *block, struct kp_buf *body)
+{
+    KP_AUTO_VEC row_list rows = merge_rows(block);
     KP_AUTO_FREE uint32_t *sizes = KP_NEW_ARRAY(uint32_t, block->groups.count);
     struct kp_row last = {.group = KP_NONE};
-    KP_EACH(row, &block->rows)
+
+    KP_EACH(row, &rows)
         sizes[row->group]++;
     kp_buf_varint(body, block->groups.count);
     KP_EACH(group, &block->groups) {
@@ -157,16 +178,14 @@ static void encode_rows(const struct kp_block *block, struct kp_buf *body)
         for (size_t i = 0; i < KP_COUNT(numbers); i++)
             kp_buf_varint(body, numbers[i]);
     }
-    for (size_t i = 0; i < block->rows.count; i++) {
-        const struct kp_row *row = &block->rows.at[order[i]];
+    KP_EACH(row, &rows) {
         kp_buf_varint(body, row->node - (row->group == last.group ? last.node : 0));
         last = *row;
     }
-    for (size_t i = 0; i < block->rows.count; i++)
-        kp_buf_varint(body, block->rows.at[order[i]].count);
-    for (size_t i = 0; i < block->rows.count; i++)
-        kp_buf_delta(body, block->rows.at[order[i]].weight -
-                               usual_weight(block, &block->rows.at[order[i]]));
+    KP_EACH(row, &rows)
+        kp_buf_varint(body, row->count);
+    KP_EACH(row, &rows)
+        kp_buf_delta(body, row->weight - usual_weight(block, row));
 }
 
 static void decode_groups(struct kp_block *block, struct kp_cursor *cursor)

@@ -106,15 +106,6 @@ static void add_table(struct reading *reading, asymbol **symbols, long count)
         add_symbol(reading, symbols[i], entry.st_size);
 }
 
-/* "memcpy@plt" and its like. */
-static void add_stubs(struct reading *reading, bfd *object, asymbol **dynamic, long count)
-{
-    KP_AUTO_FREE asymbol *stubs = NULL;
-    long found = count ? bfd_get_synthetic_symtab(object, 0, NULL, count, dynamic, &stubs) : 0;
-    for (long i = 0; i < found; i++)
-        add_symbol(reading, &stubs[i], kp_equal(stubs[i].section->name, ".plt.got") ? 8 : 16);
-}
-
 static void read_object(struct reading *reading, bfd *object)
 {
     long count;
@@ -124,11 +115,6 @@ static void read_object(struct reading *reading, bfd *object)
             reading->text_start = bfd_asymbol_value(symbols[i]);
     if (reading->table && (reading->kind != KP_IMAGE_KERNEL || reading->text_start))
         add_table(reading, symbols, count);
-    if (reading->kind == KP_IMAGE_USER && reading->file == reading->code) {
-        KP_AUTO_FREE asymbol **dynamic =
-            reading->complete ? load_table(object, true, &count) : NULL;
-        add_stubs(reading, object, reading->complete ? dynamic : symbols, count);
-    }
 }
 
 void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code,
@@ -145,4 +131,21 @@ void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const s
     *text_start = reading.text_start;
     if (table)
         kp_symtab_finish(table);
+}
+
+void kp_read_stubs(const struct kp_elf *code, struct kp_symtab *table)
+{
+    struct reading reading = {code, code, KP_IMAGE_USER, table};
+    bfd *object = kp_open_bfd(code);
+    long count = 0;
+    KP_AUTO_FREE asymbol **dynamic = object ? load_table(object, true, &count) : NULL;
+    KP_AUTO_FREE asymbol *stubs = NULL;
+    long found = count ? bfd_get_synthetic_symtab(object, 0, NULL, count, dynamic, &stubs) : 0;
+
+    kp_names_add(&table->sections, "");
+    for (long i = 0; i < found; i++)
+        add_symbol(&reading, &stubs[i], kp_equal(stubs[i].section->name, ".plt.got") ? 8 : 16);
+    if (object)
+        bfd_close(object);
+    kp_symtab_finish(table);
 }

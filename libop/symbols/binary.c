@@ -83,15 +83,42 @@ static void read_first_table(struct kp_binary *binary)
     read_table(binary, file, &binary->tables[0]);
 }
 
+static bool is_in_stubs(const struct kp_elf *code, uint64_t offset)
+{
+    GElf_Shdr header;
+
+    for (const char *const *name = (const char *const[]){".plt", ".plt.got", ".plt.sec", NULL};
+         *name; name++)
+        if (kp_elf_section(code, *name, &header) && offset - header.sh_offset < header.sh_size)
+            return true;
+    return false;
+}
+
+/* Returns false if it is not worth reading for this place. */
+static bool read_second_table(struct kp_binary *binary, uint64_t offset)
+{
+    if (binary->image->kind == KP_IMAGE_MODULE)
+        read_table(binary, kp_binary_file(binary, KP_PART_DWARF), &binary->tables[1]);
+    const struct kp_elf *code =
+        binary->image->kind == KP_IMAGE_USER ? kp_binary_file(binary, KP_PART_CODE) : NULL;
+
+    if (code && !is_in_stubs(code, offset))
+        return false;
+    if (code)
+        kp_read_stubs(code, &binary->tables[1]);
+    return true;
+}
+
 bool kp_binary_find_symbol(struct kp_binary *binary, const char *section, uint64_t offset,
                            struct kp_found_symbol *found)
 {
     for (unsigned i = 0; i < KP_COUNT(binary->tables); i++) {
         struct kp_symtab *table = &binary->tables[i];
+
         if (i == binary->tables_read && i == 0)
             read_first_table(binary);
-        else if (i == binary->tables_read && binary->image->kind == KP_IMAGE_MODULE)
-            read_table(binary, kp_binary_file(binary, KP_PART_DWARF), table);
+        else if (i == binary->tables_read && !read_second_table(binary, offset))
+            return false;
         binary->tables_read = KP_MAX(binary->tables_read, i + 1);
         const struct kp_symbol *symbol = kp_symtab_find(table, section, offset);
         if (symbol) {

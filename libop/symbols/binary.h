@@ -17,7 +17,7 @@ struct kp_binary {
     struct kp_elf *files[KP_PARTS];
     bool searched[KP_PARTS], asked[KP_PARTS];
     struct kp_symtab
-        tables[2]; /* the second, from the debug file, is read when the first has a gap */
+        tables[2]; /* the second, of a debug file or stubs, is read when the first has a gap */
     unsigned tables_read;
     uint64_t text_start; /* the kernel's _stext as linked */
     struct kp_lines *lines;
@@ -61,6 +61,8 @@ char *kp_binary_demangle(const struct kp_binary *binary, const char *name);
  */
 void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code,
                      struct kp_symtab *table, uint64_t *text_start);
+/* A program's "memcpy@plt" and its like. */
+void kp_read_stubs(const struct kp_elf *code, struct kp_symtab *table);
 /* An open BFD for the file, or NULL. */
 struct bfd *kp_open_bfd(const struct kp_elf *file);
 

@@ -59,7 +59,7 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
     double error = amount.count ? 196 / sqrt((double)amount.count) : NAN,
            cost = (double)amount.weight / context->divisor;
     struct kp_short_text error_text = {"-"};
-    if (amount.count)
+    if (amount.count && report->cost)
         snprintf(error_text.text, sizeof error_text.text, "+-%.1f%%", error);
     kp_amount_add(&context->so_far, amount);
     sheet_count(sheet, amount.count);
@@ -68,7 +68,7 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
     sheet_percent(sheet, kp_percent(amount.weight, context->whole));
     if (report->accumulated)
         sheet_percent(sheet, kp_percent(context->so_far.weight, context->whole));
-    sheet_number(sheet, cost, cost_text(cost, context->unit).text);
+    sheet_number(sheet, cost, report->cost ? cost_text(cost, context->unit).text : "");
     sheet_number(sheet, error, error_text.text);
 }
 

@@ -25,10 +25,8 @@ static void print_line(const struct sheet *sheet, const struct sheet_cell *cells
             continue;
         fputs(separator, stdout);
         separator = ",";
-        put_field(!cells           ? sheet->columns.at[i].key
-                  : cells[i].value ? cells[i].value
-                                   : cells[i].text,
-                  cells && cells[i].numeric);
+        KP_AUTO_FREE char *data = cells ? sheet_cell_data(&cells[i]) : NULL;
+        put_field(cells ? data : sheet->columns.at[i].key, cells && cells[i].numeric);
     }
     putchar('\n');
 }

@@ -49,7 +49,7 @@ uint64_t json_count_of(struct json_object *object, const char *key)
 
 static struct json_object *cell_json(const struct sheet_cell *cell)
 {
-    const char *value = cell->value ? cell->value : cell->text;
+    KP_AUTO_FREE char *value = sheet_cell_data(cell);
     if (!cell->numeric)
         return json_text(value);
     return *value ? kp_allocated(json_object_new_double_s(strtod(value, NULL), value)) : NULL;

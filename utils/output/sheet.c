@@ -22,17 +22,22 @@ void sheet_shown_as(struct sheet *sheet, const char *value, const char *text)
 
 void sheet_count(struct sheet *sheet, uint64_t count)
 {
-    kp_vec_push(&sheet->cells, (struct sheet_cell){kp_format("%" PRIu64, count), NULL, true});
+    char *text = kp_format("%" PRIu64, count);
+    kp_vec_push(&sheet->cells, (struct sheet_cell){text, kp_strdup(text), true});
 }
 
 void sheet_number(struct sheet *sheet, double number, const char *text)
 {
-    kp_vec_push(&sheet->cells,
-                (struct sheet_cell){
-                    kp_strdup(text),
-                    isfinite(number) ? kp_format("%.*g", number == floor(number) ? 19 : 9, number)
-                                     : kp_strdup(""),
-                    true});
+    kp_vec_push(&sheet->cells, (struct sheet_cell){kp_strdup(text), NULL, true, number});
+}
+
+char *sheet_cell_data(const struct sheet_cell *cell)
+{
+    if (cell->value || !cell->numeric)
+        return kp_strdup(cell->value ? cell->value : cell->text);
+    return isfinite(cell->number)
+               ? kp_format("%.*g", cell->number == floor(cell->number) ? 19 : 9, cell->number)
+               : kp_strdup("");
 }
 
 void sheet_percent(struct sheet *sheet, double percent)

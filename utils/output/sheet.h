@@ -14,6 +14,7 @@ struct sheet_cell {
     char *text;  /* as shown */
     char *value; /* as data, where that differs */
     bool numeric;
+    double number; /* as data, if it is numeric and has no `value` */
 };
 
 struct sheet {
@@ -28,6 +29,8 @@ void sheet_shown_as(struct sheet *sheet, const char *value, const char *text);
 void sheet_count(struct sheet *sheet, uint64_t count);
 void sheet_number(struct sheet *sheet, double number, const char *text);
 void sheet_percent(struct sheet *sheet, double percent);
+/* A cell as JSON and CSV have it. The caller frees it. */
+char *sheet_cell_data(const struct sheet_cell *cell);
 /* Removes the rows. */
 void sheet_clear(struct sheet *sheet);
 void sheet_release(struct sheet *sheet);
