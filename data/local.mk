@@ -8,8 +8,9 @@ EXTRA_DIST += doc/command.h2m data/kprof.service.in data/kprof.sysusers data/com
 	quickstart .clang-format .clang-tidy tests/.shellcheckrc utils/output/page/.eslintrc.json
 
 if MANPAGES
-man_MANS = $(bin_PROGRAMS:%$(EXEEXT)=doc/%.1) doc/kprof-format.5
-CLEANFILES += $(man_MANS)
+man1_MANS = $(bin_PROGRAMS:%$(EXEEXT)=doc/%.1)
+man5_MANS = doc/kprof-format.5
+CLEANFILES += $(man1_MANS) $(man5_MANS)
 
 doc/%.1: %$(EXEEXT) doc/command.h2m
 	$(AM_V_GEN)$(MKDIR_P) doc && $(HELP2MAN) --no-info --include=$(srcdir)/doc/command.h2m \

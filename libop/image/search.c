@@ -1,6 +1,8 @@
 #include "image/search.h"
 
-#include <fts.h>
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -39,20 +41,30 @@ static bool is_likely_name(const struct quest *quest, const char *path)
            (strstr(name, ".ko") || kp_ends_with(name, ".debug") || kp_ends_with(name, ".dbg"));
 }
 
-static void list_tree(struct kp_search *search, char *directory)
+/* Links to directories are not followed, so that a loop cannot hold it up. */
+static void list_tree(struct kp_search *search, const char *directory)
 {
-    char *roots[] = {directory, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-    for (FTSENT *entry;
-         walk && search->listing.count < MOST_LISTED_FILES && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_D && kp_equal(entry->fts_name, ".git"))
-            fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
-                 !kp_ends_with(entry->fts_name, ".c") && !kp_ends_with(entry->fts_name, ".h"))
-            kp_strings_add(&search->listing, entry->fts_path);
+    DIR *stream = opendir(directory);
+
+    if (!stream && errno == ENOTDIR)
+        kp_strings_add(&search->listing, directory);
+    for (const struct dirent *entry;
+         stream && search->listing.count < MOST_LISTED_FILES && (entry = readdir(stream));) {
+        const char *name = entry->d_name;
+        if (kp_equal(name, ".") || kp_equal(name, "..") || kp_equal(name, ".git") ||
+            kp_ends_with(name, ".c") || kp_ends_with(name, ".h"))
+            continue;
+        KP_AUTO_FREE char *path = kp_format("%s/%s", directory, name);
+        struct stat status;
+
+        if (entry->d_type == DT_DIR ||
+            (entry->d_type == DT_UNKNOWN && lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+            list_tree(search, path);
+        else
+            kp_vec_push(&search->listing, KP_TAKE(path));
     }
-    if (walk)
-        fts_close(walk);
+    if (stream)
+        closedir(stream);
 }
 
 static void try_directories(struct quest *quest, struct kp_search *search)
@@ -96,6 +108,16 @@ static void try_installed_module(struct quest *quest, const char *root, const ch
     }
 }
 
+/* A debug package may be there without the kernel's own, which has the index. */
+static void try_debug_package(struct quest *quest, const char *root, const char *release)
+{
+    struct kp_search tree = {0};
+
+    kp_vec_push(&tree.directories, kp_format("%s/usr/lib/debug/lib/modules/%s", root, release));
+    try_directories(quest, &tree);
+    kp_search_release(&tree);
+}
+
 static void try_installed_kernel(struct quest *quest, const char *root, const char *release)
 {
     try_path(quest, "%s/usr/lib/debug/boot/vmlinux-%s", root, release);
@@ -124,6 +146,8 @@ static void try_root(struct quest *quest, const struct kp_search *search, const 
     KP_EACH(release, &search->releases) {
         if (quest->image->kind == KP_IMAGE_MODULE)
             try_installed_module(quest, root, *release);
+        if (quest->image->kind == KP_IMAGE_MODULE && quest->part != KP_PART_CODE)
+            try_debug_package(quest, root, *release);
         if (quest->image->kind == KP_IMAGE_KERNEL)
             try_installed_kernel(quest, root, *release);
     }

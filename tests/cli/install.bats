@@ -18,9 +18,9 @@ complete_line() {
 
 @test "every command and the format has a man page" {
     for command in "$BUILD"/kprofd "$BUILD"/kp_*; do
-        has "$(man -M "$SHARE/man" 1 "${command##*/}")" "${command##*/} - " session-dir "EXIT STATUS"
+        has "$(MANWIDTH=200 man -M "$SHARE/man" 1 "${command##*/}")" "${command##*/} - " session-dir "EXIT STATUS"
     done
-    has "$(man -M "$SHARE/man" 5 kprof-format)" "kprof-format - " KPBK
+    has "$(MANWIDTH=200 man -M "$SHARE/man" 5 kprof-format)" "kprof-format - " KPBK
 }
 
 @test "bash completes options, modules and sessions" {

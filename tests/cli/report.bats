@@ -94,7 +94,7 @@ rows() {
 
 @test "CSV has the same rows, and a closed pipe is quiet" {
     replay_sample
-    same "$(kp report -l --format=csv dpNic 2>/dev/null | tr -d '\r' | cut -d, -f1,4,6 | head -2)" $'samples,image,symbol\n300,dpNic,dp_xmit'
+    same "$(kp report -l --format=csv dpNic 2>/dev/null | tr -d '\r' | cut -d, -f1,5,7 | head -2)" $'samples,image,symbol\n300,dpNic,dp_xmit'
     same "$({ sleep 0.2 && kp report -c; } 2>errors | true; cat errors)" ""
     refused 1 "cannot write" -- sh -c "kp_report --session-dir=$DIR >/dev/full"
 }

@@ -48,6 +48,8 @@ finds_lines() {
     has "$(kp annotate -sa dpNic --root=one 2>&1)" KCFLAGS=-g "<dp_share_50>" jne
     install -D "$DRIVERS/dpNic.ko" "one/usr/lib/debug/lib/modules/$RELEASE/extra/dpNic.ko"
     finds_lines dpNic --root=one
+    rm -r one/lib
+    finds_lines dpNic --root=one
     objcopy --only-keep-debug "$DRIVERS/dpNic.ko" "two/usr/lib/debug/.build-id/${ID:0:2}/${ID:2}.debug"
     finds_lines dpNic --root=two
 }

@@ -92,3 +92,10 @@ share_in() {
     same "$(kp_annotate -sa archive:all.kpa dpNic | tail -n +3)" "$(kp annotate -sa dpNic | tail -n +3)"
     has "$(tar -tf all.kpa)" module.ko /sources/
 }
+
+@test "a sample inside an instruction goes to that instruction, marked" {
+    DIR=$BATS_TEST_TMPDIR/session
+    start=$((16#$(nm "$DRIVERS/dpNic.ko" | awk '$3 == "dp_share_50" { print $1 }')))
+    printf 'kernel k\nload dpNic %s 0\nplace inside %d\nsample 7 inside\nwait 1000\n' "$DRIVERS/dpNic.ko" $((start + 2)) | replay "$DIR"
+    has "$(kp annotate -a "$DRIVERS/dpNic.ko" | grep -F '7 100.000 :')" "[patched]"
+}

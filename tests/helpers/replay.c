@@ -4,6 +4,7 @@
  *
  *     kernel FUNCTION...              first, and once
  *     load NAME BUILD PLACE FUNCTION...     unload PLACE
+ *     place FUNCTION OFFSET           defines it in the .text of the module in place 0
  *     task TID COMM      cpu NUMBER      event SPEC      limit BYTES
  *     sample COUNT FUNCTION...        innermost first; a name is its latest definition
  *     wait MILLISECONDS      mark LABEL      traffic INTERFACE PACKETS_A_SECOND      flush
@@ -14,6 +15,10 @@
 
 #include "base/clock.h"
 #include "helpers/stage.h"
+
+enum {
+    INTO_FUNCTION = 16
+};
 
 struct replay {
     struct stage stage;
@@ -30,7 +35,7 @@ static void define(struct replay *replay, const struct kp_strings *names, uint64
         uint32_t number = kp_names_add(&replay->functions, *name);
         if (number == replay->addresses.count)
             kp_vec_add(&replay->addresses);
-        replay->addresses.at[number] = address + 16;
+        replay->addresses.at[number] = address + INTO_FUNCTION;
         address += STAGE_FUNCTION_SIZE;
     }
 }
@@ -96,6 +101,9 @@ static struct kp_error *play(struct replay *replay, const struct kp_strings *wor
         define(replay, &rest,
                stage_load(stage, first, second, (unsigned)strtoul(words->at[3], NULL, 10), &rest)
                    ->handle);
+    } else if (kp_equal(verb, "place")) {
+        define(replay, &(struct kp_strings){words->at + 1, words->count > 1, 0},
+               STAGE_MODULES + strtoull(second, NULL, 10) - INTO_FUNCTION);
     } else if (kp_equal(verb, "unload")) {
         recorder_remove_module(
             stage->recorder,

@@ -72,7 +72,11 @@ struct module *stage_load(struct stage *stage, const char *name, const char *bui
     struct module *module = module_create(name, start);
     struct kp_symtab table = {0};
 
-    module->image.id = kp_build_id_made_up(kp_hash_string(kp_hash_string(0, name), build));
+    KP_AUTO(kp_elf) file = NULL;
+
+    kp_error_destroy(kp_elf_open(build, &file));
+    module->image.id =
+        file ? file->id : kp_build_id_made_up(kp_hash_string(kp_hash_string(0, name), build));
     module->ranges[MODULE_TEXT] = (struct range){start, STAGE_MODULE_SIZE};
     module->from = stage->now;
     module_add_section(module, ".text", start);

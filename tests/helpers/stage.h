@@ -28,7 +28,7 @@ struct stage {
 KP_RESULT stage_open(struct stage *stage, const char *directory, uint64_t wall_start,
                      const struct kp_strings *kernel);
 void stage_close(struct stage *stage);
-/* Loads a module into one of the places for modules. `build` is any text. */
+/* Loads a module into one of the places for modules. `build` is its file, or any text. */
 struct module *stage_load(struct stage *stage, const char *name, const char *build, unsigned place,
                           const struct kp_strings *functions);
 /* A sample of the current task, now. Addresses come innermost first. */

@@ -126,7 +126,8 @@ static void print_heading(struct json_object *document)
         json_text_of(document, "build_id"), kp_seconds(json_count_of(document, "duration_ns")),
         kp_moment_text(json_count_of(document, "start_ns")).text);
     put_text(line);
-    printf("\n%zu functions traced, %zu called; the counts are %s\n", traced, called,
+    printf("\n%zu function%s traced, %zu called; the counts are %s\n", traced, kp_plural(traced),
+           called,
            json_object_get_boolean(json_object_object_get(document, "exact")) ? "exact"
                                                                               : "not exact");
     printf("Tracing costs %s a call, which is taken off the times. They are CPU time; 'away' is "

@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+load guest
+
+@test "kp_record --pid takes a kernel thread, and --image-path keeps a module that was loaded before" {
+    recorded obstacles
+    DIR=thread
+    same "$(report '[.rows[].comm] | unique[]' --by=task)" dpNic
+    cmp "$DRIVERS/dpNic.ko" "thread/images/$(report '.rows[0].build_id' dpNic)/module.ko"
+}
+
+@test "hidden addresses do not stop the daemon, and get no names" {
+    recorded obstacles
+    DIR=hidden
+    has "$(<hidden-notes) $(<hidden-doctor)" "hides its addresses" "PROBLEM kptr_restrict"
+    same "$(report '[.rows[].image] | join(" ")' comm:dpNic)" "[unknown]"
+}
+
+@test "with no BTF it falls back, and says what is lost" {
+    recorded obstacles
+    DIR=no-btf
+    has "$(kp report -l dpNic)" "has no BTF" "init code" dp_share_50
+}
+
+@test "a rate that the kernel throttles is backed off, and the estimates are then right" {
+    recorded obstacles
+    has "$(kp report)" "throttled sampling for" "was doubled"
+    # 200 rounds of 10 ms
+    near "$(report '.rows[0].cost' --cost --since=settled dpNic)" 2e9 3e8
+}
