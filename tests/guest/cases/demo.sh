@@ -16,4 +16,5 @@ job timer 40
 show kp_dump
 show kp_report -t 1
 show kp_report -l -t 1 dpNic.ko
+kp_stop
 kp_calls dpNic --flow=dp_poll -- sh -c '. /case-library; job traffic 1000' >/dev/null 2>&1

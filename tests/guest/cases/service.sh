@@ -33,7 +33,7 @@ StandardOutput=file:/job/log
 END
 mkdir -p /system/etc/systemd/system/kprof.service.d
 printf '[Unit]\nDefaultDependencies=no\n' >/system/etc/systemd/system/kprof.service.d/alone.conf
-unshare -m -p -f sh -c 'cd /system && mount --move . / && exec chroot . env container=test /lib/systemd/systemd --unit=job.service' || true
+unshare -m -p -f sh -c 'cd /system && mount --move . / && container=test exec chroot . /lib/systemd/systemd --unit=job.service' || true
 cat /system/job/log
 cp /system/job/state /system/job/functions /system/job/result .
 cp -a /system/var/lib/kprof session
