@@ -68,22 +68,24 @@ static struct kp_build_id read_id(struct binaries *binaries, uint32_t tgid,
     return recent->id;
 }
 
-/* A program that was deleted, replaced or lives in a container is kept while it can be had. */
-static void keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid,
+/* A program that was deleted, replaced or lives in a container is kept while it can be had. Returns
+ * whether that is settled. */
+static bool keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid,
                                  const struct mapping *mapping)
 {
     const struct kp_image *image = &mapping->binary->image;
     struct stat status;
     KP_AUTO(kp_elf) at_path = adopt(kp_open_regular(image->path), image->path);
     if (at_path && kp_build_id_equal(&at_path->id, &image->id))
-        return;
+        return true;
     KP_AUTO(kp_elf) file = adopt(open_mapped_file(tgid, mapping, &status), image->path);
-    if (!file || !kp_build_id_equal(&file->id, &image->id) ||
-        kp_file_size(file->fd) > LARGEST_KEPT_PROGRAM)
-        return;
-    struct keepsake *keepsake = keeper_get(binaries->keeper, image);
-    if (!keepsake->file)
+    if (!file || !kp_build_id_equal(&file->id, &image->id))
+        return false;
+    struct keepsake *keepsake =
+        kp_file_size(file->fd) > LARGEST_KEPT_PROGRAM ? NULL : keeper_get(binaries->keeper, image);
+    if (keepsake && !keepsake->file)
         keepsake->file = KP_TAKE(file);
+    return true;
 }
 
 /* All 64-bit processes share one vdso, so the daemon's own stands for theirs. */
@@ -101,12 +103,13 @@ static void identify_vdso(struct binaries *binaries, struct kp_image *image)
 {
     image->id = binaries->vdso;
     kp_replace_string(&image->path, kp_strdup(""));
-    if (image->id.size && !keeper_is_new(binaries->keeper, image))
+    if (keeper_is_settled(binaries->keeper, image))
         return;
     KP_AUTO(kp_elf) file = copy_own_vdso();
     if (!file)
         return;
     image->id = binaries->vdso = file->id;
+    keeper_settle(binaries->keeper, image);
     struct keepsake *keepsake = keeper_get(binaries->keeper, image);
     if (!keepsake->file)
         keepsake->file = KP_TAKE(file);
@@ -124,8 +127,9 @@ const struct kp_region *binaries_identify(struct binaries *binaries, uint32_t tg
         identify_vdso(binaries, image);
     else if (is_file && !image->id.size)
         image->id = read_id(binaries, tgid, mapping);
-    if (is_file && image->id.size && keeper_is_new(binaries->keeper, image))
-        keep_if_out_of_reach(binaries, tgid, mapping);
+    if (is_file && image->id.size && !keeper_is_settled(binaries->keeper, image) &&
+        keep_if_out_of_reach(binaries, tgid, mapping))
+        keeper_settle(binaries->keeper, image);
     if (image->id.size)
         binary->region = kp_region_make(image, "");
     else if (is_file)

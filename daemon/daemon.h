@@ -26,7 +26,7 @@ struct daemon {
     struct sockaddr_un address;
     KP_VEC(int) clients;
 
-    uint64_t flush_at, review_at, slept;
+    uint64_t flush_at, review_at, slept, last_warning;
     uint64_t totals[KP_COUNTERS]; /* of the batches that have been written */
     bool disk_failing, stopping, finished;
 };

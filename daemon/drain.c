@@ -1,4 +1,5 @@
 /* Merges the rings by time. A process maps a library on one CPU and is sampled in it on another. */
+#include "daemon/watcher.h"
 #include "sampler.h"
 
 #include <unistd.h>
@@ -68,6 +69,7 @@ static void count_losses(struct drain *drain, struct cpu *cpu, uint64_t reported
     recorder_count(drain->recorder, KP_LOST_MAPPINGS, mappings);
     if (mappings || !exact) {
         tasks_forget_all(&drain->recorder->tasks);
+        kernel_map_end_generated(&drain->recorder->kernel, drain->recorder->timeline.now);
         drain->maps_doubtful = true;
     }
 }
@@ -109,7 +111,8 @@ static void take_record(struct drain *drain, struct cpu *cpu)
     else if ((type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) &&
              decode_task(header, &task))
         tasks_apply_change(&drain->recorder->tasks, &task);
-    else if (type == PERF_RECORD_KSYMBOL && decode_generated(header, &generated))
+    else if (type == PERF_RECORD_KSYMBOL && decode_generated(header, &generated) &&
+             !drain->maps_doubtful)
         kernel_map_apply(&drain->recorder->kernel, &generated);
     else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
         take_throttle(drain, cpu, header);
@@ -152,8 +155,17 @@ void sampler_drain(struct sampler *sampler, uint64_t time)
     }
     KP_EACH(cpu, &sampler->cpus)
         ring_commit(&(*cpu)->ring);
-    if (drain.maps_doubtful) {
-        tasks_forget_all(&drain.recorder->tasks);
-        tasks_scan(&drain.recorder->tasks, sampler->pid > 0 ? (uint32_t)sampler->pid : 0);
-    }
+    if (drain.maps_doubtful)
+        sampler_rescan(sampler);
+}
+
+void sampler_rescan(struct sampler *sampler)
+{
+    struct recorder *recorder = sampler->recorder;
+
+    tasks_forget_all(&recorder->tasks);
+    tasks_scan(&recorder->tasks, sampler->pid > 0 ? (uint32_t)sampler->pid : 0);
+    kernel_map_end_generated(&recorder->kernel, recorder->timeline.now);
+    if (sampler->pid < 0)
+        scan_bpf_programs(&recorder->kernel);
 }

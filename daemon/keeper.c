@@ -63,12 +63,16 @@ bool keeper_offer_module(struct keeper *keeper, const struct kp_image *module, c
     return keepsake;
 }
 
-bool keeper_is_new(struct keeper *keeper, const struct kp_image *image)
+bool keeper_is_settled(const struct keeper *keeper, const struct kp_image *image)
+{
+    return kp_names_find(&keeper->seen, kp_build_id_text(&image->id).text) != KP_NONE;
+}
+
+void keeper_settle(struct keeper *keeper, const struct kp_image *image)
 {
     if (keeper->seen.list.count >= MOST_SEEN)
         keeper_forget(keeper);
-    size_t known = keeper->seen.list.count;
-    return kp_names_add(&keeper->seen, kp_build_id_text(&image->id).text) == known;
+    kp_names_add(&keeper->seen, kp_build_id_text(&image->id).text);
 }
 
 static bool batch_mentions(const struct kp_batch *batch, const struct kp_image *image)
@@ -93,7 +97,7 @@ void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
 {
     size_t kept = 0;
     KP_EACH(keepsake, &keeper->waiting) {
-        if (batch_mentions(batch, &keepsake->image))
+        if (keepsake->owed || batch_mentions(batch, &keepsake->image))
             kp_vec_push(due, *keepsake);
         else if (map_has(map, &keepsake->image))
             keeper->waiting.at[kept++] = *keepsake;
@@ -103,10 +107,12 @@ void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
     keeper->waiting.count = kept;
 }
 
-void keeper_return(struct keeper *keeper, struct keepsakes *due)
+void keeper_return(struct keeper *keeper, struct keepsakes *due, bool samples_stored)
 {
-    KP_EACH(keepsake, due)
+    KP_EACH(keepsake, due) {
+        keepsake->owed |= samples_stored;
         kp_vec_push(&keeper->waiting, *keepsake);
+    }
     if (due->count)
         keeper_forget(keeper);
     due->count = 0;
@@ -141,9 +147,20 @@ static struct kp_error *keepsake_store(struct keepsake *keepsake, int dir, struc
 
 struct kp_error *keepsakes_store(struct keepsakes *due, int dir, struct kp_search *search)
 {
-    for (; due->count; due->count--) {
-        KP_TRY(keepsake_store(kp_vec_last(due), dir, search));
-        keepsake_release(kp_vec_last(due));
+    struct kp_error *failure = NULL;
+    size_t kept = 0;
+
+    KP_EACH(keepsake, due) {
+        struct kp_error *error = keepsake_store(keepsake, dir, search);
+        if (error)
+            due->at[kept++] = *keepsake;
+        else
+            keepsake_release(keepsake);
+        if (failure)
+            kp_error_destroy(error);
+        else
+            failure = error;
     }
-    return NULL;
+    due->count = kept;
+    return failure;
 }

@@ -115,6 +115,13 @@ void kernel_map_apply(struct kernel_map *map, const struct generated_record *rec
     kernel_map_add(map, code);
 }
 
+void kernel_map_end_generated(struct kernel_map *map, uint64_t time)
+{
+    KP_EACH(module, &map->modules)
+        if ((*module)->image.kind == KP_IMAGE_LABEL)
+            module_end(*module, time);
+}
+
 static int compare_areas(const void *left, const void *right)
 {
     return KP_COMPARE(((const struct area *)left)->start, ((const struct area *)right)->start);

@@ -66,6 +66,8 @@ void kernel_map_set_kernel(struct kernel_map *map, const struct kp_image *kernel
 /* Takes over a finished module. */
 void kernel_map_add(struct kernel_map *map, struct module *module);
 void kernel_map_apply(struct kernel_map *map, const struct generated_record *record);
+/* For when records of generated code may have been lost. */
+void kernel_map_end_generated(struct kernel_map *map, uint64_t time);
 /* The one with this handle that has not ended, or NULL. */
 struct module *kernel_map_find(const struct kernel_map *map, uint64_t handle);
 bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_t time,

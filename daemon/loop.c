@@ -10,7 +10,7 @@ static void finish_commit(struct daemon *daemon, struct kp_error **failure)
     struct scribe *scribe = &daemon->scribe;
     KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
     KP_AUTO(kp_error) error = KP_TAKE(scribe->failure);
-    keeper_return(&daemon->recorder->keeper, &scribe->due);
+    keeper_return(&daemon->recorder->keeper, &scribe->due, !error);
     if (error)
         kp_batch_inherit(daemon->recorder->batch, batch);
     for (size_t i = 0; i < KP_COUNTERS && !error; i++)
@@ -33,8 +33,12 @@ static void collect_job(struct daemon *daemon, struct kp_error **failure)
         return;
     if (scribe->batch)
         finish_commit(daemon, failure);
-    kp_note_error(daemon->disk_failing ? NULL : &daemon->notes,
-                  kp_error_prefix(KP_TAKE(scribe->lesser_failure), "warning"));
+    KP_AUTO(kp_error) error = KP_TAKE(scribe->lesser_failure);
+    /* What fails once is tried again with each commit. */
+    uint64_t warning = error ? kp_hash_string(0, error->message) : daemon->last_warning;
+    if (error && warning != daemon->last_warning && !daemon->disk_failing)
+        kp_note(&daemon->notes, "warning: %s", error->message);
+    daemon->last_warning = warning;
 }
 
 void daemon_catch_up(struct daemon *daemon)
@@ -115,6 +119,11 @@ void daemon_prune_images(struct daemon *daemon)
                     kp_names_add(&in_use, kp_build_id_text(&mapping->binary->image.id).text);
     retention->images_size = kp_writer_prune_images(daemon->scribe.writer, &in_use);
     retention->images_changed = false;
+    const char *warning =
+        "the binaries that are in use take most of --max-size, so the session may exceed it";
+    if (retention->images_size.in_use > retention->limit / 5 * 3 &&
+        !kp_strings_contain(&recorder->run.notes, warning))
+        recorder_remark(recorder, warning);
     keeper_forget(&recorder->keeper);
 }
 

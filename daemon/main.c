@@ -99,6 +99,12 @@ static struct kp_error *open_store(struct daemon *daemon, const char *path, bool
         kp_strings_add(&scribe->search.directories, *directory);
     if (new_session)
         KP_TRY(set_session_aside(daemon));
+    KP_TRY(kp_writer_begin(scribe->writer));
+    if (scribe->writer->manifest.expired_before <= run->start)
+        return NULL;
+    kp_note(&daemon->notes, "warning: the clock has gone back behind samples that have expired, so "
+                            "a new session begins");
+    KP_TRY(set_session_aside(daemon));
     return kp_writer_begin(scribe->writer);
 }
 

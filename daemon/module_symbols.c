@@ -34,6 +34,7 @@ void module_keep_symbols(const struct module *module, struct kp_symtab *table,
 static bool list_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct symbol_listing *listing = context;
+    kp_strip_check_add(&listing->strip_check, symbol);
     if (*symbol->module && symbol->code && symbol->address)
         kp_vec_push(&listing->symbols,
                     (struct listed_symbol){symbol->address,
@@ -51,14 +52,17 @@ void symbol_listing_release(struct symbol_listing *listing)
 {
     kp_vec_release(&listing->symbols);
     kp_names_release(&listing->names);
+    kp_strip_check_release(&listing->strip_check);
 }
 
 void module_keep_listed_symbols(const struct module *module, const struct symbol_listing *listing,
                                 struct keeper *keeper)
 {
     struct kp_symtab table = {0};
+    bool stripped = kp_strip_check_fails(&listing->strip_check, module->image.name);
+
     KP_EACH(symbol, &listing->symbols)
-        if (kp_equal(symbol->module, module->image.name))
+        if (!stripped && kp_equal(symbol->module, module->image.name))
             module_add_symbol(module, &table, symbol->name, (struct range){symbol->address, 0}, 0);
     module_keep_symbols(module, &table, keeper);
 }

@@ -29,7 +29,7 @@ const struct kp_option daemon_options[] = {
     {"no-vmlinux", 0, KP_OPTION_FLAG, AT(no_vmlinux), NULL,
      "use no vmlinux; kallsyms gives the kernel's function names"},
     {"map-file", 0, KP_OPTION_TEXT, AT(map_file), "FILE", "the running kernel's System.map"},
-    {"image-path", 0, KP_OPTION_LIST, AT(image_paths), "DIRS",
+    {"image-path", 0, KP_OPTION_PLACES, AT(image_paths), "DIRS",
      "where to look for modules that are loaded already"},
     {"kernel-only", 0, KP_OPTION_FLAG, AT(kernel_only), NULL, "take no samples in user code"},
     {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH",
@@ -71,6 +71,11 @@ const struct kp_option daemon_options[] = {
     NEEDLESS("hash-table-size", 0, "N"),
     NEEDLESS("note-table-size", 0, "N"),
     NEEDLESS("kernel-range", 0, "RANGE"),
+    NEEDLESS("device-file", 0, "FILE"),
+    NEEDLESS("note-device-file", 0, "FILE"),
+    NEEDLESS("hash-map-device-file", 0, "FILE"),
+    {"base-dir", 0, KP_OPTION_REPLACED, 0, "DIR", "--session-dir"},
+    {"samples-dir", 0, KP_OPTION_REPLACED, 0, "DIR", "--session-dir"},
     {0},
 };
 

@@ -165,7 +165,9 @@ static bool passes_image_filter(const struct filter *filter, const struct kp_sam
 
 static void store(struct recorder *recorder, const struct kp_sample *sample)
 {
-    if (passes_image_filter(recorder->filter, sample))
+    if (recorder->batch->items > 4 * LARGEST_BATCH) /* the writer is stuck */
+        kp_batch_drop_sample(recorder->batch, KP_DROPPED_DISK);
+    else if (passes_image_filter(recorder->filter, sample))
         kp_batch_add_sample(recorder->batch, sample);
     else
         kp_batch_drop_sample(recorder->batch, KP_DROPPED_FILTERED);

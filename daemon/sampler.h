@@ -58,6 +58,8 @@ void sampler_release(struct sampler *sampler);
 
 /* drain.c: gives the recorder all records up to `time`, in order of time across the rings. */
 void sampler_drain(struct sampler *sampler, uint64_t time);
+/* Reads processes and BPF programs afresh, when records of them may have been missed. */
+void sampler_rescan(struct sampler *sampler);
 bool sampler_counts_losses(const struct sampler *sampler);
 
 #endif

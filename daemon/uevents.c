@@ -53,6 +53,5 @@ void uevents_handle(struct daemon *daemon)
         sampler_close_cpu(sampler, *number);
     kp_note_error(&daemon->notes, sampler_follow_cpus(sampler));
     /* What processes did on those CPUs meanwhile went unseen. */
-    tasks_forget_all(&daemon->recorder->tasks);
-    tasks_scan(&daemon->recorder->tasks, 0);
+    sampler_rescan(sampler);
 }

@@ -2,6 +2,7 @@
 #ifndef KP_DAEMON_WATCHER_H
 #define KP_DAEMON_WATCHER_H
 
+#include "image/proc_text.h"
 #include "recorder.h"
 
 struct watcher {
@@ -35,6 +36,7 @@ struct listed_symbol {
 struct symbol_listing {
     KP_VEC(struct listed_symbol) symbols;
     struct kp_names names;
+    struct kp_strip_check strip_check;
 };
 
 void symbol_listing_read(struct symbol_listing *listing);

@@ -32,7 +32,8 @@ struct bpf_watcher {
     KP_VEC(struct bpf_link *) links;
     struct ring_buffer *ring;
     KP_VEC(struct load) loads;
-    uint64_t lost, checked_at;
+    struct watch_losses lost;
+    uint64_t checked_at;
 };
 
 static void drop_load(struct bpf_watcher *watcher, struct load *load)
@@ -211,10 +212,16 @@ static void scan_modules(struct bpf_watcher *watcher)
 static void check_for_losses(struct bpf_watcher *watcher, uint64_t now)
 {
     const uint32_t key = 0;
-    uint64_t lost = watcher->lost;
+    struct watch_losses lost = watcher->lost;
+
     bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(watcher->object, ".bss"), &key, &lost);
-    if (lost != watcher->lost) {
-        recorder_count(watcher->recorder, KP_LOST_MODULE_EVENTS, lost - watcher->lost);
+    if (lost.requests && !watcher->lost.requests)
+        recorder_remark(
+            watcher->recorder,
+            "a driver sent marks, pauses or resumes too fast, and some were passed over");
+    if (lost.events != watcher->lost.events) {
+        recorder_count(watcher->recorder, KP_LOST_MODULE_EVENTS,
+                       lost.events - watcher->lost.events);
         KP_EACH(module, &watcher->recorder->kernel.modules)
             if ((*module)->image.kind == KP_IMAGE_MODULE)
                 module_end(*module, watcher->checked_at);

@@ -84,6 +84,11 @@ line_of() {
     echo "$(basename "$1"):$(grep -nF "$2" "$1" | cut -d: -f1)"
 }
 
+# When the last slice with samples ends, in seconds since the epoch.
+end_of_samples() {
+    report '.rows[-1] | (.time[:19] + "Z" | sub(" "; "T") | fromdate) + (.time[19:] | "0" + . | tonumber) + .duration_ns / 1e9' --by=time
+}
+
 # eventually COMMAND...: tries for up to a minute.
 eventually() {
     local tries

@@ -8,7 +8,7 @@ if REPORTS
 check_LIBRARIES = tests/libstage.a
 tests_libstage_a_SOURCES = tests/helpers/stage.c tests/helpers/stage.h tests/fuzz/targets.c \
 	tests/fuzz/targets.h tests/unit/unit.h
-STAGE_LIBS = tests/libstage.a libdaemon.a $(REPORT_LIBS) -lpthread
+STAGE_LIBS = tests/libstage.a libdaemon.a $(REPORT_LIBS) -lbpf -lpthread
 UNIT_LIBS = $(STAGE_LIBS) -lcmocka
 
 check_PROGRAMS += tests/helpers/replay tests/helpers/flood tests/bench/floor

@@ -35,7 +35,7 @@ static const struct kp_option options[] = {
      "show whole source files, or with -a whole functions"},
     {"output-dir", 'o', KP_OPTION_TEXT, AT(output_dir), "DIR",
      "write each annotated source file under DIR"},
-    {"search-dirs", 'd', KP_OPTION_LIST, AT(annotator.sources.search_dirs), "DIRS",
+    {"search-dirs", 'd', KP_OPTION_PLACES, AT(annotator.sources.search_dirs), "DIRS",
      "look for sources under these directories"},
     {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS",
      "take these prefixes off the paths in the debug info"},
@@ -70,7 +70,7 @@ static bool takes_file(const struct settings *settings, const char *path)
            !names_file(&settings->exclude_files, path);
 }
 
-static void print_hot_lines(struct settings *settings, uint64_t wanted)
+static struct kp_error *print_hot_lines(struct settings *settings, uint64_t wanted)
 {
     struct annotator *annotator = &settings->annotator;
     struct kp_profile *profile = annotator->profile;
@@ -111,7 +111,7 @@ static void print_hot_lines(struct settings *settings, uint64_t wanted)
                                              &line.own));
         sheet_shown_as(&sheet, helper, shown);
     }
-    sheet_print_report(&sheet, profile, report->format, true);
+    return print_rows(&sheet, report, profile);
 }
 
 static void print_banner(const struct kp_cli *cli, const struct settings *settings)
@@ -196,6 +196,8 @@ static struct kp_error *print_files(const struct kp_cli *cli, struct settings *s
             kp_sources_get(&annotator->sources, &profile->images.at[row->key[KP_BY_IMAGE]]->image,
                            path);
     }
+    if (!annotator->sources.files.count)
+        return kp_error_new("no sampled line has a source file; -a shows the assembly");
     for (size_t i = 0, count = annotator->sources.files.count; i < count; i++) {
         const struct kp_source *source = annotator->sources.files.at[i];
         AUTO_LISTING struct listing listing = {0};
@@ -238,8 +240,7 @@ static struct kp_error *annotate(const struct kp_cli *cli, struct settings *sett
              takes_file(settings, function_position(profile, row->key[KP_BY_SYMBOL]).file)))
             functions.rows.at[kept++] = *row;
     if (!(functions.rows.count = kept))
-        return kp_error_new("no sampled function is left to show; lower --threshold, or see "
-                            "kp_report -l for the names");
+        return no_rows_left();
     if (!settings->output_dir)
         print_banner(cli, settings);
     if (!settings->assembly && (settings->whole || settings->output_dir))
@@ -279,10 +280,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     annotator->profile = profile;
     annotator->long_names = settings->report.long_names;
     annotator_start(annotator);
-    if (ranked)
-        print_hot_lines(settings, wanted);
-    struct kp_error *error =
-        settings->source || settings->assembly ? annotate(cli, settings) : NULL;
+    struct kp_error *error = ranked ? print_hot_lines(settings, wanted) : NULL;
+    if (!error && (settings->source || settings->assembly))
+        error = annotate(cli, settings);
     annotator_release(annotator);
     return error;
 }

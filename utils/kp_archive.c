@@ -22,7 +22,7 @@ static const struct kp_option options[] = {
     {"output", 0, KP_OPTION_TEXT, AT(output), "NAME", NULL},
     {"sources", 0, KP_OPTION_FLAG, AT(with_sources), NULL,
      "add the source files that have samples"},
-    {"search-dirs", 'd', KP_OPTION_LIST, AT(sources.search_dirs), "DIRS",
+    {"search-dirs", 'd', KP_OPTION_PLACES, AT(sources.search_dirs), "DIRS",
      "look for sources under these directories"},
     {"base-dirs", 'b', KP_OPTION_LIST, AT(sources.base_dirs), "DIRS",
      "take these prefixes off the paths in the debug info"},
@@ -203,18 +203,22 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     if (!settings->output && !settings->list_only)
         return kp_error_usage("say where the archive goes, as in -o profile.kpa");
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
-    if (kp_selection_filters_rows(&selection) || selection.values[KP_TAG_IMAGE].count)
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(&selection);
+    if (*filters)
         kp_note(&cli->notes, "an archive holds its sessions' samples whole; the selection only "
                              "picks the binaries and sources that go with them");
     umask(077);
     for (int tries = 1;; tries++) {
         KP_AUTO(kp_profile) profile = NULL;
-        KP_TRY(kp_profile_load(&selection, KP_KEEP_STACKS, &profile));
+        /* A session may hold results of kp_calls alone, but a binary that is named must have
+         * samples. */
+        KP_TRY((selection.values[KP_TAG_IMAGE].count ? kp_profile_load_some : kp_profile_load)(
+            &selection, KP_KEEP_STACKS, &profile));
         if (settings->list_only)
             return fill(settings, profile, -1);
         struct kp_error *error =
-            (kp_ends_with(settings->output, ".kpa") ? write_bundle : write_directory)(settings,
-                                                                                      profile);
+            (kp_is_bundle_name(settings->output) ? write_bundle : write_directory)(settings,
+                                                                                   profile);
         if (!error || error->code != ESTALE || tries == 10)
             return kp_error_prefix(error, "cannot write %s", settings->output);
         kp_error_destroy(error);

@@ -22,14 +22,15 @@ struct settings {
 
 #define AT(field) offsetof(struct settings, field)
 static const struct kp_option options[] = {
-    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME", "stop after this long"},
+    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME",
+     "stop after this long, and end the command"},
     {"functions", 0, KP_OPTION_LIST, AT(calls.functions), "GLOBS", "trace only these functions"},
     {"flow", 0, KP_OPTION_TEXT, AT(calls.flow), "FUNCTION",
      "show the first calls of this function as trees"},
     {"flows", 0, KP_OPTION_NUMBER, AT(calls.flows), "COUNT", "how many of them (3)"},
     {"buffer-size", 0, KP_OPTION_SIZE, AT(calls.buffer_size), "SIZE",
      "each CPU's trace buffer (8MiB)"},
-    {"image-path", 'p', KP_OPTION_LIST, AT(selection.image_paths), "DIRS",
+    {"image-path", 'p', KP_OPTION_PLACES, AT(selection.image_paths), "DIRS",
      "look for the module's debug info under these directories"},
     {"show", 0, KP_OPTION_FLAG, AT(show), NULL, "trace nothing; print the latest saved result"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
@@ -72,7 +73,8 @@ static struct kp_error *load_latest(const struct kp_profile *profile, struct jso
     }
     if (!holder)
         return kp_error_new(
-            "no such result is saved in this session; 'kp_calls MODULE --duration=5' makes one");
+            "no such result is saved in this session; 'kp_calls MODULE --duration=5' makes one, "
+            "and --show alone prints the latest of any module");
     KP_TRY(kp_error_advise(kp_calls_load(holder, latest, &text), "trace again"));
     *document = json_tokener_parse(kp_buf_text(&text));
     return json_object_is_type(*document, json_type_object)
@@ -87,6 +89,10 @@ static struct kp_error *show(struct kp_cli *cli, struct settings *settings, enum
     KP_CLEANUP(put_document) struct json_object *document = NULL;
 
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(&selection);
+    if (*filters || settings->calls.functions.count || settings->calls.flow || settings->duration)
+        return kp_error_usage(
+            "--show prints a result whole; give it only a module, session: or archive:");
     KP_TRY(kp_profile_load_sessions(&selection, &profile));
     KP_TRY(load_latest(profile, &document));
     KP_TRY(redirect_output(settings->output));
@@ -121,9 +127,10 @@ static struct kp_error *trace(struct kp_cli *cli, struct settings *settings, enu
     kp_error_destroy(kp_session_open(directory, KP_CURRENT, &session));
     set_up_finder(&finder, settings, cli->words.at[0], session);
     KP_TRY(redirect_output(settings->output));
-    KP_TRY(kp_calls_run_start(&run, cli->words.at[0], &settings->calls, &finder));
+    KP_TRY(kp_calls_run_prepare(&run, cli->words.at[0], &settings->calls, &finder));
     kp_restrict_new_files();
     KP_TRY(kp_calls_prepare_session(directory));
+    KP_TRY(kp_calls_run_start(&run));
     kp_note(&cli->notes, "tracing %zu function%s of %s%s", run.functions.count,
             kp_plural(run.functions.count), run.module.name,
             job.pid || settings->duration ? "" : "; Ctrl-C ends it");

@@ -17,6 +17,15 @@ static const struct kp_option options[] = {
     {"save", 0, KP_OPTION_TEXT, AT(save), "NAME",
      "keep the current session as NAME and begin a new one"},
     {"reset", 0, KP_OPTION_FLAG, AT(reset), NULL, "delete the current session; saved ones stay"},
+    {"start", 's', KP_OPTION_REPLACED, 0, NULL, "kp_start, or --resume"},
+    {"start-daemon", 0, KP_OPTION_REPLACED, 0, NULL, "kp_start --paused"},
+    {"setup", 0, KP_OPTION_REPLACED, 0, NULL, "kp_start's options, or /etc/kprof.conf"},
+    {"init", 0, KP_OPTION_REPLACED, 0, NULL, "kp_start"},
+    {"stop", 't', KP_OPTION_REPLACED, 0, NULL, "--pause, or kp_stop"},
+    {"shutdown", 'h', KP_OPTION_REPLACED, 0, NULL, "kp_stop (or --help)"},
+    {"deinit", 0, KP_OPTION_REPLACED, 0, NULL, "kp_stop"},
+    {"status", 0, KP_OPTION_REPLACED, 0, NULL, "kp_status"},
+    {"list-events", 'l', KP_OPTION_REPLACED, 0, NULL, "kp_events"},
     {0},
 };
 

@@ -59,10 +59,22 @@ static struct kp_error *select_last_builds(struct kp_selection sides[2])
     return NULL;
 }
 
+static struct kp_error *select_build_of(const char *path, struct kp_selection *side)
+{
+    KP_AUTO(kp_elf) file = NULL;
+
+    KP_TRY(kp_error_advise(kp_elf_open(path, &file),
+                           "name the files of two builds, or the module alone"));
+    if (file)
+        kp_strings_add(&side->values[KP_TAG_BUILD], kp_build_id_text(&file->id).text);
+    return NULL;
+}
+
 static bool names_side(const char *word)
 {
     return strncasecmp(word, "session:", 8) == 0 || strncasecmp(word, "archive:", 8) == 0 ||
-           strncasecmp(word, "build:", 6) == 0 || kp_ends_with(word, ".kpa");
+           strncasecmp(word, "build:", 6) == 0 || kp_is_bundle_name(word) ||
+           kp_is_build_label(word);
 }
 
 /* Without braces, two sessions, archives, builds or module files are old and new; one is old. */
@@ -73,13 +85,15 @@ static struct kp_error *select_sides(const struct kp_strings *words, struct kp_s
     size_t named = 0, files = 0, next = 0;
     KP_EACH(word, words) {
         named += names_side(*word);
-        files += strstr(*word, ".ko") && access(*word, F_OK) == 0;
+        files += strstr(*word, ".ko") != NULL;
     }
     KP_EACH(word, words) {
         bool own = names_side(*word) ? named <= 2 : !named && files == 2 && strstr(*word, ".ko");
         for (size_t i = 0; i < 2; i++)
             if (!own || i == next)
                 KP_TRY(kp_selection_add(&sides[i], *word));
+        if (own && !named)
+            KP_TRY(select_build_of(*word, &sides[next]));
         next += own;
     }
     if (named > 2 || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
@@ -103,7 +117,7 @@ static struct kp_error *check_limit(const struct settings *settings,
                                                   : change->image,
                                 settings->fail_over);
     }
-    if (difference->sides[0].trials < 2 || difference->sides[1].trials < 2)
+    if (!kp_difference_is_judged(difference))
         return kp_error_new("--fail-over cannot be checked, as a side is too short to judge noise; "
                             "record 5 s or more");
     return NULL;
@@ -129,6 +143,7 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings,
     KP_TRY(kp_error_prefix(kp_profile_load_some(&sides[1], KEEP, &newer), "the new side"));
     KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer}, report->by,
                                  &report->divisor));
+    KP_TRY(check_some_change_is_shown(report, &difference));
     KP_TRY(redirect_output(settings->output));
     print_cost_difference(report, &difference, newer);
     fflush(stdout);

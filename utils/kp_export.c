@@ -24,7 +24,7 @@ static const struct kp_option options[] = {
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
     {"no-lines", 0, KP_OPTION_FLAG, AT(no_lines), NULL,
      "leave source lines out of pprof and callgrind, which is faster"},
-    {"search-dirs", 'd', KP_OPTION_LIST, AT(annotator.sources.search_dirs), "DIRS",
+    {"search-dirs", 'd', KP_OPTION_PLACES, AT(annotator.sources.search_dirs), "DIRS",
      "look for sources under these directories"},
     {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS",
      "take these prefixes off the paths in the debug info"},

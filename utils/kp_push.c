@@ -221,9 +221,34 @@ static struct kp_error *send_new_slices(struct pusher *pusher, const struct kp_n
     return NULL;
 }
 
-static struct kp_error *push_once(struct pusher *pusher, struct kp_selection *selection)
+/* A save takes the slices that have not been sent yet out of the current session. */
+static void list_unsent_sessions(const char *directory, uint64_t sent_until,
+                                 struct kp_strings *unsent)
 {
+    KP_AUTO_STRINGS struct kp_strings names = {0};
+
+    kp_list_sessions(directory, &names);
+    KP_EACH(name, &names) {
+        KP_AUTO(kp_session) session = NULL;
+        kp_error_destroy(kp_session_open(directory, *name, &session));
+        if (kp_equal(*name, KP_CURRENT) || (session && session->manifest.runs.count &&
+                                            kp_vec_last(&session->manifest.runs)->end > sent_until))
+            kp_strings_add(unsent, *name);
+    }
+}
+
+static struct kp_error *push_once(struct pusher *pusher, const struct kp_selection *given)
+{
+    KP_AUTO_STRINGS struct kp_strings sessions = {0};
+    struct kp_selection copy = *given, *selection = &copy;
     KP_AUTO(kp_profile) profile = NULL;
+
+    if (pusher->sent_until && !given->values[KP_TAG_SESSION].count &&
+        !given->values[KP_TAG_ARCHIVE].count) {
+        list_unsent_sessions(given->session_dir, pusher->sent_until, &sessions);
+        selection->values[KP_TAG_SESSION] = sessions;
+    }
+    selection->all_builds = true;
     selection->not_before = pusher->sent_until;
     KP_TRY(
         kp_profile_load(selection, KP_KEEP_STACKS | KP_KEEP_SLICES | KP_KEEP_CONTEXTS, &profile));

@@ -22,7 +22,8 @@ struct settings {
 #define AT(field) offsetof(struct settings, field)
 
 static const struct kp_option options[] = {
-    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME", "stop after this long"},
+    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME",
+     "stop after this long, and end the command"},
     {"pid", 0, KP_OPTION_NUMBER, AT(pid), "PID",
      "sample this process or kernel thread until it ends"},
     {"append", 0, KP_OPTION_FLAG, AT(append), NULL,
@@ -70,8 +71,16 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     KP_AUTO(kp_profile) profile = NULL;
     KP_AUTO_TOTALS struct kp_totals totals = {0};
     KP_TRY(kp_profile_load(&selection, 0, &profile));
+    KP_AUTO_FREE char *reason =
+        kp_profile_counter(profile, KP_STORED) ? NULL : kp_profile_why_empty(profile);
+    if (reason) {
+        kp_note(&cli->notes, "no samples: %s", reason);
+        return NULL;
+    }
     kp_totals_compute(&totals, profile, KP_BY(SYMBOL));
-    kp_note(&cli->notes, "%ju samples in %.1f s are in %s; kp_report -l shows more",
+    kp_note(&cli->notes,
+            "%ju samples in %.1f s are in %s. Leaving out idle time, these lead; kp_report -l "
+            "shows more",
             (uintmax_t)kp_profile_counter(profile, KP_STORED), kp_seconds(profile->duration),
             cli->session_dir);
     for (size_t i = 0; i < KP_MIN(totals.rows.count, (size_t)SUMMARY_ROWS); i++) {
@@ -114,6 +123,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_TRY(ask_daemon(cli->session_dir, "stop", NULL, NULL));
     waitpid(daemon, NULL, 0);
     cli->status = job.status;
+    if (job.timed_out)
+        kp_note(&cli->notes, "the command outlasted --duration, and was ended");
     return settings->quiet ? NULL : print_summary(cli);
 }
 

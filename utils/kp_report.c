@@ -121,6 +121,7 @@ static struct kp_error *report_difference(struct kp_cli *cli, struct settings *s
     KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer},
                                  settings->report.by & (KP_BY(SYMBOL) | KP_BY(LINE)),
                                  &settings->report.divisor));
+    KP_TRY(check_some_change_is_shown(&settings->report, &difference));
     KP_TRY(redirect_output(settings->output));
     print_share_difference(&settings->report, &difference, newer);
     return NULL;

@@ -25,7 +25,7 @@ enum {
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 struct watched {
-    __u64 mailbox;
+    __u64 mailbox, marked_at;
     __u32 loader, initializing;
 };
 
@@ -56,8 +56,7 @@ struct {
     __type(value, struct watch_event);
 } scratch SEC(".maps");
 
-/* How many events found the ring full. */
-__u64 lost;
+struct watch_losses lost;
 
 struct walk {
     struct watch_event *event;
@@ -91,7 +90,7 @@ static __always_inline void send(struct watch_event *event, enum watch_type type
     event->type = type;
     if (size > sizeof *event ||
         bpf_ringbuf_output(&events, event, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&lost, 1);
+        __sync_fetch_and_add(&lost.events, 1);
 }
 
 static __always_inline void send_text(struct watch_event *event, enum watch_type type,
@@ -225,9 +224,9 @@ static __always_inline int describe(__u64 key, enum scratch_slot slot)
 
     walk.table = (__u64)BPF_CORE_READ(module, sect_attrs, grp.bin_attrs);
     bpf_loop(MOST_SECTIONS, send_section, &walk, 0);
-    struct watched watched = {walk.mailbox, slot == SCRATCH_LOAD ? event->tid : 0, 1};
+    struct watched watched = {walk.mailbox, 0, slot == SCRATCH_LOAD ? event->tid : 0, 1};
     if (bpf_map_update_elem(&modules, &key, &watched, BPF_ANY))
-        __sync_fetch_and_add(&lost, 1);
+        __sync_fetch_and_add(&lost.events, 1);
 
     struct mod_kallsyms *symbols = BPF_CORE_READ(module, kallsyms);
     __u32 count = BPF_CORE_READ(symbols, num_symtab);
@@ -266,12 +265,21 @@ int on_placed(void *context __attribute__((unused)))
     return 0;
 }
 
-static __always_inline void send_request(__u64 key, __u64 address)
+static __always_inline void send_request(__u64 key, struct watched *watched)
 {
     struct mailbox mailbox;
-    if (bpf_probe_read_kernel(&mailbox, sizeof mailbox, (void *)address) ||
+    if (bpf_probe_read_kernel(&mailbox, sizeof mailbox, (void *)watched->mailbox) ||
         mailbox.cpu != bpf_get_smp_processor_id() + 1)
         return;
+    /* A request in a hot path must crowd out neither module events nor the daemon. */
+    __u64 now = bpf_ktime_get_ns();
+    if ((mailbox.request == WATCH_MARK && now - watched->marked_at < WATCH_MARK_SPACING) ||
+        bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > WATCH_RING_SIZE / 16) {
+        __sync_fetch_and_add(&lost.requests, 1);
+        return;
+    }
+    if (mailbox.request == WATCH_MARK)
+        watched->marked_at = now;
     struct watch_event *event = begin(SCRATCH_PUT, key);
     if (event) {
         event->values[0] = mailbox.request;
@@ -287,7 +295,7 @@ int on_put(struct bpf_raw_tracepoint_args *context)
     __u64 key = context->args[0];
     struct watched *watched = bpf_map_lookup_elem(&modules, &key);
     if (watched && watched->mailbox)
-        send_request(key, watched->mailbox);
+        send_request(key, watched);
     if (!watched || !watched->initializing ||
         (watched->loader && watched->loader != (__u32)bpf_get_current_pid_tgid()))
         return 0;

@@ -35,6 +35,13 @@ enum watch_state {
 
 #define WATCH_RING_SIZE (4 << 20)
 #define WATCH_NOTE_SIZE 36
+#define WATCH_MARK_SPACING 1000000
+
+/* The program's only global. */
+struct watch_losses {
+    __u64 events;   /* that found the ring full */
+    __u64 requests; /* of drivers, that came too fast */
+};
 
 /* Sent only as far as `text` is used. */
 struct watch_event {

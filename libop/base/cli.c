@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <popt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -41,18 +42,32 @@ static bool needs_argument(const struct kp_option *option)
     return option->argument && option->argument[0] != '[';
 }
 
+static bool add_places(struct kp_strings *places, const char *text)
+{
+    if (access(text, F_OK) == 0) /* even with a comma in its name */
+        kp_strings_add(places, text);
+    else
+        kp_strings_add_list(places, text);
+    KP_EACH(place, places)
+        if (access(*place, F_OK) != 0)
+            return false;
+    return true;
+}
+
 /* Returns NULL, or what was expected in place of `text`. */
 static const char *store(struct bound_option bound, const char *text)
 {
     switch (bound.option->type) {
     case KP_OPTION_FLAG:
-        return kp_parse_switch(text ? text : "1", bound.value) ? NULL : "0 or 1";
+        return kp_parse_switch(text ? text : "1", bound.value) ? NULL : "no value, or 0 or 1";
     case KP_OPTION_TEXT:
         kp_replace_string(bound.value, kp_strdup(text ? text : ""));
         return NULL;
     case KP_OPTION_LIST:
         kp_strings_add_list(bound.value, text);
         return NULL;
+    case KP_OPTION_PLACES:
+        return add_places(bound.value, text) ? NULL : "directories that exist";
     case KP_OPTION_REPEATED:
         kp_strings_add(bound.value, text);
         return NULL;
@@ -72,6 +87,8 @@ static const char *store(struct bound_option bound, const char *text)
 static struct kp_error *apply(struct kp_cli *cli, struct bound_option bound, const char *text)
 {
     const struct kp_option *option = bound.option;
+    if (option->type == KP_OPTION_REPLACED)
+        return kp_error_usage("kprof has no --%s here; use %s", option->name, option->help);
     if (needs_argument(option) && (!text || !*text))
         return kp_error_usage("--%s needs a value: --%s=%s", option->name, option->name,
                               option->argument);
@@ -171,7 +188,7 @@ static void print_help(const struct kp_cli *cli, const option_list *list)
     printf("Usage: %s %s\n%s\n\nOptions:\n", cli->name, cli->usage, cli->summary);
     KP_EACH(bound, list) {
         const struct kp_option *option = bound->option;
-        if (!option->help)
+        if (!option->help || option->type == KP_OPTION_REPLACED)
             continue;
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
         width += printf("--%s", option->name);
@@ -220,7 +237,8 @@ void kp_cli_release(struct kp_cli *cli)
     KP_EACH(bound, &list) {
         if (bound->option->type == KP_OPTION_TEXT)
             kp_replace_string(bound->value, NULL);
-        if (bound->option->type == KP_OPTION_LIST || bound->option->type == KP_OPTION_REPEATED)
+        if (bound->option->type == KP_OPTION_LIST || bound->option->type == KP_OPTION_PLACES ||
+            bound->option->type == KP_OPTION_REPEATED)
             kp_strings_release(bound->value);
     }
     kp_strings_release(&cli->words);

@@ -14,12 +14,14 @@ enum kp_option_type {
     KP_OPTION_FLAG,     /* bool; in the long form it takes an optional "=0" or "=1" */
     KP_OPTION_TEXT,     /* char *, owned by the settings */
     KP_OPTION_LIST,     /* struct kp_strings, from comma lists */
+    KP_OPTION_PLACES,   /* the same, of paths that must exist */
     KP_OPTION_REPEATED, /* struct kp_strings, one for each use */
     KP_OPTION_NUMBER,   /* uint64_t */
     KP_OPTION_SIZE,     /* uint64_t, in bytes */
     KP_OPTION_DURATION, /* uint64_t, in nanoseconds */
     KP_OPTION_PERCENT,  /* double */
     KP_OPTION_IGNORED,  /* accepted for the sake of OProfile's command lines */
+    KP_OPTION_REPLACED, /* one of OProfile's that is refused; `help` is what to use instead */
 };
 
 /* A table ends with a zeroed entry. */

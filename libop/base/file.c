@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 bool kp_write_all(int fd, const void *bytes, size_t size)
@@ -48,6 +49,14 @@ uint64_t kp_file_size(int fd)
 {
     struct stat status;
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+uint64_t kp_file_time(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0
+               ? (uint64_t)status.st_mtim.tv_sec * KP_SECOND + (uint64_t)status.st_mtim.tv_nsec
+               : 0;
 }
 
 bool kp_copy_file(int from, int to)

@@ -22,6 +22,8 @@ bool kp_read_rest(int fd, size_t limit, struct kp_buf *contents);
 /* Copies a whole file to the current position of another. */
 bool kp_copy_file(int from, int to);
 uint64_t kp_file_size(int fd);
+/* When it was last written, in nanoseconds since the epoch; 0 if it is missing. */
+uint64_t kp_file_time(const char *path);
 
 /* Opens a regular file for reading, without blocking on a pipe or touching a device. -1 and errno.
  */

@@ -147,3 +147,23 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     kp_symtab_finish(table);
     return kept ? NULL : kp_error_new("%s has no kernel addresses", path);
 }
+
+void kp_strip_check_add(struct kp_strip_check *check, const struct kp_ksym *symbol)
+{
+    if (*symbol->module && kp_equal(symbol->name, "__this_module"))
+        kp_names_add(&check->with_data, symbol->module);
+    if (*symbol->module && kp_starts_with(symbol->name, "_note_"))
+        kp_names_add(&check->with_notes, symbol->module);
+}
+
+bool kp_strip_check_fails(const struct kp_strip_check *check, const char *module)
+{
+    return kp_names_find(&check->with_data, module) != KP_NONE &&
+           kp_names_find(&check->with_notes, module) == KP_NONE;
+}
+
+void kp_strip_check_release(struct kp_strip_check *check)
+{
+    kp_names_release(&check->with_data);
+    kp_names_release(&check->with_notes);
+}

@@ -39,4 +39,17 @@ uint64_t kp_kallsyms_text_start(const char *path);
 /* The kernel's own functions, in section "" and counted from _stext. */
 KP_RESULT kp_kallsyms_kernel_table(const char *path, struct kp_symtab *table);
 
+/*
+ * kallsyms has no sizes, so in a module that was stripped of its local symbols the others would
+ * seem to cover the missing functions. Every module has local notes, which show that where the
+ * kernel lists data too.
+ */
+struct kp_strip_check {
+    struct kp_names with_data, with_notes;
+};
+
+void kp_strip_check_add(struct kp_strip_check *check, const struct kp_ksym *symbol);
+bool kp_strip_check_fails(const struct kp_strip_check *check, const char *module);
+void kp_strip_check_release(struct kp_strip_check *check);
+
 #endif

@@ -66,16 +66,59 @@ static void mention_other_builds(struct kp_profile *profile, const struct kp_pro
                               count > MOST_OTHERS_NAMED ? " and more" : ""));
 }
 
-static bool is_newest(const struct kp_profile *profile, const struct kp_profile_image *image)
+struct range_count {
+    struct kp_slice range;
+    uint64_t samples;
+};
+
+static void count_in_range(void *context, const struct kp_block *block)
 {
-    bool earlier = true;
-    KP_EACH(other, &profile->images) {
-        earlier &= *other != image;
-        if (*other != image && kp_is_namesake(&(*other)->image, &image->image) &&
-            (earlier ? kp_is_newer(*other, image) : !kp_is_newer(image, *other)))
-            return false;
+    struct range_count *count = context;
+
+    KP_EACH(row, &block->rows)
+        if (kp_slice_in_range(block->slices.at[block->groups.at[row->group].slice], count->range))
+            count->samples += row->count;
+}
+
+/* A file that cannot be read counts as empty here, and is reported when its samples are read. */
+static uint64_t samples_in_range(const struct kp_profile *profile,
+                                 const struct kp_profile_image *image)
+{
+    struct range_count count = {profile->range, 0};
+
+    if (!profile->range.start && profile->range.end == KP_FOREVER)
+        return image->samples > 0;
+    KP_EACH(session, &profile->sessions) {
+        const struct kp_entry *entry = kp_manifest_find(&(*session)->manifest, &image->image);
+        if (entry)
+            kp_error_destroy(kp_session_read_file(
+                *session, entry, &(struct kp_block_visitor){NULL, count_in_range, &count, NULL}));
     }
-    return true;
+    return count.samples;
+}
+
+/* A build that only grazes the time range, as when it was loaded just before a mark, is passed
+ * over. */
+static struct kp_profile_image *newest_build(const struct kp_profile *profile,
+                                             struct kp_profile_image *image)
+{
+    KP_AUTO_FREE uint64_t *samples = KP_NEW_ARRAY(uint64_t, profile->images.count);
+    struct kp_profile_image *newest = NULL;
+    uint64_t most = 0;
+
+    for (size_t i = 0; i < profile->images.count; i++) {
+        samples[i] = kp_is_namesake(&profile->images.at[i]->image, &image->image)
+                         ? samples_in_range(profile, profile->images.at[i])
+                         : 0;
+        most = KP_MAX(most, samples[i]);
+    }
+    for (size_t i = 0; i < profile->images.count; i++) {
+        struct kp_profile_image *other = profile->images.at[i];
+        if (kp_is_namesake(&other->image, &image->image) && samples[i] * 100 >= most &&
+            (!newest || !kp_is_newer(newest, other)))
+            newest = other;
+    }
+    return newest ? newest : image;
 }
 
 static struct kp_profile_image *image_of_file(const struct kp_profile *profile,
@@ -94,35 +137,64 @@ static bool means(const struct kp_image *image, const char *word, const char *re
            (resolved && image->kind == KP_IMAGE_USER && kp_equal(image->path, resolved));
 }
 
-static void choose_by_word(struct kp_profile *profile, const char *word)
+static void choose(struct kp_profile *profile, struct kp_profile_image *image, const char *word,
+                   const struct kp_elf *file)
+{
+    image->selected = true;
+    if (file && !kp_build_id_equal(&file->id, &image->image.id))
+        kp_vec_push(
+            &profile->remarks,
+            kp_format("%s is build %s, but these samples are of build %s; the file is not used",
+                      word, kp_build_id_text(&file->id).text,
+                      kp_build_id_text(&image->image.id).text));
+    if (!profile->selection->values[KP_TAG_BUILD].count)
+        mention_other_builds(profile, image, "the newest with samples");
+}
+
+static bool has_chosen_namesake(const struct kp_profile *profile,
+                                const struct kp_profile_image *image)
+{
+    KP_EACH(other, &profile->images)
+        if ((*other)->selected && kp_is_namesake(&(*other)->image, &image->image))
+            return true;
+    return false;
+}
+
+/* Returns whether the word means any binary. */
+static bool choose_by_word(struct kp_profile *profile, const char *word)
 {
     const struct kp_strings *builds = &profile->selection->values[KP_TAG_BUILD];
     KP_AUTO_FREE char *resolved = realpath(word, NULL);
     KP_AUTO(kp_elf) file = NULL;
+    bool found = false;
+
     if (resolved && kp_succeeded(kp_elf_open(word, &file)))
         kp_strings_add(&profile->finder.search.files, resolved);
     struct kp_profile_image *named = image_of_file(profile, file);
     if (named && !builds->count) {
         named->selected = true;
         mention_other_builds(profile, named, "that of the file named");
-        return;
+        return true;
     }
     KP_EACH(slot, &profile->images) {
         struct kp_profile_image *image = *slot;
-        if (!(means(&image->image, word, resolved) ||
-              (named && kp_is_namesake(&named->image, &image->image))) ||
-            !(builds->count ? has_wanted_build(builds, &image->image) : is_newest(profile, image)))
+
+        if (!means(&image->image, word, resolved) &&
+            !(named && kp_is_namesake(&named->image, &image->image)))
             continue;
-        image->selected = true;
-        if (file && !kp_build_id_equal(&file->id, &image->image.id))
-            kp_vec_push(
-                &profile->remarks,
-                kp_format("%s is build %s, but these samples are of build %s; the file is not used",
-                          word, kp_build_id_text(&file->id).text,
-                          kp_build_id_text(&image->image.id).text));
-        if (!builds->count)
-            mention_other_builds(profile, image, "the newest with samples");
+        if (!found && !resolved && image->image.kind == KP_IMAGE_MODULE && strchr(word, '/') &&
+            !strpbrk(word, "*?[") && !kp_equal(word, image->image.path))
+            kp_vec_push(&profile->remarks,
+                        kp_format("there is no file %s, so it is taken as the name %s", word,
+                                  image->image.name));
+        found = true;
+        if (profile->selection->all_builds && !builds->count)
+            image->selected = true;
+        else if (builds->count ? has_wanted_build(builds, &image->image)
+                               : !has_chosen_namesake(profile, image))
+            choose(profile, builds->count ? image : newest_build(profile, image), word, file);
     }
+    return found;
 }
 
 static void label_images(struct kp_profile *profile)
@@ -150,8 +222,15 @@ struct kp_error *kp_profile_choose_images(struct kp_profile *profile)
         KP_EACH(entry, &(*session)->manifest.entries)
             add_entry(profile, entry);
     profile->narrowed = words->count || values[KP_TAG_BUILD].count;
+    KP_AUTO_STRINGS struct kp_strings unmatched = {0};
     KP_EACH(word, words)
-        choose_by_word(profile, *word);
+        if (!choose_by_word(profile, *word))
+            kp_strings_add(&unmatched, *word);
+    KP_EACH(word, &unmatched)
+        if (unmatched.count < words->count) /* otherwise the diagnosis has more to say */
+            kp_vec_push(
+                &profile->remarks,
+                kp_format("warning: '%s' is no binary of this profile, and is passed over", *word));
     KP_EACH(slot, &profile->images) {
         struct kp_profile_image *image = *slot;
         if (!words->count)

@@ -21,13 +21,22 @@ static char *why_absent(const struct kp_profile *profile, const char *word, bool
     struct kp_suggestion suggestion = {.typed = name};
     KP_EACH(image, &profile->images)
         kp_suggestion_offer(&suggestion, (*image)->image.name);
+    KP_AUTO_FREE char *samples = kp_format("%s/samples", word);
+    if (access(samples, F_OK) == 0)
+        return kp_format("%s is a session directory, not a binary; write --session-dir=%s", word,
+                         word);
+    if (kp_ends_with(word, ".c") || kp_ends_with(word, ".h"))
+        return kp_format("%s is a source file, not a binary; use kp_annotate --include-file=%s",
+                         word, word);
+    if (kp_equal(word, "callers"))
+        return kp_strdup("callers is no binary; write --tree=callers");
     if (running && access(state, F_OK) == 0)
         return kp_format("%s is loaded, but has not been dumped yet; run kp_dump", name);
     if (suggestion.best[0])
         return kp_format("%s was never loaded or run while sampling; did you mean %s?", word,
                          suggestion.best);
     return kp_format("%s was never loaded or run while sampling; load it before or after kp_start, "
-                     "give it work, and run kp_dump",
+                     "give it work, and run kp_dump (for a function, use -i NAME)",
                      word);
 }
 
@@ -72,6 +81,14 @@ static char *recording_filter(const struct kp_profile *profile, const struct kp_
     return culprits.count ? kp_strings_join(&culprits, " ") : NULL;
 }
 
+static char *why_filtered(const struct kp_selection *selection)
+{
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(selection);
+    return kp_format("there are samples, but none with %s; widen it (kp_report "
+                     "--by=task,cpu,context shows what there is)",
+                     filters);
+}
+
 char *kp_profile_why_empty(const struct kp_profile *profile)
 {
     const struct kp_selection *selection = profile->selection;
@@ -88,7 +105,7 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
                          "the report lists the builds",
                          selection->values[KP_TAG_BUILD].at[0]);
     if ((chosen && chosen->samples) || (!chosen && !profile->narrowed && profile->images.count))
-        return kp_strdup("there are samples, but the selection filtered out all of them; widen it");
+        return why_filtered(selection);
     if (paused)
         return kp_strdup("sampling is paused; run kp_control --resume");
     KP_AUTO_FREE char *filter =

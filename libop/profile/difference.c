@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define FALSE_ALARM_RATE 0.01
+#define LONGEST_SLIVER (50 * KP_MILLISECOND)
 enum {
     MOST_STRETCHES = 20,
     SHORTEST_TRIMMED_BURST = 4,
@@ -102,6 +103,14 @@ static void keep_busy_slices(struct side *side)
     size_t kept = 0;
     KP_EACH(cell, &profile->cells)
         busy[cell->slice] |= cell->column == side->column;
+    /* A flush or a mark leaves a sliver of a slice, whose emptiness ends no burst. */
+    KP_EACH(number, &side->order)
+        if (busy[*number] ||
+            profile->slices.at[*number].slice.end - profile->slices.at[*number].slice.start >=
+                LONGEST_SLIVER)
+            side->order.at[kept++] = *number;
+    side->order.count = kept;
+    kept = 0;
     for (size_t start = 0, end; start < side->order.count; start = end + 1) {
         for (end = start; end < side->order.count && busy[side->order.at[end]];)
             end++;
@@ -119,11 +128,25 @@ static uint32_t run_of(const struct kp_profile *profile, const struct kp_period 
                                         start, period->slice.end - 1);
 }
 
+static bool samples_event(const struct side *side, const struct kp_recorded *recorded)
+{
+    const struct kp_manifest *manifest = &side->profile->sessions.at[recorded->session]->manifest;
+    const struct kp_event_info *wanted = &side->profile->columns.at[side->column].event;
+    size_t runs =
+        kp_vec_count_up_to(&manifest->runs, start, slice_of(&recorded->happening).end - 1);
+
+    if (runs)
+        KP_EACH(event, &manifest->runs.at[runs - 1].events)
+            if (kp_equal(event->name, wanted->name) && event->unit == wanted->unit)
+                return true;
+    return !runs;
+}
+
 static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
 {
     struct kp_profile *profile = side->profile;
     KP_EACH(recorded, &profile->journal)
-        if (recorded->happening.type == KP_HAPPENED_SLICE)
+        if (recorded->happening.type == KP_HAPPENED_SLICE && samples_event(side, recorded))
             kp_vec_push(&side->order, kp_profile_slice(profile, recorded->session,
                                                        slice_of(&recorded->happening)));
     if (profile->narrowed && !side->whole)
@@ -165,7 +188,7 @@ static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
 }
 
 /* Builds differ in addresses and in the suffixes that the compiler numbers, so rows match by name.
- */
+ * Static functions of one name share a row, as one side may not know their files. */
 static struct kp_change name_row(struct kp_profile *profile, const struct kp_total *row,
                                  unsigned by)
 {
@@ -173,12 +196,7 @@ static struct kp_change name_row(struct kp_profile *profile, const struct kp_tot
                                kp_strdup(""), kp_strdup(""), .significant = false};
     if (by & KP_BY(SYMBOL)) {
         const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
-        kp_replace_string(
-            &change.symbol,
-            kp_strdup(*function->file &&
-                              profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL
-                          ? function->label
-                          : function->name));
+        kp_replace_string(&change.symbol, kp_strdup(function->name));
         char *suffix = strchr(change.symbol, '(') ? NULL : strchr(change.symbol, '.');
         if (suffix && (kp_starts_with(suffix, ".isra") || kp_starts_with(suffix, ".constprop") ||
                        kp_starts_with(suffix, ".llvm")))

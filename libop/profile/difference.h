@@ -47,6 +47,11 @@ struct kp_difference {
 KP_RESULT kp_difference_compute(struct kp_difference *difference,
                                 struct kp_profile *const profiles[2], unsigned by,
                                 const struct kp_divisor *divisor);
+static inline bool kp_difference_is_judged(const struct kp_difference *difference)
+{
+    return difference->sides[0].trials > 1 && difference->sides[1].trials > 1;
+}
+
 void kp_difference_release(struct kp_difference *difference);
 /* The chance of a Student's t at least this far from 0. */
 double kp_t_test(double t, double degrees);

@@ -13,25 +13,33 @@ static bool matches_any(const struct kp_strings *patterns, const char *name)
     return false;
 }
 
-/* A session and its own archive hold the same runs, which must not count twice. */
-static bool is_open_already(const struct kp_profile *profile, const struct kp_session *session)
+/* A session and an archive of it hold the same runs, which must not count twice. */
+static size_t find_twin(const struct kp_profile *profile, const struct kp_session *session)
 {
     const struct kp_run *run = session->manifest.runs.count ? session->manifest.runs.at : NULL;
-    KP_EACH(other, &profile->sessions)
-        KP_EACH(known, &(*other)->manifest.runs)
-            if (run && run->start == known->start && kp_equal(run->host, known->host))
-                return true;
-    return false;
+
+    for (size_t i = 0; run && i < profile->sessions.count; i++)
+        KP_EACH(known, &profile->sessions.at[i]->manifest.runs)
+            if (run->start == known->start && kp_equal(run->host, known->host))
+                return i;
+    return profile->sessions.count;
 }
 
 static struct kp_error *add_session(struct kp_profile *profile, const char *path, const char *name)
 {
     KP_AUTO(kp_session) session = NULL;
+
     KP_TRY(kp_session_open(path, name, &session));
-    if (is_open_already(profile, session)) {
-        kp_vec_push(&profile->remarks,
-                    kp_format("session '%s' is named twice, and counts once", name));
-        return NULL;
+    size_t twin = find_twin(profile, session);
+    if (twin < profile->sessions.count) {
+        kp_vec_push(
+            &profile->remarks,
+            kp_format("session '%s' is there twice, and only its later state counts", name));
+        if (profile->sessions.at[twin]->manifest.sequence >= session->manifest.sequence)
+            return NULL;
+        kp_session_destroy(profile->sessions.at[twin]);
+        kp_vec_erase(&profile->sessions, twin, 1);
+        kp_vec_erase(&profile->finder.sessions, twin, 1);
     }
     KP_EACH(run, &session->manifest.runs) {
         kp_strings_add_new(&profile->finder.search.releases, run->release);
@@ -75,19 +83,14 @@ static struct kp_error *open_archive(struct kp_profile *profile, const char *pat
     return open_directory(profile, scratch->path, true, found);
 }
 
-static struct kp_error *set_up_search(struct kp_profile *profile)
+static void set_up_search(struct kp_profile *profile)
 {
     const struct kp_selection_options *options = profile->selection->options;
     profile->finder.search.here = true;
-    KP_EACH(directory, &options->image_paths) {
-        if (access(*directory, R_OK) != 0)
-            return kp_error_advise(kp_error_os(errno, "cannot search %s", *directory),
-                                   "give -p directories that exist");
+    KP_EACH(directory, &options->image_paths)
         kp_strings_add(&profile->finder.search.directories, *directory);
-    }
-    if (options->root)
-        kp_strings_add(&profile->finder.search.roots, options->root);
-    return NULL;
+    KP_EACH(root, &options->roots)
+        kp_strings_add(&profile->finder.search.roots, *root);
 }
 
 struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
@@ -95,7 +98,7 @@ struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
     const struct kp_selection *selection = profile->selection;
     const struct kp_strings *archives = &selection->values[KP_TAG_ARCHIVE];
     KP_AUTO_STRINGS struct kp_strings found = {0};
-    KP_TRY(set_up_search(profile));
+    set_up_search(profile);
     KP_EACH(archive, archives)
         KP_TRY(open_archive(profile, *archive, &found));
     if (!archives->count)

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include "store/bundle.h"
 #include "store/session.h"
 
 #define AT(field) offsetof(struct kp_selection_options, field)
@@ -15,14 +16,14 @@ const struct kp_option kp_selection_option_table[] = {
      "leave out idle time; interrupt work on idle CPUs stays"},
     {"exclude-dependent", 'x', KP_OPTION_FLAG, AT(exclude_dependent), NULL,
      "leave out what programs spend in libraries and the kernel"},
-    {"image-path", 'p', KP_OPTION_LIST, AT(image_paths), "DIRS",
+    {"image-path", 'p', KP_OPTION_PLACES, AT(image_paths), "DIRS",
      "also look for binaries under these directories"},
-    {"root", 'R', KP_OPTION_TEXT, AT(root), "DIR",
+    {"root", 'R', KP_OPTION_PLACES, AT(roots), "DIR",
      "also look for binaries in this copy of a root file system"},
     {"demangle", 'D', KP_OPTION_TEXT, AT(demangle), "HOW", "none, normal or smart (normal)"},
     {"merge", 'm', KP_OPTION_IGNORED, 0, "WHAT", NULL},
     {"separate", 0, KP_OPTION_IGNORED, 0, "WHAT", NULL},
-    {"verbose", 'V', KP_OPTION_IGNORED, 0, "[WHAT]", NULL},
+    {"verbose", 'V', KP_OPTION_IGNORED, 0, "WHAT", NULL},
     {0},
 };
 
@@ -91,15 +92,32 @@ static struct kp_error *unknown_tag(const char *name)
                           name);
 }
 
+bool kp_is_build_label(const char *word)
+{
+    const char *at = strrchr(word, '@');
+
+    return at && strlen(at) > 4 && !at[1 + strspn(at + 1, "0123456789abcdef")] &&
+           !strchr(word, ':') && access(word, F_OK) != 0;
+}
+
 struct kp_error *kp_selection_add(struct kp_selection *selection, const char *word)
 {
     KP_AUTO_FREE char *copy = kp_strdup(word);
     char *value = kp_trim(copy);
+
+    if (kp_is_build_label(value)) {
+        kp_strings_add(&selection->values[KP_TAG_BUILD], strrchr(value, '@') + 1);
+        *strrchr(value, '@') = '\0';
+    }
+    if ((*value == '{' || kp_ends_with(value, "}")) && access(value, F_OK) != 0)
+        return kp_error_usage(
+            "'%s' has a brace; comparisons are { OLD } { NEW }, with spaces around each brace",
+            word);
     size_t length = strcspn(value, ":/");
     bool tagged = value[length] == ':' && access(value, F_OK) != 0;
-    const char *name = tagged                        ? kp_trim(strsep(&value, ":"))
-                       : kp_ends_with(value, ".kpa") ? "archive"
-                                                     : "image";
+    const char *name = tagged                     ? kp_trim(strsep(&value, ":"))
+                       : kp_is_bundle_name(value) ? "archive"
+                                                  : "image";
     int tag = kp_same_word(name, "pid") ? KP_TAG_TGID : kp_find_word(tag_names, KP_TAGS, name);
     if (tag < 0)
         return unknown_tag(name);
@@ -199,11 +217,18 @@ enum kp_tag kp_selection_image_tag(const struct kp_selection *selection)
     return selection->values[KP_TAG_LIB_IMAGE].count ? KP_TAG_LIB_IMAGE : KP_TAG_IMAGE;
 }
 
-bool kp_selection_filters_rows(const struct kp_selection *selection)
+char *kp_selection_row_filters(const struct kp_selection *selection)
 {
-    bool filters = selection->options->no_idle || selection->options->exclude_dependent ||
-                   selection->values[KP_TAG_LIB_IMAGE].count;
-    for (size_t tag = KP_TAG_EVENT; tag < KP_TAGS; tag++)
-        filters |= selection->values[tag].count > 0;
-    return filters;
+    KP_AUTO_STRINGS struct kp_strings words = {0};
+
+    for (size_t tag = 0; tag < KP_TAGS; tag++)
+        KP_EACH(value, &selection->values[tag])
+            if (tag >= KP_TAG_EVENT || tag == KP_TAG_IMAGE_EXCLUDE || tag == KP_TAG_LIB_IMAGE ||
+                tag == KP_TAG_LIB_IMAGE_EXCLUDE)
+                kp_vec_push(&words, kp_format("%s:%s", tag_names[tag], *value));
+    if (selection->options->no_idle)
+        kp_strings_add(&words, "--no-idle");
+    if (selection->options->exclude_dependent)
+        kp_strings_add(&words, "--exclude-dependent");
+    return kp_strings_join(&words, " ");
 }

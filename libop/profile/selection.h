@@ -29,8 +29,8 @@ enum kp_tag {
 };
 
 struct kp_selection_options {
-    struct kp_strings image_paths;
-    char *root, *since, *until, *demangle;
+    struct kp_strings image_paths, roots;
+    char *since, *until, *demangle;
     bool no_idle, exclude_dependent;
 };
 
@@ -40,6 +40,7 @@ struct kp_selection {
     struct kp_strings values[KP_TAGS]; /* a tag with none selects everything */
     const struct kp_selection_options *options;
     const char *session_dir;
+    bool all_builds;     /* a name means every build, not the newest */
     uint64_t not_before; /* narrows the time range further */
     const struct kp_notes *notes;
 };
@@ -60,7 +61,9 @@ bool kp_selection_takes_cpu(const struct kp_selection *selection, uint32_t cpu);
 bool kp_selection_takes_context(const struct kp_selection *selection, enum kp_context context);
 /* The tag that selects binaries: beside lib-image:, image: means the program. */
 enum kp_tag kp_selection_image_tag(const struct kp_selection *selection);
-/* Whether anything but images and sessions narrows it. */
-bool kp_selection_filters_rows(const struct kp_selection *selection);
+/* The words that narrow it, other than to binaries and sessions. The caller frees them. */
+char *kp_selection_row_filters(const struct kp_selection *selection);
+/* Whether a word is NAME@BUILD, as reports label one of several builds. */
+bool kp_is_build_label(const char *word);
 
 #endif

@@ -1,4 +1,5 @@
 #include "store/batch.h"
+#include "store/journal.h"
 
 /* How much journal is carried along while the disk takes nothing. */
 #define MOST_INHERITED_JOURNAL (4U << 20)
@@ -71,16 +72,24 @@ void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice)
                 known->end = slice.end;
 }
 
+/* Time and traffic whose samples are gone would dilute every cost that is divided by them. */
+static void inherit_happening(void *journal, const struct kp_happening *happening)
+{
+    if (happening->type != KP_HAPPENED_SLICE && happening->type != KP_HAPPENED_TRAFFIC)
+        kp_journal_put(journal, happening);
+}
+
 void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed)
 {
     for (size_t i = 0; i < KP_COUNTERS; i++)
-        batch->run.counters[i == KP_STORED ? KP_DROPPED_DISK : i] += failed->run.counters[i];
+        if (i != KP_SAMPLED_TIME)
+            batch->run.counters[i == KP_STORED ? KP_DROPPED_DISK : i] += failed->run.counters[i];
     KP_EACH(load, &failed->loads)
         kp_batch_add_load(batch, &load->image, load->time);
     if (failed->journal.size > MOST_INHERITED_JOURNAL)
         return;
     struct kp_buf journal = {0};
-    kp_buf_append(&journal, failed->journal.data, failed->journal.size);
+    kp_journal_decode(&failed->journal, inherit_happening, &journal);
     kp_buf_append(&journal, batch->journal.data, batch->journal.size);
     kp_buf_release(&batch->journal);
     batch->journal = journal;

@@ -3,9 +3,15 @@
 #define KP_STORE_BUNDLE_H
 
 #include "base/error.h"
+#include "base/text.h"
 
 #define KP_BUNDLE_SIZE_LIMIT (UINT64_C(16) << 30)
 #define KP_BUNDLE_FILE_LIMIT 200000
+
+static inline bool kp_is_bundle_name(const char *name)
+{
+    return strrchr(name, '.') && kp_same_word(strrchr(name, '.'), ".kpa");
+}
 
 /* Writes the regular files under `dir` to `fd`. */
 KP_RESULT kp_bundle_pack(int dir, int fd);

@@ -1,4 +1,5 @@
 #include "store/manifest.h"
+#include "image/elf_file.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -212,10 +213,18 @@ struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const stru
     return NULL;
 }
 
+static bool is_still_there(const struct kp_image *image)
+{
+    KP_AUTO(kp_elf)
+    file = image->kind == KP_IMAGE_USER ? kp_elf_open_build(image->path, &image->id) : NULL;
+    return file;
+}
+
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image)
 {
     struct kp_entry *entry = kp_manifest_find(manifest, image);
-    if (entry && *image->path && !kp_equal(entry->image.path, image->path))
+    if (entry && *image->path && !kp_equal(entry->image.path, image->path) &&
+        !is_still_there(&entry->image))
         kp_replace_string(&entry->image.path, kp_strdup(image->path));
     if (entry)
         return entry;

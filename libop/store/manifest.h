@@ -75,7 +75,8 @@ void kp_manifest_release(struct kp_manifest *manifest);
 #define KP_AUTO_MANIFEST KP_CLEANUP(kp_manifest_release)
 
 struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const struct kp_image *image);
-/* Finds the entry, or adds it. */
+/* Finds the entry, or adds it. It takes on the image's path, unless its own still leads to the
+ * program. */
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image);
 /* Call after removing entries. */
 void kp_manifest_reindex(struct kp_manifest *manifest);

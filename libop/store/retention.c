@@ -345,7 +345,10 @@ struct kp_error *kp_retention_step(struct kp_retention *retention, struct kp_wri
 
 uint64_t kp_retention_size(const struct kp_retention *retention, const struct kp_manifest *manifest)
 {
-    uint64_t size = retention->images_size + manifest->journal.length;
+    /* Dropping samples frees nothing of a binary that is in use, so those cannot crowd all samples
+     * out. */
+    uint64_t size = KP_MIN(retention->images_size.in_use, retention->limit / 5 * 3) +
+                    retention->images_size.others + manifest->journal.length;
     KP_EACH(entry, &manifest->entries)
         size += entry->file.length + ENTRY_SIZE;
     return size;

@@ -12,7 +12,8 @@ struct kp_rewrite;
 
 struct kp_retention {
     uint64_t limit;
-    uint64_t images_size; /* the owner measures it again when `images_changed` is set */
+    struct kp_images_size
+        images_size; /* the owner measures it again when `images_changed` is set */
     bool images_changed;
 
     bool active;

@@ -24,6 +24,9 @@ static struct kp_error *explain(struct kp_error *error, const char *path, const 
 {
     if (error->code == EACCES)
         return kp_error_advise(error, "run it with sudo, or join the kprof group");
+    if (error->code == ENOTDIR)
+        return kp_error_advise(error,
+                               "--session-dir takes a directory, and archive:FILE an archive");
     if (error->code != ENOENT)
         return error;
     KP_AUTO_STRINGS struct kp_strings names = {0};

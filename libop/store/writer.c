@@ -213,10 +213,10 @@ struct kp_error *kp_writer_reset(struct kp_writer *writer)
 struct kp_error *kp_check_session_name(const char *name)
 {
     KP_AUTO_FREE char *printable = kp_printable(name);
-    if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > 200 ||
+    if (!*name || *name == '.' || strpbrk(name, "/,") || strlen(name) > 200 ||
         !kp_equal(name, printable))
         return kp_error_usage("'%s' cannot name a session; use up to 200 printable characters, "
-                              "with no '/' and no leading '.'",
+                              "with no '/' or ',' and no leading '.'",
                               name);
     return NULL;
 }
@@ -251,13 +251,14 @@ static bool list_saved_builds(const struct kp_writer *writer, struct kp_names *i
     return true;
 }
 
-uint64_t kp_writer_prune_images(struct kp_writer *writer, const struct kp_names *in_use)
+struct kp_images_size kp_writer_prune_images(struct kp_writer *writer,
+                                             const struct kp_names *in_use)
 {
     KP_AUTO_NAMES struct kp_names saved = {0};
     KP_AUTO_NAMES struct kp_names current = {0};
     KP_AUTO_STRINGS struct kp_strings ids = {0};
     bool sure = list_saved_builds(writer, &saved) && !writer->stale;
-    uint64_t size = 0;
+    struct kp_images_size size = {0};
     KP_EACH(entry, &writer->manifest.entries)
         kp_names_add(&current, kp_build_id_text(&entry->image.id).text);
     kp_dir_list(writer->dir, "images", &ids);
@@ -265,8 +266,10 @@ uint64_t kp_writer_prune_images(struct kp_writer *writer, const struct kp_names 
         KP_AUTO_FREE char *path = kp_format("images/%s", *id);
         if (kp_names_find(&saved, *id) != KP_NONE)
             continue;
-        if (kp_names_find(&current, *id) != KP_NONE || kp_names_find(in_use, *id) != KP_NONE)
-            size += kp_dir_size(writer->dir, path);
+        if (kp_names_find(in_use, *id) != KP_NONE)
+            size.in_use += kp_dir_size(writer->dir, path);
+        else if (kp_names_find(&current, *id) != KP_NONE)
+            size.others += kp_dir_size(writer->dir, path);
         else if (sure)
             kp_dir_remove(writer->dir, path);
     }

@@ -39,10 +39,13 @@ void kp_writer_spend_reserve(struct kp_writer *writer);
 KP_RESULT kp_writer_reset(struct kp_writer *writer);
 KP_RESULT kp_writer_save(struct kp_writer *writer, const char *name);
 KP_RESULT kp_check_session_name(const char *name);
-/*
- * Deletes what is kept of builds that no session mentions, except the ids in `in_use`. Returns
- * the bytes kept for builds that no saved session mentions.
- */
-uint64_t kp_writer_prune_images(struct kp_writer *writer, const struct kp_names *in_use);
+/* The bytes kept for builds that no saved session mentions. */
+struct kp_images_size {
+    uint64_t in_use, others;
+};
+
+/* Deletes what is kept of builds that no session mentions, except the ids in `in_use`. */
+struct kp_images_size kp_writer_prune_images(struct kp_writer *writer,
+                                             const struct kp_names *in_use);
 
 #endif

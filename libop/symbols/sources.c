@@ -47,6 +47,8 @@ static void find(const struct kp_sources *sources, struct kp_source *source)
     for (const char *tail = path; tail; tail = strchr(tail + 1, '/'))
         try_under(source, &sources->search_dirs, tail);
     try_under(source, &sources->finder->search.roots, path);
+    if (!source->found_at)
+        source->changed_at = kp_file_time(path);
     try_fd(source, kp_open_regular(path), path);
     try_fd(source, kp_open_regular(kp_basename(path)), kp_basename(path));
 }
@@ -104,12 +106,19 @@ static bool may_define_by_macro(const char *line)
 }
 
 void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
-                      const struct kp_position *definition)
+                      const struct kp_position *definition, uint64_t built_by)
 {
     struct kp_source *source = kp_sources_get(sources, image, definition->file);
     const char *line = kp_source_line(source, definition->line);
     KP_AUTO_FREE char *name = kp_strndup(definition->function, strcspn(definition->function, "<("));
 
+    if (source->found_at && !source->doubted && source->changed_at > built_by) {
+        source->doubted = true;
+        kp_note(sources->finder->notes,
+                "warning: %s has changed since it was built, so its lines may not fit; name the "
+                "tree as it was with --search-dirs",
+                source->found_at);
+    }
     if (!source->found_at || source->doubted ||
         (line && (strstr(line, name) || may_define_by_macro(line))))
         return;

@@ -10,6 +10,7 @@ struct kp_source {
     char *found_at; /* NULL if it was not found */
     struct kp_buf bytes;
     struct kp_strings lines; /* tabs expanded */
+    uint64_t changed_at;     /* if it lies where it was built; a copy's time says nothing */
     bool doubted;
 };
 
@@ -23,9 +24,10 @@ struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_ima
                                  const char *path);
 /* The text of a line, counted from 1, or NULL. */
 const char *kp_source_line(const struct kp_source *source, uint32_t line);
-/* Warns, once for each file, if the function is not defined where the debug info says it is. */
+/* Warns, once for each file, if the function is not defined where the debug info says it is, or if
+ * the file has changed since `built_by`. */
 void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
-                      const struct kp_position *definition);
+                      const struct kp_position *definition, uint64_t built_by);
 /* Where an archive keeps the file. The caller frees the name. */
 char *kp_source_kept_name(const struct kp_image *image, const char *path);
 void kp_sources_release(struct kp_sources *sources);

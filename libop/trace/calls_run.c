@@ -179,9 +179,9 @@ static struct kp_error *choose_flows(struct kp_calls_run *run,
     return found ? NULL : nothing_to_trace(run, options->flow);
 }
 
-struct kp_error *kp_calls_run_start(struct kp_calls_run *run, const char *word,
-                                    const struct kp_calls_options *options,
-                                    struct kp_finder *finder)
+struct kp_error *kp_calls_run_prepare(struct kp_calls_run *run, const char *word,
+                                      const struct kp_calls_options *options,
+                                      struct kp_finder *finder)
 {
     if (access("/proc/modules", F_OK) != 0)
         return kp_error_new(
@@ -192,12 +192,21 @@ struct kp_error *kp_calls_run_start(struct kp_calls_run *run, const char *word,
     KP_TRY(measure_cost(run));
     add_probes(run, options);
     list_inlined(run, options, finder);
+    if (kp_strip_check_fails(&run->symbols.strip_check, run->module.name))
+        kp_strings_add(
+            &run->remarks,
+            "the module is stripped, so its static functions are not traced; load it unstripped");
     if (!run->functions.count)
         return nothing_to_trace(run, options->functions.count ? options->functions.at[0] : "*");
     KP_TRY(choose_flows(run, options));
     run->tally.functions = (uint32_t)run->functions.count;
     run->tally.is_kernel_thread = is_kernel_thread;
     kp_tally_start(&run->tally);
+    return NULL;
+}
+
+struct kp_error *kp_calls_run_start(struct kp_calls_run *run)
+{
     KP_TRY(kp_tracer_start(run->tracer));
     run->started_at = kp_clock(CLOCK_REALTIME);
     run->duration = kp_monotonic();

@@ -38,9 +38,10 @@ struct kp_calls_run {
     bool exact;
 };
 
-/* `word` names a loaded module in any of the usual ways. Tracing is on when this returns. */
-KP_RESULT kp_calls_run_start(struct kp_calls_run *run, const char *word,
-                             const struct kp_calls_options *options, struct kp_finder *finder);
+/* `word` names a loaded module in any of the usual ways. */
+KP_RESULT kp_calls_run_prepare(struct kp_calls_run *run, const char *word,
+                               const struct kp_calls_options *options, struct kp_finder *finder);
+KP_RESULT kp_calls_run_start(struct kp_calls_run *run);
 /* Call this often enough for the buffers not to fill. */
 void kp_calls_run_catch_up(struct kp_calls_run *run);
 /* Takes everything out of the kernel again. */

@@ -10,6 +10,7 @@ static bool add_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct kp_live_symbols *symbols = context;
 
+    kp_strip_check_add(&symbols->strip_check, symbol);
     if (symbol->code && symbol->address && !kp_symbol_is_marker(symbol->name))
         kp_vec_push(&symbols->list,
                     (struct kp_live_symbol){symbol->address,
@@ -49,6 +50,7 @@ void kp_live_symbols_release(struct kp_live_symbols *symbols)
     kp_vec_release(&symbols->loads);
     kp_names_release(&symbols->names);
     kp_names_release(&symbols->modules);
+    kp_strip_check_release(&symbols->strip_check);
 }
 
 bool kp_live_symbols_hold(const struct kp_live_symbols *symbols, uint32_t module)
@@ -70,5 +72,9 @@ const struct kp_live_symbol *kp_live_symbol_at(const struct kp_live_symbols *sym
                    symbol[1].address - symbol->address < 1U << 20;
     bool near = (symbol->address ^ address) < (uint64_t)sysconf(_SC_PAGESIZE);
 
-    return (bounded || near) && kp_live_symbols_hold(symbols, symbol->module) ? symbol : NULL;
+    bool stripped =
+        kp_strip_check_fails(&symbols->strip_check, symbols->modules.list.at[symbol->module]);
+
+    return (bounded || near) && !stripped && kp_live_symbols_hold(symbols, symbol->module) ? symbol
+                                                                                           : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/index.h"
+#include "image/proc_text.h"
 
 struct kp_live_symbol {
     uint64_t address;
@@ -14,6 +15,7 @@ struct kp_live_symbol {
 struct kp_live_symbols {
     KP_VEC(struct kp_live_symbol) list; /* by address, one for each */
     struct kp_names names, modules;
+    struct kp_strip_check strip_check;
     KP_VEC(uint64_t) loads; /* by module: tells one load from the next */
 };
 

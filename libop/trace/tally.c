@@ -118,17 +118,21 @@ static uint32_t add_flow_row(struct kp_tally *tally, struct kp_lane *lane, uint3
                                             function, lane->context});
 }
 
+/* Stacks grow down, so no call that is still under way lies below a new one, or in its very place.
+ */
+static bool has_ended_unseen(const struct open_call *call, const struct kp_step *step)
+{
+    return call->stack_pointer < step->address ||
+           (call->stack_pointer == step->address && call->function == step->function);
+}
+
 static void enter(struct kp_tally *tally, struct kp_lane *lane, const struct kp_step *step)
 {
-    /* Stacks grow down, so a call that was made further down has ended unseen. */
-    while (lane->calls.count && (kp_vec_last(&lane->calls)->stack_pointer < step->address ||
+    while (lane->calls.count && (has_ended_unseen(kp_vec_last(&lane->calls), step) ||
                                  lane->calls.count == DEEPEST_NESTING))
         pop(tally, lane, 0);
     const struct open_call *outer = lane->calls.count ? kp_vec_last(&lane->calls) : NULL;
-    uint32_t jumper =
-        outer && outer->stack_pointer == step->address && outer->function != step->function
-            ? outer->function
-            : KP_NONE;
+    uint32_t jumper = outer && outer->stack_pointer == step->address ? outer->function : KP_NONE;
 
     tally->figures[step->function][lane->context].calls++;
     kp_vec_push(&lane->calls, (struct open_call){step->function, lane->context, jumper,

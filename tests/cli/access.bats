@@ -54,6 +54,7 @@ as_member() {
 @test "no link in the session directory is followed" {
     need_sampling
     mkdir outside
+    kp record -q --duration=50ms
     for name in lock kprofd.log samples samples/current samples/current/{kernel,journal,.manifest.new} images; do
         rm -rf "$DIR"
         mkdir -p "$DIR/$(dirname "$name")"

@@ -51,3 +51,11 @@ record_moved() {
     has "$(TERM=xterm NO_COLOR='' script -qec "kp_annotate --session-dir=$DIR -a spin" /dev/null)" $'\e[31m'
     lacks "$(TERM=xterm NO_COLOR=1 script -qec "kp_annotate --session-dir=$DIR -a spin" /dev/null)" $'\e'
 }
+
+@test "an edit inside a function, where it was built, gets a warning too" {
+    record_moved
+    mv tree/moved/src built
+    lacks "$(kp annotate spin 2>&1)" warning
+    sed -i "${HOT#*:}i int added;" built/src/spin.c
+    has "$(kp annotate spin 2>&1)" "has changed since it was built"
+}

@@ -65,3 +65,11 @@ load cli
     done
     refused 1 "No such file" -- kp_report archive:missing.kpa
 }
+
+@test "of two archives of one growing session the later counts, in either order" {
+    replay_sample
+    kp archive -o early.KPA
+    replay_sample 1800000100
+    kp archive -o late.kpa
+    same "$(report '.events[0].samples' early.KPA late.kpa) $(report '.events[0].samples' late.kpa early.KPA)" "2000 2000"
+}

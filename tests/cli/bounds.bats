@@ -39,7 +39,7 @@ size() {
 
 @test "kept binaries count against --max-size, and go with their last samples" {
     need_sampling
-    kp start --event=cpu-clock:4khz --max-size=4M --flush-interval=100ms
+    kp start --event=cpu-clock:4khz --image=spin --max-size=4M --flush-interval=100ms
     head -c 1M /dev/urandom >padding
     for build in {1..12}; do
         build_spin plain "-DNAME=build$build"
@@ -49,7 +49,7 @@ size() {
         rm spin
         wait $!
     done
-    small() { (($(du -sb "$DIR" | cut -f1) < 4 << 20)); }
+    small() { (($(du -sb "$DIR" 2>/dev/null | cut -f1) < 4 << 20)); }
     eventually small
     kp stop
     holds "$(samples build12) > 100"
@@ -63,4 +63,17 @@ size() {
     read -r _ _ memory files < <(tail -n 1 use)
     holds "$memory < $early_memory * 1.25 && $files == $early_files"
     same "$(report '"\(.counters.stored) \(.counters.unknown)"')" "1040000 0"
+}
+
+@test "binaries in use that fill --max-size do not push the samples out" {
+    need_sampling
+    build_spin plain
+    head -c 3M /dev/urandom >padding
+    objcopy --add-section=.padding=padding plain spin
+    background ./spin shares 60000
+    eventually grep -q "$PWD/spin" "/proc/${STARTED[0]}/maps"
+    rm spin
+    kp record -q --image=spin --max-size=2M --flush-interval=100ms --duration=1.5
+    same "$(report .counters.expired)" 0
+    has "$(kp report)" "may exceed it"
 }

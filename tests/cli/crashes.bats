@@ -17,10 +17,12 @@ read_until_told() {
     RANDOM=1
     confirmed=0
     for _ in {1..200}; do
-        kprofd --session-dir="$DIR" --event=cpu-clock:2khz --flush-interval=10ms 2>>daemon.log 3>&- &
+        before=$(report .counters.stored)
+        kprofd --session-dir="$DIR" --event=cpu-clock:2khz --flush-interval=$((10 + RANDOM % 2 * 1000))ms 2>>daemon.log 3>&- &
         if ((RANDOM % 4)); then
-            until kp dump 2>/dev/null; do kill -0 $!; done
-            confirmed=$(report .counters.stored)
+            until state=$(kp status); do kill -0 $!; done
+            kp dump
+            confirmed=$((before + $(sed -n 's/^stored: //p' <<<"$state")))
         fi
         sleep "0.0$((RANDOM % 6))$((RANDOM % 10))"
         kill -KILL $!
@@ -36,10 +38,13 @@ read_until_told() {
 
 @test "kill -9 loses one flush interval at most" {
     need_sampling
-    kp start --flush-interval=200ms
-    sleep 2
-    kill -KILL "$(kp status | sed -n 's/^pid: //p')"
-    holds "$(report .duration_ns) > 1e9"
+    kp start --flush-interval=1s
+    pid=$(kp status | sed -n 's/^pid: //p')
+    sleep 3.7
+    killed=$EPOCHREALTIME
+    kill -KILL "$pid"
+    # The interval, and as long again for a write that is under way.
+    holds "$killed - $(end_of_samples) <= 2"
 }
 
 # The sample session, with a limit that makes the daemon rewrite its files too.
@@ -59,6 +64,7 @@ sweep() {
         [[ -e failed ]] || break
         holds "$status <= 1" || fail "$1 $n" "$(<errors)"
         [[ $status == 1 ]] || same "$(kp doctor --verify | awk '{ print $3 }')" 1010 || fail "$1 $n" "$(<errors)"
+        [[ $status == 1 ]] || same "$(report '.duration_ns / 1e9')" "$(report '.rows | length' --by=time)" || fail "$1 $n"
         [[ ! -e $DIR/samples/current/manifest ]] || kp doctor --verify >verified || fail "$1 $n" "$(<verified)"
         replay_sample 1800000100
         same "$(report '.events[0].samples' --since=@1800000100)" 1000
@@ -123,11 +129,15 @@ sweep() {
         eventually grep -q "works again" log
         kp control --mark=again
         sleep 0.3
-        kp stop
+        kp dump
+        cp log first-log
+        ! cat /dev/zero >disk/filler 2>/dev/null
+        sleep 1
+        ! kp stop 2>>refusal || exit 1
         cp -r disk/session .'
-    same "$(grep -c "No space left" log)" 1
-    has "$(<refusal)" "make room"
+    same "$(grep -c "counted and dropped" first-log)" 1
     has "$(kp report)" "dropped because the disk"
+    same "$(grep -c "make room" refusal)" 2
     holds "$(report .counters.dropped_disk) > 100 && $(report '.events[0].samples' --since=again) > 0"
     books_balance
 }

@@ -95,7 +95,8 @@ no_daemon() {
     run -0 kp record -q --vmlinux=vmlinuz --map-file=System.map -- ./spin kernel 200
     has "$output" "warning: vmlinuz" "warning: System.map does not fit"
     holds "$(share vfs_read --inclusive comm:spin) > 80"
-    lacks "$(kp record -q --map-file=/proc/kallsyms -- true 2>&1)" warning
+    run -0 kp record -q --map-file=/proc/kallsyms -- true
+    lacks "$output" warning
 }
 
 @test "without a cycle counter, the timer stands in and everyone says so" {
@@ -145,6 +146,10 @@ no_daemon() {
     kp record -q --duration=0.3 --pid-filter="${STARTED[0]}"
     same "$(report '[.rows[].tgid] | unique[]' --by=task)" "${STARTED[0]}"
     books_balance
+    kp record -q --duration=0.3 --pgrp-filter="$(ps -o pgid= "${STARTED[0]}")"
+    has "$(report '.rows[].comm' --by=task)" spin
+    kp record -q --duration=0.3 --pgrp-filter=4000000
+    same "$(kp doctor --verify | awk '{ print $6, ($9 > 0) }')" "0 1"
     kp record -q --duration=0.3 --image=spin
     same "$(report '[.rows[].comm] | unique[]' --by=task)" spin
     kp record -q --kernel-only -- ./spin kernel 200

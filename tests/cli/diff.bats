@@ -79,3 +79,32 @@ flagged() {
     printf 'kernel a b c\nsample 75 a\nsample 25 c\nwait 1000\n' | replay "$DIR" 1800000100
     has "$(kp report -l '{' session:old '}' '{' '}' | tr -s ' ')" "75 75.0000 +150.0000 vmlinux a" "+++ vmlinux c" "--- vmlinux b"
 }
+
+@test "either side of a mark, each side takes the build that ran then" {
+    { script 1 1 1 && printf 'unload 0\nwait 1\n' && script 2 2 1.2 | sed '1d; 3a sample 1 dp_new\nwait 100\nmark later'; } | replay "$DIR"
+    same "$(flagged dpNic '{' until:later '}' '{' since:later '}')" "dp_b more"
+    mapfile -t labels < <(report '.rows[].image' --by=image | sort)
+    has "$(flagged "${labels[@]}")" dp_b
+}
+
+@test "a comparison that cannot be made does not pass" {
+    script 1 1 1 | replay "$DIR"
+    kp control --save=old
+    script 2 2 1.2 | head -n 7 | replay "$DIR" 1800000100
+    refused 1 "no row is left" -- kp diff session:old session:current -i dp_typo
+    refused 1 "No such file" -- kp diff old/dpNic.ko new/dpNic.ko
+    same "$(kp diff --format=json session:old session:current | jq -r '[.rows[].verdict] | unique[]')" unsure
+    run -1 kp diff session:old session:current --fail-over=500
+}
+
+@test "a run with another event does not dilute the cost" {
+    add old 1 1 1
+    script 2 1 1 | replay "$DIR" 1800001000
+    script 3 1 1 | sed '1a event cs' | replay "$DIR" 1800002000
+    near "$(kp diff --format=json session:old session:current 2>/dev/null | jq '.rows[0].change_percent')" 0 5
+}
+
+@test "the slivers that flushes leave do not break a steady run apart" {
+    script 1 1 1 | sed 's/^wait 1000$/wait 1001\nflush/' | replay "$DIR"
+    has "$(kp diff dpNic session:current session:current)" "Old: 8.000 s"
+}

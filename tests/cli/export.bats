@@ -54,7 +54,7 @@ wait 1000
 END
     for command in "report -l --by=task" "report -c" "report --tree" annotate "annotate -s" "export --format=callgrind" "export --format=folded"; do
         # shellcheck disable=SC2086 # several words
-        kp $command 2>&1 | iconv -f UTF-8 >out
+        kp $command 2>&1 | iconv -f UTF-8 -t UTF-8 >out
         has "$(<out)" calc
         [[ $(<out) != *[$'\e\a']* ]]
     done

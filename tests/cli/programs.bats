@@ -123,3 +123,31 @@ record() {
     holds "$(samples wanted --since='from the program' steered) > 100"
     same "$(samples unwanted steered)" 0
 }
+
+@test "a copy that has gone takes no names from the original" {
+    build_spin spin
+    cp spin copy
+    record -- ./spin shares 200
+    record --append -- ./copy shares 200
+    rm copy
+    known_shares spin spin
+}
+
+@test "a program that got away once is kept the next time" {
+    need_sampling
+    build_spin original
+    kp start --event=cpu-clock:4khz
+    kill -STOP "$(kp status | sed -n 's/^pid: //p' | tee pid)"
+    cp original spin && ./spin shares 20 && rm spin
+    kill -CONT "$(<pid)"
+    kp dump
+    kp control --pause
+    cp original spin
+    background ./spin shares 60000
+    eventually grep -q "$PWD/spin" "/proc/${STARTED[0]}/maps"
+    rm spin
+    kp control --resume
+    sleep 0.2
+    kp stop
+    holds "$(share spin_50 comm:spin) > 80"
+}

@@ -82,3 +82,14 @@ has_received() {
 @test "there is no default URL" {
     refused 2 --url=URL -- kp push
 }
+
+@test "neither a save nor a new build makes it skip samples" {
+    serve
+    replay_sample "$(ago 100)"
+    kp push --url="$URL" dpNic
+    replay_sample "$(ago 80)"
+    kp control --save=meanwhile
+    sed 's/load dpNic 1/load dpNic 2/' "$SOURCE/tests/formats/sample.replay" | replay "$DIR" "$(ago 60)"
+    kp push --url="$URL" dpNic
+    same "$(received)" $((3 * 850))
+}

@@ -102,3 +102,21 @@ rows() {
 @test "with no profile it says how to get one" {
     refused 1 "kp_start" -- kp report
 }
+
+@test "a word that selects nothing is never passed over in silence" {
+    replay_sample
+    has "$(kp report dpNic dpCroe 2>&1)" "'dpCroe' is no binary"
+    has "$(kp report gone/dpNic.ko 2>&1)" "there is no file gone/dpNic.ko"
+    refused 1 "did you mean dpNic" -- kp archive -o typo.kpa dpNci
+    refused 1 "none with cpu:9 comm:x" -- kp report cpu:9 comm:x
+    refused 1 "--tree=callers" -- kp report --tree callers
+    refused 1 "--session-dir=$DIR" -- kp report "$DIR"
+    refused 2 "spaces around each brace" -- kp report '{cpu:0}' '{cpu:1}'
+    for option in --image-path --root; do
+        refused 2 "directories that exist" -- kp report $option=nowhere
+    done
+    for view in -l -c --tree --inclusive; do
+        refused 1 "lower --threshold" -- kp report $view -t 101
+    done
+    refused 2 "use kp_status" -- kp control --status
+}

@@ -159,6 +159,11 @@ static DP_DISTINCT void dp_job_signals(void)
     dp_share_20(20000);
 }
 
+static DP_DISTINCT void dp_job_marks(void)
+{
+    kprof_mark("again");
+}
+
 static int dp_thread(void *data __always_unused)
 {
     for (;;) {
@@ -180,11 +185,11 @@ static int dp_run(const char *text, const struct kernel_param *parameter __alway
     static const struct {
         const char *name;
         void (*job)(void);
-    } jobs[] = {{"shares", dp_job_shares},     {"paced", dp_job_paced},
-                {"chain", dp_job_chain},       {"timer", dp_job_timer},
-                {"irqs_off", dp_job_irqs_off}, {"sleep", dp_job_sleep},
-                {"count", dp_job_count},       {"signals", dp_job_signals},
-                {"traffic", dp_send_frame},    {"tickless", dp_job_tickless}};
+    } jobs[] = {
+        {"shares", dp_job_shares},     {"paced", dp_job_paced},       {"chain", dp_job_chain},
+        {"timer", dp_job_timer},       {"irqs_off", dp_job_irqs_off}, {"sleep", dp_job_sleep},
+        {"count", dp_job_count},       {"signals", dp_job_signals},   {"traffic", dp_send_frame},
+        {"tickless", dp_job_tickless}, {"marks", dp_job_marks}};
     char name[16];
 
     if (!dp_task || sscanf(text, "%15s %u", name, &dp_rounds) != 2 || dp_rounds > DP_MOST_ROUNDS)

@@ -4,7 +4,7 @@ load guest
 # While it loads a module, the loader has that module's name.
 misnamed() {
     report '[.rows[] | select(.comm as $truth | .image != $truth or (.symbol | startswith($truth) | not)).samples] | add // 0' \
-        -l --by=task 'life*' 2>/dev/null
+        -l --by=task 'life*' "$@" 2>/dev/null
 }
 
 @test "500 short lives at one address: 99.9% named, and none wrongly" {
@@ -92,7 +92,7 @@ misnamed() {
     recorded packed
     local hot
     hot=$(line_of "$SOURCE/tests/drivers/life.h" "the hot line in text")
-    same "$(share "(no symbols)" lifeA)" 100
+    holds "$(share "(no symbols)" lifeA) > 90"
     holds "$(share lifeA_text lifeA -p "$DRIVERS") > 90 && $(share lifeB_text lifeB) > 90"
     same "$(report '.rows[0].line' --by=line lifeB)" "$hot"
     has "$(kp doctor lifeA)" "no debug info"
@@ -104,7 +104,9 @@ misnamed() {
     known_shares dp_share dpNic
     has "$(kp report)" "watched without BPF" "short-lived"
     holds "$(report '.events[0].samples' '[unknown]') > 100"
-    same "$(report '[.rows[] | select((.image | startswith("life")) and .image != .comm)] | length' --by=task,image)" 0
+    same "$(misnamed --until=stripped)" 0
+    holds "$(samples lifeB_setter lifeB) > 100"
+    same "$(report '.rows[0].symbol' -l --since=stripped lifeA)" "(no symbols)"
 }
 
 @test "under lockdown it falls back, and says so" {
@@ -112,4 +114,11 @@ misnamed() {
     has "$(<start)" "without BPF"
     has "$(<machine)" "limited lockdown"
     known_shares dp_share dpNic
+}
+
+@test "when module events overflow, nothing is misnamed, and lasting modules are found again" {
+    recorded overflow
+    has "$(kp report)" "module events were lost" "too fast"
+    same "$(misnamed)" 0
+    known_shares dp_share dpNic --since=afterwards
 }

@@ -15,8 +15,7 @@ load guest
     confirmed=$(jq '.rows[] | select(.symbol == "dp_share_50").samples' ../confirmed.json)
     same "$(samples dp_share_50 dpNic)" "$confirmed"
     holds "$(samples dp_job_chain --inclusive dpNic) > 1000"
-    last=$(report '.rows[-1] | (.time[:19] + "Z" | sub(" "; "T") | fromdate) + (.time[19:] | "0" + . | tonumber) + .duration_ns / 1e9' --by=time)
-    holds "$(<../panic-time) - $last <= 5"
+    holds "$(<../panic-time) - $(end_of_samples) <= 5"
 
     DIR=session
     kp doctor --verify

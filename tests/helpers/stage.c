@@ -132,8 +132,9 @@ struct kp_error *stage_flush(struct stage *stage)
     struct kp_error *error = do_job(scribe);
     KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
 
-    keeper_return(&stage->recorder->keeper, &scribe->due);
-    if (error && scribe->writer->manifest.sequence <= committed)
+    bool stored = !error || scribe->writer->manifest.sequence > committed;
+    keeper_return(&stage->recorder->keeper, &scribe->due, stored);
+    if (!stored)
         kp_batch_inherit(stage->recorder->batch, batch);
     while (!error && kp_retention_is_due(&scribe->retention, scribe->writer))
         error = do_job(scribe);

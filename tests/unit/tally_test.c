@@ -91,6 +91,15 @@ TEST(no_time_is_made_up_across_a_gap)
     assert_int_equal(tally.figures[OUTER][KP_CONTEXT_PROCESS].total, 0);
 }
 
+TEST(a_missed_return_spoils_no_later_call)
+{
+    const struct kp_step steps[] = {CALL(1, 0, OUTER, 900), CALL(10, 0, OUTER, 900),
+                                    BACK(15, 0, OUTER)};
+    AUTO_TALLY tally = play(steps, KP_COUNT(steps), (struct kp_probe_cost){0});
+
+    assert_int_equal(tally.figures[OUTER][KP_CONTEXT_PROCESS].total, 5);
+}
+
 TEST(the_99th_percentile_is_close_and_the_maximum_exact)
 {
     static struct kp_step steps[2000];
@@ -112,4 +121,5 @@ RUN_TESTS(cmocka_unit_test(sleep_migration_and_interrupts_are_not_cpu_time),
           cmocka_unit_test(recursion_counts_once_and_the_probes_cost_is_taken_off),
           cmocka_unit_test(a_tail_call_belongs_to_the_function_that_jumped),
           cmocka_unit_test(no_time_is_made_up_across_a_gap),
+          cmocka_unit_test(a_missed_return_spoils_no_later_call),
           cmocka_unit_test(the_99th_percentile_is_close_and_the_maximum_exact))

@@ -133,3 +133,18 @@ void look_up_lines(struct kp_profile *profile)
     }
     show_progress(started, NULL, 0, 0);
 }
+
+struct kp_error *no_rows_left(void)
+{
+    return kp_error_new("no row is left to show; lower --threshold, or check the names of "
+                        "functions and files against kp_report -lg");
+}
+
+struct kp_error *print_rows(const struct sheet *sheet, const struct report *report,
+                            const struct kp_profile *profile)
+{
+    if (!sheet_rows(sheet))
+        return no_rows_left();
+    sheet_print_report(sheet, profile, report->format, !report->no_header);
+    return NULL;
+}

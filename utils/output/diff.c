@@ -38,6 +38,15 @@ bool change_is_shown(const struct report *report, const struct kp_change *change
            kp_symbol_filter_takes(&report->filter, &function);
 }
 
+struct kp_error *check_some_change_is_shown(const struct report *report,
+                                            const struct kp_difference *difference)
+{
+    KP_EACH(change, &difference->rows)
+        if (change_is_shown(report, change))
+            return NULL;
+    return no_rows_left();
+}
+
 static void add_name_columns(struct sheet *sheet, const struct report *report,
                              const struct kp_profile *profile)
 {
@@ -89,15 +98,19 @@ void print_share_difference(const struct report *report, struct kp_difference *d
     sheet_print_report(&sheet, newer, report->format, !report->no_header);
 }
 
-static void add_change(struct sheet *sheet, const struct kp_change *change, uint32_t unit)
+static void add_change(struct sheet *sheet, const struct kp_change *change,
+                       const struct kp_difference *difference)
 {
+    uint32_t unit = difference->event.unit;
+
     for (int i = 0; i < 2; i++) {
         sheet_count(sheet, change->sides[i].amount.count);
         sheet_percent(sheet, change->sides[i].share);
         sheet_number(sheet, change->sides[i].rate, cost_text(change->sides[i].rate, unit).text);
     }
     add_relative_change(sheet, change->sides[0].rate, change->sides[1].rate, 1);
-    sheet_text(sheet, !change->significant                            ? "noise"
+    sheet_text(sheet, !kp_difference_is_judged(difference)            ? "unsure"
+                      : !change->significant                          ? "noise"
                       : change->sides[1].rate > change->sides[0].rate ? "more"
                                                                       : "less");
     add_name_cells(sheet, change);
@@ -147,9 +160,9 @@ void print_cost_difference(const struct report *report, const struct kp_differen
     struct kp_change total = difference->total;
     total.line = "";
     total.image = total.symbol = "(total)";
-    add_change(&sheet, &total, difference->event.unit);
+    add_change(&sheet, &total, difference);
     KP_EACH(change, &difference->rows)
         if (change_is_shown(report, change))
-            add_change(&sheet, change, difference->event.unit);
+            add_change(&sheet, change, difference);
     sheet_print(&sheet, report->format, !report->no_header, about);
 }

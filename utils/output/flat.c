@@ -203,10 +203,7 @@ static struct kp_error *table_prepare(struct table *table, unsigned by)
     kp_totals_compute(&table->totals, table->profile, by);
     apply_symbol_filter(table);
     add_columns(table);
-    return table->totals.rows.count
-               ? NULL
-               : kp_error_new(
-                     "no sampled function is left after -i and -e; kp_report -l lists them");
+    return NULL;
 }
 
 static bool is_shown(const struct table *table, const struct kp_total *row)
@@ -305,6 +302,11 @@ struct kp_error *print_flat(const struct report *report, struct kp_profile *prof
     if (report->by & KP_BY(LINE))
         look_up_lines(profile);
     KP_TRY(table_prepare(&table, report->by | (report->details && !text ? KP_BY(ADDRESS) : 0)));
+    bool any = false;
+    KP_EACH(row, &table.totals.rows)
+        any = any || is_shown(&table, row);
+    if (!any)
+        return no_rows_left();
     kp_vec_sort_with(&table.totals.rows, compare_rows, &table);
     if (text && report->by == KP_BY(IMAGE) && !report->cost && !report->accumulated) {
         print_summary(&table);

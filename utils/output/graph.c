@@ -32,6 +32,10 @@ static struct kp_error *view_prepare(struct view *view, enum kp_graph_scope scop
     if (!view->graph.total.count)
         return kp_error_new("no samples: the selected code was only ever stopped by interrupts; "
                             "kp_report --tree shows them");
+    if (tree.total.count > view->graph.total.count)
+        kp_note(view->profile->selection->notes,
+                "%ju samples of interrupts that only stopped the selected code are left out",
+                (uintmax_t)(tree.total.count - view->graph.total.count));
     return report_divisor(view->report, view->profile, &view->context.divisor);
 }
 
@@ -165,6 +169,8 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
         sheet_column(&view.sheet, "vma", "vma", 9);
     add_amount_columns(&view.sheet, report, "", view.context.unit);
     add_function_columns(&view.sheet, report);
+    if (!view.functions.count)
+        return no_rows_left();
     if (text) {
         sheet_print_report(&view.sheet, profile, FORMAT_TEXT, !report->no_header);
         puts(RULE);
@@ -174,15 +180,14 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
         if (text)
             puts(RULE);
     }
-    if (!text)
-        sheet_print_report(&view.sheet, profile, report->format, !report->no_header);
-    return NULL;
+    return text ? NULL : print_rows(&view.sheet, report, profile);
 }
 
 struct kp_error *print_inclusive(const struct report *report, struct kp_profile *profile)
 {
     AUTO_VIEW struct view view = {.report = report, .profile = profile};
     KP_TRY(view_prepare(&view, KP_GRAPH_FROM_SELECTED));
+
     choose_functions(&view, view.graph.inclusive, false);
     add_amount_columns(&view.sheet, report, "", view.context.unit);
     sheet_column(&view.sheet, "self_samples", "self", 9);
@@ -195,8 +200,7 @@ struct kp_error *print_inclusive(const struct report *report, struct kp_profile 
                       kp_percent(view.graph.self[*function].weight, view.graph.total.weight));
         add_function_cells(&view.sheet, report, profile, *function, NULL);
     }
-    sheet_print_report(&view.sheet, profile, report->format, !report->no_header);
-    return NULL;
+    return print_rows(&view.sheet, report, profile);
 }
 
 static void add_crossings(struct view *view, bool entering)
@@ -219,6 +223,7 @@ struct kp_error *print_boundary(const struct report *report, struct kp_profile *
 {
     AUTO_VIEW struct view view = {.report = report, .profile = profile};
     KP_TRY(view_prepare(&view, KP_GRAPH_FROM_SELECTED));
+
     kp_vec_sort_with(&view.graph.edges, compare_by_weight, profile);
     add_amount_columns(&view.sheet, report, "", view.context.unit);
     sheet_column(&view.sheet, "crossing", "crossing", 10);
@@ -227,6 +232,5 @@ struct kp_error *print_boundary(const struct report *report, struct kp_profile *
     sheet_column(&view.sheet, "caller", "called from", 0);
     add_crossings(&view, true);
     add_crossings(&view, false);
-    sheet_print_report(&view.sheet, profile, report->format, !report->no_header);
-    return NULL;
+    return print_rows(&view.sheet, report, profile);
 }

@@ -1,4 +1,5 @@
 #include "output/listing.h"
+#include "base/file.h"
 
 #include <inttypes.h>
 
@@ -139,6 +140,14 @@ static void add_plain_lines(const struct annotator *annotator, struct listing *l
                 kp_format("%5" PRIu64 "  %s", line, kp_source_line(source, (uint32_t)line)));
 }
 
+/* A time at which the binary existed, and the earliest that is known. */
+static uint64_t built_by(const struct kp_profile_image *image)
+{
+    uint64_t seen = image->last_load ? image->last_load : image->last_seen,
+             written = kp_file_time(image->image.path);
+    return image->image.kind == KP_IMAGE_USER && written ? KP_MIN(seen, written) : seen;
+}
+
 void annotator_check_source(struct annotator *annotator, uint32_t number)
 {
     const struct kp_function *function = &annotator->profile->functions.at[number];
@@ -146,7 +155,8 @@ void annotator_check_source(struct annotator *annotator, uint32_t number)
     struct kp_position definition;
     if (function->size &&
         kp_binary_definition(binary, function->section, function->offset, &definition))
-        kp_sources_check(&annotator->sources, binary->image, &definition);
+        kp_sources_check(&annotator->sources, binary->image, &definition,
+                         built_by(annotator->profile->images.at[function->image]));
 }
 
 void list_source(struct annotator *annotator, uint32_t function, struct listing *listing)

@@ -52,7 +52,9 @@ struct kp_short_text cost_text(double weight, uint32_t unit)
 {
     struct kp_short_text result = kp_duration_text(weight);
     char *space = strchr(result.text, ' ');
-    if (unit == KP_UNIT_TIME && space)
+    if (unit == KP_UNIT_TIME && weight < 99.95)
+        snprintf(result.text, sizeof result.text, "%.3gns", weight);
+    else if (unit == KP_UNIT_TIME && space)
         memmove(space, space + 1, strlen(space));
     else
         snprintf(result.text, sizeof result.text, "%.*f",

@@ -30,6 +30,10 @@ struct report {
 KP_RESULT print_flat(const struct report *report, struct kp_profile *profile);
 
 /* cells.c */
+KP_RESULT no_rows_left(void);
+/* Prints the sheet as the report asks, unless it has no rows. */
+KP_RESULT print_rows(const struct sheet *sheet, const struct report *report,
+                     const struct kp_profile *profile);
 struct amount_context {
     uint64_t whole;
     uint32_t unit;
@@ -74,6 +78,8 @@ KP_RESULT print_tree(const struct report *report, struct kp_profile *profile, bo
 bool has_braces(const struct kp_strings *words);
 KP_RESULT select_braces(const struct kp_strings *words, struct kp_selection sides[2]);
 bool change_is_shown(const struct report *report, const struct kp_change *change);
+KP_RESULT check_some_change_is_shown(const struct report *report,
+                                     const struct kp_difference *difference);
 /* opreport's differential layout. */
 void print_share_difference(const struct report *report, struct kp_difference *difference,
                             const struct kp_profile *newer);

@@ -87,7 +87,7 @@ struct kp_error *print_tree(const struct report *report, struct kp_profile *prof
     add_function_columns(&walk.sheet, report);
     add_children(&walk, 0, 0);
     sheet_fit_columns(&walk.sheet); /* an overlong name would break the indentation */
-    sheet_print_report(&walk.sheet, profile, report->format, !report->no_header);
+    struct kp_error *error = print_rows(&walk.sheet, report, profile);
     sheet_release(&walk.sheet);
-    return NULL;
+    return error;
 }
