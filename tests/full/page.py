@@ -1,4 +1,4 @@
-"""page.py PAGE CHECK [SCREENSHOT]: opens an exported page in headless Chromium, for browser.bats."""
+"""page.py PAGE CHECK [SCREENSHOT]: opens an exported page in headless Chromium."""
 import sys
 from pathlib import Path
 

@@ -17,7 +17,7 @@ load guest
 
 @test "with no BTF it falls back, and says what is lost" {
     recorded obstacles
-    DIR=no-btf
+    export DIR=no-btf
     has "$(kp report -l dpNic)" "has no BTF" "init code" dp_share_50
 }
 

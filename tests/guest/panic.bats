@@ -17,7 +17,7 @@ load guest
     holds "$(samples dp_job_chain --inclusive dpNic) > 1000"
     holds "$(<../panic-time) - $(end_of_samples) <= 5"
 
-    DIR=session
+    export DIR=session
     kp doctor --verify
     holds "$(samples dp_share_50 dpNic) > $confirmed"
 }
