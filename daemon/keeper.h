@@ -15,7 +15,8 @@ struct keepsake {
     struct kp_image image;
     struct kp_symtab symbols;
     struct kp_elf *file;
-    bool owed; /* its samples are on disk, but storing it failed */
+    bool listed; /* kallsyms has been read for it */
+    bool owed;   /* its samples are on disk, but storing it failed */
 };
 
 struct keepsakes {

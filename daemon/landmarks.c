@@ -44,9 +44,20 @@ static unsigned meaning_of(const char *name)
     return 0;
 }
 
+static uint8_t initials_of(const char *name)
+{
+    return (uint8_t)(name[0] && name[1] ? (name[0] * 31 + name[1]) * 31 + name[2] : 0);
+}
+
 void landmarks_find(struct landmarks *landmarks, const struct kp_symtab *kernel)
 {
+    bool likely[UINT8_MAX + 1] = {false};
+
+    for (size_t i = 0; i < KP_COUNT(known); i++)
+        likely[initials_of(known[i].name)] = true;
     KP_EACH(symbol, &kernel->symbols) {
+        if (!likely[initials_of(kp_symtab_string(kernel, symbol->name))])
+            continue;
         struct landmark landmark = {symbol->offset, symbol->offset + symbol->size,
                                     meaning_of(kp_symtab_string(kernel, symbol->name))};
         if (!landmark.meaning)

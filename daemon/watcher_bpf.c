@@ -94,6 +94,27 @@ static void offer_path(struct bpf_watcher *watcher, struct load *load, uint32_t 
         kp_replace_string(&image->path, KP_TAKE(path));
 }
 
+static bool is_loaded(const struct module *module)
+{
+    struct kp_build_id id = kp_loaded_module_id(module->image.name);
+    return kp_build_id_equal(&id, &module->image.id);
+}
+
+/* For when the ring had no room for them. The listing is of a later moment, and is costly. */
+static void read_listed_symbols(const struct module *module, struct keeper *keeper)
+{
+    struct symbol_listing listing = {0};
+    struct keepsake *keepsake = keeper_get(keeper, &module->image);
+
+    if (keepsake->listed || !is_loaded(module))
+        return;
+    keepsake->listed = true;
+    symbol_listing_read(&listing);
+    if (is_loaded(module))
+        module_keep_listed_symbols(module, &listing, keeper);
+    symbol_listing_release(&listing);
+}
+
 static void complete_load(struct bpf_watcher *watcher, struct load *load,
                           const struct watch_event *event)
 {
@@ -107,15 +128,8 @@ static void complete_load(struct bpf_watcher *watcher, struct load *load,
         module_end(known, module->from);
     if (event->values[0] == WATCH_LIVE)
         module->until[MODULE_INIT] = 0;
-    if (event->values[1]) {
-        struct symbol_listing listing = {0};
-        symbol_listing_read(&listing);
-        /* The listing is of a later moment, when the name may be another build's. */
-        struct kp_build_id now = kp_loaded_module_id(module->image.name);
-        if (kp_build_id_equal(&now, &module->image.id))
-            module_keep_listed_symbols(module, &listing, &recorder->keeper);
-        symbol_listing_release(&listing);
-    }
+    if (event->values[1])
+        read_listed_symbols(module, &recorder->keeper);
     module_keep_symbols(module, &load->symbols, &recorder->keeper);
     recorder_add_module(recorder, KP_TAKE(load->module), load->loaded_at);
 }

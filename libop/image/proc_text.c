@@ -17,7 +17,7 @@ static char *next_word(char **line)
     while (is_blank(*word))
         word++;
     char *end = word;
-    while (*end && !is_blank(*end))
+    while ((unsigned char)*end > ' ' || (*end && !is_blank(*end)))
         end++;
     *line = end + (*end != '\0');
     *end = '\0';
@@ -38,10 +38,11 @@ bool kp_parse_ksym(char *line, struct kp_ksym *symbol)
 {
     bool has_address = parse_hex(next_word(&line), &symbol->address);
     const char *type = next_word(&line);
-    symbol->code = *type && strchr("tTwW", *type);
+    symbol->code = (*type | ' ') == 't' || (*type | ' ') == 'w';
     symbol->name = next_word(&line);
     char *module = next_word(&line);
-    module[strcspn(module, "]")] = '\0';
+    if (*module)
+        *strchrnul(module, ']') = '\0';
     symbol->module = module + (*module == '[');
     return has_address && strlen(type) == 1 && *symbol->name;
 }
@@ -107,24 +108,33 @@ struct kernel_reading {
     struct kp_symtab *table;
     uint64_t start, end;
     uint64_t init_start, init_end; /* long freed, but at the root of the first CPU's idle stack */
+    uint64_t last;
+    bool unsorted;
 };
 
 static bool add_kernel_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct kernel_reading *reading = context;
+    const struct {
+        const char *name;
+        uint64_t *address;
+    } bounds[] = {{"_stext", &reading->start},
+                  {"_etext", &reading->end},
+                  {"_sinittext", &reading->init_start},
+                  {"_einittext", &reading->init_end}};
+
     if (*symbol->module)
         return true;
-    if (kp_equal(symbol->name, "_stext"))
-        reading->start = symbol->address;
-    if (kp_equal(symbol->name, "_etext"))
-        reading->end = symbol->address;
-    if (kp_equal(symbol->name, "_sinittext"))
-        reading->init_start = symbol->address;
-    if (kp_equal(symbol->name, "_einittext"))
-        reading->init_end = symbol->address;
+    for (size_t i = 0; symbol->name[0] == '_' && symbol->name[1] != '_' && i < KP_COUNT(bounds);
+         i++)
+        if (kp_equal(symbol->name, bounds[i].name))
+            *bounds[i].address = symbol->address;
+    reading->unsorted |= symbol->address < reading->last;
+    reading->last = symbol->address;
     if (symbol->code)
         kp_symtab_add(reading->table, symbol->name, (struct kp_symbol){.offset = symbol->address});
-    return true;
+    /* In order of address, no code follows the init text. */
+    return reading->unsorted || !reading->end || !reading->init_end;
 }
 
 struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *table)

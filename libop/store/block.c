@@ -96,14 +96,12 @@ static bool is_path(const struct kp_block *block, uint32_t node, const struct kp
 
 /* Most samples differ from an earlier one in the innermost frame alone, so callers are looked up
  * whole. */
-static uint32_t add_callers(struct kp_block *block, const struct kp_frame *frames, size_t depth)
+static uint32_t add_callers(struct kp_block *block, const struct kp_frame *frames, size_t depth,
+                            uint64_t hash)
 {
     const struct kp_region *last = NULL;
     uint32_t node = KP_NONE, region = 0;
-    uint64_t hash = 0;
 
-    for (size_t i = 0; i < depth; i++)
-        hash = kp_hash_mix(hash, frames[i].region->hash + frames[i].offset);
     KP_INDEX_EACH(i, &block->callers_index, hash)
         if (is_path(block, i, frames, depth))
             return i;
@@ -117,13 +115,13 @@ static uint32_t add_callers(struct kp_block *block, const struct kp_frame *frame
     return kp_index_add(&block->callers_index, hash, node);
 }
 
-static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames, size_t depth)
+static uint64_t hash_callers(const struct kp_sample *sample)
 {
-    uint32_t region = add_region(block, frames->region); /* first, so that its image is the first */
+    uint64_t hash = 0;
 
-    return add_node(
-        block, (struct kp_node){depth > 1 ? add_callers(block, frames + 1, depth - 1) : KP_NONE,
-                                region, frames->offset});
+    for (size_t i = 1; i < sample->depth; i++)
+        hash = kp_hash_mix(hash, sample->frames[i].region->hash + sample->frames[i].offset);
+    return hash;
 }
 
 static uint32_t add_task(struct kp_block *block, const struct kp_task *task)
@@ -151,22 +149,42 @@ static uint32_t add_slice(struct kp_block *block, struct kp_slice slice)
     return kp_vec_push(&block->slices, slice);
 }
 
+static bool is_in_group(const struct kp_block *block, const struct kp_group *group,
+                        const struct kp_sample *sample)
+{
+    return group->cpu == sample->cpu && group->context == sample->context &&
+           block->slices.at[group->slice].start == sample->slice.start &&
+           memcmp(&block->tasks.at[group->task], sample->task, sizeof *sample->task) == 0 &&
+           memcmp(&block->events.at[group->event], sample->event, sizeof *sample->event) == 0;
+}
+
 static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample)
 {
+    uint64_t hash = kp_hash_mix(
+        kp_hash_mix(sample->slice.start, (uint64_t)sample->cpu << 32 | sample->task->tid),
+        sample->context);
+
+    KP_INDEX_EACH(i, &block->group_index, hash)
+        if (is_in_group(block, &block->groups.at[i], sample))
+            return i;
     struct kp_group group = {add_slice(block, sample->slice), add_task(block, sample->task),
                              add_event(block, sample->event), sample->cpu, sample->context};
-    uint64_t hash = kp_hash_mix(kp_hash_pair(group.slice, group.task),
-                                (uint64_t)group.cpu << 32 | group.event << 8 | group.context);
-    KP_INDEX_EACH(i, &block->group_index, hash)
-        if (memcmp(&block->groups.at[i], &group, sizeof group) == 0)
-            return i;
     return kp_index_add(&block->group_index, hash, kp_vec_push(&block->groups, group));
 }
 
 void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
 {
-    struct kp_row row = {add_group(block, sample), add_stack(block, sample->frames, sample->depth),
-                         sample->count, sample->weight};
+    uint64_t callers = hash_callers(sample);
+
+    kp_index_prefetch(&block->callers_index, callers);
+    /* The innermost frame's region comes first, so that its image is the block's first. */
+    struct kp_node leaf = {KP_NONE, add_region(block, sample->frames->region),
+                           sample->frames->offset};
+    struct kp_row row = {add_group(block, sample), 0, sample->count, sample->weight};
+
+    if (sample->depth > 1)
+        leaf.parent = add_callers(block, sample->frames + 1, sample->depth - 1, callers);
+    row.node = add_node(block, leaf);
     struct kp_row *last =
         row.group < block->last_rows.count ? &block->rows.at[block->last_rows.at[row.group]] : NULL;
 

@@ -44,10 +44,7 @@ size() {
     for build in {1..12}; do
         build_spin plain "-DNAME=build$build"
         objcopy --add-section=.padding=padding plain spin
-        ./spin shares 400 &
-        eventually grep -q "$PWD/spin" "/proc/$!/maps"
-        rm spin
-        wait $!
+        (exec 9<spin && rm spin && /dev/fd/9 shares 400)
     done
     small() { (($(du -sb "$DIR" 2>/dev/null | cut -f1) < 4 << 20)); }
     eventually small

@@ -28,8 +28,13 @@ static DP_DISTINCT void twin(void)
     DP_SPIN(300000);
 }
 
+static bool idle;
+module_param(idle, bool, 0);
+
 static int __init many_init(void)
 {
+    if (idle)
+        return 0;
     /* many_100, many_150 and so on, and the last. */
     for (size_t i = 0; i < ARRAY_SIZE(many); i++)
         if (i % 50 == 0 || i + 1 == ARRAY_SIZE(many))

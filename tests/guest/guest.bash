@@ -9,3 +9,10 @@ recorded() {
     export DIR=$PWD/session
     [[ $(<status) == 0 ]] || fail "the case $1 failed:" "$(<log)"
 }
+
+# While it loads a module, the loader has that module's name.
+misnamed() {
+    report '[.rows[] | select(.image | startswith("life"))
+             | select(.comm as $truth | .image != $truth or (.symbol | startswith($truth) | not)).samples] | add // 0' \
+        -l --by=task "$@"
+}

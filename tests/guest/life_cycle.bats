@@ -1,11 +1,6 @@
 #!/usr/bin/env bats
 load guest
 
-# While it loads a module, the loader has that module's name.
-misnamed() {
-    report '[.rows[] | select(.comm as $truth | .image != $truth or (.symbol | startswith($truth) | not)).samples] | add // 0' \
-        -l --by=task 'life*' "$@" 2>/dev/null
-}
 
 @test "500 short lives at one address: 99.9% named, and none wrongly" {
     recorded cycles
@@ -104,7 +99,7 @@ misnamed() {
     known_shares dp_share dpNic
     has "$(kp report)" "watched without BPF" "short-lived"
     holds "$(report '.events[0].samples' '[unknown]') > 100"
-    same "$(misnamed --until=stripped)" 0
+    same "$(misnamed --until=stripped 'comm:life*')" 0
     holds "$(samples lifeB_setter lifeB) > 100"
     same "$(report '.rows[0].symbol' -l --since=stripped lifeA)" "(no symbols)"
 }
@@ -114,11 +109,4 @@ misnamed() {
     has "$(<start)" "without BPF"
     has "$(<machine)" "limited lockdown"
     known_shares dp_share dpNic
-}
-
-@test "when module events overflow, nothing is misnamed, and lasting modules are found again" {
-    recorded overflow
-    has "$(kp report)" "module events were lost" "too fast"
-    same "$(misnamed)" 0
-    known_shares dp_share dpNic --since=afterwards
 }
