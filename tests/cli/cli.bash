@@ -44,9 +44,15 @@ as_nobody() {
     (cd "$PUBLIC/home" && setpriv --reuid=nobody --regid=nogroup --clear-groups env PATH="$PUBLIC:/usr/bin:/bin" "$@")
 }
 
+has_sanitizer() {
+    ldd "$BUILD/kprofd" | grep -q libasan
+}
+
 with_faults() {
+    local flags=(-shared -fPIC -D_GNU_SOURCE)
+    ! has_sanitizer || flags+=(-DKEEP_ALLOCATOR)
     [[ -f $BATS_RUN_TMPDIR/faults.so ]] ||
-        cc -shared -fPIC -D_GNU_SOURCE -o "$BATS_RUN_TMPDIR/faults.so" "$SOURCE/tests/helpers/faults.c"
+        cc "${flags[@]}" -o "$BATS_RUN_TMPDIR/faults.so" "$SOURCE/tests/helpers/faults.c"
     LD_PRELOAD=$BATS_RUN_TMPDIR/faults.so "$@"
 }
 

@@ -80,12 +80,12 @@ sweep() {
 }
 
 @test "the Nth allocation fails while recording: the session stays sound" {
-    ! ldd "$BUILD/kprofd" | grep -q libasan || skip "the sanitizer has its own allocator"
+    ! has_sanitizer || skip "the sanitizer has its own allocator"
     sweep alloc "$([[ ${KPROF_SWEEP:-} == full ]] && echo 1 || echo 13)"
 }
 
 @test "the Nth allocation fails in a report: it is right, or it says that it failed" {
-    ! ldd "$BUILD/kprofd" | grep -q libasan || skip "the sanitizer has its own allocator"
+    ! has_sanitizer || skip "the sanitizer has its own allocator"
     replay_sample
     kp report -c >right
     for ((n = 1; ; n++)); do

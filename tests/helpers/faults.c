@@ -61,6 +61,7 @@ int renameat(int from_dir, const char *from, int to_dir, const char *to)
     return fails("rename", EIO) ? -1 : REAL(renameat)(from_dir, from, to_dir, to);
 }
 
+#ifndef KEEP_ALLOCATOR
 void *malloc(size_t size)
 {
     return fails("alloc", ENOMEM) ? NULL : libc_malloc(size);
@@ -75,6 +76,7 @@ void *realloc(void *memory, size_t size)
 {
     return fails("alloc", ENOMEM) ? NULL : libc_realloc(memory, size);
 }
+#endif
 
 long syscall(long number, ...)
 {
