@@ -43,8 +43,8 @@ void daemon_run(struct daemon *daemon);
 
 /* uevents.c */
 int uevents_open(void);
-/* Reads the waiting uevents, and reopens the events of CPUs that have come and gone. */
-void uevents_handle(struct daemon *daemon);
+/* Reopens the events of CPUs that have come and gone. `waiting` says that there may be uevents. */
+void uevents_handle(struct daemon *daemon, bool waiting);
 
 /* server.c */
 KP_RESULT server_open(struct daemon *daemon, const char *session_dir);

@@ -38,6 +38,7 @@ static void take_sample(struct drain *drain, struct cpu *cpu,
     cpu->idle = record.tid == 0;
     drain->sampler->received[counter->event]++;
     enum kp_context context = recorder_sample(drain->recorder, &record);
+    cpu->samples++;
     cpu->interrupt_samples +=
         cpu->idle && (context == KP_CONTEXT_SOFTIRQ || context == KP_CONTEXT_HARDIRQ);
 }
@@ -87,14 +88,16 @@ static void take_throttle(struct drain *drain, struct cpu *cpu,
 
     if (!counter)
         return;
-    counter->stalled = throttled && cpu->idle && cpu->interrupt_samples >= FEWEST_INTERRUPT_SAMPLES;
+    counter->stalled =
+        throttled && cpu->idle &&
+        cpu->interrupt_samples >= KP_MAX(FEWEST_INTERRUPT_SAMPLES, cpu->samples / 50);
     if (counter->stalled)
         drain->sampler->stalled_at = cpu->next_time;
     drain->sampler->throttles[counter->event] += throttled && !cpu->idle;
     if (!throttled && counter->throttled_at)
         recorder_count(drain->recorder, KP_THROTTLED_TIME, cpu->next_time - counter->throttled_at);
     counter->throttled_at = throttled && (!cpu->idle || counter->stalled) ? cpu->next_time : 0;
-    cpu->interrupt_samples = 0;
+    cpu->samples = cpu->interrupt_samples = 0;
 }
 
 static void take_record(struct drain *drain, struct cpu *cpu)

@@ -56,18 +56,25 @@ void daemon_catch_up(struct daemon *daemon)
     recorder_caught_up(daemon->recorder, now);
 }
 
-static void wait_for(int waiter, uint64_t deadline)
+/* Returns whether anything but the rings has woken it. */
+static bool wait_for(const struct daemon *daemon, int waiter, uint64_t deadline)
 {
     struct epoll_event events[64];
     uint64_t now = kp_monotonic();
-    epoll_wait(waiter, events, KP_COUNT(events),
-               deadline > now ? (int)((deadline - now + KP_MILLISECOND - 1) / KP_MILLISECOND) : 0);
+    int ready = epoll_wait(
+        waiter, events, KP_COUNT(events),
+        deadline > now ? (int)((deadline - now + KP_MILLISECOND - 1) / KP_MILLISECOND) : 0);
+
+    for (int i = 0; i < ready; i++)
+        if (events[i].data.fd != daemon->data_waiter && events[i].data.fd != daemon->scribe.done_fd)
+            return true;
+    return false;
 }
 
 static void wait_for_scribe(struct daemon *daemon, struct kp_error **failure)
 {
     for (collect_job(daemon, failure); daemon->scribe.busy; collect_job(daemon, failure)) {
-        wait_for(daemon->data_waiter, kp_monotonic() + KP_SECOND);
+        wait_for(daemon, daemon->data_waiter, kp_monotonic() + KP_SECOND);
         daemon_catch_up(daemon);
     }
 }
@@ -157,9 +164,9 @@ void daemon_run(struct daemon *daemon)
     struct signalfd_siginfo signal;
     while (!daemon->stopping) {
         uint64_t revive_at = sampler_revive(&daemon->sampler, daemon->recorder->timeline.now);
-        wait_for(daemon->waiter, KP_MIN(next_deadline(daemon), revive_at));
+        bool asked = wait_for(daemon, daemon->waiter, KP_MIN(next_deadline(daemon), revive_at));
         daemon_catch_up(daemon);
-        uevents_handle(daemon);
+        uevents_handle(daemon, asked);
         if (daemon->recorder->timeline.now >= daemon->review_at) {
             daemon->review_at = daemon->recorder->timeline.now + KP_SECOND * 9 / 10;
             sampler_review_rates(&daemon->sampler);
@@ -167,7 +174,8 @@ void daemon_run(struct daemon *daemon)
         collect_job(daemon, NULL);
         if (!daemon->scribe.busy)
             start_due_job(daemon);
-        server_handle(daemon);
-        daemon->stopping |= read(daemon->signals, &signal, sizeof signal) > 0;
+        if (asked)
+            server_handle(daemon);
+        daemon->stopping |= asked && read(daemon->signals, &signal, sizeof signal) > 0;
     }
 }

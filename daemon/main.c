@@ -35,8 +35,8 @@ static const struct kp_option hidden_options[] = {
 
 static struct kp_error *wake_on(int waiter, int fd)
 {
-    if (fd < 0 ||
-        epoll_ctl(waiter, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
+    if (fd < 0 || epoll_ctl(waiter, EPOLL_CTL_ADD, fd,
+                            &(struct epoll_event){.events = EPOLLIN, .data.fd = fd}) != 0)
         return kp_error_os(errno, "cannot set up the event loop");
     return NULL;
 }

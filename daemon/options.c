@@ -50,7 +50,7 @@ const struct kp_option daemon_options[] = {
     {"max-size", 0, KP_OPTION_SIZE, AT(max_size), "SIZE",
      "merge, then drop, the oldest samples to stay below this (1GiB)"},
     {"ring-size", 0, KP_OPTION_SIZE, AT(ring_size), "SIZE",
-     "each CPU's sample buffer (by the rate, 256KiB to 8MiB)"},
+     "each CPU's sample buffer (by the rate, 512KiB to 8MiB)"},
     {"config", 0, KP_OPTION_TEXT, AT(config), "FILE",
      "read default options from this file (" CONFIG_FILE ")"},
     {"log-file", 0, KP_OPTION_TEXT, AT(log_file), "FILE",

@@ -57,7 +57,7 @@ static int open_side_band(struct sampler *sampler, unsigned cpu, uint64_t ring_s
             .exclude_kernel = 1,
             .exclude_hv = 1,
             .watermark = 1,
-            .wakeup_watermark = (uint32_t)(ring_size / 4),
+            .wakeup_watermark = (uint32_t)(ring_size / (ring_size > USUAL_RING ? 4 : 2)),
         };
         int fd = open_event(sampler, &attributes, cpu);
         if (fd >= 0 || errno != EINVAL || sampler->missing_features == FEATURES)

@@ -8,6 +8,9 @@
 #include "recorder.h"
 #include "ring.h"
 
+/* Half of it holds a second at the default rate, so that rings seldom wake the daemon. */
+#define USUAL_RING (512U << 10)
+
 /* One event, opened on one CPU at one rate. */
 struct counter {
     int fd; /* -1 once replaced; its records may still be in the ring */
@@ -22,7 +25,8 @@ struct cpu {
     int fd;
     struct ring ring;
     uint64_t lost, next_time;
-    uint64_t interrupt_samples; /* of its idle task, since it was last throttled */
+    uint64_t samples,
+        interrupt_samples; /* the latter of its idle task; since it was last throttled */
     bool crowded, idle;
     KP_VEC(struct counter) counters;
 };

@@ -96,7 +96,7 @@ struct kp_error *setup_events(struct sampler *sampler, const struct options *opt
         bytes_a_second += kp_event_expected_rate(event, run->mhz) * USUAL_SAMPLE_SIZE;
     }
     uint64_t wanted = options->ring_size ? KP_MIN(options->ring_size, 1U << 30)
-                                         : KP_MIN(KP_MAX(bytes_a_second, 256U << 10), 8U << 20);
+                                         : KP_MIN(KP_MAX(bytes_a_second, USUAL_RING), 8U << 20);
     for (sampler->ring_size = 64 << 10; sampler->ring_size < wanted;)
         sampler->ring_size *= 2;
     kp_pmus_read("/sys/bus/event_source/devices", &sampler->pmus);

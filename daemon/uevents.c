@@ -30,14 +30,14 @@ static bool has_slept(struct daemon *daemon)
     return before && slept > before + 100 * KP_MILLISECOND;
 }
 
-void uevents_handle(struct daemon *daemon)
+void uevents_handle(struct daemon *daemon, bool waiting)
 {
     struct sampler *sampler = &daemon->sampler;
     KP_AUTO_VEC KP_VEC(unsigned) changed = {0};
     bool all = has_slept(daemon);
     char text[256];
-    for (ssize_t size;
-         (size = recv(daemon->uevents, text, sizeof text - 1, 0)) >= 0 || errno == ENOBUFS;) {
+    for (ssize_t size; waiting && ((size = recv(daemon->uevents, text, sizeof text - 1, 0)) >= 0 ||
+                                   errno == ENOBUFS);) {
         all |= size < 0;
         text[size < 0 ? 0 : size] = '\0';
         if (kp_starts_with(text, "online" CPU_PATH) || kp_starts_with(text, "offline" CPU_PATH))
