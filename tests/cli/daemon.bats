@@ -189,3 +189,11 @@ no_daemon() {
         refused 2 --help -- "$command" --no-such-thing
     done
 }
+
+@test "a CPU model's own names come from libpfm4" {
+    [[ $(uname -m) == x86_64 ]] || skip "libpfm4 has x86 models only on x86"
+    export LIBPFM_FORCE_PMU=skl
+    has "$(kp_events mem_load_retired:l1_miss:10000)" "type 4, config 0x8d1, 10000 events"
+    has "$(kp_events HARDWARE_INTERRUPTS:10000)" "config 0x1cb"
+    refused 2 "did you mean MEM_LOAD_RETIRED" -- kp_events MEM_LOAD_RETIRD
+}

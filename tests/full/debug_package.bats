@@ -5,6 +5,8 @@ load ../guest/guest
 setup_file() {
     ROOT=$("$SOURCE/tests/guest/fetch" 6.1 debug)/debug
     export ROOT RESULTS=$BUILD/guest/debug
+    mkdir -p "$RESULTS"
+    strip -o "$RESULTS/stripped" "$ROOT"/usr/lib/debug/boot/vmlinux-*
     "$SOURCE/tests/guest/record" 6.1 "$BUILD" "$RESULTS" vmlinux e1000
 }
 
@@ -19,9 +21,9 @@ setup_file() {
     has "$(kp annotate -sa -i memchr_inv --root="$ROOT" vmlinux 2>&1)" "<memchr_inv>" string.c: cmp
 }
 
-@test "a vmlinuz and the stub System.map get warnings, and the real map none" {
+@test "a vmlinuz, a stripped image and the stub System.map get warnings, and the real map none" {
     recorded vmlinux
-    has "$(<stubs)" "no ELF vmlinux" "does not fit"
+    has "$(<stubs)" "no ELF vmlinux" "does not fit" "is stripped"
     same "$(<real-map)" ""
 }
 

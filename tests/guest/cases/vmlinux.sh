@@ -19,3 +19,4 @@ kp_start --session-dir=/tmp/other --vmlinux="/kernel/root/boot/vmlinuz-$(uname -
 kp_stop --session-dir=/tmp/other
 kp_start --session-dir=/tmp/other --event=cpu-clock --map-file="/kernel/debug/usr/lib/debug/boot/System.map-$(uname -r)" 2>"$results/real-map"
 kp_stop --session-dir=/tmp/other
+kp_record -q --session-dir=/tmp/other --vmlinux=/out/stripped -- true 2>>"$results/stubs"
