@@ -37,5 +37,5 @@ complete_line() {
 }
 
 @test "the daemon links nothing that parses debug info" {
-    same "$(ldd "$BUILD/kprofd" | grep -cE 'libdw|bfd|opcodes')" 0
+    same "$(ldd "$BUILD/kprofd" | grep -cE 'libdw|libbfd|libopcodes')" 0
 }
