@@ -27,7 +27,6 @@ struct daemon {
     KP_VEC(int) clients;
 
     uint64_t flush_at, review_at, slept, last_warning;
-    uint64_t totals[KP_COUNTERS]; /* of the batches that have been written */
     bool disk_failing, stopping, finished;
 };
 

@@ -5,40 +5,39 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-static void finish_commit(struct daemon *daemon, struct kp_error **failure)
+static void tell_of_commit(struct daemon *daemon, const struct kp_error *failure)
 {
-    struct scribe *scribe = &daemon->scribe;
-    KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
-    KP_AUTO(kp_error) error = KP_TAKE(scribe->failure);
-    keeper_return(&daemon->recorder->keeper, &scribe->due, !error);
-    if (error)
-        kp_batch_inherit(daemon->recorder->batch, batch);
-    for (size_t i = 0; i < KP_COUNTERS && !error; i++)
-        daemon->totals[i] += batch->run.counters[i];
-    if (error && !daemon->disk_failing)
+    if (failure && !daemon->disk_failing)
         kp_note(&daemon->notes,
                 "warning: %s; samples are counted and dropped until writing works again",
-                error->message);
-    if (!error && daemon->disk_failing)
+                failure->message);
+    if (!failure && daemon->disk_failing)
         kp_note(&daemon->notes, "writing works again");
-    daemon->disk_failing = error;
-    if (failure)
-        *failure = KP_TAKE(error);
+    daemon->disk_failing = failure;
+}
+
+/* What fails once is tried again with each commit, and is told only the first time. */
+static void warn_once(struct daemon *daemon, const struct kp_error *error)
+{
+    uint64_t warning = kp_hash_string(0, error->message);
+
+    if (warning != daemon->last_warning && !daemon->disk_failing)
+        kp_note(&daemon->notes, "warning: %s", error->message);
+    daemon->last_warning = warning;
 }
 
 static void collect_job(struct daemon *daemon, struct kp_error **failure)
 {
-    struct scribe *scribe = &daemon->scribe;
-    if (!scribe_collect(scribe))
+    KP_CLEANUP(outcome_release) struct outcome outcome = {0};
+
+    if (!scribe_collect(&daemon->scribe, daemon->recorder, &outcome))
         return;
-    if (scribe->batch)
-        finish_commit(daemon, failure);
-    KP_AUTO(kp_error) error = KP_TAKE(scribe->lesser_failure);
-    /* What fails once is tried again with each commit. */
-    uint64_t warning = error ? kp_hash_string(0, error->message) : daemon->last_warning;
-    if (error && warning != daemon->last_warning && !daemon->disk_failing)
-        kp_note(&daemon->notes, "warning: %s", error->message);
-    daemon->last_warning = warning;
+    if (outcome.was_commit)
+        tell_of_commit(daemon, outcome.failure);
+    if (outcome.lesser_failure)
+        warn_once(daemon, outcome.lesser_failure);
+    if (failure)
+        *failure = KP_TAKE(outcome.failure);
 }
 
 void daemon_catch_up(struct daemon *daemon)
@@ -82,8 +81,7 @@ static void wait_for_scribe(struct daemon *daemon, struct kp_error **failure)
 static void begin_commit(struct daemon *daemon, bool everything)
 {
     daemon->flush_at = daemon->recorder->timeline.now + daemon->options->flush_interval;
-    daemon->scribe.batch = recorder_seal(daemon->recorder, everything, &daemon->scribe.due);
-    scribe_begin(&daemon->scribe);
+    scribe_begin_commit(&daemon->scribe, daemon->recorder, everything);
 }
 
 struct kp_error *daemon_flush(struct daemon *daemon)
@@ -148,8 +146,7 @@ static void start_due_job(struct daemon *daemon)
     }
     if (scribe->retention.images_changed)
         daemon_prune_images(daemon);
-    if (kp_retention_is_due(&scribe->retention, scribe->writer))
-        scribe_begin(scribe);
+    scribe_begin_retention(scribe);
 }
 
 static uint64_t next_deadline(const struct daemon *daemon)

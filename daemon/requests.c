@@ -11,7 +11,7 @@ static struct kp_error *do_status(struct daemon *daemon, struct kp_buf *reply)
     uint64_t counters[KP_COUNTERS];
     size_t modules = 0;
     for (size_t i = 0; i < KP_COUNTERS; i++)
-        counters[i] = daemon->totals[i] + recorder->batch->run.counters[i] +
+        counters[i] = daemon->scribe.written[i] + recorder->batch->run.counters[i] +
                       (writing ? writing->run.counters[i] : 0);
     KP_EACH(module, &recorder->kernel.modules)
         modules += (*module)->image.kind == KP_IMAGE_MODULE && module_is_live(*module);
@@ -67,7 +67,7 @@ static struct kp_error *rotate(struct daemon *daemon, const char *name)
     KP_TRY(name ? kp_writer_save(writer, name) : kp_writer_reset(writer));
     kp_retention_release(&daemon->scribe.retention);
     daemon_prune_images(daemon);
-    memset(daemon->totals, 0, sizeof daemon->totals);
+    memset(daemon->scribe.written, 0, sizeof daemon->scribe.written);
     recorder->run.start = recorder->run.end;
     recorder_announce_modules(recorder);
     return daemon_flush(daemon);

@@ -12,11 +12,11 @@ static void *work(void *context)
     if (scribe->batch) {
         /* Names first: samples that reach the disk must find them there after a crash. */
         scribe->retention.images_changed |= scribe->due.count > 0;
-        scribe->lesser_failure =
+        scribe->outcome.lesser_failure =
             keepsakes_store(&scribe->due, scribe->writer->dir, &scribe->search);
-        scribe->failure = kp_writer_commit(scribe->writer, scribe->batch);
+        scribe->outcome.failure = kp_writer_commit(scribe->writer, scribe->batch);
     } else {
-        scribe->lesser_failure = kp_retention_step(&scribe->retention, scribe->writer);
+        scribe->outcome.lesser_failure = kp_retention_step(&scribe->retention, scribe->writer);
     }
     eventfd_write(scribe->done_fd, 1);
     return NULL;
@@ -29,7 +29,7 @@ static void *work_in_background(void *scribe)
     return work(scribe);
 }
 
-void scribe_begin(struct scribe *scribe)
+static void begin(struct scribe *scribe)
 {
     scribe->busy = true;
     scribe->threaded = pthread_create(&scribe->thread, NULL, work_in_background, scribe) == 0;
@@ -37,7 +37,35 @@ void scribe_begin(struct scribe *scribe)
         work(scribe);
 }
 
-bool scribe_collect(struct scribe *scribe)
+void scribe_begin_commit(struct scribe *scribe, struct recorder *recorder, bool everything)
+{
+    scribe->batch = recorder_seal(recorder, everything, &scribe->due);
+    scribe->outcome.was_commit = true;
+    begin(scribe);
+}
+
+bool scribe_begin_retention(struct scribe *scribe)
+{
+    bool due = kp_retention_is_due(&scribe->retention, scribe->writer);
+
+    if (due)
+        begin(scribe);
+    return due;
+}
+
+static void finish_commit(struct scribe *scribe, struct recorder *recorder)
+{
+    KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
+    bool stored = !scribe->outcome.failure;
+
+    keeper_return(&recorder->keeper, &scribe->due, stored);
+    if (!stored)
+        kp_batch_inherit(recorder->batch, batch);
+    for (size_t i = 0; i < KP_COUNTERS && stored; i++)
+        scribe->written[i] += batch->run.counters[i];
+}
+
+bool scribe_collect(struct scribe *scribe, struct recorder *recorder, struct outcome *outcome)
 {
     eventfd_t count;
     if (!scribe->busy || eventfd_read(scribe->done_fd, &count) != 0)
@@ -45,7 +73,17 @@ bool scribe_collect(struct scribe *scribe)
     if (scribe->threaded)
         pthread_join(scribe->thread, NULL);
     scribe->busy = false;
+    if (scribe->batch)
+        finish_commit(scribe, recorder);
+    *outcome = scribe->outcome;
+    scribe->outcome = (struct outcome){0};
     return true;
+}
+
+void outcome_release(struct outcome *outcome)
+{
+    kp_error_destroy(outcome->failure);
+    kp_error_destroy(outcome->lesser_failure);
 }
 
 void scribe_release(struct scribe *scribe)
@@ -57,7 +95,6 @@ void scribe_release(struct scribe *scribe)
     kp_search_release(&scribe->search);
     kp_batch_destroy(scribe->batch);
     keepsakes_release(&scribe->due);
-    kp_error_destroy(scribe->failure);
-    kp_error_destroy(scribe->lesser_failure);
+    outcome_release(&scribe->outcome);
     kp_close(&scribe->done_fd);
 }

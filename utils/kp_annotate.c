@@ -35,16 +35,8 @@ static const struct kp_option options[] = {
      "show whole source files, or with -a whole functions"},
     {"output-dir", 'o', KP_OPTION_TEXT, AT(output_dir), "DIR",
      "write each annotated source file under DIR"},
-    {"search-dirs", 'd', KP_OPTION_PLACES, AT(annotator.sources.search_dirs), "DIRS",
-     "look for sources under these directories"},
-    {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS",
-     "take these prefixes off the paths in the debug info"},
     {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT",
      "hide smaller functions (1; 0 with -i, -o or --whole)"},
-    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES",
-     "show only these functions"},
-    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES",
-     "leave these functions out"},
     {"include-file", 0, KP_OPTION_LIST, AT(include_files), "PATTERNS",
      "show only these source files"},
     {"exclude-file", 0, KP_OPTION_LIST, AT(exclude_files), "PATTERNS",
@@ -290,11 +282,13 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {
-        .name = "kp_annotate",
-        .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
-        .summary = "Show samples beside source lines and instructions.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
-        .takes_words = true};
+    struct kp_cli cli = {.name = "kp_annotate",
+                         .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
+                         .summary = "Show samples beside source lines and instructions.",
+                         .groups = {{options, &settings},
+                                    {kp_symbol_filter_option_table, &settings.report.filter},
+                                    {kp_sources_option_table, &settings.annotator.sources},
+                                    {kp_selection_option_table, &settings.selection}},
+                         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

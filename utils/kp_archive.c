@@ -22,10 +22,6 @@ static const struct kp_option options[] = {
     {"output", 0, KP_OPTION_TEXT, AT(output), "NAME", NULL},
     {"sources", 0, KP_OPTION_FLAG, AT(with_sources), NULL,
      "add the source files that have samples"},
-    {"search-dirs", 'd', KP_OPTION_PLACES, AT(sources.search_dirs), "DIRS",
-     "look for sources under these directories"},
-    {"base-dirs", 'b', KP_OPTION_LIST, AT(sources.base_dirs), "DIRS",
-     "take these prefixes off the paths in the debug info"},
     {"list-files", 'l', KP_OPTION_FLAG, AT(list_only), NULL,
      "only list the binaries and sources that would go in"},
     {0},
@@ -232,7 +228,9 @@ int main(int argc, char **argv)
         .name = "kp_archive",
         .usage = "-o NAME [OPTION]... [BINARY | TAG:VALUE]...",
         .summary = "Bundle sessions with their binaries, to be read elsewhere as archive:NAME.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .groups = {{options, &settings},
+                   {kp_sources_option_table, &settings.sources},
+                   {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

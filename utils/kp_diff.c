@@ -22,10 +22,6 @@ static const struct kp_option options[] = {
      "exit 1 if a row costs over this much more, beyond noise"},
     {"threshold", 't', KP_OPTION_PERCENT, AT(report.threshold), "PERCENT",
      "hide rows that are smaller on both sides (0.5)"},
-    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES",
-     "show only these functions"},
-    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES",
-     "leave these functions out"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
@@ -135,7 +131,7 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings,
     report->by = dimensions[by];
     KP_AUTO(kp_profile) older = NULL;
     KP_AUTO(kp_profile) newer = NULL;
-    KP_CLEANUP(kp_difference_release) struct kp_difference difference = {0};
+    KP_CLEANUP(kp_difference_release) struct kp_difference difference = {.filter = &report->filter};
     KP_TRY(parse_format(settings->format, &report->format));
     KP_TRY(kp_divisor_parse(settings->per, &report->divisor));
     KP_TRY(select_sides(&cli->words, sides));
@@ -168,7 +164,9 @@ int main(int argc, char **argv)
         .name = "kp_diff",
         .usage = "[OPTION]... MODULE | OLD NEW | [SHARED]... { OLD } { NEW }",
         .summary = "Compare two builds, sessions, archives or time ranges, with noise marked.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .groups = {{options, &settings},
+                   {kp_symbol_filter_option_table, &settings.report.filter},
+                   {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

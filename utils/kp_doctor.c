@@ -42,19 +42,15 @@ static void say(struct kp_cli *cli, enum grade grade, const char *topic, const c
 
 static void check_permissions(struct kp_cli *cli)
 {
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                         .size = sizeof attributes,
-                                         .config = PERF_COUNT_SW_CPU_CLOCK,
-                                         .disabled = 1};
-    KP_AUTO_FD int fd = kp_perf_event_open(&attributes, -1, 0);
+    bool allowed = kp_may_sample_all_cpus();
     long long paranoid = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2),
               hidden = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
-    say(cli, fd < 0 ? BAD : GOOD, "privileges", "%s",
-        fd >= 0     ? "all CPUs can be sampled"
+    say(cli, allowed ? GOOD : BAD, "privileges", "%s",
+        allowed     ? "all CPUs can be sampled"
         : geteuid() ? "the whole machine cannot be sampled; run kp_start with sudo"
                     : "perf events are refused even to root; in a container, grant CAP_SYS_ADMIN "
                       "and allow perf_event_open");
-    say(cli, fd < 0 && paranoid > 2 ? LIMITED : GOOD, "perf_event_paranoid", "%lld: %s", paranoid,
+    say(cli, !allowed && paranoid > 2 ? LIMITED : GOOD, "perf_event_paranoid", "%lld: %s", paranoid,
         paranoid > 2 ? "only root can sample; 'sysctl kernel.perf_event_paranoid=2' lets users "
                        "kp_record their own commands"
                      : "users can kp_record their own commands");

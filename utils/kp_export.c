@@ -24,10 +24,6 @@ static const struct kp_option options[] = {
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
     {"no-lines", 0, KP_OPTION_FLAG, AT(no_lines), NULL,
      "leave source lines out of pprof and callgrind, which is faster"},
-    {"search-dirs", 'd', KP_OPTION_PLACES, AT(annotator.sources.search_dirs), "DIRS",
-     "look for sources under these directories"},
-    {"base-dirs", 'b', KP_OPTION_LIST, AT(annotator.sources.base_dirs), "DIRS",
-     "take these prefixes off the paths in the debug info"},
     {0},
 };
 
@@ -84,11 +80,13 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {
-        .name = "kp_export",
-        .usage = "--format=FORMAT [OPTION]... [BINARY | TAG:VALUE]...",
-        .summary = "Write a profile as an HTML page, folded stacks, pprof or callgrind.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
-        .takes_words = true};
+    struct kp_cli cli = {.name = "kp_export",
+                         .usage = "--format=FORMAT [OPTION]... [BINARY | TAG:VALUE]...",
+                         .summary =
+                             "Write a profile as an HTML page, folded stacks, pprof or callgrind.",
+                         .groups = {{options, &settings},
+                                    {kp_sources_option_table, &settings.annotator.sources},
+                                    {kp_selection_option_table, &settings.selection}},
+                         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

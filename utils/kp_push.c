@@ -83,11 +83,7 @@ static struct kp_error *post_profile(struct pusher *pusher, const struct pprof_p
                                      const struct kp_buf *bytes)
 {
     const struct kp_profile *profile = pusher->profile;
-    const struct kp_manifest *manifest =
-        &profile->sessions.at[profile->slices.at[part->cells->slice].session]->manifest;
-    size_t runs = kp_vec_count_up_to(&manifest->runs, start, part->time.end - 1);
-    const struct kp_run *run =
-        manifest->runs.count ? &manifest->runs.at[runs ? runs - 1 : 0] : NULL;
+    const struct kp_run *run = kp_profile_run_of(profile, part->cells->slice);
     KP_AUTO_FREE char *type = pprof_type_name(&profile->columns.at[part->column].event);
     KP_AUTO_STRINGS struct kp_strings names = {0};
     KP_AUTO_BUF struct kp_buf encoded = {0};

@@ -32,16 +32,6 @@ static const struct kp_option options[] = {
     {0},
 };
 
-static bool may_sample_everything(void)
-{
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                         .size = sizeof attributes,
-                                         .config = PERF_COUNT_SW_CPU_CLOCK,
-                                         .disabled = 1};
-    KP_AUTO_FD int fd = kp_perf_event_open(&attributes, -1, 0);
-    return fd >= 0;
-}
-
 static void list_daemon_arguments(const struct kp_cli *cli, const struct settings *settings,
                                   const struct job *job, struct kp_strings *arguments)
 {
@@ -59,7 +49,7 @@ static void list_daemon_arguments(const struct kp_cli *cli, const struct setting
         kp_strings_add(arguments, "--new-session");
     if (settings->pid)
         kp_vec_push(arguments, kp_format("--pid-filter=%ju", (uintmax_t)settings->pid));
-    if (job->pid && !may_sample_everything())
+    if (job->pid && !kp_may_sample_all_cpus())
         kp_vec_push(arguments, kp_format("--follow-pid=%d", job->pid));
 }
 

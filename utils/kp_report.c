@@ -40,10 +40,6 @@ static const struct kp_option options[] = {
     {"sort", 's', KP_OPTION_LIST, AT(sort), "LIST",
      "order by sample, image, app-name, symbol, debug or vma"},
     {"reverse-sort", 'r', KP_OPTION_FLAG, AT(report.reverse), NULL, "reverse the order"},
-    {"include-symbols", 'i', KP_OPTION_LIST, AT(report.filter.include), "NAMES",
-     "show only these functions"},
-    {"exclude-symbols", 'e', KP_OPTION_LIST, AT(report.filter.exclude), "NAMES",
-     "leave these functions out"},
     {"long-filenames", 'f', KP_OPTION_FLAG, AT(report.long_names), NULL, "show whole paths"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
@@ -81,7 +77,7 @@ static struct kp_error *read_dimensions(struct settings *settings)
     report->debug_info |= (report->by & KP_BY(LINE)) != 0;
     report->cost |= settings->per != NULL;
     if (report->symbols || report->show_address || report->debug_info ||
-        report->filter.include.count || report->filter.exclude.count)
+        kp_symbol_filter_is_set(&report->filter))
         report->by |= KP_BY(SYMBOL);
     report->by = report->by ? report->by : KP_BY(IMAGE);
     return NULL;
@@ -114,7 +110,8 @@ static struct kp_error *report_difference(struct kp_cli *cli, struct settings *s
 {
     KP_AUTO(kp_profile) older = NULL;
     KP_AUTO(kp_profile) newer = NULL;
-    KP_CLEANUP(kp_difference_release) struct kp_difference difference = {.whole = true};
+    KP_CLEANUP(kp_difference_release)
+    struct kp_difference difference = {.whole = true, .filter = &settings->report.filter};
     KP_TRY(select_braces(&cli->words, sides));
     KP_TRY(kp_profile_load_some(&sides[0], KP_KEEP_SLICES | KP_KEEP_JOURNAL, &older));
     KP_TRY(kp_profile_load_some(&sides[1], KP_KEEP_SLICES | KP_KEEP_JOURNAL, &newer));
@@ -174,7 +171,9 @@ int main(int argc, char **argv)
         .name = "kp_report",
         .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
         .summary = "Show where the samples fell: by binary, function, line, context or stack.",
-        .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
+        .groups = {{options, &settings},
+                   {kp_symbol_filter_option_table, &settings.report.filter},
+                   {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -87,6 +87,8 @@ void kp_pmus_read(const char *directory, struct kp_pmus *pmus);
 const struct kp_pmu *kp_pmus_find(const struct kp_pmus *pmus, unsigned cpu);
 /* Whether a list such as "0-3,8" has `cpu`. */
 bool kp_cpu_list_has(const char *list, unsigned cpu);
+/* Whether this process may sample the whole machine, and not just its own programs. */
+bool kp_may_sample_all_cpus(void);
 /* Opens the event on this thread: 0 or an errno value. */
 int kp_event_try(const struct kp_event *event);
 /* Spins for some milliseconds, to see whether a cycle counter that opens also interrupts. */

@@ -1,6 +1,7 @@
 /* What this machine's processor and kernel can sample. */
 #include "event/event.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -48,6 +49,18 @@ const struct kp_pmu *kp_pmus_find(const struct kp_pmus *pmus, unsigned cpu)
         if (kp_cpu_list_has(pmu->cpus, cpu))
             return pmu;
     return NULL;
+}
+
+bool kp_may_sample_all_cpus(void)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof attributes,
+                                         .config = PERF_COUNT_SW_CPU_CLOCK,
+                                         .disabled = 1};
+    /* The CPU that this runs on is online, as CPU 0 need not be. */
+    KP_AUTO_FD int fd = kp_perf_event_open(&attributes, -1, KP_MAX(sched_getcpu(), 0));
+
+    return fd >= 0;
 }
 
 /* User code only, which needs the least privilege. */

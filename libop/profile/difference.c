@@ -87,11 +87,6 @@ static void side_release(struct side *side)
     free(side->weights);
 }
 
-static struct kp_slice slice_of(const struct kp_happening *happening)
-{
-    return (struct kp_slice){happening->time, happening->time + happening->duration};
-}
-
 /*
  * A driver is mostly idle while its author edits, so when images are picked only the slices in
  * which they ran count, less the first and last of each burst, which they ran in only in part.
@@ -121,65 +116,90 @@ static void keep_busy_slices(struct side *side)
     side->order.count = kept;
 }
 
-static uint32_t run_of(const struct kp_profile *profile, const struct kp_period *period)
+static bool samples_event(const struct side *side, uint32_t slice)
 {
-    return period->session << 16 |
-           (uint32_t)kp_vec_count_up_to(&profile->sessions.at[period->session]->manifest.runs,
-                                        start, period->slice.end - 1);
+    const struct kp_event_info *wanted = &side->profile->columns.at[side->column].event;
+    const struct kp_run *run = kp_profile_run_of(side->profile, slice);
+
+    if (!run)
+        return true;
+    KP_EACH(event, &run->events)
+        if (kp_equal(event->name, wanted->name) && event->unit == wanted->unit)
+            return true;
+    return false;
 }
 
-static bool samples_event(const struct side *side, const struct kp_recorded *recorded)
+static uint32_t number_slice(struct kp_profile *profile, const struct kp_recorded *recorded)
 {
-    const struct kp_manifest *manifest = &side->profile->sessions.at[recorded->session]->manifest;
-    const struct kp_event_info *wanted = &side->profile->columns.at[side->column].event;
-    size_t runs =
-        kp_vec_count_up_to(&manifest->runs, start, slice_of(&recorded->happening).end - 1);
+    const struct kp_happening *happening = &recorded->happening;
 
-    if (runs)
-        KP_EACH(event, &manifest->runs.at[runs - 1].events)
-            if (kp_equal(event->name, wanted->name) && event->unit == wanted->unit)
-                return true;
-    return !runs;
+    return kp_profile_slice(
+        profile, recorded->session,
+        (struct kp_slice){happening->time, happening->time + happening->duration});
+}
+
+static void list_slices(struct side *side)
+{
+    KP_EACH(recorded, &side->profile->journal) {
+        if (recorded->happening.type != KP_HAPPENED_SLICE)
+            continue;
+        uint32_t slice = number_slice(side->profile, recorded);
+        if (samples_event(side, slice))
+            kp_vec_push(&side->order, slice);
+    }
+    if (side->profile->narrowed && !side->whole)
+        keep_busy_slices(side);
+}
+
+static double seconds_of(const struct side *side, uint32_t number)
+{
+    struct kp_slice slice = side->profile->slices.at[number].slice;
+
+    return kp_seconds(slice.end - slice.start);
+}
+
+/* Returns the number of trials. */
+static size_t cut_into_runs(struct side *side)
+{
+    const struct kp_run *last = NULL;
+
+    KP_EACH(slice, &side->order) {
+        const struct kp_run *run = kp_profile_run_of(side->profile, *slice);
+        side->runs += !side->runs || run != last;
+        side->trial_of_slice[*slice] = (uint32_t)side->runs;
+        side->seconds += seconds_of(side, *slice);
+        last = run;
+    }
+    return side->runs;
+}
+
+/* Stretches are of equal time: a slice that a dump or a mark cut short is no trial of its own. */
+static size_t cut_into_stretches(struct side *side)
+{
+    double trials = floor(KP_MAX(KP_MIN(side->seconds + 0.01, MOST_STRETCHES), 1)), passed = 0;
+
+    KP_EACH(slice, &side->order) {
+        double length = seconds_of(side, *slice), middle = passed + length / 2;
+        side->trial_of_slice[*slice] =
+            1 + (uint32_t)KP_MIN(middle / side->seconds * trials, trials - 1);
+        passed += length;
+    }
+    return (size_t)trials;
 }
 
 static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
 {
     struct kp_profile *profile = side->profile;
-    KP_EACH(recorded, &profile->journal)
-        if (recorded->happening.type == KP_HAPPENED_SLICE && samples_event(side, recorded))
-            kp_vec_push(&side->order, kp_profile_slice(profile, recorded->session,
-                                                       slice_of(&recorded->happening)));
-    if (profile->narrowed && !side->whole)
-        keep_busy_slices(side);
+
+    list_slices(side);
     side->trial_of_slice = KP_NEW_ARRAY(uint32_t, profile->slices.count + profile->journal.count);
-    for (size_t i = 0; i < side->order.count; i++) {
-        const struct kp_period *period = &profile->slices.at[side->order.at[i]];
-        side->runs += !i || run_of(profile, period) !=
-                                run_of(profile, &profile->slices.at[side->order.at[i - 1]]);
-        side->trial_of_slice[side->order.at[i]] = (uint32_t)side->runs;
-        side->seconds += kp_seconds(period->slice.end - period->slice.start);
-    }
-    /* Stretches of equal time, as slices that a dump or a mark cut short are no trials of their
-     * own. */
-    size_t trials = side->runs > 1
-                        ? side->runs
-                        : (size_t)KP_MAX(KP_MIN(side->seconds + 0.01, MOST_STRETCHES), 1);
-    double passed = 0;
-    for (size_t i = 0; side->runs == 1 && i < side->order.count; i++) {
-        struct kp_slice slice = profile->slices.at[side->order.at[i]].slice;
-        double length = kp_seconds(slice.end - slice.start);
-        side->trial_of_slice[side->order.at[i]] =
-            1 + (uint32_t)KP_MIN((passed + length / 2) / side->seconds * (double)trials,
-                                 (double)trials - 1);
-        passed += length;
-    }
+    size_t trials = cut_into_runs(side) > 1 ? side->runs : cut_into_stretches(side);
+
     while (side->trials.count < trials)
         kp_vec_add(&side->trials);
     KP_EACH(recorded, &profile->journal) {
         double size = quantity(divisor, &recorded->happening);
-        uint32_t trial = size > 0 ? side->trial_of_slice[kp_profile_slice(
-                                        profile, recorded->session, slice_of(&recorded->happening))]
-                                  : 0;
+        uint32_t trial = size > 0 ? side->trial_of_slice[number_slice(profile, recorded)] : 0;
         if (trial && side->trials.at) {
             side->trials.at[trial - 1].size += size;
             side->size += size;
@@ -194,7 +214,7 @@ static struct kp_change name_row(struct kp_profile *profile, const struct kp_tot
 {
     struct kp_change change = {kp_strdup(profile->images.at[row->key[KP_BY_IMAGE]]->image.name),
                                kp_strdup(""), kp_strdup(""), .significant = false};
-    if (by & KP_BY(SYMBOL)) {
+    if (by & (KP_BY(SYMBOL) | KP_BY(LINE))) {
         const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
         kp_replace_string(&change.symbol, kp_strdup(function->name));
         char *suffix = strchr(change.symbol, '(') ? NULL : strchr(change.symbol, '.');
@@ -218,15 +238,23 @@ static void change_release(struct kp_change *change)
     free(change->line);
 }
 
+static void sum_by_slice(struct kp_totals *totals, struct kp_profile *profile, unsigned by,
+                         const struct kp_symbol_filter *filter)
+{
+    by |= KP_BY(IMAGE) | KP_BY(TIME);
+    kp_totals_compute(totals, profile, kp_symbol_filter_is_set(filter) ? by | KP_BY(SYMBOL) : by);
+    kp_totals_filter(totals, filter);
+}
+
 static void add_side(struct kp_difference *difference, struct kp_names *keys, struct side *side,
                      int which, unsigned by)
 {
     KP_AUTO_TOTALS struct kp_totals totals = {0};
-    kp_totals_compute(&totals, side->profile, by | KP_BY(IMAGE) | KP_BY(TIME));
+    sum_by_slice(&totals, side->profile, by, difference->filter);
     size_t trials = side->trials.count;
     KP_AUTO_FREE uint32_t *numbers = KP_NEW_ARRAY(uint32_t, totals.rows.count);
     for (size_t i = 0; i < totals.rows.count; i++) {
-        struct kp_change change = name_row(side->profile, &totals.rows.at[i], totals.by);
+        struct kp_change change = name_row(side->profile, &totals.rows.at[i], by);
         KP_AUTO_FREE char *key = kp_format("%s\n%s\n%s", change.image, change.symbol, change.line);
         if ((numbers[i] = kp_names_add(keys, key)) == difference->rows.count)
             kp_vec_push(&difference->rows, change);
@@ -246,8 +274,7 @@ static void add_side(struct kp_difference *difference, struct kp_names *keys, st
     }
 }
 
-/* The variance is that of a ratio over the trials, and never less than counting alone would give.
- */
+/* The variance is that of a ratio over the trials, and at least what counting alone gives. */
 static void estimate(struct kp_estimate *result, const struct side *side, const double *weights,
                      struct kp_amount total)
 {

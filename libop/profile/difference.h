@@ -33,7 +33,9 @@ struct kp_change {
 };
 
 struct kp_difference {
-    bool whole; /* set by the caller: count all slices, also where images are picked */
+    /* Set by the caller. */
+    bool whole;                            /* count all slices, also where images are picked */
+    const struct kp_symbol_filter *filter; /* what it leaves out is in no row, nor in the total */
     struct kp_event_info event;
     struct {
         size_t runs, trials;

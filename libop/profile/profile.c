@@ -142,6 +142,14 @@ const struct kp_run *kp_profile_last_run(const struct kp_profile *profile)
     return last;
 }
 
+const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice)
+{
+    const struct kp_period *period = &profile->slices.at[slice];
+
+    return kp_manifest_run_until(&profile->sessions.at[period->session]->manifest,
+                                 period->slice.end);
+}
+
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
 {
     uint64_t hash = kp_hash_mix(session, slice.start);

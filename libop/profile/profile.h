@@ -138,6 +138,8 @@ uint32_t kp_profile_find_image(const struct kp_profile *profile, const struct kp
 uint64_t kp_profile_counter(const struct kp_profile *profile, enum kp_counter counter);
 /* The latest run, which describes the machine; NULL if there is none. */
 const struct kp_run *kp_profile_last_run(const struct kp_profile *profile);
+/* The run in which a slice was sampled; NULL if its session has none. */
+const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice);
 /* The slice's number, adding it if it is new. */
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice);
 /* A slice is in a time range if its middle is. */

@@ -102,6 +102,14 @@ double kp_total_share(const struct kp_totals *totals, const struct kp_total *row
     return largest;
 }
 
+const struct kp_option kp_symbol_filter_option_table[] = {
+    {"include-symbols", 'i', KP_OPTION_LIST, offsetof(struct kp_symbol_filter, include), "NAMES",
+     "show only these functions"},
+    {"exclude-symbols", 'e', KP_OPTION_LIST, offsetof(struct kp_symbol_filter, exclude), "NAMES",
+     "leave these functions out"},
+    {0},
+};
+
 static bool names(const struct kp_strings *patterns, const struct kp_function *function)
 {
     KP_EACH(pattern, patterns) {
@@ -119,4 +127,16 @@ bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter,
 {
     return (!filter->include.count || names(&filter->include, function)) &&
            !names(&filter->exclude, function);
+}
+
+void kp_totals_filter(struct kp_totals *totals, const struct kp_symbol_filter *filter)
+{
+    size_t kept = 0;
+
+    if (!kp_symbol_filter_is_set(filter))
+        return;
+    KP_EACH(row, &totals->rows)
+        if (kp_symbol_filter_takes(filter, &totals->profile->functions.at[row->key[KP_BY_SYMBOL]]))
+            totals->rows.at[kept++] = *row;
+    totals->rows.count = kept;
 }

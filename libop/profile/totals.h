@@ -57,6 +57,15 @@ struct kp_symbol_filter {
     struct kp_strings include, exclude;
 };
 
+extern const struct kp_option kp_symbol_filter_option_table[];
+
+static inline bool kp_symbol_filter_is_set(const struct kp_symbol_filter *filter)
+{
+    return filter->include.count || filter->exclude.count;
+}
+
+/* Removes the rows that the filter leaves out. If it is set, they must be summed by symbol. */
+void kp_totals_filter(struct kp_totals *totals, const struct kp_symbol_filter *filter);
 bool kp_symbol_filter_takes(const struct kp_symbol_filter *filter,
                             const struct kp_function *function);
 

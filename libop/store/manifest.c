@@ -233,6 +233,13 @@ struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp
     return kp_vec_last(&manifest->entries);
 }
 
+const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, uint64_t end)
+{
+    size_t begun = kp_vec_count_up_to(&manifest->runs, start, end - 1);
+
+    return manifest->runs.count ? &manifest->runs.at[begun ? begun - 1 : 0] : NULL;
+}
+
 void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run)
 {
     if (!manifest->runs.count || kp_vec_last(&manifest->runs)->start != run->start)

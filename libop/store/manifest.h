@@ -80,6 +80,8 @@ struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const stru
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image);
 /* Call after removing entries. */
 void kp_manifest_reindex(struct kp_manifest *manifest);
+/* The run that a slice ending at `end` belongs to; NULL only if there are no runs. */
+const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, uint64_t end);
 /* Adds the counters of `run` to those of the run with the same start, and takes over the rest. */
 void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run);
 

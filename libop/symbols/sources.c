@@ -16,6 +16,14 @@ char *kp_source_kept_name(const struct kp_image *image, const char *path)
                      adler32_z(1, (const Bytef *)path, strlen(path)));
 }
 
+const struct kp_option kp_sources_option_table[] = {
+    {"search-dirs", 'd', KP_OPTION_PLACES, offsetof(struct kp_sources, search_dirs), "DIRS",
+     "look for sources under these directories"},
+    {"base-dirs", 'b', KP_OPTION_LIST, offsetof(struct kp_sources, base_dirs), "DIRS",
+     "take these prefixes off the paths in the debug info"},
+    {0},
+};
+
 static void try_fd(struct kp_source *source, int fd, const char *path)
 {
     if (fd >= 0 && !source->found_at && kp_read_rest(fd, LARGEST_SOURCE, &source->bytes))

@@ -2,6 +2,7 @@
 #ifndef KP_SYMBOLS_SOURCES_H
 #define KP_SYMBOLS_SOURCES_H
 
+#include "base/cli.h"
 #include "symbols/binary.h"
 
 struct kp_source {
@@ -19,6 +20,8 @@ struct kp_sources {
     const struct kp_finder *finder; /* for the sources in archives, and for notes */
     KP_VEC(struct kp_source *) files;
 };
+
+extern const struct kp_option kp_sources_option_table[];
 
 struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_image *image,
                                  const char *path);

@@ -108,3 +108,14 @@ flagged() {
     script 1 1 1 | sed 's/^wait 1000$/wait 1001\nflush/' | replay "$DIR"
     has "$(kp diff dpNic session:current session:current)" "Old: 8.000 s"
 }
+
+@test "functions that -i or -e leave out count in no share, total or limit" {
+    add old 1 1 1
+    add new 2 2 3
+    run -1 kp diff session:old session:new --fail-over=20 -e dp_a
+    for view in --by=symbol --by=image; do
+        kp diff session:old session:new $view --fail-over=20 -e dp_b
+    done
+    same "$(kp diff --format=json session:old session:new -i dp_b | jq -c '[.rows[] | [.new_percent, .new_samples]] | unique')" \
+        "[[100,$(samples dp_b session:new)]]"
+}

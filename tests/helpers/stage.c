@@ -113,30 +113,20 @@ void stage_wait(struct stage *stage, uint64_t duration)
     recorder_caught_up(stage->recorder, stage->now);
 }
 
-static struct kp_error *do_job(struct scribe *scribe)
+static struct kp_error *wait_for_job(struct stage *stage)
 {
-    for (scribe_begin(scribe); !scribe_collect(scribe);)
-        poll(&(struct pollfd){.fd = scribe->done_fd, .events = POLLIN}, 1, -1);
-    if (!scribe->failure)
-        return KP_TAKE(scribe->lesser_failure);
-    kp_error_destroy(KP_TAKE(scribe->lesser_failure));
-    return KP_TAKE(scribe->failure);
+    KP_CLEANUP(outcome_release) struct outcome outcome = {0};
+
+    while (!scribe_collect(&stage->scribe, stage->recorder, &outcome))
+        poll(&(struct pollfd){.fd = stage->scribe.done_fd, .events = POLLIN}, 1, -1);
+    return outcome.failure ? KP_TAKE(outcome.failure) : KP_TAKE(outcome.lesser_failure);
 }
 
 struct kp_error *stage_flush(struct stage *stage)
 {
-    struct scribe *scribe = &stage->scribe;
-    uint64_t committed = scribe->writer->manifest.sequence;
-
-    scribe->batch = recorder_seal(stage->recorder, true, &scribe->due);
-    struct kp_error *error = do_job(scribe);
-    KP_AUTO(kp_batch) batch = KP_TAKE(scribe->batch);
-
-    bool stored = !error || scribe->writer->manifest.sequence > committed;
-    keeper_return(&stage->recorder->keeper, &scribe->due, stored);
-    if (!stored)
-        kp_batch_inherit(stage->recorder->batch, batch);
-    while (!error && kp_retention_is_due(&scribe->retention, scribe->writer))
-        error = do_job(scribe);
-    return error;
+    scribe_begin_commit(&stage->scribe, stage->recorder, true);
+    do
+        KP_TRY(wait_for_job(stage));
+    while (scribe_begin_retention(&stage->scribe));
+    return NULL;
 }

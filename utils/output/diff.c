@@ -32,10 +32,8 @@ struct kp_error *select_braces(const struct kp_strings *words, struct kp_selecti
 
 bool change_is_shown(const struct report *report, const struct kp_change *change)
 {
-    struct kp_function function = {.name = change->symbol, .label = change->symbol};
     return change->sides[0].amount.count + change->sides[1].amount.count &&
-           fmax(change->sides[0].share, change->sides[1].share) >= report->threshold &&
-           kp_symbol_filter_takes(&report->filter, &function);
+           fmax(change->sides[0].share, change->sides[1].share) >= report->threshold;
 }
 
 struct kp_error *check_some_change_is_shown(const struct report *report,
