@@ -9,6 +9,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/libop -I$(
 	-I$(srcdir)/include
 AM_CFLAGS = -std=gnu11 $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
 
 # libop is two archives, so that the daemon cannot come to link the layers that parse DWARF.
 noinst_LIBRARIES = librecord.a libdaemon.a
@@ -34,7 +35,7 @@ libdaemon_a_SOURCES = \
 	daemon/landmarks.h daemon/loop.c daemon/module_symbols.c daemon/options.c daemon/options.h \
 	daemon/recorder.c daemon/recorder.h daemon/records.h daemon/requests.c daemon/ring.c \
 	daemon/ring.h daemon/sampler.c daemon/sampler.h daemon/scribe.c daemon/scribe.h \
-	daemon/server.c daemon/setup.c daemon/setup.h daemon/tasks.c daemon/tasks.h \
+	daemon/server.c daemon/sessions.c daemon/setup.c daemon/setup.h daemon/tasks.c daemon/tasks.h \
 	daemon/timeline.c daemon/timeline.h daemon/traffic.c daemon/traffic.h daemon/uevents.c \
 	daemon/watcher.h daemon/watcher_bpf.c daemon/watcher_sysfs.c daemon/bpf/embed.S
 RECORD_LIBS = librecord.a -lpopt -lelf -lzstd -llzma -lz -lpfm

@@ -35,10 +35,21 @@ struct daemon {
 void daemon_catch_up(struct daemon *daemon);
 /* Returns when all samples so far are on disk. */
 KP_RESULT daemon_flush(struct daemon *daemon);
+/* Its two steps. Between them, no sample of the next batch has been taken yet. */
+void daemon_begin_flush(struct daemon *daemon);
+KP_RESULT daemon_await_flush(struct daemon *daemon);
 /* The last flush. */
 KP_RESULT daemon_finish(struct daemon *daemon);
 void daemon_prune_images(struct daemon *daemon);
 void daemon_run(struct daemon *daemon);
+
+/* sessions.c */
+/* Opens the current session. If it must be `fresh`, one that is there is saved first. */
+KP_RESULT session_open(struct daemon *daemon, bool fresh);
+KP_RESULT session_save(struct daemon *daemon, const char *name);
+KP_RESULT session_reset(struct daemon *daemon);
+/* Times never go back within a session, so if the clock has gone far back this begins another. */
+void session_follow_clock(struct daemon *daemon);
 
 /* uevents.c */
 int uevents_open(void);

@@ -84,15 +84,26 @@ static void begin_commit(struct daemon *daemon, bool everything)
     scribe_begin_commit(&daemon->scribe, daemon->recorder, everything);
 }
 
-struct kp_error *daemon_flush(struct daemon *daemon)
+void daemon_begin_flush(struct daemon *daemon)
 {
-    struct kp_error *failure = NULL;
     wait_for_scribe(daemon, NULL);
     daemon_catch_up(daemon);
     begin_commit(daemon, true);
+}
+
+struct kp_error *daemon_await_flush(struct daemon *daemon)
+{
+    struct kp_error *failure = NULL;
+
     wait_for_scribe(daemon, &failure);
     return kp_error_advise(kp_error_prefix(failure, "%s", daemon->scribe.writer->path),
                            "the samples since the last flush were dropped; make room on that disk");
+}
+
+struct kp_error *daemon_flush(struct daemon *daemon)
+{
+    daemon_begin_flush(daemon);
+    return daemon_await_flush(daemon);
 }
 
 struct kp_error *daemon_finish(struct daemon *daemon)
@@ -169,6 +180,7 @@ void daemon_run(struct daemon *daemon)
             sampler_review_rates(&daemon->sampler);
         }
         collect_job(daemon, NULL);
+        session_follow_clock(daemon);
         if (!daemon->scribe.busy)
             start_due_job(daemon);
         if (asked)

@@ -67,20 +67,6 @@ static struct kp_error *open_loop(struct daemon *daemon)
     return daemon->uevents < 0 ? NULL : wake_on(daemon->waiter, daemon->uevents);
 }
 
-static struct kp_error *set_session_aside(struct daemon *daemon)
-{
-    struct kp_writer *writer = daemon->scribe.writer;
-    if (!kp_dir_has(writer->dir, "samples/" KP_CURRENT "/manifest"))
-        return NULL;
-    KP_AUTO_FREE char *name =
-        kp_format("before-%s", kp_moment_text(daemon->recorder->run.start).text);
-    for (char *at = name; (at = strpbrk(at, " :"));)
-        *at = '-';
-    KP_TRY(kp_writer_save(writer, name));
-    kp_note(&daemon->notes, "the earlier samples are kept as session:%s", name);
-    return NULL;
-}
-
 static struct kp_error *open_store(struct daemon *daemon, const char *path, bool new_session)
 {
     struct scribe *scribe = &daemon->scribe;
@@ -97,15 +83,7 @@ static struct kp_error *open_store(struct daemon *daemon, const char *path, bool
     kp_strings_add(&scribe->search.releases, run->release);
     KP_EACH(directory, &run->image_paths)
         kp_strings_add(&scribe->search.directories, *directory);
-    if (new_session)
-        KP_TRY(set_session_aside(daemon));
-    KP_TRY(kp_writer_begin(scribe->writer));
-    if (scribe->writer->manifest.expired_before <= run->start)
-        return NULL;
-    kp_note(&daemon->notes, "warning: the clock has gone back behind samples that have expired, so "
-                            "a new session begins");
-    KP_TRY(set_session_aside(daemon));
-    return kp_writer_begin(scribe->writer);
+    return session_open(daemon, new_session);
 }
 
 static void watch_modules(struct daemon *daemon)

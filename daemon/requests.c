@@ -51,28 +51,6 @@ static struct kp_error *do_mark(struct daemon *daemon, const char *label)
     return NULL;
 }
 
-/* Saves the current session under `name`, or deletes it, and begins the next. */
-static struct kp_error *rotate(struct daemon *daemon, const char *name)
-{
-    struct kp_writer *writer = daemon->scribe.writer;
-    struct recorder *recorder = daemon->recorder;
-    struct kp_error *error = daemon_flush(daemon);
-    if (name && error)
-        return error;
-    if (error) {
-        kp_error_destroy(error);
-        kp_batch_destroy(recorder->batch);
-        recorder->batch = kp_batch_create();
-    }
-    KP_TRY(name ? kp_writer_save(writer, name) : kp_writer_reset(writer));
-    kp_retention_release(&daemon->scribe.retention);
-    daemon_prune_images(daemon);
-    memset(daemon->scribe.written, 0, sizeof daemon->scribe.written);
-    recorder->run.start = recorder->run.end;
-    recorder_announce_modules(recorder);
-    return daemon_flush(daemon);
-}
-
 enum verb {
     STATUS,
     DUMP,
@@ -105,8 +83,9 @@ struct kp_error *request_handle(struct daemon *daemon, char *text, bool privileg
         take_effect_now(daemon, verb == PAUSE ? KP_HAPPENED_PAUSE : KP_HAPPENED_RESUME, NULL);
         return NULL;
     case SAVE:
+        return session_save(daemon, argument);
     case RESET:
-        return rotate(daemon, verb == SAVE ? argument : NULL);
+        return session_reset(daemon);
     case STOP:
         daemon->stopping = daemon->finished = true;
         return daemon_finish(daemon);

@@ -20,9 +20,11 @@ static void plan(struct timeline *timeline)
 static void open_slice(struct timeline *timeline)
 {
     /* Follow the wall clock when it jumps ahead, as after a suspend, but never go back with it. */
-    uint64_t offset = timeline->clock_offset();
-    if ((int64_t)(offset - timeline->offset) > (int64_t)(KP_SECOND / 10))
-        timeline->offset = offset;
+    int64_t step = (int64_t)(timeline->clock_offset() - timeline->offset);
+
+    if (step > (int64_t)(KP_SECOND / 10))
+        timeline->offset += (uint64_t)step;
+    timeline->lead = step < 0 ? (uint64_t)-step : 0;
     uint64_t start = timeline->now, wall = start + timeline->offset;
     timeline->open = (struct timed_slice){start, start + KP_SECOND, {wall, wall + KP_SECOND}};
 }
@@ -50,6 +52,23 @@ void timeline_cut(struct timeline *timeline)
     kp_vec_push(&timeline->closed, slice);
     open_slice(timeline);
     plan(timeline);
+}
+
+static void move_back(struct kp_slice *slice, uint64_t step)
+{
+    *slice = (struct kp_slice){slice->start - step, slice->end - step};
+}
+
+uint64_t timeline_set_back(struct timeline *timeline)
+{
+    uint64_t step = timeline->lead;
+
+    timeline->offset -= step;
+    timeline->lead = 0;
+    move_back(&timeline->open.wall, step);
+    KP_EACH(slice, &timeline->closed)
+        move_back(&slice->wall, step);
+    return step;
 }
 
 static void set_paused(struct timeline *timeline, bool paused)

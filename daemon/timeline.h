@@ -21,6 +21,7 @@ struct timeline {
     uint64_t now;    /* how far it has moved */
     uint64_t next;   /* when something next happens */
     uint64_t offset; /* from monotonic to wall-clock time */
+    uint64_t lead;   /* how far that is ahead of a wall clock that was set back */
     bool paused;
     struct timed_slice open;
     uint64_t received, lost, throttled; /* in the open slice */
@@ -36,6 +37,8 @@ void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, u
 void timeline_advance(struct timeline *timeline, uint64_t time);
 /* Ends the open slice where the timeline stands. */
 void timeline_cut(struct timeline *timeline);
+/* Gives up its lead, and returns it. The open slice must have no samples yet. */
+uint64_t timeline_set_back(struct timeline *timeline);
 /* The slice that holds `time`; false if sampling was paused then. */
 bool timeline_slice_at(const struct timeline *timeline, uint64_t time, struct kp_slice *slice);
 /* Writes a happening, whose time is monotonic, to the journal. */

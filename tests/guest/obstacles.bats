@@ -27,3 +27,13 @@ load guest
     # 200 rounds of 10 ms
     near "$(report '.rows[0].cost' --cost --since=settled dpNic)" 2e9 3e8
 }
+
+@test "when the clock is set back, a new session follows it and the old one is kept" {
+    recorded obstacles
+    export DIR=clock
+    holds "$(end_of_samples) < $(<clock-at-stop) + 1"
+    has "$(kp report)" "the clock was set back"
+    holds "$(samples dp_job_chain --inclusive dpNic) > 0 && $(samples dp_share_50 dpNic) == 0"
+    holds "$(samples dp_share_50 dpNic 'session:before-*') > 0"
+    kp doctor --verify 'session:*'
+}
