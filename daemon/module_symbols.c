@@ -59,10 +59,10 @@ void module_keep_listed_symbols(const struct module *module, const struct symbol
                                 struct keeper *keeper)
 {
     struct kp_symtab table = {0};
-    bool stripped = kp_strip_check_fails(&listing->strip_check, module->image.name);
+    bool whole = kp_strip_check_judge(&listing->strip_check, module->image.name) == KP_UNSTRIPPED;
 
     KP_EACH(symbol, &listing->symbols)
-        if (!stripped && kp_equal(symbol->module, module->image.name))
+        if (whole && kp_equal(symbol->module, module->image.name))
             module_add_symbol(module, &table, symbol->name, (struct range){symbol->address, 0}, 0);
     module_keep_symbols(module, &table, keeper);
 }

@@ -158,22 +158,29 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     return kept ? NULL : kp_error_new("%s has no kernel addresses", path);
 }
 
+static bool is_always_local(const struct kp_ksym *symbol)
+{
+    return symbol->code ? strchr(symbol->name, '.') && !kp_symbol_is_marker(symbol->name)
+                        : kp_starts_with(symbol->name, "_note_");
+}
+
 void kp_strip_check_add(struct kp_strip_check *check, const struct kp_ksym *symbol)
 {
     if (*symbol->module && kp_equal(symbol->name, "__this_module"))
         kp_names_add(&check->with_data, symbol->module);
-    if (*symbol->module && kp_starts_with(symbol->name, "_note_"))
-        kp_names_add(&check->with_notes, symbol->module);
+    if (*symbol->module && is_always_local(symbol))
+        kp_names_add(&check->with_locals, symbol->module);
 }
 
-bool kp_strip_check_fails(const struct kp_strip_check *check, const char *module)
+enum kp_stripping kp_strip_check_judge(const struct kp_strip_check *check, const char *module)
 {
-    return kp_names_find(&check->with_data, module) != KP_NONE &&
-           kp_names_find(&check->with_notes, module) == KP_NONE;
+    if (kp_names_find(&check->with_locals, module) != KP_NONE)
+        return KP_UNSTRIPPED;
+    return kp_names_find(&check->with_data, module) == KP_NONE ? KP_PERHAPS_STRIPPED : KP_STRIPPED;
 }
 
 void kp_strip_check_release(struct kp_strip_check *check)
 {
     kp_names_release(&check->with_data);
-    kp_names_release(&check->with_notes);
+    kp_names_release(&check->with_locals);
 }

@@ -41,15 +41,22 @@ KP_RESULT kp_kallsyms_kernel_table(const char *path, struct kp_symtab *table);
 
 /*
  * kallsyms has no sizes, so in a module that was stripped of its local symbols the others would
- * seem to cover the missing functions. Every module has local notes, which show that where the
- * kernel lists data too.
+ * seem to cover the missing functions. A listing is trusted only if it has a symbol that is always
+ * local: a note, which every module has but only CONFIG_KALLSYMS_ALL lists, or a part that the
+ * compiler split off.
  */
 struct kp_strip_check {
-    struct kp_names with_data, with_notes;
+    struct kp_names with_data, with_locals;
+};
+
+enum kp_stripping {
+    KP_UNSTRIPPED,
+    KP_PERHAPS_STRIPPED,
+    KP_STRIPPED
 };
 
 void kp_strip_check_add(struct kp_strip_check *check, const struct kp_ksym *symbol);
-bool kp_strip_check_fails(const struct kp_strip_check *check, const char *module);
+enum kp_stripping kp_strip_check_judge(const struct kp_strip_check *check, const char *module);
 void kp_strip_check_release(struct kp_strip_check *check);
 
 #endif

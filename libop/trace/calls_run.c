@@ -179,6 +179,20 @@ static struct kp_error *choose_flows(struct kp_calls_run *run,
     return found ? NULL : nothing_to_trace(run, options->flow);
 }
 
+static void remark_on_stripping(struct kp_calls_run *run)
+{
+    enum kp_stripping stripping = kp_strip_check_judge(&run->symbols.strip_check, run->module.name);
+
+    if (stripping == KP_STRIPPED)
+        kp_strings_add(
+            &run->remarks,
+            "the module is stripped, so its static functions are not traced; load it unstripped");
+    if (stripping == KP_PERHAPS_STRIPPED)
+        kp_strings_add(&run->remarks,
+                       "if the module is stripped, its static functions are not traced; a kernel "
+                       "with CONFIG_KALLSYMS_ALL would show whether it is");
+}
+
 struct kp_error *kp_calls_run_prepare(struct kp_calls_run *run, const char *word,
                                       const struct kp_calls_options *options,
                                       struct kp_finder *finder)
@@ -192,10 +206,7 @@ struct kp_error *kp_calls_run_prepare(struct kp_calls_run *run, const char *word
     KP_TRY(measure_cost(run));
     add_probes(run, options);
     list_inlined(run, options, finder);
-    if (kp_strip_check_fails(&run->symbols.strip_check, run->module.name))
-        kp_strings_add(
-            &run->remarks,
-            "the module is stripped, so its static functions are not traced; load it unstripped");
+    remark_on_stripping(run);
     if (!run->functions.count)
         return nothing_to_trace(run, options->functions.count ? options->functions.at[0] : "*");
     KP_TRY(choose_flows(run, options));

@@ -60,6 +60,13 @@ bool kp_live_symbols_hold(const struct kp_live_symbols *symbols, uint32_t module
             symbols->loads.at[module] == kp_module_load_handle(symbols->modules.list.at[module]));
 }
 
+/* The kernel's own symbols cannot be stripped. */
+static bool lists_every_function(const struct kp_live_symbols *symbols, uint32_t module)
+{
+    return !module || kp_strip_check_judge(&symbols->strip_check,
+                                           symbols->modules.list.at[module]) == KP_UNSTRIPPED;
+}
+
 const struct kp_live_symbol *kp_live_symbol_at(const struct kp_live_symbols *symbols,
                                                uint64_t address)
 {
@@ -72,9 +79,8 @@ const struct kp_live_symbol *kp_live_symbol_at(const struct kp_live_symbols *sym
                    symbol[1].address - symbol->address < 1U << 20;
     bool near = (symbol->address ^ address) < (uint64_t)sysconf(_SC_PAGESIZE);
 
-    bool stripped =
-        kp_strip_check_fails(&symbols->strip_check, symbols->modules.list.at[symbol->module]);
-
-    return (bounded || near) && !stripped && kp_live_symbols_hold(symbols, symbol->module) ? symbol
-                                                                                           : NULL;
+    return (bounded || near) && lists_every_function(symbols, symbol->module) &&
+                   kp_live_symbols_hold(symbols, symbol->module)
+               ? symbol
+               : NULL;
 }

@@ -48,6 +48,31 @@ TEST(unsorted_kallsyms_gives_the_right_names)
     assert_string_equal(name_at(&table, 0x1100), "none");
 }
 
+TEST(a_listing_without_sizes_is_trusted_only_if_it_has_a_local_symbol)
+{
+    static const char *const lines[] = {"c0001000 t poll [whole]",
+                                        "c0002000 d __this_module [whole]",
+                                        "c0003000 r _note_9 [whole]",
+                                        "c0011000 t poll [stripped]",
+                                        "c0012000 d __this_module [stripped]",
+                                        "c0021000 t poll [split]",
+                                        "c0021100 t poll.cold [split]",
+                                        "c0031000 t poll [code_only]",
+                                        "c0031100 t .Ltmp3 [code_only]"};
+    KP_CLEANUP(kp_strip_check_release) struct kp_strip_check check = {0};
+    struct kp_ksym symbol;
+
+    for (size_t i = 0; i < KP_COUNT(lines); i++) {
+        KP_AUTO_FREE char *line = kp_strdup(lines[i]);
+        assert_true(kp_parse_ksym(line, &symbol));
+        kp_strip_check_add(&check, &symbol);
+    }
+    assert_int_equal(kp_strip_check_judge(&check, "whole"), KP_UNSTRIPPED);
+    assert_int_equal(kp_strip_check_judge(&check, "stripped"), KP_STRIPPED);
+    assert_int_equal(kp_strip_check_judge(&check, "split"), KP_UNSTRIPPED);
+    assert_int_equal(kp_strip_check_judge(&check, "code_only"), KP_PERHAPS_STRIPPED);
+}
+
 TEST(a_module_matches_as_people_type_it)
 {
     const struct kp_image module = {KP_IMAGE_MODULE, .name = "snd_hda", .path = ""};
@@ -89,6 +114,7 @@ TEST(any_bytes_become_inert_text)
 
 RUN_TESTS(cmocka_unit_test(odd_module_lines_are_read_or_passed_over),
           cmocka_unit_test(unsorted_kallsyms_gives_the_right_names),
+          cmocka_unit_test(a_listing_without_sizes_is_trusted_only_if_it_has_a_local_symbol),
           cmocka_unit_test(a_module_matches_as_people_type_it),
           cmocka_unit_test(moments_sizes_and_durations_are_read),
           cmocka_unit_test(any_bytes_become_inert_text))
