@@ -73,11 +73,30 @@ static bool names_side(const char *word)
            kp_is_build_label(word);
 }
 
+/* The X of "until:X since:X", which selects nothing as one range; or NULL. */
+static const char *find_turning_point(const struct kp_strings *words)
+{
+    const size_t length = strlen("until:");
+
+    KP_EACH(until, words)
+        KP_EACH(since, words)
+            if (strncasecmp(*until, "until:", length) == 0 &&
+                strncasecmp(*since, "since:", length) == 0 &&
+                kp_equal(*until + length, *since + length))
+                return *until + length;
+    return NULL;
+}
+
 /* Without braces, two sessions, archives, builds or module files are old and new; one is old. */
 static struct kp_error *select_sides(const struct kp_strings *words, struct kp_selection sides[2])
 {
     if (has_braces(words))
         return select_braces(words, sides);
+    const char *moment = find_turning_point(words);
+    if (moment)
+        return kp_error_usage(
+            "to compare the two sides of a moment, write { until:%s } { since:%s }", moment,
+            moment);
     size_t named = 0, files = 0, next = 0;
     KP_EACH(word, words) {
         named += names_side(*word);

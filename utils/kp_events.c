@@ -11,6 +11,10 @@ struct settings {
 static const struct kp_option options[] = {
     {"all", 'a', KP_OPTION_FLAG, offsetof(struct settings, all), NULL,
      "also list the portable events that this machine lacks"},
+    {"check-events", 'e', KP_OPTION_IGNORED, 0, NULL, NULL},
+    {"get-default-event", 'd', KP_OPTION_REPLACED, 0, NULL,
+     "kp_events cycles, which checks the default event"},
+    {"get-cpu-type", 'r', KP_OPTION_REPLACED, 0, NULL, "lscpu"},
     {0},
 };
 
@@ -36,23 +40,40 @@ static void print_event(void *context, const char *name, const char *aliases, co
                *aliases ? ")" : "");
 }
 
-static struct kp_error *run(struct kp_cli *cli, void *context)
+static struct kp_error *check_event(struct kp_cli *cli, const char *spec)
 {
     struct kp_event event;
-    KP_EACH(spec, &cli->words) {
-        KP_TRY(kp_event_parse(*spec, &event));
-        printf("%s: type %u, config %#jx, %ju %s; works here: %s\n", event.info.name, event.type,
-               (uintmax_t)event.config,
-               (uintmax_t)(event.info.period ? event.info.period : event.info.rate),
-               event.info.period ? kp_unit_name(event.info.unit) : "Hz", availability(&event));
-    }
-    if (cli->words.count)
-        return NULL;
-    KP_TRY(kp_event_parse("cycles", &event));
-    printf("%-29s %-10s %s\n", "event", "works here", "meaning");
-    kp_event_list(((struct settings *)context)->all || kp_event_try(&event) != ENOENT, print_event,
-                  context);
+
+    KP_TRY(kp_event_parse(spec, &event));
+    const char *works = availability(&event);
+
+    printf("%s: type %u, config %#jx, %ju %s; works here: %s\n", event.info.name, event.type,
+           (uintmax_t)event.config,
+           (uintmax_t)(event.info.period ? event.info.period : event.info.rate),
+           event.info.period ? kp_unit_name(event.info.unit) : "Hz", works);
+    cli->status |= kp_equal(works, "no");
     return NULL;
+}
+
+static struct kp_error *list_events(struct settings *settings)
+{
+    struct kp_event cycles;
+
+    KP_TRY(kp_event_parse("cycles", &cycles));
+    printf("%-29s %-10s %s\n", "event", "works here", "meaning");
+    kp_event_list(settings->all || kp_event_try(&cycles) != ENOENT, print_event, settings);
+    return NULL;
+}
+
+static struct kp_error *run(struct kp_cli *cli, void *context)
+{
+    KP_AUTO_STRINGS struct kp_strings specs = {0};
+
+    KP_EACH(word, &cli->words)
+        kp_strings_add_list(&specs, *word);
+    KP_EACH(spec, &specs)
+        KP_TRY(check_event(cli, *spec));
+    return specs.count ? NULL : list_events(context);
 }
 
 int main(int argc, char **argv)

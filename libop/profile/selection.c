@@ -105,6 +105,9 @@ struct kp_error *kp_selection_add(struct kp_selection *selection, const char *wo
     KP_AUTO_FREE char *copy = kp_strdup(word);
     char *value = kp_trim(copy);
 
+    /* A shell completes a driver's name with a slash where its source directory has that name. */
+    for (size_t end = strlen(value); end > 1 && value[end - 1] == '/' && !strchr(value, ':');)
+        value[--end] = '\0';
     if (kp_is_build_label(value)) {
         kp_strings_add(&selection->values[KP_TAG_BUILD], strrchr(value, '@') + 1);
         *strrchr(value, '@') = '\0';

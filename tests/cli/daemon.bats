@@ -105,6 +105,8 @@ no_daemon() {
     has "$(kp record -q --event=CPU_CLK_UNHALTED:100000 --duration=0.2 2>&1)" "no cycle counter" "time, not cycles"
     has "$(kp report)" "every 100 us" "time, not cycles" "interrupts off"
     refused 1 "kp_events" -- kp start --event=instructions
+    run -1 kp_events instructions cpu-clock
+    has "$output" "works here: no" "works here: yes"
     refused 1 "HARDWARE_INTERRUPTS" -- kp start --map-file=/proc/kallsyms --no-vmlinux --kernel-only \
         --ctr0-event=HARDWARE_INTERRUPTS --ctr0-count=10000
 }
@@ -178,6 +180,7 @@ no_daemon() {
     need_sampling
     has "$(kp_events | tr -s ' ')" "cpu-clock yes" CPU_CLK_UNHALTED
     refused 2 "did you mean cycles" -- kp_events cylces
+    same "$(kp_events --check-events 'cpu-clock:2khz, cs')" "$(kp_events cpu-clock:2khz cs)"
     has "$(kp doctor)" privileges perf_event_paranoid kptr_restrict lockdown counters BPF "disk space"
     [[ ! -e $DIR ]]
 }

@@ -64,6 +64,7 @@ flagged() {
     { script 2 1 1 && echo mark later && script 3 1 1.5 | grep -E '^(sample|wait)'; } | replay "$DIR"
     same "$(flagged '{' old.kpa '}' '{' until:later '}')" ""
     same "$(flagged dpNic '{' until:later '}' '{' since:later '}')" "dp_b more"
+    refused 2 "{ until:later } { since:later }" -- kp diff dpNic until:later since:later
 }
 
 @test "per packet, the same time for half the packets is a regression" {

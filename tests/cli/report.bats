@@ -69,6 +69,8 @@ rows() {
     replay_sample
     same "$(report '.rows[0].cost' --cost dpNic)" 600000000
     has "$(rows --cost -i dp_xmit dpNic)" 300ms +-11.3%
+    printf 'kernel once\nsample 1 once\nwait 1000\n' | replay rare
+    has "$(DIR=rare rows --cost)" ">100%"
     same "$(report '.rows[0].cost_per_packet' --per=packet:eth0 dpNic)" 200000
     refused 1 "these had: eth0" -- kp report --per=packet:eth1
 }
@@ -119,4 +121,10 @@ rows() {
         refused 1 "lower --threshold" -- kp report $view -t 101
     done
     refused 2 "use kp_status" -- kp control --status
+}
+
+@test "a name that the shell completed as a directory is the driver's" {
+    replay_sample
+    mkdir dpNic
+    same "$(kp report -l dpNic/ 2>&1)" "$(kp report -l dpNic 2>&1)"
 }

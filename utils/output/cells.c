@@ -59,7 +59,9 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
     double error = amount.count ? 196 / sqrt((double)amount.count) : NAN,
            cost = (double)amount.weight / context->divisor;
     struct kp_short_text error_text = {"-"};
-    if (amount.count && report->cost)
+    if (error > 100)
+        error_text = (struct kp_short_text){">100%"};
+    else if (amount.count && report->cost)
         snprintf(error_text.text, sizeof error_text.text, "+-%.1f%%", error);
     kp_amount_add(&context->so_far, amount);
     sheet_count(sheet, amount.count);

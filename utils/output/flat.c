@@ -180,17 +180,10 @@ static void add_row(struct table *table, const struct kp_total *row, bool detail
 /* As in opreport, leaving functions out makes the shares those of the ones that remain. */
 static void apply_symbol_filter(struct table *table)
 {
-    size_t kept = 0;
-    KP_EACH(row, &table->totals.rows) {
-        if (sums_by(table, KP_BY_SYMBOL) &&
-            !kp_symbol_filter_takes(&table->report->filter,
-                                    &table->profile->functions.at[row->key[KP_BY_SYMBOL]]))
-            continue;
+    kp_totals_filter(&table->totals, &table->report->filter);
+    KP_EACH(row, &table->totals.rows)
         for (size_t i = 0; i < table->profile->columns.count; i++)
             table->contexts[i].whole += kp_total_amounts(&table->totals, row)[i].weight;
-        table->totals.rows.at[kept++] = *row;
-    }
-    table->totals.rows.count = kept;
 }
 
 static struct kp_error *table_prepare(struct table *table, unsigned by)
