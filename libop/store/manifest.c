@@ -235,9 +235,18 @@ struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp
 
 const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, uint64_t end)
 {
-    size_t begun = kp_vec_count_up_to(&manifest->runs, start, end - 1);
+    const struct kp_run *nearest = manifest->runs.at;
 
-    return manifest->runs.count ? &manifest->runs.at[begun ? begun - 1 : 0] : NULL;
+    /* Runs are in the order of recording, which a clock that was set back makes no order of time.
+     */
+    for (size_t i = manifest->runs.count; i--;) {
+        const struct kp_run *run = &manifest->runs.at[i];
+        if (run->start < end && end <= run->end)
+            return run;
+        if (run->start < end && (run->start > nearest->start || nearest->start >= end))
+            nearest = run;
+    }
+    return manifest->runs.count ? nearest : NULL;
 }
 
 void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run)

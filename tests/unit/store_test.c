@@ -247,7 +247,20 @@ TEST(no_name_of_an_image_leaves_its_folder)
     assert_string_equal(name, "user/_._.._etc_pass_wd_-ab.kps");
 }
 
-RUN_TESTS(cmocka_unit_test(any_block_comes_back_whole),
+TEST(a_slice_finds_its_run_though_the_clock_went_back_between_runs)
+{
+    struct kp_run runs[] = {{500, 600}, {700, 800}, {100, 200}};
+    struct kp_manifest manifest = {.runs = {runs, KP_COUNT(runs)}};
+
+    assert_ptr_equal(kp_manifest_run_until(&manifest, 150), &runs[2]);
+    assert_ptr_equal(kp_manifest_run_until(&manifest, 600), &runs[0]);
+    assert_ptr_equal(kp_manifest_run_until(&manifest, 750), &runs[1]);
+    assert_ptr_equal(kp_manifest_run_until(&manifest, 801), &runs[1]);
+    assert_null(kp_manifest_run_until(&(struct kp_manifest){0}, 150));
+}
+
+RUN_TESTS(cmocka_unit_test(a_slice_finds_its_run_though_the_clock_went_back_between_runs),
+          cmocka_unit_test(any_block_comes_back_whole),
           cmocka_unit_test(a_newer_format_is_refused_but_a_compatible_feature_is_not),
           cmocka_unit_test(what_exceeds_the_limits_is_refused),
           cmocka_unit_test(a_compressed_module_cannot_unpack_without_end),
