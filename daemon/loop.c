@@ -130,7 +130,7 @@ void daemon_prune_images(struct daemon *daemon)
         kp_names_add(&in_use, kp_build_id_text(&(*module)->image.id).text);
     KP_EACH(thread, &recorder->tasks.threads)
         if (thread->process)
-            KP_EACH(mapping, &thread->process->mappings)
+            KP_EACH(mapping, &thread->process->layout->mappings)
                 if (mapping->binary->region.image)
                     kp_names_add(&in_use, kp_build_id_text(&mapping->binary->image.id).text);
     retention->images_size = kp_writer_prune_images(daemon->scribe.writer, &in_use);

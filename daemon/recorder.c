@@ -2,20 +2,14 @@
 
 #include <unistd.h>
 
+#include "stack.h"
+
 enum {
     MOST_HELD = 1 << 15,
     MOST_REMARKS = 32
 };
 /* A thread is sampled for a moment after its exit record, and a record can be a moment late. */
 #define GRACE (KP_SECOND / 2)
-
-struct stack {
-    struct kp_frame frames[KP_DEEPEST_STACK];
-    size_t depth;
-    const struct mapping *mapping; /* of the last user frame */
-    unsigned innermost, all;       /* landmarks */
-    bool unplaced, cut, cut_in_kernel;
-};
 
 static uint64_t clock_offset(void)
 {
@@ -49,6 +43,7 @@ void recorder_destroy(struct recorder *recorder)
         free(*held);
     free(recorder->held.at);
     free(recorder->landmarks.list.at);
+    repeats_forget(&recorder->repeats);
     kp_batch_destroy(recorder->batch);
     timeline_release(&recorder->timeline);
     keeper_release(&recorder->keeper);
@@ -56,88 +51,6 @@ void recorder_destroy(struct recorder *recorder)
     kernel_map_release(&recorder->kernel);
     kp_run_release(&recorder->run);
     free(recorder);
-}
-
-/* Returns the frame's landmarks. An unplaced frame keeps its address, for a later try. */
-static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack, uint64_t address,
-                                 uint64_t time)
-{
-    struct kp_frame *frame = &stack->frames[stack->depth++];
-    if (!kernel_map_resolve(&recorder->kernel, address, time, frame)) {
-        *frame = (struct kp_frame){&recorder->unknown_kernel, address};
-        stack->unplaced = true;
-    }
-    unsigned landmarks = frame->region == &recorder->kernel.kernel_region
-                             ? landmarks_at(&recorder->landmarks, frame->offset)
-                             : 0;
-    if (!stack->innermost)
-        stack->innermost = landmarks & (LANDMARK_HARDIRQ | LANDMARK_SOFTIRQ | LANDMARK_TASK);
-    stack->all |= landmarks;
-    return landmarks;
-}
-
-/* Returns false where the stack has to end: what follows a frame outside all code is noise. */
-static bool add_user_frame(struct recorder *recorder, struct stack *stack,
-                           const struct process *process, uint64_t address, uint64_t time)
-{
-    const struct mapping *mapping = stack->mapping;
-
-    if (!mapping || address - mapping->start >= mapping->end - mapping->start)
-        stack->mapping = mapping = process_mapping_at(process, address);
-    if (!mapping || mapping->binary->mapped_at > time || (stack->all & LANDMARK_EXEC)) {
-        if (!stack->depth)
-            stack->frames[stack->depth++] = (struct kp_frame){&recorder->unknown_user, 0};
-        return false;
-    }
-    const struct kp_region *region =
-        mapping->binary->region.image
-            ? &mapping->binary->region
-            : binaries_identify(&recorder->binaries, process->tgid, mapping);
-
-    stack->frames[stack->depth++] = (struct kp_frame){
-        region,
-        region->image->kind == KP_IMAGE_LABEL ? 0 : address - mapping->start + mapping->offset};
-    return true;
-}
-
-static void resolve(struct recorder *recorder, struct stack *stack, const struct process *process,
-                    const struct sample_record *record)
-{
-    bool user = record->in_user, exact = true;
-    size_t frames = 0;
-    for (size_t i = 0; i < record->depth && !stack->cut; i++) {
-        uint64_t address = record->chain[i];
-        if (address >= PERF_CONTEXT_MAX) {
-            user = address == PERF_CONTEXT_USER;
-            exact = true;
-            continue;
-        }
-        /* A precise event's own address is better than the first of its chain. */
-        address = frames++ == 0 && user == record->in_user ? record->ip : address - !exact;
-        if (user)
-            stack->cut = !add_user_frame(recorder, stack, process, address, record->time);
-        exact =
-            !user && (add_kernel_frame(recorder, stack, address, record->time) & LANDMARK_ENTRY);
-        stack->cut |= stack->depth == KP_DEEPEST_STACK - 1;
-    }
-    if (!stack->depth && record->in_user)
-        add_user_frame(recorder, stack, process, record->ip, record->time);
-    else if (!stack->depth)
-        add_kernel_frame(recorder, stack, record->ip, record->time);
-    /* The kernel does not flag a chain that reached its limit. */
-    stack->cut |= frames >= recorder->depth_limit;
-    stack->cut_in_kernel = stack->cut && !user;
-}
-
-static enum kp_context classify(const struct stack *stack, const struct sample_record *record)
-{
-    if (stack->innermost & (LANDMARK_HARDIRQ | LANDMARK_SOFTIRQ))
-        return stack->innermost & LANDMARK_HARDIRQ ? KP_CONTEXT_HARDIRQ : KP_CONTEXT_SOFTIRQ;
-    if (stack->all & LANDMARK_KTHREAD)
-        return KP_CONTEXT_KTHREAD;
-    if (stack->cut_in_kernel || (stack->unplaced && stack->depth == 1))
-        return KP_CONTEXT_UNKNOWN;
-    return record->tid == 0 && !record->in_user ? KP_CONTEXT_IDLE : KP_CONTEXT_PROCESS;
 }
 
 static bool passes_task_filter(const struct recorder *recorder, struct thread *thread)
@@ -163,14 +76,15 @@ static bool passes_image_filter(const struct filter *filter, const struct kp_sam
     return !filter->images.count;
 }
 
-static void store(struct recorder *recorder, const struct kp_sample *sample)
+/* The row's block is NULL if the sample was dropped. */
+static struct kp_stored_row store(struct recorder *recorder, const struct kp_sample *sample)
 {
-    if (recorder->batch->items > 4 * LARGEST_BATCH) /* the writer is stuck */
-        kp_batch_drop_sample(recorder->batch, KP_DROPPED_DISK);
-    else if (passes_image_filter(recorder->filter, sample))
-        kp_batch_add_sample(recorder->batch, sample);
-    else
-        kp_batch_drop_sample(recorder->batch, KP_DROPPED_FILTERED);
+    bool writer_stuck = recorder->batch->items > 4 * LARGEST_BATCH;
+
+    if (!writer_stuck && passes_image_filter(recorder->filter, sample))
+        return kp_batch_add_sample(recorder->batch, sample);
+    kp_batch_drop_sample(recorder->batch, writer_stuck ? KP_DROPPED_DISK : KP_DROPPED_FILTERED);
+    return (struct kp_stored_row){0};
 }
 
 /* The last try. No raw address is stored: it would tell where the kernel lies, and mean nothing. */
@@ -213,40 +127,61 @@ static void release_held(struct recorder *recorder, uint64_t before)
     recorder->held.count = kept;
 }
 
-enum kp_context recorder_sample(struct recorder *recorder, const struct sample_record *record)
+static bool is_all_in_kernel_text(const struct recorder *recorder, const struct stack *stack)
 {
-    struct kp_sample sample = {
-        .event = record->event, .cpu = record->cpu, .count = 1, .weight = record->period};
-    struct thread *thread = tasks_get(&recorder->tasks, record->tgid, record->tid);
-    timeline_advance(&recorder->timeline, record->time);
-    bool running = timeline_slice_at(&recorder->timeline, record->time, &sample.slice);
-    recorder->timeline.received += running;
-    if (!running || !passes_task_filter(recorder, thread)) {
-        kp_batch_drop_sample(recorder->batch, running ? KP_DROPPED_FILTERED : KP_DROPPED_PAUSED);
-        return KP_CONTEXT_UNKNOWN;
-    }
+    for (size_t i = 0; i < stack->depth; i++)
+        if (stack->frames[i].region != &recorder->kernel.kernel_region)
+            return false;
+    return true;
+}
+
+static enum kp_context add_sample(struct recorder *recorder, const struct sample_record *record,
+                                  struct thread *thread, struct kp_slice slice)
+{
     struct stack stack;
-    memset(&stack.depth, 0, sizeof stack - offsetof(struct stack, depth));
-    if (record->in_guest)
-        stack.frames[stack.depth++] = (struct kp_frame){&recorder->guest, 0};
-    else
-        resolve(recorder, &stack, thread->process, record);
-    sample.context = classify(&stack, record);
-    if (stack.cut)
-        stack.frames[stack.depth++] = (struct kp_frame){&recorder->cut, 0};
+
+    stack_resolve(&stack, recorder, thread->process, record);
     memcpy(thread->task.program, thread->process->program, sizeof thread->task.program);
-    sample.task = &thread->task;
-    sample.frames = stack.frames;
-    sample.depth = stack.depth;
+    struct kp_sample sample = {stack.frames,  stack.depth, &thread->task,
+                               record->event, slice,       record->cpu,
+                               stack.context, 1,           record->period};
+
     if (stack.unplaced && record->time >= recorder->loading_since &&
         recorder->held.count < MOST_HELD) {
         hold(recorder, &sample, record->time);
-        return sample.context;
+        return stack.context;
     }
     if (stack.unplaced)
         settle_unplaced(recorder, stack.frames, stack.depth, record->time);
-    store(recorder, &sample);
-    return sample.context;
+    struct kp_stored_row row = store(recorder, &sample);
+
+    if (stack.context == KP_CONTEXT_IDLE && is_all_in_kernel_text(recorder, &stack))
+        repeats_note(&recorder->repeats, record, slice, row);
+    return stack.context;
+}
+
+enum kp_context recorder_sample(struct recorder *recorder, const struct sample_record *record)
+{
+    struct kp_slice slice;
+
+    timeline_advance(&recorder->timeline, record->time);
+    if (!timeline_slice_at(&recorder->timeline, record->time, &slice)) {
+        kp_batch_drop_sample(recorder->batch, KP_DROPPED_PAUSED);
+        return KP_CONTEXT_UNKNOWN;
+    }
+    recorder->timeline.received++;
+    const struct kp_stored_row *like = repeats_find(&recorder->repeats, record, slice);
+
+    if (like) {
+        kp_batch_repeat_sample(recorder->batch, *like, record->period);
+        return KP_CONTEXT_IDLE;
+    }
+    struct thread *thread = tasks_get(&recorder->tasks, record->tgid, record->tid);
+
+    if (passes_task_filter(recorder, thread))
+        return add_sample(recorder, record, thread, slice);
+    kp_batch_drop_sample(recorder->batch, KP_DROPPED_FILTERED);
+    return KP_CONTEXT_UNKNOWN;
 }
 
 void recorder_count(struct recorder *recorder, enum kp_counter counter, uint64_t amount)
@@ -311,6 +246,7 @@ struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struc
     uint64_t counters[KP_COUNTERS], now = recorder->timeline.now;
     timeline_cut(&recorder->timeline);
     release_held(recorder, everything ? KP_FOREVER : recorder->loading_since);
+    repeats_forget(&recorder->repeats);
     keeper_collect(&recorder->keeper, batch, &recorder->kernel, due);
     if (!recorder->held.count && now > GRACE)
         kernel_map_prune(&recorder->kernel, now - GRACE);
@@ -322,4 +258,11 @@ struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struc
     memcpy(batch->run.counters, counters, sizeof counters);
     recorder->batch = kp_batch_create();
     return batch;
+}
+
+void recorder_discard_batch(struct recorder *recorder)
+{
+    repeats_forget(&recorder->repeats);
+    kp_batch_destroy(recorder->batch);
+    recorder->batch = kp_batch_create();
 }

@@ -4,6 +4,7 @@
 
 #include "binaries.h"
 #include "landmarks.h"
+#include "repeats.h"
 #include "timeline.h"
 
 /* A batch of this many nodes and rows is written early, which bounds the daemon's memory. */
@@ -40,6 +41,7 @@ struct recorder {
 
     struct kp_batch *batch;
     struct binaries binaries;
+    struct repeats repeats;
     KP_VEC(struct held_sample *) held;
     struct kp_region unknown_kernel, unknown_user, guest, cut;
     uint32_t self;
@@ -64,5 +66,7 @@ void recorder_remark(struct recorder *recorder, const char *text);
 void recorder_caught_up(struct recorder *recorder, uint64_t time);
 /* Ends the batch and starts the next. With `everything`, no sample is held back. */
 struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struct keepsakes *due);
+/* Starts the batch afresh, books and all. */
+void recorder_discard_batch(struct recorder *recorder);
 
 #endif

@@ -57,10 +57,8 @@ struct kp_error *session_reset(struct daemon *daemon)
 {
     struct recorder *recorder = daemon->recorder;
 
-    if (!kp_succeeded(daemon_flush(daemon))) {
-        kp_batch_destroy(recorder->batch);
-        recorder->batch = kp_batch_create();
-    }
+    if (!kp_succeeded(daemon_flush(daemon)))
+        recorder_discard_batch(recorder);
     KP_TRY(kp_writer_reset(daemon->scribe.writer));
     return begin_next(daemon, recorder->run.end);
 }

@@ -14,16 +14,47 @@ static void binary_put(struct tasks *tasks, struct binary *binary)
         kp_vec_push(&tasks->retired, binary);
 }
 
+/* `original` may be NULL. */
+static struct layout *layout_create(const struct layout *original)
+{
+    struct layout *layout = KP_NEW(struct layout);
+
+    layout->references = 1;
+    for (size_t i = 0; original && i < original->mappings.count; i++) {
+        original->mappings.at[i].binary->references++;
+        kp_vec_push(&layout->mappings, original->mappings.at[i]);
+    }
+    return layout;
+}
+
+static void layout_put(struct tasks *tasks, struct layout *layout)
+{
+    if (--layout->references)
+        return;
+    KP_EACH(mapping, &layout->mappings)
+        binary_put(tasks, mapping->binary);
+    free(layout->mappings.at);
+    free(layout);
+}
+
+static struct layout *layout_to_change(struct process *process)
+{
+    if (process->layout->references > 1) {
+        process->layout->references--;
+        process->layout = layout_create(process->layout);
+    }
+    return process->layout;
+}
+
 static struct process *process_create(uint32_t tgid, const struct process *parent)
 {
     struct process *process = KP_NEW(struct process);
+
     process->tgid = tgid;
-    if (!parent)
-        return process;
-    memcpy(process->program, parent->program, sizeof process->program);
-    KP_EACH(mapping, &parent->mappings) {
-        mapping->binary->references++;
-        kp_vec_push(&process->mappings, *mapping);
+    process->layout = parent ? parent->layout : layout_create(NULL);
+    if (parent) {
+        process->layout->references++;
+        memcpy(process->program, parent->program, sizeof process->program);
     }
     return process;
 }
@@ -36,9 +67,7 @@ static void set_process(struct tasks *tasks, struct thread *thread, struct proce
         process->references++;
     if (!old || --old->references)
         return;
-    KP_EACH(mapping, &old->mappings)
-        binary_put(tasks, mapping->binary);
-    free(old->mappings.at);
+    layout_put(tasks, old->layout);
     free(old);
 }
 
@@ -116,18 +145,18 @@ void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
 }
 
 /* Takes start..end out of the mappings, and returns the place for one that covers it. */
-static size_t make_room(struct tasks *tasks, struct process *process, uint64_t start, uint64_t end)
+static size_t make_room(struct tasks *tasks, struct layout *layout, uint64_t start, uint64_t end)
 {
-    size_t at = kp_vec_count_up_to(&process->mappings, end, start);
-    while (at < process->mappings.count && process->mappings.at[at].start < end) {
-        struct mapping old = process->mappings.at[at];
-        kp_vec_erase(&process->mappings, at, 1);
+    size_t at = kp_vec_count_up_to(&layout->mappings, end, start);
+    while (at < layout->mappings.count && layout->mappings.at[at].start < end) {
+        struct mapping old = layout->mappings.at[at];
+        kp_vec_erase(&layout->mappings, at, 1);
         old.binary->references += (unsigned)(old.start < start) + (unsigned)(old.end > end);
         if (old.start < start)
-            kp_vec_insert(&process->mappings, at++,
+            kp_vec_insert(&layout->mappings, at++,
                           (struct mapping){old.start, start, old.offset, old.binary});
         if (old.end > end)
-            kp_vec_insert(&process->mappings, at,
+            kp_vec_insert(&layout->mappings, at,
                           (struct mapping){end, old.end, old.offset + end - old.start, old.binary});
         binary_put(tasks, old.binary);
     }
@@ -148,15 +177,18 @@ void tasks_apply_mapping(struct tasks *tasks, const struct mapping_record *recor
                         .mapped_at = record->time};
     if (!process->program[0] && *path == '/') /* exec maps the program before anything else */
         kp_copy_string(process->program, sizeof process->program, binary->image.name);
-    kp_vec_insert(&process->mappings, make_room(tasks, process, record->start, record->end),
+    struct layout *layout = layout_to_change(process);
+
+    kp_vec_insert(&layout->mappings, make_room(tasks, layout, record->start, record->end),
                   (struct mapping){record->start, record->end, record->offset, binary});
 }
 
 const struct mapping *process_mapping_at(const struct process *process, uint64_t address)
 {
-    size_t below = kp_vec_count_up_to(&process->mappings, start, address);
-    return below && address < process->mappings.at[below - 1].end ? &process->mappings.at[below - 1]
-                                                                  : NULL;
+    const struct layout *layout = process->layout;
+    size_t below = kp_vec_count_up_to(&layout->mappings, start, address);
+    return below && address < layout->mappings.at[below - 1].end ? &layout->mappings.at[below - 1]
+                                                                 : NULL;
 }
 
 /* The numbered entries of a directory in /proc. */

@@ -18,12 +18,18 @@ struct mapping {
     struct binary *binary;
 };
 
+/* A forked process shares its parent's until one of them maps something. */
+struct layout {
+    unsigned references;
+    KP_VEC(struct mapping) mappings;
+};
+
 struct process {
     unsigned references;
     uint32_t tgid;
     int64_t group; /* the process group; 0 until it is needed */
     char program[64];
-    KP_VEC(struct mapping) mappings;
+    struct layout *layout;
 };
 
 struct thread {

@@ -38,12 +38,6 @@ static inline uint64_t kp_hash_pair(uint32_t high, uint32_t low)
 uint64_t kp_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 uint64_t kp_hash_string(uint64_t hash, const char *text);
 
-static inline void kp_index_prefetch(const struct kp_index *index, uint64_t hash)
-{
-    if (index->slots)
-        __builtin_prefetch(&index->slots[hash & index->mask]);
-}
-
 /* The next candidate at or after *position, or KP_NONE. */
 static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash,
                                      uint32_t *position)

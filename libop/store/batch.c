@@ -37,14 +37,24 @@ static struct kp_block *block_for(struct kp_batch *batch, const struct kp_region
     return *kp_vec_last(&batch->blocks);
 }
 
-void kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
+struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
 {
     struct kp_block *block = block_for(batch, sample->frames[0].region);
     batch->items -= block->nodes.count + block->rows.count;
-    kp_block_add(block, sample);
+    uint32_t row = kp_block_add(block, sample);
     batch->items += block->nodes.count + block->rows.count;
     batch->run.counters[KP_RECEIVED] += sample->count;
     batch->run.counters[KP_STORED] += sample->count;
+    return (struct kp_stored_row){block, row};
+}
+
+void kp_batch_repeat_sample(struct kp_batch *batch, struct kp_stored_row like, uint64_t weight)
+{
+    like.block->rows.at[like.row].count++;
+    like.block->rows.at[like.row].weight += weight;
+    like.block->samples++;
+    batch->run.counters[KP_RECEIVED]++;
+    batch->run.counters[KP_STORED]++;
 }
 
 void kp_batch_drop_sample(struct kp_batch *batch, enum kp_counter cause)

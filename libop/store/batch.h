@@ -10,6 +10,11 @@ struct kp_load {
     uint64_t time;
 };
 
+struct kp_stored_row {
+    struct kp_block *block;
+    uint32_t row;
+};
+
 struct kp_batch {
     struct kp_run run; /* its counters are what this batch adds */
     KP_VEC(struct kp_block *) blocks;
@@ -24,7 +29,9 @@ void kp_batch_destroy(struct kp_batch *batch);
 KP_DEFINE_AUTO(kp_batch)
 
 /* Adds the sample to its image's block, and counts it as received and stored. */
-void kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample);
+struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample);
+/* The same for one more sample like those in a row of this batch. */
+void kp_batch_repeat_sample(struct kp_batch *batch, struct kp_stored_row like, uint64_t weight);
 /* Counts a sample as received, and as dropped for `cause`. */
 void kp_batch_drop_sample(struct kp_batch *batch, enum kp_counter cause);
 /* Gives a module its file, and records that it was loaded at `time`, or before it if that is 0. */

@@ -1,5 +1,10 @@
 #include "store/block.h"
 
+/* Most samples have an earlier one's stack, or differ from it in the innermost frame alone. */
+enum {
+    LIKELY_MISSING = 2
+};
+
 struct kp_region kp_region_make(const struct kp_image *image, const char *section)
 {
     uint64_t image_hash = kp_image_hash(image);
@@ -21,10 +26,9 @@ struct kp_block *kp_block_create(void)
 void kp_block_seal(struct kp_block *block)
 {
     kp_index_release(&block->region_index);
-    kp_index_release(&block->node_index);
+    kp_paths_release(&block->paths);
     kp_index_release(&block->task_index);
     kp_index_release(&block->group_index);
-    kp_index_release(&block->callers_index);
     kp_vec_release(&block->last_rows);
 }
 
@@ -69,59 +73,37 @@ static uint32_t add_region(struct kp_block *block, const struct kp_region *regio
     return kp_index_add(&block->region_index, region->hash, kp_vec_push(&block->regions, copy));
 }
 
-static uint32_t add_node(struct kp_block *block, struct kp_node node)
+/* `hashes[i]` is that of the path from the outermost frame to frames[i]. */
+static void hash_paths(const struct kp_sample *sample, struct kp_path_hash *hashes)
 {
-    /* A new path's nodes are added in a row, so the child is most often right behind its parent. */
-    uint32_t next = node.parent + 1;
-    if (next < block->nodes.count && memcmp(&block->nodes.at[next], &node, sizeof node) == 0)
-        return next;
-    if (next == block->nodes.count)
-        return kp_vec_push(&block->nodes, node);
-    uint64_t hash = kp_hash_mix(kp_hash_pair(node.parent, node.region), node.offset);
-    KP_INDEX_EACH(i, &block->node_index, hash)
-        if (memcmp(&block->nodes.at[i], &node, sizeof node) == 0)
-            return i;
-    return kp_index_add(&block->node_index, hash, kp_vec_push(&block->nodes, node));
+    struct kp_path_hash hash = {0};
+
+    for (size_t i = sample->depth; i--;)
+        hashes[i] = hash =
+            kp_path_extend(hash, sample->frames[i].region->hash, sample->frames[i].offset);
 }
 
-static bool is_path(const struct kp_block *block, uint32_t node, const struct kp_frame *frames,
-                    size_t depth)
-{
-    for (; depth && node != KP_NONE; depth--, frames++, node = block->nodes.at[node].parent)
-        if (block->nodes.at[node].offset != frames->offset ||
-            block->regions.at[block->nodes.at[node].region].hash != frames->region->hash)
-            return false;
-    return !depth && node == KP_NONE;
-}
-
-/* Most samples differ from an earlier one in the innermost frame alone, so callers are looked up
- * whole. */
-static uint32_t add_callers(struct kp_block *block, const struct kp_frame *frames, size_t depth,
-                            uint64_t hash)
+/* Finds the longest path that is there already, and adds the frames inside it. */
+static uint32_t add_stack(struct kp_block *block, const struct kp_sample *sample,
+                          const struct kp_path_hash *hashes)
 {
     const struct kp_region *last = NULL;
     uint32_t node = KP_NONE, region = 0;
+    size_t missing = 0;
 
-    KP_INDEX_EACH(i, &block->callers_index, hash)
-        if (is_path(block, i, frames, depth))
-            return i;
-    while (depth--) {
-        if (frames[depth].region != last) {
-            last = frames[depth].region;
-            region = add_region(block, last);
-        }
-        node = add_node(block, (struct kp_node){node, region, frames[depth].offset});
+    for (; missing < sample->depth &&
+           (node = kp_paths_find(&block->paths, hashes[missing])) == KP_NONE;
+         missing++)
+        for (size_t i = LIKELY_MISSING; missing + 1 == LIKELY_MISSING && i < sample->depth; i++)
+            kp_paths_prefetch(&block->paths, hashes[i]);
+    while (missing--) {
+        const struct kp_frame *frame = &sample->frames[missing];
+        if (frame->region != last)
+            region = add_region(block, last = frame->region);
+        node = kp_vec_push(&block->nodes, (struct kp_node){node, region, frame->offset});
+        kp_paths_add(&block->paths, hashes[missing], node);
     }
-    return kp_index_add(&block->callers_index, hash, node);
-}
-
-static uint64_t hash_callers(const struct kp_sample *sample)
-{
-    uint64_t hash = 0;
-
-    for (size_t i = 1; i < sample->depth; i++)
-        hash = kp_hash_mix(hash, sample->frames[i].region->hash + sample->frames[i].offset);
-    return hash;
+    return node;
 }
 
 static uint32_t add_task(struct kp_block *block, const struct kp_task *task)
@@ -172,33 +154,38 @@ static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample
     return kp_index_add(&block->group_index, hash, kp_vec_push(&block->groups, group));
 }
 
-void kp_block_add(struct kp_block *block, const struct kp_sample *sample)
+/* Encoding sorts and merges the rows, which is cheaper than an index of them. Only a group's last
+ * row is added to, so that a CPU that spins does not fill memory. */
+static uint32_t add_row(struct kp_block *block, struct kp_row row)
 {
-    uint64_t callers = hash_callers(sample);
+    if (row.group == block->last_rows.count)
+        kp_vec_push(&block->last_rows, (struct kp_last_row){.node = KP_NONE});
+    struct kp_last_row *last = &block->last_rows.at[row.group];
 
-    kp_index_prefetch(&block->callers_index, callers);
+    if (last->node != row.node) {
+        *last = (struct kp_last_row){kp_vec_push(&block->rows, row), row.node};
+        return last->row;
+    }
+    block->rows.at[last->row].count += row.count;
+    block->rows.at[last->row].weight += row.weight;
+    return last->row;
+}
+
+uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample)
+{
+    struct kp_path_hash hashes[KP_DEEPEST_STACK];
+
+    hash_paths(sample, hashes);
+    for (size_t i = 0; i < LIKELY_MISSING && i < sample->depth; i++)
+        kp_paths_prefetch(&block->paths, hashes[i]);
     /* The innermost frame's region comes first, so that its image is the block's first. */
-    struct kp_node leaf = {KP_NONE, add_region(block, sample->frames->region),
-                           sample->frames->offset};
-    struct kp_row row = {add_group(block, sample), 0, sample->count, sample->weight};
-
-    if (sample->depth > 1)
-        leaf.parent = add_callers(block, sample->frames + 1, sample->depth - 1, callers);
-    row.node = add_node(block, leaf);
-    struct kp_row *last =
-        row.group < block->last_rows.count ? &block->rows.at[block->last_rows.at[row.group]] : NULL;
+    if (!block->regions.count)
+        add_region(block, sample->frames->region);
+    uint32_t group = add_group(block, sample);
 
     block->samples += sample->count;
-    /* Encoding sorts and merges the rows, which is cheaper than an index of them. This is for idle
-     * CPUs. */
-    if (last && last->node == row.node) {
-        last->count += row.count;
-        last->weight += row.weight;
-        return;
-    }
-    if (!last)
-        kp_vec_add(&block->last_rows);
-    block->last_rows.at[row.group] = kp_vec_push(&block->rows, row);
+    return add_row(block, (struct kp_row){group, add_stack(block, sample, hashes), sample->count,
+                                          sample->weight});
 }
 
 void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,

@@ -7,6 +7,7 @@
 #define KP_STORE_BLOCK_H
 
 #include "store/frame.h"
+#include "store/paths.h"
 
 #define KP_DEEPEST_STACK 1024
 /* Writers start a new block at a quarter of this; readers refuse more nodes or rows. */
@@ -48,7 +49,7 @@ struct kp_slice {
 };
 
 struct kp_sample {
-    const struct kp_frame *frames; /* innermost first; at least one */
+    const struct kp_frame *frames; /* innermost first; 1 to KP_DEEPEST_STACK */
     size_t depth;
     const struct kp_task *task;
     const struct kp_event_info *event;
@@ -79,6 +80,10 @@ struct kp_row {
     uint64_t count, weight;
 };
 
+struct kp_last_row {
+    uint32_t row, node;
+};
+
 struct kp_block {
     /* The head. */
     KP_VEC(struct kp_image) images; /* the first is the one that was hit */
@@ -95,8 +100,9 @@ struct kp_block {
     KP_VEC(struct kp_row) rows; /* until it is encoded, a stack may have several in a group */
 
     /* Only while samples are being added. */
-    struct kp_index region_index, node_index, callers_index, task_index, group_index;
-    KP_VEC(uint32_t) last_rows; /* by group */
+    struct kp_paths paths;
+    struct kp_index region_index, task_index, group_index;
+    KP_VEC(struct kp_last_row) last_rows; /* by group */
 };
 
 struct kp_region kp_region_make(const struct kp_image *image, const char *section);
@@ -106,7 +112,8 @@ struct kp_block *kp_block_create(void);
 void kp_block_destroy(struct kp_block *block);
 KP_DEFINE_AUTO(kp_block)
 
-void kp_block_add(struct kp_block *block, const struct kp_sample *sample);
+/* Returns the row that has the sample. */
+uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample);
 /* Adds a row of a decoded block, under another slice. */
 void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,
                       struct kp_slice slice);

@@ -10,6 +10,7 @@
 #define DISCARDED "samples/.discarded"
 #define RESERVE ".reserve"
 #define RESERVE_SIZE (64 << 10)
+#define MOST_UNSYNCED 64
 
 bool kp_restrict_new_files(void)
 {
@@ -106,28 +107,65 @@ struct kp_error *kp_writer_begin(struct kp_writer *writer)
                            "'kp_control --save=NAME' sets that session aside");
 }
 
-static struct kp_error *append(int session, const char *name, enum kp_file_kind kind,
-                               struct kp_extent *file, const struct kp_buf *block)
+/* A file whose new block is on its way to the disk. */
+struct unsynced {
+    int fd;
+    char *name;
+    bool fresh;
+};
+
+/* All files are written before any is synced, so that a journalling file system commits once. */
+struct appending {
+    int session;
+    KP_VEC(struct unsynced) files;
+};
+
+static void close_files(struct appending *appending)
 {
-    KP_AUTO_FD int fd = kp_dir_open(session, name, O_WRONLY | O_CREAT);
+    KP_EACH(file, &appending->files) {
+        kp_close(&file->fd);
+        free(file->name);
+    }
+    kp_vec_release(&appending->files);
+}
+
+static struct kp_error *sync_files(struct appending *appending)
+{
+    KP_EACH(file, &appending->files)
+        if (fdatasync(file->fd) != 0 ||
+            (file->fresh && !kp_dir_sync_parent(appending->session, file->name)))
+            return kp_error_os(errno, "cannot write %s", file->name);
+    close_files(appending);
+    return NULL;
+}
+
+static struct kp_error *append(struct appending *appending, const char *name,
+                               enum kp_file_kind kind, struct kp_extent *file,
+                               const struct kp_buf *block)
+{
+    KP_AUTO_FD int fd = kp_dir_open(appending->session, name, O_WRONLY | O_CREAT);
     KP_AUTO_BUF struct kp_buf header = {0};
     uint64_t size = fd < 0 ? 0 : kp_file_size(fd),
              start = KP_MAX(file->length, KP_FILE_HEADER_SIZE);
     bool fresh = !file->length || size < KP_FILE_HEADER_SIZE;
+
     kp_frame_put_file_header(&header, kind);
     bool written = fd >= 0 && (!fresh || kp_write_all(fd, header.data, header.size)) &&
                    (size == start || ftruncate(fd, (off_t)start) == 0) &&
                    lseek(fd, (off_t)start, SEEK_SET) >= 0 &&
-                   kp_write_all(fd, block->data, block->size) && fdatasync(fd) == 0 &&
-                   (!fresh || kp_dir_sync_parent(session, name));
+                   kp_write_all(fd, block->data, block->size);
+
     if (!written)
         return kp_error_os(errno, "cannot write %s", name);
     file->length = start + block->size;
-    return NULL;
+    sync_file_range(fd, 0, 0,
+                    SYNC_FILE_RANGE_WRITE); /* only a head start; the sync reports errors */
+    kp_vec_push(&appending->files, (struct unsynced){kp_take_fd(&fd), kp_strdup(name), fresh});
+    return appending->files.count < MOST_UNSYNCED ? NULL : sync_files(appending);
 }
 
-static struct kp_error *append_samples(struct kp_writer *writer, const struct kp_block *block,
-                                       uint64_t now)
+static struct kp_error *append_samples(struct kp_writer *writer, struct appending *appending,
+                                       const struct kp_block *block, uint64_t now)
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
     KP_EACH(image, &block->images)
@@ -136,7 +174,7 @@ static struct kp_error *append_samples(struct kp_writer *writer, const struct kp
     KP_AUTO_FREE char *name = kp_entry_file_name(entry);
     kp_block_encode(block, &bytes);
     entry->samples += block->samples;
-    return append(writer->session, name, KP_FILE_SAMPLES, &entry->file, &bytes);
+    return append(appending, name, KP_FILE_SAMPLES, &entry->file, &bytes);
 }
 
 /* Until it has samples no reader opens the file, so nothing here need be synced, or even work. */
@@ -150,19 +188,28 @@ static void add_load(struct kp_writer *writer, const struct kp_load *load, uint6
     kp_close(&fd);
 }
 
+static struct kp_error *append_journal(struct kp_writer *writer, struct appending *appending,
+                                       const struct kp_buf *journal)
+{
+    KP_AUTO_FREE char *name = kp_journal_file_name(&writer->manifest.journal);
+    KP_AUTO_BUF struct kp_buf bytes = {0};
+
+    kp_frame_put_block(&bytes, NULL, journal);
+    return append(appending, name, KP_FILE_JOURNAL, &writer->manifest.journal, &bytes);
+}
+
 static struct kp_error *append_batch(struct kp_writer *writer, const struct kp_batch *batch)
 {
+    KP_CLEANUP(close_files) struct appending appending = {writer->session};
+
     KP_EACH(load, &batch->loads)
         add_load(writer, load, batch->run.end);
     KP_EACH(block, &batch->blocks)
-        KP_TRY(append_samples(writer, *block, batch->run.end));
+        KP_TRY(append_samples(writer, &appending, *block, batch->run.end));
     kp_manifest_add_run(&writer->manifest, &batch->run);
-    if (!batch->journal.size)
-        return NULL;
-    KP_AUTO_FREE char *name = kp_journal_file_name(&writer->manifest.journal);
-    KP_AUTO_BUF struct kp_buf bytes = {0};
-    kp_frame_put_block(&bytes, NULL, &batch->journal);
-    return append(writer->session, name, KP_FILE_JOURNAL, &writer->manifest.journal, &bytes);
+    if (batch->journal.size)
+        KP_TRY(append_journal(writer, &appending, &batch->journal));
+    return sync_files(&appending);
 }
 
 struct kp_error *kp_writer_publish(struct kp_writer *writer)

@@ -60,8 +60,7 @@ static const char *take_sample(struct stage *stage)
             snprintf(text + length, sizeof text - (size_t)length, " %s+%jx",
                      block->images.at[block->regions.at[block->nodes.at[node].region].image].name,
                      (uintmax_t)block->nodes.at[node].offset);
-    kp_batch_destroy(batch);
-    stage->recorder->batch = kp_batch_create();
+    recorder_discard_batch(stage->recorder);
     return text;
 }
 
@@ -138,6 +137,55 @@ TEST(user_stacks_follow_fork_and_exec_and_are_cut_outside_code)
     assert_string_equal(SAMPLE(0x1010), "process [unknown]+0 [cut]+0");
 }
 
+TEST(a_forked_process_keeps_its_mappings_when_its_parent_changes_them)
+{
+    struct tasks *tasks = &STAGE->recorder->tasks;
+    struct mapping_record mapping = {
+        STAGE->now, 0x1000, 0x2000, 0, 0, 100, 100, kp_build_id_made_up(1), "/nowhere/old"};
+
+    tasks_apply_mapping(tasks, &mapping);
+    tasks_apply_change(tasks,
+                       &(struct task_record){TASK_FORKED, STAGE->now, 101, 101, 100, 100, NULL});
+    mapping.id = kp_build_id_made_up(2);
+    mapping.path = "/nowhere/new";
+    tasks_apply_mapping(tasks, &mapping);
+    assert_string_equal(SAMPLE(0x1010), "process new+10");
+    STAGE->tid = 101;
+    assert_string_equal(SAMPLE(0x1010), "process old+10");
+}
+
+static uint64_t samples_in_row(const struct stage *stage, size_t block, size_t row)
+{
+    return stage->recorder->batch->blocks.at[block]->rows.at[row].count;
+}
+
+TEST(idle_samples_count_as_repeats_only_if_all_is_the_same)
+{
+    const uint64_t idle[] = {KERNEL(WORK), KERNEL(WORK)},
+                   other[] = {KERNEL(WORK), KERNEL(WORK) + 1},
+                   in_module[] = {STAGE_MODULES + 4, KERNEL(WORK)};
+
+    STAGE->tid = 0;
+    for (int i = 0; i < 3; i++)
+        stage_sample(STAGE, idle, 2);
+    stage_sample(STAGE, other, 2);
+    STAGE->cpu = 1;
+    stage_sample(STAGE, other, 2);
+    stage_wait(STAGE, KP_SECOND);
+    stage_sample(STAGE, other, 2);
+    for (size_t row = 0; row < 4; row++)
+        assert_int_equal(samples_in_row(STAGE, 0, row), row ? 1 : 3);
+
+    struct module *first = load(STAGE, "a");
+
+    stage_sample(STAGE, in_module, 2);
+    recorder_remove_module(STAGE->recorder, first, STAGE->now++);
+    load(STAGE, "b");
+    stage_sample(STAGE, in_module, 2);
+    assert_int_equal(samples_in_row(STAGE, 1, 0), 1);
+    assert_int_equal(STAGE->recorder->batch->run.counters[KP_STORED], 8);
+}
+
 TEST(a_stack_at_the_limit_is_marked_as_cut)
 {
     STAGE->recorder->depth_limit = 2;
@@ -172,6 +220,8 @@ RUN_TESTS(STAGE_TEST(a_sample_gets_the_module_of_its_own_time),
           STAGE_TEST(generated_code_in_a_dead_module_is_labelled),
           STAGE_TEST(the_innermost_landmark_gives_the_context),
           STAGE_TEST(user_stacks_follow_fork_and_exec_and_are_cut_outside_code),
+          STAGE_TEST(a_forked_process_keeps_its_mappings_when_its_parent_changes_them),
+          STAGE_TEST(idle_samples_count_as_repeats_only_if_all_is_the_same),
           STAGE_TEST(a_stack_at_the_limit_is_marked_as_cut),
           STAGE_TEST(a_sample_waits_for_the_module_that_is_loading),
           STAGE_TEST(pauses_and_filters_keep_the_books))

@@ -134,9 +134,14 @@ TEST(a_newer_format_is_refused_but_a_compatible_feature_is_not)
 
 TEST(what_exceeds_the_limits_is_refused)
 {
-    uint64_t sum;
-    KP_AUTO_BUF struct kp_buf deep = file_of(1, KP_DEEPEST_STACK + 1, &sum);
+    KP_AUTO(kp_block) deepened = random_block(1, 1);
     KP_AUTO(kp_block) block = kp_block_create();
+    KP_AUTO_BUF struct kp_buf deep = {0};
+
+    for (uint32_t node = 0; node < KP_DEEPEST_STACK; node++)
+        kp_vec_push(&deepened->nodes, (struct kp_node){(uint32_t)deepened->nodes.count - 1});
+    kp_frame_put_file_header(&deep, KP_FILE_SAMPLES);
+    kp_block_encode(deepened, &deep);
 
     assert_refused(read_back(&deep, block), "exceed the limits");
     assert_forgery(KP_FILE_HEADER_SIZE, 12, KP_BODY_LIMIT + 1, "over the limit");
