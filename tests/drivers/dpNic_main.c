@@ -55,12 +55,13 @@ static DP_DISTINCT void dp_job_shares(void)
     dp_share_20(unit);
 }
 
-/* The same work at a fixed pace, so that a slower build uses more time each second. */
+/* The same work for each packet, at a fixed pace: a slower build uses more time each second. */
 static DP_DISTINCT void dp_job_paced(void)
 {
     u64 end = sched_clock() + 16 * NSEC_PER_MSEC;
 
     dp_job_shares();
+    dp_send_frame();
     while (sched_clock() < end)
         cpu_relax();
 }
@@ -110,7 +111,9 @@ static DP_DISTINCT void dp_job_tickless(void)
 static DP_DISTINCT void dp_job_irqs_off(void)
 {
     local_irq_disable();
-    DP_SPIN(50000);
+    /* A tracer goes by the clock, whatever the emulator does meanwhile. */
+    for (u64 end = sched_clock() + 50 * NSEC_PER_MSEC; sched_clock() < end;)
+        barrier();
     local_irq_enable();
 }
 

@@ -69,11 +69,12 @@ load guest
 
 @test "kp_diff finds the function that a rebuild made 20% slower, and no other" {
     recorded rebuild
-    run -0 --separate-stderr kp diff --format=json dpNic -i 'dp_share_*'
+    run -0 --separate-stderr kp diff --format=json --per=packet:dp0 dpNic -i 'dp_share_*'
     # The total grew too, by 6%, which is at the edge of what one run can show.
     same "$(jq -r '.rows[1:][] | select(.verdict != "noise").symbol' <<<"$output")" dp_share_30
-    run -1 kp diff dpNic --fail-over=5
-    has "$output" "dp_share_30 costs over 5% more"
+    near "$(jq '.rows[1].change_percent' <<<"$output")" 20 6
+    run -1 kp diff --per=packet:dp0 dpNic -i 'dp_share_*' --fail-over=12
+    has "$output" "dp_share_30 costs over 12% more"
 }
 
 @test "a file from another build is not used, and both ids are printed" {

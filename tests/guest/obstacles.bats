@@ -33,7 +33,7 @@ load guest
     export DIR=clock
     holds "$(end_of_samples) < $(<clock-at-stop) + 1"
     has "$(kp report)" "the clock was set back"
-    holds "$(samples dp_job_chain --inclusive dpNic) > 0 && $(samples dp_share_50 dpNic) == 0"
+    holds "$(samples dp_job_chain --inclusive dpNic) > 0 && $(samples dp_share_50 --inclusive dpNic) == 0"
     holds "$(samples dp_share_50 dpNic 'session:before-*') > 0"
     kp doctor --verify 'session:*'
 }

@@ -15,7 +15,8 @@ load guest
     confirmed=$(jq '.rows[] | select(.symbol == "dp_share_50").samples' ../confirmed.json)
     same "$(samples dp_share_50 dpNic)" "$confirmed"
     holds "$(samples dp_job_chain --inclusive dpNic) > 1000"
-    holds "$(<../panic-time) - $(end_of_samples) <= 5"
+    # The flush interval, and a write that may have been under way. The dump was over 7 s before.
+    holds "$(<../panic-time) - $(end_of_samples) <= 4 + 2"
 
     export DIR=session
     kp doctor --verify

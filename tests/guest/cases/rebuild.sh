@@ -1,11 +1,14 @@
 # shellcheck shell=dash
-# Edit, rebuild and reload, with one path for both builds.
+# Edit, rebuild and reload, with one path for both builds. They take turns, so that whatever else
+# the host does falls on both.
 kp_start --event=cpu-clock:2khz
 insmod /drivers/dpCore.ko
-for build in /drivers /drivers/slower; do
-    cp "$build/dpNic.ko" /tmp/dpNic.ko
-    insmod /tmp/dpNic.ko
-    kp_control --mark="$(basename "$build")"
-    job paced 750
-    rmmod dpNic
+for _ in 1 2 3; do
+    for build in /drivers /drivers/slower; do
+        cp "$build/dpNic.ko" /tmp/dpNic.ko
+        insmod /tmp/dpNic.ko
+        ip link set dp0 up
+        job paced 250
+        rmmod dpNic
+    done
 done
