@@ -78,8 +78,10 @@ noinst_LIBRARIES += libreport.a
 libreport_a_SOURCES = \
 	libop/profile/calls.c libop/profile/calls.h libop/profile/choosing.c \
 	libop/profile/diagnosis.c libop/profile/difference.c libop/profile/difference.h \
+	libop/profile/exposure.c libop/profile/exposure.h \
 	libop/profile/naming.c libop/profile/opening.c libop/profile/profile.c \
-	libop/profile/profile.h libop/profile/reading.c libop/profile/selection.c \
+	libop/profile/profile.h libop/profile/ranges.c libop/profile/reading.c \
+	libop/profile/selection.c \
 	libop/profile/selection.h libop/profile/totals.c libop/profile/totals.h \
 	libop/store/bundle.c libop/store/bundle.h libop/symbols/bfd_symbols.c \
 	libop/symbols/binary.c libop/symbols/binary.h libop/symbols/decoder.c \

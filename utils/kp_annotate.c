@@ -72,6 +72,7 @@ static struct kp_error *print_hot_lines(struct settings *settings, uint64_t want
     explain_missing_lines(profile);
     look_up_lines(profile);
     kp_totals_compute(&lines, profile, KP_BY(LINE));
+    kp_totals_merge_lines(&lines);
     uint32_t column = kp_profile_single_column(profile);
     struct amount_context context = {profile->columns.at[column].total.weight,
                                      profile->columns.at[column].event.unit, .divisor = 1};
@@ -80,7 +81,7 @@ static struct kp_error *print_hot_lines(struct settings *settings, uint64_t want
     sheet_column(&sheet, "image", spans_images(profile) ? "image name" : NULL, 15);
     sheet_column(&sheet, "symbol", "symbol name", 25);
     sheet_column(&sheet, "source", "source", 0);
-    sheet_column(&sheet, "inlined", "", 0);
+    add_inlining_columns(&sheet);
     KP_EACH(row, &lines.rows) {
         struct kp_line line = profile->lines.at[row->key[KP_BY_LINE]];
         const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
@@ -88,12 +89,6 @@ static struct kp_error *print_hot_lines(struct settings *settings, uint64_t want
             !kp_symbol_filter_takes(&report->filter, function) ||
             kp_total_share(&lines, row) < report->threshold)
             continue;
-        KP_AUTO_FREE char *helper = kp_equal(line.inner.file, line.own.file)
-                                        ? kp_strdup("")
-                                        : position_text(&line.inner, report->long_names);
-        KP_AUTO_FREE char *shown =
-            *helper ? kp_format(" /* inlined %s, %s */", line.inner.function, helper)
-                    : kp_strdup("");
         add_amount_cells(&sheet, report, kp_total_amounts(&lines, row)[column], &context);
         add_position_cell(&sheet, report, line.own);
         sheet_text(&sheet, image_text(report, profile, function->image));
@@ -101,7 +96,7 @@ static struct kp_error *print_hot_lines(struct settings *settings, uint64_t want
         annotator_check_source(annotator, row->key[KP_BY_SYMBOL]);
         sheet_text(&sheet, annotator_text_at(annotator, &profile->images.at[function->image]->image,
                                              &line.own));
-        sheet_shown_as(&sheet, helper, shown);
+        add_inlining_cells(&sheet, report, &lines, row);
     }
     return print_rows(&sheet, report, profile);
 }
@@ -180,11 +175,13 @@ static struct kp_error *print_files(const struct kp_cli *cli, struct settings *s
     explain_missing_lines(profile);
     look_up_lines(profile);
     kp_totals_compute(&lines, profile, KP_BY(LINE));
+    KP_AUTO_FREE bool *shown = KP_NEW_ARRAY(bool, profile->functions.count);
+
+    KP_EACH(row, &functions->rows)
+        shown[row->key[KP_BY_SYMBOL]] = true;
     KP_EACH(row, &lines.rows) {
         const char *path = profile->lines.at[row->key[KP_BY_LINE]].own.file;
-        if (*path && takes_file(settings, path) &&
-            kp_symbol_filter_takes(&settings->report.filter,
-                                   &profile->functions.at[row->key[KP_BY_SYMBOL]]))
+        if (*path && takes_file(settings, path) && shown[row->key[KP_BY_SYMBOL]])
             kp_sources_get(&annotator->sources, &profile->images.at[row->key[KP_BY_IMAGE]]->image,
                            path);
     }
@@ -257,8 +254,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     if (settings->hot_lines && *settings->hot_lines &&
         !kp_parse_number(settings->hot_lines, &wanted))
         return kp_error_usage("--hot-lines takes a whole number, not '%s'", settings->hot_lines);
-    if ((settings->format && !ranked) || (settings->output_dir && (settings->assembly || ranked)))
-        return kp_error_usage("--format goes with --hot-lines, and --output-dir with -s alone");
+    if ((settings->format && (settings->source || settings->assembly)) ||
+        (settings->output_dir && (settings->assembly || ranked)))
+        return kp_error_usage(
+            "--format goes with --hot-lines alone, and --output-dir with -s alone");
     if (!kp_cli_gave(cli, "context"))
         annotator->context = settings->whole      ? UINT32_MAX
                              : settings->assembly ? ASSEMBLY_CONTEXT

@@ -203,6 +203,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     if (*filters)
         kp_note(&cli->notes, "an archive holds its sessions' samples whole; the selection only "
                              "picks the binaries and sources that go with them");
+    selection.all_builds = true;
     umask(077);
     for (int tries = 1;; tries++) {
         KP_AUTO(kp_profile) profile = NULL;

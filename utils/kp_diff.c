@@ -3,12 +3,10 @@
 #include "base/file.h"
 
 #define DEFAULT_THRESHOLD 0.5
-#define KEEP (KP_KEEP_SLICES | KP_KEEP_JOURNAL)
-
 struct settings {
     struct report report;
     struct kp_selection_options selection;
-    char *by, *format, *output, *per;
+    char *by, *format, *per;
     double fail_over;
 };
 
@@ -24,30 +22,42 @@ static const struct kp_option options[] = {
      "hide rows that are smaller on both sides (0.5)"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
-    {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
+    {"output-file", 'o', KP_OPTION_TEXT, AT(report.output), "FILE", "write here, not to stdout"},
     {"symbols", 'l', KP_OPTION_IGNORED, 0, NULL, NULL},
     {0},
 };
+
+/* The newest build with samples in the selection, or the newest that is a namesake of `newer`. */
+static const struct kp_profile_image *last_build(const struct kp_profile *profile,
+                                                 const struct kp_profile_image *newer)
+{
+    const struct kp_profile_image *last = NULL;
+
+    KP_EACH(image, &profile->images)
+        if ((*image)->selected_samples && *image != newer &&
+            (!newer || kp_is_namesake(&(*image)->image, &newer->image)) &&
+            (!last || !kp_is_newer(last, *image)))
+            last = *image;
+    return last;
+}
 
 /* Narrows the two sides to the last two builds of the binary that both name. */
 static struct kp_error *select_last_builds(struct kp_selection sides[2])
 {
     KP_AUTO(kp_profile) profile = NULL;
-    const struct kp_profile_image *builds[2] = {NULL, NULL};
-    struct kp_selection quiet = sides[0];
-    quiet.notes = NULL;
-    KP_TRY(kp_profile_load_some(&quiet, 0, &profile));
-    KP_EACH(image, &profile->images)
-        builds[1] = (*image)->selected && (*image)->samples ? *image : builds[1];
-    KP_EACH(image, &profile->images)
-        if (builds[1] && *image != builds[1] && (*image)->samples &&
-            kp_is_namesake(&(*image)->image, &builds[1]->image) &&
-            (!builds[0] || !kp_is_newer(builds[0], *image)))
-            builds[0] = *image;
+    struct kp_selection all = sides[0];
+
+    all.notes = NULL;
+    all.all_builds = true;
+    KP_TRY(kp_profile_load_some(&all, 0, &profile));
+    const struct kp_profile_image *newer = last_build(profile, NULL),
+                                  *builds[] = {last_build(profile, newer), newer};
+
     if (!builds[0] || !builds[1])
         return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, "
-                            "or compare sessions: kp_diff session:OLD session:current",
-                            sides[0].values[KP_TAG_IMAGE].at[0]);
+                            "or compare sessions: kp_diff %s session:current",
+                            sides[0].values[KP_TAG_IMAGE].at[0],
+                            all.values[KP_TAG_ARCHIVE].count ? "archive:OLD" : "session:OLD");
     for (int i = 0; i < 2; i++)
         kp_strings_add(&sides[i].values[KP_TAG_BUILD], kp_build_id_text(&builds[i]->image.id).text);
     kp_note(sides[0].notes, "%s: comparing build %.8s with build %.8s", builds[1]->image.name,
@@ -66,11 +76,43 @@ static struct kp_error *select_build_of(const char *path, struct kp_selection *s
     return NULL;
 }
 
-static bool names_side(const char *word)
+/* Kinds of word, as bits. */
+enum {
+    BUILD = 1,
+    SESSION = 2,
+    ARCHIVE = 4,
+    MODULE_FILE = 8
+};
+
+static unsigned kind_of(const char *word)
 {
-    return strncasecmp(word, "session:", 8) == 0 || strncasecmp(word, "archive:", 8) == 0 ||
-           strncasecmp(word, "build:", 6) == 0 || kp_is_bundle_name(word) ||
-           kp_is_build_label(word);
+    if (strncasecmp(word, "build:", strlen("build:")) == 0 || kp_is_build_label(word))
+        return BUILD;
+    if (strncasecmp(word, "session:", strlen("session:")) == 0)
+        return SESSION;
+    if (strncasecmp(word, "archive:", strlen("archive:")) == 0 || kp_is_bundle_name(word))
+        return ARCHIVE;
+    return strstr(word, ".ko") ? MODULE_FILE : 0;
+}
+
+static size_t count_words(const struct kp_strings *words, unsigned kinds)
+{
+    size_t count = 0;
+
+    KP_EACH(word, words)
+        count += (kind_of(*word) & kinds) != 0;
+    return count;
+}
+
+/* The kinds of the words that are old and new, or of the one that is old. The rest are shared. */
+static unsigned find_side_kinds(const struct kp_strings *words)
+{
+    static const unsigned pairs[] = {BUILD, SESSION, ARCHIVE, SESSION | ARCHIVE, MODULE_FILE};
+
+    for (size_t i = 0; i < KP_COUNT(pairs); i++)
+        if (count_words(words, pairs[i]) == 2)
+            return pairs[i];
+    return count_words(words, BUILD) ? BUILD : SESSION;
 }
 
 /* The X of "until:X since:X", which selects nothing as one range; or NULL. */
@@ -87,54 +129,67 @@ static const char *find_turning_point(const struct kp_strings *words)
     return NULL;
 }
 
-/* Without braces, two sessions, archives, builds or module files are old and new; one is old. */
 static struct kp_error *select_sides(const struct kp_strings *words, struct kp_selection sides[2])
 {
     if (has_braces(words))
         return select_braces(words, sides);
     const char *moment = find_turning_point(words);
+    unsigned kinds = find_side_kinds(words);
+    size_t next = 0;
+
     if (moment)
         return kp_error_usage(
             "to compare the two sides of a moment, write { until:%s } { since:%s }", moment,
             moment);
-    size_t named = 0, files = 0, next = 0;
     KP_EACH(word, words) {
-        named += names_side(*word);
-        files += strstr(*word, ".ko") != NULL;
-    }
-    KP_EACH(word, words) {
-        bool own = names_side(*word) ? named <= 2 : !named && files == 2 && strstr(*word, ".ko");
+        bool own = kind_of(*word) & kinds;
         for (size_t i = 0; i < 2; i++)
             if (!own || i == next)
                 KP_TRY(kp_selection_add(&sides[i], *word));
-        if (own && !named)
+        if (own && kinds == MODULE_FILE)
             KP_TRY(select_build_of(*word, &sides[next]));
         next += own;
     }
-    if (named > 2 || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
+    bool left_over = count_words(words, ~kinds & (BUILD | SESSION)) > 1 ||
+                     count_words(words, ~kinds & ARCHIVE) > 1;
+
+    if (next > 2 || left_over || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
         return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
                               "session:NEW, or { OLD } { NEW }");
     return next ? NULL : select_last_builds(sides);
 }
 
+/* The first row, or the total, with this verdict that is over the limit; or NULL. */
+static const char *find_excess(const struct settings *settings,
+                               const struct kp_difference *difference, enum kp_verdict verdict)
+{
+    double factor = 1 + settings->fail_over / 100;
+    const struct kp_change *total = &difference->total;
+
+    KP_EACH(change, &difference->rows)
+        if (change->verdict == verdict && change->sides[1].rate > change->sides[0].rate * factor &&
+            change_is_shown(&settings->report, change))
+            return *change->symbol ? change->symbol : change->image;
+    return total->verdict == verdict && total->sides[1].rate > total->sides[0].rate * factor
+               ? "the total"
+               : NULL;
+}
+
 static struct kp_error *check_limit(const struct settings *settings,
                                     const struct kp_difference *difference)
 {
-    for (size_t i = 0; i <= difference->rows.count; i++) {
-        const struct kp_change *change =
-            i < difference->rows.count ? &difference->rows.at[i] : &difference->total;
-        bool counts = change == &difference->total || change_is_shown(&settings->report, change);
-        if (counts && change->significant &&
-            change->sides[1].rate > change->sides[0].rate * (1 + settings->fail_over / 100))
-            return kp_error_new("%s costs over %g%% more than before",
-                                !change->symbol   ? "the total"
-                                : *change->symbol ? change->symbol
-                                                  : change->image,
-                                settings->fail_over);
-    }
+    const char *sure = find_excess(settings, difference, KP_MORE),
+               *unsure = find_excess(settings, difference, KP_UNSURE);
+
     if (!kp_difference_is_judged(difference))
         return kp_error_new("--fail-over cannot be checked, as a side is too short to judge noise; "
                             "record 5 s or more");
+    if (sure)
+        return kp_error_new("%s costs over %g%% more than before", sure, settings->fail_over);
+    if (unsure)
+        return kp_error_new("%s seems to cost over %g%% more, but two runs or stretches cannot "
+                            "rule out noise; record three or more",
+                            unsure, settings->fail_over);
     return NULL;
 }
 
@@ -154,13 +209,15 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings,
     KP_TRY(parse_format(settings->format, &report->format));
     KP_TRY(kp_divisor_parse(settings->per, &report->divisor));
     KP_TRY(select_sides(&cli->words, sides));
-    KP_TRY(kp_error_prefix(kp_profile_load_some(&sides[0], KEEP, &older), "the old side"));
-    KP_TRY(kp_error_prefix(kp_profile_load_some(&sides[1], KEEP, &newer), "the new side"));
+    KP_TRY(
+        kp_error_prefix(kp_profile_load_some(&sides[0], KP_KEEP_EXPOSURE, &older), "the old side"));
+    KP_TRY(
+        kp_error_prefix(kp_profile_load_some(&sides[1], KP_KEEP_EXPOSURE, &newer), "the new side"));
     KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer}, report->by,
                                  &report->divisor));
     KP_TRY(check_some_change_is_shown(report, &difference));
-    KP_TRY(redirect_output(settings->output));
-    print_cost_difference(report, &difference, newer);
+    KP_TRY(redirect_output(report->output));
+    print_cost_difference(report, &difference, (struct kp_profile *[]){older, newer});
     fflush(stdout);
     return kp_cli_gave(cli, "fail-over") ? check_limit(settings, &difference) : NULL;
 }

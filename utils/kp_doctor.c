@@ -142,9 +142,9 @@ static struct kp_error *check_binaries(struct kp_cli *cli, struct kp_selection *
     }
     for (uint32_t i = 0; i < profile->images.count; i++) {
         const struct kp_profile_image *image = profile->images.at[i];
-        if (!image->selected || !image->samples)
+        if (!image->selected_samples)
             continue;
-        say(cli, GOOD, image->label, "%ju samples of build %s", (uintmax_t)image->samples,
+        say(cli, GOOD, image->label, "%ju samples of build %s", (uintmax_t)image->selected_samples,
             kp_build_id_text(&image->image.id).text);
         kp_profile_explain_lines(profile, i);
     }
@@ -183,6 +183,12 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
             session, entry, &(struct kp_block_visitor){NULL, count_samples, &found, &damage}));
         if (kp_snapshot_exists(session->dir, &entry->image))
             kp_note_error(&damage, kp_snapshot_load(session->dir, &entry->image, &table));
+        else if (entry->samples &&
+                 (entry->image.kind == KP_IMAGE_MODULE || entry->image.kind == KP_IMAGE_KERNEL))
+            say(cli, LIMITED, "names",
+                "the symbols of %s (build %.8s) are not in the session, so its functions have "
+                "names only with its file",
+                entry->image.name, kp_build_id_text(&entry->image.id).text);
     }
     KP_AUTO_STRINGS struct kp_strings calls = {0};
     kp_calls_list(session, &calls);

@@ -30,7 +30,8 @@ static const struct kp_option options[] = {
 static void print_pprof(struct kp_profile *profile, bool lines)
 {
     const struct kp_manifest *first = &profile->sessions.at[0]->manifest;
-    uint64_t start = KP_MAX(first->runs.count ? first->runs.at[0].start : 0, profile->range.start);
+    uint64_t start =
+        KP_MAX(first->runs.count ? first->runs.at[0].start : 0, profile->ranges.at[0].start);
     KP_AUTO_BUF struct kp_buf bytes = {0};
     encode_pprof(profile,
                  &(struct pprof_part){profile->cells.at,

@@ -84,7 +84,7 @@ static struct kp_error *post_profile(struct pusher *pusher, const struct pprof_p
 {
     const struct kp_profile *profile = pusher->profile;
     const struct kp_run *run = kp_profile_run_of(profile, part->cells->slice);
-    KP_AUTO_FREE char *type = pprof_type_name(&profile->columns.at[part->column].event);
+    KP_AUTO_FREE char *type = pprof_type_name(&profile->columns.at[part->column]);
     KP_AUTO_STRINGS struct kp_strings names = {0};
     KP_AUTO_BUF struct kp_buf encoded = {0};
     struct json_object *request = kp_allocated(json_object_new_object()),
@@ -144,28 +144,48 @@ static int compare_times(const void *left, const void *right, void *profile)
     return KP_COMPARE(slice_of(profile, left).start, slice_of(profile, right).start);
 }
 
-static int compare_stacks(const void *left, const void *right)
+/* A series is one event on one host and kernel. */
+static int compare_series(const struct kp_profile *profile, const struct kp_cell *a,
+                          const struct kp_cell *b)
+{
+    int order = KP_COMPARE(a->column, b->column);
+
+    if (order || a->slice == b->slice)
+        return order;
+    const struct kp_run *left = kp_profile_run_of(profile, a->slice),
+                        *right = kp_profile_run_of(profile, b->slice);
+
+    if (!left || !right || left == right)
+        return KP_COMPARE(!left, !right);
+    order = strcmp(left->host, right->host);
+    return order ? order : strcmp(left->release, right->release);
+}
+
+static int compare_stacks(const void *left, const void *right, void *profile)
 {
     const struct kp_cell *a = left, *b = right;
-    return a->column != b->column ? KP_COMPARE(a->column, b->column)
-           : a->node != b->node   ? KP_COMPARE(a->node, b->node)
-                                  : KP_COMPARE(a->context, b->context);
+    int order = compare_series(profile, a, b);
+
+    return order                ? order
+           : a->node != b->node ? KP_COMPARE(a->node, b->node)
+                                : KP_COMPARE(a->context, b->context);
 }
 
 static struct kp_error *send_window(struct pusher *pusher, struct kp_cell *cells, size_t count,
                                     struct kp_slice time)
 {
     size_t kept = 0;
-    qsort(cells, count, sizeof *cells, compare_stacks);
+
+    qsort_r(cells, count, sizeof *cells, compare_stacks, pusher->profile);
     for (size_t i = 0; i < count; i++) {
         pusher->samples += cells[i].amount.count;
-        if (kept && compare_stacks(&cells[kept - 1], &cells[i]) == 0)
+        if (kept && compare_stacks(&cells[kept - 1], &cells[i], pusher->profile) == 0)
             kp_amount_add(&cells[kept - 1].amount, cells[i].amount);
         else
             cells[kept++] = cells[i];
     }
     for (size_t start = 0, end = 0; start < kept; start = end) {
-        while (end < kept && cells[end].column == cells[start].column)
+        while (end < kept && compare_series(pusher->profile, &cells[start], &cells[end]) == 0)
             end++;
         KP_TRY(send_part(pusher, (struct pprof_part){cells + start, end - start, time,
                                                      cells[start].column, false}));
@@ -248,30 +268,47 @@ static struct kp_error *push_once(struct pusher *pusher, const struct kp_selecti
     selection->not_before = pusher->sent_until;
     KP_TRY(
         kp_profile_load(selection, KP_KEEP_STACKS | KP_KEEP_SLICES | KP_KEEP_CONTEXTS, &profile));
+    KP_AUTO_FREE char *reason =
+        profile->cells.count || pusher->sent_until ? NULL : kp_profile_why_empty(profile);
+
+    if (reason)
+        return kp_error_with_code(kp_error_new("no samples: %s", reason), ENOENT);
     pusher->profile = profile;
     return send_new_slices(pusher, selection->notes);
 }
 
-/* Each destination and selection has its own cursor, and only one process may use it. */
-static struct kp_error *open_cursor(struct pusher *pusher, const struct kp_cli *cli,
-                                    const char *url, const char *directory)
+/* Each destination and selection has a cursor of its own. */
+static char *cursor_name(const char *url, const char *tenant, const struct kp_selection *selection)
+{
+    KP_AUTO_BUF struct kp_buf key = {0};
+
+    kp_buf_printf(&key, "%s\n%s\n%d%d", url, tenant ? tenant : "", selection->options->no_idle,
+                  selection->options->exclude_dependent);
+    for (size_t tag = 0; tag < KP_TAGS; tag++)
+        KP_EACH(value, &selection->values[tag])
+            kp_buf_printf(&key, "\n%s:%s", kp_tag_name((enum kp_tag)tag), *value);
+    return kp_format("push-%08lx.cursor", crc32_z(0, key.data, key.size));
+}
+
+/* Only one process may use it. */
+static struct kp_error *open_cursor(struct pusher *pusher, const char *url,
+                                    const struct kp_selection *selection)
 {
     const struct settings *settings = pusher->settings;
-    KP_AUTO_FREE char *words = kp_strings_join(&cli->words, "\n"),
-                      *key = kp_format("%s\n%s\n%s", url,
-                                       settings->http.tenant ? settings->http.tenant : "", words);
-    KP_AUTO_FREE char *name =
-        kp_format("push-%08lx.cursor", crc32_z(0, (const Bytef *)key, strlen(key)));
-    KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const char *directory = selection->session_dir;
+    KP_AUTO_FREE char *name = cursor_name(url, settings->http.tenant, selection);
     KP_AUTO_BUF struct kp_buf text = {0};
+
     kp_restrict_new_files();
+    KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
     pusher->cursor = settings->cursor ? open(settings->cursor, O_RDWR | O_CREAT | O_CLOEXEC, 0640)
                      : dir < 0        ? -1
                                       : kp_dir_open(dir, name, O_RDWR | O_CREAT);
     if (pusher->cursor < 0 || !kp_read_rest(pusher->cursor, 64, &text))
         return kp_error_advise(kp_error_os(errno, "cannot open the cursor in %s",
                                            settings->cursor ? settings->cursor : directory),
-                               "name another file with --cursor");
+                               "check --session-dir, or name another file with --cursor");
     if (flock(pusher->cursor, LOCK_EX | LOCK_NB) != 0)
         return kp_error_new("another kp_push is sending this profile there; stop it first");
     if (text.size && !kp_parse_number(kp_buf_text(&text), &pusher->sent_until))
@@ -291,7 +328,7 @@ static struct kp_error *push(struct pusher *pusher, const struct kp_cli *cli,
     KP_AUTO_FREE char *url = kp_format("%.*s%s", (int)length, settings->url,
                                        strstr(settings->url, ENDPOINT) ? "" : ENDPOINT);
     KP_TRY(http_create(url, &settings->http, &cli->notes, &pusher->http));
-    KP_TRY(open_cursor(pusher, cli, url, selection->session_dir));
+    KP_TRY(open_cursor(pusher, url, selection));
     while (settings->follow) {
         struct kp_error *error = push_once(pusher, selection);
         if (error && error->code != EAGAIN && error->code != ENOENT)

@@ -6,7 +6,7 @@ struct settings {
     struct report report;
     struct kp_selection_options selection;
     struct kp_strings by, sort;
-    char *tree, *format, *output, *per;
+    char *tree, *format, *per;
     bool callgraph, inclusive, boundary, xml;
 };
 
@@ -28,7 +28,7 @@ static const struct kp_option options[] = {
     {"cost", 0, KP_OPTION_FLAG, AT(report.cost), NULL,
      "add estimated cycles or time, and the statistical error"},
     {"per", 0, KP_OPTION_TEXT, AT(per), "packet:IFACE",
-     "give costs for each packet or byte of a network interface"},
+     "give costs for each packet or byte of an interface, or each second"},
     {"debug-info", 'g', KP_OPTION_FLAG, AT(report.debug_info), NULL, "add source file and line"},
     {"show-address", 'w', KP_OPTION_FLAG, AT(report.show_address), NULL,
      "add each function's address"},
@@ -43,7 +43,7 @@ static const struct kp_option options[] = {
     {"long-filenames", 'f', KP_OPTION_FLAG, AT(report.long_names), NULL, "show whole paths"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
-    {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
+    {"output-file", 'o', KP_OPTION_TEXT, AT(report.output), "FILE", "write here, not to stdout"},
     {"xml", 'X', KP_OPTION_FLAG, AT(xml), NULL, NULL},
     {0},
 };
@@ -83,6 +83,42 @@ static struct kp_error *read_dimensions(struct settings *settings)
     return NULL;
 }
 
+static struct kp_error *refuse_unused(const struct kp_cli *cli, const char *view, const char *names)
+{
+    KP_AUTO_STRINGS struct kp_strings unused = {0};
+
+    kp_strings_add_list(&unused, names);
+    KP_EACH(name, &unused)
+        if (kp_cli_gave(cli, *name))
+            return kp_error_usage("--%s does not go with %s; leave it out", *name, view);
+    return NULL;
+}
+
+/* An option that a view has no use for is refused, and not passed over. */
+static struct kp_error *check_view(const struct kp_cli *cli, const struct settings *settings)
+{
+    const struct report *report = &settings->report;
+
+    KP_EACH(key, &report->order)
+        if ((settings->callgraph || settings->inclusive) && *key != SORT_SAMPLE &&
+            *key != SORT_SYMBOL)
+            return kp_error_usage("-c and --inclusive sort by sample or symbol only");
+    if (settings->callgraph)
+        return refuse_unused(cli, "-c", "accumulated");
+    if (settings->inclusive)
+        return refuse_unused(cli, "--inclusive", "accumulated,show-address");
+    if (settings->tree || settings->boundary)
+        return refuse_unused(cli, settings->tree ? "--tree" : "--boundary",
+                             "accumulated,show-address,sort,reverse-sort");
+    if (!has_braces(&cli->words))
+        return NULL;
+    if (report->by & ~(KP_BY(IMAGE) | KP_BY(SYMBOL) | KP_BY(LINE)))
+        return kp_error_usage(
+            "{ OLD } { NEW } matches by image, symbol or line; select the rest, as in cpu:0");
+    return refuse_unused(cli, "{ OLD } { NEW } (kp_diff compares costs)",
+                         "accumulated,show-address,debug-info,sort,reverse-sort,cost,per");
+}
+
 static struct kp_error *check(const struct kp_cli *cli, struct settings *settings)
 {
     int views =
@@ -102,7 +138,8 @@ static struct kp_error *check(const struct kp_cli *cli, struct settings *setting
         settings->report.threshold = DEFAULT_TREE_THRESHOLD;
     KP_TRY(parse_format(settings->format, &settings->report.format));
     KP_TRY(kp_divisor_parse(settings->per, &settings->report.divisor));
-    return read_dimensions(settings);
+    KP_TRY(read_dimensions(settings));
+    return check_view(cli, settings);
 }
 
 static struct kp_error *report_difference(struct kp_cli *cli, struct settings *settings,
@@ -113,14 +150,14 @@ static struct kp_error *report_difference(struct kp_cli *cli, struct settings *s
     KP_CLEANUP(kp_difference_release)
     struct kp_difference difference = {.whole = true, .filter = &settings->report.filter};
     KP_TRY(select_braces(&cli->words, sides));
-    KP_TRY(kp_profile_load_some(&sides[0], KP_KEEP_SLICES | KP_KEEP_JOURNAL, &older));
-    KP_TRY(kp_profile_load_some(&sides[1], KP_KEEP_SLICES | KP_KEEP_JOURNAL, &newer));
+    KP_TRY(kp_profile_load_some(&sides[0], KP_KEEP_EXPOSURE, &older));
+    KP_TRY(kp_profile_load_some(&sides[1], KP_KEEP_EXPOSURE, &newer));
     KP_TRY(kp_difference_compute(&difference, (struct kp_profile *[]){older, newer},
                                  settings->report.by & (KP_BY(SYMBOL) | KP_BY(LINE)),
                                  &settings->report.divisor));
     KP_TRY(check_some_change_is_shown(&settings->report, &difference));
-    KP_TRY(redirect_output(settings->output));
-    print_share_difference(&settings->report, &difference, newer);
+    KP_TRY(redirect_output(settings->report.output));
+    print_share_difference(&settings->report, &difference, (struct kp_profile *[]){older, newer});
     return NULL;
 }
 
@@ -137,11 +174,10 @@ static struct kp_error *report_one(struct kp_cli *cli, struct settings *settings
         return kp_error_usage("--boundary needs a driver, as in kp_report --boundary dpNic");
     KP_TRY(kp_profile_load_some(selection,
                                 (stacks ? KP_KEEP_STACKS : kp_keep_for(report->by)) |
-                                    (settings->per ? KP_KEEP_JOURNAL : 0),
+                                    (settings->per ? KP_KEEP_EXPOSURE : 0),
                                 &profile));
     if (stacks && kp_profile_last_run(profile) && !kp_profile_last_run(profile)->stack_depth)
         kp_note(&cli->notes, "this was recorded with --callgraph=0, so it has no stacks");
-    KP_TRY(redirect_output(settings->output));
     if (settings->tree)
         return print_tree(report, profile, kp_same_word(settings->tree, "callers"));
     return (settings->callgraph   ? print_callgraph

@@ -70,6 +70,12 @@ void kp_note(const struct kp_notes *notes, const char *format, ...)
     notes->emit(notes->context, text);
 }
 
+struct kp_error *kp_error_with_code(struct kp_error *error, int code)
+{
+    error->code = code;
+    return error;
+}
+
 bool kp_note_error(const struct kp_notes *notes, struct kp_error *error)
 {
     if (error)

@@ -23,6 +23,8 @@ KP_NEVER_NULL KP_PRINTF(2, 3) KP_RESULT kp_error_os(int code, const char *format
 /* These two pass NULL through. "PREFIX: message", and "message; ADVICE". */
 KP_PRINTF(2, 3) KP_RESULT kp_error_prefix(struct kp_error *error, const char *format, ...);
 KP_PRINTF(2, 3) KP_RESULT kp_error_advise(struct kp_error *error, const char *format, ...);
+/* Sets the code that callers tell it by, and returns it. */
+KP_RESULT kp_error_with_code(struct kp_error *error, int code);
 void kp_error_destroy(struct kp_error *error);
 KP_DEFINE_AUTO(kp_error)
 #define KP_AUTO_ERROR KP_CLEANUP(kp_error_cleanup)

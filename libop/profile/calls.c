@@ -1,12 +1,25 @@
 #include "profile/calls.h"
 
+static void mention_other_event(const struct kp_profile *profile, const struct kp_column *shown,
+                                const struct kp_event_info *other)
+{
+    KP_AUTO_FREE char *word = !kp_equal(shown->event.name, other->name)
+                                  ? kp_format("event:%s", other->name)
+                              : shown->event.unit_mask != other->unit_mask
+                                  ? kp_format("unit-mask:0x%02jx", (uintmax_t)other->unit_mask)
+                                  : kp_strdup("its session or time alone");
+
+    kp_note(profile->selection->notes, "this shows one event, %s; %s picks another", shown->label,
+            word);
+}
+
 uint32_t kp_profile_single_column(const struct kp_profile *profile)
 {
     uint32_t first = KP_NONE;
     for (uint32_t i = 0; i < profile->columns.count; i++) {
         if (profile->columns.at[i].total.count && first != KP_NONE) {
-            kp_note(profile->selection->notes, "this shows one event, %s; event:%s picks another",
-                    profile->columns.at[first].event.name, profile->columns.at[i].event.name);
+            mention_other_event(profile, &profile->columns.at[first],
+                                &profile->columns.at[i].event);
             break;
         }
         first = profile->columns.at[i].total.count ? i : first;
@@ -132,6 +145,8 @@ void kp_graph_build(struct kp_graph *graph, const struct kp_profile *profile,
         kp_amount_add(&graph->total, amount);
         kp_amount_add(&graph->self[path[depth - 1]], amount);
         for (size_t i = first; i < depth; i++) {
+            if (i > first && path[i] == path[i - 1])
+                continue;
             struct kp_edge *edge = edge_between(graph, &index, i ? path[i - 1] : KP_NONE, path[i]);
             if (stamps[path[i]] != stamp)
                 kp_amount_add(&graph->inclusive[path[i]], amount);

@@ -22,7 +22,8 @@ struct kp_edge {
     uint32_t stamp;
 };
 
-/* A function or an edge counts once for each sample, however often recursion repeats it. */
+/* A function or an edge counts once for each sample, however often recursion repeats it, and no
+ * function has an edge to itself. */
 struct kp_graph {
     struct kp_amount *self, *inclusive; /* by function */
     KP_VEC(struct kp_edge) edges;

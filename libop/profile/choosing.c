@@ -84,15 +84,19 @@ static void count_in_range(void *context, const struct kp_block *block)
 static uint64_t samples_in_range(const struct kp_profile *profile,
                                  const struct kp_profile_image *image)
 {
-    struct range_count count = {profile->range, 0};
+    const struct kp_selection *selection = profile->selection;
+    struct range_count count = {0};
 
-    if (!profile->range.start && profile->range.end == KP_FOREVER)
+    if (!selection->values[KP_TAG_SINCE].count && !selection->values[KP_TAG_UNTIL].count &&
+        !selection->not_before)
         return image->samples > 0;
-    KP_EACH(session, &profile->sessions) {
-        const struct kp_entry *entry = kp_manifest_find(&(*session)->manifest, &image->image);
+    for (size_t i = 0; i < profile->sessions.count; i++) {
+        const struct kp_session *session = profile->sessions.at[i];
+        const struct kp_entry *entry = kp_manifest_find(&session->manifest, &image->image);
+        count.range = profile->ranges.at[i];
         if (entry)
             kp_error_destroy(kp_session_read_file(
-                *session, entry, &(struct kp_block_visitor){NULL, count_in_range, &count, NULL}));
+                session, entry, &(struct kp_block_visitor){NULL, count_in_range, &count, NULL}));
     }
     return count.samples;
 }
@@ -147,8 +151,15 @@ static void choose(struct kp_profile *profile, struct kp_profile_image *image, c
             kp_format("%s is build %s, but these samples are of build %s; the file is not used",
                       word, kp_build_id_text(&file->id).text,
                       kp_build_id_text(&image->image.id).text));
-    if (!profile->selection->values[KP_TAG_BUILD].count)
-        mention_other_builds(profile, image, "the newest with samples");
+}
+
+static void choose_newest(struct kp_profile *profile, struct kp_profile_image *any,
+                          const char *word, const struct kp_elf *file)
+{
+    struct kp_profile_image *newest = newest_build(profile, any);
+
+    choose(profile, newest, word, file);
+    mention_other_builds(profile, newest, "the newest with samples");
 }
 
 static bool has_chosen_namesake(const struct kp_profile *profile,
@@ -160,18 +171,40 @@ static bool has_chosen_namesake(const struct kp_profile *profile,
     return false;
 }
 
+/* The builds that narrow what a word means. One that is another binary's alone does not. */
+static struct kp_strings builds_for(const struct kp_profile *profile, const char *word,
+                                    const char *resolved)
+{
+    const struct kp_strings *values = profile->selection->values;
+    struct kp_strings builds = {0};
+
+    KP_EACH(build, &values[KP_TAG_BUILD]) {
+        bool own = false, anothers = false;
+        KP_EACH(image, &profile->images) {
+            if (!has_wanted_build(&(struct kp_strings){build, 1, 1}, &(*image)->image))
+                continue;
+            own |= means(&(*image)->image, word, resolved);
+            KP_EACH(other, &values[kp_selection_image_tag(profile->selection)])
+                anothers |= kp_image_matches(&(*image)->image, *other);
+        }
+        if (own || !anothers)
+            kp_strings_add(&builds, *build);
+    }
+    return builds;
+}
+
 /* Returns whether the word means any binary. */
 static bool choose_by_word(struct kp_profile *profile, const char *word)
 {
-    const struct kp_strings *builds = &profile->selection->values[KP_TAG_BUILD];
     KP_AUTO_FREE char *resolved = realpath(word, NULL);
+    KP_AUTO_STRINGS struct kp_strings builds = builds_for(profile, word, resolved);
     KP_AUTO(kp_elf) file = NULL;
     bool found = false;
 
     if (resolved && kp_succeeded(kp_elf_open(word, &file)))
         kp_strings_add(&profile->finder.search.files, resolved);
     struct kp_profile_image *named = image_of_file(profile, file);
-    if (named && !builds->count) {
+    if (named && !builds.count && !profile->selection->all_builds) {
         named->selected = true;
         mention_other_builds(profile, named, "that of the file named");
         return true;
@@ -188,11 +221,12 @@ static bool choose_by_word(struct kp_profile *profile, const char *word)
                         kp_format("there is no file %s, so it is taken as the name %s", word,
                                   image->image.name));
         found = true;
-        if (profile->selection->all_builds && !builds->count)
+        if (profile->selection->all_builds && !builds.count)
             image->selected = true;
-        else if (builds->count ? has_wanted_build(builds, &image->image)
-                               : !has_chosen_namesake(profile, image))
-            choose(profile, builds->count ? image : newest_build(profile, image), word, file);
+        else if (builds.count && has_wanted_build(&builds, &image->image))
+            choose(profile, image, word, file);
+        else if (!builds.count && !has_chosen_namesake(profile, image))
+            choose_newest(profile, image, word, file);
     }
     return found;
 }
@@ -237,9 +271,10 @@ struct kp_error *kp_profile_choose_images(struct kp_profile *profile)
             image->selected =
                 !profile->narrowed || has_wanted_build(&values[KP_TAG_BUILD], &image->image);
         KP_EACH(word, &values[KP_TAG_IMAGE_EXCLUDE])
-            image->selected &= !kp_image_matches(&image->image, *word);
+            image->excluded |= kp_image_matches(&image->image, *word);
         KP_EACH(word, &values[KP_TAG_LIB_IMAGE_EXCLUDE])
-            image->selected &= !kp_image_matches(&image->image, *word);
+            image->excluded |= kp_image_matches(&image->image, *word);
+        image->selected &= !image->excluded;
     }
     label_images(profile);
     return NULL;

@@ -98,6 +98,12 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
     KP_EACH(image, &profile->images)
         if ((*image)->selected && (!chosen || (*image)->samples > chosen->samples))
             chosen = *image;
+    KP_AUTO_FREE char *row_filters = kp_selection_row_filters(selection);
+
+    if (profile->damage.count && *row_filters)
+        return kp_format(
+            "what is not damaged has none with %s; widen it, and see kp_doctor --verify",
+            row_filters);
     if (profile->damage.count)
         return kp_strdup("all that was selected is damaged; kp_doctor --verify lists the damage");
     if (!chosen && selection->values[KP_TAG_BUILD].count)

@@ -3,65 +3,13 @@
 #include <math.h>
 
 #define FALSE_ALARM_RATE 0.01
-#define LONGEST_SLIVER (50 * KP_MILLISECOND)
+/* With two trials the test has hardly any power, so a change this many errors wide is no noise. */
+#define SUSPICIOUS_T 3.0
+
 enum {
     MOST_STRETCHES = 20,
-    SHORTEST_TRIMMED_BURST = 4,
     FEWEST_TESTED_SAMPLES = 10
 };
-
-struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
-{
-    static const char *const units[] = {"packet", "packets", "byte", "bytes"};
-    *divisor = (struct kp_divisor){0};
-    if (!text || kp_same_word(text, "second"))
-        return NULL;
-    KP_AUTO_FREE char *copy = kp_strdup(text);
-    char *interface = copy;
-    int unit = kp_find_word(units, KP_COUNT(units), kp_trim(strsep(&interface, ":")));
-    if (unit < 0 || !interface || !*(interface = kp_trim(interface)))
-        return kp_error_usage(
-            "--per takes packet:INTERFACE or byte:INTERFACE, as in packet:eth0, not '%s'", text);
-    divisor->bytes = unit >= 2;
-    kp_copy_string(divisor->interface, sizeof divisor->interface, interface);
-    return NULL;
-}
-
-const char *kp_divisor_name(const struct kp_divisor *divisor)
-{
-    return !divisor->interface[0] ? "second" : divisor->bytes ? "byte" : "packet";
-}
-
-static double quantity(const struct kp_divisor *divisor, const struct kp_happening *happening)
-{
-    const uint64_t *values = happening->values + (divisor->bytes ? 2 : 0);
-    if (!divisor->interface[0])
-        return happening->type == KP_HAPPENED_SLICE ? kp_seconds(happening->duration) : 0;
-    return happening->type == KP_HAPPENED_TRAFFIC && kp_equal(happening->text, divisor->interface)
-               ? (double)(values[0] + values[1])
-               : 0;
-}
-
-struct kp_error *kp_divisor_total(const struct kp_divisor *divisor,
-                                  const struct kp_profile *profile, double *total)
-{
-    KP_AUTO_STRINGS struct kp_strings busy = {0};
-    *total = 0;
-    KP_EACH(recorded, &profile->journal) {
-        *total += quantity(divisor, &recorded->happening);
-        if (recorded->happening.type == KP_HAPPENED_TRAFFIC && busy.count < 20)
-            kp_strings_add_new(&busy, recorded->happening.text);
-    }
-    if (*total > 0)
-        return NULL;
-    if (!divisor->interface[0])
-        return kp_error_new(
-            "the journal has no sampled time in the selection; kp_doctor --verify checks it");
-    KP_AUTO_FREE char *list = kp_strings_join(&busy, ", ");
-    return kp_error_new(
-        "%s had no traffic in the selected time; %s%s", divisor->interface,
-        *list ? "these had: " : "no interface in the daemon's network namespace had", list);
-}
 
 struct trial {
     double size; /* seconds, packets or bytes */
@@ -71,140 +19,92 @@ struct trial {
 struct side {
     struct kp_profile *profile;
     uint32_t column;
-    KP_VEC(uint32_t) order; /* the slices that count, in order of time */
-    uint32_t *trial_of_slice;
+    struct kp_exposure exposure;
+    uint32_t *trial_of_slice; /* plus one; 0 if the slice does not count */
     KP_VEC(struct trial) trials;
     double size, seconds, *weights; /* by row, then trial */
     size_t runs;
-    bool whole;
 };
 
 static void side_release(struct side *side)
 {
-    free(side->order.at);
+    free(side->exposure.at);
     free(side->trial_of_slice);
     free(side->trials.at);
     free(side->weights);
 }
 
-/*
- * A driver is mostly idle while its author edits, so when images are picked only the slices in
- * which they ran count, less the first and last of each burst, which they ran in only in part.
- */
-static void keep_busy_slices(struct side *side)
+/* A trial with nothing to divide by is joined with the next. */
+static void add_to_trial(struct side *side, const struct kp_exposed *exposed, bool next)
 {
-    const struct kp_profile *profile = side->profile;
-    KP_AUTO_FREE bool *busy = KP_NEW_ARRAY(bool, profile->slices.count);
-    size_t kept = 0;
-    KP_EACH(cell, &profile->cells)
-        busy[cell->slice] |= cell->column == side->column;
-    /* A flush or a mark leaves a sliver of a slice, whose emptiness ends no burst. */
-    KP_EACH(number, &side->order)
-        if (busy[*number] ||
-            profile->slices.at[*number].slice.end - profile->slices.at[*number].slice.start >=
-                LONGEST_SLIVER)
-            side->order.at[kept++] = *number;
-    side->order.count = kept;
-    kept = 0;
-    for (size_t start = 0, end; start < side->order.count; start = end + 1) {
-        for (end = start; end < side->order.count && busy[side->order.at[end]];)
-            end++;
-        size_t edge = end - start >= SHORTEST_TRIMMED_BURST;
-        for (size_t i = start + edge; i + edge < end; i++)
-            side->order.at[kept++] = side->order.at[i];
-    }
-    side->order.count = kept;
+    if (!side->trials.count || (next && exposed->size > 0 && kp_vec_last(&side->trials)->size > 0))
+        kp_vec_add(&side->trials);
+    kp_vec_last(&side->trials)->size += exposed->size;
+    side->trial_of_slice[exposed->slice] = (uint32_t)side->trials.count;
 }
 
-static bool samples_event(const struct side *side, uint32_t slice)
-{
-    const struct kp_event_info *wanted = &side->profile->columns.at[side->column].event;
-    const struct kp_run *run = kp_profile_run_of(side->profile, slice);
-
-    if (!run)
-        return true;
-    KP_EACH(event, &run->events)
-        if (kp_equal(event->name, wanted->name) && event->unit == wanted->unit)
-            return true;
-    return false;
-}
-
-static uint32_t number_slice(struct kp_profile *profile, const struct kp_recorded *recorded)
-{
-    const struct kp_happening *happening = &recorded->happening;
-
-    return kp_profile_slice(
-        profile, recorded->session,
-        (struct kp_slice){happening->time, happening->time + happening->duration});
-}
-
-static void list_slices(struct side *side)
-{
-    KP_EACH(recorded, &side->profile->journal) {
-        if (recorded->happening.type != KP_HAPPENED_SLICE)
-            continue;
-        uint32_t slice = number_slice(side->profile, recorded);
-        if (samples_event(side, slice))
-            kp_vec_push(&side->order, slice);
-    }
-    if (side->profile->narrowed && !side->whole)
-        keep_busy_slices(side);
-}
-
-static double seconds_of(const struct side *side, uint32_t number)
-{
-    struct kp_slice slice = side->profile->slices.at[number].slice;
-
-    return kp_seconds(slice.end - slice.start);
-}
-
-/* Returns the number of trials. */
-static size_t cut_into_runs(struct side *side)
+static void cut_into_runs(struct side *side)
 {
     const struct kp_run *last = NULL;
 
-    KP_EACH(slice, &side->order) {
-        const struct kp_run *run = kp_profile_run_of(side->profile, *slice);
-        side->runs += !side->runs || run != last;
-        side->trial_of_slice[*slice] = (uint32_t)side->runs;
-        side->seconds += seconds_of(side, *slice);
-        last = run;
+    KP_EACH(exposed, &side->exposure) {
+        const struct kp_run *run = kp_profile_run_of(side->profile, exposed->slice);
+        add_to_trial(side, exposed, run != last);
+        last = exposed->size > 0 ? run : last;
     }
-    return side->runs;
+    side->runs = side->trials.count;
 }
 
-/* Stretches are of equal time: a slice that a dump or a mark cut short is no trial of its own. */
-static size_t cut_into_stretches(struct side *side)
+/* Stretches are of equal size: a slice that a dump or a mark cut short is no trial of its own. */
+static void cut_into_stretches(struct side *side, size_t count)
 {
-    double trials = floor(KP_MAX(KP_MIN(side->seconds + 0.01, MOST_STRETCHES), 1)), passed = 0;
+    double passed = 0, last = 0;
 
-    KP_EACH(slice, &side->order) {
-        double length = seconds_of(side, *slice), middle = passed + length / 2;
-        side->trial_of_slice[*slice] =
-            1 + (uint32_t)KP_MIN(middle / side->seconds * trials, trials - 1);
-        passed += length;
+    side->trials.count = 0;
+    KP_EACH(exposed, &side->exposure) {
+        double stretch = KP_MIN(floor((passed + exposed->size / 2) / side->size * (double)count),
+                                (double)count - 1);
+        add_to_trial(side, exposed, stretch > last);
+        last = exposed->size > 0 ? stretch : last;
+        passed += exposed->size;
     }
-    return (size_t)trials;
 }
 
-static void cut_into_trials(struct side *side, const struct kp_divisor *divisor)
+static struct kp_error *cut_into_trials(struct side *side, const struct kp_divisor *divisor,
+                                        bool whole)
 {
-    struct kp_profile *profile = side->profile;
+    KP_TRY(kp_exposure_compute(&side->exposure, side->profile, side->column, divisor));
+    bool steady =
+        whole || !side->profile->narrowed ||
+        (divisor->interface[0] ? kp_exposure_keep_whole : kp_exposure_keep_bursts)(&side->exposure);
 
-    list_slices(side);
-    side->trial_of_slice = KP_NEW_ARRAY(uint32_t, profile->slices.count + profile->journal.count);
-    size_t trials = cut_into_runs(side) > 1 ? side->runs : cut_into_stretches(side);
+    side->size = kp_exposure_size(&side->exposure);
+    KP_EACH(exposed, &side->exposure)
+        side->seconds += exposed->size > 0 ? exposed->seconds : 0;
+    size_t stretches = steady ? (size_t)KP_MIN(side->seconds + 0.01, MOST_STRETCHES) : 1;
 
-    while (side->trials.count < trials)
-        kp_vec_add(&side->trials);
-    KP_EACH(recorded, &profile->journal) {
-        double size = quantity(divisor, &recorded->happening);
-        uint32_t trial = size > 0 ? side->trial_of_slice[number_slice(profile, recorded)] : 0;
-        if (trial && side->trials.at) {
-            side->trials.at[trial - 1].size += size;
-            side->size += size;
-        }
-    }
+    side->trial_of_slice = KP_NEW_ARRAY(uint32_t, side->profile->slices.count);
+    cut_into_runs(side);
+    if (side->runs < 2 || stretches < 2)
+        cut_into_stretches(side, KP_MAX(stretches, 1U));
+    return NULL;
+}
+
+/* "f.isra.0.cold" is "f.cold", and "f.part.3" is "f.part". */
+static char *stable_name(const char *name)
+{
+    static const char *const clones[] = {"isra", "constprop", "llvm", "lto_priv"};
+    KP_AUTO_FREE char *copy = kp_strdup(name);
+    char *rest = copy;
+    struct kp_buf stable = {0};
+
+    if (strchr(name, '('))
+        return KP_TAKE(copy);
+    kp_buf_puts(&stable, strsep(&rest, "."));
+    for (const char *part; (part = strsep(&rest, "."));)
+        if (part[strspn(part, "0123456789")] && kp_find_word(clones, KP_COUNT(clones), part) < 0)
+            kp_buf_printf(&stable, ".%s", part);
+    return kp_buf_text(&stable);
 }
 
 /* Builds differ in addresses and in the suffixes that the compiler numbers, so rows match by name.
@@ -213,15 +113,10 @@ static struct kp_change name_row(struct kp_profile *profile, const struct kp_tot
                                  unsigned by)
 {
     struct kp_change change = {kp_strdup(profile->images.at[row->key[KP_BY_IMAGE]]->image.name),
-                               kp_strdup(""), kp_strdup(""), .significant = false};
-    if (by & (KP_BY(SYMBOL) | KP_BY(LINE))) {
-        const struct kp_function *function = &profile->functions.at[row->key[KP_BY_SYMBOL]];
-        kp_replace_string(&change.symbol, kp_strdup(function->name));
-        char *suffix = strchr(change.symbol, '(') ? NULL : strchr(change.symbol, '.');
-        if (suffix && (kp_starts_with(suffix, ".isra") || kp_starts_with(suffix, ".constprop") ||
-                       kp_starts_with(suffix, ".llvm")))
-            *suffix = '\0';
-    }
+                               kp_strdup(""), kp_strdup(""), .verdict = KP_NOISE};
+    if (by & (KP_BY(SYMBOL) | KP_BY(LINE)))
+        kp_replace_string(&change.symbol,
+                          stable_name(profile->functions.at[row->key[KP_BY_SYMBOL]].name));
     if (by & KP_BY(LINE)) {
         const struct kp_position *own = &profile->lines.at[row->key[KP_BY_LINE]].own;
         kp_replace_string(&change.line, own->line
@@ -306,16 +201,23 @@ static bool is_tested(const struct kp_change *change)
     return change->sides[0].amount.count + change->sides[1].amount.count >= FEWEST_TESTED_SAMPLES;
 }
 
-static void judge(struct kp_change *change, const struct side sides[2], size_t tests)
+static enum kp_verdict judge(const struct kp_change *change, const struct side sides[2],
+                             size_t tests)
 {
     double variance = change->sides[0].variance + change->sides[1].variance, spread = 0;
-    if (!is_tested(change) || sides[0].trials.count < 2 || sides[1].trials.count < 2)
-        return;
+    size_t fewest = KP_MIN(sides[0].trials.count, sides[1].trials.count);
+
+    if (fewest < 2)
+        return KP_UNSURE;
+    if (!is_tested(change))
+        return KP_NOISE;
     for (int i = 0; i < 2; i++)
         spread += pow(change->sides[i].variance, 2) / (double)(sides[i].trials.count - 1);
-    change->significant =
-        kp_t_test((change->sides[1].rate - change->sides[0].rate) / sqrt(variance),
-                  variance * variance / spread) < FALSE_ALARM_RATE / (double)tests;
+    double t = (change->sides[1].rate - change->sides[0].rate) / sqrt(variance);
+
+    if (kp_t_test(t, variance * variance / spread) < FALSE_ALARM_RATE / (double)tests)
+        return t > 0 ? KP_MORE : KP_LESS;
+    return fewest == 2 && fabs(t) > SUSPICIOUS_T ? KP_UNSURE : KP_NOISE;
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -351,8 +253,8 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
     KP_EACH(change, &difference->rows)
         tests += is_tested(change);
     KP_EACH(change, &difference->rows)
-        judge(change, sides, tests);
-    judge(&difference->total, sides, tests);
+        change->verdict = judge(change, sides, tests);
+    difference->total.verdict = judge(&difference->total, sides, tests);
     kp_vec_sort(&difference->rows, compare_changes);
 }
 
@@ -366,22 +268,16 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
     *event = sides[0].profile->columns.at[sides[0].column].event;
     KP_EACH(column, &sides[1].profile->columns)
         if (column->total.count && column->event.unit == event->unit &&
-            (kp_equal(column->event.name, event->name) ||
+            ((kp_equal(column->event.name, event->name) &&
+              column->event.unit_mask == event->unit_mask) ||
              (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
             sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
     if (sides[1].column == KP_NONE)
         return kp_error_new("the old side counts %s in %s and the new side does not; record both "
                             "with the same --event",
                             event->name, kp_unit_name(event->unit));
-    for (int i = 0; i < 2; i++) {
-        double total;
-        KP_TRY(kp_divisor_total(divisor, sides[i].profile, &total));
-        cut_into_trials(&sides[i], divisor);
-        if (sides[i].size <= 0)
-            return kp_error_new(
-                "%s had no traffic while the selected code ran; divide by another interface",
-                divisor->interface);
-    }
+    for (int i = 0; i < 2; i++)
+        KP_TRY(cut_into_trials(&sides[i], divisor, difference->whole));
     compare(difference, sides, by);
     return NULL;
 }
@@ -390,8 +286,7 @@ struct kp_error *kp_difference_compute(struct kp_difference *difference,
                                        struct kp_profile *const profiles[2], unsigned by,
                                        const struct kp_divisor *divisor)
 {
-    struct side sides[2] = {{.profile = profiles[0], .whole = difference->whole},
-                            {.profile = profiles[1], .whole = difference->whole}};
+    struct side sides[2] = {{.profile = profiles[0]}, {.profile = profiles[1]}};
     struct kp_error *error = cut_and_compare(difference, sides, by, divisor);
 
     side_release(&sides[0]);

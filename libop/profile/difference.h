@@ -7,29 +7,24 @@
 #define KP_PROFILE_DIFFERENCE_H
 
 #include "profile/calls.h"
-
-/* What costs are divided by: time if `interface` is empty. */
-struct kp_divisor {
-    char interface[32];
-    bool bytes;
-};
-
-/* "packet:eth0" or "byte:eth0"; NULL or "second" for time. */
-KP_RESULT kp_divisor_parse(const char *text, struct kp_divisor *divisor);
-/* Seconds, packets or bytes in the whole profile, which must have kept its journal. */
-KP_RESULT kp_divisor_total(const struct kp_divisor *divisor, const struct kp_profile *profile,
-                           double *total);
-const char *kp_divisor_name(const struct kp_divisor *divisor);
+#include "profile/exposure.h"
 
 struct kp_estimate {
     struct kp_amount amount;
     double share, rate, variance;
 };
 
+enum kp_verdict {
+    KP_NOISE,
+    KP_UNSURE, /* there are too few trials to tell */
+    KP_LESS,
+    KP_MORE
+};
+
 struct kp_change {
     char *image, *symbol, *line;
     struct kp_estimate sides[2];
-    bool significant;
+    enum kp_verdict verdict;
 };
 
 struct kp_difference {
@@ -45,7 +40,7 @@ struct kp_difference {
     struct kp_change total;
 };
 
-/* `by` has IMAGE, SYMBOL or LINE. Both profiles must have kept slices and journal. */
+/* `by` has IMAGE, SYMBOL or LINE. Both profiles need KP_KEEP_EXPOSURE. */
 KP_RESULT kp_difference_compute(struct kp_difference *difference,
                                 struct kp_profile *const profiles[2], unsigned by,
                                 const struct kp_divisor *divisor);

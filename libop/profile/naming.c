@@ -11,29 +11,48 @@ struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t number)
     return image->binary;
 }
 
-static char *label_with_place(const struct kp_profile *profile, const struct kp_function *function)
+static char *label_with_address(const struct kp_function *function)
 {
-    /* kallsyms knows no files, and the kernel's labels must not depend on whether a vmlinux is at
-     * hand. */
-    if (*function->file && profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL)
-        return kp_format("%s[%s]", function->name, kp_basename(function->file));
     return kp_format("%s[%s+%#" PRIx64 "]", function->name, function->section, function->offset);
+}
+
+static char *label_with_place(const struct kp_function *function)
+{
+    return *function->file ? kp_format("%s[%s]", function->name, kp_basename(function->file))
+                           : label_with_address(function);
 }
 
 static void label_function(struct kp_profile *profile, uint32_t number)
 {
     struct kp_function *function = &profile->functions.at[number];
     uint64_t hash = kp_hash_string(function->image, function->name);
+    bool shared = false, same_file = false;
+
     KP_INDEX_EACH(i, &profile->namesake_index, hash) {
         struct kp_function *other = &profile->functions.at[i];
-        if (other->image == function->image && kp_equal(other->name, function->name)) {
-            kp_replace_string(&other->label, label_with_place(profile, other));
-            function->label = label_with_place(profile, function);
-            return;
-        }
+        if (other->image != function->image || !kp_equal(other->name, function->name))
+            continue;
+        bool twin = kp_equal(kp_basename(other->file), kp_basename(function->file));
+
+        if (twin || kp_equal(other->label, other->name))
+            kp_replace_string(&other->label, (twin ? label_with_address : label_with_place)(other));
+        shared = true;
+        same_file |= twin;
     }
-    function->label = kp_strdup(function->name);
+    function->label = same_file ? label_with_address(function)
+                      : shared  ? label_with_place(function)
+                                : kp_strdup(function->name);
     kp_index_add(&profile->namesake_index, hash, number);
+}
+
+bool kp_function_has_label(const struct kp_function *function, const char *label)
+{
+    if (!kp_starts_with(label, function->name) || label[strlen(function->name)] != '[')
+        return false;
+    KP_AUTO_FREE char *by_place = label_with_place(function),
+                      *by_address = label_with_address(function);
+
+    return kp_equal(label, by_place) || kp_equal(label, by_address);
 }
 
 static uint32_t find_function(struct kp_profile *profile, struct kp_place place, uint64_t offset)
@@ -52,10 +71,13 @@ static uint32_t find_function(struct kp_profile *profile, struct kp_place place,
             known->offset == symbol.offset && !known->size == !symbol.size)
             return i;
     }
-    uint32_t number = kp_vec_push(
-        &profile->functions,
-        (struct kp_function){place.image, place.section, symbol.offset, symbol.size,
-                             kp_binary_demangle(binary, symbol.name), NULL, symbol.file});
+    /* kallsyms knows no files, and the kernel's labels must not depend on a vmlinux being at hand.
+     */
+    const char *file = binary->image->kind == KP_IMAGE_KERNEL ? "" : symbol.file;
+    uint32_t number =
+        kp_vec_push(&profile->functions,
+                    (struct kp_function){place.image, place.section, symbol.offset, symbol.size,
+                                         kp_binary_demangle(binary, symbol.name), NULL, file});
     label_function(profile, number);
     return kp_index_add(&profile->function_index, hash, number);
 }
@@ -77,11 +99,11 @@ struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, co
     if (binary->image->kind != KP_IMAGE_LABEL)
         kp_binary_positions(binary, section, offset, &positions);
     if (!positions.count)
-        return (struct kp_line){{"", "", 0}, {"", "", 0}};
+        return (struct kp_line){{"", "", 0}, {"", "", 0}, {"", "", 0}};
     const struct kp_position *own = positions.at;
     while (!kp_equal(own->file, kp_vec_last(&positions)->file))
         own++;
-    return (struct kp_line){positions.at[0], *own};
+    return (struct kp_line){positions.at[0], *own, *kp_vec_last(&positions)};
 }
 
 static bool same_position(const struct kp_position *a, const struct kp_position *b)
@@ -99,7 +121,8 @@ uint32_t kp_profile_line(struct kp_profile *profile, uint32_t number)
     uint64_t hash = kp_hash_string(kp_hash_pair(line.inner.line, line.own.line), line.own.file);
     KP_INDEX_EACH(i, &profile->line_index, hash)
         if (same_position(&profile->lines.at[i].inner, &line.inner) &&
-            same_position(&profile->lines.at[i].own, &line.own))
+            same_position(&profile->lines.at[i].own, &line.own) &&
+            same_position(&profile->lines.at[i].outer, &line.outer))
             return location->line = i;
     return location->line =
                kp_index_add(&profile->line_index, hash, kp_vec_push(&profile->lines, line));

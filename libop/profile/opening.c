@@ -1,4 +1,4 @@
-/* Opens the selected sessions and archives, and settles the time range from their journals. */
+/* Opens the selected sessions and archives. */
 #include "profile/profile.h"
 
 #include <fnmatch.h>
@@ -115,90 +115,4 @@ struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
     return profile->sessions.count
                ? NULL
                : kp_error_new("session-exclude: leaves no session; exclude fewer");
-}
-
-struct journal_reading {
-    struct kp_profile *profile;
-    uint32_t session;
-    bool marks_only;
-};
-
-static void take_happening(void *context, const struct kp_happening *happening)
-{
-    const struct journal_reading *reading = context;
-    struct kp_profile *profile = reading->profile;
-    if (reading->marks_only
-            ? happening->type != KP_HAPPENED_MARK
-            : !kp_slice_in_range(
-                  (struct kp_slice){happening->time, happening->time + happening->duration},
-                  profile->range))
-        return;
-    profile->duration += happening->type == KP_HAPPENED_SLICE ? happening->duration : 0;
-    if (reading->marks_only || (profile->keep & KP_KEEP_JOURNAL))
-        kp_vec_push(&profile->journal, (struct kp_recorded){*happening, reading->session});
-}
-
-static struct kp_error *read_journals(struct kp_profile *profile, bool marks_only)
-{
-    struct kp_notes damage = kp_profile_damage_notes(profile);
-    profile->journal.count = 0;
-    for (uint32_t i = 0; i < profile->sessions.count; i++) {
-        const struct kp_session *session = profile->sessions.at[i];
-        struct journal_reading reading = {profile, i, marks_only};
-        KP_TRY(kp_session_judge(session,
-                                kp_journal_read(session->fd, &session->manifest.journal,
-                                                take_happening, &reading, &damage),
-                                &damage));
-    }
-    return NULL;
-}
-
-/* With `after` 0, the last mark of that name; otherwise the first one after that time. */
-static struct kp_error *resolve_moment(const struct kp_profile *profile, enum kp_tag tag,
-                                       uint64_t after, uint64_t *moment)
-{
-    const struct kp_strings *values = &profile->selection->values[tag];
-    if (!values->count)
-        return NULL;
-    const char *text = *kp_vec_last(values),
-               *label = text + (kp_starts_with(text, "mark:") ? strlen("mark:") : 0);
-    KP_AUTO_STRINGS struct kp_strings labels = {0};
-    bool found = false;
-    KP_EACH(mark, &profile->journal) {
-        if (labels.count < 20)
-            kp_strings_add_new(&labels, mark->happening.text);
-        if (kp_equal(mark->happening.text, label) && !(found && after && *moment > after)) {
-            *moment = mark->happening.time;
-            found = true;
-        }
-    }
-    if (found || kp_parse_moment(text, kp_clock(CLOCK_REALTIME), moment))
-        return NULL;
-    KP_AUTO_FREE char *list = kp_strings_join(&labels, ", ");
-    return kp_error_usage(
-        "'%s' is neither a time nor a mark; write 14:05, 2026-03-01 14:05:30 or '10m ago'%s%s",
-        text, *list ? ", or one of the marks: " : "", list);
-}
-
-struct kp_error *kp_profile_read_journals(struct kp_profile *profile)
-{
-    const struct kp_strings *values = profile->selection->values;
-    bool ranged = values[KP_TAG_SINCE].count || values[KP_TAG_UNTIL].count;
-    profile->range = (struct kp_slice){0, KP_FOREVER};
-    if (ranged) {
-        KP_TRY(read_journals(profile, true));
-        KP_TRY(resolve_moment(profile, KP_TAG_SINCE, 0, &profile->range.start));
-        KP_TRY(resolve_moment(profile, KP_TAG_UNTIL, profile->range.start, &profile->range.end));
-    }
-    if (profile->range.start >= profile->range.end)
-        return kp_error_usage(
-            "the range starts at %s, which is not before its end at %s; swap --since and --until",
-            kp_moment_text(profile->range.start).text, kp_moment_text(profile->range.end).text);
-    profile->range.start = KP_MAX(profile->range.start, profile->selection->not_before);
-    if (ranged || (profile->keep & KP_KEEP_JOURNAL))
-        return read_journals(profile, false);
-    profile->duration = kp_profile_counter(profile, KP_SAMPLED_TIME);
-    KP_EACH(session, &profile->sessions)
-        profile->duration -= KP_MIN(profile->duration, (*session)->manifest.expired_time);
-    return NULL;
 }

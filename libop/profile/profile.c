@@ -76,6 +76,7 @@ void kp_profile_destroy(struct kp_profile *profile)
         kp_scratch_release(scratch);
     void *arrays[] = {profile->scratches.at,
                       profile->sessions.at,
+                      profile->ranges.at,
                       profile->journal.at,
                       profile->columns.at,
                       profile->images.at,

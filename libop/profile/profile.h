@@ -28,14 +28,17 @@ struct kp_amount {
 /* One event. Shares are always of the weight, which stays right when the rate changes. */
 struct kp_column {
     struct kp_event_info event;
+    char label[128]; /* the name, with what tells it from another of that name */
     struct kp_amount total;
+    bool mixed_periods;
 };
 
 struct kp_profile_image {
     struct kp_image image;
     char *label; /* the name, with the start of the build id where builds must be told apart */
     uint64_t samples, last_seen, last_load; /* whatever the selection */
-    bool selected;
+    uint64_t selected_samples;              /* whose innermost frame it has */
+    bool selected, excluded;
     struct kp_binary *binary;
 };
 
@@ -69,10 +72,23 @@ struct kp_function {
     const char *file;
 };
 
-/* `own` is the line of the function's own file that `inner` was inlined into, or else `inner`. */
+/*
+ * `own` is the line of the function's own file that `inner` was inlined into, or else `inner`. If
+ * that is a helper's too, `outer` is the line of the function itself that called it; else `own`.
+ */
 struct kp_line {
-    struct kp_position inner, own;
+    struct kp_position inner, own, outer;
 };
+
+static inline bool kp_line_is_from_elsewhere(const struct kp_line *line)
+{
+    return !kp_equal(line->inner.file, line->own.file);
+}
+
+static inline bool kp_line_is_in_helper(const struct kp_line *line)
+{
+    return line->own.line != line->outer.line;
+}
 
 /* A sampled stretch of time in one session. */
 struct kp_period {
@@ -91,12 +107,11 @@ struct kp_profile {
     KP_VEC(struct kp_scratch) scratches;
     KP_VEC(struct kp_session *) sessions;
     struct kp_finder finder;
-    struct kp_slice range;
-    bool narrowed; /* some images were picked */
+    KP_VEC(struct kp_slice) ranges; /* by session, as each has marks of its own */
+    bool narrowed;                  /* some images were picked */
     uint64_t duration;
     struct kp_strings damage, remarks;
-    KP_VEC(struct kp_recorded)
-    journal; /* within `range`; only with KP_KEEP_JOURNAL or a time range */
+    KP_VEC(struct kp_recorded) journal; /* within `ranges`; only with KP_KEEP_JOURNAL */
 
     KP_VEC(struct kp_column) columns;
     KP_VEC(struct kp_profile_image *) images;
@@ -149,7 +164,7 @@ bool kp_slice_in_range(struct kp_slice slice, struct kp_slice range);
 bool kp_is_namesake(const struct kp_image *a, const struct kp_image *b);
 bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image *b);
 
-/* The steps of loading: opening.c, choosing.c and reading.c. */
+/* The steps of loading: opening.c, ranges.c, choosing.c and reading.c. */
 KP_RESULT kp_profile_open_sessions(struct kp_profile *profile);
 KP_RESULT kp_profile_read_journals(struct kp_profile *profile);
 KP_RESULT kp_profile_choose_images(struct kp_profile *profile);
@@ -161,6 +176,9 @@ struct kp_notes kp_profile_damage_notes(struct kp_profile *profile);
  */
 struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t image);
 uint32_t kp_profile_function(struct kp_profile *profile, uint32_t location);
+/* Whether it is NAME[FILE] or NAME[ADDRESS] of this function, with or without a namesake in sight.
+ */
+bool kp_function_has_label(const struct kp_function *function, const char *label);
 uint32_t kp_profile_line(struct kp_profile *profile, uint32_t location);
 struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, const char *section,
                                   uint64_t offset);

@@ -56,15 +56,37 @@ static uint32_t add_column(struct reading *reading, const struct kp_event_info *
     if (!kp_selection_takes_event(profile->selection, event))
         return KP_NONE;
     for (uint32_t i = 0; i < profile->columns.count; i++) {
-        const struct kp_event_info *known = &profile->columns.at[i].event;
-        if (kp_equal(known->name, event->name) && known->unit == event->unit &&
-            known->unit_mask == event->unit_mask)
+        struct kp_column *known = &profile->columns.at[i];
+        if (kp_equal(known->event.name, event->name) && known->event.unit == event->unit &&
+            known->event.unit_mask == event->unit_mask) {
+            known->mixed_periods |=
+                known->event.period != event->period || known->event.rate != event->rate;
             return i;
+        }
     }
     reading->too_many_events |= profile->columns.count == KP_MOST_COLUMNS;
     return reading->too_many_events
                ? KP_NONE
                : kp_vec_push(&profile->columns, (struct kp_column){.event = *event});
+}
+
+static void label_column(const struct kp_profile *profile, struct kp_column *column)
+{
+    const struct kp_event_info *event = &column->event;
+    KP_AUTO_BUF struct kp_buf label = {0};
+    bool by_mask = false, by_unit = false;
+
+    KP_EACH(other, &profile->columns) {
+        by_mask |=
+            kp_equal(other->event.name, event->name) && other->event.unit_mask != event->unit_mask;
+        by_unit |= kp_equal(other->event.name, event->name) && other->event.unit != event->unit;
+    }
+    kp_buf_puts(&label, event->name);
+    if (by_mask)
+        kp_buf_printf(&label, ":0x%02jx", (uintmax_t)event->unit_mask);
+    if (by_unit)
+        kp_buf_printf(&label, ":%s", kp_unit_name(event->unit));
+    kp_copy_string(column->label, sizeof column->label, kp_buf_text(&label));
 }
 
 static void add_cell(struct kp_profile *profile, const struct kp_cell *cell)
@@ -111,7 +133,8 @@ static struct kp_cell map_group(struct reading *reading, const struct kp_group *
                      !kp_starts_with(block->images.at[0].name, task->program);
     if (columns[group->event] == KP_NONE || dependent ||
         slice.start < profile->sessions.at[reading->session]->manifest.expired_before ||
-        !kp_slice_in_range(slice, profile->range) || !kp_selection_takes_task(selection, task) ||
+        !kp_slice_in_range(slice, profile->ranges.at[reading->session]) ||
+        !kp_selection_takes_task(selection, task) ||
         !kp_selection_takes_cpu(selection, group->cpu) ||
         !kp_selection_takes_context(selection, (enum kp_context)group->context))
         return (struct kp_cell){.column = KP_NONE};
@@ -131,17 +154,25 @@ static bool is_selected(const struct kp_profile *profile, const struct kp_image 
     return number != KP_NONE && profile->images.at[number]->selected;
 }
 
+static bool is_excluded(const struct kp_profile *profile, const struct kp_image *image)
+{
+    uint32_t number = kp_profile_find_image(profile, image);
+
+    return number != KP_NONE && profile->images.at[number]->excluded;
+}
+
 static bool wants_block(void *context, const struct kp_block *block)
 {
-    const struct kp_profile *profile = ((struct reading *)context)->profile;
+    const struct reading *reading = context;
+    const struct kp_profile *profile = reading->profile;
+    struct kp_slice range = profile->ranges.at[reading->session];
     bool mentioned = false;
     KP_EACH(image, &block->images) {
         if (kp_profile_find_image(profile, image) == KP_NONE)
             return false;
         mentioned |= is_selected(profile, image);
     }
-    return mentioned && block->span.start < profile->range.end &&
-           block->span.end >= profile->range.start;
+    return mentioned && block->span.start < range.end && block->span.end >= range.start;
 }
 
 /* For each node, whether a selected image lies on the way to it. NULL if that is so for all rows.
@@ -178,6 +209,8 @@ static void read_block(void *context, const struct kp_block *block)
     *reading =
         (struct reading){profile, reading->session, reading->too_many_events, block, places, nodes};
     KP_AUTO_FREE bool *passing = find_passing(reading);
+    struct kp_profile_image *hit =
+        profile->images.at[kp_profile_find_image(profile, block->images.at)];
     struct kp_cell cell = {.column = KP_NONE};
     uint32_t group = KP_NONE;
     KP_EACH(row, &block->rows) {
@@ -190,6 +223,7 @@ static void read_block(void *context, const struct kp_block *block)
         cell.node = map_node(reading, row->node);
         cell.amount = (struct kp_amount){row->count, row->weight};
         add_cell(profile, &cell);
+        hit->selected_samples += row->count;
     }
 }
 
@@ -205,9 +239,12 @@ struct kp_error *kp_profile_read_samples(struct kp_profile *profile)
             KP_EACH(event, &run->events)
                 add_column(&reading, event);
         KP_EACH(entry, &session->manifest.entries)
-            if (through || is_selected(profile, &entry->image))
+            if (through ? !is_excluded(profile, &entry->image)
+                        : is_selected(profile, &entry->image))
                 KP_TRY(kp_session_read_file(session, entry, &visitor));
     }
+    KP_EACH(column, &profile->columns)
+        label_column(profile, column);
     kp_index_release(&profile->cell_index);
     kp_index_release(&profile->node_index);
     return reading.too_many_events

@@ -34,6 +34,11 @@ static const char *const tag_names[KP_TAGS] = {
     "tgid",  "tid",           "comm",      "context",
     "since", "until"};
 
+const char *kp_tag_name(enum kp_tag tag)
+{
+    return tag_names[tag];
+}
+
 struct kp_selection kp_selection_make(const struct kp_cli *cli,
                                       const struct kp_selection_options *options)
 {
@@ -176,7 +181,9 @@ bool kp_selection_takes_event(const struct kp_selection *selection,
     KP_EACH(value, &selection->values[KP_TAG_EVENT])
         named |= kp_same_word(kp_event_canonical_name(*value), event->name) ||
                  fnmatch(*value, event->name, FNM_CASEFOLD) == 0;
-    return named && takes_number(&selection->values[KP_TAG_COUNT], event->count) &&
+    return named &&
+           takes_number(&selection->values[KP_TAG_COUNT],
+                        event->count ? event->count : event->period) &&
            takes_number(&selection->values[KP_TAG_UNIT_MASK], event->unit_mask);
 }
 

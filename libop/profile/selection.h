@@ -45,6 +45,7 @@ struct kp_selection {
     const struct kp_notes *notes;
 };
 
+const char *kp_tag_name(enum kp_tag tag);
 /* A selection of everything that the command line's options allow. */
 struct kp_selection kp_selection_make(const struct kp_cli *cli,
                                       const struct kp_selection_options *options);

@@ -29,17 +29,17 @@ static struct kp_total key_of(struct kp_profile *profile, const struct kp_cell *
     return row;
 }
 
-static uint32_t amounts_of(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
+/* The number of the row with this key, which is added if it is new. */
+static uint32_t find_row(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
 {
     uint64_t hash = kp_hash_bytes(0, row.key, sizeof row.key);
     KP_INDEX_EACH(i, index, hash)
         if (memcmp(totals->rows.at[i].key, row.key, sizeof row.key) == 0)
-            return totals->rows.at[i].amounts;
+            return i;
     row.amounts = (uint32_t)totals->amounts.count;
     for (size_t i = 0; i < totals->profile->columns.count; i++)
         kp_vec_add(&totals->amounts);
-    kp_index_add(index, hash, kp_vec_push(&totals->rows, row));
-    return row.amounts;
+    return kp_index_add(index, hash, kp_vec_push(&totals->rows, row));
 }
 
 int kp_function_compare(const struct kp_profile *profile, uint32_t a, uint32_t b)
@@ -79,9 +79,48 @@ void kp_totals_compute(struct kp_totals *totals, struct kp_profile *profile, uns
     by |= by & KP_BY(SYMBOL) ? KP_BY(IMAGE) : 0;
     *totals = (struct kp_totals){.profile = profile, .by = by};
     KP_EACH(cell, &profile->cells) {
-        uint32_t first = amounts_of(totals, &index, key_of(profile, cell, by));
-        kp_amount_add(&totals->amounts.at[first + cell->column], cell->amount);
+        uint32_t row = find_row(totals, &index, key_of(profile, cell, by));
+        kp_amount_add(&totals->amounts.at[totals->rows.at[row].amounts + cell->column],
+                      cell->amount);
     }
+    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+}
+
+static struct kp_total key_with_own_line(const struct kp_profile *profile, struct kp_total row,
+                                         struct kp_names *lines)
+{
+    const struct kp_position *own = &profile->lines.at[row.key[KP_BY_LINE]].own;
+    KP_AUTO_FREE char *name = kp_format("%u %s", own->line, own->file);
+
+    row.key[KP_BY_LINE] = kp_names_add(lines, name);
+    return row;
+}
+
+void kp_totals_merge_lines(struct kp_totals *totals)
+{
+    const struct kp_profile *profile = totals->profile;
+    struct kp_totals merged = {.profile = totals->profile, .by = totals->by};
+    KP_AUTO_FREE uint32_t *lines = KP_NEW_ARRAY(uint32_t, totals->rows.count);
+    KP_AUTO_NAMES struct kp_names own_lines = {0};
+    KP_AUTO_INDEX struct kp_index index = {0};
+
+    KP_EACH(part, &totals->rows) {
+        const struct kp_line *line = &profile->lines.at[part->key[KP_BY_LINE]];
+        uint32_t number = find_row(&merged, &index, key_with_own_line(profile, *part, &own_lines));
+        struct kp_total *row = &merged.rows.at[number];
+        bool leads = !row->part_samples,
+             inlined = kp_line_is_from_elsewhere(line) || kp_line_is_in_helper(line);
+
+        lines[number] = leads ? part->key[KP_BY_LINE] : lines[number];
+        for (size_t i = 0; i < profile->columns.count; i++) {
+            kp_amount_add(&merged.amounts.at[row->amounts + i], kp_total_amounts(totals, part)[i]);
+            row->part_samples += leads && inlined ? kp_total_amounts(totals, part)[i].count : 0;
+        }
+    }
+    for (size_t i = 0; i < merged.rows.count; i++)
+        merged.rows.at[i].key[KP_BY_LINE] = lines[i];
+    kp_totals_release(totals);
+    *totals = merged;
     kp_vec_sort_with(&totals->rows, compare_rows, totals);
 }
 
@@ -115,7 +154,8 @@ static bool names(const struct kp_strings *patterns, const struct kp_function *f
     KP_EACH(pattern, patterns) {
         size_t length = strlen(*pattern);
         /* A name covers the parts that the compiler split off, and any argument list. */
-        if (kp_equal(*pattern, function->label) || fnmatch(*pattern, function->name, 0) == 0 ||
+        if (kp_equal(*pattern, function->name) || kp_function_has_label(function, *pattern) ||
+            fnmatch(*pattern, function->name, 0) == 0 ||
             (kp_starts_with(function->name, *pattern) && strchr(".(", function->name[length])))
             return true;
     }

@@ -22,7 +22,8 @@ enum kp_dimension {
 struct kp_total {
     /* Numbers in the profile's tables, or the CPU or context itself; 0 where not summed by. */
     uint32_t key[KP_DIMENSIONS];
-    uint32_t amounts; /* where its amounts start */
+    uint32_t amounts;      /* where its amounts start */
+    uint64_t part_samples; /* see kp_totals_merge_lines() */
 };
 
 struct kp_totals {
@@ -36,6 +37,11 @@ struct kp_totals {
 unsigned kp_keep_for(unsigned by);
 /* Sums by innermost frame. The rows come heaviest first. A symbol implies its image. */
 void kp_totals_compute(struct kp_totals *totals, struct kp_profile *profile, unsigned by);
+/*
+ * Merges the rows of one source line, which differ in what was inlined there or in where it was.
+ * A row keeps the line of its heaviest inlined part, and that part's samples.
+ */
+void kp_totals_merge_lines(struct kp_totals *totals);
 /* Heaviest first, and then by name, so that equal rows come in the same order everywhere. */
 int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
                       const struct kp_total *b);

@@ -48,16 +48,10 @@ void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const str
     kp_buf_append(out, packed, size);
 }
 
-static struct kp_error *with_code(struct kp_error *error, int code)
-{
-    error->code = code;
-    return error;
-}
-
 struct kp_error *kp_frame_damage(const struct kp_frame_reader *reader, const char *what)
 {
-    return with_code(kp_error_new("damaged block at byte %" PRIu64 " (%s)", reader->start, what),
-                     KP_DAMAGED);
+    return kp_error_with_code(
+        kp_error_new("damaged block at byte %" PRIu64 " (%s)", reader->start, what), KP_DAMAGED);
 }
 
 struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind,
@@ -76,10 +70,11 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
         kp_cursor_u32(&cursor) != checksum(0, header, CHECKED_SIZE))
         return kp_frame_damage(reader, "bad file header");
     if (version > KP_FORMAT_VERSION || incompatible)
-        return with_code(kp_error_new("written by a newer kprof (format %u, features %#x; this one "
-                                      "reads format %d); upgrade kprof to read it",
-                                      version, incompatible, KP_FORMAT_VERSION),
-                         KP_TOO_NEW);
+        return kp_error_with_code(
+            kp_error_new("written by a newer kprof (format %u, features %#x; this one "
+                         "reads format %d); upgrade kprof to read it",
+                         version, incompatible, KP_FORMAT_VERSION),
+            KP_TOO_NEW);
     return NULL;
 }
 

@@ -59,3 +59,47 @@ record_moved() {
     sed -i "${HOT#*:}i int added;" built/src/spin.c
     has "$(kp annotate spin 2>&1)" "has changed since it was built"
 }
+
+@test "a line ranks by all that was inlined at it, and a helper in the same file shows its caller" {
+    need_sampling
+    cat >helpers.h <<'END'
+#define TURNS(count) for (volatile long turn = 0; turn < (count); turn++)
+static inline __attribute__((always_inline)) void first(void) { TURNS(40000000); }
+static inline __attribute__((always_inline)) void second(void) { TURNS(40000000); }
+static inline __attribute__((always_inline)) void third(void) { TURNS(40000000); }
+END
+    cat >app.c <<'END'
+#include "helpers.h"
+static inline __attribute__((always_inline)) void local(void) { TURNS(50000000); }
+int main(void) {
+    first(); second(); third();
+    local();
+}
+END
+    cc -O1 -g -o app app.c
+    kp record -q --event=cpu-clock:4khz -- ./app
+    for command in annotate 'report --by=line'; do
+        # shellcheck disable=SC2086 # several words
+        json=$(kp $command --format=json app)
+        same "$(jq -c '[.rows[] | select(.line == "app.c:4") | .inlined_samples < .samples, .inlined[:9]]' <<<"$json")" '[true,"helpers.h"]'
+        same "$(jq -r '.rows[] | select(.line == "app.c:2").inlined_into' <<<"$json")" app.c:5
+    done
+    has "$(kp annotate -s app)" "in local, inlined at app.c:5: local();" "inlined second, helpers.h:3"
+}
+
+@test "static functions of one name have labels of their own, which work in any selection" {
+    need_sampling
+    for part in rx/main tx/main other; do
+        mkdir -p "$(dirname $part)"
+        echo "static __attribute__((noinline)) void work(void) { for (volatile long i = 0; i < 30000000; i++); } void ${part%/*}(void) { work(); }" >$part.c
+    done
+    echo 'void rx(void), tx(void), other(void); int main(void) { rx(); tx(); other(); }' >app.c
+    cc -O1 -g -o app app.c rx/main.c tx/main.c other.c
+    kp record -q --event=cpu-clock:4khz -- ./app
+    mapfile -t labels < <(report '.rows[].symbol' -i work app | sort -u)
+    same "${#labels[@]}" 3
+    has "${labels[*]}" 'work[other.c]'
+    for label in "${labels[@]}"; do
+        same "$(report '.rows | length' -i "$label" app)" 1
+    done
+}

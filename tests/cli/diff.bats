@@ -107,7 +107,7 @@ flagged() {
 
 @test "the slivers that flushes leave do not break a steady run apart" {
     script 1 1 1 | sed 's/^wait 1000$/wait 1001\nflush/' | replay "$DIR"
-    has "$(kp diff dpNic session:current session:current)" "Old: 8.000 s"
+    has "$(kp diff dpNic session:current session:current)" "Old: 8.009 s"
 }
 
 @test "functions that -i or -e leave out count in no share, total or limit" {
@@ -119,4 +119,88 @@ flagged() {
     done
     same "$(kp diff --format=json session:old session:new -i dp_b | jq -c '[.rows[] | [.new_percent, .new_samples]] | unique')" \
         "[[100,$(samples dp_b session:new)]]"
+}
+
+# seconds COUNT LINE...: that many seconds, each with these lines.
+seconds() {
+    local i
+    for ((i = 0; i < $1; i++)); do printf '%s\n' "${@:2}" 'wait 1000'; done
+}
+
+# build NUMBER [FUNCTION]...
+build() {
+    echo "load dpNic $1 0 dp_a ${*:2}"
+}
+
+change() {
+    kp diff --format=json "$@" 2>/dev/null | jq -r '.rows[0] | "\(.change_percent | round) \(.verdict)"'
+}
+
+@test "work that comes more often is a regression, but a pause for editing is none" {
+    {
+        printf 'kernel work\ntraffic eth0 1000\n' && build 1
+        for _ in {1..8}; do seconds 1 'sample 50 dp_a' && seconds 4; done
+        echo unload 0 && build 2 && seconds 20 'sample 50 dp_a'
+        echo unload 0 && build 3 && seconds 10 'sample 50 dp_a' && seconds 30 'sample 1 dp_a' && seconds 10 'sample 50 dp_a'
+    } | replay "$DIR"
+    mapfile -t builds < <(report '.rows[].build_id' --by=time,image | uniq)
+    same "$(change "build:${builds[0]}" "build:${builds[1]}" --per=packet:eth0)" "400 more"
+    has "$(change "build:${builds[0]}" "build:${builds[1]}")" more
+    same "$(change dpNic)" "0 noise"
+}
+
+@test "short bursts that fall differently on the slices are no change" {
+    {
+        echo kernel work && build 1
+        for _ in {1..8}; do seconds 2 'sample 100 dp_a' && seconds 3; done
+        echo mark later
+        for _ in {1..8}; do seconds 1 'sample 50 dp_a' && seconds 1 'sample 100 dp_a' && seconds 1 'sample 50 dp_a' && seconds 2; done
+    } | replay "$DIR"
+    has "$(change dpNic '{' until:later '}' '{' since:later '}')" noise
+}
+
+@test "two runs a side that cannot rule out a doubling do not pass" {
+    seed=0
+    for run in a1:1 a2:1.1 b1:2 b2:2.2; do
+        add "${run%:*}" $((++seed)) 1 "${run#*:}"
+    done
+    run -1 kp diff 'session:a*' 'session:b*' --fail-over=10
+    has "$output" unsure "record three or more"
+}
+
+@test "slices that were merged into minutes are single trials" {
+    { echo kernel work && echo limit 30000 && for minute in {1..8}; do
+        awk -v seed="$minute" 'BEGIN { srand(seed); for (i = 0; i < 60; i++) print "task " int(rand() * 9) " t\nsample " int(rand() * 200) " work\nwait 1000\nflush" }'
+    done; } | replay "$DIR"
+    has "$(kp report)" "merged into minutes"
+    start=$(report '[.rows[] | select(.duration_ns == 60e9)][0].time_ns / 1e9' --by=time)
+    has "$(change '{' "since:@$start" "until:@$((start + 60))" '}' '{' since:@1800000470 '}')" unsure
+}
+
+@test "functions match across the compiler's suffixes, and cold parts stay apart" {
+    { echo kernel work && build 1 f f.cold g.part.1 && seconds 8 'sample 100 f' 'sample 100 f.cold' 'sample 100 g.part.1'; } | replay "$DIR"
+    { echo kernel work && build 2 f.isra.0 f.isra.0.cold g.part.7 &&
+        seconds 8 'sample 100 f.isra.0' 'sample 100 f.isra.0.cold' 'sample 100 g.part.7'; } | replay "$DIR" 1800000100
+    same "$(kp diff --format=json dpNic 2>/dev/null | jq -r '[.rows[1:][] | "\(.symbol) \(.change_percent)"] | join(" ")')" "f 0 f.cold 0 g.part 0"
+}
+
+@test "an archive or a time range that both sides share narrows the builds" {
+    { script 1 1 1 && printf 'unload 0\n' && script 2 2 1.2 | sed 1d && printf 'mark third\nunload 0\n' && script 3 3 3 | sed 1d; } | replay "$DIR"
+    same "$(change dpNic --until=third -i dp_b)" "$(change dpNic until:third -i dp_b)"
+    near "$(change dpNic --until=third -i dp_b | cut -d' ' -f1)" 20 8
+    kp archive -o all.kpa
+    mapfile -t builds < <(kp diff --format=json dpNic 2>/dev/null | jq -r '.old.builds[], .new.builds[]')
+    same "$(DIR=nowhere change dpNic all.kpa)" "$(change dpNic)"
+    same "$(DIR=nowhere change all.kpa "build:${builds[0]}" "build:${builds[1]}")" "$(change dpNic)"
+}
+
+@test "what is wrong with the old side is told too" {
+    add old 1 1 1
+    add new 2 1 1
+    echo damage | dd of="$(echo "$DIR"/samples/old/journal*)" bs=1 seek=1 conv=notrunc status=none
+    script 3 1 1 | replay "$DIR" 1800000300
+    kp control --save=other
+    run -0 --separate-stderr kp diff '{' session:old,other '}' '{' session:new '}'
+    has "$output" "Note: on the old side, 1 damaged block"
+    has "$(kp diff --format=json '{' session:old,other '}' '{' session:new '}' 2>/dev/null | jq -r '.old.notes[]')" damaged
 }

@@ -2,12 +2,26 @@
 # Each folder of tests/formats holds a session as a release wrote it. Never rewrite one.
 load cli
 
+# known_keys FILE: of the JSON on stdin, the keys that FILE has. Releases may add others.
+known_keys() {
+    jq --slurpfile old "$1" 'def like($old):
+        if type == "object" then with_entries(.key as $key | select($old | has($key)) | .value |= like($old[$key]))
+        elif type == "array" then [range(length) as $i | .[$i] | like($old[$i] // .)]
+        else . end; like($old[0])'
+}
+
 # Each line of `views` is a file of expected/ and the command that printed it.
 check_views() {
-    local name command
+    local name command expected
     while read -r name command; do
+        expected=$1/expected/$name
         # shellcheck disable=SC2086 # several words
-        diff -u "$1/expected/$name" <(kp $command "${@:2}" 2>/dev/null)
+        kp $command "${@:2}" >printed 2>/dev/null
+        if [[ $command == *json* ]]; then
+            diff -u <(jq . "$expected") <(known_keys "$expected" <printed)
+        else
+            diff -u "$expected" printed
+        fi
     done <"$1/views"
 }
 

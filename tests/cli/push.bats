@@ -93,3 +93,22 @@ has_received() {
     kp push --url="$URL" dpNic
     same "$(received)" $((3 * 850))
 }
+
+@test "options that select have cursors of their own, and a selection with nothing says why" {
+    serve
+    replay_sample "$(ago 100)"
+    kp push --url="$URL" --since=walking
+    kp push --url="$URL" --no-idle
+    kp push --url="$URL"
+    same "$(received)" $((60 + 900 + 1000))
+    refused 1 "did you mean dpNic" -- kp push --url="$URL" dpNc
+    DIR=nowhere refused 1 "No such file" --session-dir -- kp push --url="$URL"
+}
+
+@test "each host's samples go under its own label" {
+    serve
+    replay_sample "$(ago 100)"
+    sed '/^kernel/a host other' "$SOURCE/tests/formats/sample.replay" | replay other "$(ago 100)"
+    kp push --url="$URL" "archive:$DIR" archive:other
+    same "$(jq -sc 'map([.labels.host, .samples]) | sort' received)" '[["other",1000],["stage",1000]]'
+}

@@ -128,3 +128,68 @@ rows() {
     mkdir dpNic
     same "$(kp report -l dpNic/ 2>&1)" "$(kp report -l dpNic 2>&1)"
 }
+
+# Two builds of dpNic, one after the other, that each cost 100 ms a second beside dpCore's 50.
+replay_two_builds() {
+    awk 'BEGIN {
+        print "kernel work\ntraffic eth0 1000\nload dpCore 1 1 dp_sum"
+        for (build = 1; build <= 2; build++) {
+            print (build == 2 ? "unload 0\n" : "") "load dpNic", build, "0 dp_poll"
+            for (second = 0; second < 5; second++) print "sample 100 dp_poll\nsample 50 dp_sum\nwait 1000"
+        } }' | replay "$DIR"
+}
+
+@test "--per divides by the time and traffic that the code was there for" {
+    replay_two_builds
+    same "$(report '.rows[0].cost_per_packet' --per=packet:eth0 dpNic)" 100000
+    same "$(report '.rows[0].cost_per_packet' --per=packet:eth0 --tree dpNic)" 100000
+    same "$(report '[.rows[].cost_per_packet] | unique[]' --per=packet:eth0 --by=time dpCore)" 50000
+    same "$(report '.rows[0].cost_per_second' --per=second dpNic)" 100000000
+}
+
+@test "a build narrows its own binary, and no other" {
+    replay_two_builds
+    old=$(report '[.rows[] | select(.image | startswith("dpNic"))][0].image' --by=time,image)
+    same "$(rows -l "$old" dpCore)" "500 50.0000 dpNic dp_poll|500 50.0000 dpCore dp_sum|"
+    refused 1 "has the build id" -- kp report dpCore build:ffff
+}
+
+@test "each session goes by its own marks" {
+    for run in 1 2; do
+        printf 'kernel work\nsample 7 work\nwait 1000\nmark go\nsample 100 work\nwait 1000\n' | replay "$DIR" "1800000${run}00"
+        kp control --save="run$run"
+    done
+    same "$(samples work 'session:run*' since:go) $(samples work 'session:run*' until:go)" "200 14"
+}
+
+@test "events of one name, and rates of one event, are told apart" {
+    printf 'kernel work\nevent r2e:1000:0x41\nsample 100 work\nevent r2e:1000:0x4f\nsample 30 work\nwait 1000\n' | replay "$DIR"
+    # shellcheck disable=SC2016 # jq's variable
+    same "$(report '[.events[].label as $key | .rows[0][$key + ".samples"]] | join(" ")' -l)" "100 30"
+    has "$(kp report --tree 2>&1)" "unit-mask:0x4f picks another"
+    DIR=rates
+    printf 'kernel work\nsample 1 work\nevent cpu-clock:4khz\nsample 3 work\nwait 1000\n' | replay "$DIR"
+    has "$(kp report)" "several rates"
+    same "$(samples work count:250000)" 3
+}
+
+@test "in -c, a function's recursion takes no share from its callers or itself" {
+    replay_sample
+    same "$(rows -c -i dp_walk | tr -s -)" "-|60 100.000 vmlinux kthread|60 6.0000 dpNic dp_walk|60 100.000 dpNic dp_walk [self]|-|"
+}
+
+@test "an option that a view has no use for is refused, and a failure leaves -o's file alone" {
+    replay_sample
+    for options in '-c -a' '--tree -a' '--tree -r' '--inclusive -w' '--boundary dpNic -s symbol' '-c -s vma' \
+        '--cost { cpu:0 } { cpu:1 }' '--by=cpu { cpu:0 } { cpu:1 }'; do
+        # shellcheck disable=SC2086 # several words
+        refused 2 -- kp report $options
+    done
+    refused 2 --hot-lines -- kp annotate --hot-lines -s --format=json
+    echo precious >file
+    for view in -l -c --tree; do
+        refused 1 "no row is left" -- kp report $view -i nothing -o file
+    done
+    same "$(<file)" precious
+    same "$(samples dp_sum --tree dpNic image-exclude:dpCore) $(samples dp_sum --tree dpNic)" "0 120"
+}

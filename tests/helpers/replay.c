@@ -5,7 +5,7 @@
  *     kernel FUNCTION...              first, and once
  *     load NAME BUILD PLACE FUNCTION...     unload PLACE
  *     place FUNCTION OFFSET           defines it in the .text of the module in place 0
- *     task TID COMM      cpu NUMBER      event SPEC      limit BYTES
+ *     task TID COMM      cpu NUMBER      event SPEC      limit BYTES      host NAME
  *     sample COUNT FUNCTION...        innermost first; a name is its latest definition
  *     wait MILLISECONDS      mark LABEL      traffic INTERFACE PACKETS_A_SECOND      flush
  *
@@ -118,6 +118,8 @@ static struct kp_error *play(struct replay *replay, const struct kp_strings *wor
         stage->cpu = (uint32_t)number;
     } else if (kp_equal(verb, "event")) {
         return kp_event_parse(first, &stage->event);
+    } else if (kp_equal(verb, "host")) {
+        kp_replace_string(&stage->recorder->run.host, kp_strdup(first));
     } else if (kp_equal(verb, "limit")) {
         stage->scribe.retention.limit = number;
     } else if (kp_equal(verb, "sample")) {

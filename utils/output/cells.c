@@ -19,12 +19,22 @@ const char *image_text(const struct report *report, const struct kp_profile *pro
     return report->long_names && *image->image.path ? image->image.path : image->label;
 }
 
-struct kp_error *report_divisor(const struct report *report, const struct kp_profile *profile,
-                                double *divisor)
+struct kp_error *report_divisor(const struct report *report, struct kp_profile *profile,
+                                uint32_t column, double *divisor, double **by_slice)
 {
+    KP_AUTO_VEC struct kp_exposure exposure = {0};
+
     *divisor = 1;
-    return report->divisor.interface[0] ? kp_divisor_total(&report->divisor, profile, divisor)
-                                        : NULL;
+    if (!report->divisor.given || !profile->columns.at[column].total.count)
+        return NULL;
+    KP_TRY(kp_exposure_compute(&exposure, profile, column, &report->divisor));
+    *divisor = kp_exposure_size(&exposure);
+    if (!by_slice)
+        return NULL;
+    *by_slice = KP_NEW_ARRAY(double, profile->slices.count);
+    KP_EACH(exposed, &exposure)
+        (*by_slice)[exposed->slice] = exposed->size;
+    return NULL;
 }
 
 static void add_column(struct sheet *sheet, const char *prefix, const char *key, const char *title,
@@ -37,7 +47,7 @@ static void add_column(struct sheet *sheet, const char *prefix, const char *key,
 void add_amount_columns(struct sheet *sheet, const struct report *report, const char *prefix,
                         uint32_t unit)
 {
-    const char *per = report->divisor.interface[0] ? kp_divisor_name(&report->divisor) : NULL;
+    const char *per = report->divisor.given ? kp_divisor_name(&report->divisor) : NULL;
     KP_AUTO_FREE char *title =
         kp_format("%s%s%s", unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit), per ? "/" : "",
                   per ? per : "");
@@ -57,7 +67,7 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
 {
     /* The 95% interval of a count of independent samples, as a share of the count. */
     double error = amount.count ? 196 / sqrt((double)amount.count) : NAN,
-           cost = (double)amount.weight / context->divisor;
+           cost = context->divisor > 0 ? (double)amount.weight / context->divisor : NAN;
     struct kp_short_text error_text = {"-"};
     if (error > 100)
         error_text = (struct kp_short_text){">100%"};
@@ -70,7 +80,10 @@ void add_amount_cells(struct sheet *sheet, const struct report *report, struct k
     sheet_percent(sheet, kp_percent(amount.weight, context->whole));
     if (report->accumulated)
         sheet_percent(sheet, kp_percent(context->so_far.weight, context->whole));
-    sheet_number(sheet, cost, report->cost ? cost_text(cost, context->unit).text : "");
+    sheet_number(sheet, cost,
+                 !report->cost ? ""
+                 : isnan(cost) ? "-"
+                               : cost_text(cost, context->unit).text);
     sheet_number(sheet, error, error_text.text);
 }
 
@@ -98,6 +111,37 @@ void add_position_cell(struct sheet *sheet, const struct report *report,
 {
     KP_AUTO_FREE char *text = position_text(&position, report->long_names);
     sheet_shown_as(sheet, *position.file ? text : "", text);
+}
+
+void add_inlining_columns(struct sheet *sheet)
+{
+    sheet_column(sheet, NULL, "", 0);
+    sheet_column(sheet, "inlined", NULL, 0);
+    sheet_column(sheet, "inlined_into", NULL, 0);
+    sheet_column(sheet, "inlined_samples", NULL, 0);
+}
+
+void add_inlining_cells(struct sheet *sheet, const struct report *report,
+                        const struct kp_totals *totals, const struct kp_total *row)
+{
+    const struct kp_line *line = &totals->profile->lines.at[row->key[KP_BY_LINE]];
+    KP_AUTO_FREE char *text = describe_inlining(line, report->long_names),
+                      *inner = position_text(&line->inner, report->long_names),
+                      *outer = position_text(&line->outer, report->long_names);
+    uint64_t samples = 0;
+
+    for (size_t i = 0; i < totals->profile->columns.count; i++)
+        samples += kp_total_amounts(totals, row)[i].count;
+    uint64_t part = row->part_samples || !*text ? row->part_samples : samples;
+
+    if (part && part < samples)
+        kp_replace_string(&text, kp_format("%ju of them %s", (uintmax_t)part, text));
+    if (*text)
+        kp_replace_string(&text, kp_format(" /* %s */", text));
+    sheet_text(sheet, text);
+    sheet_text(sheet, kp_line_is_from_elsewhere(line) ? inner : "");
+    sheet_text(sheet, kp_line_is_in_helper(line) ? outer : "");
+    sheet_count(sheet, part);
 }
 
 void add_function_columns(struct sheet *sheet, const struct report *report)
@@ -147,6 +191,7 @@ struct kp_error *print_rows(const struct sheet *sheet, const struct report *repo
 {
     if (!sheet_rows(sheet))
         return no_rows_left();
+    KP_TRY(redirect_output(report->output));
     sheet_print_report(sheet, profile, report->format, !report->no_header);
     return NULL;
 }

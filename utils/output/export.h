@@ -23,6 +23,6 @@ struct pprof_part {
 /* Appends the gzipped profile, and returns its size before compression. */
 size_t encode_pprof(struct kp_profile *profile, const struct pprof_part *part, struct kp_buf *out);
 /* The name of an event's cost as a pprof sample type, which the caller frees, and its unit. */
-char *pprof_type_name(const struct kp_event_info *event);
+char *pprof_type_name(const struct kp_column *column);
 
 #endif

@@ -7,12 +7,15 @@ struct table {
     struct kp_totals totals;
     struct sheet sheet;
     struct amount_context contexts[KP_MOST_COLUMNS];
+    double *slice_sizes[KP_MOST_COLUMNS]; /* with --per and --by=time */
 };
 
 static void table_release(struct table *table)
 {
     kp_totals_release(&table->totals);
     sheet_release(&table->sheet);
+    for (size_t i = 0; i < KP_MOST_COLUMNS; i++)
+        free(table->slice_sizes[i]);
 }
 
 static bool sums_by(const struct table *table, enum kp_dimension dimension)
@@ -85,11 +88,12 @@ static void add_columns(struct table *table)
         sheet_column(sheet, "vma", "vma", 9);
     KP_EACH(column, &profile->columns) {
         KP_AUTO_FREE char *prefix =
-            profile->columns.count > 1 ? kp_format("%s.", column->event.name) : kp_strdup("");
+            profile->columns.count > 1 ? kp_format("%s.", column->label) : kp_strdup("");
         add_amount_columns(sheet, report, prefix, column->event.unit);
     }
     if (sums_by(table, KP_BY_TIME)) {
         sheet_column(sheet, "time", "time", 25);
+        sheet_column(sheet, "time_ns", NULL, 0);
         sheet_column(sheet, "duration_ns", "length", 9);
     }
     if (sums_by(table, KP_BY_CPU))
@@ -103,8 +107,6 @@ static void add_columns(struct table *table)
     }
     if (report->debug_info)
         sheet_column(sheet, "line", "linenr info", 28);
-    if (sums_by(table, KP_BY_LINE))
-        sheet_column(sheet, "inlined", "inlined from", 28);
     if (sums_by(table, KP_BY_IMAGE)) {
         sheet_column(sheet, "image",
                      spans_images(profile) || !sums_by(table, KP_BY_SYMBOL) ? "image name" : NULL,
@@ -117,6 +119,8 @@ static void add_columns(struct table *table)
         sheet_column(sheet, "symbol", "symbol name", 0);
         sheet_column(sheet, "section", NULL, 0);
     }
+    if (sums_by(table, KP_BY_LINE))
+        add_inlining_columns(sheet);
 }
 
 static void add_circumstances(struct table *table, const struct kp_total *row)
@@ -126,6 +130,7 @@ static void add_circumstances(struct table *table, const struct kp_total *row)
     if (sums_by(table, KP_BY_TIME)) {
         struct kp_slice slice = profile->slices.at[row->key[KP_BY_TIME]].slice;
         sheet_text(sheet, kp_moment_text(slice.start).text);
+        sheet_count(sheet, slice.start);
         sheet_number(sheet, (double)(slice.end - slice.start),
                      cost_text((double)(slice.end - slice.start), KP_UNIT_TIME).text);
     }
@@ -149,18 +154,15 @@ static void add_row(struct table *table, const struct kp_total *row, bool detail
     struct sheet *sheet = &table->sheet;
     if (report->show_address)
         add_address_cell(sheet, profile, row->key[KP_BY_IMAGE], offset_of(table, row), "");
-    for (size_t i = 0; i < profile->columns.count; i++)
+    for (size_t i = 0; i < profile->columns.count; i++) {
+        if (table->slice_sizes[i])
+            table->contexts[i].divisor = table->slice_sizes[i][row->key[KP_BY_TIME]];
         add_amount_cells(sheet, report, kp_total_amounts(&table->totals, row)[i],
                          &table->contexts[i]);
+    }
     add_circumstances(table, row);
     if (report->debug_info)
         add_position_cell(sheet, report, position_of(table, row));
-    if (sums_by(table, KP_BY_LINE)) {
-        const struct kp_line *line = &profile->lines.at[row->key[KP_BY_LINE]];
-        KP_AUTO_FREE char *helper = position_text(&line->inner, report->long_names);
-        sheet_shown_as(sheet, kp_equal(line->inner.file, line->own.file) ? "" : helper,
-                       kp_equal(line->inner.file, line->own.file) ? "-" : helper);
-    }
     if (sums_by(table, KP_BY_IMAGE)) {
         sheet_text(sheet, detail ? "" : image_text(report, profile, row->key[KP_BY_IMAGE]));
         sheet_text(sheet,
@@ -175,6 +177,8 @@ static void add_row(struct table *table, const struct kp_total *row, bool detail
         sheet_text(sheet, detail ? "" : profile->functions.at[row->key[KP_BY_SYMBOL]].label);
         sheet_text(sheet, profile->functions.at[row->key[KP_BY_SYMBOL]].section);
     }
+    if (sums_by(table, KP_BY_LINE))
+        add_inlining_cells(sheet, report, &table->totals, row);
 }
 
 /* As in opreport, leaving functions out makes the shares those of the ones that remain. */
@@ -188,12 +192,14 @@ static void apply_symbol_filter(struct table *table)
 
 static struct kp_error *table_prepare(struct table *table, unsigned by)
 {
-    double divisor;
-    KP_TRY(report_divisor(table->report, table->profile, &divisor));
-    for (size_t i = 0; i < table->profile->columns.count; i++)
-        table->contexts[i] = (struct amount_context){
-            .unit = table->profile->columns.at[i].event.unit, .divisor = divisor};
+    for (uint32_t i = 0; i < table->profile->columns.count; i++) {
+        table->contexts[i].unit = table->profile->columns.at[i].event.unit;
+        KP_TRY(report_divisor(table->report, table->profile, i, &table->contexts[i].divisor,
+                              by & KP_BY(TIME) ? &table->slice_sizes[i] : NULL));
+    }
     kp_totals_compute(&table->totals, table->profile, by);
+    if ((by & KP_BY(LINE)) && !table->report->details)
+        kp_totals_merge_lines(&table->totals);
     apply_symbol_filter(table);
     add_columns(table);
     return NULL;
@@ -216,7 +222,7 @@ static void print_summary(const struct table *table)
         print_header(profile, "");
         KP_EACH(column, &profile->columns) {
             KP_AUTO_FREE char *title =
-                kp_format("%s:%ju", column->event.name,
+                kp_format("%s:%ju", column->label,
                           (uintmax_t)(column->event.count    ? column->event.count
                                       : column->event.period ? column->event.period
                                                              : column->event.rate));
@@ -300,6 +306,7 @@ struct kp_error *print_flat(const struct report *report, struct kp_profile *prof
         any = any || is_shown(&table, row);
     if (!any)
         return no_rows_left();
+    KP_TRY(redirect_output(report->output));
     kp_vec_sort_with(&table.totals.rows, compare_rows, &table);
     if (text && report->by == KP_BY(IMAGE) && !report->cost && !report->accumulated) {
         print_summary(&table);

@@ -36,7 +36,7 @@ static struct kp_error *view_prepare(struct view *view, enum kp_graph_scope scop
         kp_note(view->profile->selection->notes,
                 "%ju samples of interrupts that only stopped the selected code are left out",
                 (uintmax_t)(tree.total.count - view->graph.total.count));
-    return report_divisor(view->report, view->profile, &view->context.divisor);
+    return report_divisor(view->report, view->profile, column, &view->context.divisor, NULL);
 }
 
 static int compare_functions(const void *left, const void *right, void *context)
@@ -106,6 +106,13 @@ static void adjacency_release(struct adjacency *lists)
     free(lists->next);
 }
 
+static const char *image_of(const struct view *view, uint32_t function)
+{
+    return function == KP_NONE ? ""
+                               : image_text(view->report, view->profile,
+                                            view->profile->functions.at[function].image);
+}
+
 static void add_graph_row(struct view *view, uint32_t subject, const char *role, uint32_t function,
                           struct kp_amount amount, uint64_t whole)
 {
@@ -116,6 +123,7 @@ static void add_graph_row(struct view *view, uint32_t subject, const char *role,
                                : NULL;
     context.whole = view->report->global_percent ? context.whole : whole;
     sheet_text(sheet, view->profile->functions.at[subject].label);
+    sheet_text(sheet, image_of(view, subject));
     sheet_text(sheet, role);
     if (view->report->show_address)
         add_address_cell(sheet, view->profile, view->profile->functions.at[function].image,
@@ -135,14 +143,13 @@ static void add_graph_entry(struct view *view, uint32_t function, const struct a
     const struct kp_edge *edges = view->graph.edges.at;
     struct kp_amount self = view->graph.self[function];
     KP_AUTO_VEC KP_VEC(uint32_t) incoming = {0};
-    uint64_t called = 0, calling = self.weight;
+    uint64_t called = 0, calling = view->graph.inclusive[function].weight;
     for (uint32_t i = callers->first[function]; i; i = callers->next[i]) {
         called += edges[i - 1].amount.weight;
         kp_vec_push(&incoming, i - 1);
     }
-    for (uint32_t i = callees->first[function]; i; i = callees->next[i])
-        calling += edges[i - 1].amount.weight;
-    while (incoming.count--) /* the heaviest caller stands next to the function */
+    called = KP_MIN(called, calling); /* in recursion, a sample has several callers */
+    while (incoming.count--)          /* the heaviest caller stands next to the function */
         add_graph_row(view, function, "caller", edges[incoming.at[incoming.count]].caller,
                       edges[incoming.at[incoming.count]].amount, called);
     add_graph_row(view, function, "function", function, self, view->graph.total.weight);
@@ -164,6 +171,7 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
     KP_CLEANUP(adjacency_release)
     struct adjacency callers = link_edges(&view, true), callees = link_edges(&view, false);
     sheet_column(&view.sheet, "function", NULL, 0);
+    sheet_column(&view.sheet, "function_image", NULL, 0);
     sheet_column(&view.sheet, "role", NULL, 0);
     if (report->show_address)
         sheet_column(&view.sheet, "vma", "vma", 9);
@@ -172,6 +180,7 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
     if (!view.functions.count)
         return no_rows_left();
     if (text) {
+        KP_TRY(redirect_output(report->output));
         sheet_print_report(&view.sheet, profile, FORMAT_TEXT, !report->no_header);
         puts(RULE);
     }
@@ -216,6 +225,7 @@ static void add_crossings(struct view *view, bool entering)
         add_function_cells(&view->sheet, view->report, profile, edge->callee, NULL);
         sheet_text(&view->sheet,
                    edge->caller == KP_NONE ? "" : profile->functions.at[edge->caller].label);
+        sheet_text(&view->sheet, image_of(view, edge->caller));
     }
 }
 
@@ -230,6 +240,7 @@ struct kp_error *print_boundary(const struct report *report, struct kp_profile *
     add_function_columns(&view.sheet, report);
     kp_vec_last(&view.sheet.columns)->width = 33;
     sheet_column(&view.sheet, "caller", "called from", 0);
+    sheet_column(&view.sheet, "caller_image", NULL, 0);
     add_crossings(&view, true);
     add_crossings(&view, false);
     return print_rows(&view.sheet, report, profile);

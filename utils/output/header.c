@@ -78,6 +78,12 @@ void list_caveats(const struct kp_profile *profile, struct kp_strings *lines)
                         kp_format("no working cycle counter, so %s was sampled by a timer every "
                                   "%s: the figures are time, not cycles",
                                   event->name, kp_duration_text((double)event->period).text));
+        if (column->mixed_periods)
+            kp_vec_push(
+                lines,
+                kp_format(
+                    "%s was sampled at several rates, so shares go by cost and not by samples",
+                    column->label));
     }
     KP_EACH(column, &profile->columns)
         if (column->event.unit == KP_UNIT_TIME && (column->event.flags & KP_EVENT_KERNEL))
@@ -86,6 +92,15 @@ void list_caveats(const struct kp_profile *profile, struct kp_strings *lines)
     list_losses(profile, lines);
     KP_EACH(session, &profile->sessions)
         list_session_caveats(&(*session)->manifest, lines);
+}
+
+void note_caveats(const struct kp_profile *profile)
+{
+    KP_AUTO_STRINGS struct kp_strings caveats = {0};
+
+    list_caveats(profile, &caveats);
+    KP_EACH(caveat, &caveats)
+        kp_note(profile->selection->notes, "%s", *caveat);
 }
 
 KP_PRINTF(2, 3) static void print_line(const char *prefix, const char *format, ...)
@@ -132,6 +147,8 @@ static struct json_object *event_json(const struct kp_column *column)
 {
     struct json_object *event = kp_allocated(json_object_new_object());
     json_put_text(event, "name", column->event.name);
+    json_put_text(event, "label", column->label);
+    json_put_count(event, "unit_mask", column->event.unit_mask);
     json_put_text(event, "unit", kp_unit_name(column->event.unit));
     json_put_count(event, "period", column->event.period);
     json_put_count(event, "rate", column->event.rate);

@@ -86,6 +86,7 @@ static int compare_hits(const void *left, const void *right)
 {
     const struct hit *a = left, *b = right;
     int order = compare_positions(&a->line.own, &b->line.own);
+    order = order ? order : compare_positions(&a->line.outer, &b->line.outer);
     return order ? order : compare_positions(&a->line.inner, &b->line.inner);
 }
 
@@ -109,24 +110,27 @@ const char *annotator_text_at(struct annotator *annotator, const struct kp_image
     return text ? text + strspn(text, " ") : "";
 }
 
-/* Credits the hits on one line to `row`, lists the helpers inlined there, and returns the next hit.
- */
+/* Credits the hits on one line to `row`, lists its inlined parts, and returns the next hit. */
 static const struct hit *add_line_hits(struct annotator *annotator, const struct kp_image *image,
                                        struct listing *listing, uint32_t row, const struct hit *hit,
                                        const struct hit *end)
 {
     const struct hit *first = hit;
+
     for (uint32_t part = 0; hit < end && compare_positions(&hit->line.own, &first->line.own) == 0;
          hit++) {
-        const struct kp_position *inner = &hit->line.inner;
+        const struct kp_line *line = &hit->line;
+        KP_AUTO_FREE char *inlining = describe_inlining(line, annotator->long_names);
+
         credit(annotator, listing, row, hit->address);
-        if (kp_equal(inner->file, hit->line.own.file))
+        if (!*inlining)
             continue;
-        KP_AUTO_FREE char *where = position_text(inner, annotator->long_names);
-        if (!part || compare_positions(inner, &hit[-1].line.inner) != 0)
+        if (!part || compare_hits(hit, hit - 1) != 0)
             part = add_row(annotator, listing, ROW_PART,
-                           kp_format("inlined %s, %s: %s", inner->function, where,
-                                     annotator_text_at(annotator, image, inner)));
+                           kp_format("%s: %s", inlining,
+                                     annotator_text_at(annotator, image,
+                                                       kp_line_is_in_helper(line) ? &line->outer
+                                                                                  : &line->inner)));
         credit(annotator, listing, part, hit->address);
     }
     return hit;
@@ -238,15 +242,11 @@ static void add_source_comment(struct annotator *annotator, struct listing *list
                                const struct kp_image *image, const struct kp_line *line)
 {
     KP_AUTO_FREE char *own = position_text(&line->own, annotator->long_names),
-                      *inner = position_text(&line->inner, annotator->long_names);
-    if (kp_equal(line->inner.file, line->own.file))
-        add_row(annotator, listing, ROW_COMMENT,
-                kp_format("%s: %s", own, annotator_text_at(annotator, image, &line->own)));
-    else
-        add_row(annotator, listing, ROW_COMMENT,
-                kp_format("%s: %s  /* inlined %s, %s */", own,
-                          annotator_text_at(annotator, image, &line->own), line->inner.function,
-                          inner));
+                      *inlining = describe_inlining(line, annotator->long_names);
+
+    add_row(annotator, listing, ROW_COMMENT,
+            kp_format("%s: %s%s%s%s", own, annotator_text_at(annotator, image, &line->own),
+                      *inlining ? "  /* " : "", inlining, *inlining ? " */" : ""));
 }
 
 /* Which instructions lie within the context of one that has samples. */

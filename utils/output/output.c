@@ -70,6 +70,20 @@ char *position_text(const struct kp_position *position, bool long_names)
                      position->line);
 }
 
+char *describe_inlining(const struct kp_line *line, bool long_names)
+{
+    KP_AUTO_FREE char *inner = position_text(&line->inner, long_names),
+                      *outer = position_text(&line->outer, long_names);
+    struct kp_buf text = {0};
+
+    if (kp_line_is_from_elsewhere(line))
+        kp_buf_printf(&text, "inlined %s, %s", line->inner.function, inner);
+    if (kp_line_is_in_helper(line))
+        kp_buf_printf(&text, "%sin %s, inlined at %s", text.size ? "; " : "", line->own.function,
+                      outer);
+    return kp_buf_text(&text);
+}
+
 static bool wants_colour(void)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");

@@ -28,6 +28,10 @@ struct kp_short_text cost_text(double weight, uint32_t unit);
 /* "dpNic.c:12", or opreport's words for no position. The caller frees it. */
 char *position_text(const struct kp_position *position, bool long_names);
 
+/* What was inlined at a line, and where that line itself was; "" if neither. The caller frees it.
+ */
+char *describe_inlining(const struct kp_line *line, bool long_names);
+
 /* An escape sequence for a share this hot, and the one that ends it; "" unless colour is wanted. */
 const char *colour_for(double percent);
 const char *colour_off(void);
@@ -39,5 +43,7 @@ void print_header(const struct kp_profile *profile, const char *prefix);
 struct json_object *header_json(const struct kp_profile *profile);
 /* Losses and caveats, a line each. */
 void list_caveats(const struct kp_profile *profile, struct kp_strings *lines);
+/* The same on stderr, for a format with no header. */
+void note_caveats(const struct kp_profile *profile);
 
 #endif

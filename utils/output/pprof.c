@@ -49,12 +49,13 @@ static void put_type(struct encoder *encoder, unsigned field, const char *name, 
     put_message(&encoder->out, field, &encoder->message);
 }
 
-char *pprof_type_name(const struct kp_event_info *event)
+char *pprof_type_name(const struct kp_column *column)
 {
+    const struct kp_event_info *event = &column->event;
     char *name = kp_strdup(event->unit == KP_UNIT_TIME && (event->flags & KP_EVENT_FALLBACK ||
                                                            kp_equal(event->name, "cpu-clock"))
                                ? "cpu"
-                               : event->name);
+                               : column->label);
     for (char *at = name;
          *(at += strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"));)
         *at = '_';
@@ -72,7 +73,7 @@ static void put_types(struct encoder *encoder)
     KP_EACH(column, &encoder->profile->columns) {
         if (!writes_column(encoder, (size_t)(column - encoder->profile->columns.at)))
             continue;
-        KP_AUTO_FREE char *name = pprof_type_name(&column->event),
+        KP_AUTO_FREE char *name = pprof_type_name(column),
                           *samples = first ? kp_strdup("samples") : kp_format("%s_samples", name);
         const char *unit = column->event.unit == KP_UNIT_TIME ? "nanoseconds" : "count";
         put_type(encoder, PROFILE_SAMPLE_TYPE, samples, "count");

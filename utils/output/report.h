@@ -21,6 +21,7 @@ struct report {
     double threshold;
     struct kp_symbol_filter filter;
     enum format format;
+    char *output; /* the file, which is left alone until there are rows to put in it */
     unsigned by;
     KP_VEC(enum sort_key) order;
     struct kp_divisor divisor;
@@ -54,6 +55,11 @@ void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t 
                       uint64_t offset, const char *indent);
 void add_position_cell(struct sheet *sheet, const struct report *report,
                        struct kp_position position);
+/* What was inlined at a row's line, or where that line was. In text it is a comment, so it comes
+ * last. */
+void add_inlining_columns(struct sheet *sheet);
+void add_inlining_cells(struct sheet *sheet, const struct report *report,
+                        const struct kp_totals *totals, const struct kp_total *row);
 /* A function's position (with -g), image and name. `shown` may stand for the name in text. */
 void add_function_columns(struct sheet *sheet, const struct report *report);
 void add_function_cells(struct sheet *sheet, const struct report *report,
@@ -63,9 +69,10 @@ struct kp_position function_position(struct kp_profile *profile, uint32_t functi
 void look_up_lines(struct kp_profile *profile);
 /* Says so for each of the hottest images that has no debug info. */
 void explain_missing_lines(struct kp_profile *profile);
-/* What costs are divided by: 1 unless --per is given. */
-KP_RESULT report_divisor(const struct report *report, const struct kp_profile *profile,
-                         double *divisor);
+/* What a column's costs are divided by: 1 without --per. `by_slice` may be NULL; the caller frees
+ * it. */
+KP_RESULT report_divisor(const struct report *report, struct kp_profile *profile, uint32_t column,
+                         double *divisor, double **by_slice);
 
 /* graph.c */
 KP_RESULT print_callgraph(const struct report *report, struct kp_profile *profile);
@@ -82,9 +89,9 @@ KP_RESULT check_some_change_is_shown(const struct report *report,
                                      const struct kp_difference *difference);
 /* opreport's differential layout. */
 void print_share_difference(const struct report *report, struct kp_difference *difference,
-                            const struct kp_profile *newer);
+                            struct kp_profile *const profiles[2]);
 /* Costs before and after, with what is within noise marked. */
 void print_cost_difference(const struct report *report, const struct kp_difference *difference,
-                           const struct kp_profile *newer);
+                           struct kp_profile *const profiles[2]);
 
 #endif

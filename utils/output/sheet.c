@@ -127,12 +127,9 @@ void sheet_print(const struct sheet *sheet, enum format format, bool titles,
 void sheet_print_report(const struct sheet *sheet, const struct kp_profile *profile,
                         enum format format, bool header)
 {
-    KP_AUTO_STRINGS struct kp_strings caveats = {0};
     if (format == FORMAT_TEXT && header)
         print_header(profile, "");
     if (format == FORMAT_CSV)
-        list_caveats(profile, &caveats);
-    KP_EACH(caveat, &caveats)
-        kp_note(profile->selection->notes, "%s", *caveat);
+        note_caveats(profile);
     sheet_print(sheet, format, header, format == FORMAT_JSON ? header_json(profile) : NULL);
 }

@@ -71,7 +71,7 @@ struct kp_error *print_tree(const struct report *report, struct kp_profile *prof
     uint32_t column = kp_profile_single_column(profile);
     struct walk walk = {report, profile, callers ? &inverted : &tree,
                         .context.unit = profile->columns.at[column].event.unit};
-    KP_TRY(report_divisor(report, profile, &walk.context.divisor));
+    KP_TRY(report_divisor(report, profile, column, &walk.context.divisor, NULL));
     kp_tree_build(&tree, profile, column, NULL);
     if (callers)
         kp_tree_invert(&inverted, &tree);

@@ -1,0 +1,52 @@
+/*
+ * What costs are divided by: the seconds, packets or bytes that the selected code was there for.
+ *
+ * Time is cut into tenures, at each run and wherever a module that was picked by name is loaded or
+ * unloaded. A tenure counts if it has any selected sample, which leaves out another build's time
+ * and traffic, and the runs of another event.
+ */
+#ifndef KP_PROFILE_EXPOSURE_H
+#define KP_PROFILE_EXPOSURE_H
+
+#include "profile/profile.h"
+
+/* What a profile must keep for this. */
+#define KP_KEEP_EXPOSURE (KP_KEEP_SLICES | KP_KEEP_JOURNAL)
+
+/* Time, if `interface` is empty. */
+struct kp_divisor {
+    bool given;
+    char interface[32];
+    bool bytes;
+};
+
+/* "packet:eth0", "byte:eth0" or "second"; NULL is the last, not given. */
+KP_RESULT kp_divisor_parse(const char *text, struct kp_divisor *divisor);
+const char *kp_divisor_name(const struct kp_divisor *divisor);
+
+struct kp_exposed {
+    uint32_t slice, tenure;
+    bool split;           /* by a load or unload, so it is a tenure of its own */
+    double seconds, size; /* the size is in the divisor's unit */
+    uint64_t weight;
+};
+
+/* The slices that count, in order of session and time. */
+struct kp_exposure {
+    struct kp_exposed *at;
+    size_t count, capacity;
+};
+
+/* For one event that has samples. It fails if there is nothing to divide by. */
+KP_RESULT kp_exposure_compute(struct kp_exposure *exposure, struct kp_profile *profile,
+                              uint32_t column, const struct kp_divisor *divisor);
+double kp_exposure_size(const struct kp_exposure *exposure);
+/* Leaves out split slices. Returns false, and changes nothing, if that would leave no sample. */
+bool kp_exposure_keep_whole(struct kp_exposure *exposure);
+/*
+ * A driver is mostly idle while its author edits, so this keeps only its bursts of work, less the
+ * first and last slice of each, which it ran in only in part. It fails like the one above.
+ */
+bool kp_exposure_keep_bursts(struct kp_exposure *exposure);
+
+#endif
