@@ -11,10 +11,10 @@ tests_libstage_a_SOURCES = tests/helpers/stage.c tests/helpers/stage.h tests/fuz
 STAGE_LIBS = tests/libstage.a libdaemon.a $(REPORT_LIBS) -lbpf -lpthread
 UNIT_LIBS = $(STAGE_LIBS) -lcmocka
 
-check_PROGRAMS += tests/helpers/replay tests/helpers/flood tests/bench/floor
+check_PROGRAMS += tests/helpers/replay tests/helpers/flood tests/bench/turns
 tests_helpers_replay_LDADD = $(STAGE_LIBS)
 tests_helpers_flood_LDADD = $(STAGE_LIBS)
-tests_bench_floor_LDADD = $(DAEMON_LIBS)
+tests_bench_turns_LDADD = $(DAEMON_LIBS)
 
 check_PROGRAMS += tests/unit/event_test tests/unit/parsers_test tests/unit/recorder_test \
 	tests/unit/store_test tests/unit/tally_test tests/unit/text_test
