@@ -17,6 +17,7 @@ static uint64_t change_time(const struct stat *status)
 static bool is_mapped_file(int fd, const struct binary *binary, struct stat *status)
 {
     uint64_t mapped_at = binary->mapped_at + (kp_clock(CLOCK_REALTIME) - kp_monotonic());
+
     if (fd < 0 || fstat(fd, status) != 0)
         return false;
     return binary->image.id.size || (status->st_ino == binary->inode &&
@@ -30,6 +31,7 @@ static int open_mapped_file(uint32_t tgid, const struct mapping *mapping, struct
         kp_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tgid, mapping->start, mapping->end);
     KP_AUTO_FREE char *inside = kp_format("/proc/%u/root%s", tgid, path);
     const char *ways[] = {mapped, inside, path};
+
     for (size_t i = 0; i < KP_COUNT(ways); i++) {
         KP_AUTO_FD int fd = kp_open_regular(ways[i]);
         if (is_mapped_file(fd, mapping->binary, status))
@@ -54,6 +56,7 @@ static struct kp_build_id read_id(struct binaries *binaries, uint32_t tgid,
 {
     struct stat status;
     KP_AUTO_FD int fd = open_mapped_file(tgid, mapping, &status);
+
     if (fd < 0)
         return (struct kp_build_id){0};
     uint64_t hash =
@@ -76,6 +79,7 @@ static bool keep_if_out_of_reach(struct binaries *binaries, uint32_t tgid,
     const struct kp_image *image = &mapping->binary->image;
     struct stat status;
     KP_AUTO(kp_elf) at_path = adopt(kp_open_regular(image->path), image->path);
+
     if (at_path && kp_build_id_equal(&at_path->id, &image->id))
         return true;
     KP_AUTO(kp_elf) file = adopt(open_mapped_file(tgid, mapping, &status), image->path);
@@ -93,6 +97,7 @@ static struct kp_elf *copy_own_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     KP_AUTO_FD int fd = header && sizeof(void *) == 8 ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
     if (fd < 0 ||
         !kp_write_all(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
         return NULL;
@@ -123,6 +128,7 @@ const struct kp_region *binaries_identify(struct binaries *binaries, uint32_t tg
     struct binary *binary = mapping->binary;
     struct kp_image *image = &binary->image;
     bool is_file = image->path[0] == '/' && !kp_starts_with(image->path, "//");
+
     if (kp_equal(image->path, "[vdso]") && mapping->start > UINT32_MAX)
         identify_vdso(binaries, image);
     else if (is_file && !image->id.size)

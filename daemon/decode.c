@@ -18,6 +18,7 @@ static const char *split(const struct perf_event_header *header, void *fields, s
 {
     struct kp_cursor cursor = body_of(header);
     struct trailer trailer;
+
     kp_cursor_copy(&cursor, fields, size);
     size_t length = cursor.left - KP_MIN(cursor.left, sizeof trailer);
     const char *text = (const char *)kp_cursor_take(&cursor, length);
@@ -29,6 +30,7 @@ static const char *split(const struct perf_event_header *header, void *fields, s
 uint64_t decode_event_id(const struct perf_event_header *header)
 {
     const uint64_t *words = (const void *)header;
+
     return words[header->type == PERF_RECORD_SAMPLE ? 1 : header->size / sizeof *words - 1];
 }
 
@@ -36,6 +38,7 @@ bool decode_sample(const struct perf_event_header *header, uint64_t sample_type,
                    struct sample_record *record)
 {
     struct kp_cursor cursor = body_of(header);
+
     struct {
         uint64_t id, ip;
         uint32_t tgid, tid;
@@ -91,6 +94,7 @@ bool decode_task(const struct perf_event_header *header, struct task_record *rec
 {
     uint32_t ids[4];
     uint64_t time;
+
     if (header->type == PERF_RECORD_COMM) {
         const char *comm = split(header, ids, 2 * sizeof *ids, &time);
         *record = (struct task_record){header->misc & PERF_RECORD_MISC_COMM_EXEC ? TASK_EXECUTED
@@ -130,5 +134,6 @@ bool decode_generated(const struct perf_event_header *header, struct generated_r
 uint64_t decode_lost(const struct perf_event_header *header)
 {
     uint64_t fields[2], time;
+
     return split(header, fields, sizeof fields, &time) ? fields[1] : 0;
 }

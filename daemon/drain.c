@@ -18,6 +18,7 @@ struct drain {
 static struct counter *counter_of(const struct cpu *cpu, const struct perf_event_header *header)
 {
     uint64_t id = decode_event_id(header);
+
     for (size_t i = cpu->counters.count; i--;)
         if (cpu->counters.at[i].id == id)
             return &cpu->counters.at[i];
@@ -30,6 +31,7 @@ static void take_sample(struct drain *drain, struct cpu *cpu,
     const struct counter *counter = counter_of(cpu, header);
     struct sample_record record = {.cpu = cpu->number,
                                    .period = counter ? counter->info.period : 0};
+
     if (!counter || !decode_sample(header, counter->sample_type, &record)) {
         kp_batch_drop_sample(drain->recorder->batch, KP_DROPPED_MALFORMED);
         return;
@@ -46,6 +48,7 @@ static void take_sample(struct drain *drain, struct cpu *cpu,
 static uint64_t newly_lost(int fd, uint64_t *known)
 {
     uint64_t values[2], before = *known;
+
     if (fd >= 0 && read(fd, values, sizeof values) == sizeof values)
         *known = values[1];
     return *known - before;
@@ -59,6 +62,7 @@ static void count_losses(struct drain *drain, struct cpu *cpu, uint64_t reported
 {
     uint64_t samples = reported, mappings = 0;
     bool exact = sampler_counts_losses(drain->sampler);
+
     if (exact) {
         samples = 0;
         mappings = newly_lost(cpu->fd, &cpu->lost);
@@ -107,6 +111,7 @@ static void take_record(struct drain *drain, struct cpu *cpu)
     struct mapping_record mapping;
     struct task_record task;
     struct generated_record generated;
+
     if (type == PERF_RECORD_SAMPLE)
         take_sample(drain, cpu, header);
     else if (type == PERF_RECORD_MMAP2 && decode_mapping(header, &mapping) && !drain->maps_doubtful)
@@ -129,6 +134,7 @@ static void take_record(struct drain *drain, struct cpu *cpu)
 static void sift_down(struct cpu **heap, size_t count, size_t at)
 {
     struct cpu *moving = heap[at];
+
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && heap[child + 1]->next_time < heap[child]->next_time;
         if (heap[child]->next_time >= moving->next_time)
@@ -143,6 +149,7 @@ void sampler_drain(struct sampler *sampler, uint64_t time)
     struct drain drain;
     struct cpu **heap = sampler->cpus.at;
     size_t count = sampler->cpus.count;
+
     drain.sampler = sampler;
     drain.recorder = sampler->recorder;
     drain.maps_doubtful = false;

@@ -36,6 +36,7 @@ static struct kp_elf *copy_to_memory(const struct kp_elf *file)
 {
     KP_AUTO_FD int fd = memfd_create("kprof", MFD_CLOEXEC);
     KP_AUTO(kp_elf) copy = NULL;
+
     if (fd < 0 || !kp_copy_file(file->fd, fd) ||
         !kp_succeeded(kp_elf_adopt(kp_take_fd(&fd), file->path, &copy)))
         return NULL;
@@ -96,6 +97,7 @@ void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
                     const struct kernel_map *map, struct keepsakes *due)
 {
     size_t kept = 0;
+
     KP_EACH(keepsake, &keeper->waiting) {
         if (keepsake->owed || batch_mentions(batch, &keepsake->image))
             kp_vec_push(due, *keepsake);

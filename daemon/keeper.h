@@ -36,7 +36,8 @@ bool keeper_offer_module(struct keeper *keeper, const struct kp_image *module, c
 /* A program is settled once it has been found at its path, or kept. */
 bool keeper_is_settled(const struct keeper *keeper, const struct kp_image *image);
 void keeper_settle(struct keeper *keeper, const struct kp_image *image);
-/* Moves the keepsakes of the builds in `batch` to `due`, and drops those of modules that are gone.
+/*
+ * Moves the keepsakes of the builds in `batch` to `due`, and drops those of modules that are gone.
  */
 void keeper_collect(struct keeper *keeper, const struct kp_batch *batch,
                     const struct kernel_map *map, struct keepsakes *due);

@@ -3,6 +3,7 @@
 struct module *module_create(const char *name, uint64_t handle)
 {
     struct module *module = KP_NEW(struct module);
+
     module->image = kp_image_make(KP_IMAGE_MODULE, NULL, name, NULL);
     module->handle = handle;
     module->until[MODULE_TEXT] = module->until[MODULE_INIT] = KP_FOREVER;
@@ -42,6 +43,7 @@ static int compare_sections(const void *left, const void *right)
 void module_finish(struct module *module)
 {
     size_t kept = 0;
+
     if (module->image.kind == KP_IMAGE_MODULE && !module->image.id.size) {
         /* With no build id, no two loads can be taken for one build. */
         module->image.id =
@@ -63,6 +65,7 @@ const struct section *module_section_at(const struct module *module, uint64_t ad
 {
     const struct range *range = range_at(module, address);
     size_t below = kp_vec_count_up_to(&module->sections, address, address);
+
     if (!range || !below || module->sections.at[below - 1].address < range->start)
         return NULL;
     *end = range->start + range->size;
@@ -101,6 +104,7 @@ struct module *kernel_map_find(const struct kernel_map *map, uint64_t handle)
 void kernel_map_apply(struct kernel_map *map, const struct generated_record *record)
 {
     struct module *old = kernel_map_find(map, record->start);
+
     if (old && old->image.kind == KP_IMAGE_LABEL)
         module_end(old, record->time);
     if (record->removed)
@@ -130,6 +134,7 @@ static int compare_areas(const void *left, const void *right)
 static void list_areas(struct kernel_map *map)
 {
     uint64_t reach = 0;
+
     map->areas.count = 0;
     KP_EACH(module, &map->modules) {
         for (int i = 0; i < MODULE_RANGES; i++) {
@@ -150,6 +155,7 @@ bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_
 {
     const struct module *owner = NULL;
     uint64_t end;
+
     if (map->changed)
         list_areas(map);
     for (size_t i = kp_vec_count_up_to(&map->areas, start, address);
@@ -170,6 +176,7 @@ bool kernel_map_resolve_module(struct kernel_map *map, uint64_t address, uint64_
 void kernel_map_prune(struct kernel_map *map, uint64_t time)
 {
     size_t kept = 0;
+
     KP_EACH(module, &map->modules) {
         if ((*module)->until[MODULE_TEXT] >= time)
             map->modules.at[kept++] = *module;

@@ -1,6 +1,7 @@
 #include "landmarks.h"
 
-/* A final '*' matches any ending. Otherwise only a compiler's suffix, such as ".cold", may follow.
+/*
+ * A final '*' matches any ending. Otherwise only a compiler's suffix, such as ".cold", may follow.
  */
 static const struct {
     const char *name;

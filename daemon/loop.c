@@ -109,6 +109,7 @@ struct kp_error *daemon_flush(struct daemon *daemon)
 struct kp_error *daemon_finish(struct daemon *daemon)
 {
     struct timeline *timeline = &daemon->recorder->timeline;
+
     sampler_enable(&daemon->sampler, false);
     timeline_schedule(timeline, KP_HAPPENED_STOP, kp_monotonic(), NULL);
     struct kp_error *error = daemon_flush(daemon);
@@ -124,6 +125,7 @@ void daemon_prune_images(struct daemon *daemon)
     KP_AUTO_NAMES struct kp_names in_use = {0};
     struct recorder *recorder = daemon->recorder;
     struct kp_retention *retention = &daemon->scribe.retention;
+
     kp_names_add(&in_use, kp_build_id_text(&recorder->kernel.kernel.id).text);
     kp_names_add(&in_use, kp_build_id_text(&recorder->binaries.vdso).text);
     KP_EACH(module, &recorder->kernel.modules)
@@ -147,6 +149,7 @@ static void start_due_job(struct daemon *daemon)
 {
     struct scribe *scribe = &daemon->scribe;
     const struct recorder *recorder = daemon->recorder;
+
     if (recorder->timeline.now >= daemon->flush_at || recorder->batch->items > LARGEST_BATCH) {
         bool idle = recorder->timeline.paused && !recorder->batch->journal.size &&
                     !recorder->batch->loads.count && !recorder->batch->run.counters[KP_RECEIVED];
@@ -164,12 +167,14 @@ static uint64_t next_deadline(const struct daemon *daemon)
 {
     const struct timeline *timeline = &daemon->recorder->timeline;
     uint64_t deadline = KP_MIN(timeline->next, timeline->now + KP_SECOND);
+
     return daemon->scribe.busy ? deadline : KP_MIN(deadline, daemon->flush_at);
 }
 
 void daemon_run(struct daemon *daemon)
 {
     struct signalfd_siginfo signal;
+
     while (!daemon->stopping) {
         uint64_t revive_at = sampler_revive(&daemon->sampler, daemon->recorder->timeline.now);
         bool asked = wait_for(daemon, daemon->waiter, KP_MIN(next_deadline(daemon), revive_at));

@@ -45,6 +45,7 @@ static struct kp_error *open_loop(struct daemon *daemon)
 {
     sigset_t signals;
     struct rlimit files;
+
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* It needs little time, but must get it before a ring fills, however many tasks are waiting. */
@@ -72,6 +73,7 @@ static struct kp_error *open_store(struct daemon *daemon, const char *path, bool
     struct scribe *scribe = &daemon->scribe;
     const struct kp_run *run = &daemon->recorder->run;
     struct kp_error *error = kp_writer_create(path, &scribe->writer);
+
     if (error && error->code == EBUSY) {
         kp_error_destroy(error);
         return kp_error_new(
@@ -113,6 +115,7 @@ static void watch_modules(struct daemon *daemon)
 static void begin_sampling(struct daemon *daemon)
 {
     struct timeline *timeline = &daemon->recorder->timeline;
+
     tasks_scan(&daemon->recorder->tasks,
                daemon->sampler.pid > 0 ? (uint32_t)daemon->sampler.pid : 0);
     daemon->traffic.fd = open("/proc/net/dev", O_RDONLY | O_CLOEXEC);
@@ -139,6 +142,7 @@ static struct kp_error *start(struct daemon *daemon, const char *session_dir, bo
                               struct kp_image *kernel)
 {
     const struct options *options = daemon->options;
+
     KP_TRY(check_options(options));
     KP_TRY(open_loop(daemon));
     setup_run(daemon->recorder, options);
@@ -176,6 +180,7 @@ static void log_message(void *context, const char *message)
 {
     const struct settings *settings = context;
     KP_AUTO_FREE char *text = kp_printable(message);
+
     if (!settings->options.log_file && kp_file_size(settings->log) > LARGEST_LOG &&
         ftruncate(settings->log, 0) != 0)
         return;
@@ -192,6 +197,7 @@ static struct kp_error *open_log(struct daemon *daemon, struct settings *setting
 {
     const char *path = settings->options.log_file;
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+
     settings->log = path ? open(path, flags, 0640)
                          : kp_dir_open(daemon->scribe.writer->dir, "kprofd.log", flags);
     return settings->log < 0 ? kp_error_advise(kp_error_os(errno, "cannot open the log %s",
@@ -204,6 +210,7 @@ static struct kp_error *open_log(struct daemon *daemon, struct settings *setting
 static void detach(int ready_fd)
 {
     KP_AUTO_FD int nothing = open("/dev/null", O_RDWR);
+
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
     if (chdir("/") != 0 || !kp_write_all(ready_fd, "", 1))
@@ -213,7 +220,6 @@ static void detach(int ready_fd)
 
 static struct kp_error *serve(struct daemon *daemon, struct kp_cli *cli, struct settings *settings)
 {
-
     KP_CLEANUP(kp_image_release) struct kp_image kernel = {0};
     daemon->notes = (struct kp_notes){hold_back, &settings->held};
     KP_TRY(start(daemon, kp_cli_session_dir(cli), settings->new_session, &kernel));
@@ -241,6 +247,7 @@ static struct kp_error *serve(struct daemon *daemon, struct kp_cli *cli, struct 
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
+
     cli->name = settings->caller ? settings->caller : cli->name;
     KP_TRY(options_read_config(cli, &settings->options));
     if (settings->options.list_events)
@@ -277,5 +284,6 @@ int main(int argc, char **argv)
         .usage = "[OPTION]...",
         .summary = "Sample all CPUs in the foreground, for a service manager.",
         .groups = {{daemon_options, &settings.options}, {hidden_options, &settings}}};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -8,6 +8,7 @@ void module_add_symbol(const struct module *module, struct kp_symtab *table, con
 {
     uint64_t end;
     const struct section *section = module_section_at(module, extent.start, &end);
+
     if (section)
         kp_symtab_add(
             table, name,
@@ -22,6 +23,7 @@ void module_keep_symbols(const struct module *module, struct kp_symtab *table,
                          struct keeper *keeper)
 {
     struct keepsake *keepsake = keeper_get(keeper, &module->image);
+
     kp_symtab_finish(table);
     if (table->symbols.count > keepsake->symbols.symbols.count) {
         struct kp_symtab poorer = keepsake->symbols;
@@ -34,6 +36,7 @@ void module_keep_symbols(const struct module *module, struct kp_symtab *table,
 static bool list_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct symbol_listing *listing = context;
+
     kp_strip_check_add(&listing->strip_check, symbol);
     if (*symbol->module && symbol->code && symbol->address)
         kp_vec_push(&listing->symbols,

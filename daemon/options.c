@@ -90,6 +90,7 @@ static char *unquote(char *value)
 {
     static const char *const quotes[][2] = {
         {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
+
     for (size_t i = 0; i < KP_COUNT(quotes); i++) {
         if (!kp_starts_with(value, quotes[i][0]))
             continue;
@@ -127,6 +128,7 @@ static struct kp_error *apply_line(struct kp_cli *cli, char *line,
 struct kp_error *options_apply_config(struct kp_cli *cli, char *text, const char *path)
 {
     KP_AUTO_STRINGS struct kp_strings overridden = {0};
+
     KP_EACH(given, &cli->given)
         kp_vec_push(&overridden, kp_strndup(*given + 2, strcspn(*given + 2, "=")));
     if (kp_cli_gave(cli, "ctr0-event"))
@@ -147,6 +149,7 @@ struct kp_error *options_read_config(struct kp_cli *cli, const struct options *o
 {
     KP_AUTO_FREE char *path = kp_strdup(options->config ? options->config : CONFIG_FILE);
     KP_AUTO_BUF struct kp_buf text = {0};
+
     if (!options->config && access(path, F_OK) != 0)
         return NULL;
     KP_TRY(

@@ -22,6 +22,7 @@ struct recorder *recorder_create(const struct filter *filter)
     static const struct kp_image guest = {KP_IMAGE_LABEL, .name = "[guest]", .path = ""};
     static const struct kp_image cut = {KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""};
     struct recorder *recorder = KP_NEW(struct recorder);
+
     recorder->filter = filter;
     recorder->loading_since = KP_FOREVER;
     recorder->batch = kp_batch_create();
@@ -57,6 +58,7 @@ static bool passes_task_filter(const struct recorder *recorder, struct thread *t
 {
     const struct filter *filter = recorder->filter;
     struct process *process = thread->process;
+
     if (filter->group && !process->group)
         process->group = process->tgid ? getpgid((pid_t)process->tgid) : -1;
     return (!filter->pid || filter->pid == process->tgid || filter->pid == thread->task.tid) &&
@@ -64,7 +66,8 @@ static bool passes_task_filter(const struct recorder *recorder, struct thread *t
            (!filter->ignore_self || process->tgid != recorder->self);
 }
 
-/* A sample stays if any frame is in a wanted image, so that a driver keeps the cost of its calls.
+/*
+ * A sample stays if any frame is in a wanted image, so that a driver keeps the cost of its calls.
  */
 static bool passes_image_filter(const struct filter *filter, const struct kp_sample *sample)
 {
@@ -100,6 +103,7 @@ static void settle_unplaced(struct recorder *recorder, struct kp_frame *frames, 
 static void hold(struct recorder *recorder, const struct kp_sample *sample, uint64_t time)
 {
     struct held_sample *held = kp_alloc(1, sizeof *held + sample->depth * sizeof *held->frames);
+
     *held = (struct held_sample){time, *sample->task, *sample->event, *sample};
     memcpy(held->frames, sample->frames, sample->depth * sizeof *held->frames);
     held->sample.frames = held->frames;
@@ -111,6 +115,7 @@ static void hold(struct recorder *recorder, const struct kp_sample *sample, uint
 static void release_held(struct recorder *recorder, uint64_t before)
 {
     size_t kept = 0;
+
     KP_EACH(slot, &recorder->held) {
         struct held_sample *held = *slot;
         if (held->time >= before) {
@@ -195,6 +200,7 @@ static void journal_module(struct recorder *recorder, enum kp_happening_type typ
                            const struct module *module, uint64_t time)
 {
     struct kp_happening happening = kp_happening_make(type, time, module->image.name);
+
     happening.id = module->image.id;
     timeline_record(&recorder->timeline, happening);
 }
@@ -244,6 +250,7 @@ struct kp_batch *recorder_seal(struct recorder *recorder, bool everything, struc
 {
     struct kp_batch *batch = recorder->batch;
     uint64_t counters[KP_COUNTERS], now = recorder->timeline.now;
+
     timeline_cut(&recorder->timeline);
     release_held(recorder, everything ? KP_FOREVER : recorder->loading_since);
     repeats_forget(&recorder->repeats);

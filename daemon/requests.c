@@ -10,6 +10,7 @@ static struct kp_error *do_status(struct daemon *daemon, struct kp_buf *reply)
     const struct kp_batch *writing = daemon->scribe.batch;
     uint64_t counters[KP_COUNTERS];
     size_t modules = 0;
+
     for (size_t i = 0; i < KP_COUNTERS; i++)
         counters[i] = daemon->scribe.written[i] + recorder->batch->run.counters[i] +
                       (writing ? writing->run.counters[i] : 0);
@@ -69,6 +70,7 @@ struct kp_error *request_handle(struct daemon *daemon, char *text, bool privileg
                                         "resume", "save", "reset", "stop"};
     int verb = kp_find_word(verbs, KP_COUNT(verbs), strsep(&text, " "));
     const char *argument = text ? text : "";
+
     if (verb >= SAVE && !privileged)
         return kp_error_new("only the daemon's owner may %s; use sudo", verbs[verb]);
     switch (verb) {

@@ -17,6 +17,7 @@ bool ring_map(struct ring *ring, int fd, uint64_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint8_t *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
     if (memory != MAP_FAILED)
         *ring = (struct ring){.page = (void *)memory, .data = memory + page, .size = size};
     return memory != MAP_FAILED;
@@ -44,6 +45,7 @@ static const void *at(const struct ring *ring, uint64_t offset)
 uint64_t ring_next_time(struct ring *ring)
 {
     const struct perf_event_header *header = at(ring, 0);
+
     if (ring->tail != ring->head &&
         (header->size < sizeof *header + TIME_FROM_END || header->size > ring->head - ring->tail))
         ring->tail = ring->head;
@@ -61,6 +63,7 @@ const struct perf_event_header *ring_take(struct ring *ring, uint64_t spare[8192
     const struct perf_event_header *header = at(ring, 0);
     size_t size = header->size,
            before_end = (size_t)(ring->data + ring->size - (const uint8_t *)header);
+
     ring->tail += size;
     if (size <= before_end)
         return header;

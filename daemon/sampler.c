@@ -70,6 +70,7 @@ static int open_counter(const struct sampler *sampler, const struct cpu *cpu,
 {
     struct perf_event_attr attributes;
     size_t depth = sampler->recorder->depth_limit;
+
     kp_event_attributes(event, kp_pmus_find(&sampler->pmus, cpu->number), &attributes);
     /* Asking for the period of a fixed-period software event would make it sample every time. */
     attributes.sample_type =
@@ -87,6 +88,7 @@ static struct kp_error *add_counter(const struct sampler *sampler, struct cpu *c
     const struct kp_event *event = &sampler->events.at[index];
     struct counter counter = {.event = index, .info = event->info};
     KP_AUTO_FD int fd = open_counter(sampler, cpu, event, &counter.sample_type);
+
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) != 0)
         return kp_event_open_error(event, errno);
@@ -129,6 +131,7 @@ static struct kp_error *open_ring(struct sampler *sampler, struct cpu *cpu)
 static struct kp_error *add_cpu(struct sampler *sampler, unsigned number)
 {
     KP_AUTO(cpu) cpu = KP_NEW(struct cpu);
+
     *cpu = (struct cpu){.number = number, .fd = -1};
     KP_TRY(open_ring(sampler, cpu));
     for (size_t i = 0; i < sampler->events.count; i++)
@@ -143,6 +146,7 @@ static struct kp_error *add_cpu(struct sampler *sampler, unsigned number)
 static size_t find_cpu(const struct sampler *sampler, unsigned number)
 {
     size_t at = 0;
+
     while (at < sampler->cpus.count && sampler->cpus.at[at]->number != number)
         at++;
     return at;
@@ -151,6 +155,7 @@ static size_t find_cpu(const struct sampler *sampler, unsigned number)
 void sampler_close_cpu(struct sampler *sampler, unsigned number)
 {
     size_t at = find_cpu(sampler, number);
+
     if (at == sampler->cpus.count)
         return;
     cpu_destroy(sampler->cpus.at[at]);
@@ -160,6 +165,7 @@ void sampler_close_cpu(struct sampler *sampler, unsigned number)
 struct kp_error *sampler_follow_cpus(struct sampler *sampler)
 {
     KP_AUTO_FREE char *online = kp_file_text("/sys/devices/system/cpu/online");
+
     if (!online)
         return kp_error_new("cannot read /sys/devices/system/cpu/online; mount sysfs on /sys");
     const char *last = online + strlen(online);
@@ -221,6 +227,7 @@ void sampler_review_rates(struct sampler *sampler)
 {
     size_t busiest = 0;
     uint64_t received = 0;
+
     for (size_t i = 0; i < sampler->events.count; i++) {
         received += sampler->received[i];
         busiest = sampler->received[i] > sampler->received[busiest] ? i : busiest;

@@ -9,6 +9,7 @@
 static void *work(void *context)
 {
     struct scribe *scribe = context;
+
     if (scribe->batch) {
         /* Names first: samples that reach the disk must find them there after a crash. */
         scribe->retention.images_changed |= scribe->due.count > 0;
@@ -68,6 +69,7 @@ static void finish_commit(struct scribe *scribe, struct recorder *recorder)
 bool scribe_collect(struct scribe *scribe, struct recorder *recorder, struct outcome *outcome)
 {
     eventfd_t count;
+
     if (!scribe->busy || eventfd_read(scribe->done_fd, &count) != 0)
         return false;
     if (scribe->threaded)

@@ -16,6 +16,7 @@ static struct kp_error *make_folder(const char *socket_path)
     KP_AUTO_FREE char *folder =
         kp_strndup(socket_path, (size_t)(kp_basename(socket_path) - socket_path - 1));
     struct stat status;
+
     if (mkdir(folder, 0700) == 0 && geteuid() == 0)
         chmod(folder, 0755);
     if (lstat(folder, &status) != 0)
@@ -31,6 +32,7 @@ struct kp_error *server_open(struct daemon *daemon, const char *session_dir)
 {
     struct sockaddr_un address;
     int code = kp_control_address(session_dir, geteuid(), &address);
+
     if (code)
         return kp_error_os(-code, "cannot examine %s", session_dir);
     KP_TRY(make_folder(address.sun_path));
@@ -54,6 +56,7 @@ static bool is_in_our_group(int client, const struct ucred *peer)
     gid_t groups[256];
     socklen_t size = sizeof groups;
     bool member = peer->gid == getegid();
+
     if (getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
         for (size_t i = 0; i < size / sizeof *groups; i++)
             member |= groups[i] == getegid();
@@ -65,6 +68,7 @@ static struct kp_error *serve(struct daemon *daemon, int client, char *request,
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
+
     if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return kp_error_os(errno, "cannot tell who is asking");
     bool privileged = peer.uid == 0 || peer.uid == geteuid();
@@ -78,6 +82,7 @@ static bool answer(struct daemon *daemon, int client)
 {
     char request[KP_CONTROL_MESSAGE_SIZE];
     ssize_t size = recv(client, request, sizeof request - 1, 0);
+
     if (size <= 0)
         return size == 0 || errno != EAGAIN;
     request[size] = '\0';

@@ -19,6 +19,7 @@ void setup_run(struct recorder *recorder, const struct options *options)
     struct kp_run *run = &recorder->run;
     const struct filter *filter = &options->filter;
     struct utsname names;
+
     uname(&names);
     uint64_t deepest =
         (uint64_t)kp_file_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
@@ -64,6 +65,7 @@ static struct kp_error *add_event(struct sampler *sampler, const struct options 
                                   const char *spec)
 {
     struct kp_event event;
+
     KP_TRY(kp_event_parse(spec, &event));
     if (options->kernel_only)
         event.info.flags &= ~(uint32_t)KP_EVENT_USER;
@@ -87,6 +89,7 @@ struct kp_error *setup_events(struct sampler *sampler, const struct options *opt
     KP_AUTO_STRINGS struct kp_strings specs = {0};
     struct kp_run *run = &sampler->recorder->run;
     uint64_t bytes_a_second = 0;
+
     KP_TRY(options_list_events(options, &specs));
     KP_EACH(spec, &specs)
         KP_TRY(add_event(sampler, options, *spec));
@@ -108,6 +111,7 @@ static struct kp_error *check_vmlinux(const char *path, const struct kp_notes *n
 {
     KP_AUTO(kp_elf) file = NULL;
     int fd = kp_open_regular(path);
+
     if (fd < 0)
         return kp_error_advise(
             kp_error_os(errno, "cannot open the vmlinux %s", path),
@@ -132,6 +136,7 @@ struct kp_error *setup_check_kernel(const struct options *options, const struct 
 {
     struct kp_build_id id = kp_build_id_in_file("/sys/kernel/notes");
     KP_AUTO_FREE char *version = id.size ? NULL : kp_file_text("/proc/version");
+
     if (!id.size)
         id = kp_build_id_made_up(kp_hash_string(0, version ? version : ""));
     *kernel = kp_image_make(KP_IMAGE_KERNEL, &id, "vmlinux", NULL);
@@ -149,6 +154,7 @@ static void check_map_file(const char *path, const struct kp_symtab *running,
 {
     KP_AUTO_SYMTAB struct kp_symtab map = {0};
     size_t agreeing = 0;
+
     kp_error_destroy(kp_kallsyms_kernel_table(path, &map));
     KP_EACH(symbol, &running->symbols) {
         const struct kp_symbol *listed = kp_symtab_find(&map, "", symbol->offset);
@@ -165,6 +171,7 @@ struct kp_error *setup_kernel_symbols(struct recorder *recorder, const struct op
 {
     KP_AUTO_SYMTAB struct kp_symtab table = {0};
     struct range text = {kp_kallsyms_text_start(KALLSYMS), 0};
+
     if (text.start && !kp_succeeded(kp_snapshot_load(dir, kernel, &table))) {
         KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, &table));
         KP_TRY(kp_error_advise(kp_snapshot_save(dir, kernel, &table),

@@ -7,7 +7,8 @@
 
 /* Describes the machine and the options in the recorder's run. */
 void setup_run(struct recorder *recorder, const struct options *options);
-/* Chooses the sampler's events, with the timer where there is no cycle counter, and its ring size.
+/*
+ * Chooses the sampler's events, with the timer where there is no cycle counter, and its ring size.
  */
 KP_RESULT setup_events(struct sampler *sampler, const struct options *options);
 /* Identifies the running kernel, and checks --vmlinux and --map-file against it. */

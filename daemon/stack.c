@@ -5,6 +5,7 @@ static unsigned add_kernel_frame(struct recorder *recorder, struct stack *stack,
                                  uint64_t time)
 {
     struct kp_frame *frame = &stack->frames[stack->depth++];
+
     if (!kernel_map_resolve(&recorder->kernel, address, time, frame)) {
         *frame = (struct kp_frame){&recorder->unknown_kernel, address};
         stack->unplaced = true;
@@ -47,6 +48,7 @@ static void resolve(struct recorder *recorder, struct stack *stack, const struct
 {
     bool user = record->in_user, exact = true;
     size_t frames = 0;
+
     for (size_t i = 0; i < record->depth && !stack->cut; i++) {
         uint64_t address = record->chain[i];
         if (address >= PERF_CONTEXT_MAX) {

@@ -62,6 +62,7 @@ static struct process *process_create(uint32_t tgid, const struct process *paren
 static void set_process(struct tasks *tasks, struct thread *thread, struct process *process)
 {
     struct process *old = thread->process;
+
     thread->process = process;
     if (process)
         process->references++;
@@ -74,6 +75,7 @@ static void set_process(struct tasks *tasks, struct thread *thread, struct proce
 static struct thread *find(const struct tasks *tasks, uint32_t tid)
 {
     uint64_t hash = kp_hash_pair(0, tid);
+
     KP_INDEX_EACH(i, &tasks->index, hash)
         if (tasks->threads.at[i].task.tid == tid)
             return &tasks->threads.at[i];
@@ -84,6 +86,7 @@ static struct thread *find(const struct tasks *tasks, uint32_t tid)
 static struct thread *start(struct tasks *tasks, uint32_t tid, struct process *process)
 {
     struct thread *thread = find(tasks, tid);
+
     if (!thread) {
         uint32_t slot = tasks->free_slots.count ? tasks->free_slots.at[--tasks->free_slots.count]
                                                 : kp_vec_push(&tasks->threads, (struct thread){0});
@@ -98,6 +101,7 @@ static struct thread *start(struct tasks *tasks, uint32_t tid, struct process *p
 struct thread *tasks_get(struct tasks *tasks, uint32_t tgid, uint32_t tid)
 {
     struct thread *thread = find(tasks, tid);
+
     if (thread && thread->task.tgid == tgid)
         return thread;
     const struct thread *leader = find(tasks, tgid);
@@ -123,6 +127,7 @@ static void read_name(struct thread *thread)
 void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
 {
     struct thread *thread;
+
     if (record->change == TASK_FORKED) {
         struct thread parent = *tasks_get(tasks, record->parent_tgid, record->parent_tid);
         thread = start(tasks, record->tid,
@@ -148,6 +153,7 @@ void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
 static size_t make_room(struct tasks *tasks, struct layout *layout, uint64_t start, uint64_t end)
 {
     size_t at = kp_vec_count_up_to(&layout->mappings, end, start);
+
     while (at < layout->mappings.count && layout->mappings.at[at].start < end) {
         struct mapping old = layout->mappings.at[at];
         kp_vec_erase(&layout->mappings, at, 1);
@@ -170,6 +176,7 @@ void tasks_apply_mapping(struct tasks *tasks, const struct mapping_record *recor
     KP_AUTO_FREE char *path =
         kp_strndup(record->path, strlen(record->path) -
                                      (kp_ends_with(record->path, DELETED) ? strlen(DELETED) : 0));
+
     *binary =
         (struct binary){.references = 1,
                         .image = kp_image_make(KP_IMAGE_USER, &record->id, kp_basename(path), path),
@@ -187,6 +194,7 @@ const struct mapping *process_mapping_at(const struct process *process, uint64_t
 {
     const struct layout *layout = process->layout;
     size_t below = kp_vec_count_up_to(&layout->mappings, start, address);
+
     return below && address < layout->mappings.at[below - 1].end ? &layout->mappings.at[below - 1]
                                                                  : NULL;
 }
@@ -195,6 +203,7 @@ const struct mapping *process_mapping_at(const struct process *process, uint64_t
 static void list_ids(const char *path, struct kp_strings *ids)
 {
     KP_AUTO_FD int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
     kp_dir_list(dir, ".", ids);
     while (ids->count && !isdigit((unsigned char)**kp_vec_last(ids)))
         free(ids->at[--ids->count]);
@@ -207,6 +216,7 @@ static void scan_process(struct tasks *tasks, uint32_t tgid)
     KP_AUTO_STRINGS struct kp_strings tids = {0};
     struct process *process = tasks_get(tasks, tgid, tgid)->process;
     char program[4096] = "";
+
     if (readlink(link, program, sizeof program - 1) > 0 && kp_ends_with(program, DELETED))
         program[strlen(program) - strlen(DELETED)] = '\0';
     kp_copy_string(process->program, sizeof process->program, kp_basename(program));
@@ -227,6 +237,7 @@ static void scan_process(struct tasks *tasks, uint32_t tgid)
 void tasks_scan(struct tasks *tasks, uint32_t tgid)
 {
     KP_AUTO_STRINGS struct kp_strings ids = {0};
+
     if (tgid)
         scan_process(tasks, tgid);
     else
@@ -238,6 +249,7 @@ void tasks_scan(struct tasks *tasks, uint32_t tgid)
 static void forget(struct tasks *tasks, struct thread *thread)
 {
     uint32_t slot = (uint32_t)(thread - tasks->threads.at);
+
     set_process(tasks, thread, NULL);
     kp_index_remove(&tasks->index, kp_hash_pair(0, thread->task.tid), slot);
     kp_vec_push(&tasks->free_slots, slot);

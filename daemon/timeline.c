@@ -33,6 +33,7 @@ void timeline_cut(struct timeline *timeline)
 {
     struct timed_slice slice = timeline->open;
     struct kp_batch *batch = *timeline->batch;
+
     if (timeline->paused || timeline->now == slice.start)
         return;
     slice.end = timeline->now;
@@ -100,6 +101,7 @@ void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, u
 static void take_effect(struct timeline *timeline, struct kp_happening happening)
 {
     bool pause = happening.type != KP_HAPPENED_RESUME;
+
     if (happening.type != KP_HAPPENED_MARK && happening.type != KP_HAPPENED_STOP &&
         pause == timeline->paused)
         return;

@@ -30,7 +30,8 @@ struct timeline {
 };
 
 void timeline_start(struct timeline *timeline, uint64_t time, bool paused);
-/* A mark, pause, resume or stop at a monotonic time, to take effect when the timeline gets there.
+/*
+ * A mark, pause, resume or stop at a monotonic time, to take effect when the timeline gets there.
  */
 void timeline_schedule(struct timeline *timeline, enum kp_happening_type type, uint64_t time,
                        const char *label);

@@ -6,6 +6,7 @@ static bool parse_interface(char *line, struct interface *interface)
 {
     uint64_t columns[10];
     char *numbers = strrchr(line, ':');
+
     if (!numbers)
         return false;
     *numbers++ = '\0';
@@ -33,6 +34,7 @@ static void record(const struct interface *now, const struct interface *before,
                    struct kp_buf *journal, struct kp_slice slice)
 {
     struct kp_happening happening = kp_happening_make(KP_HAPPENED_TRAFFIC, slice.start, now->name);
+
     happening.duration = slice.end - slice.start;
     /* Totals that went down belong to a new interface of the same name: a reloaded driver's. */
     for (size_t i = 0; i < KP_COUNT(now->totals); i++)
@@ -49,6 +51,7 @@ void traffic_read(void *context, struct kp_buf *journal, struct kp_slice slice)
     __typeof__(traffic->interfaces) current = {0};
     KP_AUTO_BUF struct kp_buf text = {0};
     struct interface interface;
+
     if (lseek(traffic->fd, 0, SEEK_SET) != 0 || !kp_read_rest(traffic->fd, 16 << 20, &text))
         return;
     for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));) {

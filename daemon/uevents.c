@@ -16,6 +16,7 @@ int uevents_open(void)
     struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = 1};
     KP_AUTO_FD int fd =
         socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+
     return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? kp_take_fd(&fd)
                                                                                  : -1;
 }
@@ -24,6 +25,7 @@ static bool has_slept(struct daemon *daemon)
 {
     uint64_t monotonic = kp_monotonic(), slept = kp_clock(CLOCK_BOOTTIME) - monotonic,
              before = daemon->slept;
+
     if (kp_monotonic() - monotonic > 10 * KP_MILLISECOND) /* preempted between the clocks */
         return false;
     daemon->slept = slept + 1;
@@ -36,6 +38,7 @@ void uevents_handle(struct daemon *daemon, bool waiting)
     KP_AUTO_VEC KP_VEC(unsigned) changed = {0};
     bool all = has_slept(daemon);
     char text[256];
+
     for (ssize_t size; waiting && ((size = recv(daemon->uevents, text, sizeof text - 1, 0)) >= 0 ||
                                    errno == ENOBUFS);) {
         all |= size < 0;

@@ -55,6 +55,7 @@ static struct load *find_load(const struct bpf_watcher *watcher, uint32_t tid)
 static void begin_load(struct bpf_watcher *watcher, const struct watch_event *event)
 {
     struct load *load = find_load(watcher, event->tid);
+
     if (load && (event->type == WATCH_PLACED || load->module)) {
         drop_load(watcher, load);
         load = NULL;
@@ -86,6 +87,7 @@ static void offer_path(struct bpf_watcher *watcher, struct load *load, uint32_t 
 {
     KP_AUTO_FREE char *path = KP_TAKE(load->path);
     struct kp_image *image = &load->module->image;
+
     if (!path || *image->path)
         return;
     KP_AUTO_FREE char *inside = kp_format("/proc/%u/root%s", tgid, path);
@@ -97,6 +99,7 @@ static void offer_path(struct bpf_watcher *watcher, struct load *load, uint32_t 
 static bool is_loaded(const struct module *module)
 {
     struct kp_build_id id = kp_loaded_module_id(module->image.name);
+
     return kp_build_id_equal(&id, &module->image.id);
 }
 
@@ -122,6 +125,7 @@ static void complete_load(struct bpf_watcher *watcher, struct load *load,
     struct module *module = load->module,
                   *known = kernel_map_find(&recorder->kernel, module->handle);
     bool going = event->values[0] != WATCH_LIVE && event->values[0] != WATCH_COMING;
+
     if (event->scanned && (known || going || !*module->image.name))
         return;
     if (known)
@@ -164,6 +168,7 @@ static void continue_load(struct bpf_watcher *watcher, struct load *load,
 static void end_module(struct bpf_watcher *watcher, const struct watch_event *event)
 {
     struct module *module = kernel_map_find(&watcher->recorder->kernel, event->module);
+
     if (module && event->type == WATCH_FREED)
         recorder_remove_module(watcher->recorder, module, event->time);
     else if (module)
@@ -179,6 +184,7 @@ static void take_request(struct bpf_watcher *watcher, const struct watch_event *
     static const enum kp_happening_type types[] = {[WATCH_MARK] = KP_HAPPENED_MARK,
                                                    [WATCH_PAUSE] = KP_HAPPENED_PAUSE,
                                                    [WATCH_RESUME] = KP_HAPPENED_RESUME};
+
     if (event->values[0] < WATCH_MARK || event->values[0] > WATCH_RESUME ||
         !watcher->recorder->timeline.now)
         return;
@@ -191,6 +197,7 @@ static int take_event(void *context, void *data, size_t size)
 {
     struct bpf_watcher *watcher = context;
     struct watch_event event = {0};
+
     memcpy(&event, data, KP_MIN(size, sizeof event - 1));
     struct load *load = find_load(watcher, event.tid);
     if (event.type == WATCH_PLACED || event.type == WATCH_MODULE)
@@ -209,6 +216,7 @@ static void scan_modules(struct bpf_watcher *watcher)
     int program = bpf_program__fd(bpf_object__find_program_by_name(watcher->object, "scan"));
     KP_AUTO_FREE char *list = kp_file_text("/proc/modules");
     struct kp_listed_module listed;
+
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));) {
         KP_AUTO_FREE char *text =
             kp_parse_listed_module(line, &listed)
@@ -251,6 +259,7 @@ static void update(struct watcher *base)
 {
     struct bpf_watcher *watcher = (struct bpf_watcher *)base;
     uint64_t now = kp_monotonic(), oldest = KP_FOREVER;
+
     ring_buffer__consume(watcher->ring);
     check_for_losses(watcher, now);
     for (size_t i = watcher->loads.count; i--;) {
@@ -265,6 +274,7 @@ static void update(struct watcher *base)
 static void destroy(struct watcher *base)
 {
     struct bpf_watcher *watcher = (struct bpf_watcher *)base;
+
     while (watcher->loads.count)
         drop_load(watcher, watcher->loads.at);
     ring_buffer__free(watcher->ring);
@@ -280,6 +290,7 @@ static bool attach(struct bpf_watcher *watcher, const char *name)
 {
     struct bpf_link *link =
         bpf_program__attach(bpf_object__find_program_by_name(watcher->object, name));
+
     if (link)
         kp_vec_push(&watcher->links, link);
     return link;
@@ -312,6 +323,7 @@ static struct kp_error *start(struct bpf_watcher *watcher, int waiter)
 struct kp_error *bpf_watcher_create(struct recorder *recorder, int waiter, struct watcher **result)
 {
     struct bpf_watcher *watcher = KP_NEW(struct bpf_watcher);
+
     *watcher = (struct bpf_watcher){.base = {update, destroy, false}, .recorder = recorder};
     struct kp_error *error = start(watcher, waiter);
     if (error) {
@@ -332,6 +344,7 @@ static void scan_program(struct kernel_map *map, int fd)
                                  .nr_jited_func_lens = KP_COUNT(sizes),
                                  .jited_func_lens = (uintptr_t)sizes};
     uint32_t size = sizeof info;
+
     if (bpf_obj_get_info_by_fd(fd, &info, &size) != 0)
         return;
     struct kp_build_id tag = kp_build_id_from(info.tag, sizeof info.tag);

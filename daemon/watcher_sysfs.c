@@ -46,6 +46,7 @@ static bool find_tracepoint(const char *name, struct tracepoint *point)
     KP_AUTO_FREE char *format = kp_file_text("/sys/kernel/tracing/events/module/%s/format", name);
     const char *id = format ? strstr(format, "ID: ") : NULL,
                *field = format ? strstr(format, "char[] name;") : NULL;
+
     if (!id || !field || !(field = strstr(field, "offset:")))
         return false;
     *point = (struct tracepoint){strtoull(id + strlen("ID: "), NULL, 10),
@@ -57,6 +58,7 @@ static bool trace_cpu(struct sysfs_watcher *watcher, int cpu, int waiter)
 {
     struct ring ring;
     int owner = -1;
+
     for (size_t i = 0; i < KP_COUNT(watcher->points); i++) {
         struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
                                              .size = sizeof attributes,
@@ -107,6 +109,7 @@ static void take_traced(struct sysfs_watcher *watcher, const struct perf_event_h
 static void read_tracepoints(struct sysfs_watcher *watcher)
 {
     uint64_t spare[8192];
+
     KP_EACH(ring, &watcher->rings) {
         watcher->tracing_sound &= !ring_refresh(ring);
         for (uint64_t time; (time = ring_next_time(ring)) != KP_FOREVER;)
@@ -122,6 +125,7 @@ static void read_tracepoints(struct sysfs_watcher *watcher)
 static uint64_t load_time(const struct sysfs_watcher *watcher, const char *name, uint64_t seen)
 {
     const struct traced *last = NULL;
+
     KP_EACH(traced, &watcher->traced)
         if (traced->time <= seen && kp_equal(traced->name, name) &&
             (!last || traced->time > last->time))
@@ -133,6 +137,7 @@ static uint64_t load_time(const struct sysfs_watcher *watcher, const char *name,
 static uint64_t unload_time(const struct sysfs_watcher *watcher, const struct module *module)
 {
     uint64_t first = KP_FOREVER;
+
     KP_EACH(traced, &watcher->traced)
         if (traced->freed && traced->time >= module->from &&
             kp_equal(traced->name, module->image.name))
@@ -146,6 +151,7 @@ static struct range text_range(const struct kp_listed_module *listed,
                                const struct symbol_listing *listing)
 {
     uint64_t last = 0, page = (uint64_t)sysconf(_SC_PAGESIZE);
+
     KP_EACH(symbol, &listing->symbols)
         if (symbol->address - listed->address < listed->size &&
             kp_equal(symbol->module, listed->name))
@@ -159,6 +165,7 @@ static void read_sections(struct module *module)
     KP_AUTO_FD int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_STRINGS struct kp_strings names = {0};
     uint64_t address;
+
     kp_dir_list(dir, ".", &names);
     KP_EACH(name, &names) {
         /* Init sections go on showing the addresses that they have given up. */
@@ -200,6 +207,7 @@ static void add_newcomers(struct sysfs_watcher *watcher)
     KP_AUTO_FREE char *list = kp_file_text("/proc/modules");
     KP_AUTO_VEC KP_VEC(struct newcomer) newcomers = {0};
     struct newcomer newcomer;
+
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));)
         if (kp_parse_listed_module(line, &newcomer.listed) && newcomer.listed.live &&
             newcomer.listed.address &&
@@ -222,6 +230,7 @@ static void update(struct watcher *base)
     struct sysfs_watcher *watcher = (struct sysfs_watcher *)base;
     uint64_t now = kp_monotonic();
     size_t kept = 0;
+
     KP_EACH(module, &watcher->recorder->kernel.modules) {
         if ((*module)->image.kind != KP_IMAGE_MODULE || !module_is_live(*module) ||
             kp_module_load_handle((*module)->image.name) == (*module)->handle)
@@ -242,6 +251,7 @@ static void update(struct watcher *base)
 static void destroy(struct watcher *base)
 {
     struct sysfs_watcher *watcher = (struct sysfs_watcher *)base;
+
     KP_EACH(ring, &watcher->rings)
         ring_unmap(ring);
     KP_EACH(fd, &watcher->fds)
@@ -255,6 +265,7 @@ static void destroy(struct watcher *base)
 struct watcher *sysfs_watcher_create(struct recorder *recorder, int waiter)
 {
     struct sysfs_watcher *watcher = KP_NEW(struct sysfs_watcher);
+
     *watcher = (struct sysfs_watcher){.base = {update, destroy, false}, .recorder = recorder};
     watcher->tracing_sound = find_tracepoint("module_load", &watcher->points[0]) &&
                              find_tracepoint("module_free", &watcher->points[1]);

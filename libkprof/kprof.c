@@ -12,6 +12,7 @@ static int request(const char *verb, const char *argument)
     const char *directory = secure_getenv("KPROF_SESSION_DIR");
     int result = kp_control_exchange(directory && *directory ? directory : KP_DEFAULT_SESSION_DIR,
                                      verb, argument, reply);
+
     if (result)
         errno = result < 0 ? -result : EIO;
     return result ? -1 : 0;

@@ -14,6 +14,7 @@ struct kp_error *ask_daemon(const char *session_dir, const char *verb, const cha
 {
     char text[KP_CONTROL_MESSAGE_SIZE];
     int result = kp_control_exchange(session_dir, verb, argument, text);
+
     if (result == 0 && reply)
         kp_buf_puts(reply, text);
     if (result >= 0)
@@ -32,6 +33,7 @@ struct kp_error *ask_daemon(const char *session_dir, const char *verb, const cha
 char *sibling_command(const char *name)
 {
     KP_AUTO_FREE char *self = kp_absolute_path("/proc/self/exe");
+
     return kp_format("%.*s%s", (int)(kp_basename(self) - self), self, name);
 }
 
@@ -57,6 +59,7 @@ struct kp_error *launch_daemon(struct kp_cli *cli, const struct kp_strings *argu
     KP_AUTO_STRINGS struct kp_strings words = {0};
     int ends[2], status = 0;
     char byte;
+
     kp_vec_push(&words, sibling_command("kprofd"));
     kp_vec_push(&words, kp_format("--caller=%s", cli->name));
     kp_vec_push(&words, kp_format("--ready-fd=%d", READY_FD));

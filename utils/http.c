@@ -23,6 +23,7 @@ struct http {
 static size_t take_reply(char *bytes, size_t size, size_t count, void *context)
 {
     struct kp_buf *reply = context;
+
     kp_buf_append(reply, bytes, KP_MIN(size * count, QUOTED_REPLY - reply->size));
     return size * count;
 }
@@ -30,6 +31,7 @@ static size_t take_reply(char *bytes, size_t size, size_t count, void *context)
 static struct kp_error *add_header(struct http *http, const char *name, const char *value)
 {
     KP_AUTO_FREE char *line = kp_format("%s%s", name, value), *printable = kp_printable(line);
+
     if (!kp_equal(line, printable))
         return kp_error_usage(
             "the value for '%s' has a line break or a control character; remove it", name);
@@ -40,6 +42,7 @@ static struct kp_error *add_header(struct http *http, const char *name, const ch
 static struct kp_error *read_secret(const char *path, char **secret)
 {
     KP_AUTO_BUF struct kp_buf text = {0};
+
     KP_TRY(kp_error_advise(kp_file_read(path, 1 << 16, &text),
                            "name a file that holds the credentials"));
     bool is_text = kp_buf_to_utf8(&text);
@@ -53,6 +56,7 @@ static struct kp_error *read_secret(const char *path, char **secret)
 static struct kp_error *authenticate(struct http *http, const struct http_options *options)
 {
     KP_AUTO_FREE char *secret = NULL;
+
     if (options->token_file && options->basic_auth_file)
         return kp_error_usage("give --token-file or --basic-auth-file, not both");
     if (!options->token_file && !options->basic_auth_file)
@@ -73,6 +77,7 @@ struct kp_error *http_create(const char *url, const struct http_options *options
                              const struct kp_notes *notes, struct http **result)
 {
     KP_AUTO(http) http = KP_NEW(struct http);
+
     *http = (struct http){
         .curl = kp_allocated(curl_easy_init()), .retries = options->retries, .notes = notes};
     if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
@@ -109,6 +114,7 @@ void http_destroy(struct http *http)
 static struct kp_error *post_once(struct http *http)
 {
     long status = 0;
+
     http->reply.size = 0;
     CURLcode code = curl_easy_perform(http->curl);
     curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);

@@ -11,6 +11,7 @@
 static void become_command(const struct kp_strings *words, int gate, const sigset_t *signals)
 {
     char **arguments = KP_NEW_ARRAY(char *, words->count + 1), byte;
+
     memcpy(arguments, words->at, words->count * sizeof *arguments);
     if (read(gate, &byte, 1) != 1)
         _exit(1);
@@ -27,6 +28,7 @@ struct kp_error *job_prepare(struct job *job, const struct kp_strings *words)
 {
     sigset_t signals, before;
     int ends[2];
+
     sigemptyset(&signals);
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGCHLD, 0}; *number; number++)
         sigaddset(&signals, *number);
@@ -58,6 +60,7 @@ bool job_wait(struct job *job, uint64_t longest)
     uint64_t now = kp_monotonic(),
              left = KP_MIN(job->deadline > now ? job->deadline - now : 0, longest);
     int status;
+
     poll(&(struct pollfd){.fd = job->signals, .events = POLLIN}, 1,
          (int)((left + KP_MILLISECOND - 1) / KP_MILLISECOND));
     while (read(job->signals, &signal, sizeof signal) > 0) {

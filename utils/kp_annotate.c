@@ -69,6 +69,7 @@ static struct kp_error *print_hot_lines(struct settings *settings, uint64_t want
     const struct report *report = &settings->report;
     KP_AUTO_TOTALS struct kp_totals lines = {0};
     AUTO_SHEET struct sheet sheet = {0};
+
     explain_missing_lines(profile);
     look_up_lines(profile);
     kp_totals_compute(&lines, profile, KP_BY(LINE));
@@ -106,6 +107,7 @@ static void print_banner(const struct kp_cli *cli, const struct settings *settin
     KP_AUTO_FREE char *given = kp_strings_join(&cli->given, " "),
                       *words = kp_strings_join(&cli->words, " ");
     KP_AUTO_FREE char *line = kp_format(" * Command line: kp_annotate %s %s", given, words);
+
     fputs("/*\n", stdout);
     put_text(line);
     fputs("\n *\n", stdout);
@@ -127,6 +129,7 @@ static void print_function(struct settings *settings, const struct kp_totals *fu
     struct kp_function function = profile->functions.at[number];
     AUTO_LISTING struct listing listing = {0};
     KP_AUTO(kp_error) error = NULL;
+
     if (settings->source)
         kp_profile_explain_lines(profile, function.image);
     if (settings->assembly && function.size)
@@ -172,6 +175,7 @@ static struct kp_error *print_files(const struct kp_cli *cli, struct settings *s
     struct annotator *annotator = &settings->annotator;
     struct kp_profile *profile = annotator->profile;
     KP_AUTO_TOTALS struct kp_totals lines = {0};
+
     explain_missing_lines(profile);
     look_up_lines(profile);
     kp_totals_compute(&lines, profile, KP_BY(LINE));
@@ -220,6 +224,7 @@ static struct kp_error *annotate(const struct kp_cli *cli, struct settings *sett
     KP_AUTO_STRINGS struct kp_strings said = {0};
     bool by_file = settings->include_files.count || settings->exclude_files.count;
     size_t kept = 0;
+
     kp_totals_compute(&functions, profile, KP_BY(SYMBOL));
     KP_EACH(row, &functions.rows)
         if (kp_total_share(&functions, row) >= settings->report.threshold &&
@@ -249,6 +254,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &settings->selection);
     KP_AUTO(kp_profile) profile = NULL;
     uint64_t wanted = HOT_LINES;
+
     settings->source |= !settings->assembly && (settings->output_dir || settings->whole);
     bool ranked = settings->hot_lines || (!settings->source && !settings->assembly);
     if (settings->hot_lines && *settings->hot_lines &&
@@ -289,5 +295,6 @@ int main(int argc, char **argv)
                                     {kp_sources_option_table, &settings.annotator.sources},
                                     {kp_selection_option_table, &settings.selection}},
                          .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

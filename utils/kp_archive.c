@@ -32,6 +32,7 @@ static struct kp_error *copy_file(int from_dir, const char *from, int to_dir, co
 {
     KP_AUTO_FD int source = kp_dir_open(from_dir, from, O_RDONLY);
     KP_AUTO_STAGED struct kp_staged target = {0};
+
     if (source < 0)
         return kp_error_os(errno, "cannot open %s", from);
     KP_TRY(kp_staged_open(&target, to_dir, to));
@@ -49,6 +50,7 @@ static struct kp_error *copy_extent(const struct kp_profile *profile,
         length ? kp_session_judge(session, copy_file(session->fd, name, target, name, length),
                                   profile->selection->notes)
                : NULL;
+
     free(name);
     return error;
 }
@@ -58,6 +60,7 @@ static struct kp_error *copy_session(const struct kp_profile *profile, struct kp
 {
     KP_AUTO_FREE char *name = kp_format("samples/%s", session->name);
     KP_AUTO_STRINGS struct kp_strings calls = {0};
+
     for (unsigned copy = 2; kp_dir_has(dir, name); copy++)
         kp_replace_string(&name, kp_format("samples/%s-%u", session->name, copy));
     KP_AUTO_FD int target = kp_dir_enter(dir, name, true);
@@ -87,6 +90,7 @@ static struct kp_error *add_binary(struct kp_profile *profile, uint32_t number, 
     const struct kp_image *image = &entry->image;
     struct kp_binary *binary = kp_profile_binary(profile, number);
     const struct kp_elf *last = NULL;
+
     for (enum kp_part part = KP_PART_CODE; part < KP_PARTS; part++) {
         const struct kp_elf *file =
             part == KP_PART_DWARF && !entry->selected ? NULL : kp_binary_file(binary, part);
@@ -108,6 +112,7 @@ static struct kp_error *add_binary(struct kp_profile *profile, uint32_t number, 
 static struct kp_error *add_images(struct kp_profile *profile, int dir)
 {
     KP_AUTO_FREE bool *sampled = KP_NEW_ARRAY(bool, profile->images.count);
+
     KP_EACH(location, &profile->locations)
         sampled[profile->places.at[location->place].image] = true;
     for (uint32_t i = 0; i < profile->images.count; i++) {
@@ -169,6 +174,7 @@ static struct kp_error *write_bundle(struct settings *settings, struct kp_profil
     KP_AUTO_FD int parent = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_SCRATCH struct kp_scratch scratch = {0};
     KP_AUTO_STAGED struct kp_staged file = {0};
+
     if (parent < 0)
         return kp_error_os(errno, "cannot open its directory");
     KP_TRY(kp_scratch_open(&scratch));
@@ -196,6 +202,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &settings->selection);
+
     if (!settings->output && !settings->list_only)
         return kp_error_usage("say where the archive goes, as in -o profile.kpa");
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
@@ -233,5 +240,6 @@ int main(int argc, char **argv)
                    {kp_sources_option_table, &settings.sources},
                    {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -32,6 +32,7 @@ static const struct kp_option options[] = {
 static struct kp_error *change_without_daemon(const char *directory, const char *name)
 {
     KP_AUTO(kp_writer) writer = NULL;
+
     if (access(directory, F_OK) != 0 && errno == ENOENT)
         return name ? kp_error_new("there is no profile in %s to save; kp_start begins one",
                                    directory)
@@ -47,6 +48,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     const struct settings *settings = context;
     const char *directory = kp_cli_session_dir(cli);
+
     if (settings->pause + settings->resume + settings->reset + settings->dump + !!settings->save +
             !!settings->mark !=
         1)
@@ -76,5 +78,6 @@ int main(int argc, char **argv)
                          .usage = "ACTION [OPTION]...",
                          .summary = "Pause, resume, mark, save or reset a profile.",
                          .groups = {{options, &settings}}};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

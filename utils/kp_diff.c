@@ -200,6 +200,7 @@ static struct kp_error *compare(struct kp_cli *cli, struct settings *settings,
     static const unsigned dimensions[] = {KP_BY(SYMBOL), KP_BY(SYMBOL), KP_BY(LINE), KP_BY(IMAGE)};
     struct report *report = &settings->report;
     int by = settings->by ? kp_find_word(names, KP_COUNT(names), settings->by) : 0;
+
     if (by < 0)
         return kp_error_usage("--by takes symbol, line or image, not '%s'", settings->by);
     report->by = dimensions[by];
@@ -228,6 +229,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct kp_selection sides[2] = {kp_selection_make(cli, &settings->selection),
                                     kp_selection_make(cli, &settings->selection)};
     struct kp_error *error = compare(cli, settings, sides);
+
     kp_selection_release(&sides[0]);
     kp_selection_release(&sides[1]);
     return error;
@@ -244,5 +246,6 @@ int main(int argc, char **argv)
                    {kp_symbol_filter_option_table, &settings.report.filter},
                    {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -30,6 +30,7 @@ static void say(struct kp_cli *cli, enum grade grade, const char *topic, const c
 {
     static const char *const grades[] = {"ok", "limited", "PROBLEM"};
     va_list arguments;
+
     va_start(arguments, format);
     KP_AUTO_FREE char *text = kp_vformat(format, arguments);
     va_end(arguments);
@@ -45,6 +46,7 @@ static void check_permissions(struct kp_cli *cli)
     bool allowed = kp_may_sample_all_cpus();
     long long paranoid = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2),
               hidden = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
+
     say(cli, allowed ? GOOD : BAD, "privileges", "%s",
         allowed     ? "all CPUs can be sampled"
         : geteuid() ? "the whole machine cannot be sampled; run kp_start with sudo"
@@ -65,6 +67,7 @@ static void check_kernel(struct kp_cli *cli)
     KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
     bool confidential = lockdown && strstr(lockdown, "[confidentiality]"),
          signed_only = lockdown && strstr(lockdown, "[integrity]");
+
     say(cli, confidential || signed_only ? LIMITED : GOOD, "lockdown", "%s",
         confidential
             ? "confidentiality: BPF and tracing are blocked; boot with lockdown=integrity or none"
@@ -98,6 +101,7 @@ static void check_directory(struct kp_cli *cli, const char *directory)
     KP_AUTO_BUF struct kp_buf reply = {0};
     struct statvfs disk = {0};
     struct stat status;
+
     for (char *slash;
          statvfs(*existing ? existing : "/", &disk) != 0 && (slash = strrchr(existing, '/'));)
         *slash = '\0';
@@ -171,6 +175,7 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
 {
     struct kp_notes damage = {report_damage, cli};
     uint64_t counters[KP_COUNTERS], found = 0;
+
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         counters[i] = kp_session_counter(session, i);
     KP_TRY(kp_session_judge(
@@ -209,6 +214,7 @@ static struct kp_error *verify_session(struct kp_cli *cli, const struct kp_sessi
 static struct kp_error *verify(struct kp_cli *cli, struct kp_selection *selection)
 {
     KP_AUTO(kp_profile) profile = NULL;
+
     KP_TRY(kp_profile_load_sessions(selection, &profile));
     KP_EACH(session, &profile->sessions)
         KP_TRY(kp_error_advise(verify_session(cli, *session),
@@ -243,5 +249,6 @@ int main(int argc, char **argv)
         .summary = "Check this machine, or say why a driver shows nothing. Changes no setting.",
         .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

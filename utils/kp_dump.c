@@ -11,5 +11,6 @@ int main(int argc, char **argv)
     struct kp_cli cli = {.name = "kp_dump",
                          .usage = "[OPTION]...",
                          .summary = "Return once all samples so far are on disk."};
+
     return kp_cli_main(&cli, argc, argv, run, NULL);
 }

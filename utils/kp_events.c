@@ -21,6 +21,7 @@ static const struct kp_option options[] = {
 static const char *availability(const struct kp_event *event)
 {
     int code = kp_event_try(event);
+
     if (!code)
         return "yes";
     if (code == EACCES || code == EPERM)
@@ -85,5 +86,6 @@ int main(int argc, char **argv)
                              "List the events that can be sampled here, or check the ones named.",
                          .groups = {{options, &settings}},
                          .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

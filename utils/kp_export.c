@@ -33,6 +33,7 @@ static void print_pprof(struct kp_profile *profile, bool lines)
     uint64_t start =
         KP_MAX(first->runs.count ? first->runs.at[0].start : 0, profile->ranges.at[0].start);
     KP_AUTO_BUF struct kp_buf bytes = {0};
+
     encode_pprof(profile,
                  &(struct pprof_part){profile->cells.at,
                                       profile->cells.count,
@@ -54,6 +55,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
                               settings->format ? settings->format
                               : ending         ? ending + 1
                                                : "");
+
     if (target < 0)
         return kp_error_usage("give --format=html, folded, pprof or callgrind");
     if (target == PPROF && !settings->output && isatty(STDOUT_FILENO))
@@ -89,5 +91,6 @@ int main(int argc, char **argv)
                                     {kp_sources_option_table, &settings.annotator.sources},
                                     {kp_selection_option_table, &settings.selection}},
                          .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -58,6 +58,7 @@ struct pusher {
 static void put_base64(struct kp_buf *out, const struct kp_buf *bytes)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
     for (size_t at = 0; at < bytes->size; at += 3) {
         uint32_t group = 0;
         for (size_t i = 0; i < 3; i++)
@@ -90,6 +91,7 @@ static struct kp_error *post_profile(struct pusher *pusher, const struct pprof_p
     struct json_object *request = kp_allocated(json_object_new_object()),
                        *series = json_add_item(request, "series"),
                        *sample = json_add_item(series, "samples");
+
     KP_EACH(label, &pusher->settings->labels) {
         KP_AUTO_FREE char *copy = kp_strdup(*label);
         char *value = copy;
@@ -116,11 +118,13 @@ static struct kp_error *post_profile(struct pusher *pusher, const struct pprof_p
     return error;
 }
 
-/* The parts of a split profile get times of their own, or the server could take them for repeats.
+/*
+ * The parts of a split profile get times of their own, or the server could take them for repeats.
  */
 static struct kp_error *send_part(struct pusher *pusher, struct pprof_part part)
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
+
     if (part.count <= MOST_SAMPLES &&
         (encode_pprof(pusher->profile, &part, &bytes) <= LARGEST_PROFILE || part.count == 1))
         return post_profile(pusher, &part, &bytes);
@@ -197,6 +201,7 @@ static struct kp_error *send_window(struct pusher *pusher, struct kp_cell *cells
 static struct kp_error *move_cursor(struct pusher *pusher, uint64_t time)
 {
     KP_AUTO_FREE char *text = kp_format("%020ju\n", (uintmax_t)time);
+
     pusher->sent_until = time;
     if (pwrite(pusher->cursor, text, strlen(text), 0) != (ssize_t)strlen(text) ||
         fdatasync(pusher->cursor) != 0)
@@ -212,6 +217,7 @@ static struct kp_error *send_new_slices(struct pusher *pusher, const struct kp_n
     uint64_t now = kp_clock(CLOCK_REALTIME), oldest = now - KP_MIN(now, pusher->settings->max_age),
              skipped = 0, skipped_until = 0;
     size_t start = 0;
+
     kp_vec_sort_with(&profile->cells, compare_times, profile);
     for (; start < profile->cells.count && slice_of(profile, &cells[start]).start < oldest;
          start++) {
@@ -323,6 +329,7 @@ static struct kp_error *push(struct pusher *pusher, const struct kp_cli *cli,
 {
     const struct settings *settings = pusher->settings;
     size_t length = strlen(settings->url);
+
     while (length && settings->url[length - 1] == '/')
         length--;
     KP_AUTO_FREE char *url = kp_format("%.*s%s", (int)length, settings->url,
@@ -347,6 +354,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &settings->selection);
+
     if (!settings->url)
         return kp_error_usage("say where to send the profile with --url=URL");
     if (settings->interval < 100 * KP_MILLISECOND)
@@ -378,5 +386,6 @@ int main(int argc, char **argv)
         .summary = "Send new slices to Grafana Pyroscope.",
         .groups = {{options, &settings}, {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -60,6 +60,7 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_make(cli, &choices);
     KP_AUTO(kp_profile) profile = NULL;
     KP_AUTO_TOTALS struct kp_totals totals = {0};
+
     KP_TRY(kp_profile_load(&selection, 0, &profile));
     KP_AUTO_FREE char *reason =
         kp_profile_counter(profile, KP_STORED) ? NULL : kp_profile_why_empty(profile);
@@ -86,6 +87,7 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
 static bool has_ended(uint64_t pid)
 {
     KP_AUTO_FREE char *status = kp_file_text("/proc/%ju/status", (uintmax_t)pid);
+
     return !status || strstr(status, "\nState:\tZ");
 }
 
@@ -95,6 +97,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_CLEANUP(job_release) struct job job = {.gate = -1, .signals = -1};
     KP_AUTO_STRINGS struct kp_strings arguments = {0};
     pid_t daemon;
+
     if (!cli->words.count && !settings->duration && !settings->pid)
         return kp_error_usage("say what to record: -- COMMAND, --duration=TIME or --pid=PID");
     if (!cli->session_dir)
@@ -127,5 +130,6 @@ int main(int argc, char **argv)
                              "Profile for as long as a command runs, or for a time, in one step.",
                          .groups = {{options, &settings}, {daemon_options, &settings.daemon}},
                          .takes_command = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

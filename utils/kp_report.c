@@ -55,6 +55,7 @@ static struct kp_error *read_dimensions(struct settings *settings)
     static const char *const keys[SORT_KEYS] = {"sample", "image", "app-name",
                                                 "symbol", "debug", "vma"};
     struct report *report = &settings->report;
+
     KP_EACH(word, &settings->by) {
         int found = kp_same_word(*word, "function")
                         ? KP_BY_SYMBOL
@@ -123,6 +124,7 @@ static struct kp_error *check(const struct kp_cli *cli, struct settings *setting
 {
     int views =
         settings->callgraph + settings->inclusive + settings->boundary + (settings->tree != NULL);
+
     if (settings->xml)
         return kp_error_usage("there is no XML output; use --format=json");
     if (views + settings->report.details + has_braces(&cli->words) > 1)
@@ -149,6 +151,7 @@ static struct kp_error *report_difference(struct kp_cli *cli, struct settings *s
     KP_AUTO(kp_profile) newer = NULL;
     KP_CLEANUP(kp_difference_release)
     struct kp_difference difference = {.whole = true, .filter = &settings->report.filter};
+
     KP_TRY(select_braces(&cli->words, sides));
     KP_TRY(kp_profile_load_some(&sides[0], KP_KEEP_EXPOSURE, &older));
     KP_TRY(kp_profile_load_some(&sides[1], KP_KEEP_EXPOSURE, &newer));
@@ -168,6 +171,7 @@ static struct kp_error *report_one(struct kp_cli *cli, struct settings *settings
     bool stacks =
         settings->callgraph || settings->inclusive || settings->boundary || settings->tree;
     KP_AUTO(kp_profile) profile = NULL;
+
     KP_TRY(kp_selection_add_all(selection, &cli->words));
     if (settings->boundary && !selection->values[KP_TAG_IMAGE].count &&
         !selection->values[KP_TAG_BUILD].count)
@@ -192,6 +196,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct kp_selection sides[2] = {kp_selection_make(cli, &settings->selection),
                                     kp_selection_make(cli, &settings->selection)};
     struct kp_error *error = check(cli, settings);
+
     if (!error)
         error = (has_braces(&cli->words) ? report_difference : report_one)(cli, settings, sides);
     kp_selection_release(&sides[0]);
@@ -211,5 +216,6 @@ int main(int argc, char **argv)
                    {kp_symbol_filter_option_table, &settings.report.filter},
                    {kp_selection_option_table, &settings.selection}},
         .takes_words = true};
+
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

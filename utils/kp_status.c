@@ -7,6 +7,7 @@
 static void print_line(const char *prefix, const char *text)
 {
     KP_AUTO_FREE char *printable = kp_printable(text);
+
     printf("%s%s\n", prefix, printable);
 }
 
@@ -16,6 +17,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO_BUF struct kp_buf reply = {0};
     KP_AUTO_STRINGS struct kp_strings sessions = {0};
     struct kp_error *error = ask_daemon(directory, "status", NULL, &reply);
+
     (void)context;
     if (error && error->code != ESRCH)
         return error;
@@ -38,5 +40,6 @@ int main(int argc, char **argv)
                          .usage = "[OPTION]...",
                          .summary =
                              "Show the daemon's state and its books. Exit 1 if it is not running."};
+
     return kp_cli_main(&cli, argc, argv, run, NULL);
 }

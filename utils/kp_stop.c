@@ -3,6 +3,7 @@
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct kp_error *error = ask_daemon(kp_cli_session_dir(cli), "stop", NULL, NULL);
+
     (void)context;
     if (!error || error->code != ESRCH)
         return error;
@@ -16,5 +17,6 @@ int main(int argc, char **argv)
     struct kp_cli cli = {.name = "kp_stop",
                          .usage = "[OPTION]...",
                          .summary = "Write the last samples and end the daemon."};
+
     return kp_cli_main(&cli, argc, argv, run, NULL);
 }

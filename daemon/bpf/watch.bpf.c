@@ -1,4 +1,5 @@
-/* Describes each module while it loads, before its init code runs, and says when its memory goes.
+/*
+ * Describes each module while it loads, before its init code runs, and says when its memory goes.
  */
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -71,6 +72,7 @@ static __always_inline struct watch_event *begin(__u32 slot, __u64 module)
 {
     struct watch_event *event = bpf_map_lookup_elem(&scratch, &slot);
     __u64 ids = bpf_get_current_pid_tgid();
+
     if (event) {
         event->scanned = slot == SCRATCH_SCAN;
         event->tgid = (__u32)(ids >> 32);
@@ -102,6 +104,7 @@ static __always_inline void send_text(struct watch_event *event, enum watch_type
 static __always_inline void *pointer_at(__u64 table, __u64 index)
 {
     void *pointer = NULL;
+
     bpf_probe_read_kernel(&pointer, sizeof pointer, (void *)(table + index * sizeof pointer));
     return pointer;
 }
@@ -110,6 +113,7 @@ static long send_section(__u64 index, struct walk *walk)
 {
     struct watch_event *event = walk->event;
     struct bin_attribute *attribute = pointer_at(walk->table, index);
+
     if (!attribute)
         return 1;
     if (bpf_core_type_exists(struct module_sect_attr))
@@ -151,6 +155,7 @@ static long send_path_part(__u64 step __attribute__((unused)), struct walk *walk
 {
     struct dentry *dentry = walk->dentry;
     struct vfsmount *visible = walk->mount;
+
     if (dentry == walk->root && visible == walk->root_mount)
         return 1;
     if (dentry == BPF_CORE_READ(visible, mnt_root)) {
@@ -169,6 +174,7 @@ static long send_path_part(__u64 step __attribute__((unused)), struct walk *walk
 static long send_file(__u64 index, struct walk *walk)
 {
     struct file *file = pointer_at(walk->table, index);
+
     if (!file || (BPF_CORE_READ(file, f_inode, i_mode) & 0170000) != 0100000)
         return 0;
     walk->dentry = BPF_CORE_READ(file, f_path.dentry);
@@ -184,6 +190,7 @@ static __always_inline void send_open_files(struct walk *walk)
     struct task_struct *task = (void *)bpf_get_current_task();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     __u32 count = BPF_CORE_READ(table, max_fds);
+
     walk->root = BPF_CORE_READ(task, fs, root.dentry);
     walk->root_mount = BPF_CORE_READ(task, fs, root.mnt);
     walk->table = (__u64)BPF_CORE_READ(table, fd);
@@ -216,6 +223,7 @@ static __always_inline int describe(__u64 key, enum scratch_slot slot)
     struct module *module = (void *)key;
     struct walk walk = {.event = begin(slot, key)};
     struct watch_event *event = walk.event;
+
     if (!event)
         return 0;
     read_ranges(module, walk.ranges);
@@ -260,6 +268,7 @@ SEC("kprobe/module_finalize")
 int on_placed(void *context __attribute__((unused)))
 {
     struct watch_event *event = begin(SCRATCH_LOAD, 0);
+
     if (event)
         send(event, WATCH_PLACED, 0);
     return 0;
@@ -268,6 +277,7 @@ int on_placed(void *context __attribute__((unused)))
 static __always_inline void send_request(__u64 key, struct watched *watched)
 {
     struct mailbox mailbox;
+
     if (bpf_probe_read_kernel(&mailbox, sizeof mailbox, (void *)watched->mailbox) ||
         mailbox.cpu != bpf_get_smp_processor_id() + 1)
         return;
@@ -294,6 +304,7 @@ int on_put(struct bpf_raw_tracepoint_args *context)
 {
     __u64 key = context->args[0];
     struct watched *watched = bpf_map_lookup_elem(&modules, &key);
+
     if (watched && watched->mailbox)
         send_request(key, watched);
     if (!watched || !watched->initializing ||
@@ -312,6 +323,7 @@ int on_free(struct bpf_raw_tracepoint_args *context)
 {
     __u64 key = context->args[0];
     struct watch_event *event = begin(SCRATCH_LOAD, key);
+
     bpf_map_delete_elem(&modules, &key);
     if (event)
         send(event, WATCH_FREED, 0);

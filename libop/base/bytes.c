@@ -30,6 +30,7 @@ void kp_buf_puts(struct kp_buf *buf, const char *text)
 void kp_buf_printf(struct kp_buf *buf, const char *format, ...)
 {
     va_list arguments;
+
     va_start(arguments, format);
     KP_AUTO_FREE char *text = kp_vformat(format, arguments);
     va_end(arguments);
@@ -74,18 +75,21 @@ struct kp_cursor kp_cursor_blob(struct kp_cursor *cursor)
 {
     uint64_t size = kp_cursor_varint(cursor);
     const uint8_t *bytes = kp_cursor_take(cursor, size);
+
     return (struct kp_cursor){.at = bytes, .left = bytes ? size : 0, .failed = cursor->failed};
 }
 
 char *kp_cursor_string(struct kp_cursor *cursor)
 {
     struct kp_cursor text = kp_cursor_blob(cursor);
+
     return kp_strndup(text.at ? (const char *)text.at : "", text.left);
 }
 
 void kp_cursor_string_into(struct kp_cursor *cursor, char *to, size_t size)
 {
     struct kp_cursor text = kp_cursor_blob(cursor);
+
     memset(to, 0, size);
     if (text.left < size)
         kp_cursor_copy(&text, to, text.left);

@@ -37,6 +37,7 @@ void kp_buf_string(struct kp_buf *buf, const char *text);
 static inline void kp_buf_varint(struct kp_buf *buf, uint64_t value)
 {
     uint8_t *at = buf->capacity - buf->size > 10 ? buf->data + buf->size : kp_buf_reserve(buf, 10);
+
     for (; value >= 0x80; value >>= 7)
         *at++ = (uint8_t)(value | 0x80);
     *at++ = (uint8_t)value;
@@ -70,6 +71,7 @@ static inline void kp_cursor_fail(struct kp_cursor *cursor)
 static inline const uint8_t *kp_cursor_take(struct kp_cursor *cursor, uint64_t size)
 {
     const uint8_t *bytes = cursor->at;
+
     if (size > cursor->left || !bytes) {
         if (size)
             kp_cursor_fail(cursor);
@@ -83,6 +85,7 @@ static inline const uint8_t *kp_cursor_take(struct kp_cursor *cursor, uint64_t s
 static inline void kp_cursor_copy(struct kp_cursor *cursor, void *to, size_t size)
 {
     const uint8_t *bytes = kp_cursor_take(cursor, size);
+
     if (bytes)
         memcpy(to, bytes, size);
     else
@@ -92,12 +95,14 @@ static inline void kp_cursor_copy(struct kp_cursor *cursor, void *to, size_t siz
 static inline uint8_t kp_cursor_u8(struct kp_cursor *cursor)
 {
     const uint8_t *byte = kp_cursor_take(cursor, 1);
+
     return byte ? *byte : 0;
 }
 
 static inline uint32_t kp_cursor_u32(struct kp_cursor *cursor)
 {
     uint32_t value;
+
     kp_cursor_copy(cursor, &value, sizeof value);
     return le32toh(value);
 }
@@ -105,6 +110,7 @@ static inline uint32_t kp_cursor_u32(struct kp_cursor *cursor)
 static inline uint64_t kp_cursor_u64(struct kp_cursor *cursor)
 {
     uint64_t value;
+
     kp_cursor_copy(cursor, &value, sizeof value);
     return le64toh(value);
 }
@@ -112,6 +118,7 @@ static inline uint64_t kp_cursor_u64(struct kp_cursor *cursor)
 static inline uint64_t kp_cursor_varint(struct kp_cursor *cursor)
 {
     uint64_t value = 0;
+
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = kp_cursor_u8(cursor);
         value |= (uint64_t)(byte & 0x7f) << shift;
@@ -125,6 +132,7 @@ static inline uint64_t kp_cursor_varint(struct kp_cursor *cursor)
 static inline uint64_t kp_cursor_delta(struct kp_cursor *cursor)
 {
     uint64_t value = kp_cursor_varint(cursor);
+
     return value >> 1 ^ (0 - (value & 1));
 }
 
@@ -132,6 +140,7 @@ static inline uint64_t kp_cursor_delta(struct kp_cursor *cursor)
 static inline uint32_t kp_cursor_below(struct kp_cursor *cursor, uint64_t limit)
 {
     uint64_t value = kp_cursor_varint(cursor);
+
     if (value < limit && value <= UINT32_MAX)
         return (uint32_t)value;
     kp_cursor_fail(cursor);

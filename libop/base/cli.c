@@ -31,6 +31,7 @@ static void list_group(option_list *list, struct kp_option_group group)
 static option_list list_options(struct kp_cli *cli)
 {
     option_list list = {0};
+
     for (size_t i = 0; i < KP_COUNT(cli->groups); i++)
         list_group(&list, cli->groups[i]);
     list_group(&list, (struct kp_option_group){common_options, cli});
@@ -87,6 +88,7 @@ static const char *store(struct bound_option bound, const char *text)
 static struct kp_error *apply(struct kp_cli *cli, struct bound_option bound, const char *text)
 {
     const struct kp_option *option = bound.option;
+
     if (option->type == KP_OPTION_REPLACED)
         return kp_error_usage("kprof has no --%s here; use %s", option->name, option->help);
     if (needs_argument(option) && (!text || !*text))
@@ -104,6 +106,7 @@ static struct kp_error *unknown_option(const option_list *list, const char *type
 {
     KP_AUTO_FREE char *name = kp_strndup(typed, strcspn(typed, "="));
     struct kp_suggestion suggestion = {.typed = name + strspn(name, "-")};
+
     KP_EACH(bound, list)
         kp_suggestion_offer(&suggestion, bound->option->name);
     if (suggestion.best[0])
@@ -114,6 +117,7 @@ static struct kp_error *unknown_option(const option_list *list, const char *type
 struct kp_error *kp_cli_set(struct kp_cli *cli, const char *name, const char *value)
 {
     KP_AUTO_VEC option_list list = list_options(cli);
+
     KP_EACH(bound, &list)
         if (kp_same_word(bound->option->name, name))
             return apply(cli, *bound, value);
@@ -123,6 +127,7 @@ struct kp_error *kp_cli_set(struct kp_cli *cli, const char *name, const char *va
 static struct poptOption *popt_table(const option_list *list)
 {
     struct poptOption *table = KP_NEW_ARRAY(struct poptOption, list->count + 1);
+
     for (size_t i = 0; i < list->count; i++) {
         const struct kp_option *option = list->at[i].option;
         bool needed = needs_argument(option);
@@ -147,6 +152,7 @@ static struct kp_error *handle_complaint(struct kp_cli *cli, poptContext context
                                          const option_list *list, int code)
 {
     const char *typed = poptBadOption(context, POPT_BADOPTION_NOALIAS);
+
     if (code == POPT_ERROR_NOARG)
         return kp_error_usage("%s needs a value; see --help", typed);
     if (!kp_starts_with(typed, "--") ||
@@ -180,6 +186,7 @@ static void print_message(void *context, const char *message)
 {
     const struct kp_cli *cli = context;
     KP_AUTO_FREE char *text = kp_printable(message);
+
     fprintf(stderr, "%s: %s\n", cli->name, text);
 }
 
@@ -203,6 +210,7 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
 {
     KP_AUTO_VEC option_list list = list_options(cli);
     KP_AUTO_FREE struct poptOption *table = popt_table(&list);
+
     cli->notes = (struct kp_notes){print_message, cli};
     poptContext context =
         kp_allocated(poptGetContext(NULL, argc, (const char **)(void *)argv, table,
@@ -220,6 +228,7 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
 bool kp_cli_gave(const struct kp_cli *cli, const char *name)
 {
     size_t length = strlen(name);
+
     KP_EACH(given, &cli->given)
         if (kp_starts_with(*given + 2, name) && strchr("=", (*given)[2 + length]))
             return true;
@@ -234,6 +243,7 @@ const char *kp_cli_session_dir(const struct kp_cli *cli)
 void kp_cli_release(struct kp_cli *cli)
 {
     KP_AUTO_VEC option_list list = list_options(cli);
+
     KP_EACH(bound, &list) {
         if (bound->option->type == KP_OPTION_TEXT)
             kp_replace_string(bound->value, NULL);
@@ -261,6 +271,7 @@ int kp_cli_main(struct kp_cli *cli, int argc, char **argv,
                 struct kp_error *(*run)(struct kp_cli *, void *), void *settings)
 {
     struct kp_error *error = kp_cli_parse(cli, argc, argv);
+
     if (!error && !cli->finished)
         error = run(cli, settings);
     return kp_cli_finish(cli, error);

@@ -6,6 +6,7 @@
 uint64_t kp_clock(clockid_t clock)
 {
     struct timespec now;
+
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * KP_SECOND + (uint64_t)now.tv_nsec;
 }
@@ -43,6 +44,7 @@ bool kp_parse_duration(const char *text, uint64_t *duration)
     KP_AUTO_FREE char *copy = kp_strdup(text);
     const char *at = kp_trim(copy);
     double total = 0;
+
     do {
         double value, unit;
         if (!kp_scan_decimal(&at, &value) || (unit = scan_unit(&at)) == 0)
@@ -58,6 +60,7 @@ static const char *scan_time_of_day(const char *text, struct tm *fields, uint64_
 {
     const char *rest = strptime(text, "%H:%M", fields);
     double seconds = 0;
+
     if (rest && *rest == ':') {
         rest++;
         if (!kp_scan_decimal(&rest, &seconds) || seconds >= 61)
@@ -70,6 +73,7 @@ static const char *scan_time_of_day(const char *text, struct tm *fields, uint64_
 static time_t to_epoch(struct tm fields, const char *zone)
 {
     struct tm offset = {0};
+
     fields.tm_isdst = -1;
     if (!*zone)
         return mktime(&fields);
@@ -84,6 +88,7 @@ static bool parse_calendar(const char *text, uint64_t now, uint64_t *moment)
     uint64_t fraction = 0;
     const char *rest = strptime(text, "%Y-%m-%d", &fields);
     bool dated = rest;
+
     if (!dated) {
         localtime_r(&seconds, &fields);
         fields.tm_sec = 0;
@@ -106,6 +111,7 @@ bool kp_parse_moment(const char *text, uint64_t now, uint64_t *moment)
     char *at = kp_trim(copy);
     size_t length = strlen(at);
     uint64_t age = 0;
+
     if (*at == '@')
         return kp_parse_duration(at + 1, moment);
     if (length > 3 && kp_same_word(at + length - 3, "ago")) {
@@ -124,6 +130,7 @@ struct kp_short_text kp_duration_text(double nanoseconds)
     static const char *const units[] = {"ns", "us", "ms", "s"};
     struct kp_short_text result;
     size_t unit = 0;
+
     for (; nanoseconds >= 999.5 && unit + 1 < KP_COUNT(units); unit++)
         nanoseconds /= 1000;
     int decimals = unit == 0 || nanoseconds >= 99.95 ? 0 : nanoseconds >= 9.995 ? 1 : 2;
@@ -138,6 +145,7 @@ struct kp_short_text kp_moment_text(uint64_t moment)
     struct tm fields;
     size_t length =
         strftime(result.text, sizeof result.text, "%F %T", localtime_r(&seconds, &fields));
+
     snprintf(result.text + length, sizeof result.text - length, ".%03u",
              (unsigned)(moment % KP_SECOND / KP_MILLISECOND));
     return result;

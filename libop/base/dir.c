@@ -25,6 +25,7 @@ int kp_dir_enter(int dir, const char *name, bool create)
 {
     KP_AUTO_FREE char *copy = kp_strdup(name);
     int fd = -1;
+
     for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
         int next = enter_one(fd < 0 ? dir : fd, *part ? part : ".", create);
         kp_close(&fd);
@@ -38,6 +39,7 @@ static int enter_parent(int dir, const char *name, bool create)
 {
     size_t length = (size_t)(kp_basename(name) - name);
     KP_AUTO_FREE char *parent = kp_strndup(name, length ? length - 1 : 0);
+
     return kp_dir_enter(dir, parent, create);
 }
 
@@ -45,6 +47,7 @@ int kp_dir_open(int dir, const char *name, int flags)
 {
     struct stat status;
     KP_AUTO_FD int parent = enter_parent(dir, name, flags & O_CREAT);
+
     if (parent < 0)
         return -1;
     KP_AUTO_FD int fd =
@@ -58,12 +61,14 @@ int kp_dir_open(int dir, const char *name, int flags)
 static bool entry_status(int dir, const char *name, struct stat *status)
 {
     KP_AUTO_FD int parent = enter_parent(dir, name, false);
+
     return parent >= 0 && fstatat(parent, kp_basename(name), status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool kp_dir_has(int dir, const char *name)
 {
     struct stat status;
+
     return entry_status(dir, name, &status);
 }
 
@@ -71,6 +76,7 @@ void kp_dir_list(int dir, const char *name, struct kp_strings *entries)
 {
     KP_AUTO_FD int fd = kp_dir_enter(dir, name, false);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+
     if (!stream)
         return;
     kp_take_fd(&fd);
@@ -85,6 +91,7 @@ bool kp_dir_remove(int dir, const char *name)
 {
     KP_AUTO_FD int parent = enter_parent(dir, name, false);
     const char *last = kp_basename(name);
+
     if (parent >= 0 && unlinkat(parent, last, 0) == 0)
         return true;
     if (parent < 0 || errno != EISDIR)
@@ -100,6 +107,7 @@ bool kp_dir_remove(int dir, const char *name)
 uint64_t kp_dir_size(int dir, const char *name)
 {
     struct stat status;
+
     if (!entry_status(dir, name, &status))
         return 0;
     if (!S_ISDIR(status.st_mode))
@@ -116,6 +124,7 @@ uint64_t kp_dir_size(int dir, const char *name)
 bool kp_dir_sync_parent(int dir, const char *name)
 {
     KP_AUTO_FD int parent = enter_parent(dir, name, false);
+
     return parent >= 0 && fsync(parent) == 0;
 }
 
@@ -158,6 +167,7 @@ void kp_staged_release(struct kp_staged *staged)
 struct kp_error *kp_dir_replace(int dir, const char *name, const void *bytes, size_t size)
 {
     KP_AUTO_STAGED struct kp_staged staged = {0};
+
     KP_TRY(kp_staged_open(&staged, dir, name));
     if (!kp_write_all(staged.fd, bytes, size))
         return kp_error_os(errno, "cannot write %s", name);
@@ -167,6 +177,7 @@ struct kp_error *kp_dir_replace(int dir, const char *name, const void *bytes, si
 struct kp_error *kp_dir_replace_with_copy(int dir, const char *name, int source)
 {
     KP_AUTO_STAGED struct kp_staged staged = {0};
+
     KP_TRY(kp_staged_open(&staged, dir, name));
     if (!kp_copy_file(source, staged.fd))
         return kp_error_os(errno, "cannot write %s", name);

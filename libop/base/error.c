@@ -13,6 +13,7 @@
 static struct kp_error *error_create(int code, bool usage, char *message)
 {
     struct kp_error *error = KP_NEW(struct kp_error);
+
     error->code = code;
     error->usage = usage;
     error->message = message;
@@ -40,6 +41,7 @@ struct kp_error *kp_error_os(int code, const char *format, ...)
 {
     char reason[128];
     KP_AUTO_FREE char *text = FORMATTED(format);
+
     return error_create(code, false,
                         kp_format("%s: %s", text, strerror_r(code, reason, sizeof reason)));
 }

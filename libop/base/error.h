@@ -33,6 +33,7 @@ KP_DEFINE_AUTO(kp_error)
 static inline bool kp_succeeded(struct kp_error *error)
 {
     bool succeeded = !error;
+
     kp_error_destroy(error);
     return succeeded;
 }

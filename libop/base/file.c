@@ -48,12 +48,14 @@ bool kp_read_rest(int fd, size_t limit, struct kp_buf *contents)
 uint64_t kp_file_size(int fd)
 {
     struct stat status;
+
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
 uint64_t kp_file_time(const char *path)
 {
     struct stat status;
+
     return stat(path, &status) == 0
                ? (uint64_t)status.st_mtim.tv_sec * KP_SECOND + (uint64_t)status.st_mtim.tv_nsec
                : 0;
@@ -77,6 +79,7 @@ bool kp_copy_file(int from, int to)
 int kp_open_regular(const char *path)
 {
     struct stat status;
+
     if (stat(path, &status) != 0)
         return -1;
     if (S_ISREG(status.st_mode))
@@ -88,6 +91,7 @@ int kp_open_regular(const char *path)
 struct kp_error *kp_file_read(const char *path, size_t limit, struct kp_buf *contents)
 {
     KP_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+
     if (fd < 0 || !kp_read_rest(fd, limit, contents))
         return kp_error_os(errno, "cannot read %s", path);
     return NULL;
@@ -96,6 +100,7 @@ struct kp_error *kp_file_read(const char *path, size_t limit, struct kp_buf *con
 char *kp_file_text(const char *path_format, ...)
 {
     va_list arguments;
+
     va_start(arguments, path_format);
     KP_AUTO_FREE char *path = kp_vformat(path_format, arguments);
     va_end(arguments);
@@ -108,12 +113,14 @@ char *kp_file_text(const char *path_format, ...)
 long long kp_file_number(const char *path, long long otherwise)
 {
     KP_AUTO_FREE char *text = kp_file_text("%s", path);
+
     return text && *text ? strtoll(text, NULL, 10) : otherwise;
 }
 
 struct kp_error *kp_make_directories(const char *path)
 {
     KP_AUTO_FREE char *partial = kp_format("%s/", path);
+
     for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (access(partial, F_OK) != 0 && mkdir(partial, 0755) != 0 && errno != EEXIST)
@@ -126,6 +133,7 @@ struct kp_error *kp_make_directories(const char *path)
 char *kp_absolute_path(const char *path)
 {
     char *resolved = realpath(path, NULL);
+
     if (resolved)
         return resolved;
     KP_AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);

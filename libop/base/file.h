@@ -25,7 +25,8 @@ uint64_t kp_file_size(int fd);
 /* When it was last written, in nanoseconds since the epoch; 0 if it is missing. */
 uint64_t kp_file_time(const char *path);
 
-/* Opens a regular file for reading, without blocking on a pipe or touching a device. -1 and errno.
+/*
+ * Opens a regular file for reading, without blocking on a pipe or touching a device. -1 and errno.
  */
 int kp_open_regular(const char *path);
 KP_RESULT kp_file_read(const char *path, size_t limit, struct kp_buf *contents);

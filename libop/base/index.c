@@ -4,6 +4,7 @@ uint64_t kp_hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     const uint8_t *at = bytes;
     uint64_t word = 0;
+
     for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = kp_hash_mix(hash, word);
@@ -21,6 +22,7 @@ uint64_t kp_hash_string(uint64_t hash, const char *text)
 static void place(struct kp_index *index, struct kp_index_slot slot)
 {
     uint32_t position = slot.hash;
+
     while (index->slots[position & index->mask].item)
         position++;
     index->slots[position & index->mask] = slot;
@@ -31,6 +33,7 @@ static void grow(struct kp_index *index)
     KP_AUTO_FREE struct kp_index_slot *old = index->slots;
     size_t old_count = old ? (size_t)index->mask + 1 : 0;
     size_t count = old ? old_count * 2 : 16;
+
     index->slots = KP_NEW_ARRAY(struct kp_index_slot, count);
     index->mask = (uint32_t)(count - 1);
     for (size_t i = 0; i < old_count; i++)
@@ -50,6 +53,7 @@ uint32_t kp_index_add(struct kp_index *index, uint64_t hash, uint32_t item)
 void kp_index_remove(struct kp_index *index, uint64_t hash, uint32_t item)
 {
     uint32_t position = (uint32_t)hash;
+
     for (uint32_t found = KP_NONE - 1; found != item;)
         if ((found = kp_index_next(index, (uint32_t)hash, &position)) == KP_NONE)
             return;
@@ -72,6 +76,7 @@ void kp_index_release(struct kp_index *index)
 uint32_t kp_names_find(const struct kp_names *names, const char *text)
 {
     uint64_t hash = kp_hash_string(0, text);
+
     KP_INDEX_EACH(i, &names->index, hash)
         if (strcmp(names->list.at[i], text) == 0)
             return i;
@@ -81,6 +86,7 @@ uint32_t kp_names_find(const struct kp_names *names, const char *text)
 uint32_t kp_names_add(struct kp_names *names, const char *text)
 {
     uint32_t found = kp_names_find(names, text);
+
     if (found != KP_NONE)
         return found;
     return kp_index_add(&names->index, kp_hash_string(0, text),
@@ -90,6 +96,7 @@ uint32_t kp_names_add(struct kp_names *names, const char *text)
 const char *kp_names_keep(struct kp_names *names, const char *text)
 {
     uint32_t number = kp_names_add(names, text);
+
     return names->list.at[number];
 }
 

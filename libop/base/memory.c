@@ -36,12 +36,14 @@ char *kp_strndup(const char *text, size_t length)
 char *kp_vformat(const char *format, va_list arguments)
 {
     char *text;
+
     return kp_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *kp_format(const char *format, ...)
 {
     va_list arguments;
+
     va_start(arguments, format);
     char *text = kp_vformat(format, arguments);
     va_end(arguments);
@@ -57,6 +59,7 @@ void kp_replace_string(char **slot, char *text)
 void kp_cleanup_free(void *pointer_to_pointer)
 {
     void *pointer;
+
     memcpy(&pointer, pointer_to_pointer, sizeof pointer);
     free(pointer);
 }
@@ -64,6 +67,7 @@ void kp_cleanup_free(void *pointer_to_pointer)
 void kp_close(int *fd)
 {
     int saved = errno;
+
     if (*fd >= 0)
         close(*fd);
     *fd = -1;

@@ -68,6 +68,7 @@ void kp_close(int *fd);
 static inline int kp_take_fd(int *fd)
 {
     int taken = *fd;
+
     *fd = -1;
     return taken;
 }

@@ -7,6 +7,7 @@
 bool kp_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);
+
     return length >= tail && kp_equal(text + length - tail, suffix);
 }
 
@@ -52,6 +53,7 @@ char *kp_trim(char *text)
 char *kp_next_line(char **text)
 {
     char *line = *text;
+
     if (!*line)
         return NULL;
     char *end = line + strcspn(line, "\r\n");
@@ -63,6 +65,7 @@ char *kp_next_line(char **text)
 void kp_copy_string(char *to, size_t size, const char *from)
 {
     size_t length = strnlen(from, size - 1);
+
     memmove(to, from, length);
     memset(to + length, 0, size - length);
 }
@@ -70,6 +73,7 @@ void kp_copy_string(char *to, size_t size, const char *from)
 const char *kp_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');
+
     return slash ? slash + 1 : path;
 }
 
@@ -78,6 +82,7 @@ bool kp_parse_number(const char *text, uint64_t *value)
     KP_AUTO_FREE char *copy = kp_strdup(text);
     const char *at = kp_trim(copy);
     bool hex = strncasecmp(at, "0x", 2) == 0;
+
     at += hex ? 2 : 0;
     *value = 0;
     if (!isxdigit((unsigned char)*at))
@@ -101,6 +106,7 @@ bool kp_scan_decimal(const char **text, double *value)
     size_t length = strspn(*text, "0123456789.");
     KP_AUTO_FREE char *digits = kp_strndup(*text, length);
     char *end;
+
     *value = strtod(digits, &end);
     *text += length;
     *text += strspn(*text, " ");
@@ -111,6 +117,7 @@ bool kp_parse_percent(const char *text, double *value)
 {
     KP_AUTO_FREE char *copy = kp_strdup(text);
     const char *at = kp_trim(copy);
+
     return kp_scan_decimal(&at, value) && (!*at || kp_equal(at, "%"));
 }
 
@@ -120,6 +127,7 @@ bool kp_parse_size(const char *text, uint64_t *bytes)
     KP_AUTO_FREE char *copy = kp_strdup(text);
     const char *at = kp_trim(copy);
     double value;
+
     if (!kp_scan_decimal(&at, &value))
         return false;
     const char *unit = *at ? strchr(units, tolower((unsigned char)*at)) : NULL;
@@ -136,6 +144,7 @@ bool kp_parse_switch(const char *text, bool *value)
     static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
     KP_AUTO_FREE char *copy = kp_strdup(text);
     int found = kp_find_word(words, KP_COUNT(words), kp_trim(copy));
+
     *value = found % 2 == 1;
     return found >= 0;
 }
@@ -144,6 +153,7 @@ static size_t edit_distance(const char *a, const char *b)
 {
     size_t length = strlen(b);
     KP_AUTO_FREE size_t *row = KP_NEW_ARRAY(size_t, length + 1);
+
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
     for (; *a; a++) {
@@ -161,6 +171,7 @@ static size_t edit_distance(const char *a, const char *b)
 void kp_suggestion_offer(struct kp_suggestion *suggestion, const char *candidate)
 {
     size_t length = strlen(suggestion->typed);
+
     if (length >= sizeof suggestion->best || strlen(candidate) >= sizeof suggestion->best)
         return;
     size_t distance = edit_distance(suggestion->typed, candidate);
@@ -174,6 +185,7 @@ void kp_suggestion_offer(struct kp_suggestion *suggestion, const char *candidate
 static size_t decode_utf8(const uint8_t *at, uint32_t *code)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+
     if (at[0] < 0xc0 || at[0] >= 0xf8)
         return 0;
     size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
@@ -218,6 +230,7 @@ void kp_buf_printable(struct kp_buf *buf, const char *text)
 char *kp_printable(const char *text)
 {
     struct kp_buf buf = {0};
+
     kp_buf_printable(&buf, text);
     return kp_buf_text(&buf);
 }
@@ -225,6 +238,7 @@ char *kp_printable(const char *text)
 size_t kp_text_width(const char *text)
 {
     size_t width = 0;
+
     for (; *text; text++)
         width += (*text & 0xc0) != 0x80;
     return width;
@@ -236,6 +250,7 @@ struct kp_short_text kp_size_text(uint64_t bytes)
     struct kp_short_text result;
     double value = (double)bytes;
     size_t unit = 0;
+
     for (; value >= 1024 && unit + 1 < KP_COUNT(units); unit++)
         value /= 1024;
     snprintf(result.text, sizeof result.text, "%.*f %s", unit ? 1 : 0, value, units[unit]);
@@ -248,6 +263,7 @@ bool kp_buf_to_utf8(struct kp_buf *text)
     iconv_t converter = kp_starts_with(start, "\xff\xfe") || kp_starts_with(start, "\xfe\xff")
                             ? iconv_open("UTF-8", "UTF-16")
                             : (iconv_t)-1;
+
     if (converter != (iconv_t)-1) {
         struct kp_buf converted = {0};
         size_t left = text->size, room = 2 * left;

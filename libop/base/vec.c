@@ -33,6 +33,7 @@ bool kp_strings_add_new(struct kp_strings *strings, const char *text)
 void kp_strings_add_list(struct kp_strings *strings, const char *list)
 {
     KP_AUTO_BUF struct kp_buf item = {0};
+
     for (const char *at = list;; at++) {
         if (*at && *at != ',') {
             at += at[0] == '\\' && at[1] == ',';
@@ -61,6 +62,7 @@ void kp_strings_sort(struct kp_strings *strings)
 char *kp_strings_join(const struct kp_strings *strings, const char *separator)
 {
     struct kp_buf joined = {0};
+
     for (size_t i = 0; i < strings->count; i++)
         kp_buf_printf(&joined, "%s%s", i ? separator : "", strings->at[i]);
     return kp_buf_text(&joined);

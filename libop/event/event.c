@@ -34,6 +34,7 @@ static bool parse_c_number(const char *text, uint64_t *value)
 static bool parse_count(char *text, struct kp_event_info *info)
 {
     size_t length = strlen(text);
+
     if (length < 3 || !kp_same_word(text + length - 2, "hz"))
         return parse_c_number(text, &info->count) && info->count && info->count <= INT64_MAX;
     const char *at = text;
@@ -48,6 +49,7 @@ static bool parse_count(char *text, struct kp_event_info *info)
 static void apply_modifiers(const char *letters, struct kp_event *event)
 {
     uint32_t levels = 0;
+
     for (; *letters; letters++) {
         int letter = tolower((unsigned char)*letters);
         levels |= letter == 'k' ? KP_EVENT_KERNEL : letter == 'u' ? KP_EVENT_USER : 0;
@@ -61,6 +63,7 @@ static bool parse_level(const char *text, uint32_t level, struct kp_event_info *
 {
     bool counted;
     bool valid = kp_parse_switch(text, &counted);
+
     info->flags = counted ? info->flags | level : info->flags & ~level;
     return valid;
 }
@@ -69,6 +72,7 @@ static struct kp_error *parse_field(struct spec *spec, char *text)
 {
     struct kp_event_info *info = &spec->event->info;
     bool word = isalpha((unsigned char)*text);
+
     if (word && !text[strspn(text, "ukpUKP")]) {
         apply_modifiers(text, spec->event);
         return NULL;
@@ -119,6 +123,7 @@ struct kp_error *kp_event_parse(const char *text, struct kp_event *event)
                    pmu_end[2 + strspn(pmu_end + 2, "ukp")];
     char *rest = has_pmu ? pmu_end + 2 : copy;
     struct spec spec = {.event = event};
+
     memset(event, 0, sizeof *event);
     event->info.flags = KP_EVENT_KERNEL | KP_EVENT_USER;
     strsep(&rest, ":");
@@ -143,6 +148,7 @@ void kp_event_fall_back(struct kp_event *event, uint64_t mhz)
     struct kp_event_info info = event->info;
     double period = info.rate ? 1e9 / (double)info.rate
                               : (double)info.period * 1000 / (double)(mhz ? mhz : ASSUMED_MHZ);
+
     info.period = (uint64_t)KP_MIN(KP_MAX(period, SHORTEST_FALLBACK_PERIOD), 1e18);
     info.rate = KP_MIN(info.rate, KP_SECOND / SHORTEST_FALLBACK_PERIOD);
     info.unit = KP_UNIT_TIME;
@@ -160,6 +166,7 @@ void kp_event_back_off(struct kp_event *event)
 uint64_t kp_event_expected_rate(const struct kp_event *event, uint64_t mhz)
 {
     const struct kp_event_info *info = &event->info;
+
     if (info->rate || !info->period)
         return info->rate;
     if (info->unit == KP_UNIT_TIME)
@@ -172,6 +179,7 @@ void kp_event_attributes(const struct kp_event *event, const struct kp_pmu *pmu,
                          struct perf_event_attr *attributes)
 {
     const struct kp_event_info *info = &event->info;
+
     *attributes = (struct perf_event_attr){
         .size = sizeof *attributes,
         .type = event->type,

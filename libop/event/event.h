@@ -53,7 +53,8 @@ struct kp_pmus {
     size_t count, capacity;
 };
 
-/* NAME[:COUNT|RATEhz[:UNITMASK[:KERNEL[:USER]]]], with perf's :u, :k and :p anywhere behind NAME.
+/*
+ * NAME[:COUNT|RATEhz[:UNITMASK[:KERNEL[:USER]]]], with perf's :u, :k and :p anywhere behind NAME.
  */
 KP_RESULT kp_event_parse(const char *spec, struct kp_event *event);
 bool kp_event_is_hardware(const struct kp_event *event);

@@ -29,6 +29,7 @@ void kp_pmus_read(const char *directory, struct kp_pmus *pmus)
 {
     KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_STRINGS struct kp_strings names = {0};
+
     kp_dir_list(dir, ".", &names);
     KP_EACH(name, &names) {
         KP_AUTO_FREE char *cpus = kp_file_text("%s/%s/cpus", directory, *name);
@@ -67,6 +68,7 @@ bool kp_may_sample_all_cpus(void)
 static int open_on_self(const struct kp_event *event, uint64_t period)
 {
     struct perf_event_attr attributes;
+
     kp_event_attributes(event, NULL, &attributes);
     attributes.exclude_kernel = attributes.exclude_hv = 1;
     attributes.exclude_user = attributes.freq = 0;
@@ -77,6 +79,7 @@ static int open_on_self(const struct kp_event *event, uint64_t period)
 int kp_event_try(const struct kp_event *event)
 {
     KP_AUTO_FD int fd = open_on_self(event, 100000000);
+
     return fd < 0 ? errno : 0;
 }
 
@@ -85,6 +88,7 @@ bool kp_event_fires(const struct kp_event *event)
     KP_AUTO_FD int fd = open_on_self(event, 1000000);
     size_t size = 2 * (size_t)sysconf(_SC_PAGESIZE);
     struct perf_event_mmap_page *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
     if (page == MAP_FAILED)
         return fd >= 0;
     bool fired = false;
@@ -101,6 +105,7 @@ char *kp_cpu_model(uint64_t *mhz)
     KP_AUTO_FD int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
     char text[2048] = "", *model = NULL;
     long long khz = kp_file_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq", 0);
+
     *mhz = khz > 0 ? (uint64_t)khz / 1000 : 0;
     char *rest = text + (read(fd, text, sizeof text - 1) > 0 ? 0 : sizeof text - 1);
     for (char *line; (line = kp_next_line(&rest));) {
@@ -117,6 +122,7 @@ struct kp_error *kp_event_open_error(const struct kp_event *event, int code)
 {
     const char *name = event->info.name;
     long long most = kp_file_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+
     if (code == EACCES || code == EPERM)
         return kp_error_new("no permission to sample (kernel.perf_event_paranoid is %lld); run it "
                             "as root, with sudo",

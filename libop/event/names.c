@@ -26,7 +26,8 @@ static const struct {
 #include "events/models.def"
 };
 
-/* libpfm4's pfm_perf_encode_arg_t. Its header brings a private copy of the kernel's, which clashes.
+/*
+ * libpfm4's pfm_perf_encode_arg_t. Its header brings a private copy of the kernel's, which clashes.
  */
 struct pfm_perf_argument {
     struct perf_event_attr *attributes;
@@ -51,12 +52,14 @@ static const struct portable *find_portable(const char *name)
 const char *kp_event_canonical_name(const char *name)
 {
     const struct portable *portable = find_portable(name);
+
     return portable ? portable->name : name;
 }
 
 const char *kp_event_description(const struct kp_event_info *info)
 {
     const struct portable *portable = find_portable(info->name);
+
     if (info->flags & KP_EVENT_FALLBACK)
         return "time, by a timer in place of the cycle counter";
     return portable ? portable->text : "an event of this CPU model";
@@ -76,6 +79,7 @@ static bool use_raw(const char *name, struct kp_event *event)
 {
     KP_AUTO_FREE char *hex =
         (*name == 'r' || *name == 'R') ? kp_format("0x%s", name + 1) : kp_strdup(name);
+
     event->type = PERF_TYPE_RAW;
     return strncasecmp(hex, "0x", 2) == 0 && kp_parse_number(hex, &event->config);
 }
@@ -84,6 +88,7 @@ static bool use_model(const char *name, struct kp_event *event)
 {
     struct perf_event_attr attributes = {.size = sizeof attributes};
     struct pfm_perf_argument argument = {.attributes = &attributes, .size = sizeof argument};
+
     if (pfm_initialize() != PFM_SUCCESS ||
         pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) !=
             PFM_SUCCESS)
@@ -98,6 +103,7 @@ static bool use_model(const char *name, struct kp_event *event)
 static void offer_names(void *suggestion, const char *name, const char *aliases, const char *text)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
+
     (void)text;
     kp_suggestion_offer(suggestion, name);
     kp_strings_add_list(&names, aliases);
@@ -131,6 +137,7 @@ struct kp_error *kp_event_resolve(const char *name, const char *mask_name, struc
 {
     const struct portable *portable = mask_name ? NULL : find_portable(name);
     uint64_t mask = event->info.unit_mask;
+
     if (portable == &portables[0] && mask == 1) /* Intel's way to ask for reference cycles */
         portable = find_portable("ref-cycles");
     if (portable && (!mask || mask == portable->usual_mask)) {

@@ -10,6 +10,7 @@
 struct kp_build_id kp_build_id_from(const void *bytes, size_t size)
 {
     struct kp_build_id id = {.size = (uint8_t)KP_MIN(size, sizeof id.bytes)};
+
     if (id.size)
         memcpy(id.bytes, bytes, id.size);
     return id;
@@ -18,6 +19,7 @@ struct kp_build_id kp_build_id_from(const void *bytes, size_t size)
 struct kp_build_id kp_build_id_made_up(uint64_t hash)
 {
     uint8_t bytes[9] = {0}; /* no linker writes ids of this length */
+
     hash = htole64(hash);
     memcpy(bytes, &hash, sizeof hash);
     return kp_build_id_from(bytes, sizeof bytes);
@@ -26,6 +28,7 @@ struct kp_build_id kp_build_id_made_up(uint64_t hash)
 struct kp_build_id kp_build_id_in_notes(const void *notes, size_t size)
 {
     struct kp_cursor cursor = kp_cursor_over(notes, size);
+
     while (cursor.left) {
         Elf64_Nhdr note;
         kp_cursor_copy(&cursor, &note, sizeof note);
@@ -41,6 +44,7 @@ struct kp_build_id kp_build_id_in_notes(const void *notes, size_t size)
 struct kp_build_id kp_build_id_in_file(const char *path)
 {
     KP_AUTO_BUF struct kp_buf notes = {0};
+
     if (!kp_succeeded(kp_file_read(path, 1 << 20, &notes)))
         return (struct kp_build_id){0};
     return kp_build_id_in_notes(notes.data, notes.size);
@@ -49,6 +53,7 @@ struct kp_build_id kp_build_id_in_file(const char *path)
 struct kp_short_text kp_build_id_text(const struct kp_build_id *id)
 {
     struct kp_short_text result = {""};
+
     for (size_t i = 0; i < 2UL * id->size; i++)
         result.text[i] = "0123456789abcdef"[id->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return result;
@@ -81,6 +86,7 @@ uint64_t kp_image_hash(const struct kp_image *image)
 const char *kp_image_kind_name(enum kp_image_kind kind)
 {
     static const char *const names[] = {"kernel", "module", "user", "label"};
+
     return names[kind];
 }
 
@@ -88,6 +94,7 @@ char *kp_module_name(const char *file)
 {
     static const char *const endings[] = {".debug", ".xz", ".zst", ".gz", ".ko", ".o"};
     char *name = kp_strdup(kp_basename(file));
+
     for (size_t i = 0; i < KP_COUNT(endings); i++)
         if (kp_ends_with(name, endings[i]))
             name[strlen(name) - strlen(endings[i])] = '\0';
@@ -118,6 +125,7 @@ bool kp_image_matches(const struct kp_image *image, const char *typed)
 struct kp_build_id kp_loaded_module_id(const char *name)
 {
     KP_AUTO_FREE char *path = kp_format("/sys/module/%s/notes/.note.gnu.build-id", name);
+
     return kp_build_id_in_file(path);
 }
 

@@ -1,4 +1,5 @@
-/* An image is one build of one binary. Its kind and build id identify it; name and path are hints.
+/*
+ * An image is one build of one binary. Its kind and build id identify it; name and path are hints.
  */
 #ifndef KP_IMAGE_IMAGE_H
 #define KP_IMAGE_IMAGE_H

@@ -14,6 +14,7 @@ static bool is_blank(char letter)
 static char *next_word(char **line)
 {
     char *word = *line;
+
     while (is_blank(*word))
         word++;
     char *end = word;
@@ -38,6 +39,7 @@ bool kp_parse_ksym(char *line, struct kp_ksym *symbol)
 {
     bool has_address = parse_hex(next_word(&line), &symbol->address);
     const char *type = next_word(&line);
+
     symbol->code = (*type | ' ') == 't' || (*type | ' ') == 'w';
     symbol->name = next_word(&line);
     char *module = next_word(&line);
@@ -63,6 +65,7 @@ bool kp_parse_listed_mapping(char *line, struct kp_listed_mapping *mapping)
 {
     char *end = next_word(&line);
     const char *start = strsep(&end, "-");
+
     mapping->executable = strchr(next_word(&line), 'x');
     bool valid = end && parse_hex(start, &mapping->start) && parse_hex(end, &mapping->end) &&
                  parse_hex(next_word(&line), &mapping->offset);
@@ -76,6 +79,7 @@ struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const 
                                   void *context)
 {
     FILE *file = fopen(path, "re");
+
     if (!file)
         return kp_error_os(errno, "cannot read %s", path);
     struct kp_ksym symbol;
@@ -101,6 +105,7 @@ static bool look_for_start(void *address, const struct kp_ksym *symbol)
 uint64_t kp_kallsyms_text_start(const char *path)
 {
     uint64_t address = 0;
+
     return kp_succeeded(kp_kallsyms_read(path, look_for_start, &address)) ? address : 0;
 }
 
@@ -115,6 +120,7 @@ struct kernel_reading {
 static bool add_kernel_symbol(void *context, const struct kp_ksym *symbol)
 {
     struct kernel_reading *reading = context;
+
     const struct {
         const char *name;
         uint64_t *address;
@@ -141,6 +147,7 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
 {
     struct kernel_reading reading = {.table = table};
     size_t kept = 0;
+
     kp_names_add(&table->sections, "");
     KP_TRY(kp_kallsyms_read(path, add_kernel_symbol, &reading));
     KP_EACH(symbol, &table->symbols) {

@@ -31,6 +31,7 @@ KP_PRINTF(2, 3) static void try_path(struct quest *quest, const char *format, ..
 static bool is_likely_name(const struct quest *quest, const char *path)
 {
     const char *name = kp_basename(path);
+
     if (quest->link && kp_equal(name, quest->link))
         return true;
     if (quest->image->kind != KP_IMAGE_MODULE)
@@ -82,6 +83,7 @@ static void try_directories(struct quest *quest, struct kp_search *search)
 static void try_current_directory(struct quest *quest)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
+
     if (!quest->found)
         kp_dir_list(AT_FDCWD, ".", &names);
     KP_EACH(name, &names)
@@ -93,6 +95,7 @@ static void try_installed_module(struct quest *quest, const char *root, const ch
 {
     KP_AUTO_FREE char *index =
         quest->found ? NULL : kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
+
     for (char *rest = index, *line; rest && (line = kp_next_line(&rest));) {
         line[strcspn(line, ":")] = '\0';
         KP_AUTO_FREE char *name = kp_module_name(line);
@@ -131,6 +134,7 @@ static void try_root(struct quest *quest, const struct kp_search *search, const 
     const char *path = quest->image->path;
     struct kp_short_text id = kp_build_id_text(&quest->image->id);
     int directory = (int)(kp_basename(path) - path);
+
     if (*path == '/')
         try_path(quest, "%s%s", root, path);
     try_path(quest, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, id.text, id.text + 2);
@@ -157,6 +161,7 @@ struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *i
                               enum kp_part part, const char *link)
 {
     struct quest quest = {image, part, link, NULL};
+
     if (!image->id.size)
         return NULL;
     KP_EACH(file, &search->files) {

@@ -1,4 +1,5 @@
-/* Finding a build's files. Names only suggest where to look: a file counts if its build id matches.
+/*
+ * Finding a build's files. Names only suggest where to look: a file counts if its build id matches.
  */
 #ifndef KP_IMAGE_SEARCH_H
 #define KP_IMAGE_SEARCH_H

@@ -35,6 +35,7 @@ static size_t alias_rank(const char *name)
         *name == '_' &&
         (kp_ends_with(name, "text") || kp_ends_with(name, "_start") || kp_ends_with(name, "_end") ||
          kp_starts_with(name, "__start_") || kp_starts_with(name, "__stop_"));
+
     return (generic || boundary ? 1000 : 0) + strspn(name, "_");
 }
 
@@ -48,6 +49,7 @@ int kp_compare_aliases(const char *a, const char *b)
 static int compare_places(const void *left, const void *right)
 {
     const struct kp_symbol *a = left, *b = right;
+
     return a->section != b->section ? KP_COMPARE(a->section, b->section)
                                     : KP_COMPARE(a->offset, b->offset);
 }
@@ -69,6 +71,7 @@ static void merge_alias(const struct kp_symtab *table, struct kp_symbol *kept,
 static void settle_sizes(struct kp_symtab *table)
 {
     const struct kp_symbol *outer = NULL;
+
     KP_EACH(symbol, &table->symbols) {
         if (!symbol->unsized) {
             outer = symbol;
@@ -88,6 +91,7 @@ void kp_symtab_finish(struct kp_symtab *table)
 {
     struct kp_symbol *symbols = table->symbols.at;
     size_t kept = 0;
+
     for (size_t i = 1; i < table->symbols.count; i++) {
         if (compare_places(&symbols[i - 1], &symbols[i]) > 0) {
             kp_vec_sort(&table->symbols, compare_places);
@@ -110,6 +114,7 @@ const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char
     uint32_t number = kp_names_find(&table->sections, section);
     struct kp_symbol key = {.offset = offset, .section = number};
     size_t low = 0, high = number == KP_NONE ? 0 : table->symbols.count;
+
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (compare_places(&table->symbols.at[middle], &key) <= 0)

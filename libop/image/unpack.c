@@ -21,6 +21,7 @@ struct pump {
 static size_t pump_read(struct pump *pump)
 {
     ssize_t got = pread(pump->from, pump->in, CHUNK, (off_t)pump->read);
+
     pump->read += got > 0 ? (uint64_t)got : 0;
     return got > 0 ? (size_t)got : 0;
 }
@@ -28,6 +29,7 @@ static size_t pump_read(struct pump *pump)
 static bool pump_write(struct pump *pump, size_t size)
 {
     bool fits = size <= pump->room;
+
     pump->room -= fits ? size : pump->room;
     return fits && kp_write_all(pump->to, pump->out, size);
 }
@@ -36,6 +38,7 @@ static bool unpack_xz(struct pump *pump)
 {
     lzma_stream stream = LZMA_STREAM_INIT;
     lzma_ret result = lzma_stream_decoder(&stream, 256 << 20, 0);
+
     while (result == LZMA_OK) {
         if (!stream.avail_in) {
             stream.next_in = pump->in;
@@ -55,6 +58,7 @@ static bool unpack_gzip(struct pump *pump)
 {
     z_stream stream = {0};
     int result = inflateInit2(&stream, 16 + MAX_WBITS);
+
     while (result == Z_OK) {
         if (!stream.avail_in) {
             stream.next_in = pump->in;
@@ -75,6 +79,7 @@ static bool unpack_zstd(struct pump *pump)
     ZSTD_DStream *stream = kp_allocated(ZSTD_createDStream());
     ZSTD_inBuffer in = {pump->in, 0, 0};
     size_t wanted = 1;
+
     for (bool moving = true; moving && wanted;) {
         if (in.pos == in.size)
             in = (ZSTD_inBuffer){pump->in, pump_read(pump), 0};

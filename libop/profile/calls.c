@@ -16,6 +16,7 @@ static void mention_other_event(const struct kp_profile *profile, const struct k
 uint32_t kp_profile_single_column(const struct kp_profile *profile)
 {
     uint32_t first = KP_NONE;
+
     for (uint32_t i = 0; i < profile->columns.count; i++) {
         if (profile->columns.at[i].total.count && first != KP_NONE) {
             mention_other_event(profile, &profile->columns.at[first],
@@ -30,6 +31,7 @@ uint32_t kp_profile_single_column(const struct kp_profile *profile)
 static uint32_t add_branch(struct kp_tree *tree, uint32_t parent, uint32_t function)
 {
     uint64_t hash = kp_hash_pair(parent, function);
+
     KP_INDEX_EACH(i, &tree->index, hash)
         if (tree->branches.at[i].parent == parent && tree->branches.at[i].function == function)
             return i;
@@ -81,6 +83,7 @@ void kp_tree_invert(struct kp_tree *inverted, const struct kp_tree *tree)
 size_t kp_tree_path(const struct kp_tree *tree, uint32_t branch, uint32_t path[KP_DEEPEST_STACK])
 {
     size_t start = KP_DEEPEST_STACK;
+
     for (; branch != KP_NONE && start; branch = tree->branches.at[branch].parent)
         path[--start] = tree->branches.at[branch].function;
     memmove(path, path + start, (KP_DEEPEST_STACK - start) * sizeof *path);
@@ -97,6 +100,7 @@ static struct kp_edge *edge_between(struct kp_graph *graph, struct kp_index *ind
                                     uint32_t callee)
 {
     uint64_t hash = kp_hash_pair(caller, callee);
+
     KP_INDEX_EACH(i, index, hash)
         if (graph->edges.at[i].caller == caller && graph->edges.at[i].callee == callee)
             return &graph->edges.at[i];
@@ -108,6 +112,7 @@ static struct kp_edge *edge_between(struct kp_graph *graph, struct kp_index *ind
 static bool is_interrupt_entry(const struct kp_profile *profile, uint32_t number)
 {
     const struct kp_function *function = &profile->functions.at[number];
+
     return profile->images.at[function->image]->image.kind == KP_IMAGE_KERNEL &&
            (kp_starts_with(function->name, "asm_sysvec_") ||
             kp_equal(function->name, "asm_common_interrupt") ||
@@ -117,6 +122,7 @@ static bool is_interrupt_entry(const struct kp_profile *profile, uint32_t number
 static size_t first_selected(const struct kp_profile *profile, const uint32_t *path, size_t depth)
 {
     size_t first = depth;
+
     for (size_t i = depth; i--;) {
         if (kp_function_is_selected(profile, path[i]))
             first = i;
@@ -132,6 +138,7 @@ void kp_graph_build(struct kp_graph *graph, const struct kp_profile *profile,
     KP_AUTO_INDEX struct kp_index index = {0};
     KP_AUTO_FREE uint32_t *stamps = KP_NEW_ARRAY(uint32_t, profile->functions.count);
     uint32_t path[KP_DEEPEST_STACK];
+
     graph->self = KP_NEW_ARRAY(struct kp_amount, profile->functions.count);
     graph->inclusive = KP_NEW_ARRAY(struct kp_amount, profile->functions.count);
     for (uint32_t stamp = 1; stamp <= tree->branches.count; stamp++) {

@@ -11,6 +11,7 @@ enum {
 static void add_entry(struct kp_profile *profile, const struct kp_entry *entry)
 {
     uint32_t number = kp_profile_find_image(profile, &entry->image);
+
     if (number == KP_NONE) {
         number = kp_index_add(&profile->image_index, kp_image_hash(&entry->image),
                               kp_vec_push(&profile->images, KP_NEW(struct kp_profile_image)));
@@ -40,6 +41,7 @@ bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image
 static bool has_wanted_build(const struct kp_strings *builds, const struct kp_image *image)
 {
     struct kp_short_text id = kp_build_id_text(&image->id);
+
     KP_EACH(build, builds)
         if (strncasecmp(id.text, *build, strlen(*build)) == 0)
             return true;
@@ -51,6 +53,7 @@ static void mention_other_builds(struct kp_profile *profile, const struct kp_pro
 {
     KP_AUTO_BUF struct kp_buf others = {0};
     size_t count = 0;
+
     for (size_t i = profile->images.count; i--;) {
         const struct kp_profile_image *other = profile->images.at[i];
         if (other != chosen && other->samples && kp_is_namesake(&other->image, &chosen->image) &&
@@ -235,6 +238,7 @@ static void label_images(struct kp_profile *profile)
 {
     KP_AUTO_NAMES struct kp_names once = {0};
     KP_AUTO_NAMES struct kp_names twice = {0};
+
     KP_EACH(image, &profile->images)
         if ((*image)->selected && (*image)->samples)
             kp_names_add(kp_names_find(&once, (*image)->image.name) == KP_NONE ? &once : &twice,
@@ -252,6 +256,7 @@ struct kp_error *kp_profile_choose_images(struct kp_profile *profile)
 {
     const struct kp_strings *values = profile->selection->values,
                             *words = &values[kp_selection_image_tag(profile->selection)];
+
     KP_EACH(session, &profile->sessions)
         KP_EACH(entry, &(*session)->manifest.entries)
             add_entry(profile, entry);

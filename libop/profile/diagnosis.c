@@ -10,6 +10,7 @@ static bool daemon_is_running(const struct kp_profile *profile, bool *paused)
     const struct kp_session *session = profile->sessions.at[0];
     bool running = kp_equal(session->name, "current") &&
                    kp_control_exchange(session->path, "status", NULL, reply) == 0;
+
     *paused = running && kp_starts_with(reply, "state: paused");
     return running;
 }
@@ -19,6 +20,7 @@ static char *why_absent(const struct kp_profile *profile, const char *word, bool
     KP_AUTO_FREE char *name = kp_module_name(word),
                       *state = kp_format("/sys/module/%s/initstate", name);
     struct kp_suggestion suggestion = {.typed = name};
+
     KP_EACH(image, &profile->images)
         kp_suggestion_offer(&suggestion, (*image)->image.name);
     KP_AUTO_FREE char *samples = kp_format("%s/samples", word);
@@ -54,6 +56,7 @@ static char *why_idle(const struct kp_profile *profile, const struct kp_image *i
                                   ? kp_format(": one sample needs about %s of CPU time in it",
                                               kp_duration_text(needed).text)
                                   : kp_strdup("");
+
     return kp_format("%s was loaded but idle%s; give it more work%s, or sample faster with "
                      "--event=cycles:10khz (kp_report --inclusive also counts what it calls)",
                      image->name, cost,
@@ -66,6 +69,7 @@ static char *recording_filter(const struct kp_profile *profile, const struct kp_
     const struct kp_run *run = kp_profile_last_run(profile);
     KP_AUTO_STRINGS struct kp_strings culprits = {0};
     bool wanted = false;
+
     if (!run)
         return NULL;
     KP_EACH(filter, &run->filters)
@@ -84,6 +88,7 @@ static char *recording_filter(const struct kp_profile *profile, const struct kp_
 static char *why_filtered(const struct kp_selection *selection)
 {
     KP_AUTO_FREE char *filters = kp_selection_row_filters(selection);
+
     return kp_format("there are samples, but none with %s; widen it (kp_report "
                      "--by=task,cpu,context shows what there is)",
                      filters);
@@ -95,6 +100,7 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
     const struct kp_strings *words = &selection->values[kp_selection_image_tag(selection)];
     const struct kp_profile_image *chosen = NULL;
     bool paused, running = daemon_is_running(profile, &paused);
+
     KP_EACH(image, &profile->images)
         if ((*image)->selected && (!chosen || (*image)->samples > chosen->samples))
             chosen = *image;

@@ -114,6 +114,7 @@ static struct kp_change name_row(struct kp_profile *profile, const struct kp_tot
 {
     struct kp_change change = {kp_strdup(profile->images.at[row->key[KP_BY_IMAGE]]->image.name),
                                kp_strdup(""), kp_strdup(""), .verdict = KP_NOISE};
+
     if (by & (KP_BY(SYMBOL) | KP_BY(LINE)))
         kp_replace_string(&change.symbol,
                           stable_name(profile->functions.at[row->key[KP_BY_SYMBOL]].name));
@@ -145,6 +146,7 @@ static void add_side(struct kp_difference *difference, struct kp_names *keys, st
                      int which, unsigned by)
 {
     KP_AUTO_TOTALS struct kp_totals totals = {0};
+
     sum_by_slice(&totals, side->profile, by, difference->filter);
     size_t trials = side->trials.count;
     KP_AUTO_FREE uint32_t *numbers = KP_NEW_ARRAY(uint32_t, totals.rows.count);
@@ -175,6 +177,7 @@ static void estimate(struct kp_estimate *result, const struct side *side, const 
 {
     double count = (double)side->trials.count, squares = 0,
            each = (double)total.weight / (double)KP_MAX(total.count, 1U) / side->size;
+
     result->share = kp_percent(result->amount.weight, total.weight);
     result->rate = (double)result->amount.weight / side->size;
     for (size_t i = 0; i < side->trials.count && result->amount.count; i++)
@@ -225,6 +228,7 @@ static int compare_changes(const void *left, const void *right)
     const struct kp_change *a = left, *b = right;
     int order = KP_COMPARE(fabs(b->sides[1].rate - b->sides[0].rate),
                            fabs(a->sides[1].rate - a->sides[0].rate));
+
     return order ? order : strcmp(a->symbol, b->symbol);
 }
 
@@ -232,6 +236,7 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
 {
     KP_AUTO_NAMES struct kp_names keys = {0};
     size_t tests = 1;
+
     for (int i = 0; i < 2; i++) {
         struct side *side = &sides[i];
         add_side(difference, &keys, side, i, by);

@@ -12,6 +12,7 @@ enum {
 struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
 {
     static const char *const units[] = {"packet", "packets", "byte", "bytes"};
+
     *divisor = (struct kp_divisor){.given = text};
     if (!text || kp_same_word(text, "second"))
         return NULL;
@@ -35,6 +36,7 @@ const char *kp_divisor_name(const struct kp_divisor *divisor)
 static double quantity(const struct kp_divisor *divisor, const struct kp_happening *happening)
 {
     const uint64_t *values = happening->values + (divisor->bytes ? 2 : 0);
+
     if (!divisor->interface[0])
         return happening->type == KP_HAPPENED_SLICE ? kp_seconds(happening->duration) : 0;
     return happening->type == KP_HAPPENED_TRAFFIC && kp_equal(happening->text, divisor->interface)

@@ -6,6 +6,7 @@
 struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t number)
 {
     struct kp_profile_image *image = profile->images.at[number];
+
     if (!image->binary)
         image->binary = kp_binary_create(&image->image, &profile->finder);
     return image->binary;
@@ -59,6 +60,7 @@ static uint32_t find_function(struct kp_profile *profile, struct kp_place place,
 {
     struct kp_binary *binary = kp_profile_binary(profile, place.image);
     struct kp_found_symbol symbol = {place.section, "", 0, 0};
+
     if (binary->image->kind != KP_IMAGE_LABEL &&
         !kp_binary_find_symbol(binary, place.section, offset, &symbol)) {
         symbol.name = "(no symbols)";
@@ -71,7 +73,8 @@ static uint32_t find_function(struct kp_profile *profile, struct kp_place place,
             known->offset == symbol.offset && !known->size == !symbol.size)
             return i;
     }
-    /* kallsyms knows no files, and the kernel's labels must not depend on a vmlinux being at hand.
+    /*
+     * kallsyms knows no files, and the kernel's labels must not depend on a vmlinux being at hand.
      */
     const char *file = binary->image->kind == KP_IMAGE_KERNEL ? "" : symbol.file;
     uint32_t number =
@@ -85,6 +88,7 @@ static uint32_t find_function(struct kp_profile *profile, struct kp_place place,
 uint32_t kp_profile_function(struct kp_profile *profile, uint32_t number)
 {
     struct kp_location *location = &profile->locations.at[number];
+
     if (location->function == KP_NONE)
         location->function =
             find_function(profile, profile->places.at[location->place], location->offset);
@@ -96,6 +100,7 @@ struct kp_line kp_profile_line_at(struct kp_profile *profile, uint32_t image, co
 {
     KP_AUTO_VEC kp_positions positions = {0};
     struct kp_binary *binary = kp_profile_binary(profile, image);
+
     if (binary->image->kind != KP_IMAGE_LABEL)
         kp_binary_positions(binary, section, offset, &positions);
     if (!positions.count)
@@ -114,6 +119,7 @@ static bool same_position(const struct kp_position *a, const struct kp_position 
 uint32_t kp_profile_line(struct kp_profile *profile, uint32_t number)
 {
     struct kp_location *location = &profile->locations.at[number];
+
     if (location->line != KP_NONE)
         return location->line;
     struct kp_place place = profile->places.at[location->place];
@@ -132,6 +138,7 @@ void kp_profile_explain_lines(struct kp_profile *profile, uint32_t number)
 {
     struct kp_binary *binary = kp_profile_binary(profile, number);
     const struct kp_image *image = binary->image;
+
     if (image->kind == KP_IMAGE_LABEL || kp_binary_file(binary, KP_PART_DWARF))
         return;
     const char *remedy =

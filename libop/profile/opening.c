@@ -58,6 +58,7 @@ static struct kp_error *open_directory(struct kp_profile *profile, const char *p
     const struct kp_strings *wanted = &profile->selection->values[KP_TAG_SESSION],
                             *unwanted = &profile->selection->values[KP_TAG_SESSION_EXCLUDE];
     KP_AUTO_STRINGS struct kp_strings names = {0};
+
     kp_list_sessions(path, &names);
     if (!wanted->count && (!names.count || (!archive && !unwanted->count)))
         return add_session(profile, path, "current");
@@ -73,6 +74,7 @@ static struct kp_error *open_archive(struct kp_profile *profile, const char *pat
                                      struct kp_strings *found)
 {
     struct stat status;
+
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return open_directory(profile, path, true, found);
     struct kp_scratch *scratch = kp_vec_add(&profile->scratches);
@@ -86,6 +88,7 @@ static struct kp_error *open_archive(struct kp_profile *profile, const char *pat
 static void set_up_search(struct kp_profile *profile)
 {
     const struct kp_selection_options *options = profile->selection->options;
+
     profile->finder.search.here = true;
     KP_EACH(directory, &options->image_paths)
         kp_strings_add(&profile->finder.search.directories, *directory);
@@ -98,12 +101,14 @@ struct kp_error *kp_profile_open_sessions(struct kp_profile *profile)
     const struct kp_selection *selection = profile->selection;
     const struct kp_strings *archives = &selection->values[KP_TAG_ARCHIVE];
     KP_AUTO_STRINGS struct kp_strings found = {0};
+
     set_up_search(profile);
     KP_EACH(archive, archives)
         KP_TRY(open_archive(profile, *archive, &found));
     if (!archives->count)
         KP_TRY(open_directory(profile, selection->session_dir, false, &found));
-    /* A name that no archive has is looked for here, which also gives the error if it is nowhere.
+    /*
+     * A name that no archive has is looked for here, which also gives the error if it is nowhere.
      */
     KP_EACH(wanted, &selection->values[KP_TAG_SESSION]) {
         bool seen = false;

@@ -12,6 +12,7 @@ static struct kp_error *load_once(const struct kp_selection *selection, unsigned
     static const char *const styles[] = {"none", "normal", "smart"};
     const char *demangle = selection->options->demangle;
     int style = demangle ? kp_find_word(styles, KP_COUNT(styles), demangle) : 1;
+
     if (style < 0)
         return kp_error_usage("--demangle takes none, normal or smart, not '%s'", demangle);
     KP_AUTO(kp_profile) profile = KP_NEW(struct kp_profile);
@@ -34,6 +35,7 @@ struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned 
                                  struct kp_profile **result)
 {
     struct rlimit files; /* each binary that is looked into stays open */
+
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     for (int restarts = 0;; restarts++) {
@@ -120,6 +122,7 @@ struct kp_notes kp_profile_damage_notes(struct kp_profile *profile)
 uint32_t kp_profile_find_image(const struct kp_profile *profile, const struct kp_image *image)
 {
     uint64_t hash = kp_image_hash(image);
+
     KP_INDEX_EACH(i, &profile->image_index, hash)
         if (kp_image_same(&profile->images.at[i]->image, image))
             return i;
@@ -129,6 +132,7 @@ uint32_t kp_profile_find_image(const struct kp_profile *profile, const struct kp
 uint64_t kp_profile_counter(const struct kp_profile *profile, enum kp_counter counter)
 {
     uint64_t sum = 0;
+
     KP_EACH(session, &profile->sessions)
         sum += kp_session_counter(*session, counter);
     return sum;
@@ -137,6 +141,7 @@ uint64_t kp_profile_counter(const struct kp_profile *profile, enum kp_counter co
 const struct kp_run *kp_profile_last_run(const struct kp_profile *profile)
 {
     const struct kp_run *last = NULL;
+
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)
             last = !last || run->start > last->start ? run : last;
@@ -154,6 +159,7 @@ const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
 {
     uint64_t hash = kp_hash_mix(session, slice.start);
+
     KP_INDEX_EACH(i, &profile->slice_index, hash)
         if (profile->slices.at[i].session == session &&
             profile->slices.at[i].slice.start == slice.start)
@@ -165,5 +171,6 @@ uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct k
 bool kp_slice_in_range(struct kp_slice slice, struct kp_slice range)
 {
     uint64_t middle = slice.start + (slice.end - slice.start) / 2;
+
     return middle >= range.start && middle < range.end;
 }

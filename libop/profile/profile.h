@@ -172,11 +172,13 @@ KP_RESULT kp_profile_read_samples(struct kp_profile *profile);
 /* Where damage goes: into `damage`. */
 struct kp_notes kp_profile_damage_notes(struct kp_profile *profile);
 
-/* naming.c. Functions and lines are numbered as they are first asked for, which moves their tables.
+/*
+ * naming.c. Functions and lines are numbered as they are first asked for, which moves their tables.
  */
 struct kp_binary *kp_profile_binary(struct kp_profile *profile, uint32_t image);
 uint32_t kp_profile_function(struct kp_profile *profile, uint32_t location);
-/* Whether it is NAME[FILE] or NAME[ADDRESS] of this function, with or without a namesake in sight.
+/*
+ * Whether it is NAME[FILE] or NAME[ADDRESS] of this function, with or without a namesake in sight.
  */
 bool kp_function_has_label(const struct kp_function *function, const char *label);
 uint32_t kp_profile_line(struct kp_profile *profile, uint32_t location);

@@ -15,6 +15,7 @@ static void take_happening(void *context, const struct kp_happening *happening)
 {
     const struct journal_reading *reading = context;
     struct kp_profile *profile = reading->profile;
+
     if (reading->marks_only
             ? happening->type != KP_HAPPENED_MARK
             : !kp_slice_in_range(
@@ -29,6 +30,7 @@ static void take_happening(void *context, const struct kp_happening *happening)
 static struct kp_error *read_journals(struct kp_profile *profile, bool marks_only)
 {
     struct kp_notes damage = kp_profile_damage_notes(profile);
+
     profile->journal.count = 0;
     for (uint32_t i = 0; i < profile->sessions.count; i++) {
         const struct kp_session *session = profile->sessions.at[i];

@@ -15,6 +15,7 @@ static uint32_t add_place(struct kp_profile *profile, uint32_t image, const char
 {
     struct kp_place place = {image, kp_names_keep(&profile->names, section)};
     uint64_t hash = kp_hash_mix(image, (uintptr_t)place.section);
+
     KP_INDEX_EACH(i, &profile->place_index, hash)
         if (profile->places.at[i].image == image && profile->places.at[i].section == place.section)
             return i;
@@ -24,6 +25,7 @@ static uint32_t add_place(struct kp_profile *profile, uint32_t image, const char
 static uint32_t add_location(struct kp_profile *profile, uint32_t place, uint64_t offset)
 {
     uint64_t hash = kp_hash_mix((uint64_t)place << 40, offset);
+
     KP_INDEX_EACH(i, &profile->location_index, hash)
         if (profile->locations.at[i].place == place && profile->locations.at[i].offset == offset)
             return i;
@@ -35,6 +37,7 @@ static uint32_t add_location(struct kp_profile *profile, uint32_t place, uint64_
 static uint32_t add_node(struct kp_profile *profile, struct kp_link link)
 {
     uint64_t hash = kp_hash_pair(link.parent, link.item);
+
     KP_INDEX_EACH(i, &profile->node_index, hash)
         if (profile->nodes.at[i].parent == link.parent && profile->nodes.at[i].item == link.item)
             return i;
@@ -44,6 +47,7 @@ static uint32_t add_node(struct kp_profile *profile, struct kp_link link)
 static uint32_t add_task(struct kp_profile *profile, const struct kp_task *task)
 {
     uint64_t hash = kp_hash_bytes(0, task, sizeof *task);
+
     KP_INDEX_EACH(i, &profile->task_index, hash)
         if (memcmp(&profile->tasks.at[i], task, sizeof *task) == 0)
             return i;
@@ -53,6 +57,7 @@ static uint32_t add_task(struct kp_profile *profile, const struct kp_task *task)
 static uint32_t add_column(struct reading *reading, const struct kp_event_info *event)
 {
     struct kp_profile *profile = reading->profile;
+
     if (!kp_selection_takes_event(profile->selection, event))
         return KP_NONE;
     for (uint32_t i = 0; i < profile->columns.count; i++) {
@@ -94,6 +99,7 @@ static void add_cell(struct kp_profile *profile, const struct kp_cell *cell)
     uint64_t hash = kp_hash_mix(
         kp_hash_mix(kp_hash_pair(cell->node, cell->task), (uint64_t)cell->slice << 32 | cell->cpu),
         cell->column << 8 | cell->context);
+
     kp_amount_add(&profile->columns.at[cell->column].total, cell->amount);
     KP_INDEX_EACH(i, &profile->cell_index, hash) {
         if (memcmp(&profile->cells.at[i], cell, offsetof(struct kp_cell, amount)) == 0) {
@@ -108,6 +114,7 @@ static uint32_t map_node(struct reading *reading, uint32_t number)
 {
     struct kp_profile *profile = reading->profile;
     const struct kp_node *node = &reading->block->nodes.at[number];
+
     if (!reading->nodes[number]) {
         uint32_t parent = (profile->keep & KP_KEEP_STACKS) && node->parent != KP_NONE
                               ? map_node(reading, node->parent)
@@ -131,6 +138,7 @@ static struct kp_cell map_group(struct reading *reading, const struct kp_group *
     struct kp_slice slice = block->slices.at[group->slice];
     bool dependent = selection->options->exclude_dependent && task->program[0] &&
                      !kp_starts_with(block->images.at[0].name, task->program);
+
     if (columns[group->event] == KP_NONE || dependent ||
         slice.start < profile->sessions.at[reading->session]->manifest.expired_before ||
         !kp_slice_in_range(slice, profile->ranges.at[reading->session]) ||
@@ -151,6 +159,7 @@ static struct kp_cell map_group(struct reading *reading, const struct kp_group *
 static bool is_selected(const struct kp_profile *profile, const struct kp_image *image)
 {
     uint32_t number = kp_profile_find_image(profile, image);
+
     return number != KP_NONE && profile->images.at[number]->selected;
 }
 
@@ -167,6 +176,7 @@ static bool wants_block(void *context, const struct kp_block *block)
     const struct kp_profile *profile = reading->profile;
     struct kp_slice range = profile->ranges.at[reading->session];
     bool mentioned = false;
+
     KP_EACH(image, &block->images) {
         if (kp_profile_find_image(profile, image) == KP_NONE)
             return false;
@@ -175,12 +185,14 @@ static bool wants_block(void *context, const struct kp_block *block)
     return mentioned && block->span.start < range.end && block->span.end >= range.start;
 }
 
-/* For each node, whether a selected image lies on the way to it. NULL if that is so for all rows.
+/*
+ * For each node, whether a selected image lies on the way to it. NULL if that is so for all rows.
  */
 static bool *find_passing(const struct reading *reading)
 {
     const struct kp_block *block = reading->block;
     const struct kp_profile *profile = reading->profile;
+
     if (is_selected(profile, &block->images.at[0]))
         return NULL;
     bool *passing = KP_NEW_ARRAY(bool, block->nodes.count);
@@ -200,6 +212,7 @@ static void read_block(void *context, const struct kp_block *block)
     KP_AUTO_FREE uint32_t *places = KP_NEW_ARRAY(uint32_t, block->regions.count);
     KP_AUTO_FREE uint32_t *nodes = KP_NEW_ARRAY(uint32_t, block->nodes.count);
     KP_AUTO_FREE uint32_t *columns = KP_NEW_ARRAY(uint32_t, block->events.count);
+
     for (size_t i = 0; i < block->regions.count; i++)
         places[i] = add_place(
             profile, kp_profile_find_image(profile, &block->images.at[block->regions.at[i].image]),
@@ -233,6 +246,7 @@ struct kp_error *kp_profile_read_samples(struct kp_profile *profile)
     struct reading reading = {.profile = profile};
     struct kp_block_visitor visitor = {wants_block, read_block, &reading, &damage};
     bool through = (profile->keep & KP_KEEP_STACKS) && profile->narrowed;
+
     for (; reading.session < profile->sessions.count; reading.session++) {
         const struct kp_session *session = profile->sessions.at[reading.session];
         KP_EACH(run, &session->manifest.runs)

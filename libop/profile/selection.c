@@ -46,6 +46,7 @@ struct kp_selection kp_selection_make(const struct kp_cli *cli,
                                      .session_dir = cli->session_dir ? cli->session_dir
                                                                      : kp_default_reading_dir(),
                                      .notes = &cli->notes};
+
     if (options->since)
         kp_strings_add(&selection.values[KP_TAG_SINCE], options->since);
     if (options->until)
@@ -57,6 +58,7 @@ static int find_context(const char *name)
 {
     static const char *const others[KP_CONTEXTS] = {
         [KP_CONTEXT_KTHREAD] = "kernel thread", [KP_CONTEXT_HARDIRQ] = "irq"};
+
     for (int context = 0; context < KP_CONTEXTS; context++)
         if (kp_same_word(name, kp_context_name((enum kp_context)context)))
             return context;
@@ -69,6 +71,7 @@ static struct kp_error *check_value(enum kp_tag tag, const char *value)
     uint64_t number;
     bool numeric =
         tag == KP_TAG_COUNT || tag == KP_TAG_UNIT_MASK || tag == KP_TAG_TGID || tag == KP_TAG_TID;
+
     if (numeric && !kp_same_word(value, "all") && !kp_parse_number(value, &number))
         return kp_error_usage("%s: takes numbers, not '%s'", tag_names[tag], value);
     if (tag == KP_TAG_CPU && !kp_same_word(value, "all") && value[strspn(value, "0123456789-")])
@@ -87,6 +90,7 @@ static struct kp_error *check_value(enum kp_tag tag, const char *value)
 static struct kp_error *unknown_tag(const char *name)
 {
     struct kp_suggestion suggestion = {.typed = name};
+
     for (size_t i = 0; i < KP_TAGS; i++)
         kp_suggestion_offer(&suggestion, tag_names[i]);
     if (suggestion.best[0])
@@ -160,6 +164,7 @@ void kp_selection_release(struct kp_selection *selection)
 static bool takes_number(const struct kp_strings *values, uint64_t number)
 {
     uint64_t wanted;
+
     KP_EACH(value, values)
         if (!kp_parse_number(*value, &wanted) || wanted == number)
             return true;
@@ -178,6 +183,7 @@ bool kp_selection_takes_event(const struct kp_selection *selection,
                               const struct kp_event_info *event)
 {
     bool named = !selection->values[KP_TAG_EVENT].count;
+
     KP_EACH(value, &selection->values[KP_TAG_EVENT])
         named |= kp_same_word(kp_event_canonical_name(*value), event->name) ||
                  fnmatch(*value, event->name, FNM_CASEFOLD) == 0;
@@ -192,9 +198,11 @@ bool kp_selection_takes_task(const struct kp_selection *selection, const struct 
     const struct kp_strings *values = selection->values;
     bool program = kp_selection_image_tag(selection) == KP_TAG_IMAGE || !values[KP_TAG_IMAGE].count;
     bool comm = takes_name(&values[KP_TAG_COMM], task->comm);
+
     KP_EACH(value, &values[KP_TAG_IMAGE])
         program = program || fnmatch(kp_basename(*value), task->program, 0) == 0;
-    /* The kernel cuts a name at 15 bytes, and numbers its threads: "ksoftirqd" means "ksoftirqd/3".
+    /*
+     * The kernel cuts a name at 15 bytes, and numbers its threads: "ksoftirqd" means "ksoftirqd/3".
      */
     size_t length = strlen(task->comm), stem = strcspn(task->comm, "/");
     KP_EACH(value, &values[KP_TAG_COMM])

@@ -1,4 +1,5 @@
-/* Which samples a command is to read: OProfile's profile specifications, and options beside them.
+/*
+ * Which samples a command is to read: OProfile's profile specifications, and options beside them.
  */
 #ifndef KP_PROFILE_SELECTION_H
 #define KP_PROFILE_SELECTION_H

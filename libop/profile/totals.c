@@ -18,6 +18,7 @@ static struct kp_total key_of(struct kp_profile *profile, const struct kp_cell *
                                    [KP_BY_TASK] = cell->task,
                                    [KP_BY_IMAGE] = kp_profile_image_of(profile, location),
                                    [KP_BY_ADDRESS] = location}};
+
     if (by & KP_BY(APP))
         row.key[KP_BY_APP] = kp_names_add(&profile->names, profile->tasks.at[cell->task].program);
     if (by & KP_BY(SYMBOL))
@@ -33,6 +34,7 @@ static struct kp_total key_of(struct kp_profile *profile, const struct kp_cell *
 static uint32_t find_row(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
 {
     uint64_t hash = kp_hash_bytes(0, row.key, sizeof row.key);
+
     KP_INDEX_EACH(i, index, hash)
         if (memcmp(totals->rows.at[i].key, row.key, sizeof row.key) == 0)
             return i;
@@ -46,6 +48,7 @@ int kp_function_compare(const struct kp_profile *profile, uint32_t a, uint32_t b
 {
     const struct kp_function *left = &profile->functions.at[a], *right = &profile->functions.at[b];
     int order = strcmp(left->label, right->label);
+
     return order ? order
                  : strcmp(profile->images.at[left->image]->label,
                           profile->images.at[right->image]->label);
@@ -56,6 +59,7 @@ int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
 {
     const struct kp_profile *profile = totals->profile;
     int order = 0;
+
     for (size_t i = 0; i < profile->columns.count && !order; i++)
         order = KP_COMPARE(kp_total_amounts(totals, b)[i].weight,
                            kp_total_amounts(totals, a)[i].weight);
@@ -75,6 +79,7 @@ static int compare_rows(const void *left, const void *right, void *totals)
 void kp_totals_compute(struct kp_totals *totals, struct kp_profile *profile, unsigned by)
 {
     KP_AUTO_INDEX struct kp_index index = {0};
+
     by |= by & (KP_BY(LINE) | KP_BY(ADDRESS)) ? KP_BY(SYMBOL) : 0;
     by |= by & KP_BY(SYMBOL) ? KP_BY(IMAGE) : 0;
     *totals = (struct kp_totals){.profile = profile, .by = by};
@@ -133,6 +138,7 @@ void kp_totals_release(struct kp_totals *totals)
 double kp_total_share(const struct kp_totals *totals, const struct kp_total *row)
 {
     double largest = 0;
+
     for (size_t i = 0; i < totals->profile->columns.count; i++) {
         double share = kp_percent(kp_total_amounts(totals, row)[i].weight,
                                   totals->profile->columns.at[i].total.weight);

@@ -40,6 +40,7 @@ static struct kp_block *block_for(struct kp_batch *batch, const struct kp_region
 struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
 {
     struct kp_block *block = block_for(batch, sample->frames[0].region);
+
     batch->items -= block->nodes.count + block->rows.count;
     uint32_t row = kp_block_add(block, sample);
     batch->items += block->nodes.count + block->rows.count;

@@ -38,7 +38,8 @@ void kp_batch_drop_sample(struct kp_batch *batch, enum kp_counter cause);
 void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, uint64_t time);
 /* Sets the end of a slice that samples were added under while it was open. */
 void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice);
-/* Takes over the books and the journal of a batch that could not be written, but not its samples.
+/*
+ * Takes over the books and the journal of a batch that could not be written, but not its samples.
  */
 void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed);
 

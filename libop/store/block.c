@@ -8,6 +8,7 @@ enum {
 struct kp_region kp_region_make(const struct kp_image *image, const char *section)
 {
     uint64_t image_hash = kp_image_hash(image);
+
     return (struct kp_region){image, section, image_hash, kp_hash_string(image_hash, section)};
 }
 
@@ -15,6 +16,7 @@ const char *kp_context_name(enum kp_context context)
 {
     static const char *const names[] = {"unknown", "process", "kthread",
                                         "softirq", "hardirq", "idle"};
+
     return names[context];
 }
 
@@ -109,6 +111,7 @@ static uint32_t add_stack(struct kp_block *block, const struct kp_sample *sample
 static uint32_t add_task(struct kp_block *block, const struct kp_task *task)
 {
     uint64_t hash = kp_hash_bytes(task->tid, task->comm, sizeof task->comm);
+
     KP_INDEX_EACH(i, &block->task_index, hash)
         if (memcmp(&block->tasks.at[i], task, sizeof *task) == 0)
             return i;
@@ -196,6 +199,7 @@ void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const
     const struct kp_group *group = &from->groups.at[row->group];
     size_t depth = 0;
     uint32_t number = row->node;
+
     do {
         const struct kp_node *node = &from->nodes.at[number];
         const struct kp_block_region *region = &from->regions.at[node->region];

@@ -11,6 +11,7 @@ enum {
 static void encode_head(const struct kp_block *block, struct kp_buf *head)
 {
     struct kp_slice span = {KP_FOREVER, 0};
+
     KP_EACH(slice, &block->slices)
         span = (struct kp_slice){KP_MIN(span.start, slice->start), KP_MAX(span.end, slice->end)};
     kp_buf_varint(head, span.start);
@@ -24,6 +25,7 @@ static void encode_head(const struct kp_block *block, struct kp_buf *head)
 bool kp_block_decode_head(struct kp_block *block, const struct kp_buf *head)
 {
     struct kp_cursor cursor = kp_cursor_over(head->data, head->size);
+
     block->span.start = kp_cursor_varint(&cursor);
     block->span.end = block->span.start + kp_cursor_varint(&cursor);
     block->samples = kp_cursor_varint(&cursor);
@@ -35,6 +37,7 @@ bool kp_block_decode_head(struct kp_block *block, const struct kp_buf *head)
 static void encode_tables(const struct kp_block *block, struct kp_buf *body)
 {
     uint64_t time = 0, tid = 0;
+
     kp_buf_varint(body, block->regions.count);
     KP_EACH(region, &block->regions) {
         kp_buf_varint(body, region->image);
@@ -62,6 +65,7 @@ static void encode_tables(const struct kp_block *block, struct kp_buf *body)
 static void decode_tables(struct kp_block *block, struct kp_cursor *cursor)
 {
     uint64_t time = 0, tid = 0;
+
     for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed;
          left--) {
         struct kp_block_region *region = kp_vec_add(&block->regions);
@@ -104,6 +108,7 @@ static void decode_nodes(struct kp_block *block, struct kp_cursor *cursor)
 {
     uint32_t count = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT);
     KP_AUTO_FREE uint16_t *depths = KP_NEW_ARRAY(uint16_t, count);
+
     kp_vec_reserve(&block->nodes, count);
     for (uint32_t i = 0; i < count && !cursor->failed; i++) {
         uint32_t distance = kp_cursor_below(cursor, i + 1ULL);
@@ -118,13 +123,15 @@ static void decode_nodes(struct kp_block *block, struct kp_cursor *cursor)
     }
 }
 
-/* A stable counting sort of row numbers by node or by group. `from` may be NULL, for all in order.
+/*
+ * A stable counting sort of row numbers by node or by group. `from` may be NULL, for all in order.
  */
 static uint32_t *sort_rows(const struct kp_block *block, const uint32_t *from, bool by_group)
 {
     size_t keys = by_group ? block->groups.count : block->nodes.count;
     KP_AUTO_FREE uint32_t *next = KP_NEW_ARRAY(uint32_t, keys + 1);
     uint32_t *sorted = KP_NEW_ARRAY(uint32_t, block->rows.count);
+
     KP_EACH(row, &block->rows)
         next[(by_group ? row->group : row->node) + 1]++;
     for (size_t key = 1; key < keys; key++)
@@ -191,6 +198,7 @@ static void encode_rows(const struct kp_block *block, struct kp_buf *body)
 static void decode_groups(struct kp_block *block, struct kp_cursor *cursor)
 {
     uint32_t count = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT);
+
     for (uint32_t i = 0; i < count && !cursor->failed; i++) {
         struct kp_group *group = kp_vec_add(&block->groups);
         group->slice = kp_cursor_below(cursor, block->slices.count);
@@ -208,6 +216,7 @@ static bool decode_rows(struct kp_block *block, struct kp_cursor *cursor)
 {
     struct kp_row last = {.group = KP_NONE};
     uint64_t samples = 0;
+
     KP_EACH(row, &block->rows) {
         uint32_t base = row->group == last.group ? last.node : 0;
         row->node = base + kp_cursor_below(cursor, block->nodes.count - base);
@@ -228,6 +237,7 @@ void kp_block_encode(const struct kp_block *block, struct kp_buf *out)
 {
     KP_AUTO_BUF struct kp_buf head = {0};
     KP_AUTO_BUF struct kp_buf body = {0};
+
     encode_head(block, &head);
     encode_tables(block, &body);
     encode_nodes(block, &body);
@@ -238,6 +248,7 @@ void kp_block_encode(const struct kp_block *block, struct kp_buf *out)
 bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body)
 {
     struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
+
     decode_tables(block, &cursor);
     decode_nodes(block, &cursor);
     decode_groups(block, &cursor);

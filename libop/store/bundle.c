@@ -16,6 +16,7 @@ enum {
 static struct kp_error *failure(struct archive *archive)
 {
     const char *reason = archive_error_string(archive);
+
     return kp_error_new("%s", reason ? reason : "it is cut short or damaged");
 }
 
@@ -23,6 +24,7 @@ static struct kp_error *pack_file(struct archive *archive, int fd, const char *n
 {
     KP_AUTO_FREE uint8_t *chunk = kp_alloc(CHUNK, 1);
     struct archive_entry *entry = kp_allocated(archive_entry_new());
+
     archive_entry_set_pathname(entry, name);
     archive_entry_set_mode(entry, AE_IFREG | 0600);
     archive_entry_set_size(entry, (la_int64_t)kp_file_size(fd));
@@ -37,6 +39,7 @@ static struct kp_error *pack_file(struct archive *archive, int fd, const char *n
 static struct kp_error *pack_tree(struct archive *archive, int dir, const char *folder)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
+
     kp_dir_list(dir, folder, &names);
     KP_EACH(name, &names) {
         KP_AUTO_FREE char *path = kp_format("%s%s%s", folder, *folder ? "/" : "", *name);
@@ -53,6 +56,7 @@ struct kp_error *kp_bundle_pack(int dir, int fd)
                 archive_write_set_format_gnutar(archive) == ARCHIVE_OK &&
                 archive_write_open_fd(archive, fd) == ARCHIVE_OK;
     struct kp_error *error = open ? pack_tree(archive, dir, "") : failure(archive);
+
     if (!error && archive_write_close(archive) != ARCHIVE_OK)
         error = failure(archive);
     archive_write_free(archive);
@@ -62,6 +66,7 @@ struct kp_error *kp_bundle_pack(int dir, int fd)
 static bool is_safe_name(const char *name)
 {
     size_t depth = 0;
+
     for (const char *at = name; at; at = strchr(at, '/'), depth++) {
         at += at != name;
         if (*at == '/' || kp_starts_with(at, "../") || kp_equal(at, ".."))
@@ -75,6 +80,7 @@ static struct kp_error *unpack_entry(struct archive *archive, struct archive_ent
 {
     const char *name = archive_entry_pathname(entry);
     uint64_t size = (uint64_t)archive_entry_size(entry);
+
     if (archive_entry_filetype(entry) == AE_IFDIR && !size)
         return NULL;
     if (!name || !is_safe_name(name) || archive_entry_filetype(entry) != AE_IFREG ||
@@ -94,6 +100,7 @@ static struct kp_error *unpack_all(struct archive *archive, int fd, int dir)
 {
     struct archive_entry *entry;
     uint64_t room = KP_MIN(KP_BUNDLE_SIZE_LIMIT, (kp_file_size(fd) + (64 << 10)) * LARGEST_RATIO);
+
     if (archive_read_support_filter_zstd(archive) != ARCHIVE_OK ||
         archive_read_support_format_tar(archive) != ARCHIVE_OK ||
         archive_read_open_fd(archive, fd, CHUNK) != ARCHIVE_OK)
@@ -112,6 +119,7 @@ static struct kp_error *unpack_all(struct archive *archive, int fd, int dir)
 struct kp_error *kp_bundle_unpack(const char *path, int dir)
 {
     KP_AUTO_FD int fd = kp_open_regular(path);
+
     if (fd < 0)
         return kp_error_advise(kp_error_os(errno, "cannot open the archive %s", path),
                                "name a file or directory that kp_archive wrote");
@@ -127,6 +135,7 @@ struct kp_error *kp_bundle_unpack(const char *path, int dir)
 static void clean_up_later(const char *path, int lifeline)
 {
     char byte;
+
     setsid();
     dup2(lifeline, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
@@ -141,6 +150,7 @@ struct kp_error *kp_scratch_open(struct kp_scratch *scratch)
     const char *folder = getenv("TMPDIR");
     KP_AUTO_FREE char *path = kp_format("%s/kprof.XXXXXX", folder && *folder ? folder : "/tmp");
     int ends[2];
+
     if (!mkdtemp(path) || pipe2(ends, O_CLOEXEC) != 0)
         return kp_error_advise(kp_error_os(errno, "cannot create %s", path),
                                "set TMPDIR to a directory that you can write to");

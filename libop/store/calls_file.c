@@ -48,6 +48,7 @@ void kp_calls_list(const struct kp_session *session, struct kp_strings *names)
 char *kp_calls_module_of(const char *name)
 {
     const char *module = strchr(name, '-') + 1;
+
     return kp_strndup(module, strlen(module) - strlen(ENDING));
 }
 

@@ -16,6 +16,7 @@ int kp_control_address(const char *session_dir, unsigned user, struct sockaddr_u
 {
     struct stat status;
     char folder[32] = "/run/kprof";
+
     if (stat(session_dir, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR ? -ESRCH : -errno;
     if (user)
@@ -33,6 +34,7 @@ static int connect_as(int fd, const char *session_dir, unsigned user)
     struct ucred peer;
     socklen_t size = sizeof peer;
     int result = kp_control_address(session_dir, user, &address);
+
     if (result < 0)
         return result;
     if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
@@ -47,6 +49,7 @@ static int converse(int fd, const char *verb, const char *argument, char *reply)
     int length = snprintf(reply, KP_CONTROL_MESSAGE_SIZE, "%s%s%s", verb, argument ? " " : "",
                           argument ? argument : "");
     ssize_t got;
+
     if (length >= KP_CONTROL_MESSAGE_SIZE)
         return -EMSGSIZE;
     if (send(fd, reply, (size_t)length, MSG_NOSIGNAL) < 0)
@@ -69,6 +72,7 @@ int kp_control_exchange(const char *session_dir, const char *verb, const char *a
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     struct stat status;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
     if (fd < 0)
         return -errno;
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);

@@ -22,6 +22,7 @@ static uint32_t checksum(uint32_t so_far, const uint8_t *bytes, size_t size)
 void kp_frame_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
 {
     size_t start = out->size;
+
     kp_buf_printf(out, "KPROF%c\r\n", kind);
     kp_buf_u32(out, KP_FORMAT_VERSION);
     kp_buf_u32(out, 0); /* compatible features */
@@ -35,6 +36,7 @@ void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const str
     size_t bound = ZSTD_compressBound(body->size), start = out->size;
     KP_AUTO_FREE uint8_t *packed = kp_resize(NULL, bound, 1);
     size_t size = ZSTD_compress(packed, bound, body->data, body->size, COMPRESSION_LEVEL);
+
     kp_allocated(ZSTD_isError(size) ? NULL
                                     : packed); /* with room enough, only memory can run out */
     head = head ? head : &no_head;
@@ -58,6 +60,7 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
                                uint64_t length)
 {
     uint8_t header[KP_FILE_HEADER_SIZE] = {0};
+
     reader->fd = fd;
     reader->position = sizeof header;
     reader->end = length;
@@ -82,6 +85,7 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
 static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t available)
 {
     uint8_t header[BLOCK_HEADER_SIZE];
+
     if (!kp_read_at(reader->fd, header, sizeof header, start) ||
         memcmp(header, BLOCK_MAGIC, 4) != 0)
         return false;
@@ -102,13 +106,15 @@ static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t a
            checksum(checksum(0, header, CHECKED_SIZE), reader->head.data, head_size);
 }
 
-/* Where the first sound block after the current one starts. False starts are given up on in time.
+/*
+ * Where the first sound block after the current one starts. False starts are given up on in time.
  */
 static uint64_t find_next_block(struct kp_frame_reader *reader)
 {
     uint8_t window[1 << 14];
     uint64_t available = KP_MIN(reader->end, kp_file_size(reader->fd));
     unsigned false_starts = 0;
+
     for (uint64_t at = reader->start + 1;
          at + BLOCK_HEADER_SIZE <= available && false_starts < 64;) {
         size_t size = (size_t)KP_MIN(sizeof window, available - at);
@@ -165,6 +171,7 @@ struct kp_error *kp_frame_save(int dir, const char *name, enum kp_file_kind kind
                                const struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf file = {0};
+
     kp_frame_put_file_header(&file, kind);
     kp_frame_put_block(&file, NULL, body);
     return kp_dir_replace(dir, name, file.data, file.size);
@@ -175,6 +182,7 @@ struct kp_error *kp_frame_load(int dir, const char *name, enum kp_file_kind kind
 {
     KP_AUTO_FD int fd = kp_dir_open(dir, name, O_RDONLY);
     KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+
     if (fd < 0)
         return kp_error_os(errno, "cannot open %s", name);
     KP_TRY(kp_error_prefix(kp_frame_open(&reader, fd, kind, kp_file_size(fd)), "%s", name));
@@ -200,6 +208,7 @@ void kp_put_build_id(struct kp_buf *out, const struct kp_build_id *id)
 struct kp_build_id kp_get_build_id(struct kp_cursor *cursor)
 {
     struct kp_cursor id = kp_cursor_blob(cursor);
+
     return kp_build_id_from(id.at, id.left);
 }
 
@@ -214,6 +223,7 @@ void kp_put_image(struct kp_buf *out, const struct kp_image *image)
 struct kp_image kp_get_image(struct kp_cursor *cursor)
 {
     struct kp_image image = {.kind = (enum kp_image_kind)kp_cursor_below(cursor, KP_IMAGE_KINDS)};
+
     image.id = kp_get_build_id(cursor);
     image.name = kp_cursor_string(cursor);
     image.path = kp_cursor_string(cursor);
@@ -224,6 +234,7 @@ void kp_put_event(struct kp_buf *out, const struct kp_event_info *event)
 {
     const uint64_t numbers[] = {event->unit,  event->flags,  event->unit_mask,
                                 event->count, event->period, event->rate};
+
     kp_buf_string(out, event->name);
     for (size_t i = 0; i < KP_COUNT(numbers); i++)
         kp_buf_varint(out, numbers[i]);
@@ -232,6 +243,7 @@ void kp_put_event(struct kp_buf *out, const struct kp_event_info *event)
 struct kp_event_info kp_get_event(struct kp_cursor *cursor)
 {
     struct kp_event_info event = {0};
+
     kp_cursor_string_into(cursor, event.name, sizeof event.name);
     event.unit = kp_cursor_below(cursor, KP_UNITS);
     event.flags = kp_cursor_below(cursor, UINT32_MAX);

@@ -5,6 +5,7 @@
 struct kp_happening kp_happening_make(enum kp_happening_type type, uint64_t time, const char *text)
 {
     struct kp_happening happening = {.type = type, .time = time};
+
     kp_copy_string(happening.text, sizeof happening.text, text ? text : "");
     return happening;
 }
@@ -12,6 +13,7 @@ struct kp_happening kp_happening_make(enum kp_happening_type type, uint64_t time
 void kp_journal_put(struct kp_buf *body, const struct kp_happening *happening)
 {
     KP_AUTO_BUF struct kp_buf record = {0};
+
     kp_buf_varint(&record, happening->time);
     kp_buf_varint(&record, happening->duration);
     kp_buf_string(&record, happening->text);

@@ -51,6 +51,7 @@ static char *snapshot_name(const struct kp_image *image)
 bool kp_snapshot_exists(int dir, const struct kp_image *image)
 {
     KP_AUTO_FREE char *name = snapshot_name(image);
+
     return kp_dir_has(dir, name);
 }
 
@@ -60,6 +61,7 @@ struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image,
     KP_AUTO_FREE char *name = snapshot_name(image);
     KP_AUTO_BUF struct kp_buf body = {0};
     uint64_t end = 0;
+
     kp_buf_varint(&body, table->sections.list.count);
     KP_EACH(section, &table->sections.list)
         kp_buf_string(&body, *section);
@@ -79,6 +81,7 @@ static uint32_t get_text(struct kp_cursor *cursor, struct kp_symtab *table)
 {
     struct kp_cursor text = kp_cursor_blob(cursor);
     uint32_t position = (uint32_t)table->text.size;
+
     if (!text.left)
         return 0;
     kp_buf_append(&table->text, text.at, KP_MIN(text.left, (size_t)LONGEST_NAME));
@@ -90,6 +93,7 @@ bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table)
 {
     struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
     uint64_t end = 0;
+
     kp_buf_u8(&table->text, 0);
     for (uint32_t left = kp_cursor_count(&cursor, MOST_SYMBOLS); left; left--) {
         KP_AUTO_FREE char *section = kp_cursor_string(&cursor);
@@ -112,6 +116,7 @@ struct kp_error *kp_snapshot_load(int dir, const struct kp_image *image, struct 
 {
     KP_AUTO_FREE char *name = snapshot_name(image);
     KP_AUTO_BUF struct kp_buf body = {0};
+
     KP_TRY(kp_frame_load(dir, name, KP_FILE_SYMBOLS, &body));
     if (kp_snapshot_decode(&body, table))
         return NULL;

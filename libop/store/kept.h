@@ -1,4 +1,5 @@
-/* images/ID/ in the session directory: what is kept of each build, so that names outlive its file.
+/*
+ * images/ID/ in the session directory: what is kept of each build, so that names outlive its file.
  */
 #ifndef KP_STORE_KEPT_H
 #define KP_STORE_KEPT_H

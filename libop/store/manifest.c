@@ -21,6 +21,7 @@ const char *kp_counter_name(enum kp_counter counter)
         "dropped_paused", "dropped_disk",  "dropped_malformed",
         "lost_samples",   "lost_mappings", "lost_module_events",
         "throttled_ns",   "sampled_ns"};
+
     return names[counter];
 }
 
@@ -74,6 +75,7 @@ static void put_run(struct kp_buf *out, const struct kp_run *run)
 static struct kp_run get_run(struct kp_cursor *cursor)
 {
     struct kp_run run = {0};
+
     get_numbers(cursor, (uint64_t *[]){&run.start, &run.end, &run.cpus, &run.mhz, &run.stack_depth},
                 5);
     run.host = kp_cursor_string(cursor);
@@ -96,6 +98,7 @@ static struct kp_run get_run(struct kp_cursor *cursor)
 struct kp_run kp_run_copy(const struct kp_run *run)
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
+
     put_run(&bytes, run);
     struct kp_cursor cursor = kp_cursor_over(bytes.data, bytes.size);
     return get_run(&cursor);
@@ -116,6 +119,7 @@ void kp_run_release(struct kp_run *run)
 void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf record = {0};
+
     put_numbers(&record,
                 (uint64_t[]){manifest->sequence, manifest->journal.generation,
                              manifest->journal.length, manifest->merged_before,
@@ -140,6 +144,7 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
 bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
 {
     struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
+
     for (size_t count = 0; cursor.left; count++) {
         uint64_t type = kp_cursor_varint(&cursor);
         struct kp_cursor record = kp_cursor_blob(&cursor);
@@ -170,6 +175,7 @@ bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
 struct kp_error *kp_manifest_load(int session, struct kp_manifest *manifest)
 {
     KP_AUTO_BUF struct kp_buf body = {0};
+
     KP_TRY(kp_frame_load(session, "manifest", KP_FILE_MANIFEST, &body));
     if (kp_manifest_decode(manifest, &body))
         return NULL;
@@ -180,6 +186,7 @@ struct kp_error *kp_manifest_load(int session, struct kp_manifest *manifest)
 struct kp_error *kp_manifest_save(int session, struct kp_manifest *manifest)
 {
     KP_AUTO_BUF struct kp_buf body = {0};
+
     manifest->sequence++;
     kp_manifest_encode(manifest, &body);
     return kp_frame_save(session, "manifest", KP_FILE_MANIFEST, &body);
@@ -207,6 +214,7 @@ void kp_manifest_reindex(struct kp_manifest *manifest)
 struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const struct kp_image *image)
 {
     uint64_t hash = kp_image_hash(image);
+
     KP_INDEX_EACH(i, &manifest->index, hash)
         if (kp_image_same(&manifest->entries.at[i].image, image))
             return &manifest->entries.at[i];
@@ -217,12 +225,14 @@ static bool is_still_there(const struct kp_image *image)
 {
     KP_AUTO(kp_elf)
     file = image->kind == KP_IMAGE_USER ? kp_elf_open_build(image->path, &image->id) : NULL;
+
     return file;
 }
 
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image)
 {
     struct kp_entry *entry = kp_manifest_find(manifest, image);
+
     if (entry && *image->path && !kp_equal(entry->image.path, image->path) &&
         !is_still_there(&entry->image))
         kp_replace_string(&entry->image.path, kp_strdup(image->path));
@@ -237,7 +247,8 @@ const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, u
 {
     const struct kp_run *nearest = manifest->runs.at;
 
-    /* Runs are in the order of recording, which a clock that was set back makes no order of time.
+    /*
+     * Runs are in the order of recording, which a clock that was set back makes no order of time.
      */
     for (size_t i = manifest->runs.count; i--;) {
         const struct kp_run *run = &manifest->runs.at[i];
@@ -271,6 +282,7 @@ char *kp_entry_file_name(const struct kp_entry *entry)
     static const char *const folders[KP_IMAGE_KINDS] = {"kernel", "modules", "user", "other"};
     const struct kp_image *image = &entry->image;
     char name[64];
+
     kp_copy_string(name, sizeof name, image->name + (image->name[0] == '['));
     if (kp_ends_with(name, "]"))
         name[strlen(name) - 1] = '\0';

@@ -49,6 +49,7 @@ static struct kp_error *rewrite_create(int session, const char *old_name, const 
 {
     struct kp_rewrite *rewrite = *result = KP_NEW(struct kp_rewrite);
     struct kp_buf header = {0};
+
     rewrite->old_name = kp_strdup(old_name);
     rewrite->source = kp_dir_open(session, old_name, O_RDONLY);
     KP_TRY(kp_staged_open(&rewrite->target, session, new_name));
@@ -82,6 +83,7 @@ struct journal_pass {
 static void put_journal_block(struct journal_pass *pass)
 {
     struct kp_buf bytes = {0};
+
     kp_frame_put_block(&bytes, NULL, &pass->body);
     rewrite_put(pass->rewrite, &bytes);
     pass->body.size = 0;
@@ -120,6 +122,7 @@ static void rewrite_happening(void *context, const struct kp_happening *happenin
     struct journal_pass *pass = context;
     const struct kp_happening *open = pass->open.count ? pass->open.at : NULL;
     bool slice = happening->type == KP_HAPPENED_SLICE, old = happening->time < pass->merge_before;
+
     if (happening->time < pass->expire_before) {
         pass->expired_time += slice ? happening->duration : 0;
         return;
@@ -145,6 +148,7 @@ struct survey {
 static void survey_happening(void *context, const struct kp_happening *happening)
 {
     struct survey *survey = context;
+
     if (happening->type != KP_HAPPENED_SLICE)
         return;
     if (!survey->quarter && survey->passed >= survey->total / 4)
@@ -158,6 +162,7 @@ static struct kp_error *choose_horizons(const struct kp_writer *writer, struct j
 {
     const struct kp_manifest *manifest = &writer->manifest;
     struct survey survey = {0};
+
     KP_TRY(kp_journal_read(writer->session, &manifest->journal, survey_happening, &survey, NULL));
     survey = (struct survey){.total = survey.passed};
     KP_TRY(kp_journal_read(writer->session, &manifest->journal, survey_happening, &survey, NULL));
@@ -174,6 +179,7 @@ static struct kp_error *begin_pass(struct kp_retention *retention, struct kp_wri
                                    struct journal_pass *pass)
 {
     struct kp_manifest *manifest = &writer->manifest;
+
     KP_TRY(choose_horizons(writer, pass));
     if (pass->merge_before == manifest->merged_before &&
         pass->expire_before == manifest->expired_before) {
@@ -200,6 +206,7 @@ static void put_merged_block(struct kp_rewrite *rewrite)
 {
     KP_AUTO(kp_block) block = KP_TAKE(rewrite->merged);
     struct kp_buf bytes = {0};
+
     if (block)
         kp_block_encode(block, &bytes);
     rewrite_put(rewrite, &bytes);
@@ -209,6 +216,7 @@ static void merge_rows(const struct kp_retention *retention, const struct kp_blo
                        uint64_t expired_before)
 {
     struct kp_rewrite *rewrite = retention->rewrite;
+
     KP_EACH(row, &block->rows) {
         struct kp_slice slice = block->slices.at[block->groups.at[row->group].slice];
         size_t below = kp_vec_count_up_to(&retention->coarse, start, slice.start);
@@ -233,6 +241,7 @@ static void copy_block(struct kp_rewrite *rewrite)
     struct kp_buf bytes = {0};
     size_t size =
         (size_t)KP_MIN(reader->position - reader->start, KP_BODY_LIMIT + (uint64_t)KP_HEAD_LIMIT);
+
     put_merged_block(rewrite);
     if (kp_read_at(rewrite->source, kp_buf_reserve(&bytes, size), size, reader->start))
         bytes.size = size;
@@ -244,6 +253,7 @@ static void rewrite_block(const struct kp_retention *retention, const struct kp_
     struct kp_rewrite *rewrite = retention->rewrite;
     KP_AUTO(kp_block) block = kp_block_create();
     bool sound = kp_succeeded(kp_block_read_head(block, &rewrite->reader));
+
     if (sound && block->span.end <= manifest->expired_before)
         rewrite->expired += block->samples;
     else if (sound &&
@@ -258,6 +268,7 @@ static struct kp_error *finish_file(struct kp_retention *retention, struct kp_wr
                                     struct kp_entry *entry)
 {
     KP_AUTO(kp_rewrite) rewrite = KP_TAKE(retention->rewrite);
+
     put_merged_block(rewrite);
     bool empty = rewrite->file.length == KP_FILE_HEADER_SIZE;
     if (!empty)
@@ -274,6 +285,7 @@ static struct kp_error *continue_file(struct kp_retention *retention, struct kp_
                                       uint64_t deadline)
 {
     struct kp_entry *entry = &writer->manifest.entries.at[retention->next_entry], next = *entry;
+
     next.file.generation++;
     if (!entry->file.length) {
         retention->next_entry++;
@@ -299,6 +311,7 @@ static struct kp_error *end_pass(struct kp_retention *retention, struct kp_write
 {
     struct kp_manifest *manifest = &writer->manifest;
     size_t kept = 0;
+
     KP_EACH(entry, &manifest->entries) {
         if (entry->file.length || entry->last_seen > manifest->expired_before) {
             manifest->entries.at[kept++] = *entry;
@@ -336,6 +349,7 @@ static struct kp_error *step(struct kp_retention *retention, struct kp_writer *w
 struct kp_error *kp_retention_step(struct kp_retention *retention, struct kp_writer *writer)
 {
     struct kp_error *error = step(retention, writer);
+
     if (error) {
         kp_retention_release(retention);
         retention->rest_until = writer->manifest.sequence + COMMITS_TO_REST_AFTER_FAILURE;

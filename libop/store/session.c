@@ -12,6 +12,7 @@ void kp_list_sessions(const char *path, struct kp_strings *names)
 {
     KP_AUTO_FD int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_STRINGS struct kp_strings entries = {0};
+
     kp_dir_list(dir, "samples", &entries);
     KP_EACH(entry, &entries) {
         KP_AUTO_FREE char *manifest = kp_format("samples/%s/manifest", *entry);
@@ -46,6 +47,7 @@ struct kp_error *kp_session_open(const char *path, const char *name, struct kp_s
 {
     KP_AUTO(kp_session) session = KP_NEW(struct kp_session);
     KP_AUTO_FREE char *inside = kp_format("samples/%s", name);
+
     *session = (struct kp_session){kp_strdup(path), kp_strdup(name),
                                    open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .fd = -1};
     if (session->dir < 0 || (session->fd = kp_dir_enter(session->dir, inside, false)) < 0)
@@ -74,6 +76,7 @@ struct kp_error *kp_session_judge(const struct kp_session *session, struct kp_er
                                   const struct kp_notes *damage)
 {
     KP_AUTO_MANIFEST struct kp_manifest now = {0};
+
     if (error && error->code == ENOENT &&
         (!kp_succeeded(kp_manifest_load(session->fd, &now)) ||
          now.sequence != session->manifest.sequence))
@@ -87,6 +90,7 @@ static struct kp_error *read_block(struct kp_frame_reader *reader, const struct 
                                    const struct kp_block_visitor *visitor)
 {
     KP_AUTO(kp_block) block = kp_block_create();
+
     KP_TRY(kp_block_read_head(block, reader));
     if (!kp_image_same(&block->images.at[0], &entry->image))
         return kp_frame_damage(reader, "it belongs to another file");
@@ -121,6 +125,7 @@ struct kp_error *kp_session_read_file(const struct kp_session *session,
 uint64_t kp_session_counter(const struct kp_session *session, enum kp_counter counter)
 {
     uint64_t sum = 0;
+
     KP_EACH(run, &session->manifest.runs)
         sum += run->counters[counter];
     return sum;

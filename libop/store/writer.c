@@ -24,6 +24,7 @@ bool kp_restrict_new_files(void)
 static struct kp_error *open_directory(struct kp_writer *writer)
 {
     struct stat status;
+
     KP_TRY(kp_make_directories(writer->path));
     writer->dir = open(writer->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (writer->dir < 0 || fstat(writer->dir, &status) != 0)
@@ -46,6 +47,7 @@ static bool take_lock(int fd)
 struct kp_error *kp_writer_create(const char *path, struct kp_writer **result)
 {
     KP_AUTO(kp_writer) writer = KP_NEW(struct kp_writer);
+
     *writer = (struct kp_writer){.path = kp_strdup(path), .dir = -1, .lock = -1, .session = -1};
     KP_TRY(kp_error_advise(open_directory(writer),
                            "%sname a directory that you can write to with --session-dir",
@@ -85,6 +87,7 @@ static struct kp_error *reload(struct kp_writer *writer)
 static void set_reserve_aside(const struct kp_writer *writer)
 {
     KP_AUTO_FD int fd = kp_dir_open(writer->dir, RESERVE, O_WRONLY | O_CREAT);
+
     if (fd >= 0)
         posix_fallocate(fd, 0, RESERVE_SIZE);
 }
@@ -168,6 +171,7 @@ static struct kp_error *append_samples(struct kp_writer *writer, struct appendin
                                        const struct kp_block *block, uint64_t now)
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
+
     KP_EACH(image, &block->images)
         kp_manifest_entry(&writer->manifest, image)->last_seen = now;
     struct kp_entry *entry = kp_manifest_entry(&writer->manifest, &block->images.at[0]);
@@ -183,6 +187,7 @@ static void add_load(struct kp_writer *writer, const struct kp_load *load, uint6
     struct kp_entry *entry = kp_manifest_entry(&writer->manifest, &load->image);
     KP_AUTO_FREE char *name = kp_entry_file_name(entry);
     int fd = entry->file.length ? -1 : kp_dir_open(writer->session, name, O_WRONLY | O_CREAT);
+
     entry->last_load = KP_MAX(entry->last_load, load->time);
     entry->last_seen = now;
     kp_close(&fd);
@@ -216,7 +221,8 @@ struct kp_error *kp_writer_publish(struct kp_writer *writer)
 {
     struct kp_error *error = kp_manifest_save(writer->session, &writer->manifest);
     uint64_t sequence = writer->manifest.sequence;
-    /* If only the sync after the rename failed, readers see the commit and it must count as made.
+    /*
+     * If only the sync after the rename failed, readers see the commit and it must count as made.
      */
     if (error && kp_succeeded(reload(writer)) && writer->manifest.sequence == sequence)
         kp_error_destroy(KP_TAKE(error));
@@ -239,6 +245,7 @@ struct kp_error *kp_writer_commit(struct kp_writer *writer, const struct kp_batc
 static struct kp_error *retire_current(struct kp_writer *writer, const char *name)
 {
     KP_AUTO_FD int samples = kp_dir_enter(writer->dir, "samples", false);
+
     if (samples < 0 || renameat(samples, KP_CURRENT, samples, name) != 0)
         return kp_error_os(errno, "cannot move %s/" CURRENT_PATH, writer->path);
     fsync(samples);
@@ -260,6 +267,7 @@ struct kp_error *kp_writer_reset(struct kp_writer *writer)
 struct kp_error *kp_check_session_name(const char *name)
 {
     KP_AUTO_FREE char *printable = kp_printable(name);
+
     if (!*name || *name == '.' || strpbrk(name, "/,") || strlen(name) > 200 ||
         !kp_equal(name, printable))
         return kp_error_usage("'%s' cannot name a session; use up to 200 printable characters, "
@@ -283,6 +291,7 @@ struct kp_error *kp_writer_save(struct kp_writer *writer, const char *name)
 static bool list_saved_builds(const struct kp_writer *writer, struct kp_names *ids)
 {
     KP_AUTO_STRINGS struct kp_strings sessions = {0};
+
     kp_dir_list(writer->dir, "samples", &sessions);
     KP_EACH(name, &sessions) {
         if (**name == '.' || kp_equal(*name, KP_CURRENT))
@@ -306,6 +315,7 @@ struct kp_images_size kp_writer_prune_images(struct kp_writer *writer,
     KP_AUTO_STRINGS struct kp_strings ids = {0};
     bool sure = list_saved_builds(writer, &saved) && !writer->stale;
     struct kp_images_size size = {0};
+
     KP_EACH(entry, &writer->manifest.entries)
         kp_names_add(&current, kp_build_id_text(&entry->image.id).text);
     kp_dir_list(writer->dir, "images", &ids);

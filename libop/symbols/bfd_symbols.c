@@ -22,6 +22,7 @@ static void ignore_message(const char *format, va_list arguments)
 bfd *kp_open_bfd(const struct kp_elf *file)
 {
     char **candidates = NULL;
+
     bfd_init();
     bfd_set_error_handler(ignore_message);
     /* Trying each of a multiarch build's formats takes longer than reading the symbols. */
@@ -41,11 +42,13 @@ bfd *kp_open_bfd(const struct kp_elf *file)
     return known ? object : NULL;
 }
 
-/* libbfd's public symbols have no size, but its tables follow the file's own, less the first entry.
+/*
+ * libbfd's public symbols have no size, but its tables follow the file's own, less the first entry.
  */
 static Elf_Data *own_table(const struct kp_elf *file, GElf_Word type)
 {
     GElf_Shdr header;
+
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_type == type)
             return elf_getdata(section, NULL);
@@ -56,6 +59,7 @@ static bool place(const struct reading *reading, const asymbol *symbol, uint64_t
 {
     uint64_t address = bfd_asymbol_value(symbol);
     GElf_Phdr segment;
+
     *offset = reading->kind == KP_IMAGE_MODULE ? symbol->value : address - reading->text_start;
     if (reading->kind != KP_IMAGE_USER)
         return reading->kind == KP_IMAGE_MODULE || address >= reading->text_start;
@@ -73,6 +77,7 @@ static void add_symbol(struct reading *reading, const asymbol *symbol, uint64_t 
     struct kp_symtab *table = reading->table;
     struct kp_symbol entry = {.unsized = !size,
                               .file = symbol->flags & BSF_LOCAL ? reading->source_file : 0};
+
     if (symbol->flags & BSF_FILE)
         reading->source_file = kp_symtab_text(table, symbol->name);
     if (!(section->flags & SEC_CODE) ||
@@ -91,6 +96,7 @@ static asymbol **load_table(bfd *object, bool dynamic, long *count)
     long size =
         dynamic ? bfd_get_dynamic_symtab_upper_bound(object) : bfd_get_symtab_upper_bound(object);
     asymbol **symbols = size > 0 ? kp_alloc((size_t)size, 1) : NULL;
+
     *count = !symbols  ? 0
              : dynamic ? bfd_canonicalize_dynamic_symtab(object, symbols)
                        : bfd_canonicalize_symtab(object, symbols);
@@ -102,6 +108,7 @@ static void add_table(struct reading *reading, asymbol **symbols, long count)
 {
     Elf_Data *own = own_table(reading->file, reading->complete ? SHT_SYMTAB : SHT_DYNSYM);
     GElf_Sym entry;
+
     for (long i = 0; i < count && gelf_getsym(own, (int)i + 1, &entry); i++)
         add_symbol(reading, symbols[i], entry.st_size);
 }
@@ -110,6 +117,7 @@ static void read_object(struct reading *reading, bfd *object)
 {
     long count;
     KP_AUTO_FREE asymbol **symbols = load_table(object, !reading->complete, &count);
+
     for (long i = 0; reading->kind == KP_IMAGE_KERNEL && i < count && !reading->text_start; i++)
         if (kp_equal(symbols[i]->name, "_stext"))
             reading->text_start = bfd_asymbol_value(symbols[i]);
@@ -122,6 +130,7 @@ void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const s
 {
     struct reading reading = {file, code, kind, table, .complete = file->has[KP_PART_SYMBOLS]};
     bfd *object = kp_open_bfd(file);
+
     if (!object)
         return;
     if (table)

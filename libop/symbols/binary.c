@@ -7,6 +7,7 @@
 struct kp_binary *kp_binary_create(const struct kp_image *image, struct kp_finder *finder)
 {
     struct kp_binary *binary = KP_NEW(struct kp_binary);
+
     binary->image = image;
     binary->finder = finder;
     return binary;
@@ -42,6 +43,7 @@ static const struct kp_elf *local_file(struct kp_binary *binary, enum kp_part pa
 const struct kp_elf *kp_binary_file(struct kp_binary *binary, enum kp_part part)
 {
     const struct kp_elf *file = local_file(binary, part);
+
     if (file || binary->asked[part])
         return file;
     binary->asked[part] = true;
@@ -63,6 +65,7 @@ static bool read_snapshot(struct kp_binary *binary)
 static void read_table(struct kp_binary *binary, const struct kp_elf *file, struct kp_symtab *table)
 {
     enum kp_image_kind kind = binary->image->kind;
+
     if (file)
         kp_read_symbols(file, kind,
                         kind == KP_IMAGE_USER ? kp_binary_file(binary, KP_PART_CODE) : NULL, table,
@@ -136,6 +139,7 @@ uint64_t kp_binary_address(struct kp_binary *binary, uint64_t offset)
     enum kp_image_kind kind = binary->image->kind;
     const struct kp_elf *code = kind == KP_IMAGE_USER ? kp_binary_file(binary, KP_PART_CODE) : NULL;
     uint64_t address;
+
     if (code && kp_elf_offset_to_address(code, offset, &address))
         return address;
     const struct kp_elf *vmlinux =

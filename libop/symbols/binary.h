@@ -57,7 +57,8 @@ uint64_t kp_binary_address(struct kp_binary *binary, uint64_t offset);
 /* The readable form of a symbol's name, which the caller frees. */
 char *kp_binary_demangle(const struct kp_binary *binary, const char *name);
 
-/* bfd_symbols.c: reads a file's functions. `code` places a program's; `text_start` gets a kernel's.
+/*
+ * bfd_symbols.c: reads a file's functions. `code` places a program's; `text_start` gets a kernel's.
  */
 void kp_read_symbols(const struct kp_elf *file, enum kp_image_kind kind, const struct kp_elf *code,
                      struct kp_symtab *table, uint64_t *text_start);
@@ -66,7 +67,8 @@ void kp_read_stubs(const struct kp_elf *code, struct kp_symtab *table);
 /* An open BFD for the file, or NULL. */
 struct bfd *kp_open_bfd(const struct kp_elf *file);
 
-/* lines.c: an instruction's position, then each place that it was inlined into. Empty if unknown.
+/*
+ * lines.c: an instruction's position, then each place that it was inlined into. Empty if unknown.
  */
 void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset,
                          kp_positions *positions);

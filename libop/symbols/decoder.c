@@ -40,6 +40,7 @@ static int print_styled(void *stream, enum disassembler_style style, const char 
 static void print_target(bfd_vma address, struct disassemble_info *info)
 {
     struct decoded *decoded = info->stream;
+
     decoded->target = address;
     kp_buf_u8(&decoded->text, KP_TARGET_MARK);
 }
@@ -77,6 +78,7 @@ struct kp_error *kp_decode(const struct kp_code *code)
     disassembler_ftype decode = object ? disassembler(bfd_get_arch(object), bfd_big_endian(object),
                                                       bfd_get_mach(object), object)
                                        : NULL;
+
     if (decode)
         decode_all(code, object, decode);
     if (object)
@@ -87,6 +89,7 @@ struct kp_error *kp_decode(const struct kp_code *code)
 static struct kp_error *run_objdump(const struct kp_code *code, struct kp_buf *listing)
 {
     bool arm = code->file->header.e_machine == EM_AARCH64;
+
     if (!arm && code->file->header.e_machine != EM_X86_64)
         return kp_error_new(
             "this build of kprof cannot disassemble %s; build it against binutils-multiarch-dev",
@@ -122,6 +125,7 @@ static void take_listed(const struct kp_code *code, uint64_t address, uint64_t e
     static const char *const branches[] = {"call", "j", "b\t", "bl\t", "b.", "cb", "tb", "adr"};
     uint64_t target = 0;
     char *number = NULL;
+
     for (char *at = text; (at = strstr(at, "0x")); at++)
         number = at > text && strchr(" \t", at[-1]) ? at : number;
     for (size_t i = 0; number && i < KP_COUNT(branches); i++) {
@@ -139,6 +143,7 @@ static void take_listed(const struct kp_code *code, uint64_t address, uint64_t e
 struct kp_error *kp_decode_with_objdump(const struct kp_code *code)
 {
     KP_AUTO_BUF struct kp_buf listing = {0};
+
     KP_TRY(run_objdump(code, &listing));
     char *text = NULL, *end;
     uint64_t address = 0;

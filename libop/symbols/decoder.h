@@ -1,4 +1,5 @@
-/* Machine code to text: through libopcodes, or the target's objdump if this build lacks the target.
+/*
+ * Machine code to text: through libopcodes, or the target's objdump if this build lacks the target.
  */
 #ifndef KP_SYMBOLS_DECODER_H
 #define KP_SYMBOLS_DECODER_H

@@ -28,6 +28,7 @@ static void read_relocations(struct listing *listing, size_t section_number)
     Elf *elf = listing->file->elf;
     GElf_Shdr header;
     GElf_Rela relocation;
+
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
             header.sh_info != section_number)
@@ -51,6 +52,7 @@ static char *with_offset(const char *name, uint64_t offset)
 static char *name_place(struct kp_binary *binary, const char *section, uint64_t offset)
 {
     struct kp_found_symbol symbol;
+
     if (!kp_binary_find_symbol(binary, section, offset, &symbol))
         return NULL;
     KP_AUTO_FREE char *name = kp_binary_demangle(binary, symbol.name);
@@ -68,6 +70,7 @@ static char *name_in_section(const struct listing *listing, size_t number, uint6
         gelf_getshdr(elf_getscn(elf, number), &header) && elf_getshdrstrndx(elf, &names) == 0
             ? elf_strptr(elf, names, header.sh_name)
             : NULL;
+
     if (!name)
         return NULL;
     char *function =
@@ -87,6 +90,7 @@ static char *name_relocation(const struct listing *listing, const GElf_Rela *rel
 {
     uint64_t type = GELF_R_TYPE(relocation->r_info), addend = (uint64_t)relocation->r_addend;
     GElf_Sym symbol;
+
     if (!gelf_getsym(listing->symbols, (int)GELF_R_SYM(relocation->r_info), &symbol))
         return NULL;
     /* x86 counts from the end of the instruction, and the addend makes up for that. */
@@ -106,6 +110,7 @@ static void take_instruction(void *context, uint64_t address, uint64_t size, con
     struct listing *listing = context;
     uint64_t offset = address - listing->bias;
     size_t below = kp_vec_count_up_to(&listing->relocations, r_offset, offset + size - 1);
+
     while (below > 1 && listing->relocations.at[below - 2].r_offset >= offset)
         below--;
     const GElf_Rela *relocation = below && listing->relocations.at[below - 1].r_offset >= offset
@@ -132,6 +137,7 @@ static void take_instruction(void *context, uint64_t address, uint64_t size, con
 static bool locate(struct listing *listing, uint64_t offset, uint64_t size, uint64_t *position)
 {
     GElf_Shdr header;
+
     if (listing->binary->image->kind == KP_IMAGE_USER) {
         *position = offset;
         return true;
@@ -155,6 +161,7 @@ struct kp_error *kp_binary_disassemble(struct kp_binary *binary, const char *sec
     struct listing listing = {binary, kp_binary_file(binary, KP_PART_CODE), section,
                               kp_binary_address(binary, offset) - offset,
                               .instructions = instructions};
+
     if (!listing.file)
         return kp_error_new("no file of %s (build %s) was found, so it has no assembly; name the "
                             "file, or its directory with -p",

@@ -35,6 +35,7 @@ static int on_progress(debuginfod_client *client, long bytes, long total)
 {
     struct download *download = LOADED(RTLD_DEFAULT, debuginfod_get_user_data)(client);
     uint64_t now = kp_monotonic();
+
     if (total > 0 && bytes != download->bytes) {
         download->bytes = bytes;
         download->moved = now;
@@ -53,6 +54,7 @@ static int fetch(void *library, struct download *download, const struct kp_build
                  enum kp_part part)
 {
     debuginfod_client *client = LOADED(library, debuginfod_begin)();
+
     if (!client)
         return -ENOMEM;
     LOADED(library, debuginfod_set_user_data)(client, download);
@@ -68,6 +70,7 @@ struct kp_elf *kp_finder_download(struct kp_finder *finder, const struct kp_imag
                                   enum kp_part part)
 {
     const char *urls = getenv("DEBUGINFOD_URLS");
+
     if (!urls || !*urls || finder->server_failed || !image->id.size)
         return NULL;
     uint64_t now = kp_monotonic();

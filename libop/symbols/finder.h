@@ -1,4 +1,5 @@
-/* All the places where a report looks for a build's files: kept copies, this machine, debuginfod.
+/*
+ * All the places where a report looks for a build's files: kept copies, this machine, debuginfod.
  */
 #ifndef KP_SYMBOLS_FINDER_H
 #define KP_SYMBOLS_FINDER_H

@@ -53,6 +53,7 @@ static int compare_extents(const void *left, const void *right)
 static struct extent *extent_at(const extents *table, uint64_t address)
 {
     size_t below = kp_vec_count_up_to(table, start, address);
+
     return below && address < table->at[below - 1].end ? &table->at[below - 1] : NULL;
 }
 
@@ -63,6 +64,7 @@ static struct kp_lines *lines_create(const struct kp_elf *file)
     struct kp_lines *lines = KP_NEW(struct kp_lines);
     Dwarf_Addr bias;
     Dwarf_Die unit;
+
     if (!file || !(lines->session = dwfl_begin(&callbacks)))
         return lines;
     /* This lays a module's sections out, all of which start at 0 in the file, and relocates its
@@ -102,6 +104,7 @@ static struct extent *unit_at(struct kp_binary *binary, const char *section, uin
                               uint64_t *address)
 {
     GElf_Shdr header;
+
     if (!has_dwarf(binary))
         return NULL;
     *address = kp_binary_address(binary, offset);
@@ -139,6 +142,7 @@ static const char *full_path(struct kp_lines *lines, Dwarf_Die *unit, const char
 {
     Dwarf_Attribute attribute;
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
     if (!file)
         return "";
     bool whole =
@@ -154,6 +158,7 @@ static struct kp_position position_in(struct kp_lines *lines, Dwarf_Die *die,
     Dwarf_Word file = 0, line = 0;
     Dwarf_Files *files;
     Dwarf_Die unit;
+
     dwarf_formudata(dwarf_attr_integrate(die, line_attribute, &attribute), &line);
     if (dwarf_formudata(dwarf_attr_integrate(die, file_attribute, &attribute), &file) != 0 ||
         !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
@@ -166,6 +171,7 @@ static struct kp_position position_in(struct kp_lines *lines, Dwarf_Die *die,
 static const char *name_of(Dwarf_Die *die)
 {
     const char *name = dwarf_diename(die);
+
     return name ? name : "";
 }
 
@@ -193,6 +199,7 @@ void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t
     int number = 0;
     struct extent *unit = unit_at(binary, section, offset, &address);
     Dwarf_Line *line = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+
     positions->count = 0;
     if (!line)
         return;
@@ -222,6 +229,7 @@ bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_
     uint64_t address;
     struct extent *unit = unit_at(binary, section, offset, &address);
     struct extent *function = unit ? function_at(binary->lines, unit, address) : NULL;
+
     if (!function)
         return false;
     *position = position_in(binary->lines, &function->die, DW_AT_decl_file, DW_AT_decl_line);

@@ -47,6 +47,7 @@ static void find(const struct kp_sources *sources, struct kp_source *source)
 {
     const char *path = source->built_as;
     KP_AUTO_FREE char *kept = kp_source_kept_name(source->image, path);
+
     KP_EACH(session, &sources->finder->sessions)
         try_fd(source, kp_dir_open((*session)->dir, kept, O_RDONLY), path);
     KP_EACH(base, &sources->base_dirs)
@@ -64,6 +65,7 @@ static void find(const struct kp_sources *sources, struct kp_source *source)
 static char *printable_line(char *line)
 {
     struct kp_buf out = {0};
+
     for (const char *part; (part = strsep(&line, "\t"));) {
         kp_buf_printable(&out, part);
         if (line)
@@ -99,7 +101,8 @@ const char *kp_source_line(const struct kp_source *source, uint32_t line)
     return line && line <= source->lines.count ? source->lines.at[line - 1] : NULL;
 }
 
-/* As in SYSCALL_DEFINE1(close, ...) or int OWN(poll)(void): an unindented line with a macro's call.
+/*
+ * As in SYSCALL_DEFINE1(close, ...) or int OWN(poll)(void): an unindented line with a macro's call.
  */
 static bool may_define_by_macro(const char *line)
 {

@@ -22,6 +22,7 @@ static bool add_symbol(void *context, const struct kp_ksym *symbol)
 static int compare_symbols(const void *left, const void *right)
 {
     const struct kp_live_symbol *a = left, *b = right;
+
     return a->address != b->address ? KP_COMPARE(a->address, b->address)
                                     : kp_compare_aliases(a->name, b->name);
 }
@@ -71,6 +72,7 @@ const struct kp_live_symbol *kp_live_symbol_at(const struct kp_live_symbols *sym
                                                uint64_t address)
 {
     size_t below = kp_vec_count_up_to(&symbols->list, address, address);
+
     if (!below)
         return NULL;
     const struct kp_live_symbol *symbol = &symbols->list.at[below - 1];

@@ -79,6 +79,7 @@ static uint64_t read_buffer(struct kp_tracer *tracer, const struct kp_trace_buff
 static int compare_steps(const void *left, const void *right)
 {
     const struct kp_step *a = left, *b = right;
+
     return a->time != b->time ? KP_COMPARE(a->time, b->time) : KP_COMPARE(a->order, b->order);
 }
 

@@ -30,12 +30,14 @@ struct kp_traced_cpu {
 static size_t bucket_of(uint64_t time)
 {
     unsigned shift = time < 2UL * STEPS_AN_OCTAVE ? 0 : 58 - (unsigned)__builtin_clzll(time);
+
     return (size_t)shift * STEPS_AN_OCTAVE + (time >> shift);
 }
 
 static uint64_t top_of_bucket(size_t bucket)
 {
     size_t shift = bucket < 2UL * STEPS_AN_OCTAVE ? 0 : bucket / STEPS_AN_OCTAVE - 1;
+
     return ((uint64_t)(bucket - shift * STEPS_AN_OCTAVE + 1) << shift) - 1;
 }
 
@@ -118,7 +120,8 @@ static uint32_t add_flow_row(struct kp_tally *tally, struct kp_lane *lane, uint3
                                             function, lane->context});
 }
 
-/* Stacks grow down, so no call that is still under way lies below a new one, or in its very place.
+/*
+ * Stacks grow down, so no call that is still under way lies below a new one, or in its very place.
  */
 static bool has_ended_unseen(const struct open_call *call, const struct kp_step *step)
 {

@@ -21,6 +21,7 @@ enum {
 static bool put(int dir, const char *name, const char *text)
 {
     KP_AUTO_FD int fd = openat(dir, name, O_WRONLY | O_APPEND | O_CLOEXEC);
+
     return fd >= 0 && kp_write_all(fd, text, strlen(text));
 }
 
@@ -37,6 +38,7 @@ static char *get(int dir, const char *name)
 static void remove_event(int root, const char *group, const char *event)
 {
     KP_AUTO_FREE char *command = kp_format("-:%s/%s\n", group, event);
+
     put(root, "kprobe_events", command);
 }
 
@@ -199,6 +201,7 @@ static void enable_vectors(struct kp_tracer *tracer)
 static uint64_t number_after(const char *text, const char *label)
 {
     const char *at = strstr(text, label);
+
     return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 

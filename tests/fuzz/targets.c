@@ -37,6 +37,7 @@ static void seed_file(struct kp_buf *input)
 static int memory_file(const struct kp_buf *input)
 {
     KP_AUTO_FD int fd = memfd_create("fuzz", 0);
+
     return kp_write_all(fd, input->data, input->size) ? kp_take_fd(&fd) : -1;
 }
 
@@ -133,6 +134,7 @@ static bool parse_manifest(struct kp_buf *input)
 static bool parse_snapshot(struct kp_buf *input)
 {
     KP_AUTO_SYMTAB struct kp_symtab table = {0};
+
     return kp_snapshot_decode(input, &table) && kp_symtab_find(&table, ".text", 9);
 }
 

@@ -14,6 +14,7 @@
 static void print_address(const char *name)
 {
     char path[128], address[32];
+
     snprintf(path, sizeof path, "/sys/module/%s/sections/.text", name);
     FILE *file = fopen(path, "r");
     if (file && fgets(address, sizeof address, file))
@@ -26,6 +27,7 @@ static int cycle(const char *path, const char *parameters)
 {
     char name[32];
     const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+
     snprintf(name, sizeof name, "%.*s", (int)strcspn(file, "."), file);
     prctl(PR_SET_NAME, name);
     int fd = open(path, O_RDONLY);

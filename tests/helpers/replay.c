@@ -77,6 +77,7 @@ static struct kp_strings words_from(const struct kp_strings *words, size_t first
 static bool flush(struct replay *replay)
 {
     KP_AUTO(kp_error) error = stage_flush(&replay->stage);
+
     if (error)
         fprintf(stderr, "replay: %s\n", error->message);
     return !error;

@@ -6,6 +6,7 @@
 static struct kp_event parsed(const char *spec)
 {
     struct kp_event event;
+
     assert_ok(kp_event_parse(spec, &event));
     return event;
 }

@@ -65,6 +65,7 @@ static struct kp_block *random_block(uint64_t seed, size_t depth_limit)
 static int memory_file(const struct kp_buf *bytes)
 {
     int fd = memfd_create("test", 0);
+
     assert_true(kp_write_all(fd, bytes->data, bytes->size));
     return fd;
 }
@@ -168,6 +169,7 @@ struct reading {
 static void take_block(void *context, const struct kp_block *block)
 {
     struct reading *reading = context;
+
     reading->digests[reading->blocks++ % KP_COUNT(reading->digests)] = digest(block);
 }
 
@@ -249,6 +251,7 @@ TEST(no_name_of_an_image_leaves_its_folder)
 {
     KP_AUTO_FREE char *name = kp_entry_file_name(
         &(struct kp_entry){{KP_IMAGE_USER, {1, {0xab}}, "../../etc/pass wd\n", ""}});
+
     assert_string_equal(name, "user/_._.._etc_pass_wd_-ab.kps");
 }
 

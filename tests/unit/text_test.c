@@ -22,6 +22,7 @@ TEST(odd_module_lines_are_read_or_passed_over)
 static const char *name_at(const struct kp_symtab *table, uint64_t offset)
 {
     const struct kp_symbol *symbol = kp_symtab_find(table, "", offset);
+
     return symbol ? kp_symtab_string(table, symbol->name) : "none";
 }
 
@@ -87,6 +88,7 @@ TEST(a_module_matches_as_people_type_it)
 static uint64_t moment(const char *text)
 {
     uint64_t value = 0;
+
     assert_true(kp_parse_moment(text, 1800000000 * KP_SECOND, &value)); /* 2027-01-15 08:00 UTC */
     return value / KP_SECOND;
 }
@@ -109,6 +111,7 @@ TEST(moments_sizes_and_durations_are_read)
 TEST(any_bytes_become_inert_text)
 {
     KP_AUTO_FREE char *text = kp_printable("caf\xe9 \x1b[2J\xc3\xa9\n");
+
     assert_string_equal(text, "caf\xc3\xa9 \\x1b[2J\xc3\xa9\\x0a");
 }
 

@@ -16,6 +16,7 @@ static uint32_t put_function(struct kp_profile *profile, uint32_t number, bool c
     struct kp_position position =
         lines ? function_position(profile, number) : (struct kp_position){"", "", 0};
     const char *file = *position.file ? position.file : profile->images.at[image]->label;
+
     put_name(callee ? "cob" : "ob", image, profile->images.at[image]->label);
     put_name(callee ? "cfi" : "fl", kp_names_add(&profile->names, file), file);
     put_name(callee ? "cfn" : "fn", number, profile->functions.at[number].label);
@@ -28,6 +29,7 @@ void print_callgrind(struct kp_profile *profile, bool lines)
     KP_AUTO_GRAPH struct kp_graph graph = {0};
     KP_AUTO_TOTALS struct kp_totals totals = {0};
     uint32_t column = kp_profile_single_column(profile);
+
     kp_tree_build(&tree, profile, column, NULL);
     kp_graph_build(&graph, profile, &tree, KP_GRAPH_WHOLE);
     kp_totals_compute(&totals, profile, lines ? KP_BY(LINE) : KP_BY(SYMBOL));

@@ -1,4 +1,5 @@
-/* kp_calls's results. They are made into a JSON document, which is saved and which all views print.
+/*
+ * kp_calls's results. They are made into a JSON document, which is saved and which all views print.
  */
 #ifndef KP_OUTPUT_CALLS_H
 #define KP_OUTPUT_CALLS_H

@@ -43,6 +43,7 @@ static struct caller name_caller(const struct kp_calls_run *run, const struct kp
 static int compare_callers(const void *left, const void *right)
 {
     const struct caller *a = left, *b = right;
+
     return a->calls != b->calls ? KP_COMPARE(b->calls, a->calls) : strcmp(a->symbol, b->symbol);
 }
 

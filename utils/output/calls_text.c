@@ -11,6 +11,7 @@ static const char *const time_keys[] = {"total_ns", "self_ns", "mean_ns",
 static struct json_object *item_of(struct json_object *object, const char *key, size_t index)
 {
     struct json_object *list = json_object_object_get(object, key);
+
     return json_object_is_type(list, json_type_array) ? json_object_array_get_idx(list, index)
                                                       : NULL;
 }
@@ -18,6 +19,7 @@ static struct json_object *item_of(struct json_object *object, const char *key, 
 static void add_time(struct sheet *sheet, struct json_object *object, const char *key)
 {
     double time = (double)json_count_of(object, key);
+
     sheet_number(sheet, time,
                  json_object_object_get(object, key) ? cost_text(time, KP_UNIT_TIME).text : "-");
 }

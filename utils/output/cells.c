@@ -7,6 +7,7 @@
 bool spans_images(const struct kp_profile *profile)
 {
     size_t count = 0;
+
     KP_EACH(image, &profile->images)
         count += (*image)->selected;
     return count > 1 || !profile->narrowed;
@@ -16,6 +17,7 @@ const char *image_text(const struct report *report, const struct kp_profile *pro
                        uint32_t number)
 {
     const struct kp_profile_image *image = profile->images.at[number];
+
     return report->long_names && *image->image.path ? image->image.path : image->label;
 }
 
@@ -41,6 +43,7 @@ static void add_column(struct sheet *sheet, const char *prefix, const char *key,
                        size_t width)
 {
     KP_AUTO_FREE char *full = kp_format("%s%s", prefix, key);
+
     sheet_column(sheet, full, title, width);
 }
 
@@ -52,6 +55,7 @@ void add_amount_columns(struct sheet *sheet, const struct report *report, const 
         kp_format("%s%s%s", unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit), per ? "/" : "",
                   per ? per : "");
     KP_AUTO_FREE char *key = kp_format("cost%s%s", per ? "_per_" : "", per ? per : "");
+
     add_column(sheet, prefix, "samples", "samples", 9);
     if (report->accumulated)
         add_column(sheet, prefix, "cumulative_samples", "cum. samples", 14);
@@ -92,6 +96,7 @@ void add_address_cell(struct sheet *sheet, struct kp_profile *profile, uint32_t 
 {
     uint64_t address = kp_binary_address(kp_profile_binary(profile, image), offset);
     KP_AUTO_FREE char *text = kp_format("%s%0*" PRIx64, indent, address >> 32 ? 16 : 8, address);
+
     sheet_shown_as(sheet, text + strlen(indent), text);
 }
 
@@ -99,6 +104,7 @@ struct kp_position function_position(struct kp_profile *profile, uint32_t number
 {
     const struct kp_function *function = &profile->functions.at[number];
     struct kp_position position = {"", "", 0};
+
     if (function->size && !kp_binary_definition(kp_profile_binary(profile, function->image),
                                                 function->section, function->offset, &position))
         position =
@@ -110,6 +116,7 @@ void add_position_cell(struct sheet *sheet, const struct report *report,
                        struct kp_position position)
 {
     KP_AUTO_FREE char *text = position_text(&position, report->long_names);
+
     sheet_shown_as(sheet, *position.file ? text : "", text);
 }
 
@@ -165,6 +172,7 @@ void add_function_cells(struct sheet *sheet, const struct report *report,
 void explain_missing_lines(struct kp_profile *profile)
 {
     KP_AUTO_TOTALS struct kp_totals images = {0};
+
     kp_totals_compute(&images, profile, KP_BY(IMAGE));
     for (size_t i = 0; i < KP_MIN(images.rows.count, 5U); i++)
         kp_profile_explain_lines(profile, images.rows.at[i].key[KP_BY_IMAGE]);
@@ -173,6 +181,7 @@ void explain_missing_lines(struct kp_profile *profile)
 void look_up_lines(struct kp_profile *profile)
 {
     uint64_t started = kp_monotonic();
+
     for (size_t i = 0; i < profile->cells.count; i++) {
         kp_profile_line(profile, profile->nodes.at[profile->cells.at[i].node].item);
         show_progress(started, "reading source lines", i, profile->cells.count);

@@ -20,6 +20,7 @@ static void put_field(const char *text, bool numeric)
 static void print_line(const struct sheet *sheet, const struct sheet_cell *cells)
 {
     const char *separator = "";
+
     for (size_t i = 0; i < sheet->columns.count; i++) {
         if (!sheet->columns.at[i].key)
             continue;

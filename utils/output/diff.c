@@ -13,6 +13,7 @@ struct kp_error *select_braces(const struct kp_strings *words, struct kp_selecti
 {
     int closed = 0;
     bool open = false, sound = true;
+
     KP_EACH(word, words) {
         bool opens = kp_equal(*word, "{"), closes = kp_equal(*word, "}");
         if (opens || closes) {
@@ -66,6 +67,7 @@ static void add_relative_change(struct sheet *sheet, double before, double after
 {
     double percent = before > 0 ? (after / before - 1) * 100 : NAN;
     KP_AUTO_FREE char *text = kp_format("%+.*f", decimals, percent);
+
     sheet_number(sheet, percent, before <= 0 ? "+++" : after <= 0 ? "---" : text);
 }
 
@@ -173,6 +175,7 @@ static int compare_new_weights(const void *left, const void *right)
 {
     const struct kp_change *a = left, *b = right;
     int order = KP_COMPARE(b->sides[1].amount.weight, a->sides[1].amount.weight);
+
     return order ? order : strcmp(a->symbol, b->symbol);
 }
 
@@ -180,6 +183,7 @@ void print_share_difference(const struct report *report, struct kp_difference *d
                             struct kp_profile *const profiles[2])
 {
     AUTO_SHEET struct sheet sheet = {0};
+
     kp_vec_sort(&difference->rows, compare_new_weights);
     sheet_column(&sheet, "samples", "samples", 9);
     sheet_column(&sheet, "percent", "%", 9);

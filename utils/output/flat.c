@@ -26,6 +26,7 @@ static bool sums_by(const struct table *table, enum kp_dimension dimension)
 static struct kp_position position_of(const struct table *table, const struct kp_total *row)
 {
     struct kp_profile *profile = table->profile;
+
     if (sums_by(table, KP_BY_LINE))
         return profile->lines.at[row->key[KP_BY_LINE]].own;
     if (!sums_by(table, KP_BY_ADDRESS))
@@ -37,6 +38,7 @@ static struct kp_position position_of(const struct table *table, const struct kp
 static uint64_t offset_of(const struct table *table, const struct kp_total *row)
 {
     const struct kp_profile *profile = table->profile;
+
     return sums_by(table, KP_BY_ADDRESS) ? profile->locations.at[row->key[KP_BY_ADDRESS]].offset
                                          : profile->functions.at[row->key[KP_BY_SYMBOL]].offset;
 }
@@ -45,6 +47,7 @@ static int compare_by(const struct table *table, enum sort_key key, const struct
                       const struct kp_total *b)
 {
     const struct kp_profile *profile = table->profile;
+
     if (key == SORT_SAMPLE)
         return KP_COMPARE(kp_total_amounts(&table->totals, b)->weight,
                           kp_total_amounts(&table->totals, a)->weight);
@@ -70,6 +73,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct table *table = context;
     const struct kp_total *a = left, *b = right;
     int order = 0;
+
     KP_EACH(key, &table->report->order)
         order = order ? order : compare_by(table, *key, a, b);
     if (!table->report->order.count && sums_by(table, KP_BY_TIME))
@@ -84,6 +88,7 @@ static void add_columns(struct table *table)
     const struct report *report = table->report;
     const struct kp_profile *profile = table->profile;
     struct sheet *sheet = &table->sheet;
+
     if (report->show_address)
         sheet_column(sheet, "vma", "vma", 9);
     KP_EACH(column, &profile->columns) {
@@ -127,6 +132,7 @@ static void add_circumstances(struct table *table, const struct kp_total *row)
 {
     const struct kp_profile *profile = table->profile;
     struct sheet *sheet = &table->sheet;
+
     if (sums_by(table, KP_BY_TIME)) {
         struct kp_slice slice = profile->slices.at[row->key[KP_BY_TIME]].slice;
         sheet_text(sheet, kp_moment_text(slice.start).text);
@@ -152,6 +158,7 @@ static void add_row(struct table *table, const struct kp_total *row, bool detail
     const struct report *report = table->report;
     struct kp_profile *profile = table->profile;
     struct sheet *sheet = &table->sheet;
+
     if (report->show_address)
         add_address_cell(sheet, profile, row->key[KP_BY_IMAGE], offset_of(table, row), "");
     for (size_t i = 0; i < profile->columns.count; i++) {
@@ -218,6 +225,7 @@ static void print_summary(const struct table *table)
 {
     const struct kp_profile *profile = table->profile;
     size_t count = profile->columns.count;
+
     if (!table->report->no_header) {
         print_header(profile, "");
         KP_EACH(column, &profile->columns) {
@@ -250,6 +258,7 @@ static int compare_details(const void *left, const void *right, void *context)
 {
     const struct kp_total *a = left, *b = right;
     int order = memcmp(a->key, b->key, KP_BY_ADDRESS * sizeof *a->key);
+
     return order ? order : KP_COMPARE(offset_of(context, a), offset_of(context, b));
 }
 
@@ -257,6 +266,7 @@ static void print_details(struct table *details, const struct table *table,
                           const struct kp_total *row)
 {
     const struct kp_total *detail = details->totals.rows.at;
+
     for (size_t span = details->totals.rows.count; span;) {
         bool before = memcmp(detail[span / 2].key, row->key, KP_BY_ADDRESS * sizeof *row->key) < 0;
         detail += before ? span / 2 + 1 : 0;
@@ -279,6 +289,7 @@ static struct kp_error *print_with_details(struct table *table)
 {
     KP_CLEANUP(table_release)
     struct table details = {.report = table->report, .profile = table->profile};
+
     KP_TRY(table_prepare(&details, table->totals.by | KP_BY(ADDRESS)));
     kp_vec_sort_with(&details.totals.rows, compare_details, &details);
     sheet_print_report(&table->sheet, table->profile, FORMAT_TEXT, !table->report->no_header);
@@ -296,6 +307,7 @@ struct kp_error *print_flat(const struct report *report, struct kp_profile *prof
 {
     KP_CLEANUP(table_release) struct table table = {.report = report, .profile = profile};
     bool text = report->format == FORMAT_TEXT;
+
     if (report->debug_info)
         explain_missing_lines(profile);
     if (report->by & KP_BY(LINE))

@@ -7,6 +7,7 @@ static char *frame_text(const struct kp_profile *profile, const struct kp_functi
                                   ? kp_strdup(function->label)
                                   : kp_format("%s`%s", image->label, function->label);
     char *text = kp_printable(name);
+
     for (char *at = text; (at = strchr(at, ';'));)
         *at = ':';
     return text;
@@ -17,6 +18,7 @@ void print_folded(struct kp_profile *profile)
     KP_AUTO_TREE struct kp_tree tree = {0};
     KP_AUTO_STRINGS struct kp_strings frames = {0};
     uint32_t path[KP_DEEPEST_STACK];
+
     kp_tree_build(&tree, profile, kp_profile_single_column(profile), NULL);
     KP_EACH(function, &profile->functions)
         kp_vec_push(&frames, frame_text(profile, function));

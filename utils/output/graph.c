@@ -25,6 +25,7 @@ static struct kp_error *view_prepare(struct view *view, enum kp_graph_scope scop
 {
     KP_AUTO_TREE struct kp_tree tree = {0};
     uint32_t column = kp_profile_single_column(view->profile);
+
     kp_tree_build(&tree, view->profile, column, NULL);
     kp_graph_build(&view->graph, view->profile, &tree, scope);
     view->context = (struct amount_context){.whole = view->graph.total.weight,
@@ -45,6 +46,7 @@ static int compare_functions(const void *left, const void *right, void *context)
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     bool by_name = view->report->order.count && view->report->order.at[0] == SORT_SYMBOL;
     int order = by_name ? 0 : KP_COMPARE(view->weights[b].weight, view->weights[a].weight);
+
     order = order || by_name
                 ? order
                 : KP_COMPARE(view->graph.inclusive[b].weight, view->graph.inclusive[a].weight);
@@ -73,6 +75,7 @@ static int compare_by_weight(const void *left, const void *right, void *profile)
 {
     const struct kp_edge *a = left, *b = right;
     int order = KP_COMPARE(b->amount.weight, a->amount.weight);
+
     order = order ? order : kp_function_compare(profile, a->callee, b->callee);
     if (order || a->caller == KP_NONE || b->caller == KP_NONE)
         return order ? order : KP_COMPARE(a->caller, b->caller);
@@ -89,6 +92,7 @@ static struct adjacency link_edges(const struct view *view, bool by_callee)
     const struct kp_graph *graph = &view->graph;
     struct adjacency lists = {KP_NEW_ARRAY(uint32_t, view->profile->functions.count),
                               KP_NEW_ARRAY(uint32_t, graph->edges.count + 1)};
+
     for (uint32_t i = (uint32_t)graph->edges.count; i; i--) {
         const struct kp_edge *edge = &graph->edges.at[i - 1];
         if (edge->caller == KP_NONE)
@@ -121,6 +125,7 @@ static void add_graph_row(struct view *view, uint32_t subject, const char *role,
     KP_AUTO_FREE char *shown =
         kp_equal(role, "self") ? kp_format("%s [self]", view->profile->functions.at[function].label)
                                : NULL;
+
     context.whole = view->report->global_percent ? context.whole : whole;
     sheet_text(sheet, view->profile->functions.at[subject].label);
     sheet_text(sheet, image_of(view, subject));
@@ -144,6 +149,7 @@ static void add_graph_entry(struct view *view, uint32_t function, const struct a
     struct kp_amount self = view->graph.self[function];
     KP_AUTO_VEC KP_VEC(uint32_t) incoming = {0};
     uint64_t called = 0, calling = view->graph.inclusive[function].weight;
+
     for (uint32_t i = callers->first[function]; i; i = callers->next[i]) {
         called += edges[i - 1].amount.weight;
         kp_vec_push(&incoming, i - 1);
@@ -165,6 +171,7 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
 {
     AUTO_VIEW struct view view = {.report = report, .profile = profile};
     bool text = report->format == FORMAT_TEXT;
+
     KP_TRY(view_prepare(&view, KP_GRAPH_WHOLE));
     choose_functions(&view, view.graph.self, true);
     kp_vec_sort_with(&view.graph.edges, compare_by_weight, profile);
@@ -195,6 +202,7 @@ struct kp_error *print_callgraph(const struct report *report, struct kp_profile 
 struct kp_error *print_inclusive(const struct report *report, struct kp_profile *profile)
 {
     AUTO_VIEW struct view view = {.report = report, .profile = profile};
+
     KP_TRY(view_prepare(&view, KP_GRAPH_FROM_SELECTED));
 
     choose_functions(&view, view.graph.inclusive, false);
@@ -215,6 +223,7 @@ struct kp_error *print_inclusive(const struct report *report, struct kp_profile 
 static void add_crossings(struct view *view, bool entering)
 {
     struct kp_profile *profile = view->profile;
+
     KP_EACH(edge, &view->graph.edges) {
         if (kp_function_is_selected(profile, edge->callee) != entering ||
             kp_function_is_selected(profile, edge->caller) == entering ||
@@ -232,6 +241,7 @@ static void add_crossings(struct view *view, bool entering)
 struct kp_error *print_boundary(const struct report *report, struct kp_profile *profile)
 {
     AUTO_VIEW struct view view = {.report = report, .profile = profile};
+
     KP_TRY(view_prepare(&view, KP_GRAPH_FROM_SELECTED));
 
     kp_vec_sort_with(&view.graph.edges, compare_by_weight, profile);

@@ -8,12 +8,14 @@ static uint64_t unknown_samples(const struct kp_profile *profile)
 {
     uint32_t number = kp_profile_find_image(
         profile, &(struct kp_image){KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""});
+
     return number == KP_NONE ? 0 : profile->images.at[number]->samples;
 }
 
 static uint64_t selected_samples(const struct kp_profile *profile)
 {
     uint64_t sum = 0;
+
     KP_EACH(column, &profile->columns)
         sum += column->total.count;
     return sum;
@@ -106,6 +108,7 @@ void note_caveats(const struct kp_profile *profile)
 KP_PRINTF(2, 3) static void print_line(const char *prefix, const char *format, ...)
 {
     va_list arguments;
+
     va_start(arguments, format);
     KP_AUTO_FREE char *line = kp_vformat(format, arguments);
     va_end(arguments);
@@ -119,6 +122,7 @@ void print_header(const struct kp_profile *profile, const char *prefix)
     const struct kp_run *run = kp_profile_last_run(profile);
     KP_AUTO_STRINGS struct kp_strings caveats = {0};
     uint64_t counters[KP_COUNTERS];
+
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         counters[i] = kp_profile_counter(profile, i);
     if (run)
@@ -146,6 +150,7 @@ void print_header(const struct kp_profile *profile, const char *prefix)
 static struct json_object *event_json(const struct kp_column *column)
 {
     struct json_object *event = kp_allocated(json_object_new_object());
+
     json_put_text(event, "name", column->event.name);
     json_put_text(event, "label", column->label);
     json_put_count(event, "unit_mask", column->event.unit_mask);
@@ -168,6 +173,7 @@ struct json_object *header_json(const struct kp_profile *profile)
     const struct kp_run *run = kp_profile_last_run(profile);
     KP_AUTO_STRINGS struct kp_strings caveats = {0};
     uint64_t expired = 0;
+
     json_put_text(header, "host", run ? run->host : "");
     json_put_text(header, "kernel", run ? run->release : "");
     json_put_count(header, "duration_ns", profile->duration);

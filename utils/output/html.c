@@ -14,6 +14,7 @@ extern const char page_markup[], page_style[], page_script[];
 static void put_json(struct json_object *object)
 {
     const char *text = json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN);
+
     for (const char *at = text; at && *at; at++)
         if (*at == '<')
             fputs("\\u003c", stdout);
@@ -95,6 +96,7 @@ static void put_timeline(const struct kp_profile *profile, struct kp_slice span)
     static const char *const kinds[KP_HAPPENED_NOTE + 1] = {
         [KP_HAPPENED_LOAD] = "load", [KP_HAPPENED_UNLOAD] = "unload", [KP_HAPPENED_MARK] = "mark"};
     size_t count = 0;
+
     printf(",\"seconds\":%f,\"bucketSeconds\":%f,\"moments\":[", kp_seconds(span.end - span.start),
            kp_seconds(bucket_length(span)));
     KP_EACH(recorded, &profile->journal) {
@@ -129,6 +131,7 @@ static void put_listings(struct annotator *annotator, uint32_t column)
     struct kp_profile *profile = annotator->profile;
     KP_AUTO_TOTALS struct kp_totals functions = {0};
     size_t listed[2] = {0, 0};
+
     kp_totals_compute(&functions, profile, KP_BY(SYMBOL));
     fputs(",\"listings\":[", stdout);
     KP_EACH(row, &functions.rows) {
@@ -158,6 +161,7 @@ void print_html(struct annotator *annotator)
     KP_AUTO_FREE uint32_t *branches = NULL;
     uint32_t column = kp_profile_single_column(profile);
     struct kp_slice span = {KP_FOREVER, 0};
+
     KP_EACH(period, &profile->slices)
         span = (struct kp_slice){KP_MIN(span.start, period->slice.start),
                                  KP_MAX(span.end, period->slice.end)};

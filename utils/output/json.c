@@ -5,6 +5,7 @@
 struct json_object *json_text(const char *text)
 {
     KP_AUTO_FREE char *printable = kp_printable(text);
+
     return kp_allocated(json_object_new_string(printable));
 }
 
@@ -33,12 +34,14 @@ struct json_object *json_list(struct json_object *object, const char *key)
 struct json_object *json_add_item(struct json_object *object, const char *key)
 {
     struct json_object *item = kp_allocated(json_object_new_object());
+
     return kp_allocated(json_object_array_add(json_list(object, key), item) == 0 ? item : NULL);
 }
 
 const char *json_text_of(struct json_object *object, const char *key)
 {
     const char *text = json_object_get_string(json_object_object_get(object, key));
+
     return text ? text : "";
 }
 
@@ -50,6 +53,7 @@ uint64_t json_count_of(struct json_object *object, const char *key)
 static struct json_object *cell_json(const struct sheet_cell *cell)
 {
     KP_AUTO_FREE char *value = sheet_cell_data(cell);
+
     if (!cell->numeric)
         return json_text(value);
     return *value ? kp_allocated(json_object_new_double_s(strtod(value, NULL), value)) : NULL;
@@ -58,6 +62,7 @@ static struct json_object *cell_json(const struct sheet_cell *cell)
 struct json_object *sheet_json(const struct sheet *sheet)
 {
     struct json_object *rows = kp_allocated(json_object_new_array());
+
     for (size_t row = 0; row < sheet_rows(sheet); row++) {
         struct json_object *object = kp_allocated(json_object_new_object());
         for (size_t i = 0; i < sheet->columns.count; i++)
@@ -73,6 +78,7 @@ void json_print(struct json_object *object)
 {
     const char *text = json_object_to_json_string_ext(
         object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+
     kp_allocated(text ? object : NULL);
     puts(text ? text : "");
     json_object_put(object);

@@ -13,6 +13,7 @@ static int compare_addresses(const void *left, const void *right, void *profile)
 {
     const struct kp_total *a = left, *b = right;
     int order = KP_COMPARE(a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
+
     return order ? order
                  : KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
 }
@@ -36,6 +37,7 @@ size_t annotator_addresses(const struct annotator *annotator, uint32_t function,
     size_t start =
         function ? kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function - 1)
                  : 0;
+
     *first = annotator->addresses.rows.at + start;
     return kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function) - start;
 }
@@ -86,6 +88,7 @@ static int compare_hits(const void *left, const void *right)
 {
     const struct hit *a = left, *b = right;
     int order = compare_positions(&a->line.own, &b->line.own);
+
     order = order ? order : compare_positions(&a->line.outer, &b->line.outer);
     return order ? order : compare_positions(&a->line.inner, &b->line.inner);
 }
@@ -94,6 +97,7 @@ static void add_hits(struct annotator *annotator, uint32_t function, const char 
                      hit_list *hits)
 {
     const struct kp_total *address;
+
     for (size_t count = annotator_addresses(annotator, function, &address); count;
          count--, address++) {
         uint32_t line = kp_profile_line(annotator->profile, address->key[KP_BY_ADDRESS]);
@@ -107,6 +111,7 @@ const char *annotator_text_at(struct annotator *annotator, const struct kp_image
 {
     const char *text =
         kp_source_line(kp_sources_get(&annotator->sources, image, position->file), position->line);
+
     return text ? text + strspn(text, " ") : "";
 }
 
@@ -149,6 +154,7 @@ static uint64_t built_by(const struct kp_profile_image *image)
 {
     uint64_t seen = image->last_load ? image->last_load : image->last_seen,
              written = kp_file_time(image->image.path);
+
     return image->image.kind == KP_IMAGE_USER && written ? KP_MIN(seen, written) : seen;
 }
 
@@ -157,6 +163,7 @@ void annotator_check_source(struct annotator *annotator, uint32_t number)
     const struct kp_function *function = &annotator->profile->functions.at[number];
     struct kp_binary *binary = kp_profile_binary(annotator->profile, function->image);
     struct kp_position definition;
+
     if (function->size &&
         kp_binary_definition(binary, function->section, function->offset, &definition))
         kp_sources_check(&annotator->sources, binary->image, &definition,
@@ -170,6 +177,7 @@ void list_source(struct annotator *annotator, uint32_t function, struct listing 
     KP_AUTO_VEC hit_list hits = {0};
     const struct kp_source *previous = NULL;
     uint64_t context = KP_MIN(annotator->context, UINT32_MAX), shown = 0;
+
     annotator_check_source(annotator, function);
     add_hits(annotator, function, NULL, &hits);
     kp_vec_sort(&hits, compare_hits);
@@ -205,6 +213,7 @@ void list_file(struct annotator *annotator, const struct kp_source *source,
     KP_AUTO_VEC hit_list hits = {0};
     KP_AUTO_FREE const struct kp_total **defined =
         KP_NEW_ARRAY(const struct kp_total *, source->lines.count + 1);
+
     KP_EACH(row, &functions->rows) {
         if (&profile->images.at[row->key[KP_BY_IMAGE]]->image != source->image)
             continue;
@@ -256,6 +265,7 @@ static bool *choose_instructions(const struct annotator *annotator,
 {
     bool *shown = KP_NEW_ARRAY(bool, instructions->count);
     size_t context = (size_t)KP_MIN(annotator->context, instructions->count), done = 0;
+
     for (; count; count--, address++) {
         size_t after = kp_vec_count_up_to(instructions, offset,
                                           location_of(annotator->profile, address)->offset);
@@ -276,6 +286,7 @@ struct kp_error *list_assembly(struct annotator *annotator, uint32_t number, boo
     const struct kp_total *address;
     size_t count = annotator_addresses(annotator, number, &address);
     struct kp_line last = {{"", "", 0}, {"", "", 0}};
+
     KP_TRY(kp_binary_disassemble(binary, function.section, function.offset, function.size,
                                  &instructions));
     KP_AUTO_FREE bool *shown = choose_instructions(annotator, &instructions, address, count);
@@ -330,6 +341,7 @@ char *total_comment(const struct kp_profile *profile, uint32_t function,
                     const struct kp_amount *amounts)
 {
     struct kp_buf out = {0};
+
     kp_buf_printf(&out, "/* %s total: ", profile->functions.at[function].label);
     put_amounts(&out, profile, amounts, true);
     kp_buf_puts(&out, "*/");

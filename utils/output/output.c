@@ -8,6 +8,7 @@ struct kp_error *parse_format(const char *name, enum format *format)
 {
     static const char *const names[] = {"text", "json", "csv"};
     int found = name ? kp_find_word(names, KP_COUNT(names), name) : FORMAT_TEXT;
+
     *format = found < 0 ? FORMAT_TEXT : (enum format)found;
     return found < 0 ? kp_error_usage("--format takes text, json or csv, not '%s'", name) : NULL;
 }
@@ -26,6 +27,7 @@ struct kp_error *redirect_output(const char *path)
 size_t put_text(const char *text)
 {
     KP_AUTO_FREE char *printable = kp_printable(text);
+
     fputs(printable, stdout);
     return kp_text_width(printable);
 }
@@ -33,12 +35,14 @@ size_t put_text(const char *text)
 void put_padded(const char *text, size_t width)
 {
     size_t used = put_text(text);
+
     printf("%*s", used < width ? (int)(width - used) : 1, "");
 }
 
 struct kp_short_text percent_text(double percent)
 {
     struct kp_short_text result;
+
     if (percent == 0)
         snprintf(result.text, sizeof result.text, "%7d", 0);
     else if (percent <= 0.001)
@@ -52,6 +56,7 @@ struct kp_short_text cost_text(double weight, uint32_t unit)
 {
     struct kp_short_text result = kp_duration_text(weight);
     char *space = strchr(result.text, ' ');
+
     if (unit == KP_UNIT_TIME && weight < 99.95)
         snprintf(result.text, sizeof result.text, "%.3gns", weight);
     else if (unit == KP_UNIT_TIME && space)
@@ -87,6 +92,7 @@ char *describe_inlining(const struct kp_line *line, bool long_names)
 static bool wants_colour(void)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
     return !(no_colour && *no_colour) && terminal && !kp_equal(terminal, "dumb") &&
            isatty(STDOUT_FILENO);
 }

@@ -28,7 +28,8 @@ struct kp_short_text cost_text(double weight, uint32_t unit);
 /* "dpNic.c:12", or opreport's words for no position. The caller frees it. */
 char *position_text(const struct kp_position *position, bool long_names);
 
-/* What was inlined at a line, and where that line itself was; "" if neither. The caller frees it.
+/*
+ * What was inlined at a line, and where that line itself was; "" if neither. The caller frees it.
  */
 char *describe_inlining(const struct kp_line *line, bool long_names);
 

@@ -39,6 +39,7 @@ static void put_string(struct encoder *encoder, struct kp_buf *out, unsigned fie
                        const char *text)
 {
     KP_AUTO_FREE char *printable = kp_printable(text);
+
     put_number(out, field, kp_names_add(&encoder->strings, printable));
 }
 
@@ -56,6 +57,7 @@ char *pprof_type_name(const struct kp_column *column)
                                                            kp_equal(event->name, "cpu-clock"))
                                ? "cpu"
                                : column->label);
+
     for (char *at = name;
          *(at += strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"));)
         *at = '_';
@@ -70,6 +72,7 @@ static bool writes_column(const struct encoder *encoder, size_t column)
 static void put_types(struct encoder *encoder)
 {
     bool first = true;
+
     KP_EACH(column, &encoder->profile->columns) {
         if (!writes_column(encoder, (size_t)(column - encoder->profile->columns.at)))
             continue;
@@ -91,6 +94,7 @@ static void put_mapping(struct encoder *encoder, uint32_t number)
 {
     const struct kp_image *image = &encoder->profile->images.at[number]->image;
     KP_AUTO_BUF struct kp_buf mapping = {0};
+
     encoder->has_mapping[number] = true;
     put_number(&mapping, 1, number + 1);
     put_number(&mapping, 2, (number + 1ULL) << 40);
@@ -107,6 +111,7 @@ static uint32_t function_id(struct encoder *encoder, uint32_t number, const char
     KP_AUTO_BUF struct kp_buf function = {0};
     size_t known = encoder->functions.list.count;
     uint32_t id = kp_names_add(&encoder->functions, key) + 1;
+
     if (id <= known)
         return id;
     put_number(&function, 1, id);
@@ -125,6 +130,7 @@ static void put_location(struct encoder *encoder, uint32_t number)
     struct kp_position position = line_number == KP_NONE ? (struct kp_position){"", "", 0}
                                                          : profile->lines.at[line_number].own;
     KP_AUTO_BUF struct kp_buf location = {0}, line = {0};
+
     encoder->has_location[number] = true;
     if (!encoder->has_mapping[image])
         put_mapping(encoder, image);
@@ -148,6 +154,7 @@ static void put_label(struct encoder *encoder, const char *key, const char *valu
 static void put_sample(struct encoder *encoder, const struct kp_cell *cell)
 {
     const struct kp_profile *profile = encoder->profile;
+
     for (uint32_t node = cell->node; node != KP_NONE; node = profile->nodes.at[node].parent) {
         uint32_t location = profile->nodes.at[node].item;
         if (!encoder->has_location[location])
@@ -172,6 +179,7 @@ static void put_sample(struct encoder *encoder, const struct kp_cell *cell)
 static void append_gzipped(struct kp_buf *out, struct kp_buf *plain)
 {
     z_stream stream = {.next_in = plain->data, .avail_in = (uInt)plain->size};
+
     kp_allocated(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
                               Z_DEFAULT_STRATEGY) == Z_OK
                      ? out
@@ -188,7 +196,8 @@ size_t encode_pprof(struct kp_profile *profile, const struct pprof_part *part, s
     KP_AUTO_FREE bool *flags = KP_NEW_ARRAY(bool, profile->locations.count + profile->images.count);
     struct encoder encoder = {profile, part, .has_location = flags,
                               .has_mapping = flags + profile->locations.count};
-    /* Two functions of one name change each other's labels, so all are named before any is written.
+    /*
+     * Two functions of one name change each other's labels, so all are named before any is written.
      */
     for (uint32_t i = 0; i < profile->locations.count; i++)
         kp_profile_function(profile, i);

@@ -23,6 +23,7 @@ void sheet_shown_as(struct sheet *sheet, const char *value, const char *text)
 void sheet_count(struct sheet *sheet, uint64_t count)
 {
     char *text = kp_format("%" PRIu64, count);
+
     kp_vec_push(&sheet->cells, (struct sheet_cell){text, kp_strdup(text), true});
 }
 
@@ -79,6 +80,7 @@ void sheet_fit_columns(struct sheet *sheet)
 static void print_line(const struct sheet *sheet, const struct sheet_cell *cells)
 {
     size_t owed = 0;
+
     for (size_t i = 0; i < sheet->columns.count; i++) {
         const struct sheet_column *column = &sheet->columns.at[i];
         const char *text = cells ? cells[i].text : column->title;

@@ -21,6 +21,7 @@ static int compare_branches(const void *left, const void *right, void *context)
     const struct kp_branch *a = &walk->tree->branches.at[*(const uint32_t *)left],
                            *b = &walk->tree->branches.at[*(const uint32_t *)right];
     int order = KP_COMPARE(a->total.weight, b->total.weight);
+
     return order ? order : kp_function_compare(walk->profile, b->function, a->function);
 }
 
@@ -28,6 +29,7 @@ static void link_branches(struct walk *walk)
 {
     const struct kp_tree *tree = walk->tree;
     KP_AUTO_VEC KP_VEC(uint32_t) shown = {0};
+
     for (uint32_t i = 0; i < tree->branches.count; i++)
         if (tree->branches.at[i].total.count &&
             kp_percent(tree->branches.at[i].total.weight, tree->total.weight) >=
@@ -71,6 +73,7 @@ struct kp_error *print_tree(const struct report *report, struct kp_profile *prof
     uint32_t column = kp_profile_single_column(profile);
     struct walk walk = {report, profile, callers ? &inverted : &tree,
                         .context.unit = profile->columns.at[column].event.unit};
+
     KP_TRY(report_divisor(report, profile, column, &walk.context.divisor, NULL));
     kp_tree_build(&tree, profile, column, NULL);
     if (callers)
