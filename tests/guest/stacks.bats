@@ -26,9 +26,9 @@ share_in() {
 @test "softirq work on a CPU whose tick has stopped stays in sight" {
     recorded tickless
     # An emulator skips timer interrupts, so this goes by the time spent throttled and not by the
-    # number of samples. If the daemon leaves the event stopped, that is over four fifths.
+    # number of samples. If the daemon leaves the event stopped, that is about half or more.
     throttled=$(report '.counters.throttled_ns / .duration_ns')
-    holds "$throttled > 0 && $throttled < 0.6"
+    holds "$throttled > 0 && $throttled < 0.4"
     near "$(share dp_tickless_work cpu:1)" "100 * 2 / 7" 12
 }
 
