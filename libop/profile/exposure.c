@@ -5,6 +5,9 @@
 /* A slice with less than this part of the usual cost has only strays, such as a watchdog's. */
 #define LEAST_BUSY 0.05
 
+/* An interface goes, and its counters with it, up to this long before its module has gone. */
+#define LONGEST_EXIT (KP_SECOND / 2)
+
 enum {
     MOST_INTERFACES_NAMED = 20
 };
@@ -103,6 +106,7 @@ static void add_session(struct kp_exposure *exposure, struct kp_profile *profile
     KP_AUTO_VEC reload_list reloads = list_reloads(profile, session);
     const struct kp_run *last_run = NULL;
     size_t first = exposure->count, last_reloads = 0;
+    uint64_t margin = divisor->interface[0] ? LONGEST_EXIT : 0;
 
     KP_EACH(recorded, &profile->journal) {
         const struct kp_happening *happening = &recorded->happening;
@@ -111,7 +115,7 @@ static void add_session(struct kp_exposure *exposure, struct kp_profile *profile
             uint32_t slice = kp_profile_slice(profile, session, time);
             const struct kp_run *run = kp_profile_run_of(profile, slice);
             size_t before = kp_vec_count_up_to(&reloads, time, time.start);
-            bool split = kp_vec_count_up_to(&reloads, time, time.end - 1) > before,
+            bool split = kp_vec_count_up_to(&reloads, time, time.end - 1 + margin) > before,
                  ends =
                      exposure->count == first || split || before != last_reloads || run != last_run;
             uint32_t tenure = exposure->count ? kp_vec_last(exposure)->tenure + ends : 0;
@@ -196,17 +200,32 @@ bool kp_exposure_keep_whole(struct kp_exposure *exposure)
     return size > 0 && keep(exposure, wanted);
 }
 
+static double weight_of(const struct kp_exposure *exposure)
+{
+    double weight = 0;
+
+    KP_EACH(exposed, exposure)
+        weight += (double)exposed->weight;
+    return weight;
+}
+
+double kp_exposure_estimate_traffic(struct kp_exposure *exposure)
+{
+    double weight = weight_of(exposure);
+
+    kp_exposure_keep_whole(exposure);
+    return kp_exposure_size(exposure) * (weight / weight_of(exposure));
+}
+
 /* The cost of a second, averaged over the samples and not over time, so that idling does not lower
  * it. */
 static double usual_rate(const struct kp_exposure *exposure)
 {
-    double sum = 0, weight = 0;
+    double sum = 0;
 
-    KP_EACH(exposed, exposure) {
+    KP_EACH(exposed, exposure)
         sum += (double)exposed->weight * (double)exposed->weight / KP_MAX(exposed->seconds, 1.0);
-        weight += (double)exposed->weight;
-    }
-    return weight > 0 ? sum / weight : 0;
+    return sum / weight_of(exposure);
 }
 
 bool kp_exposure_keep_bursts(struct kp_exposure *exposure)

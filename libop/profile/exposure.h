@@ -44,6 +44,11 @@ double kp_exposure_size(const struct kp_exposure *exposure);
 /* Leaves out split slices. Returns false, and changes nothing, if that would leave no sample. */
 bool kp_exposure_keep_whole(struct kp_exposure *exposure);
 /*
+ * The traffic of all the slices. A split slice may lack some, or have another build's, so those are
+ * left out and taken to have cost the same for each packet as the rest.
+ */
+double kp_exposure_estimate_traffic(struct kp_exposure *exposure);
+/*
  * A driver is mostly idle while its author edits, so this keeps only its bursts of work, less the
  * first and last slice of each, which it ran in only in part. It fails like the one above.
  */

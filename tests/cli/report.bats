@@ -193,3 +193,9 @@ replay_two_builds() {
     same "$(<file)" precious
     same "$(samples dp_sum --tree dpNic image-exclude:dpCore) $(samples dp_sum --tree dpNic)" "0 120"
 }
+
+@test "the packets that went with an unloaded driver's interface do not raise its cost" {
+    printf '%s\n' 'kernel work' 'load dpNic 1 0 dp_poll' 'traffic eth0 1000' 'sample 100 dp_poll' 'wait 1000' \
+        'traffic eth0 0' 'sample 100 dp_poll' 'wait 1100' 'unload 0' 'wait 1000' | replay "$DIR"
+    same "$(report '.rows[0].cost_per_packet' --per=packet:eth0 dpNic)" 100000
+}

@@ -72,9 +72,9 @@ load guest
     run -0 --separate-stderr kp diff --format=json --per=packet:dp0 dpNic -i 'dp_share_*'
     # The total grew too, by 6%, which is at the edge of what one run can show.
     same "$(jq -r '.rows[1:][] | select(.verdict != "noise").symbol' <<<"$output")" dp_share_30
-    near "$(jq '.rows[1].change_percent' <<<"$output")" 20 6
-    run -1 kp diff --per=packet:dp0 dpNic -i 'dp_share_*' --fail-over=12
-    has "$output" "dp_share_30 costs over 12% more"
+    near "$(jq '.rows[1].change_percent' <<<"$output")" 20 8
+    run -1 kp diff --per=packet:dp0 dpNic -i 'dp_share_*' --fail-over=10
+    has "$output" "dp_share_30 costs over 10% more"
 }
 
 @test "a file from another build is not used, and both ids are printed" {

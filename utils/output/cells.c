@@ -30,7 +30,8 @@ struct kp_error *report_divisor(const struct report *report, struct kp_profile *
     if (!report->divisor.given || !profile->columns.at[column].total.count)
         return NULL;
     KP_TRY(kp_exposure_compute(&exposure, profile, column, &report->divisor));
-    *divisor = kp_exposure_size(&exposure);
+    *divisor = report->divisor.interface[0] ? kp_exposure_estimate_traffic(&exposure)
+                                            : kp_exposure_size(&exposure);
     if (!by_slice)
         return NULL;
     *by_slice = KP_NEW_ARRAY(double, profile->slices.count);
