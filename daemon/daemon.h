@@ -35,8 +35,9 @@ struct daemon {
 void daemon_catch_up(struct daemon *daemon);
 /* Returns when all samples so far are on disk. */
 KP_RESULT daemon_flush(struct daemon *daemon);
-/* Its two steps. Between them, no sample of the next batch has been taken yet. */
-void daemon_begin_flush(struct daemon *daemon);
+/* Its two steps, between which the next batch has no sample yet. The first fails if a commit that
+ * was under way does, but begins the next all the same. */
+KP_RESULT daemon_begin_flush(struct daemon *daemon);
 KP_RESULT daemon_await_flush(struct daemon *daemon);
 /* The last flush. */
 KP_RESULT daemon_finish(struct daemon *daemon);

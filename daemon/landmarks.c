@@ -29,6 +29,8 @@ static const struct {
     {"__schedule", LANDMARK_TASK},
     {"kthread", LANDMARK_KTHREAD},
     {"kthreadd", LANDMARK_KTHREAD},
+    {"do_idle", LANDMARK_IDLE},
+    {"cpu_startup_entry", LANDMARK_IDLE},
     {"bprm_execve", LANDMARK_EXEC},
     {"load_elf_binary", LANDMARK_EXEC},
 };

@@ -14,6 +14,7 @@ enum {
     LANDMARK_KTHREAD = 8,
     LANDMARK_ENTRY = 16, /* the next frame out was interrupted, so it is no return address */
     LANDMARK_EXEC = 32,  /* the user registers may still be the old program's */
+    LANDMARK_IDLE = 64,
 };
 
 struct landmark {

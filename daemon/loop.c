@@ -84,11 +84,13 @@ static void begin_commit(struct daemon *daemon, bool everything)
     scribe_begin_commit(&daemon->scribe, daemon->recorder, everything);
 }
 
-void daemon_begin_flush(struct daemon *daemon)
+struct kp_error *daemon_begin_flush(struct daemon *daemon)
 {
-    wait_for_scribe(daemon, NULL);
+    struct kp_error *failure = daemon_await_flush(daemon);
+
     daemon_catch_up(daemon);
     begin_commit(daemon, true);
+    return failure;
 }
 
 struct kp_error *daemon_await_flush(struct daemon *daemon)
@@ -96,14 +98,20 @@ struct kp_error *daemon_await_flush(struct daemon *daemon)
     struct kp_error *failure = NULL;
 
     wait_for_scribe(daemon, &failure);
+    bool gone = failure && failure->code == ENOENT;
+
     return kp_error_advise(kp_error_prefix(failure, "%s", daemon->scribe.writer->path),
-                           "the samples since the last flush were dropped; make room on that disk");
+                           "the samples since the last flush were dropped; %s",
+                           gone ? "the directory has been removed, so start the daemon again"
+                                : "check that disk, and make room on it");
 }
 
 struct kp_error *daemon_flush(struct daemon *daemon)
 {
-    daemon_begin_flush(daemon);
-    return daemon_await_flush(daemon);
+    KP_AUTO(kp_error) earlier = daemon_begin_flush(daemon);
+
+    KP_TRY(daemon_await_flush(daemon));
+    return KP_TAKE(earlier);
 }
 
 struct kp_error *daemon_finish(struct daemon *daemon)

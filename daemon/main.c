@@ -68,7 +68,7 @@ static struct kp_error *open_loop(struct daemon *daemon)
     return daemon->uevents < 0 ? NULL : wake_on(daemon->waiter, daemon->uevents);
 }
 
-static struct kp_error *open_store(struct daemon *daemon, const char *path, bool new_session)
+static struct kp_error *open_store(struct daemon *daemon, const char *path)
 {
     struct scribe *scribe = &daemon->scribe;
     const struct kp_run *run = &daemon->recorder->run;
@@ -85,7 +85,20 @@ static struct kp_error *open_store(struct daemon *daemon, const char *path, bool
     kp_strings_add(&scribe->search.releases, run->release);
     KP_EACH(directory, &run->image_paths)
         kp_strings_add(&scribe->search.directories, *directory);
-    return session_open(daemon, new_session);
+    return NULL;
+}
+
+static struct kp_error *open_log(struct daemon *daemon, struct settings *settings)
+{
+    const char *path = settings->options.log_file;
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+
+    settings->log = path ? open(path, flags, 0640)
+                         : kp_dir_open(daemon->scribe.writer->dir, "kprofd.log", flags);
+    return settings->log < 0 ? kp_error_advise(kp_error_os(errno, "cannot open the log %s",
+                                                           path ? path : "kprofd.log"),
+                                               "name another with --log-file")
+                             : NULL;
 }
 
 static void watch_modules(struct daemon *daemon)
@@ -138,22 +151,26 @@ static struct kp_error *check_options(const struct options *options)
     return NULL;
 }
 
-static struct kp_error *start(struct daemon *daemon, const char *session_dir, bool new_session,
-                              struct kp_image *kernel)
+static struct kp_error *start(struct daemon *daemon, const char *session_dir,
+                              struct settings *settings, struct kp_image *kernel)
 {
     const struct options *options = daemon->options;
 
     KP_TRY(check_options(options));
     KP_TRY(open_loop(daemon));
     setup_run(daemon->recorder, options);
+    KP_TRY(setup_namespace(daemon->recorder, daemon->sampler.pid < 0, &daemon->notes));
     KP_TRY(setup_events(&daemon->sampler, options));
     KP_TRY(setup_check_kernel(options, &daemon->notes, kernel));
     /* Side-band records flow from here on, so nothing can slip between them and the scans. */
     KP_TRY(sampler_follow_cpus(&daemon->sampler));
-    KP_TRY(open_store(daemon, session_dir, new_session));
+    KP_TRY(open_store(daemon, session_dir));
+    KP_TRY(open_log(daemon, settings));
     KP_TRY(setup_kernel_symbols(daemon->recorder, options, kernel, daemon->scribe.writer->dir,
                                 &daemon->notes));
     KP_TRY(server_open(daemon, session_dir));
+    /* Late, so that a start that fails sets no session aside. */
+    KP_TRY(session_open(daemon, settings->new_session));
     watch_modules(daemon);
     KP_TRY(wake_on(daemon->waiter, daemon->data_waiter));
     malloc_trim(0);
@@ -193,19 +210,6 @@ static void hold_back(void *held, const char *message)
     kp_strings_add(held, message);
 }
 
-static struct kp_error *open_log(struct daemon *daemon, struct settings *settings)
-{
-    const char *path = settings->options.log_file;
-    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
-
-    settings->log = path ? open(path, flags, 0640)
-                         : kp_dir_open(daemon->scribe.writer->dir, "kprofd.log", flags);
-    return settings->log < 0 ? kp_error_advise(kp_error_os(errno, "cannot open the log %s",
-                                                           path ? path : "kprofd.log"),
-                                               "name another with --log-file")
-                             : NULL;
-}
-
 /* Lets the caller return, and lets go of its terminal and its directory. */
 static void detach(int ready_fd)
 {
@@ -222,8 +226,7 @@ static struct kp_error *serve(struct daemon *daemon, struct kp_cli *cli, struct 
 {
     KP_CLEANUP(kp_image_release) struct kp_image kernel = {0};
     daemon->notes = (struct kp_notes){hold_back, &settings->held};
-    KP_TRY(start(daemon, kp_cli_session_dir(cli), settings->new_session, &kernel));
-    KP_TRY(open_log(daemon, settings));
+    KP_TRY(start(daemon, kp_cli_session_dir(cli), settings, &kernel));
     daemon->notes = (struct kp_notes){log_message, settings};
     if (settings->ready_fd) {
         KP_EACH(note, &settings->held)

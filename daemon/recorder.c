@@ -27,6 +27,7 @@ struct recorder *recorder_create(const struct filter *filter)
     recorder->loading_since = KP_FOREVER;
     recorder->batch = kp_batch_create();
     recorder->timeline = (struct timeline){.batch = &recorder->batch, .clock_offset = clock_offset};
+    recorder->tasks.follows_groups = filter->group;
     recorder->binaries.keeper = &recorder->keeper;
     recorder->unknown_kernel = kp_region_make(&unknown, "(kernel code in no known module)");
     recorder->unknown_user = kp_region_make(&unknown, "(user code in no known mapping)");
@@ -59,10 +60,8 @@ static bool passes_task_filter(const struct recorder *recorder, struct thread *t
     const struct filter *filter = recorder->filter;
     struct process *process = thread->process;
 
-    if (filter->group && !process->group)
-        process->group = process->tgid ? getpgid((pid_t)process->tgid) : -1;
     return (!filter->pid || filter->pid == process->tgid || filter->pid == thread->task.tid) &&
-           (!filter->group || (int64_t)filter->group == process->group) &&
+           (!filter->group || (int64_t)filter->group == process_group(process)) &&
            (!filter->ignore_self || process->tgid != recorder->self);
 }
 
@@ -143,13 +142,15 @@ static bool is_all_in_kernel_text(const struct recorder *recorder, const struct 
 static enum kp_context add_sample(struct recorder *recorder, const struct sample_record *record,
                                   struct thread *thread, struct kp_slice slice)
 {
+    static const struct kp_task outsider = {.comm = "(outside)"};
     struct stack stack;
 
     stack_resolve(&stack, recorder, thread->process, record);
     memcpy(thread->task.program, thread->process->program, sizeof thread->task.program);
-    struct kp_sample sample = {stack.frames,  stack.depth, &thread->task,
-                               record->event, slice,       record->cpu,
-                               stack.context, 1,           record->period};
+    struct kp_sample sample = {
+        stack.frames,  stack.depth, stack.outsider ? &outsider : &thread->task,
+        record->event, slice,       record->cpu,
+        stack.context, 1,           record->period};
 
     if (stack.unplaced && record->time >= recorder->loading_since &&
         recorder->held.count < MOST_HELD) {

@@ -31,6 +31,7 @@ struct recorder {
     const struct filter *filter;
     size_t depth_limit; /* a chain this long may have been cut; 0 if there are no chains */
     struct landmarks landmarks;
+    bool confined; /* to a PID namespace, so that not only the idle task has the number 0 */
 
     struct kernel_map kernel;
     struct tasks tasks;

@@ -11,6 +11,8 @@ static void *work(void *context)
     struct scribe *scribe = context;
 
     if (scribe->batch) {
+        if (!kp_writer_check_session(scribe->writer))
+            kp_retention_release(&scribe->retention);
         /* Names first: samples that reach the disk must find them there after a crash. */
         scribe->retention.images_changed |= scribe->due.count > 0;
         scribe->outcome.lesser_failure =

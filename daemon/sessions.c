@@ -69,7 +69,7 @@ void session_follow_clock(struct daemon *daemon)
 
     if (recorder->timeline.lead < LARGEST_LEAD || daemon->disk_failing)
         return;
-    daemon_begin_flush(daemon);
+    kp_error_destroy(daemon_begin_flush(daemon));
     uint64_t step = timeline_set_back(&recorder->timeline), now = recorder->run.end - step;
 
     kp_note(&daemon->notes, "warning: the clock was set back by %s, so a new session begins",

@@ -10,6 +10,7 @@
 #include "store/kept.h"
 
 #define KALLSYMS "/proc/kallsyms"
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 enum {
     USUAL_SAMPLE_SIZE = 160
 };
@@ -41,6 +42,26 @@ void setup_run(struct recorder *recorder, const struct options *options)
         kp_vec_push(&run->filters, kp_format("--image=%s", *image));
     if (options->kernel_only)
         kp_strings_add(&run->filters, "--kernel-only");
+}
+
+struct kp_error *setup_namespace(struct recorder *recorder, bool whole_machine,
+                                 const struct kp_notes *notes)
+{
+    const char *remark = "kprofd ran in a PID namespace, so programs outside it are unknown, under "
+                         "the task (outside)";
+    char self[32] = "";
+    struct stat status;
+
+    if (readlink("/proc/self", self, sizeof self - 1) <= 0 || strtol(self, NULL, 10) != getpid())
+        return kp_error_new("/proc is not that of this PID namespace, so processes would get each "
+                            "other's names; mount it afresh, as 'unshare --mount-proc' does");
+    recorder->confined = whole_machine && stat("/proc/self/ns/pid", &status) == 0 &&
+                         status.st_ino != FIRST_PID_NAMESPACE;
+    if (recorder->confined) {
+        kp_note(notes, "%s", remark);
+        recorder_remark(recorder, remark);
+    }
+    return NULL;
 }
 
 static void fall_back_if_need_be(const struct sampler *sampler, struct kp_event *event)

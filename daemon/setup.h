@@ -7,6 +7,9 @@
 
 /* Describes the machine and the options in the recorder's run. */
 void setup_run(struct recorder *recorder, const struct options *options);
+/* Finds out whether some tasks have no number here, as in a container. */
+KP_RESULT setup_namespace(struct recorder *recorder, bool whole_machine,
+                          const struct kp_notes *notes);
 /*
  * Chooses the sampler's events, with the timer where there is no cycle counter, and its ring size.
  */

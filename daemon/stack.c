@@ -81,7 +81,8 @@ static enum kp_context classify(const struct stack *stack, const struct sample_r
         return KP_CONTEXT_KTHREAD;
     if (stack->cut_in_kernel || (stack->unplaced && stack->depth == 1))
         return KP_CONTEXT_UNKNOWN;
-    return record->tid == 0 && !record->in_user ? KP_CONTEXT_IDLE : KP_CONTEXT_PROCESS;
+    return record->tid == 0 && !record->in_user && !stack->outsider ? KP_CONTEXT_IDLE
+                                                                    : KP_CONTEXT_PROCESS;
 }
 
 void stack_resolve(struct stack *stack, struct recorder *recorder, const struct process *process,
@@ -92,6 +93,7 @@ void stack_resolve(struct stack *stack, struct recorder *recorder, const struct 
         stack->frames[stack->depth++] = (struct kp_frame){&recorder->guest, 0};
     else
         resolve(recorder, stack, process, record);
+    stack->outsider = recorder->confined && !record->tid && !(stack->all & LANDMARK_IDLE);
     stack->context = classify(stack, record);
     if (stack->cut)
         stack->frames[stack->depth++] = (struct kp_frame){&recorder->cut, 0};

@@ -11,6 +11,7 @@ struct stack {
     unsigned innermost, all;       /* landmarks */
     enum kp_context context;
     bool unplaced, cut, cut_in_kernel;
+    bool outsider; /* of a task that has no number in the daemon's PID namespace */
 };
 
 /* An unplaced kernel frame keeps its address, for a later try. */

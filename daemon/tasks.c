@@ -51,12 +51,21 @@ static struct process *process_create(uint32_t tgid, const struct process *paren
     struct process *process = KP_NEW(struct process);
 
     process->tgid = tgid;
+    process->group = parent ? parent->group : -1;
     process->layout = parent ? parent->layout : layout_create(NULL);
     if (parent) {
         process->layout->references++;
         memcpy(process->program, parent->program, sizeof process->program);
     }
     return process;
+}
+
+int64_t process_group(struct process *process)
+{
+    pid_t group = process->group_asked || !process->tgid ? -1 : getpgid((pid_t)process->tgid);
+
+    process->group_asked = true;
+    return process->group = group < 0 ? process->group : group;
 }
 
 static void set_process(struct tasks *tasks, struct thread *thread, struct process *process)
@@ -119,30 +128,50 @@ static void read_name(struct thread *thread)
     KP_AUTO_FREE char *comm =
         kp_file_text("/proc/%u/task/%u/comm", thread->task.tgid, thread->task.tid);
 
-    if (comm && kp_starts_with(comm, "kworker/")) /* /proc adds the work that it last did */
+    /* /proc adds the work that it last did, but "kworker/R-" and a queue is a rescuer's own name.
+     */
+    if (comm && kp_starts_with(comm, "kworker/") && !kp_starts_with(comm, "kworker/R-"))
         comm[strcspn(comm, "-+")] = '\0';
     kp_copy_string(thread->task.comm, sizeof thread->task.comm, comm ? comm : "");
 }
 
+static void apply_fork(struct tasks *tasks, const struct task_record *record)
+{
+    struct thread parent = *tasks_get(tasks, record->parent_tgid, record->parent_tid);
+
+    if (tasks->follows_groups)
+        process_group(parent.process);
+    struct thread *thread =
+        start(tasks, record->tid,
+              record->tgid == record->parent_tgid ? parent.process
+                                                  : process_create(record->tgid, parent.process));
+
+    memcpy(thread->task.comm, parent.task.comm, sizeof parent.task.comm);
+    /* Newer kernels give a kernel thread its name at birth, and send no record of it. */
+    if (kp_equal(parent.task.comm, "kthreadd"))
+        read_name(thread);
+}
+
+static struct thread *apply_exec(struct tasks *tasks, const struct task_record *record)
+{
+    struct process *process = process_create(record->tgid, NULL);
+
+    process->group = tasks_get(tasks, record->tgid, record->tid)->process->group;
+    return start(tasks, record->tid, process);
+}
+
 void tasks_apply_change(struct tasks *tasks, const struct task_record *record)
 {
-    struct thread *thread;
-
+    if (!record->tid) /* outside the daemon's PID namespace, all tasks are 0 */
+        return;
     if (record->change == TASK_FORKED) {
-        struct thread parent = *tasks_get(tasks, record->parent_tgid, record->parent_tid);
-        thread = start(tasks, record->tid,
-                       record->tgid == record->parent_tgid
-                           ? parent.process
-                           : process_create(record->tgid, parent.process));
-        memcpy(thread->task.comm, parent.task.comm, sizeof parent.task.comm);
-        /* Newer kernels give a kernel thread its name at birth, and send no record of it. */
-        if (kp_equal(parent.task.comm, "kthreadd"))
-            read_name(thread);
+        apply_fork(tasks, record);
         return;
     }
-    thread = record->change == TASK_EXECUTED
-                 ? start(tasks, record->tid, process_create(record->tgid, NULL))
-                 : tasks_get(tasks, record->tgid, record->tid);
+    struct thread *thread = record->change == TASK_EXECUTED
+                                ? apply_exec(tasks, record)
+                                : tasks_get(tasks, record->tgid, record->tid);
+
     if (record->change == TASK_EXITED)
         thread->exited_at = record->time;
     else
@@ -171,6 +200,8 @@ static size_t make_room(struct tasks *tasks, struct layout *layout, uint64_t sta
 
 void tasks_apply_mapping(struct tasks *tasks, const struct mapping_record *record)
 {
+    if (!record->tid)
+        return;
     struct process *process = tasks_get(tasks, record->tgid, record->tid)->process;
     struct binary *binary = KP_NEW(struct binary);
     KP_AUTO_FREE char *path =
@@ -220,6 +251,8 @@ static void scan_process(struct tasks *tasks, uint32_t tgid)
     if (readlink(link, program, sizeof program - 1) > 0 && kp_ends_with(program, DELETED))
         program[strlen(program) - strlen(DELETED)] = '\0';
     kp_copy_string(process->program, sizeof process->program, kp_basename(program));
+    if (tasks->follows_groups)
+        process_group(process);
     list_ids(threads, &tids);
     KP_EACH(tid, &tids)
         read_name(tasks_get(tasks, tgid, (uint32_t)strtoul(*tid, NULL, 10)));

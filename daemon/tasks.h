@@ -27,7 +27,8 @@ struct layout {
 struct process {
     unsigned references;
     uint32_t tgid;
-    int64_t group; /* the process group; 0 until it is needed */
+    int64_t group; /* see process_group() */
+    bool group_asked;
     char program[64];
     struct layout *layout;
 };
@@ -39,6 +40,7 @@ struct thread {
 };
 
 struct tasks {
+    bool follows_groups; /* set by the owner, if it will call process_group() */
     KP_VEC(struct thread) threads;
     KP_VEC(uint32_t) free_slots;
     struct kp_index index;
@@ -50,6 +52,8 @@ struct thread *tasks_get(struct tasks *tasks, uint32_t tgid, uint32_t tid);
 void tasks_apply_change(struct tasks *tasks, const struct task_record *record);
 void tasks_apply_mapping(struct tasks *tasks, const struct mapping_record *record);
 const struct mapping *process_mapping_at(const struct process *process, uint64_t address);
+/* Its process group; if it has gone already, the one that it was born into; or -1. */
+int64_t process_group(struct process *process);
 /* Reads one process from /proc, or all of them if `tgid` is 0. */
 void tasks_scan(struct tasks *tasks, uint32_t tgid);
 /* Forgets the threads that exited before `time`, and frees retired binaries. */

@@ -1,5 +1,7 @@
 #include "traffic.h"
 
+#include <net/if.h>
+
 #include "base/file.h"
 
 static bool parse_interface(char *line, struct interface *interface)
@@ -30,6 +32,20 @@ static const struct interface *find(const struct traffic *traffic, const char *n
     return NULL;
 }
 
+static const struct interface *find_last_state(const struct traffic *traffic,
+                                               struct interface *interface, size_t guess)
+{
+    const struct interface *known = find(traffic, interface->name, guess);
+
+    interface->index = known && known->totals[0] <= interface->totals[0]
+                           ? known->index
+                           : if_nametoindex(interface->name);
+    for (size_t i = 0; !known && interface->index && i < traffic->interfaces.count; i++)
+        if (traffic->interfaces.at[i].index == interface->index)
+            known = &traffic->interfaces.at[i];
+    return known;
+}
+
 static void record(const struct interface *now, const struct interface *before,
                    struct kp_buf *journal, struct kp_slice slice)
 {
@@ -57,8 +73,10 @@ void traffic_read(void *context, struct kp_buf *journal, struct kp_slice slice)
     for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));) {
         if (!parse_interface(line, &interface))
             continue;
+        const struct interface *before = find_last_state(traffic, &interface, current.count);
+
         if (journal)
-            record(&interface, find(traffic, interface.name, current.count), journal, slice);
+            record(&interface, before, journal, slice);
         kp_vec_push(&current, interface);
     }
     free(traffic->interfaces.at);

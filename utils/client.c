@@ -66,6 +66,7 @@ struct kp_error *launch_daemon(struct kp_cli *cli, const struct kp_strings *argu
     KP_EACH(argument, arguments)
         kp_strings_add(&words, *argument);
     kp_vec_push(&words, NULL);
+    signal(SIGCHLD, SIG_DFL);
     if (access(words.at[0], X_OK) != 0 || pipe2(ends, O_CLOEXEC) != 0 || (*pid = fork()) < 0)
         return kp_error_advise(kp_error_os(errno, "cannot run %s", words.at[0]),
                                "install kprof again");

@@ -27,11 +27,15 @@ static void become_command(const struct kp_strings *words, int gate, const sigse
 struct kp_error *job_prepare(struct job *job, const struct kp_strings *words)
 {
     sigset_t signals, before;
+    struct sigaction hangup;
     int ends[2];
 
     sigemptyset(&signals);
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGCHLD, 0}; *number; number++)
         sigaddset(&signals, *number);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* under nohup */
+        sigdelset(&signals, SIGHUP);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child can be waited for */
     sigprocmask(SIG_BLOCK, &signals, &before);
     *job = (struct job){.gate = -1, .signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
     if (job->signals < 0 ||
@@ -80,13 +84,14 @@ bool job_wait(struct job *job, uint64_t longest)
         job->pid = 0;
         job->deadline = 0;
     }
-    return job->pid <= 0 && kp_monotonic() >= job->deadline;
+    return job->timed_out || (job->pid <= 0 && kp_monotonic() >= job->deadline);
 }
 
 void job_release(struct job *job)
 {
     kp_close(&job->gate); /* a command that was never started leaves now */
+    job->deadline = KP_FOREVER;
+    while (job->pid > 0)
+        job_wait(job, KP_SECOND);
     kp_close(&job->signals);
-    if (job->pid > 0)
-        waitpid(job->pid, NULL, 0);
 }

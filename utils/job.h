@@ -22,6 +22,7 @@ KP_RESULT job_prepare(struct job *job, const struct kp_strings *words);
 void job_start(struct job *job, uint64_t duration);
 /* Waits for up to `longest`, and returns whether the job is over. */
 bool job_wait(struct job *job, uint64_t longest);
+/* Waits for the command, which may be slow to end. */
 void job_release(struct job *job);
 
 #endif

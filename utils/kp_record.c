@@ -68,12 +68,12 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
         kp_note(&cli->notes, "no samples: %s", reason);
         return NULL;
     }
+    const struct kp_run *last = kp_profile_last_run(profile); /* only stacks show what is idle */
+
     kp_totals_compute(&totals, profile, KP_BY(SYMBOL));
-    kp_note(&cli->notes,
-            "%ju samples in %.1f s are in %s. Leaving out idle time, these lead; kp_report -l "
-            "shows more",
+    kp_note(&cli->notes, "%ju samples in %.1f s are in %s. %s lead; kp_report -l shows more",
             (uintmax_t)kp_profile_counter(profile, KP_STORED), kp_seconds(profile->duration),
-            cli->session_dir);
+            cli->session_dir, last && last->stack_depth ? "Leaving out idle time, these" : "These");
     for (size_t i = 0; i < KP_MIN(totals.rows.count, (size_t)SUMMARY_ROWS); i++) {
         const struct kp_total *row = &totals.rows.at[i];
         KP_AUTO_FREE char *image = kp_printable(profile->images.at[row->key[KP_BY_IMAGE]]->label),
@@ -91,6 +91,18 @@ static bool has_ended(uint64_t pid)
     return !status || strstr(status, "\nState:\tZ");
 }
 
+/* Once it has gone, the daemon of that directory is someone else's. */
+static struct kp_error *stop_daemon(const struct kp_cli *cli, pid_t daemon)
+{
+    if (waitpid(daemon, NULL, WNOHANG) != 0) {
+        kp_note(&cli->notes, "warning: the daemon was stopped early, so the recording ends there");
+        return NULL;
+    }
+    KP_TRY(ask_daemon(cli->session_dir, "stop", NULL, NULL));
+    waitpid(daemon, NULL, 0);
+    return NULL;
+}
+
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     const struct settings *settings = context;
@@ -103,7 +115,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     if (!cli->session_dir)
         cli->session_dir = kp_strdup(geteuid() ? USER_SESSION_DIR : KP_DEFAULT_SESSION_DIR);
     KP_AUTO_FREE char *absolute = kp_absolute_path(cli->session_dir);
-    setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof in the command */
+    setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof and kp_control in the command */
     KP_TRY(job_prepare(&job, &cli->words));
     list_daemon_arguments(cli, settings, &job, &arguments);
     KP_TRY(launch_daemon(cli, &arguments, &daemon));
@@ -113,11 +125,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     while (!job_wait(&job, 100 * KP_MILLISECOND) &&
            !(settings->pid && !job.pid && has_ended(settings->pid)))
         ;
-    KP_TRY(ask_daemon(cli->session_dir, "stop", NULL, NULL));
-    waitpid(daemon, NULL, 0);
+    KP_TRY(stop_daemon(cli, daemon));
     cli->status = job.status;
     if (job.timed_out)
-        kp_note(&cli->notes, "the command outlasted --duration, and was ended");
+        kp_note(&cli->notes, "the command outlasted --duration, and was sent SIGTERM");
     return settings->quiet ? NULL : print_summary(cli);
 }
 

@@ -216,7 +216,11 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
         kp_allocated(poptGetContext(NULL, argc, (const char **)(void *)argv, table,
                                     cli->takes_command ? POPT_CONTEXT_POSIXMEHARDER : 0));
     struct kp_error *error = read_arguments(cli, context, &list);
+    const char *usual_dir = getenv("KPROF_SESSION_DIR");
+
     poptFreeContext(context);
+    if (!cli->session_dir && usual_dir && *usual_dir)
+        cli->session_dir = kp_strdup(usual_dir);
     cli->finished = !error && (kp_cli_gave(cli, "help") || kp_cli_gave(cli, "version"));
     if (cli->finished && kp_cli_gave(cli, "help"))
         print_help(cli, &list);

@@ -47,7 +47,7 @@ struct kp_cli {
     bool takes_command; /* options end at the first such argument */
 
     /* Set by kp_cli_parse(). */
-    char *session_dir; /* NULL unless given */
+    char *session_dir; /* NULL unless given, or set in the environment */
     struct kp_strings words;
     struct kp_strings given; /* every option, as "--name" or "--name=value" */
     struct kp_notes notes;

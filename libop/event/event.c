@@ -138,6 +138,11 @@ struct kp_error *kp_event_parse(const char *text, struct kp_event *event)
     return settle_period(&event->info);
 }
 
+bool kp_event_same(const struct kp_event_info *a, const struct kp_event_info *b)
+{
+    return kp_equal(a->name, b->name) && a->unit == b->unit && a->unit_mask == b->unit_mask;
+}
+
 bool kp_event_is_hardware(const struct kp_event *event)
 {
     return event->type != PERF_TYPE_SOFTWARE;

@@ -57,6 +57,8 @@ struct kp_pmus {
  * NAME[:COUNT|RATEhz[:UNITMASK[:KERNEL[:USER]]]], with perf's :u, :k and :p anywhere behind NAME.
  */
 KP_RESULT kp_event_parse(const char *spec, struct kp_event *event);
+/* Whether two count the same thing, at whatever rates. */
+bool kp_event_same(const struct kp_event_info *a, const struct kp_event_info *b);
 bool kp_event_is_hardware(const struct kp_event *event);
 /* Turns a cycles event into the timer at the same rate, given the clock, and 10 kHz at most. */
 void kp_event_fall_back(struct kp_event *event, uint64_t mhz);

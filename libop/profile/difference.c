@@ -24,6 +24,7 @@ struct side {
     KP_VEC(struct trial) trials;
     double size, seconds, *weights; /* by row, then trial */
     size_t runs;
+    bool unsteady; /* it has only slices that the selected code ran in part of */
 };
 
 static void side_release(struct side *side)
@@ -70,24 +71,30 @@ static void cut_into_stretches(struct side *side, size_t count)
     }
 }
 
-static struct kp_error *cut_into_trials(struct side *side, const struct kp_divisor *divisor,
-                                        bool whole)
+/* Both sides must go by one rule, or their rates could not be compared. */
+static void keep_steady_work(struct side sides[2], const struct kp_divisor *divisor)
 {
-    KP_TRY(kp_exposure_compute(&side->exposure, side->profile, side->column, divisor));
-    bool steady =
-        whole || !side->profile->narrowed ||
-        (divisor->interface[0] ? kp_exposure_keep_whole : kp_exposure_keep_bursts)(&side->exposure);
+    double stray_rate = KP_MIN(kp_exposure_stray_rate(&sides[0].exposure),
+                               kp_exposure_stray_rate(&sides[1].exposure));
 
+    for (struct side *side = sides; side < sides + 2; side++)
+        if (side->profile->narrowed)
+            side->unsteady =
+                !(divisor->interface[0] ? kp_exposure_keep_whole(&side->exposure)
+                                        : kp_exposure_keep_bursts(&side->exposure, stray_rate));
+}
+
+static void cut_into_trials(struct side *side)
+{
     side->size = kp_exposure_size(&side->exposure);
     KP_EACH(exposed, &side->exposure)
         side->seconds += exposed->size > 0 ? exposed->seconds : 0;
-    size_t stretches = steady ? (size_t)KP_MIN(side->seconds + 0.01, MOST_STRETCHES) : 1;
+    size_t stretches = side->unsteady ? 1 : (size_t)KP_MIN(side->seconds + 0.01, MOST_STRETCHES);
 
     side->trial_of_slice = KP_NEW_ARRAY(uint32_t, side->profile->slices.count);
     cut_into_runs(side);
     if (side->runs < 2 || stretches < 2)
         cut_into_stretches(side, KP_MAX(stretches, 1U));
-    return NULL;
 }
 
 /* "f.isra.0.cold" is "f.cold", and "f.part.3" is "f.part". */
@@ -243,6 +250,8 @@ static void compare(struct kp_difference *difference, struct side sides[2], unsi
         difference->sides[i].runs = side->runs;
         difference->sides[i].trials = side->trials.count;
         difference->sides[i].seconds = side->seconds;
+        difference->sides[i].percent = 100 * kp_exposure_weight(&side->exposure) /
+                                       (double)side->profile->columns.at[side->column].total.weight;
     }
     for (int i = 0; i < 2; i++) {
         struct kp_amount total = difference->total.sides[i].amount;
@@ -282,7 +291,11 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
                             "with the same --event",
                             event->name, kp_unit_name(event->unit));
     for (int i = 0; i < 2; i++)
-        KP_TRY(cut_into_trials(&sides[i], divisor, difference->whole));
+        KP_TRY(kp_exposure_compute(&sides[i].exposure, sides[i].profile, sides[i].column, divisor));
+    if (!difference->whole)
+        keep_steady_work(sides, divisor);
+    for (int i = 0; i < 2; i++)
+        cut_into_trials(&sides[i]);
     compare(difference, sides, by);
     return NULL;
 }

@@ -34,7 +34,7 @@ struct kp_difference {
     struct kp_event_info event;
     struct {
         size_t runs, trials;
-        double seconds;
+        double seconds, percent; /* the time that counts, and its share of the selected cost */
     } sides[2];
     KP_VEC(struct kp_change) rows; /* largest change first */
     struct kp_change total;

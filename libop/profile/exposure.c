@@ -2,9 +2,8 @@
 
 /* A shorter pause is part of the work. */
 #define SECONDS_BETWEEN_BURSTS 10.0
-/* A slice with less than this part of the usual cost has only strays, such as a watchdog's. */
-#define LEAST_BUSY 0.05
-
+/* Strays come at under this part of the usual rate, and make up under this part of the cost. */
+#define STRAY_PART 0.05
 /* An interface goes, and its counters with it, up to this long before its module has gone. */
 #define LONGEST_EXIT (KP_SECOND / 2)
 
@@ -69,8 +68,10 @@ static struct kp_error *nothing_to_divide_by(const struct kp_profile *profile,
         *list ? "these had: " : "no interface in the daemon's network namespace had", list);
 }
 
+/* A load or unload of a module that was picked by name. */
 struct reload {
     uint64_t time;
+    bool load, selected; /* the latter if this build is */
 };
 
 typedef KP_VEC(struct reload) reload_list;
@@ -78,6 +79,16 @@ typedef KP_VEC(struct reload) reload_list;
 static int compare_reloads(const void *left, const void *right)
 {
     return KP_COMPARE(((const struct reload *)left)->time, ((const struct reload *)right)->time);
+}
+
+static struct reload make_reload(const struct kp_profile *profile,
+                                 const struct kp_happening *happening)
+{
+    uint32_t image =
+        kp_profile_find_image(profile, &(struct kp_image){KP_IMAGE_MODULE, happening->id, "", ""});
+
+    return (struct reload){happening->time, happening->type == KP_HAPPENED_LOAD,
+                           image != KP_NONE && profile->images.at[image]->selected};
 }
 
 static reload_list list_reloads(const struct kp_profile *profile, uint32_t session)
@@ -93,41 +104,77 @@ static reload_list list_reloads(const struct kp_profile *profile, uint32_t sessi
         if (recorded->session == session &&
             (happening->type == KP_HAPPENED_LOAD || happening->type == KP_HAPPENED_UNLOAD) &&
             kp_names_find(&picked, happening->text) != KP_NONE)
-            kp_vec_push(&reloads, (struct reload){happening->time});
+            kp_vec_push(&reloads, make_reload(profile, happening));
     }
     kp_vec_sort(&reloads, compare_reloads);
     return reloads;
 }
 
+/* The walk through one session's slices. */
+struct walk {
+    struct kp_profile *profile;
+    const struct kp_event_info *event;
+    uint32_t session;
+    reload_list reloads;
+    const struct kp_run *run; /* of the last slice */
+    size_t passed;            /* the reloads before it */
+};
+
+static bool samples_event(const struct kp_run *run, const struct kp_event_info *wanted)
+{
+    KP_EACH(event, &run->events)
+        if (kp_event_same(event, wanted))
+            return true;
+    return false;
+}
+
+/* Whether the reloads on either side of the last slice show that a selected build was there. */
+static bool shows_selected_build(const struct walk *walk)
+{
+    const struct reload *last = walk->passed ? &walk->reloads.at[walk->passed - 1] : NULL,
+                        *next = walk->passed < walk->reloads.count ? &walk->reloads.at[walk->passed]
+                                                                   : NULL;
+
+    return walk->run && samples_event(walk->run, walk->event) &&
+           ((last && last->selected && last->load && last->time >= walk->run->start) ||
+            (next && next->selected && !next->load && next->time <= walk->run->end));
+}
+
+static void add_slice(struct kp_exposure *exposure, struct walk *walk, struct kp_slice time)
+{
+    struct kp_exposed exposed = {kp_profile_slice(walk->profile, walk->session, time),
+                                 .seconds = kp_seconds(time.end - time.start)};
+    const struct kp_run *run = kp_profile_run_of(walk->profile, exposed.slice);
+    size_t passed = kp_vec_count_up_to(&walk->reloads, time, time.start);
+
+    exposed.split = kp_vec_count_up_to(&walk->reloads, time, time.end - 1) > passed;
+    exposed.near_reload =
+        kp_vec_count_up_to(&walk->reloads, time, time.end + LONGEST_EXIT) > passed;
+    if (exposure->count)
+        exposed.tenure = kp_vec_last(exposure)->tenure +
+                         (exposed.split || passed != walk->passed || run != walk->run);
+    walk->run = run;
+    walk->passed = passed;
+    exposed.loaded = shows_selected_build(walk);
+    kp_vec_push(exposure, exposed);
+}
+
 /* An interface's traffic follows its slice in the journal. */
-static void add_session(struct kp_exposure *exposure, struct kp_profile *profile, uint32_t session,
+static void add_session(struct kp_exposure *exposure, struct walk walk,
                         const struct kp_divisor *divisor)
 {
-    KP_AUTO_VEC reload_list reloads = list_reloads(profile, session);
-    const struct kp_run *last_run = NULL;
-    size_t first = exposure->count, last_reloads = 0;
-    uint64_t margin = divisor->interface[0] ? LONGEST_EXIT : 0;
+    size_t first = exposure->count;
 
-    KP_EACH(recorded, &profile->journal) {
+    walk.reloads = list_reloads(walk.profile, walk.session);
+    KP_EACH(recorded, &walk.profile->journal) {
         const struct kp_happening *happening = &recorded->happening;
-        if (recorded->session == session && happening->type == KP_HAPPENED_SLICE) {
-            struct kp_slice time = {happening->time, happening->time + happening->duration};
-            uint32_t slice = kp_profile_slice(profile, session, time);
-            const struct kp_run *run = kp_profile_run_of(profile, slice);
-            size_t before = kp_vec_count_up_to(&reloads, time, time.start);
-            bool split = kp_vec_count_up_to(&reloads, time, time.end - 1 + margin) > before,
-                 ends =
-                     exposure->count == first || split || before != last_reloads || run != last_run;
-            uint32_t tenure = exposure->count ? kp_vec_last(exposure)->tenure + ends : 0;
-
-            kp_vec_push(exposure,
-                        (struct kp_exposed){slice, tenure, split, kp_seconds(happening->duration)});
-            last_run = run;
-            last_reloads = before;
-        }
-        if (recorded->session == session && exposure->count > first)
+        if (recorded->session == walk.session && happening->type == KP_HAPPENED_SLICE)
+            add_slice(exposure, &walk,
+                      (struct kp_slice){happening->time, happening->time + happening->duration});
+        if (recorded->session == walk.session && exposure->count > first)
             kp_vec_last(exposure)->size += quantity(divisor, happening);
     }
+    free(walk.reloads.at);
 }
 
 static void add_weights(struct kp_exposure *exposure, const struct kp_profile *profile,
@@ -156,15 +203,15 @@ static bool keep(struct kp_exposure *exposure, const bool *wanted)
     return any;
 }
 
-static bool keep_sampled_tenures(struct kp_exposure *exposure)
+static bool keep_selected_tenures(struct kp_exposure *exposure)
 {
-    KP_AUTO_FREE bool *sampled = KP_NEW_ARRAY(bool, exposure->count);
+    KP_AUTO_FREE bool *selected = KP_NEW_ARRAY(bool, exposure->count);
     KP_AUTO_FREE bool *wanted = KP_NEW_ARRAY(bool, exposure->count);
 
     KP_EACH(exposed, exposure)
-        sampled[exposed->tenure] |= exposed->weight > 0;
+        selected[exposed->tenure] |= exposed->weight || exposed->loaded;
     for (size_t i = 0; i < exposure->count; i++)
-        wanted[i] = sampled[exposure->at[i].tenure];
+        wanted[i] = selected[exposure->at[i].tenure];
     return keep(exposure, wanted);
 }
 
@@ -172,9 +219,10 @@ struct kp_error *kp_exposure_compute(struct kp_exposure *exposure, struct kp_pro
                                      uint32_t column, const struct kp_divisor *divisor)
 {
     for (uint32_t session = 0; session < profile->sessions.count; session++)
-        add_session(exposure, profile, session, divisor);
+        add_session(exposure, (struct walk){profile, &profile->columns.at[column].event, session},
+                    divisor);
     add_weights(exposure, profile, column);
-    if (!keep_sampled_tenures(exposure) || kp_exposure_size(exposure) <= 0)
+    if (!keep_selected_tenures(exposure) || kp_exposure_size(exposure) <= 0)
         return nothing_to_divide_by(profile, divisor);
     return NULL;
 }
@@ -194,13 +242,14 @@ bool kp_exposure_keep_whole(struct kp_exposure *exposure)
     double size = 0;
 
     for (size_t i = 0; i < exposure->count; i++) {
-        wanted[i] = !exposure->at[i].split;
-        size += wanted[i] ? exposure->at[i].size : 0;
+        const struct kp_exposed *exposed = &exposure->at[i];
+        wanted[i] = !exposed->split && (exposed->size > 0 || !exposed->near_reload);
+        size += wanted[i] ? exposed->size : 0;
     }
     return size > 0 && keep(exposure, wanted);
 }
 
-static double weight_of(const struct kp_exposure *exposure)
+double kp_exposure_weight(const struct kp_exposure *exposure)
 {
     double weight = 0;
 
@@ -211,10 +260,10 @@ static double weight_of(const struct kp_exposure *exposure)
 
 double kp_exposure_estimate_traffic(struct kp_exposure *exposure)
 {
-    double weight = weight_of(exposure);
+    double weight = kp_exposure_weight(exposure);
 
     kp_exposure_keep_whole(exposure);
-    return kp_exposure_size(exposure) * (weight / weight_of(exposure));
+    return kp_exposure_size(exposure) * (weight / kp_exposure_weight(exposure));
 }
 
 /* The cost of a second, averaged over the samples and not over time, so that idling does not lower
@@ -225,18 +274,27 @@ static double usual_rate(const struct kp_exposure *exposure)
 
     KP_EACH(exposed, exposure)
         sum += (double)exposed->weight * (double)exposed->weight / KP_MAX(exposed->seconds, 1.0);
-    return sum / weight_of(exposure);
+    return sum / kp_exposure_weight(exposure);
 }
 
-bool kp_exposure_keep_bursts(struct kp_exposure *exposure)
+double kp_exposure_stray_rate(const struct kp_exposure *exposure)
+{
+    double rate = usual_rate(exposure) * STRAY_PART, strays = 0;
+
+    KP_EACH(exposed, exposure)
+        strays += (double)exposed->weight <= rate * exposed->seconds ? (double)exposed->weight : 0;
+    return strays <= kp_exposure_weight(exposure) * STRAY_PART ? rate : 0;
+}
+
+bool kp_exposure_keep_bursts(struct kp_exposure *exposure, double stray_rate)
 {
     KP_AUTO_FREE bool *wanted = KP_NEW_ARRAY(bool, exposure->count);
-    double least = usual_rate(exposure) * LEAST_BUSY, pause = 0;
+    double pause = 0;
     const struct kp_exposed *last_busy = NULL;
     bool last_was_first = false;
 
     KP_EACH(exposed, exposure) {
-        if ((double)exposed->weight <= least * exposed->seconds) {
+        if ((double)exposed->weight <= stray_rate * exposed->seconds) {
             pause += exposed->seconds;
             continue;
         }

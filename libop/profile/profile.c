@@ -79,6 +79,7 @@ void kp_profile_destroy(struct kp_profile *profile)
     void *arrays[] = {profile->scratches.at,
                       profile->sessions.at,
                       profile->ranges.at,
+                      profile->merged.at,
                       profile->journal.at,
                       profile->columns.at,
                       profile->images.at,

@@ -108,7 +108,9 @@ struct kp_profile {
     KP_VEC(struct kp_session *) sessions;
     struct kp_finder finder;
     KP_VEC(struct kp_slice) ranges; /* by session, as each has marks of its own */
-    bool narrowed;                  /* some images were picked */
+    KP_VEC(struct kp_period)
+    merged;        /* the journals' minutes, by session and time, if they were read */
+    bool narrowed; /* some images were picked */
     uint64_t duration;
     struct kp_strings damage, remarks;
     KP_VEC(struct kp_recorded) journal; /* within `ranges`; only with KP_KEEP_JOURNAL */
@@ -157,6 +159,10 @@ const struct kp_run *kp_profile_last_run(const struct kp_profile *profile);
 const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice);
 /* The slice's number, adding it if it is new. */
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice);
+/* The minute that the journal has merged a slice into, or the slice. A sample file follows the
+ * journal only later, if the daemon is not stopped first. */
+struct kp_slice kp_profile_merged_slice(const struct kp_profile *profile, uint32_t session,
+                                        struct kp_slice slice);
 /* A slice is in a time range if its middle is. */
 bool kp_slice_in_range(struct kp_slice slice, struct kp_slice range);
 

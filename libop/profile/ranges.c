@@ -15,16 +15,32 @@ static void take_happening(void *context, const struct kp_happening *happening)
 {
     const struct journal_reading *reading = context;
     struct kp_profile *profile = reading->profile;
+    struct kp_slice time = {happening->time, happening->time + happening->duration};
 
-    if (reading->marks_only
-            ? happening->type != KP_HAPPENED_MARK
-            : !kp_slice_in_range(
-                  (struct kp_slice){happening->time, happening->time + happening->duration},
-                  profile->ranges.at[reading->session]))
+    if (!reading->marks_only && happening->type == KP_HAPPENED_SLICE &&
+        time.start < profile->sessions.at[reading->session]->manifest.merged_before)
+        kp_vec_push(&profile->merged, (struct kp_period){time, reading->session});
+    if (reading->marks_only ? happening->type != KP_HAPPENED_MARK
+                            : !kp_slice_in_range(time, profile->ranges.at[reading->session]))
         return;
     profile->duration += happening->type == KP_HAPPENED_SLICE ? happening->duration : 0;
     if (reading->marks_only || (profile->keep & KP_KEEP_JOURNAL))
         kp_vec_push(&profile->journal, (struct kp_recorded){*happening, reading->session});
+}
+
+struct kp_slice kp_profile_merged_slice(const struct kp_profile *profile, uint32_t session,
+                                        struct kp_slice slice)
+{
+    size_t first = session ? kp_vec_count_up_to(&profile->merged, session, session - 1) : 0;
+    KP_VEC(const struct kp_period) own = {
+        profile->merged.at, kp_vec_count_up_to(&profile->merged, session, session) - first};
+
+    if (!own.count)
+        return slice;
+    own.at += first;
+    size_t below = kp_vec_count_up_to(&own, slice.start, slice.start);
+
+    return below && slice.end <= own.at[below - 1].slice.end ? own.at[below - 1].slice : slice;
 }
 
 static struct kp_error *read_journals(struct kp_profile *profile, bool marks_only)

@@ -1,6 +1,8 @@
 /* Adds the selected rows of each block to the profile. */
 #include "profile/profile.h"
 
+#include "store/retention.h"
+
 struct reading {
     struct kp_profile *profile;
     uint32_t session;
@@ -62,8 +64,7 @@ static uint32_t add_column(struct reading *reading, const struct kp_event_info *
         return KP_NONE;
     for (uint32_t i = 0; i < profile->columns.count; i++) {
         struct kp_column *known = &profile->columns.at[i];
-        if (kp_equal(known->event.name, event->name) && known->event.unit == event->unit &&
-            known->event.unit_mask == event->unit_mask) {
+        if (kp_event_same(&known->event, event)) {
             known->mixed_periods |=
                 known->event.period != event->period || known->event.rate != event->rate;
             return i;
@@ -135,7 +136,8 @@ static struct kp_cell map_group(struct reading *reading, const struct kp_group *
     const struct kp_selection *selection = profile->selection;
     const struct kp_block *block = reading->block;
     const struct kp_task *task = &block->tasks.at[group->task];
-    struct kp_slice slice = block->slices.at[group->slice];
+    struct kp_slice slice =
+        kp_profile_merged_slice(profile, reading->session, block->slices.at[group->slice]);
     bool dependent = selection->options->exclude_dependent && task->program[0] &&
                      !kp_starts_with(block->images.at[0].name, task->program);
 
@@ -182,7 +184,10 @@ static bool wants_block(void *context, const struct kp_block *block)
             return false;
         mentioned |= is_selected(profile, image);
     }
-    return mentioned && block->span.start < range.end && block->span.end >= range.start;
+    /* Its slices may since have become part of longer ones. */
+    return mentioned &&
+           block->span.start - KP_MIN(block->span.start, KP_COARSE_SLICE) < range.end &&
+           block->span.end + KP_COARSE_SLICE >= range.start;
 }
 
 /*

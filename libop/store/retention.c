@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#define COARSE_SLICE (60 * KP_SECOND)
 #define STEP_TIME (200 * KP_MILLISECOND)
 enum {
     JOURNAL_BLOCK_SIZE = 1 << 20,
@@ -130,7 +129,7 @@ static void rewrite_happening(void *context, const struct kp_happening *happenin
     if (happening->type == KP_HAPPENED_MARK ||
         (slice && open &&
          (!old || happening->time != open->time + open->duration ||
-          open->duration + happening->duration > COARSE_SLICE)))
+          open->duration + happening->duration > KP_COARSE_SLICE)))
         close_coarse_slice(pass);
     if (old && (slice || (happening->type == KP_HAPPENED_TRAFFIC && pass->open.count)))
         merge_happening(pass, happening);
@@ -158,6 +157,12 @@ static void survey_happening(void *context, const struct kp_happening *happening
     survey->passed += happening->duration;
 }
 
+/* A pass that may have been abandoned is done again, before more is given up than it would have. */
+static bool is_repeat(const struct kp_retention *retention, const struct kp_manifest *manifest)
+{
+    return !retention->settled && manifest->merged_before;
+}
+
 static struct kp_error *choose_horizons(const struct kp_writer *writer, struct journal_pass *pass)
 {
     const struct kp_manifest *manifest = &writer->manifest;
@@ -168,6 +173,8 @@ static struct kp_error *choose_horizons(const struct kp_writer *writer, struct j
     KP_TRY(kp_journal_read(writer->session, &manifest->journal, survey_happening, &survey, NULL));
     pass->merge_before = manifest->merged_before;
     pass->expire_before = manifest->expired_before;
+    if (is_repeat(pass->retention, manifest))
+        return NULL;
     if (survey.quarter > manifest->merged_before)
         pass->merge_before = KP_MAX(survey.half, survey.quarter);
     else
@@ -181,7 +188,7 @@ static struct kp_error *begin_pass(struct kp_retention *retention, struct kp_wri
     struct kp_manifest *manifest = &writer->manifest;
 
     KP_TRY(choose_horizons(writer, pass));
-    if (pass->merge_before == manifest->merged_before &&
+    if (!is_repeat(retention, manifest) && pass->merge_before == manifest->merged_before &&
         pass->expire_before == manifest->expired_before) {
         retention->rest_until = manifest->sequence + 1; /* one slice is all there is */
         return NULL;
@@ -199,6 +206,7 @@ static struct kp_error *begin_pass(struct kp_retention *retention, struct kp_wri
     manifest->expired_before = pass->expire_before;
     manifest->expired_time += pass->expired_time;
     retention->active = true;
+    retention->settled = false;
     return rewrite_publish(pass->rewrite, writer);
 }
 
@@ -324,7 +332,7 @@ static struct kp_error *end_pass(struct kp_retention *retention, struct kp_write
     manifest->entries.count = kept;
     kp_manifest_reindex(manifest);
     kp_retention_release(retention);
-    retention->images_changed = true;
+    retention->images_changed = retention->settled = true;
     return kp_writer_publish(writer);
 }
 

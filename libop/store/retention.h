@@ -8,6 +8,8 @@
 
 #include "store/writer.h"
 
+#define KP_COARSE_SLICE (60 * KP_SECOND)
+
 struct kp_rewrite;
 
 struct kp_retention {
@@ -17,6 +19,7 @@ struct kp_retention {
     bool images_changed;
 
     bool active;
+    bool settled;        /* the last pass is known to have ended, so all files follow the journal */
     uint64_t rest_until; /* the commit before which no new pass starts */
     size_t next_entry;
     KP_VEC(struct kp_slice) coarse;

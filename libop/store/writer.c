@@ -242,6 +242,20 @@ struct kp_error *kp_writer_commit(struct kp_writer *writer, const struct kp_batc
     return error;
 }
 
+bool kp_writer_check_session(struct kp_writer *writer)
+{
+    struct stat held, named;
+
+    if (writer->session < 0 || fstat(writer->session, &held) != 0)
+        return true;
+    if (fstatat(writer->dir, CURRENT_PATH, &named, AT_SYMLINK_NOFOLLOW) == 0
+            ? held.st_ino == named.st_ino
+            : errno != ENOENT)
+        return true;
+    kp_close(&writer->session);
+    return false;
+}
+
 static struct kp_error *retire_current(struct kp_writer *writer, const char *name)
 {
     KP_AUTO_FD int samples = kp_dir_enter(writer->dir, "samples", false);

@@ -28,6 +28,8 @@ KP_DEFINE_AUTO(kp_writer)
 
 /* Opens the current session, or starts it. */
 KP_RESULT kp_writer_begin(struct kp_writer *writer);
+/* False if someone has moved or removed the current session. The next commit then begins one. */
+bool kp_writer_check_session(struct kp_writer *writer);
 /* All of the batch is stored, or none of it. */
 KP_RESULT kp_writer_commit(struct kp_writer *writer, const struct kp_batch *batch);
 /* Saves the changed manifest. On failure it is as on disk again. */

@@ -200,3 +200,61 @@ no_daemon() {
     has "$(kp_events HARDWARE_INTERRUPTS:10000)" "config 0x1cb"
     refused 2 "did you mean MEM_LOAD_RETIRED" -- kp_events MEM_LOAD_RETIRD
 }
+
+@test "a current session that is moved or removed under the daemon is begun again" {
+    need_sampling
+    kp start
+    mv "$DIR/samples/current" "$DIR/samples/moved"
+    sleep 0.1
+    kp dump
+    books_balance
+    rm -r "$DIR/samples/current"
+    kp control --reset
+    sleep 0.1
+    kp stop
+    books_balance 'session:*'
+}
+
+@test "a start that fails sets no session aside" {
+    need_sampling
+    replay_sample
+    refused 1 --log-file -- kp record --log-file=nowhere/log -- true
+    same "$(samples dp_xmit)" 300
+}
+
+@test "--pgrp-filter keeps the members that have ended before their samples are read" {
+    need_sampling
+    build_spin spin
+    mkfifo go
+    background setsid sh -c 'echo $$ >group; cat go; for i in 1 2 3 4 5 6 7 8; do ./spin shares 50; done; touch finished'
+    eventually test -s group
+    kp start --event=cpu-clock:1khz --pgrp-filter="$(<group)"
+    : >go
+    ./spin kernel 100
+    eventually test -e finished
+    kp stop
+    holds "$(report '.events[0].samples' spin) > 8 * 50 * 0.7"
+    same "$(samples call_out --inclusive)" 0
+}
+
+@test "in a PID namespace, programs outside it get no names and are not idle" {
+    need_sampling
+    need_root
+    build_spin spin -no-pie
+    refused 1 "PID namespace" --mount-proc -- unshare -p -f kp_record --session-dir="$DIR" -- true
+    mkfifo started finished
+    background sh -c 'cat started; ./spin shares 300; ./spin kernel 300; : >finished'
+    unshare -p -f --mount-proc kp_record -q --session-dir="$DIR" -- sh -c ': >started; cat finished'
+    has "$(kp report)" "PID namespace"
+    same "$(report '[.rows[] | select(.image == "spin")] | length')" 0
+    holds "$(samples vfs_read --inclusive 'comm:(outside)' context:process) > 100"
+}
+
+@test "an interface that is renamed brings no past traffic with it" {
+    need_sampling
+    need_root
+    # shellcheck disable=SC2016 # for the inner shell
+    unshare -n bash -ec 'ip link set lo up; for i in {1..50}; do echo >/dev/udp/127.0.0.1/9; done; ip link set lo down
+        kp_record -q --session-dir="$DIR" -- ip link set lo name renamed'
+    refused 1 "no interface" -- kp report --per=packet:renamed
+}

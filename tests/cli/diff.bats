@@ -204,3 +204,20 @@ change() {
     has "$output" "Note: on the old side, 1 damaged block"
     has "$(kp diff --format=json '{' session:old,other '}' '{' session:new '}' 2>/dev/null | jq -r '.old.notes[]')" damaged
 }
+
+@test "light work after a heavy start still counts" {
+    for side in 1:15 2:30; do
+        { echo kernel work && build "${side%:*}" f && seconds 5 'sample 1000 dp_a' && seconds 60 "sample ${side#*:} f"; } |
+            replay "$DIR" "1800000${side%:*}00"
+    done
+    near "$(change dpNic -i f | cut -d' ' -f1)" 100 1
+}
+
+@test "the packets of a load that got no sample count too" {
+    {
+        printf 'kernel work\ntraffic eth0 1000\n'
+        for load in {1..4}; do build 1 && seconds 3 'sample 20 dp_a' && echo unload 0; done
+        for load in {1..4}; do build 2 && seconds 3 "sample $((load == 2 ? 20 : 0)) dp_a" && echo unload 0; done
+    } | replay "$DIR"
+    same "$(change dpNic --per=packet:eth0 | cut -d' ' -f1)" -75
+}

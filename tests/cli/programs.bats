@@ -151,3 +151,25 @@ record() {
     kp stop
     holds "$(share spin_50 comm:spin) > 80"
 }
+
+@test "--duration ends the recording though the command is slow to end" {
+    need_sampling
+    # shellcheck disable=SC2016 # for the inner shell
+    kp record -q --duration=0.2 -- sh -c 'trap "" TERM; while kp_status >/dev/null; do sleep 0.1; done; touch outlived' 2>/dev/null
+    [[ -e outlived ]]
+}
+
+@test "kp_record carries on under nohup, and with SIGCHLD ignored" {
+    need_sampling
+    # shellcheck disable=SC2016 # for the inner shell
+    run -7 timeout 60 env --ignore-signal=HUP,CHLD kp_record -q --session-dir="$DIR" -- \
+        env --default-signal=HUP sh -c 'kill -HUP $PPID; sleep 0.3; exit 7'
+}
+
+@test "kp_record stops no daemon but its own, and its command's kp_control reaches that one" {
+    need_sampling
+    run -7 kp record -q -- sh -c 'sleep 0.1; kp_control --mark=inside && kp_stop && kp_start 3>&- && exit 7'
+    has "$output" "stopped early"
+    kp dump
+    kp report --until=inside
+}

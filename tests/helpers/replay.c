@@ -5,10 +5,11 @@
  *     kernel FUNCTION...              first, and once
  *     load NAME BUILD PLACE FUNCTION...     unload PLACE
  *     place FUNCTION OFFSET           defines it in the .text of the module in place 0
- *     task TID COMM      cpu NUMBER      event SPEC      limit BYTES      host NAME
+ *     task TID COMM      cpu NUMBER      event SPEC      limit BYTES      host NAME      interrupt
  *     sample COUNT FUNCTION...        innermost first; a name is its latest definition
  *     wait MILLISECONDS      mark LABEL      traffic INTERFACE PACKETS_A_SECOND      flush
  *
+ * `interrupt` flushes, and stops after the first step of shrinking the session.
  * A flush that fails is reported, and the replay goes on, as the daemon would.
  */
 #include <stdio.h>
@@ -132,6 +133,8 @@ static struct kp_error *play(struct replay *replay, const struct kp_strings *wor
     } else if (kp_equal(verb, "traffic")) {
         replay->traffic = kp_happening_make(KP_HAPPENED_TRAFFIC, 0, first);
         replay->traffic.values[0] = strtoull(second, NULL, 10);
+    } else if (kp_equal(verb, "interrupt")) {
+        return stage_interrupt_retention(stage);
     } else if (kp_equal(verb, "flush")) {
         flush(replay);
     } else {

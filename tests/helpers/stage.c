@@ -130,3 +130,14 @@ struct kp_error *stage_flush(struct stage *stage)
     while (scribe_begin_retention(&stage->scribe));
     return NULL;
 }
+
+struct kp_error *stage_interrupt_retention(struct stage *stage)
+{
+    KP_TRY(stage_flush(stage));
+    stage->scribe.retention.limit = 1;
+    if (scribe_begin_retention(&stage->scribe))
+        KP_TRY(wait_for_job(stage));
+    kp_retention_release(&stage->scribe.retention);
+    stage->scribe.retention.limit = UINT64_MAX;
+    return NULL;
+}

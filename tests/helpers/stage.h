@@ -36,5 +36,7 @@ void stage_sample(struct stage *stage, const uint64_t *chain, size_t depth);
 void stage_wait(struct stage *stage, uint64_t duration);
 /* Commits, and then shrinks the session as the daemon would. */
 KP_RESULT stage_flush(struct stage *stage);
+/* Commits, and leaves the session as a daemon would that stopped when it had begun to shrink it. */
+KP_RESULT stage_interrupt_retention(struct stage *stage);
 
 #endif

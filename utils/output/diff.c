@@ -98,8 +98,8 @@ static char *describe_side(const struct kp_difference *difference, int side)
                                "of it, which misses what varies between runs",
                                trials);
 
-    return kp_format("%s: %.3f s; %s", side ? "New" : "Old", difference->sides[side].seconds,
-                     basis);
+    return kp_format("%s: %.3f s, with %.0f%% of the cost; %s", side ? "New" : "Old",
+                     difference->sides[side].seconds, difference->sides[side].percent, basis);
 }
 
 static struct json_object *side_json(const struct kp_difference *difference, int side,
