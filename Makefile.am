@@ -30,14 +30,13 @@ librecord_a_SOURCES = \
 	libop/store/paths.h libop/store/retention.c \
 	libop/store/retention.h libop/store/session.c libop/store/session.h libop/store/writer.c \
 	libop/store/writer.h
-libdaemon_a_SOURCES = \
-	daemon/binaries.c daemon/binaries.h daemon/daemon.h daemon/decode.c daemon/drain.c \
-	daemon/keeper.c daemon/keeper.h daemon/kernel_map.c daemon/kernel_map.h daemon/landmarks.c \
-	daemon/landmarks.h daemon/loop.c daemon/module_symbols.c daemon/options.c daemon/options.h \
-	daemon/recorder.c daemon/recorder.h daemon/records.h daemon/repeats.c daemon/repeats.h \
-	daemon/requests.c daemon/ring.c \
-	daemon/ring.h daemon/sampler.c daemon/sampler.h daemon/scribe.c daemon/scribe.h \
-	daemon/server.c daemon/sessions.c daemon/setup.c daemon/setup.h daemon/stack.c daemon/stack.h daemon/tasks.c daemon/tasks.h \
+libdaemon_a_SOURCES = daemon/binaries.c daemon/binaries.h daemon/daemon.h daemon/decode.c \
+	daemon/drain.c daemon/keeper.c daemon/keeper.h daemon/kernel_map.c daemon/kernel_map.h \
+	daemon/landmarks.c daemon/landmarks.h daemon/loop.c daemon/module_symbols.c daemon/options.c \
+	daemon/options.h daemon/recorder.c daemon/recorder.h daemon/records.h daemon/repeats.c \
+	daemon/repeats.h daemon/requests.c daemon/ring.c daemon/ring.h daemon/sampler.c \
+	daemon/sampler.h daemon/scribe.c daemon/scribe.h daemon/server.c daemon/sessions.c \
+	daemon/setup.c daemon/setup.h daemon/stack.c daemon/stack.h daemon/tasks.c daemon/tasks.h \
 	daemon/timeline.c daemon/timeline.h daemon/traffic.c daemon/traffic.h daemon/uevents.c \
 	daemon/watcher.h daemon/watcher_bpf.c daemon/watcher_sysfs.c daemon/bpf/embed.S
 RECORD_LIBS = librecord.a -lpopt -lelf -lzstd -llzma -lz -lpfm
