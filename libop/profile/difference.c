@@ -282,8 +282,7 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
     *event = sides[0].profile->columns.at[sides[0].column].event;
     KP_EACH(column, &sides[1].profile->columns)
         if (column->total.count && column->event.unit == event->unit &&
-            ((kp_equal(column->event.name, event->name) &&
-              column->event.unit_mask == event->unit_mask) ||
+            (kp_event_same(&column->event, event) ||
              (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
             sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
     if (sides[1].column == KP_NONE)
