@@ -1,6 +1,8 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,20 +21,35 @@ void *kp_alloc(size_t count, size_t size)
     return kp_allocated(calloc(count ? count : 1, size));
 }
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* Whole pages: if malloc's mapping were split, realloc() would have to copy it. */
+static void ask_for_huge_pages(void *memory)
+{
+    size_t before = (uintptr_t)memory % (size_t)getpagesize();
+
+    madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
 void *kp_alloc_table(size_t count, size_t size)
 {
-    const size_t line = 64, huge_page = 2 << 20;
+    const size_t line = 64;
     size_t bytes = count * size;
-    void *table = kp_allocated(aligned_alloc(bytes < huge_page ? line : huge_page, bytes));
+    void *table = kp_allocated(aligned_alloc(bytes < HUGE_PAGE ? line : HUGE_PAGE, bytes));
 
-    if (bytes >= huge_page)
-        madvise(table, bytes, MADV_HUGEPAGE);
+    if (bytes >= HUGE_PAGE)
+        ask_for_huge_pages(table);
     return memset(table, 0, bytes);
 }
 
 void *kp_resize(void *memory, size_t count, size_t size)
 {
-    return kp_allocated(reallocarray(memory, count ? count : 1, size));
+    void *resized = kp_allocated(reallocarray(memory, count ? count : 1, size));
+
+    /* In a smaller array, too much of the last huge page would be wasted. */
+    if (count * size >= 3 * HUGE_PAGE)
+        ask_for_huge_pages(resized);
+    return resized;
 }
 
 char *kp_strdup(const char *text)

@@ -44,7 +44,7 @@ KP_NEVER_NULL void *kp_alloc(size_t count, size_t size);
  * line, and a large one gets huge pages.
  */
 KP_NEVER_NULL void *kp_alloc_table(size_t count, size_t size);
-/* As reallocarray(): the part that is new is not zeroed. */
+/* As reallocarray(): the part that is new is not zeroed. A large array gets huge pages too. */
 KP_NEVER_NULL void *kp_resize(void *memory, size_t count, size_t size);
 KP_NEVER_NULL char *kp_strdup(const char *text);
 KP_NEVER_NULL char *kp_strndup(const char *text, size_t length);

@@ -18,7 +18,7 @@ struct kp_sent_amount {
 typedef KP_VEC(struct kp_sent_amount) kp_sent_rows;
 
 /*
- * Puts, as a block of control/recent.h, what is not in `sent` of the slices that start within
+ * Puts, as blocks of control/recent.h, what is not in `sent` of the slices that start within
  * `starts`, and adds that to `sent`. If there is nothing, it writes nothing.
  */
 void kp_block_news_put(struct kp_buf *out, const struct kp_block *block, struct kp_slice starts,

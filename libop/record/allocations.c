@@ -120,8 +120,7 @@ static const struct kp_region *own_region(struct kp_allocation_site *site,
     struct owned_region *owned = KP_NEW(struct owned_region);
 
     owned->image = kp_image_copy(region->image);
-    owned->region = (struct kp_region){&owned->image, kp_strdup(region->section),
-                                       region->image_hash, region->hash};
+    owned->region = (struct kp_region){&owned->image, kp_strdup(region->section), region->hash};
     kp_vec_push(&site->regions, owned);
     return &owned->region;
 }

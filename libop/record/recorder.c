@@ -438,13 +438,13 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     recorder->sealed_at = recorder->timeline.now;
     collect_images(recorder, &commit);
     kp_kernel_map_prune(&recorder->code.kernel, horizon(recorder));
-    kp_batch_seal(commit.batch);
     recorder->run.end = recorder->timeline.now + recorder->timeline.offset;
     run = kp_run_copy(&recorder->run);
     kp_recorder_add_books(recorder, run.counters);
     commit.batch->run = run;
-    collector->batch = kp_batch_create();
+    collector->batch = kp_batch_create_after(commit.batch);
     collector->batch->run.counters[KP_RECEIVED] = collector->held_samples;
+    kp_batch_seal(commit.batch);
     return commit;
 }
 

@@ -174,8 +174,9 @@ void kp_shard_end_batch(struct kp_shard *shard)
         return;
     assert(shard->blocks_handed_over == shard->own_batch->blocks.count);
     shard->own_batch->blocks.count = shard->blocks_handed_over = 0;
-    kp_batch_destroy(shard->own_batch);
-    shard->own_batch = kp_batch_create();
+    KP_AUTO(kp_batch) ended = shard->own_batch;
+
+    shard->own_batch = kp_batch_create_after(ended);
 }
 
 void kp_shard_destroy(struct kp_shard *shard)

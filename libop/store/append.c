@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/thread_pool.h"
 #include "store/block_codec.h"
+#include "store/block_split.h"
 #include "store/file_names.h"
 #include "store/file_reader.h"
 
@@ -122,25 +123,48 @@ static struct kp_entry *mention(const struct appending *appending, const struct 
     return entry;
 }
 
+/* One file's part of a block. Its images are borrowed from that. */
+struct encoded_part {
+    KP_VEC(struct kp_image) images;
+    uint64_t samples, count;
+    struct kp_buf bytes;
+};
+
+typedef KP_VEC(struct encoded_part) encoded_parts;
+
 /* Each thread takes the next block that no other has. */
 struct encoding {
     const struct kp_batch *batch;
-    struct kp_buf *blocks;
+    encoded_parts *blocks;
     size_t next;
 };
+
+static void encode_part(void *parts, const struct kp_block *block)
+{
+    struct encoded_part *part = kp_vec_add((encoded_parts *)parts);
+
+    KP_EACH(image, &block->images)
+        kp_vec_push(&part->images, *image);
+    part->samples = block->samples;
+    part->count = kp_block_count(block);
+    kp_block_encode(block, &part->bytes);
+}
 
 static void encode_blocks(void *context, size_t thread __attribute__((unused)))
 {
     struct encoding *encoding = context;
 
     for (size_t i; (i = __atomic_fetch_add(&encoding->next, 1, __ATOMIC_RELAXED)) <
-                   encoding->batch->blocks.count;)
-        kp_block_encode(encoding->batch->blocks.at[i], &encoding->blocks[i]);
+                   encoding->batch->blocks.count;) {
+        const struct kp_block *block = encoding->batch->blocks.at[i];
+
+        kp_block_split(block, block->rows.at, block->rows.count, encode_part, &encoding->blocks[i]);
+    }
 }
 
 static struct encoding encode(const struct kp_batch *batch)
 {
-    struct encoding encoding = {batch, KP_NEW_ARRAY(struct kp_buf, batch->blocks.count)};
+    struct encoding encoding = {batch, KP_NEW_ARRAY(encoded_parts, batch->blocks.count)};
     KP_AUTO(kp_thread_pool) pool = kp_thread_pool_create(batch->threads);
 
     kp_thread_pool_run(pool, encode_blocks, &encoding);
@@ -149,25 +173,37 @@ static struct encoding encode(const struct kp_batch *batch)
 
 static void release_encoding(struct encoding *encoding)
 {
-    for (size_t i = 0; i < encoding->batch->blocks.count; i++)
-        kp_buf_release(&encoding->blocks[i]);
+    for (size_t i = 0; i < encoding->batch->blocks.count; i++) {
+        KP_EACH(part, &encoding->blocks[i]) {
+            kp_vec_release(&part->images);
+            kp_buf_release(&part->bytes);
+        }
+        kp_vec_release(&encoding->blocks[i]);
+    }
     free(encoding->blocks);
 }
 
-static struct kp_error *append_block(struct appending *appending, const struct kp_block *block,
-                                     const struct kp_buf *bytes)
+static struct kp_error *append_part(struct appending *appending, const struct encoded_part *part)
 {
-    KP_EACH(image, &block->images)
+    KP_EACH(image, &part->images)
         mention(appending, image);
-    struct kp_entry *entry = mention(appending, &block->images.at[0]);
+    struct kp_entry *entry = mention(appending, &part->images.at[0]);
     struct kp_stored_file *file = file_for(appending, &entry->files);
 
+    entry->samples += part->samples;
+    file->count += part->count;
+    return append(appending, &entry->image, file, &part->bytes);
+}
+
+static struct kp_error *append_block(struct appending *appending, const struct kp_block *block,
+                                     const encoded_parts *parts)
+{
     if (block->kind == KP_STACK_SAMPLES)
         KP_EACH(slice, &block->slices)
             kp_span_cover(&appending->segment->span, *slice);
-    entry->samples += block->samples;
-    file->count += kp_block_count(block);
-    return append(appending, &entry->image, file, bytes);
+    KP_EACH(part, parts)
+        KP_TRY(append_part(appending, part));
+    return NULL;
 }
 
 /* Until it has samples no reader opens the file, so nothing here need be synced, or even work. */

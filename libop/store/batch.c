@@ -9,6 +9,17 @@ struct kp_batch *kp_batch_create(void)
     return KP_NEW(struct kp_batch);
 }
 
+struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier)
+{
+    struct kp_batch *batch = kp_batch_create();
+    const struct kp_block *block = earlier->first_samples;
+
+    if (block)
+        batch->expected =
+            (struct kp_block_size){block->keys.used, block->nodes.count, block->rows.count};
+    return batch;
+}
+
 void kp_batch_destroy(struct kp_batch *batch)
 {
     if (!batch)
@@ -18,41 +29,31 @@ void kp_batch_destroy(struct kp_batch *batch)
     KP_EACH(load, &batch->loads)
         kp_image_release(&load->image);
     kp_run_release(&batch->run);
-    kp_index_release(&batch->block_index);
-    kp_key_table_release(&batch->keys);
     kp_buf_release(&batch->journal);
     free(batch->blocks.at);
     free(batch->loads.at);
     free(batch);
 }
 
-static struct kp_block *block_for(struct kp_batch *batch, const struct kp_sample *sample)
+static struct kp_block *add_block(struct kp_batch *batch, enum kp_stack_kind kind)
 {
-    const struct kp_image *image = kp_sample_file_image(sample);
-    const struct kp_region *region = sample->frames->region;
-    uint64_t hash = sample->kind == KP_STACK_SAMPLES ? region->image_hash : sample->kind,
-             identity = sample->kind == KP_STACK_SAMPLES ? region->identity : 0;
+    struct kp_block *block = batch->open[kind] = kp_block_create();
 
-    KP_INDEX_EACH(i, &batch->block_index, hash) {
-        struct kp_block *block = batch->blocks.at[i];
-        bool same =
-            (identity && identity == block->identity) || kp_image_same(&block->images.at[0], image);
-
-        if (same && !kp_block_is_full(block))
-            return block;
-    }
-    struct kp_block *block = kp_block_create();
-
-    block->keys = &batch->keys;
-    block->seed = kp_hash_pair(1, (uint32_t)batch->blocks.count);
-    kp_index_add(&batch->block_index, hash, kp_vec_push(&batch->blocks, block));
-    return block;
+    kp_vec_push(&batch->blocks, block);
+    if (kind != KP_STACK_SAMPLES || batch->first_samples)
+        return block;
+    kp_key_table_reserve(&block->keys, batch->expected.keys);
+    kp_vec_reserve(&block->nodes, batch->expected.nodes + batch->expected.nodes / 8);
+    kp_vec_reserve(&block->rows, batch->expected.rows + batch->expected.rows / 8);
+    return batch->first_samples = block;
 }
 
 void kp_batch_find_place(struct kp_batch *batch, const struct kp_sample *sample,
                          const struct kp_run_keys *run, struct kp_batch_place *place)
 {
-    place->block = block_for(batch, sample);
+    struct kp_block *open = batch->open[sample->kind];
+
+    place->block = open && !kp_block_is_full(open) ? open : add_block(batch, sample->kind);
     kp_block_prepare(place->block, sample, run, &place->keys);
 }
 
@@ -111,7 +112,6 @@ void kp_batch_seal(struct kp_batch *batch)
 {
     KP_EACH(block, &batch->blocks)
         kp_block_seal(*block);
-    kp_key_table_release(&batch->keys);
 }
 
 /* Time and traffic whose samples are gone would dilute every cost that is divided by them. */

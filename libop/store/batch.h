@@ -15,12 +15,17 @@ struct kp_stored_row {
     uint32_t row;
 };
 
+struct kp_block_size {
+    size_t keys, nodes, rows;
+};
+
 /* The recorder builds it, and then hands it whole to the thread that writes. */
 struct kp_batch {
     struct kp_run run; /* its counters are what this batch adds */
     KP_VEC(struct kp_block *) blocks;
-    struct kp_index block_index;
-    struct kp_key_table keys; /* of the blocks that it began */
+    struct kp_block *open[KP_STACK_KINDS]; /* of those that it began, the last of each kind */
+    struct kp_block *first_samples;        /* and the first of samples */
+    struct kp_block_size expected;         /* for that one */
     struct kp_buf journal;
     KP_VEC(struct kp_load) loads;
     size_t items;   /* nodes and rows, a measure of memory */
@@ -34,10 +39,12 @@ struct kp_batch_place {
 };
 
 struct kp_batch *kp_batch_create(void);
+/* One that expects as many samples as `earlier`, which is not sealed yet, and so need not grow. */
+struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier);
 void kp_batch_destroy(struct kp_batch *batch);
 KP_DEFINE_AUTO(kp_batch)
 
-/* Adds the sample to its image's block, and counts it as stored. */
+/* Adds the sample to the block of its kind, and counts it as stored. */
 struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample);
 /* The same in two steps. The first starts to fetch the memory that the second will need. */
 void kp_batch_find_place(struct kp_batch *batch, const struct kp_sample *sample,

@@ -9,12 +9,10 @@ enum {
 
 struct kp_region kp_region_make(const struct kp_image *image, const char *section)
 {
-    uint64_t image_hash = kp_image_hash(image),
-             identity =
-                 kp_hash_bytes(image_hash ^ image->id.symbol_hash, image->id.bytes, image->id.size);
+    uint64_t hash = kp_hash_bytes(kp_image_hash(image) ^ image->id.symbol_hash, image->id.bytes,
+                                  image->id.size);
 
-    return (struct kp_region){image, section, image_hash, kp_hash_string(image_hash, section),
-                              identity};
+    return (struct kp_region){image, section, kp_hash_string(hash, section)};
 }
 
 const char *kp_context_name(enum kp_context context)
@@ -32,10 +30,22 @@ struct kp_block *kp_block_create(void)
 
 void kp_block_seal(struct kp_block *block)
 {
+    kp_index_release(&block->image_index);
     kp_index_release(&block->region_index);
-    kp_key_table_release(&block->own_keys);
-    block->keys = NULL;
+    kp_key_table_release(&block->keys);
     kp_vec_release(&block->last_rows);
+}
+
+void kp_block_release_tables(struct kp_block *block)
+{
+    kp_vec_release(&block->images);
+    kp_vec_release(&block->regions);
+    kp_vec_release(&block->nodes);
+    kp_vec_release(&block->tasks);
+    kp_vec_release(&block->events);
+    kp_vec_release(&block->slices);
+    kp_vec_release(&block->groups);
+    kp_vec_release(&block->rows);
 }
 
 void kp_block_destroy(struct kp_block *block)
@@ -47,54 +57,36 @@ void kp_block_destroy(struct kp_block *block)
         kp_image_release(image);
     KP_EACH(region, &block->regions)
         free(region->section);
-    free(block->images.at);
-    free(block->regions.at);
-    free(block->nodes.at);
-    free(block->tasks.at);
-    free(block->events.at);
-    free(block->slices.at);
-    free(block->groups.at);
-    free(block->rows.at);
+    kp_block_release_tables(block);
     free(block);
 }
 
 static uint32_t add_image(struct kp_block *block, const struct kp_image *image)
 {
-    for (uint32_t i = 0; i < block->images.count; i++)
+    uint64_t hash = kp_image_hash(image);
+
+    KP_INDEX_EACH(i, &block->image_index, hash)
         if (kp_image_same(&block->images.at[i], image))
             return i;
-    return kp_vec_push(&block->images, kp_image_copy(image));
+    return kp_index_add(&block->image_index, hash,
+                        kp_vec_push(&block->images, kp_image_copy(image)));
 }
 
-static uint32_t find_region(struct kp_block *block, const struct kp_region *region)
+static uint32_t add_region(struct kp_block *block, const struct kp_region *region)
 {
-    KP_INDEX_EACH(i, &block->region_index, region->hash) {
-        const struct kp_block_region *known = &block->regions.at[i];
-        if (known->hash == region->hash &&
-            ((region->identity && region->identity == known->identity) ||
-             kp_image_same(&block->images.at[known->image], region->image)))
+    KP_INDEX_EACH(i, &block->region_index, region->hash)
+        if (block->regions.at[i].hash == region->hash)
             return i;
-    }
     struct kp_block_region copy = {add_image(block, region->image), kp_strdup(region->section),
-                                   region->hash, region->identity};
+                                   region->hash};
+
     return kp_index_add(&block->region_index, region->hash, kp_vec_push(&block->regions, copy));
 }
 
-static uint32_t add_region(struct kp_block *block, const struct kp_region *region, bool innermost)
-{
-    struct kp_recent_region *recent = &block->recent_regions[!innermost];
-
-    if (!region->identity || region->identity != recent->identity || region->hash != recent->hash)
-        *recent =
-            (struct kp_recent_region){region->hash, region->identity, find_region(block, region)};
-    return recent->number;
-}
-
 /* `keys[i]` is that of the path from the outermost frame to frames[i]. */
-static void make_path_keys(const struct kp_block *block, const struct kp_frame *frames,
-                           size_t depth, struct kp_key *keys)
+static void make_path_keys(const struct kp_frame *frames, size_t depth, struct kp_key *keys)
 {
-    struct kp_key key = {block->seed, block->seed};
+    struct kp_key key = {1, 1}; /* those of tasks start from 0 */
 
     for (size_t i = depth; i--;)
         keys[i] = key = kp_key_extend(key, frames[i].region->hash, frames[i].offset);
@@ -108,26 +100,27 @@ static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames,
     uint32_t node = KP_NONE, region = 0;
     size_t missing = 0;
 
-    for (; missing < depth && (node = kp_key_table_find(block->keys, keys[missing])) == KP_NONE;
+    for (; missing < depth && (node = kp_key_table_find(&block->keys, keys[missing])) == KP_NONE;
          missing++)
         for (size_t i = LIKELY_MISSING; missing == LIKELY_MISSING - 1 && i < depth; i++)
-            kp_key_table_prefetch(block->keys, keys[i]);
+            kp_key_table_prefetch(&block->keys, keys[i]);
     while (missing--) {
         const struct kp_frame *frame = &frames[missing];
         if (frame->region != last)
-            region = add_region(block, last = frame->region, frame->region == frames->region);
+            region = add_region(block, last = frame->region);
         node = kp_vec_push(&block->nodes, (struct kp_node){node, region, frame->offset});
-        kp_key_table_add(block->keys, keys[missing], node);
+        kp_key_table_add(&block->keys, keys[missing], node);
     }
     return node;
 }
 
 static uint32_t add_task(struct kp_block *block, const struct kp_task *task, struct kp_key key)
 {
-    uint32_t known = kp_key_table_find(block->keys, key);
+    uint32_t known = kp_key_table_find(&block->keys, key);
 
-    return known != KP_NONE ? known
-                            : kp_key_table_add(block->keys, key, kp_vec_push(&block->tasks, *task));
+    return known != KP_NONE
+               ? known
+               : kp_key_table_add(&block->keys, key, kp_vec_push(&block->tasks, *task));
 }
 
 static uint32_t add_event(struct kp_block *block, const struct kp_event_info *event)
@@ -149,7 +142,7 @@ static uint32_t add_slice(struct kp_block *block, struct kp_slice slice)
 static uint32_t find_group(struct kp_block *block, const struct kp_sample *sample,
                            const struct kp_sample_keys *keys)
 {
-    uint32_t known = kp_key_table_find(block->keys, keys->group);
+    uint32_t known = kp_key_table_find(&block->keys, keys->group);
 
     if (known != KP_NONE)
         return known;
@@ -162,7 +155,7 @@ static uint32_t find_group(struct kp_block *block, const struct kp_sample *sampl
                              block->event,    sample->cpu,
                              sample->context, sample->detail};
 
-    return kp_key_table_add(block->keys, keys->group, kp_vec_push(&block->groups, group));
+    return kp_key_table_add(&block->keys, keys->group, kp_vec_push(&block->groups, group));
 }
 
 static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample,
@@ -224,9 +217,8 @@ struct kp_run_keys kp_run_keys_of(const struct kp_sample *sample)
 static void begin_block(struct kp_block *block, const struct kp_sample *sample)
 {
     block->kind = sample->kind;
-    add_image(block, kp_sample_file_image(sample));
-    block->identity = sample->kind == KP_STACK_SAMPLES ? sample->frames->region->identity : 0;
-    block->keys = block->keys ? block->keys : &block->own_keys;
+    add_image(block, sample->kind == KP_STACK_SAMPLES ? sample->frames->region->image
+                                                      : kp_stack_kind_image(sample->kind));
 }
 
 void kp_block_prepare(struct kp_block *block, const struct kp_sample *sample,
@@ -235,30 +227,25 @@ void kp_block_prepare(struct kp_block *block, const struct kp_sample *sample,
     assert(sample->depth && KP_MAX(sample->depth, sample->waker_depth) <= KP_DEEPEST_STACK);
     if (!block->images.count)
         begin_block(block, sample);
-    assert(block->kind == sample->kind && block->keys);
-    keys->task = kp_key_extend(run->task, block->seed, 0);
-    keys->group =
-        kp_key_extend(run->group, block->seed, sample->context + sample->detail * KP_CONTEXTS);
+    assert(block->kind == sample->kind);
+    keys->task = run->task;
+    keys->group = kp_key_extend(run->group, 0, sample->context + sample->detail * KP_CONTEXTS);
     keys->moment = run->moment;
-    kp_vec_prefetch_end(&block->rows);
-    kp_vec_prefetch_end(&block->nodes);
     if (!kp_key_equal(keys->group, block->prepared_key)) {
-        kp_vec_prefetch_end(&block->groups);
-        kp_vec_prefetch_end(&block->tasks);
-        kp_key_table_prefetch(block->keys, keys->group);
-        kp_key_table_prefetch(block->keys, keys->task);
+        kp_key_table_prefetch(&block->keys, keys->group);
+        kp_key_table_prefetch(&block->keys, keys->task);
     }
     block->prepared_key = keys->group;
-    make_path_keys(block, sample->frames, sample->depth, keys->paths);
+    make_path_keys(sample->frames, sample->depth, keys->paths);
     for (size_t i = 0; i < LIKELY_MISSING && i < sample->depth; i++)
-        kp_key_table_prefetch(block->keys, keys->paths[i]);
+        kp_key_table_prefetch(&block->keys, keys->paths[i]);
 }
 
 static uint32_t add_waker(struct kp_block *block, const struct kp_sample *sample)
 {
     struct kp_key keys[KP_DEEPEST_STACK];
 
-    make_path_keys(block, sample->waker, sample->waker_depth, keys);
+    make_path_keys(sample->waker, sample->waker_depth, keys);
     return add_stack(block, sample->waker, sample->waker_depth, keys);
 }
 
@@ -300,7 +287,7 @@ static size_t unroll(const struct kp_block *block, uint32_t number, struct unrol
         const struct kp_node *node = &block->nodes.at[number];
         const struct kp_block_region *region = &block->regions.at[node->region];
         stack->regions[depth] =
-            (struct kp_region){&block->images.at[region->image], region->section, 0, region->hash};
+            (struct kp_region){&block->images.at[region->image], region->section, region->hash};
         stack->frames[depth] = (struct kp_frame){&stack->regions[depth], node->offset};
         number = node->parent;
     }

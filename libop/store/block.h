@@ -1,8 +1,11 @@
 /*
- * A block of weighted stacks of one kind: samples whose innermost frames all lie in one image, or
- * waits, or allocations. Stacks form a tree, outermost frame at the root, and a row sums those
- * that share a stack and every other dimension. A block holds copies of all that it refers to, so
- * it stands alone in memory as on disk, and once sealed can be handed from one thread to another.
+ * A block of weighted stacks of one kind: samples, waits or allocations. Stacks form a tree,
+ * outermost frame at the root, and a row sums those that share a stack and every other dimension.
+ * A block holds copies of all that it refers to, so it stands alone in memory as on disk, and once
+ * sealed can be handed from one thread to another.
+ *
+ * In a stored block of samples, all innermost frames lie in the first image. A batch's block has
+ * those of any image, until it is split (block_split.h).
  */
 #ifndef KP_STORE_BLOCK_H
 #define KP_STORE_BLOCK_H
@@ -30,9 +33,7 @@ enum kp_context {
 struct kp_region {
     const struct kp_image *image;
     const char *section;
-    uint64_t image_hash, hash;
-    /* A hash of all that kp_image_same() looks at, which spares most calls of it; or 0. */
-    uint64_t identity;
+    uint64_t hash; /* stands for both, and so covers the image's symbols as well as its build id */
 };
 
 struct kp_frame {
@@ -86,7 +87,7 @@ struct kp_sample_keys {
 struct kp_block_region {
     uint32_t image;
     char *section;
-    uint64_t hash, identity;
+    uint64_t hash;
 };
 
 struct kp_node {
@@ -107,7 +108,7 @@ struct kp_row {
 
 struct kp_block {
     /* The head. */
-    KP_VEC(struct kp_image) images; /* the first is the file's own */
+    KP_VEC(struct kp_image) images;
     struct kp_slice span;
     uint64_t samples; /* 0 in blocks of the other kinds, which are not in the books */
     enum kp_stack_kind kind;
@@ -122,19 +123,12 @@ struct kp_block {
     KP_VEC(struct kp_row) rows; /* until it is encoded, a stack may have several in a group */
 
     /* Only while samples are being added. */
-    uint64_t identity; /* that of a region in its own image */
-    /* The blocks of a batch share one table, and their seeds keep their keys apart. */
-    struct kp_key_table *keys, own_keys;
-    uint64_t seed;
-    struct kp_index region_index;
+    struct kp_key_table keys;
+    struct kp_index image_index, region_index;
     /* What the latest sample had, which saves most searches and the misses that they bring. */
     struct kp_key prepared_key, group_key, moment_key;
     uint32_t group, slice, event;
     KP_VEC(uint32_t) last_rows; /* by group, in blocks of the other kinds than samples */
-    struct kp_recent_region {
-        uint64_t hash, identity;
-        uint32_t number;
-    } recent_regions[2]; /* of an innermost frame, and of any other */
 };
 
 struct kp_region kp_region_make(const struct kp_image *image, const char *section);
@@ -143,6 +137,8 @@ const char *kp_context_name(enum kp_context context);
 struct kp_block *kp_block_create(void);
 void kp_block_destroy(struct kp_block *block);
 KP_DEFINE_AUTO(kp_block)
+/* For a block that only borrows the names of its images and sections. */
+void kp_block_release_tables(struct kp_block *block);
 
 struct kp_run_keys kp_run_keys_of(const struct kp_sample *sample);
 /* Returns the row that has the sample. */
@@ -157,13 +153,6 @@ void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const
                       struct kp_slice slice);
 /* Frees what only kp_block_add() needs. */
 void kp_block_seal(struct kp_block *block);
-
-/* The image in whose file it is stored. */
-static inline const struct kp_image *kp_sample_file_image(const struct kp_sample *sample)
-{
-    return sample->kind == KP_STACK_SAMPLES ? sample->frames->region->image
-                                            : kp_stack_kind_image(sample->kind);
-}
 
 /* Adds the amounts of `row` to `sum`. */
 static inline void kp_row_add(struct kp_row *sum, const struct kp_row *row)

@@ -20,11 +20,21 @@ static void place(struct kp_key_table *table, struct kp_key_slot slot)
     table->slots[position & table->mask] = slot;
 }
 
-static void grow(struct kp_key_table *table)
+static size_t room_in(size_t slots)
 {
-    KP_AUTO_FREE struct kp_key_slot *old = table->slots;
-    size_t old_count = old ? (size_t)table->mask + 1 : 0, count = old ? old_count * 2 : 64;
+    return slots - slots / 3;
+}
 
+void kp_key_table_reserve(struct kp_key_table *table, size_t keys)
+{
+    size_t old_count = table->slots ? (size_t)table->mask + 1 : 0, count = 64;
+
+    if (keys <= room_in(old_count))
+        return;
+    KP_AUTO_FREE struct kp_key_slot *old = table->slots;
+
+    while (keys > room_in(count))
+        count *= 2;
     table->slots = kp_alloc_table(count, sizeof *table->slots);
     table->mask = (uint32_t)(count - 1);
     for (size_t i = 0; i < old_count; i++)
@@ -34,8 +44,8 @@ static void grow(struct kp_key_table *table)
 
 uint32_t kp_key_table_add(struct kp_key_table *table, struct kp_key key, uint32_t item)
 {
-    if (!table->slots || table->used >= table->mask - table->mask / 3)
-        grow(table);
+    if (table->used >= room_in(table->mask))
+        kp_key_table_reserve(table, table->used + 1);
     place(table, (struct kp_key_slot){key.first, (uint32_t)key.second, item + 1});
     table->used++;
     return item;

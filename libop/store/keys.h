@@ -41,7 +41,7 @@ static inline bool kp_key_equal(struct kp_key a, struct kp_key b)
     return a.first == b.first && a.second == b.second;
 }
 
-/* A search starts at the first of the four slots in a cache line, and seldom leaves that. */
+/* A search starts at the first of the four slots in a cache line, and seldom leaves the next. */
 static inline uint32_t kp_key_start(uint64_t first)
 {
     return (uint32_t)first & ~3U;
@@ -49,8 +49,8 @@ static inline uint32_t kp_key_start(uint64_t first)
 
 KP_PREFETCHER kp_key_table_prefetch(const struct kp_key_table *table, struct kp_key key)
 {
-    if (table->slots)
-        __builtin_prefetch(&table->slots[kp_key_start(key.first) & table->mask]);
+    for (uint32_t slot = 0; slot < 8 && table->slots; slot += 4)
+        __builtin_prefetch(&table->slots[(kp_key_start(key.first) + slot) & table->mask]);
 }
 
 /* The item, or KP_NONE. */
@@ -64,6 +64,8 @@ static inline uint32_t kp_key_table_find(const struct kp_key_table *table, struc
     return KP_NONE;
 }
 
+/* Makes room for that many keys in all. */
+void kp_key_table_reserve(struct kp_key_table *table, size_t keys);
 /* Returns `item`. */
 uint32_t kp_key_table_add(struct kp_key_table *table, struct kp_key key, uint32_t item);
 void kp_key_table_release(struct kp_key_table *table);

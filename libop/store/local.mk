@@ -3,6 +3,7 @@ librecord_a_SOURCES += \
 	libop/store/batch.c libop/store/batch.h \
 	libop/store/block.c libop/store/block.h \
 	libop/store/block_codec.c libop/store/block_codec.h \
+	libop/store/block_split.c libop/store/block_split.h \
 	libop/store/block_sum.c libop/store/block_sum.h \
 	libop/store/calls_file.c libop/store/calls_file.h \
 	libop/store/checksum.c libop/store/checksum.h \

@@ -7,6 +7,7 @@
 #include "helpers/stage.h"
 #include "image/unpack.h"
 #include "store/block_codec.h"
+#include "store/block_split.h"
 #include "store/bundle.h"
 #include "store/calls_file.h"
 #include "store/repair.h"
@@ -33,7 +34,8 @@ static uint64_t digest(const struct kp_block *block)
     return sum;
 }
 
-static struct kp_block *random_block(uint64_t seed, size_t depth_limit)
+/* Innermost frames lie in the first `hit` regions, of which the third is another image's. */
+static struct kp_block *random_block(uint64_t seed, size_t depth_limit, size_t hit)
 {
     static const struct kp_image images[] = {{KP_IMAGE_MODULE, {1, {1}}, "m", ""},
                                              {KP_IMAGE_KERNEL, {1, {2}}, "k", ""}};
@@ -52,7 +54,7 @@ static struct kp_block *random_block(uint64_t seed, size_t depth_limit)
         uint64_t start = random_below(&seed, 4) << 60;
 
         for (size_t i = 0; i < depth; i++)
-            frames[i] = (struct kp_frame){&regions[random_below(&seed, i ? 3 : 2)],
+            frames[i] = (struct kp_frame){&regions[random_below(&seed, i ? 3 : hit)],
                                           random_below(&seed, 3) << random_below(&seed, 2) * 62};
         kp_block_add(block, &(struct kp_sample){frames,
                                                 depth,
@@ -87,7 +89,7 @@ static struct kp_error *read_back(const struct kp_buf *file, struct kp_block *bl
 
 static struct kp_buf file_of(uint64_t seed, size_t depth_limit, uint64_t *sum)
 {
-    KP_AUTO(kp_block) block = random_block(seed, depth_limit);
+    KP_AUTO(kp_block) block = random_block(seed, depth_limit, 2);
     struct kp_buf file = {0};
 
     *sum = digest(block);
@@ -105,6 +107,88 @@ TEST(any_block_comes_back_whole)
         assert_ok(read_back(&file, block));
         assert_int_equal(digest(block), sum);
     }
+}
+
+struct parts {
+    uint64_t sum, samples;
+    unsigned images; /* a bit for each kind that has a part */
+};
+
+/* Reading refuses a block in which a sample has hit another image than the first. */
+static void add_part(void *context, const struct kp_block *part)
+{
+    struct parts *parts = context;
+    KP_AUTO_BUF struct kp_buf file = {0};
+    KP_AUTO(kp_block) block = kp_block_create();
+
+    kp_frame_put_file_header(&file, KP_FILE_SAMPLES);
+    kp_block_encode(part, &file);
+    assert_ok(read_back(&file, block));
+    assert_false(parts->images >> block->images.at->kind & 1);
+    parts->images |= 1U << block->images.at->kind;
+    parts->sum += digest(block);
+    parts->samples += block->samples;
+}
+
+TEST(a_batch_is_split_into_one_block_for_each_image_that_was_hit)
+{
+    for (uint64_t seed = 1; seed <= 300; seed++) {
+        KP_AUTO(kp_block) whole = random_block(seed, seed % 50 ? 6 : KP_DEEPEST_STACK, 3);
+        struct parts parts = {0};
+
+        kp_block_split(whole, whole->rows.at, whole->rows.count, add_part, &parts);
+        assert_int_equal(parts.sum, digest(whole));
+        assert_int_equal(parts.samples, whole->samples);
+    }
+}
+
+static void add_call(struct kp_block *block, const struct kp_image *callee,
+                     const struct kp_image *caller, uint32_t tid)
+{
+    const struct kp_region regions[] = {kp_region_make(callee, ""), kp_region_make(caller, "")};
+
+    kp_block_add(block, &(struct kp_sample){(struct kp_frame[]){{regions, 1}, {regions + 1, 2}}, 2,
+                                            &(struct kp_task){tid, tid},
+                                            &(struct kp_event_info){"e"}, .count = 1});
+}
+
+static void describe_part(void *text, const struct kp_block *part)
+{
+    KP_EACH(image, &part->images)
+        kp_buf_printf(text, "%s ", image->name);
+    kp_buf_printf(text, "%zu nodes %zu tasks; ", part->nodes.count, part->tasks.count);
+}
+
+TEST(a_part_has_only_what_its_stacks_pass_through)
+{
+    const struct kp_image a = {KP_IMAGE_MODULE, {1, {1}}, "a", ""},
+                          b = {KP_IMAGE_MODULE, {1, {2}}, "b", ""},
+                          c = {KP_IMAGE_MODULE, {1, {3}}, "c", ""};
+    KP_AUTO(kp_block) whole = kp_block_create();
+    KP_AUTO_BUF struct kp_buf text = {0};
+
+    add_call(whole, &a, &c, 1);
+    add_call(whole, &b, &a, 2);
+    add_call(whole, &a, &c, 3);
+    kp_block_split(whole, whole->rows.at, whole->rows.count, describe_part, &text);
+    assert_string_equal(kp_buf_text(&text), "a c 2 nodes 2 tasks; b a 2 nodes 1 tasks; ");
+}
+
+TEST(callers_that_share_a_build_id_but_not_their_symbols_stay_apart)
+{
+    const struct kp_image kernel = {KP_IMAGE_KERNEL, {1, {1}}, "k", ""},
+                          old = {KP_IMAGE_USER, {1, {2}, 5, 1}, "old", ""},
+                          renamed = {KP_IMAGE_USER, {1, {2}, 5, 3}, "renamed", ""};
+    KP_AUTO(kp_block) whole = kp_block_create();
+    KP_AUTO(kp_block) merged = kp_block_create();
+    KP_AUTO_BUF struct kp_buf text = {0};
+
+    add_call(whole, &kernel, &old, 1);
+    add_call(whole, &kernel, &renamed, 1);
+    KP_EACH(row, &whole->rows)
+        kp_block_add_row(merged, whole, row, whole->slices.at[0]);
+    describe_part(&text, merged);
+    assert_string_equal(kp_buf_text(&text), "k old renamed 4 nodes 1 tasks; ");
 }
 
 /* Changes a 32-bit field, and mends the checksum that follows the first 20 bytes at `start`. */
@@ -140,7 +224,7 @@ TEST(a_newer_format_is_refused_but_a_compatible_feature_is_not)
 
 TEST(what_exceeds_the_limits_is_refused)
 {
-    KP_AUTO(kp_block) deepened = random_block(1, 1);
+    KP_AUTO(kp_block) deepened = random_block(1, 1, 2);
     KP_AUTO(kp_block) block = kp_block_create();
     KP_AUTO_BUF struct kp_buf deep = {0};
 
@@ -322,6 +406,9 @@ RUN_TESTS(cmocka_unit_test(allocations_and_frees_that_take_turns_fill_no_memory)
           cmocka_unit_test(a_deleted_result_of_kp_calls_is_noticed_until_it_is_repaired),
           cmocka_unit_test(a_slice_finds_its_run_though_the_clock_went_back_between_runs),
           cmocka_unit_test(any_block_comes_back_whole),
+          cmocka_unit_test(a_batch_is_split_into_one_block_for_each_image_that_was_hit),
+          cmocka_unit_test(a_part_has_only_what_its_stacks_pass_through),
+          cmocka_unit_test(callers_that_share_a_build_id_but_not_their_symbols_stay_apart),
           cmocka_unit_test(a_newer_format_is_refused_but_a_compatible_feature_is_not),
           cmocka_unit_test(what_exceeds_the_limits_is_refused),
           cmocka_unit_test(a_compressed_module_cannot_unpack_without_end),
