@@ -4,9 +4,14 @@
 
 /*
  * A longer round has longer runs of one task on a CPU, and starts the threads less often. But once
- * a task has changed, all its samples in the rest of the round are left to one thread.
+ * a task has changed, all its samples in the rest of the round are left to one thread. So a round
+ * takes some fifty samples of the busiest CPU.
  */
+#define SHORTEST_ROUND KP_MILLISECOND
 #define LONGEST_ROUND (10 * KP_MILLISECOND)
+enum {
+    RING_BYTES_IN_A_ROUND = 8192
+};
 
 static uint64_t newly_lost(int fd, uint64_t *known)
 {
@@ -148,7 +153,7 @@ static void take_samples(void *context, size_t thread)
 
 static void run_round(struct perf_drain *drain, uint64_t from, uint64_t until)
 {
-    until = kp_recorder_begin_round(drain->recorder, from, KP_MIN(until, from + LONGEST_ROUND));
+    until = kp_recorder_begin_round(drain->recorder, from, until);
     KP_EACH(group, &drain->groups)
         (*group)->until = until;
     kp_thread_pool_run(drain->pool, look_ahead, drain);
@@ -192,6 +197,16 @@ static uint64_t earliest_time(const struct perf_events *perf)
     return earliest;
 }
 
+static uint64_t round_length(const struct perf_events *perf, uint64_t until)
+{
+    uint64_t span = until - KP_MIN(until, earliest_time(perf)), bytes = 0;
+
+    KP_EACH(cpu, &perf->cpus)
+        bytes = KP_MAX(bytes, (*cpu)->ring.head - (*cpu)->ring.tail);
+    return KP_MAX(SHORTEST_ROUND,
+                  KP_MIN(LONGEST_ROUND, span / (1 + bytes / RING_BYTES_IN_A_ROUND)));
+}
+
 void perf_drain_until(struct perf_drain *drain, uint64_t until)
 {
     share_out_cpus(drain);
@@ -199,8 +214,10 @@ void perf_drain_until(struct perf_drain *drain, uint64_t until)
         (*cpu)->crowded = perf_ring_refresh(&(*cpu)->ring);
         (*cpu)->next_time = perf_ring_next_time(&(*cpu)->ring);
     }
+    uint64_t length = round_length(drain->perf, until);
+
     for (uint64_t from; (from = earliest_time(drain->perf)) <= until;)
-        run_round(drain, from, until);
+        run_round(drain, from, KP_MIN(until, from + length));
 }
 
 void perf_drain_release(struct perf_drain *drain)
