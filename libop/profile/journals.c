@@ -239,8 +239,22 @@ struct kp_error *kp_journals_read(struct kp_journals *journals,
     return NULL;
 }
 
+static struct kp_slice enclosing(const struct kp_session_slices *list, uint32_t session,
+                                 struct kp_slice slice)
+{
+    if (!list->count)
+        return slice;
+    size_t first = session ? kp_vec_count_up_to(list, session, session - 1) : 0;
+    struct kp_session_slices own = {list->at + first,
+                                    kp_vec_count_up_to(list, session, session) - first};
+    size_t below = kp_vec_count_up_to(&own, slice.start, slice.start);
+
+    return below && slice.end <= own.at[below - 1].slice.end ? own.at[below - 1].slice : slice;
+}
+
 struct ranged_visitor {
-    struct kp_slice range;
+    const struct kp_journals *journals;
+    uint32_t session;
     kp_journal_visitor *visit;
     void *context;
 };
@@ -248,21 +262,30 @@ struct ranged_visitor {
 static void visit_in_range(void *context, const struct kp_journal_entry *entry)
 {
     const struct ranged_visitor *visitor = context;
+    struct kp_slice time = {entry->time, entry->time + entry->duration};
 
-    if (kp_slice_in_range((struct kp_slice){entry->time, entry->time + entry->duration},
-                          visitor->range))
-        visitor->visit(visitor->context, entry);
+    if (!kp_slice_in_range(time, visitor->journals->ranges.at[visitor->session]))
+        return;
+    if (entry->type == KP_JOURNAL_SLICE)
+        time = enclosing(&visitor->journals->joined, visitor->session, time);
+    if (time.start != entry->time)
+        return;
+    struct kp_journal_entry whole = *entry;
+
+    whole.duration = time.end - time.start;
+    visitor->visit(visitor->context, &whole);
 }
 
 struct kp_error *kp_journals_visit(const struct kp_journals *journals,
                                    const struct kp_session_set *sessions, uint32_t session,
                                    kp_journal_visitor *visit, void *context)
 {
-    struct ranged_visitor visitor = {journals->ranges.at[session], visit, context};
+    struct ranged_visitor visitor = {journals, session, visit, context};
+    struct kp_slice range = journals->ranges.at[session];
 
     KP_EACH(file, &sessions->at[session]->manifest.journal)
-        if (!is_later(&sessions->at[session]->manifest, file, visitor.range.end))
-            KP_TRY(kp_session_read_journal_since(sessions->at[session], file, visitor.range.start,
+        if (!is_later(&sessions->at[session]->manifest, file, range.end))
+            KP_TRY(kp_session_read_journal_since(sessions->at[session], file, range.start,
                                                  visit_in_range, &visitor, NULL));
     return NULL;
 }
@@ -271,20 +294,12 @@ void kp_journals_release(struct kp_journals *journals)
 {
     kp_vec_release(&journals->ranges);
     kp_vec_release(&journals->merged);
+    kp_vec_release(&journals->joined);
     kp_vec_release(&journals->entries);
 }
 
 struct kp_slice kp_journals_merged_slice(const struct kp_journals *journals, uint32_t session,
                                          struct kp_slice slice)
 {
-    size_t first = session ? kp_vec_count_up_to(&journals->merged, session, session - 1) : 0;
-    KP_VEC(const struct kp_session_slice) own = {
-        journals->merged.at, kp_vec_count_up_to(&journals->merged, session, session) - first};
-
-    if (!own.count)
-        return slice;
-    own.at += first;
-    size_t below = kp_vec_count_up_to(&own, slice.start, slice.start);
-
-    return below && slice.end <= own.at[below - 1].slice.end ? own.at[below - 1].slice : slice;
+    return enclosing(&journals->joined, session, enclosing(&journals->merged, session, slice));
 }

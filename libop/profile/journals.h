@@ -14,6 +14,12 @@ struct kp_session_slice {
     uint32_t session;
 };
 
+/* In order of session and time, and laid out as a KP_VEC. */
+struct kp_session_slices {
+    struct kp_session_slice *at;
+    size_t count, capacity;
+};
+
 struct kp_session_entry {
     struct kp_journal_entry entry;
     uint32_t session;
@@ -25,7 +31,8 @@ struct kp_session_entry {
  */
 struct kp_journals {
     KP_VEC(struct kp_slice) ranges;          /* one for each session */
-    KP_VEC(struct kp_session_slice) merged;  /* the minutes that --max-size made of seconds */
+    struct kp_session_slices merged;         /* the minutes that --max-size made of seconds */
+    struct kp_session_slices joined;         /* by old_slices.h, for this reader alone */
     KP_VEC(struct kp_session_entry) entries; /* the other records in the ranges, if asked for */
     uint64_t duration;                       /* the time sampled within the ranges */
 };
@@ -34,15 +41,18 @@ struct kp_journals {
 KP_RESULT kp_journals_read(struct kp_journals *journals, const struct kp_session_set *sessions,
                            const struct kp_selection *selection, bool keep_entries,
                            const struct kp_notes *damage);
-/* Reads one session's journal again, and visits all its records that are within its range. */
+/*
+ * Reads one session's journal again, and visits all its records that are within its range. Slices
+ * that are joined come as one.
+ */
 KP_RESULT kp_journals_visit(const struct kp_journals *journals,
                             const struct kp_session_set *sessions, uint32_t session,
                             kp_journal_visitor *visit, void *context);
 void kp_journals_release(struct kp_journals *journals);
 
 /*
- * The minute that the journal has merged a slice into, or else the slice. A sample file follows the
- * journal only later, if the daemon is not stopped first.
+ * What a slice has been merged or joined into, or else the slice. A sample file follows the
+ * journal's merging only later, if the daemon is not stopped first.
  */
 struct kp_slice kp_journals_merged_slice(const struct kp_journals *journals, uint32_t session,
                                          struct kp_slice slice);

@@ -16,6 +16,7 @@ libreport_a_SOURCES += \
 	libop/profile/loader.c libop/profile/loader.h \
 	libop/profile/measure.c libop/profile/measure.h \
 	libop/profile/mismatch.c libop/profile/mismatch.h \
+	libop/profile/old_slices.c libop/profile/old_slices.h \
 	libop/profile/places.c libop/profile/places.h \
 	libop/profile/preloader.c libop/profile/preloader.h \
 	libop/profile/presence.c libop/profile/presence.h \
@@ -31,4 +32,4 @@ libreport_a_SOURCES += \
 	libop/profile/symbolizer.c libop/profile/symbolizer.h \
 	libop/profile/totals.c libop/profile/totals.h
 
-UNIT_TESTS += tests/unit/profile_test
+UNIT_TESTS += tests/unit/old_slices_test tests/unit/profile_test

@@ -1,6 +1,7 @@
 #include "view/time_axis.h"
 
 #include "base/clock.h"
+#include "profile/old_slices.h"
 
 /* About as many as a screen has room for. Each mark and each pause may add one. */
 #define WANTED_STEPS 200
@@ -104,6 +105,7 @@ struct kp_error *kp_time_axis_read(struct kp_time_axis *timeline,
     KP_TRY(kp_selection_check(selection));
     KP_TRY(kp_session_set_open(&sessions, selection, NULL));
     KP_TRY(kp_journals_read(&journals, &sessions, selection, true, NULL));
+    KP_TRY(kp_join_old_slices(&journals, &sessions));
     read_moments(timeline, &journals);
     for (uint32_t i = 0; i < sessions.count; i++)
         KP_TRY(kp_journals_visit(&journals, &sessions, i, take_slice, &slices));
