@@ -60,6 +60,17 @@ static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash
     return KP_NONE;
 }
 
+static inline uint32_t kp_index_first(const struct kp_index *index, uint64_t hash)
+{
+    return kp_index_next(index, (uint32_t)hash, &(uint32_t){(uint32_t)hash});
+}
+
+KP_PREFETCHER kp_index_prefetch(const struct kp_index *index, uint64_t hash)
+{
+    if (index->slots)
+        __builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
 /* `hash` is evaluated at each step. After the body has added or removed an item, leave the loop. */
 #define KP_INDEX_EACH(item, index, hash)                                                           \
     for (uint32_t position_ = (uint32_t)(hash), item;                                              \

@@ -4,10 +4,15 @@
 #include <stdio.h>
 
 #include "profile/event_columns.h"
-#include "profile/profile_index.h"
+#include "profile/known_nodes.h"
+#include "profile/needed_files.h"
 #include "profile/row_filter.h"
-#include "store/rollup.h"
 #include "store/scan.h"
+
+enum {
+    FEWEST_NODES_AT_ONCE = 1024, /* in a block, for kp_find_known_nodes() to pay */
+    ROWS_AHEAD = 8
+};
 
 struct kp_block_loader {
     struct kp_profile *profile;
@@ -305,8 +310,16 @@ static void add_rows(struct block_map *map)
     struct group_map group = {.cell.column = KP_NO_COLUMN};
     uint32_t mapped = KP_NONE;
     uint64_t count = 0;
+    bool at_once = !selected && (map->loader->profile->keep & KP_KEEP_STACKS) &&
+                   block->nodes.count >= FEWEST_NODES_AT_ONCE;
 
+    if (at_once)
+        kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
     KP_EACH(row, &block->rows) {
+        if (at_once && block->rows.at + block->rows.count - row > 2L * ROWS_AHEAD)
+            kp_profile_index_prefetch_cells(&map->loader->index,
+                                            map->nodes[row[ROWS_AHEAD].node] - 2,
+                                            map->nodes[row[2L * ROWS_AHEAD].node] - 2);
         if (selected && !selected[row->node])
             continue;
         if (row->group != mapped)
@@ -368,19 +381,9 @@ static void visit_block(void *loader, const struct kp_block *block)
     kp_block_loader_add(loader, block);
 }
 
-static bool wants_file(void *context, const struct kp_entry *entry)
+static bool wants_file(void *loader, const struct kp_entry *entry)
 {
-    const struct kp_profile *profile = ((struct kp_block_loader *)context)->profile;
-    const struct kp_profile_image *image = find_image(&profile->images, &entry->image);
-    enum kp_stack_kind kind = kp_stack_kind_of(&entry->image);
-
-    if (!kp_measure_reads(profile->selection->measure, kind))
-        return false;
-    if (kind == KP_STACK_QUEUE_DELAYS && kind != kp_measure_main_kind(profile->selection->measure))
-        return profile->keep & KP_KEEP_NON_COSTS;
-    return kind != KP_STACK_SAMPLES ||
-           ((profile->keep & KP_KEEP_STACKS) && profile->images.narrowed ? !image->excluded
-                                                                         : image->selected);
+    return kp_profile_needs_files(((struct kp_block_loader *)loader)->profile, entry);
 }
 
 /* Unless rows are left out, each file's binary will be named, so its symbols need not wait. */
@@ -398,24 +401,6 @@ static void preload_certain_images(const struct kp_block_loader *loader)
             kp_preloader_request(loader->preloader, i);
 }
 
-/* The levels of a rollup that give the same profile as the rows that they sum. */
-static unsigned usable_rollups(const struct kp_block_loader *loader)
-{
-    const struct kp_profile *profile = loader->profile;
-    const struct kp_selection *selection = profile->selection;
-    bool tasks =
-        (profile->keep & (KP_KEEP_TASKS | KP_KEEP_CPUS)) || kp_selection_needs_tasks(selection);
-
-    if (loader->visitor || (profile->keep & (KP_KEEP_SLICES | KP_KEEP_SLICE_WEIGHTS)) ||
-        (selection->measure != KP_MEASURE_RUNNING &&
-         kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
-         !kp_time_scale_is_uniform(selection, manifest_of(loader))))
-        return 0;
-    if (profile->keep & KP_KEEP_STACKS)
-        return tasks ? 0 : 1U << KP_ROLLUP_STACKS;
-    return tasks ? 1U << KP_ROLLUP_TASKS : (1U << KP_ROLLUP_LEVELS) - 1;
-}
-
 struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
                                                const struct kp_notes *damage)
 {
@@ -429,7 +414,8 @@ struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
             KP_EACH(event, &run->events)
                 kp_profile_column_for(profile, KP_STACK_SAMPLES, event, &loader->too_many_events);
         KP_TRY(kp_scan_run(&(struct kp_scan){
-            session, profile->journals.ranges.at[loader->session], usable_rollups(loader),
+            session, profile->journals.ranges.at[loader->session],
+            loader->visitor ? 0 : kp_profile_usable_rollups(profile, &session->manifest),
             kp_reader_threads(), wants_file, wants_block, visit_block, loader, damage}));
     }
     loader->session = KP_NONE;

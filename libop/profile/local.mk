@@ -12,10 +12,12 @@ libreport_a_SOURCES += \
 	libop/profile/function_block.c libop/profile/function_block.h \
 	libop/profile/image_set.c libop/profile/image_set.h \
 	libop/profile/journals.c libop/profile/journals.h \
+	libop/profile/known_nodes.c libop/profile/known_nodes.h \
 	libop/profile/live.c libop/profile/live.h \
 	libop/profile/loader.c libop/profile/loader.h \
 	libop/profile/measure.c libop/profile/measure.h \
 	libop/profile/mismatch.c libop/profile/mismatch.h \
+	libop/profile/needed_files.c libop/profile/needed_files.h \
 	libop/profile/old_slices.c libop/profile/old_slices.h \
 	libop/profile/places.c libop/profile/places.h \
 	libop/profile/preloader.c libop/profile/preloader.h \

@@ -58,10 +58,37 @@ static uint32_t enter_node(struct kp_profile_index *index, struct kp_stack_node 
     return kp_index_add(&index->nodes, kp_hash_pair(node.parent, node.location), number);
 }
 
+static const struct kp_stack_node *nodes_of(const struct kp_profile_index *index)
+{
+    return index->stored_nodes ? index->stored_nodes : index->profile->nodes.at;
+}
+
+void kp_profile_index_prefetch_slots(const struct kp_profile_index *index,
+                                     struct kp_stack_node node)
+{
+    if (node.location == KP_NONE)
+        return;
+    __builtin_prefetch(&index->first_node.at[node.location]);
+    kp_index_prefetch(&index->nodes, kp_hash_pair(node.parent, node.location));
+}
+
+void kp_profile_index_prefetch_nodes(const struct kp_profile_index *index,
+                                     struct kp_stack_node node)
+{
+    if (node.location == KP_NONE)
+        return;
+    const uint32_t likely[] = {
+        index->first_node.at[node.location],
+        kp_index_first(&index->nodes, kp_hash_pair(node.parent, node.location))};
+
+    for (size_t i = 0; i < KP_COUNT(likely); i++)
+        if (likely[i] != KP_NONE)
+            __builtin_prefetch(&nodes_of(index)[likely[i]]);
+}
+
 uint32_t kp_profile_index_node(struct kp_profile_index *index, struct kp_stack_node node)
 {
-    const struct kp_stack_node *nodes =
-        index->stored_nodes ? index->stored_nodes : index->profile->nodes.at;
+    const struct kp_stack_node *nodes = nodes_of(index);
     uint32_t first = node.location == KP_NONE ? KP_NONE : index->first_node.at[node.location];
 
     if (first != KP_NONE) {

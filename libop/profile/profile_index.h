@@ -43,4 +43,22 @@ uint32_t kp_profile_index_task(struct kp_profile_index *index, const struct kp_t
 /* A new cell has nothing of `cell`'s amounts yet. */
 uint32_t kp_profile_index_cell(struct kp_profile_index *index, const struct kp_cell *cell);
 
+/* These start to fetch what finding a node will read: one after the other, and well before. */
+void kp_profile_index_prefetch_slots(const struct kp_profile_index *index,
+                                     struct kp_stack_node node);
+void kp_profile_index_prefetch_nodes(const struct kp_profile_index *index,
+                                     struct kp_stack_node node);
+
+/* The same for the cells of two nodes, of which `later` will be `soon` in a later call. */
+KP_PREFETCHER kp_profile_index_prefetch_cells(const struct kp_profile_index *index, uint32_t soon,
+                                              uint32_t later)
+{
+    if (later < index->first_cell.count)
+        __builtin_prefetch(&index->first_cell.at[later]);
+    if (soon >= index->first_cell.count || index->first_cell.at[soon] == KP_NONE)
+        return;
+    __builtin_prefetch(&index->profile->cells.at[index->first_cell.at[soon]]);
+    __builtin_prefetch(&index->profile->cells.at[index->first_cell.at[soon]].runnable);
+}
+
 #endif

@@ -51,6 +51,54 @@ TEST(a_library_that_starts_like_its_program_is_still_dependent)
     assert_int_equal(kept_by_exclude_dependent(name, name), 1);
 }
 
+/* Each number is a stack, whose frames are its decimal digits with the first innermost. */
+static void load_numbers(struct kp_block_loader *loader, const struct kp_image *image,
+                         unsigned first, unsigned end)
+{
+    struct kp_region region = kp_region_make(image, "");
+    KP_AUTO(kp_block) block = kp_block_create();
+
+    for (unsigned number = first; number < end; number++) {
+        struct kp_frame frames[4];
+
+        for (unsigned i = 0, power = 1000; power; power /= 10)
+            frames[i++] = (struct kp_frame){&region, number / power % 10};
+        kp_block_add(block, &(struct kp_sample){frames,
+                                                4,
+                                                &(struct kp_task){1},
+                                                &(struct kp_event_info){"e"},
+                                                {0, 1},
+                                                .count = 1,
+                                                .weight = number});
+    }
+    kp_block_loader_add(loader, block);
+}
+
+TEST(large_blocks_share_the_stacks_that_they_have_in_common)
+{
+    struct kp_selection selection = {.options = &(struct kp_selection_options){.since = NULL}};
+    struct kp_image image = {KP_IMAGE_USER, kp_build_id_made_up(1), "program", ""};
+    KP_AUTO(kp_profile) profile = kp_profile_create(&selection, KP_KEEP_STACKS);
+    KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
+    uint32_t position = kp_image_set_add(&profile->images, &image);
+
+    profile->images.at[position]->selected = true;
+    load_numbers(loader, &image, 0, 500);
+    load_numbers(loader, &image, 0, 4000);
+    load_numbers(loader, &image, 2500, 6000);
+    assert_int_equal(profile->cells.count, 6000);
+    assert_int_equal(profile->nodes.count, 6000 + 1000 + 100 + 10);
+    KP_EACH(cell, &profile->cells) {
+        uint64_t number = 0;
+
+        for (uint32_t at = cell->node; at != KP_NONE; at = profile->nodes.at[at].parent)
+            number = 10 * number + profile->locations.at[profile->nodes.at[at].location].offset;
+        assert_int_equal(cell->amount.count,
+                         1 + (number < 500 || (number >= 2500 && number < 4000)));
+        assert_int_equal(cell->amount.weight, cell->amount.count * number);
+    }
+}
+
 /* With one degree of freedom t is Cauchy's distribution, and with two it has a closed form too. */
 TEST(the_t_test_has_the_known_values)
 {
@@ -90,6 +138,7 @@ TEST(suggested_words_are_safe_in_a_shell)
 }
 
 RUN_TESTS(cmocka_unit_test(a_library_that_starts_like_its_program_is_still_dependent),
+          cmocka_unit_test(large_blocks_share_the_stacks_that_they_have_in_common),
           cmocka_unit_test(the_t_test_has_the_known_values),
           cmocka_unit_test(work_in_bursts_has_no_outliers),
           cmocka_unit_test(suggested_words_are_safe_in_a_shell))
