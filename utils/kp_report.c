@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include "cli/terminal.h"
 #include "profile/loader.h"
 #include "profile/sides.h"
@@ -205,10 +203,8 @@ static struct kp_error *report(const struct kp_selection *selection,
     KP_AUTO(kp_profile) profile = NULL;
     KP_AUTO_TABLE struct kp_table table = {0};
 
-    /* Left alone, malloc keeps what reading symbols has freed: faster, but a graph needs the room.
-     */
-    if (shows_stacks(settings))
-        mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    if (shows_stacks(settings)) /* A graph needs the room that reading symbols has freed. */
+        kp_give_back_large_arrays();
     KP_TRY(load(selection, settings, &profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 

@@ -52,6 +52,11 @@ void *kp_resize(void *memory, size_t count, size_t size)
     return resized;
 }
 
+void kp_give_back_large_arrays(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
 char *kp_strdup(const char *text)
 {
     return kp_allocated(strdup(text));

@@ -4,6 +4,9 @@
 /* How much journal is carried along while the disk takes nothing. */
 #define MOST_INHERITED_JOURNAL (4U << 20)
 
+/* A smaller block grows cheaply, into the memory that the writer frees meanwhile. */
+#define FEWEST_EXPECTED_ROWS (1U << 18)
+
 struct kp_batch *kp_batch_create(void)
 {
     return KP_NEW(struct kp_batch);
@@ -14,7 +17,7 @@ struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier)
     struct kp_batch *batch = kp_batch_create();
     const struct kp_block *block = earlier->first_samples;
 
-    if (block)
+    if (block && block->rows.count >= FEWEST_EXPECTED_ROWS)
         batch->expected =
             (struct kp_block_size){block->keys.used, block->nodes.count, block->rows.count};
     return batch;
