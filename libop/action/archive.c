@@ -1,11 +1,13 @@
 #include "action/archive.h"
 
 #include "base/dir.h"
+#include "base/thread_pool.h"
 #include "profile/diagnosis.h"
 #include "profile/loader.h"
 #include "profile/symbolizer.h"
 #include "render/output.h"
 #include "store/kept.h"
+#include "store/scan.h"
 #include "store/session_copy.h"
 #include "view/listing.h"
 
@@ -208,12 +210,16 @@ static struct kp_error *add_sources(struct archiver *archiver, struct kp_symboli
     return NULL;
 }
 
-static struct kp_error *fill(struct archiver *archiver, struct kp_bundle_writer *writer)
+static struct kp_error *add_sessions(const struct archiver *archiver,
+                                     struct kp_bundle_writer *writer, const struct kp_notes *damage)
 {
-    archiver->writer = writer;
-    if (!archiver->list)
-        KP_EACH(session, &archiver->profiles[0]->sessions)
-            KP_TRY(kp_session_copy(*session, archiver->writer, archiver->selections[0].notes));
+    KP_EACH(session, &archiver->profiles[0]->sessions)
+        KP_TRY(kp_session_copy(*session, writer, damage));
+    return NULL;
+}
+
+static struct kp_error *add_code(struct archiver *archiver)
+{
     for (size_t i = 0; i < KP_COUNT(measures); i++) {
         if (!archiver->profiles[i])
             continue;
@@ -223,7 +229,7 @@ static struct kp_error *fill(struct archiver *archiver, struct kp_bundle_writer 
         if (archiver->sources)
             KP_TRY(add_sources(archiver, symbolizer));
     }
-    return archiver->list ? NULL : kp_bundle_writer_finish(archiver->writer);
+    return NULL;
 }
 
 static struct kp_error *write_bundle(struct archiver *archiver, const char *path)
@@ -239,8 +245,52 @@ static struct kp_error *write_bundle(struct archiver *archiver, const char *path
     KP_AUTO(kp_bundle_writer) writer = NULL;
 
     KP_TRY(kp_bundle_writer_to_file(file.fd, &writer));
-    KP_TRY(fill(archiver, writer));
+    archiver->writer = writer;
+    KP_TRY(add_sessions(archiver, writer, archiver->selections[0].notes));
+    KP_TRY(add_code(archiver));
+    KP_TRY(kp_bundle_writer_finish(writer));
     return kp_staged_commit(&file);
+}
+
+/* Making files takes most of a directory's time, so its two halves are written side by side. */
+struct halves {
+    struct archiver *archiver;
+    int dir;
+    size_t threads;
+    struct kp_error *of_sessions, *of_code;
+    struct kp_strings damage;
+};
+
+static void write_halves(void *context, size_t thread)
+{
+    struct halves *halves = context;
+
+    if (thread == halves->threads - 1) {
+        KP_AUTO(kp_bundle_writer) writer = kp_bundle_writer_to_directory(halves->dir);
+        const struct kp_notes damage = kp_notes_held_in(&halves->damage);
+
+        halves->of_sessions = add_sessions(halves->archiver, writer, &damage);
+        halves->of_sessions =
+            halves->of_sessions ? halves->of_sessions : kp_bundle_writer_finish(writer);
+    }
+    if (thread == 0)
+        halves->of_code = add_code(halves->archiver);
+}
+
+static struct kp_error *fill_directory(struct archiver *archiver, int dir)
+{
+    KP_AUTO(kp_thread_pool) pool = kp_thread_pool_create(KP_MIN(kp_reader_threads(), (size_t)2));
+    KP_AUTO(kp_bundle_writer) writer = archiver->writer = kp_bundle_writer_to_directory(dir);
+    struct halves halves = {archiver, dir, kp_thread_pool_size(pool)};
+
+    kp_thread_pool_run(pool, write_halves, &halves);
+    KP_AUTO(kp_error) of_code = halves.of_code;
+
+    KP_EACH(note, &halves.damage)
+        kp_note(archiver->selections[0].notes, "%s", *note);
+    kp_strings_release(&halves.damage);
+    KP_TRY(halves.of_sessions);
+    return of_code ? KP_TAKE(of_code) : kp_bundle_writer_finish(writer);
 }
 
 static struct kp_error *write_directory(struct archiver *archiver, const char *path)
@@ -252,8 +302,7 @@ static struct kp_error *write_directory(struct archiver *archiver, const char *p
         return kp_error_os(errno, "cannot open it");
     if (kp_dir_has(dir, "samples"))
         return kp_error_new("it holds a profile already; remove it, or choose another name");
-    KP_AUTO(kp_bundle_writer) writer = kp_bundle_writer_to_directory(dir);
-    struct kp_error *error = fill(archiver, writer);
+    struct kp_error *error = fill_directory(archiver, dir);
 
     if (error)
         kp_dir_remove(dir, "samples");
@@ -277,5 +326,5 @@ struct kp_error *kp_archive_list(FILE *out, const struct kp_selection *selection
     KP_CLEANUP(archiver_release) struct archiver archiver = {.sources = sources, .list = out};
 
     KP_TRY(load(&archiver, selection));
-    return fill(&archiver, NULL);
+    return add_code(&archiver);
 }

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "base/string_list.h"
+
 /* The text that the enclosing function's `format` and variable arguments make. */
 #define FORMATTED(format)                                                                          \
     ({                                                                                             \
@@ -64,6 +66,16 @@ struct kp_error *kp_error_advise(struct kp_error *error, const char *format, ...
     KP_AUTO_FREE char *text = FORMATTED(format);
     kp_replace_string(&error->message, kp_format("%s; %s", error->message, text));
     return error;
+}
+
+static void hold_note(void *list, const char *message)
+{
+    kp_strings_add_new(list, message);
+}
+
+struct kp_notes kp_notes_held_in(struct kp_strings *list)
+{
+    return (struct kp_notes){hold_note, list};
 }
 
 void kp_note(const struct kp_notes *notes, const char *format, ...)

@@ -59,6 +59,10 @@ struct kp_notes {
     void *context;
 };
 
+struct kp_strings;
+
+/* Notes that go to a list, each once, for its owner to pass on later. */
+struct kp_notes kp_notes_held_in(struct kp_strings *list);
 /* `notes` may be NULL, which discards the note. */
 KP_PRINTF(2, 3) void kp_note(const struct kp_notes *notes, const char *format, ...);
 /* What follows "warning: ", or NULL if the note is no warning. */

@@ -11,18 +11,14 @@ enum {
     MOST_RESTARTS = 50
 };
 
-static void collect(void *messages, const char *message)
-{
-    kp_strings_add_new(messages, message);
-}
-
 static struct kp_error *read_samples(void *context, struct kp_preloader *preloader)
 {
     struct kp_profile *profile = context;
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
+    const struct kp_notes damage = kp_notes_held_in(&profile->damage);
 
     kp_block_loader_preload_with(loader, preloader);
-    KP_TRY(kp_block_loader_read_sessions(loader, &(struct kp_notes){collect, &profile->damage}));
+    KP_TRY(kp_block_loader_read_sessions(loader, &damage));
     return kp_block_loader_finish(loader);
 }
 
@@ -32,7 +28,8 @@ static struct kp_error *load_once(const struct kp_selection *selection, unsigned
 {
     KP_AUTO(kp_profile) profile = kp_profile_create(selection, keep);
     KP_AUTO_STRINGS struct kp_strings remarks = {0};
-    struct kp_notes to_remarks = {collect, &remarks}, to_damage = {collect, &profile->damage};
+    struct kp_notes to_remarks = kp_notes_held_in(&remarks),
+                    to_damage = kp_notes_held_in(&profile->damage);
 
     KP_TRY(kp_session_set_open(&profile->sessions, selection, &to_remarks));
     KP_TRY(kp_journals_read(&profile->journals, &profile->sessions, selection,

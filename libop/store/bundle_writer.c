@@ -18,6 +18,8 @@ struct kp_bundle_writer {
     int dir;                 /* -1 if there is an `archive` */
     struct archive *archive; /* or NULL */
     struct kp_names names;
+    char *folder_name; /* of the last file, as the next is mostly beside it */
+    int folder;
 
     /* The file that is being written. */
     int fd;
@@ -31,7 +33,7 @@ struct kp_bundle_writer *kp_bundle_writer_to_directory(int dir)
     struct kp_bundle_writer *writer = KP_NEW(struct kp_bundle_writer);
 
     writer->dir = dir;
-    writer->fd = -1;
+    writer->folder = writer->fd = -1;
     return writer;
 }
 
@@ -78,6 +80,8 @@ void kp_bundle_writer_destroy(struct kp_bundle_writer *writer)
     if (writer->archive)
         archive_write_free(writer->archive);
     kp_close(&writer->fd);
+    kp_close(&writer->folder);
+    free(writer->folder_name);
     kp_names_release(&writer->names);
     free(writer);
 }
@@ -88,24 +92,36 @@ bool kp_bundle_writer_has(const struct kp_bundle_writer *writer, const char *nam
 }
 
 /* Like kp_dir_enter() with `create`, which would sync each parent. */
-static int make_folders(int dir, const char *name)
+static int make_folders(int dir, const char *path)
 {
-    KP_AUTO_FREE char *folders = kp_strndup(name, (size_t)(kp_basename(name) - name));
+    KP_AUTO_FREE char *folders = kp_strdup(path);
     int fd = kp_dir_enter(dir, "", false);
 
     for (char *rest = folders, *part; fd >= 0 && *(part = strsep(&rest, "/"));) {
         KP_AUTO_FD int parent = fd;
 
         fd = kp_dir_enter(parent, part, false);
-        if (fd < 0 && errno == ENOENT && mkdirat(parent, part, 0750) == 0)
+        if (fd < 0 && errno == ENOENT && (mkdirat(parent, part, 0750) == 0 || errno == EEXIST))
             fd = kp_dir_enter(parent, part, false);
     }
     return fd;
 }
 
+static int enter_folder(struct kp_bundle_writer *writer)
+{
+    KP_AUTO_FREE char *name =
+        kp_strndup(writer->name, (size_t)(kp_basename(writer->name) - writer->name));
+
+    if (writer->folder >= 0 && kp_equal(name, writer->folder_name))
+        return writer->folder;
+    kp_close(&writer->folder);
+    kp_replace_string(&writer->folder_name, KP_TAKE(name));
+    return writer->folder = make_folders(writer->dir, writer->folder_name);
+}
+
 static bool create_file(struct kp_bundle_writer *writer)
 {
-    KP_AUTO_FD int folder = make_folders(writer->dir, writer->name);
+    int folder = enter_folder(writer);
     const char *last = kp_basename(writer->name);
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 

@@ -9,7 +9,10 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-/* It borrows its descriptor, and belongs to one thread. No name is written twice. */
+/*
+ * It borrows its descriptor, and belongs to one thread. No name is written twice. Several may write
+ * different files into one directory.
+ */
 struct kp_bundle_writer;
 
 struct kp_bundle_writer *kp_bundle_writer_to_directory(int dir);

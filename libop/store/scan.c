@@ -233,16 +233,11 @@ static struct kp_error *read_sums(struct part_reader *reader, struct kp_rollup_r
     return NULL;
 }
 
-static void collect_note(void *notes, const char *message)
-{
-    kp_strings_add(notes, message);
-}
-
 static struct kp_error *read_part(struct part_reader *reader)
 {
     const struct kp_session *session = reader->scanner->scan->session;
     struct part *part = reader->part;
-    const struct kp_notes notes = {collect_note, &part->notes};
+    const struct kp_notes notes = kp_notes_held_in(&part->notes);
     KP_AUTO_ROLLUP_READER struct kp_rollup_reader sums = {0};
 
     if (part->sums.size &&
