@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: x86
+# kernels: x86 arm64
 # drivers: timed
 run=/sys/module/timed/parameters/run
 # truth FILE: what the driver has measured since the last time.
