@@ -9,9 +9,9 @@ loops() {
     dmesg -c | awk -v label="$1" '/timed: loop/ { print $NF / 5000, label }' >>costs
 }
 
-# with_events LABEL ENTRY RETURN
+# with_events LABEL EVENT...
 with_events() {
-    printf '%s\n' "$2" "$3" >>$tracing/dynamic_events
+    printf '%s\n' "$2" ${3:+"$3"} >>$tracing/dynamic_events
     echo 1 >$second/events/bench/enable
     loops "$1"
     echo 0 >$second/events/bench/enable
@@ -36,5 +36,9 @@ loops "and that writing nothing"
 echo nop >$second/current_tracer
 echo nop >$tracing/current_tracer
 echo 1 >$second/tracing_on
+echo function >$second/current_tracer
+# The function is empty, so it returns right behind its endbr64 and its call of __fentry__.
+with_events "function tracer, return probed" "p:bench/back timed_target+9"
+echo nop >$second/current_tracer
 with_events "kprobe and kretprobe" "p:bench/call timed_target" "r:bench/back timed_target"
 with_events "two fprobe events" "f:bench/call timed_target" "f:bench/back timed_target%return"
