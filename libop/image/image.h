@@ -43,6 +43,14 @@ static inline bool kp_image_same(const struct kp_image *a, const struct kp_image
            (a->id.size || kp_equal(a->name, b->name));
 }
 
+/* They share a sample file. An id that tells less is the same as several others, but not exactly.
+ */
+static inline bool kp_image_exactly_same(const struct kp_image *a, const struct kp_image *b)
+{
+    return a->id.size == b->id.size && a->id.symbol_hash == b->id.symbol_hash &&
+           kp_image_same(a, b);
+}
+
 /*
  * Whether a name as a user types it means this image: a name, a path or a pattern. A module may
  * have any of its file endings, dashes for underscores, and any letter case.

@@ -58,9 +58,10 @@ void kp_find_known_nodes(const struct kp_profile_index *index, const struct kp_b
 {
     uint32_t ends[KP_DEEPEST_STACK + 1] = {0};
     KP_AUTO_FREE uint32_t *order = sort_by_depth(block, ends);
-    struct search search = {*index, nodes};
+    struct search search = {*index};
 
     search.index.frozen = true;
+    search.nodes = nodes;
     for (size_t i = 0, depth = 0; i < block->nodes.count; i++) {
         const struct kp_node *node = &block->nodes.at[order[i]];
 

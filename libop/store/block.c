@@ -66,7 +66,7 @@ static uint32_t add_image(struct kp_block *block, const struct kp_image *image)
     uint64_t hash = kp_image_hash(image);
 
     KP_INDEX_EACH(i, &block->image_index, hash)
-        if (kp_image_same(&block->images.at[i], image))
+        if (kp_image_exactly_same(&block->images.at[i], image))
             return i;
     return kp_index_add(&block->image_index, hash,
                         kp_vec_push(&block->images, kp_image_copy(image)));

@@ -12,8 +12,7 @@ struct block_map {
 static uint32_t add_image(struct kp_block *block, const struct kp_image *image)
 {
     for (uint32_t i = 0; i < block->images.count; i++)
-        if (kp_image_same(&block->images.at[i], image) &&
-            block->images.at[i].id.symbol_hash == image->id.symbol_hash)
+        if (kp_image_exactly_same(&block->images.at[i], image))
             return i;
     return kp_vec_push(&block->images, kp_image_copy(image));
 }

@@ -44,9 +44,7 @@ static struct kp_entry *find(const struct kp_manifest *manifest, const struct kp
     KP_INDEX_EACH(i, &manifest->index, hash) {
         const struct kp_image *known = &manifest->entries.at[i].image;
 
-        if (kp_image_same(known, image) &&
-            (!exactly ||
-             (known->id.size == image->id.size && known->id.symbol_hash == image->id.symbol_hash)))
+        if (exactly ? kp_image_exactly_same(known, image) : kp_image_same(known, image))
             return &manifest->entries.at[i];
     }
     return NULL;

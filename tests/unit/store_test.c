@@ -191,6 +191,24 @@ TEST(callers_that_share_a_build_id_but_not_their_symbols_stay_apart)
     assert_string_equal(kp_buf_text(&text), "k old renamed 4 nodes 1 tasks; ");
 }
 
+TEST(a_caller_whose_symbols_are_not_known_joins_no_two_programs)
+{
+    const struct kp_image kernel = {KP_IMAGE_KERNEL, {1, {1}}, "k", ""},
+                          unknown = {KP_IMAGE_USER, {1, {2}}, "unknown", ""},
+                          old = {KP_IMAGE_USER, {1, {2}, 5, 1}, "old", ""},
+                          renamed = {KP_IMAGE_USER, {1, {2}, 5, 3}, "renamed", ""};
+    KP_AUTO(kp_block) whole = kp_block_create();
+    KP_AUTO_BUF struct kp_buf text = {0};
+
+    add_call(whole, &kernel, &unknown, 1);
+    add_call(whole, &old, &old, 1);
+    add_call(whole, &renamed, &renamed, 1);
+    kp_block_split(whole, whole->rows.at, whole->rows.count, describe_part, &text);
+    assert_string_equal(
+        kp_buf_text(&text),
+        "k unknown 2 nodes 1 tasks; old 2 nodes 1 tasks; renamed 2 nodes 1 tasks; ");
+}
+
 /* Changes a 32-bit field, and mends the checksum that follows the first 20 bytes at `start`. */
 static void forge(struct kp_buf *file, size_t start, size_t field, uint32_t value, size_t head_size)
 {
@@ -409,6 +427,7 @@ RUN_TESTS(cmocka_unit_test(allocations_and_frees_that_take_turns_fill_no_memory)
           cmocka_unit_test(a_batch_is_split_into_one_block_for_each_image_that_was_hit),
           cmocka_unit_test(a_part_has_only_what_its_stacks_pass_through),
           cmocka_unit_test(callers_that_share_a_build_id_but_not_their_symbols_stay_apart),
+          cmocka_unit_test(a_caller_whose_symbols_are_not_known_joins_no_two_programs),
           cmocka_unit_test(a_newer_format_is_refused_but_a_compatible_feature_is_not),
           cmocka_unit_test(what_exceeds_the_limits_is_refused),
           cmocka_unit_test(a_compressed_module_cannot_unpack_without_end),
