@@ -302,10 +302,13 @@ static struct kp_error *write_directory(struct archiver *archiver, const char *p
         return kp_error_os(errno, "cannot open it");
     if (kp_dir_has(dir, "samples"))
         return kp_error_new("it holds a profile already; remove it, or choose another name");
+    bool had_images = kp_dir_has(dir, "images");
     struct kp_error *error = fill_directory(archiver, dir);
 
     if (error)
         kp_dir_remove(dir, "samples");
+    if (error && !had_images)
+        kp_dir_remove(dir, "images");
     return error;
 }
 

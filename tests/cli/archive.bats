@@ -12,6 +12,17 @@ load cli
     refused 1 "holds a profile already" -- kp archive -o "a folder"
 }
 
+@test "a directory that could not be finished is left empty" {
+    replay_sample
+    for ((n = 1; ; n++)); do
+        rm -rf failed folder
+        FAIL_CALL=write FAIL_AT=$n FAIL_LOG=failed run with_faults kp_archive --session-dir="$DIR" -o folder
+        [[ -e failed ]] || break
+        same "$status $(ls -A folder)" "1 "
+    done
+    holds "$n > 5"
+}
+
 @test "several sessions or archives merge, and none counts twice" {
     replay_sample
     kp archive -o one.kpa
