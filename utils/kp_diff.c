@@ -59,10 +59,10 @@ static struct kp_error *load(struct kp_sides *sides, const struct kp_cli *cli,
         KP_TRY(kp_selection_set_measure(&sides->selections[i], &settings->measure));
     KP_TRY(kp_select_sides(sides->selections, &cli->words));
     for (int i = 0; i < 2; i++)
-        KP_TRY(kp_error_prefix(
-            kp_sides_load(sides, i,
-                          KP_KEEP_EXPOSURE | (settings->view.inclusive ? KP_KEEP_STACKS : 0)),
-            "the %s side", i ? "new" : "old"));
+        KP_TRY(kp_error_prefix(kp_sides_load(sides, i,
+                                             kp_keep_for_difference(&settings->view.divisor) |
+                                                 (settings->view.inclusive ? KP_KEEP_STACKS : 0)),
+                               "the %s side", i ? "new" : "old"));
     return NULL;
 }
 

@@ -2,8 +2,12 @@
 
 #include <assert.h>
 
+#include "profile/old_slices.h"
+
 /* A shorter pause is part of the work. */
 #define SECONDS_BETWEEN_BURSTS 10.0
+/* A side with no cost at all is still cut into stretches, so a pause has several slices. */
+#define LONGEST_JOINED_PAUSE 3600.0
 /* Strays come at under this part of the usual rate, and make up under this part of the cost. */
 #define STRAY_PART 0.05
 /* An interface goes, and its counters with it, up to this long before its module has gone. */
@@ -63,6 +67,7 @@ struct walk {
     reload_list reloads;
     const struct kp_run *run; /* of the last slice */
     size_t passed;            /* the reloads before it */
+    uint64_t pause;           /* how long the slices up to that one have had no selected sample */
 };
 
 static bool records_column(const struct walk *walk)
@@ -89,11 +94,29 @@ static bool shows_selected_build(const struct walk *walk)
             (next && next->selected && !next->load && next->time <= walk->run->end));
 }
 
+/*
+ * Where bursts are wanted, old slices are not joined. But no burst reaches far into a pause, so
+ * the rest of one may be joined. Short selections do without, as they have the memory.
+ */
+static bool goes_on_with_pause(const struct walk *walk, const struct kp_exposed *exposed)
+{
+    const struct kp_profile *profile = walk->profile;
+
+    if (!kp_profile_keeps_bursts(profile) || profile->journals.duration <= KP_LONGEST_UNJOINED ||
+        kp_seconds(walk->pause) <= SECONDS_BETWEEN_BURSTS + exposed->seconds)
+        return false;
+    const struct kp_exposed *last = kp_vec_last(walk->exposure);
+
+    return last->interval == exposed->interval && !exposed->near_reload &&
+           last->seconds < LONGEST_JOINED_PAUSE;
+}
+
 static void add_slice(struct kp_exposure *exposure, struct walk *walk, struct kp_slice time)
 {
-    struct kp_exposed exposed = {kp_profile_slice(walk->profile, walk->session, time),
-                                 .seconds = kp_seconds(time.end - time.start)};
-    const struct kp_run *run = kp_profile_run_of(walk->profile, exposed.slice);
+    struct kp_profile *profile = walk->profile;
+    struct kp_exposed exposed = {.seconds = kp_seconds(time.end - time.start)};
+    const struct kp_run *run =
+        kp_manifest_run_until(&profile->sessions.at[walk->session]->manifest, time.end);
     size_t passed = kp_vec_count_up_to(&walk->reloads, time, time.start);
 
     exposed.split = kp_vec_count_up_to(&walk->reloads, time, time.end - 1) > passed;
@@ -104,6 +127,14 @@ static void add_slice(struct kp_exposure *exposure, struct walk *walk, struct kp
                            (exposed.split || passed != walk->passed || run != walk->run);
     walk->run = run;
     walk->passed = passed;
+    walk->pause = kp_profile_find_slice(profile, walk->session, time) == KP_NONE
+                      ? walk->pause + (time.end - time.start)
+                      : 0;
+    if (goes_on_with_pause(walk, &exposed)) {
+        kp_vec_last(exposure)->seconds += exposed.seconds;
+        return;
+    }
+    exposed.slice = kp_profile_slice(profile, walk->session, time);
     exposed.loaded = shows_selected_build(walk);
     kp_vec_push(exposure, exposed);
 }

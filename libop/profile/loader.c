@@ -34,10 +34,11 @@ static struct kp_error *load_once(const struct kp_selection *selection, unsigned
     KP_TRY(kp_session_set_open(&profile->sessions, selection, &to_remarks));
     KP_TRY(kp_journals_read(&profile->journals, &profile->sessions, selection,
                             keep & KP_KEEP_JOURNAL, &to_damage));
-    if ((keep & (KP_KEEP_SLICE_WEIGHTS | KP_KEEP_SLICES)) == KP_KEEP_SLICE_WEIGHTS)
-        KP_TRY(kp_join_old_slices(&profile->journals, &profile->sessions));
     KP_TRY(kp_image_set_choose(&profile->images, &profile->sessions, &profile->journals, selection,
                                profile->keep & KP_KEEP_STACKS, &to_remarks));
+    if ((keep & KP_KEEP_SLICE_WEIGHTS) && !(keep & KP_KEEP_SLICES) &&
+        !kp_profile_keeps_bursts(profile))
+        KP_TRY(kp_join_old_slices(&profile->journals, &profile->sessions));
     KP_TRY(kp_preloader_run(profile, read_samples, profile));
     /* What other threads have freed lies in heaps that this one will not use for its graph. */
     if (profile->keep & KP_KEEP_STACKS)

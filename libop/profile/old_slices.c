@@ -6,7 +6,6 @@
 struct joiner {
     struct kp_session_slices joined;
     uint64_t length; /* from which on a joined slice takes no more */
-    uint64_t left;   /* of the old time, in all sessions */
     /* Of the session being read. */
     uint32_t session;
     uint64_t reached, whole_until;
@@ -43,19 +42,17 @@ static void take_entry(void *context, const struct kp_journal_entry *entry)
         joiner->whole_until = time.start + HOUR;
         return;
     }
-    if (joiner->left && time.start >= KP_MAX(joiner->reached, joiner->whole_until))
+    if (time.start >= KP_MAX(joiner->reached, joiner->whole_until))
         add_slice(joiner, time);
-    joiner->left -= KP_MIN(joiner->left, entry->duration);
     joiner->reached = KP_MAX(joiner->reached, time.end);
 }
 
 struct kp_error *kp_join_old_slices(struct kp_journals *journals,
                                     const struct kp_session_set *sessions)
 {
-    if (journals->duration <= 2 * DAY)
+    if (journals->duration <= KP_LONGEST_UNJOINED)
         return NULL;
-    struct joiner joiner = {.length = (journals->duration - DAY) / (DAY / KP_SECOND),
-                            .left = journals->duration - DAY};
+    struct joiner joiner = {.length = journals->duration / (DAY / KP_SECOND)};
     struct kp_error *error = NULL;
 
     for (; joiner.session < sessions->count && !error; joiner.session++) {

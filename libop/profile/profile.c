@@ -34,7 +34,8 @@ void kp_profile_destroy(struct kp_profile *profile)
     free(profile);
 }
 
-uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
+uint32_t kp_profile_find_slice(const struct kp_profile *profile, uint32_t session,
+                               struct kp_slice slice)
 {
     uint64_t hash = kp_hash_mix(session, slice.start);
 
@@ -42,8 +43,17 @@ uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct k
         if (profile->slices.at[i].session == session &&
             profile->slices.at[i].slice.start == slice.start)
             return i;
-    return kp_index_add(&profile->slice_index, hash,
-                        kp_vec_push(&profile->slices, (struct kp_session_slice){slice, session}));
+    return KP_NONE;
+}
+
+uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
+{
+    uint32_t known = kp_profile_find_slice(profile, session, slice);
+
+    return known != KP_NONE ? known
+                            : kp_index_add(&profile->slice_index, kp_hash_mix(session, slice.start),
+                                           kp_vec_push(&profile->slices,
+                                                       (struct kp_session_slice){slice, session}));
 }
 
 const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice)

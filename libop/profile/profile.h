@@ -33,6 +33,7 @@ enum {
     KP_JOIN_OFFSETS = 512,
     KP_JOIN_IMAGES = 1024,
     KP_PRELOAD_NAMES = 2048, /* read the symbols of the images that turn up, on other threads */
+    KP_KEEP_BURSTS = 4096,   /* of images that are picked by name, so only pauses may be joined */
 };
 
 struct kp_amount {
@@ -138,7 +139,10 @@ struct kp_profile *kp_profile_create(const struct kp_selection *selection, unsig
 void kp_profile_destroy(struct kp_profile *profile);
 KP_DEFINE_AUTO(kp_profile)
 
-/* The slice's position, adding it if it is new. */
+/* The slice's position, or KP_NONE. */
+uint32_t kp_profile_find_slice(const struct kp_profile *profile, uint32_t session,
+                               struct kp_slice slice);
+/* The same, adding it if it is new. */
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice);
 /* The run in which a slice was sampled; NULL if its session has none. */
 const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice);
@@ -158,6 +162,11 @@ static inline const struct kp_run *kp_profile_last_run(const struct kp_profile *
 static inline uint32_t kp_profile_image_of(const struct kp_profile *profile, uint32_t location)
 {
     return profile->sections.at[profile->locations.at[location].section].image;
+}
+
+static inline bool kp_profile_keeps_bursts(const struct kp_profile *profile)
+{
+    return (profile->keep & KP_KEEP_BURSTS) && profile->images.narrowed;
 }
 
 /* Whether it has every hit of a tracepoint. */

@@ -162,8 +162,8 @@ static void describe(struct kp_comparison *comparison, const struct kp_differenc
                 kp_format("the %s side has no %s at all; make sure that it was given the same work",
                           i ? "new" : "old",
                           kp_measure_info(profile->selection->measure)->described));
-    KP_EACH(mismatch, &difference->mismatches)
-        kp_strings_add(&comparison->warnings, *mismatch);
+    KP_EACH(warning, &difference->warnings)
+        kp_strings_add(&comparison->warnings, *warning);
     KP_EACH(note, &comparison->sides[0].header.notes)
         if (!kp_strings_contain(&comparison->sides[1].header.notes, *note))
             kp_vec_push(&comparison->lines, kp_format("Note: on the old side, %s", *note));
@@ -295,7 +295,8 @@ static struct kp_error *compare_with_callees(struct kp_comparison *comparison,
     for (int i = 0; i < 2; i++) {
         sides.selections[i] = kp_selection_copy(own->symbolizers[i]->profile->selection);
         sides.selections[i].notes = NULL;
-        KP_TRY(kp_sides_load(&sides, i, KP_KEEP_EXPOSURE | KP_KEEP_STACKS));
+        KP_TRY(
+            kp_sides_load(&sides, i, kp_keep_for_difference(&options->divisor) | KP_KEEP_STACKS));
     }
     KP_TRY(kp_difference_compute(&inclusive, KP_BY(IMAGE), &options->divisor));
     warn_of_callees(comparison, own, &inclusive);

@@ -114,19 +114,43 @@ static struct kp_extent_compared cut_into_stretches(struct side *side)
     return extent;
 }
 
+static bool has_merged_slices(const struct side *side)
+{
+    KP_EACH(exposed, &side->exposure)
+        if (exposed->seconds > 1 && exposed->weight)
+            return true;
+    return false;
+}
+
+static void keep_bursts(struct kp_difference *difference, struct side *side, const char *name,
+                        double stray_rate)
+{
+    assert(!side->profile->journals.joined.count);
+    side->unsteady = !kp_exposure_keep_bursts(&side->exposure, stray_rate);
+    if (has_merged_slices(side))
+        kp_vec_push(
+            &difference->warnings,
+            kp_format("part of the %s side was merged into minutes to stay under --max-size, "
+                      "so any pauses in it lower its cost for each second; leave it out with "
+                      "since:, or compare with --per",
+                      name));
+}
+
 /* Both sides must go by one rule, or their rates could not be compared. */
-static void keep_steady_work(struct side sides[2], const struct kp_divisor *divisor)
+static void keep_steady_work(struct kp_difference *difference, struct side sides[2],
+                             const struct kp_divisor *divisor)
 {
     if (kp_exposure_weight(&sides[0].exposure) <= 0 || kp_exposure_weight(&sides[1].exposure) <= 0)
         return;
     double stray_rate = KP_MIN(kp_exposure_stray_rate(&sides[0].exposure),
                                kp_exposure_stray_rate(&sides[1].exposure));
 
-    for (struct side *side = sides; side < sides + 2; side++)
-        if (side->profile->images.narrowed)
-            side->unsteady = !(divisor->unit != KP_PER_SECOND
-                                   ? kp_exposure_keep_whole(&side->exposure)
-                                   : kp_exposure_keep_bursts(&side->exposure, stray_rate));
+    for (struct side *side = sides; side < sides + 2; side++) {
+        if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
+            keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate);
+        else if (side->profile->images.narrowed)
+            side->unsteady = !kp_exposure_keep_whole(&side->exposure);
+    }
 }
 
 char *kp_stable_name(const char *name)
@@ -407,7 +431,7 @@ static void list_mismatches(struct kp_difference *difference, const struct side 
                 kp_vec_push(runs, run);
         }
     }
-    kp_list_mismatches(&older, &newer, &difference->mismatches);
+    kp_list_mismatches(&older, &newer, &difference->warnings);
 }
 
 static struct kp_error *cut_and_compare(struct kp_difference *difference, struct side sides[2],
@@ -418,7 +442,7 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
         KP_TRY(kp_exposure_compute(&sides[i].exposure, sides[i].profile, sides[i].column, divisor));
     list_mismatches(difference, sides);
     if (!difference->whole)
-        keep_steady_work(sides, divisor);
+        keep_steady_work(difference, sides, divisor);
     return compare(difference, sides, by);
 }
 
@@ -439,7 +463,7 @@ void kp_difference_release(struct kp_difference *difference)
     KP_EACH(change, &difference->rows)
         change_release(change);
     kp_vec_release(&difference->rows);
-    kp_strings_release(&difference->mismatches);
+    kp_strings_release(&difference->warnings);
     kp_vec_release(&difference->counted[0]);
     kp_vec_release(&difference->counted[1]);
 }

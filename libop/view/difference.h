@@ -41,11 +41,17 @@ struct kp_difference {
     struct kp_extent_compared sides[2];
     KP_VEC(struct kp_change) rows; /* largest change first */
     struct kp_change total;
-    struct kp_strings mismatches; /* what only one side recorded */
-    kp_slice_set counted[2];      /* the time that counts */
+    struct kp_strings warnings; /* of what makes the sides unlike */
+    kp_slice_set counted[2];    /* the time that counts */
 };
 
-/* `by` has IMAGE, SYMBOL or LINE. Both profiles need KP_KEEP_EXPOSURE. */
+/* What both profiles must keep. With `whole`, KP_KEEP_EXPOSURE will do. */
+static inline unsigned kp_keep_for_difference(const struct kp_divisor *divisor)
+{
+    return KP_KEEP_EXPOSURE | (divisor->unit == KP_PER_SECOND ? KP_KEEP_BURSTS : 0);
+}
+
+/* `by` has IMAGE, SYMBOL or LINE. */
 KP_RESULT kp_difference_compute(struct kp_difference *difference, unsigned by,
                                 const struct kp_divisor *divisor);
 void kp_difference_release(struct kp_difference *difference);

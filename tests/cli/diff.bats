@@ -186,6 +186,29 @@ change() {
     has "$(change '{' "since:@$start" "until:@$((start + 60))" '}' '{' since:@1800000470 '}')" unsure
 }
 
+# bursts COUNT: each is 12 s of work, and 12 s of none.
+bursts() {
+    awk -v count="$1" 'BEGIN { while (count--) {
+        for (i = 0; i < 12; i++) print "sample 3 dp_a\nwait 1000"
+        print "wait 12000" } }'
+}
+
+@test "bursts that are days old cost what today's do" {
+    { echo kernel work && build 1 && echo wait 7200000 && bursts 3 && echo wait $((6 * 86400000)); } | replay "$DIR"
+    kp control --save=long
+    { echo kernel work && build 1 && bursts 10; } | replay "$DIR" 1801000000
+    same "$(compared '.rows[0] | "\(.old_cost) \(.new_cost) \(.verdict)"' dpNic session:long session:current)" "3000000 3000000 noise"
+    same "$(compared .old.compared_ns dpNic session:long session:current)" $((3 * 10 * 1000000000))
+}
+
+@test "bursts that were merged into minutes with their pauses get a warning" {
+    { echo kernel work && echo limit 20000 && build 1 && bursts 30 | sed '/^wait/aflush'; } | replay "$DIR"
+    kp control --save=merged
+    { echo kernel work && build 1 && bursts 10; } | replay "$DIR" 1801000000
+    has "$(compared '.warnings[]' dpNic session:merged session:current)" "old side was merged into minutes" "pauses"
+    same "$(compared '.warnings | length' dpNic session:current session:current)" 0
+}
+
 @test "functions match across the compiler's suffixes, and cold parts stay apart" {
     { echo kernel work && build 1 f f.cold g.part.1 && seconds 8 'sample 100 f' 'sample 100 f.cold' 'sample 100 g.part.1'; } | replay "$DIR"
     { echo kernel work && build 2 f.isra.0 f.isra.0.cold g.part.7 &&

@@ -25,15 +25,18 @@ static void record(struct stage *stage, unsigned seconds)
 }
 
 /* Gives the lengths of the slices as runs of "COUNTxSECONDS". */
-static void check(struct stage_fixture *fixture, unsigned seconds, const char *wanted)
+static void check(struct stage_fixture *fixture, bool bursts, unsigned seconds, const char *wanted)
 {
-    struct kp_selection selection = {.options = &(struct kp_selection_options){.since = NULL},
-                                     .session_dir = fixture->scratch.path};
+    KP_AUTO_SELECTION struct kp_selection selection = {
+        .options = &(struct kp_selection_options){.since = NULL},
+        .session_dir = fixture->scratch.path};
     KP_AUTO(kp_profile) profile = NULL;
     KP_AUTO_VEC struct kp_exposure exposure = {0};
     size_t run = 0;
 
-    assert_ok(kp_profile_load(&selection, KP_KEEP_EXPOSURE, &profile));
+    assert_ok(kp_selection_add(&selection, "vmlinux"));
+    assert_ok(
+        kp_profile_load(&selection, KP_KEEP_EXPOSURE | (bursts ? KP_KEEP_BURSTS : 0), &profile));
     assert_ok(kp_exposure_compute(&exposure, profile, 0, &(struct kp_divisor){0}));
     for (size_t i = 0; i < exposure.count; i++) {
         run++;
@@ -51,15 +54,15 @@ static void check(struct stage_fixture *fixture, unsigned seconds, const char *w
 TEST(two_days_stay_by_the_second)
 {
     record(STAGE, 2 * DAY);
-    check(FIXTURE, 2 * DAY, "172800x1 ");
+    check(FIXTURE, false, 2 * DAY, "172800x1 ");
 }
 
-TEST(of_more_only_the_last_day_and_the_hour_after_an_event_do)
+TEST(of_more_only_the_hour_after_an_event_does)
 {
     record(STAGE, DAY);
     kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_MARK, STAGE->now, "tuned");
     record(STAGE, 4 * DAY);
-    check(FIXTURE, 5 * DAY, "3600x1 20700x4 3600x1 63900x4 86400x1 ");
+    check(FIXTURE, false, 5 * DAY, "3600x1 16560x5 3600x1 68400x5 ");
 }
 
 TEST(time_that_was_recorded_twice_is_not_joined)
@@ -69,10 +72,22 @@ TEST(time_that_was_recorded_twice_is_not_joined)
     record(STAGE, MINUTE);
     assert_true(kp_recorder_follow_clock(STAGE->recorder) > 0);
     record(STAGE, 3 * DAY - MINUTE);
-    /* The day and a second that both have, twice, and the rest of the last four joined before. */
-    check(FIXTURE, 5 * DAY, "3600x1 20714x4 172805x1 21584x4 1x3 86400x1 ");
+    /* Twice the day and a second that both have, and four seconds that were joined to it. */
+    check(FIXTURE, false, 5 * DAY, "3600x1 16571x5 172806x1 34547x5 1x4 ");
 }
 
-RUN_TESTS(STAGE_TEST(two_days_stay_by_the_second),
-          STAGE_TEST(of_more_only_the_last_day_and_the_hour_after_an_event_do),
+TEST(for_bursts_only_the_rest_of_a_pause_is_joined)
+{
+    KP_AUTO_BUF struct kp_buf wanted = {0};
+
+    record(STAGE, 3 * DAY);
+    /* The sample's second and ten without one; then the 49 that remain. */
+    for (unsigned minute = 0; minute < 3 * DAY / MINUTE; minute++)
+        kp_buf_puts(&wanted, "11x1 1x49 ");
+    check(FIXTURE, true, 3 * DAY, kp_buf_text(&wanted));
+}
+
+RUN_TESTS(STAGE_TEST(for_bursts_only_the_rest_of_a_pause_is_joined),
+          STAGE_TEST(two_days_stay_by_the_second),
+          STAGE_TEST(of_more_only_the_hour_after_an_event_does),
           STAGE_TEST(time_that_was_recorded_twice_is_not_joined))
