@@ -85,7 +85,7 @@ static struct kp_error *start(struct kprofd *kprofd)
     machine_watch(kprofd->machine);
     worker_run_here(daemon->lookups);
     malloc_trim(0);
-    kp_give_back_large_arrays();
+    kp_give_back_large_arrays(128 << 10);
     process_drop_privileges(dir, &daemon->log.notes);
     KP_TRY(worker_start(daemon->lookups));
     KP_TRY(worker_start(daemon->writer));

@@ -204,7 +204,7 @@ static struct kp_error *report(const struct kp_selection *selection,
     KP_AUTO_TABLE struct kp_table table = {0};
 
     if (shows_stacks(settings)) /* A graph needs the room that reading symbols has freed. */
-        kp_give_back_large_arrays();
+        kp_give_back_large_arrays(256 << 10);
     KP_TRY(load(selection, settings, &profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 

@@ -52,9 +52,9 @@ void *kp_resize(void *memory, size_t count, size_t size)
     return resized;
 }
 
-void kp_give_back_large_arrays(void)
+void kp_give_back_large_arrays(int bytes)
 {
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_MMAP_THRESHOLD, bytes);
 }
 
 char *kp_strdup(const char *text)

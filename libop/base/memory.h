@@ -47,10 +47,10 @@ KP_NEVER_NULL void *kp_alloc_table(size_t count, size_t size);
 /* As reallocarray(): the part that is new is not zeroed. A large array gets huge pages too. */
 KP_NEVER_NULL void *kp_resize(void *memory, size_t count, size_t size);
 /*
- * From now on a large array goes back to the system when it is freed. Left alone, malloc keeps it
- * for the same thread's later use, which is faster but raises the peak.
+ * From now on an array of `bytes` or more goes back to the system when it is freed. Left alone,
+ * malloc keeps it for the same thread's later use, which is faster but raises the peak.
  */
-void kp_give_back_large_arrays(void);
+void kp_give_back_large_arrays(int bytes);
 KP_NEVER_NULL char *kp_strdup(const char *text);
 KP_NEVER_NULL char *kp_strndup(const char *text, size_t length);
 KP_NEVER_NULL KP_PRINTF(1, 2) char *kp_format(const char *format, ...);

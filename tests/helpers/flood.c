@@ -180,7 +180,7 @@ int main(int argc, char **argv)
             return 2;
     if (!flood.cpus || !flood.rate || !flood.processes)
         return 2;
-    kp_give_back_large_arrays(); /* as the daemon does */
+    kp_give_back_large_arrays(128 << 10); /* as the daemon does */
     for (unsigned i = 0; i < KERNEL_FUNCTIONS; i++)
         kp_vec_push(&flood.names, kp_format("function_%u", i));
     KP_AUTO(kp_error)
