@@ -7,6 +7,7 @@ librecord_a_SOURCES += \
 	libop/base/index.c libop/base/index.h \
 	libop/base/memory.c libop/base/memory.h \
 	libop/base/numbers.c libop/base/numbers.h \
+	libop/base/order.c libop/base/order.h \
 	libop/base/string_list.c libop/base/string_list.h \
 	libop/base/suggestion.c libop/base/suggestion.h \
 	libop/base/text.c libop/base/text.h \

@@ -1,5 +1,7 @@
 #include "profile/known_nodes.h"
 
+#include "base/order.h"
+
 enum {
     AT_ONCE = 64
 };
@@ -33,45 +35,37 @@ static void find_wanted(struct search *search)
     search->count = 0;
 }
 
-/* Returns the nodes' numbers. Those of depth d, counted from 0, end at ends[d]. */
-static uint32_t *sort_by_depth(const struct kp_block *block, uint32_t ends[KP_DEEPEST_STACK + 1])
+static struct kp_order sort_by_depth(const struct kp_block *block)
 {
-    KP_AUTO_FREE uint16_t *depths = KP_NEW_ARRAY(uint16_t, block->nodes.count);
-    uint32_t *order = KP_NEW_ARRAY(uint32_t, block->nodes.count);
+    KP_AUTO_FREE uint32_t *depths = KP_NEW_ARRAY(uint32_t, block->nodes.count);
 
     for (size_t i = 0; i < block->nodes.count; i++) {
         uint32_t parent = block->nodes.at[i].parent;
 
-        depths[i] = (uint16_t)(parent == KP_NONE ? 0 : depths[parent] + 1);
+        depths[i] = parent == KP_NONE ? 0 : depths[parent] + 1;
         assert(depths[i] < KP_DEEPEST_STACK);
-        ends[depths[i] + 1]++;
     }
-    for (size_t depth = 1; depth <= KP_DEEPEST_STACK; depth++)
-        ends[depth] += ends[depth - 1];
-    for (uint32_t i = 0; i < block->nodes.count; i++)
-        order[ends[depths[i]]++] = i;
-    return order;
+    return kp_order_by_key(depths, block->nodes.count, KP_DEEPEST_STACK);
 }
 
 void kp_find_known_nodes(const struct kp_profile_index *index, const struct kp_block *block,
                          const uint32_t *sections, uint32_t *nodes)
 {
-    uint32_t ends[KP_DEEPEST_STACK + 1] = {0};
-    KP_AUTO_FREE uint32_t *order = sort_by_depth(block, ends);
+    KP_CLEANUP(kp_order_release) struct kp_order order = sort_by_depth(block);
     struct search search = {*index};
 
     search.index.frozen = true;
     search.nodes = nodes;
     for (size_t i = 0, depth = 0; i < block->nodes.count; i++) {
-        const struct kp_node *node = &block->nodes.at[order[i]];
+        const struct kp_node *node = &block->nodes.at[order.items[i]];
 
         if (node->parent == KP_NONE || nodes[node->parent])
             search.wanted[search.count++] =
-                (struct wanted){order[i],
+                (struct wanted){order.items[i],
                                 {sections[node->region], node->offset},
                                 {node->parent == KP_NONE ? KP_NONE : nodes[node->parent] - 2}};
-        if (i + 1 == ends[depth] || search.count == AT_ONCE)
+        if (i + 1 == order.ends[depth] || search.count == AT_ONCE)
             find_wanted(&search);
-        depth += i + 1 == ends[depth];
+        depth += i + 1 == order.ends[depth];
     }
 }

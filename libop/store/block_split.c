@@ -1,5 +1,7 @@
 #include "store/block_split.h"
 
+#include "base/order.h"
+
 /* A file's rows lie scattered, so each is fetched this many ahead, and its node half as many. */
 enum {
     ROWS_AHEAD = 16
@@ -29,8 +31,7 @@ struct splitter {
     const struct kp_block *whole;
     const struct kp_row *rows;
     size_t count;
-    uint32_t *order; /* the rows, by image */
-    uint32_t *ends;  /* in `order`, of each image's rows */
+    struct kp_order order; /* of the rows, by image */
     struct renumbering tables[TABLES];
     struct kp_block part;
 };
@@ -120,8 +121,8 @@ KP_PREFETCHER fetch_ahead(const struct splitter *splitter, size_t at)
 {
     if (at + ROWS_AHEAD >= splitter->count)
         return;
-    const struct kp_row *far = &splitter->rows[splitter->order[at + ROWS_AHEAD]],
-                        *near = &splitter->rows[splitter->order[at + ROWS_AHEAD / 2]];
+    const struct kp_row *far = &splitter->rows[splitter->order.items[at + ROWS_AHEAD]],
+                        *near = &splitter->rows[splitter->order.items[at + ROWS_AHEAD / 2]];
 
     __builtin_prefetch(far);
     __builtin_prefetch(&far->waker);
@@ -144,7 +145,7 @@ static void fill_part(struct splitter *splitter, uint32_t image, size_t start, s
     kp_vec_reserve(&part->rows, end - start);
     for (size_t at = start; at < end; at++) {
         fetch_ahead(splitter, at);
-        take_row(splitter, &splitter->rows[splitter->order[at]]);
+        take_row(splitter, &splitter->rows[splitter->order.items[at]]);
     }
 }
 
@@ -159,18 +160,10 @@ static uint32_t file_image(const struct kp_block *whole, const struct kp_row *ro
 static void sort_rows(struct splitter *splitter)
 {
     KP_AUTO_FREE uint32_t *images = kp_resize(NULL, splitter->count, sizeof *images);
-    /* Each of these moves on from its image's start to its end, which is the next one's start. */
-    uint32_t *next = splitter->ends = KP_NEW_ARRAY(uint32_t, splitter->whole->images.count + 1);
 
-    splitter->order = kp_resize(NULL, splitter->count, sizeof *splitter->order);
     for (size_t i = 0; i < splitter->count; i++)
         images[i] = file_image(splitter->whole, &splitter->rows[i]);
-    for (size_t i = 0; i < splitter->count; i++)
-        next[images[i] + 1]++;
-    for (size_t image = 1; image < splitter->whole->images.count; image++)
-        next[image] += next[image - 1];
-    for (uint32_t i = 0; i < splitter->count; i++)
-        splitter->order[next[images[i]]++] = i;
+    splitter->order = kp_order_by_key(images, splitter->count, splitter->whole->images.count);
 }
 
 static void create_tables(struct splitter *splitter)
@@ -190,8 +183,7 @@ static void splitter_release(struct splitter *splitter)
     kp_block_release_tables(&splitter->part);
     for (size_t i = 0; i < TABLES; i++)
         free(splitter->tables[i].numbers);
-    free(splitter->order);
-    free(splitter->ends);
+    kp_order_release(&splitter->order);
 }
 
 void kp_block_split(const struct kp_block *whole, const struct kp_row *rows, size_t count,
@@ -202,10 +194,10 @@ void kp_block_split(const struct kp_block *whole, const struct kp_row *rows, siz
 
     create_tables(&splitter);
     sort_rows(&splitter);
-    for (uint32_t image = 0, start = 0; start < count; start = splitter.ends[image++]) {
-        if (start == splitter.ends[image])
+    for (uint32_t image = 0, start = 0; start < count; start = splitter.order.ends[image++]) {
+        if (start == splitter.order.ends[image])
             continue;
-        fill_part(&splitter, image, start, splitter.ends[image]);
+        fill_part(&splitter, image, start, splitter.order.ends[image]);
         visit(context, &splitter.part);
     }
 }
