@@ -164,6 +164,17 @@ struct kp_error *kp_sides_load(struct kp_sides *sides, int which, unsigned keep)
     return NULL;
 }
 
+struct kp_error *kp_sides_load_with_stacks(struct kp_sides *sides,
+                                           struct kp_symbolizer *const loaded[2])
+{
+    for (int i = 0; i < 2; i++) {
+        sides->selections[i] = kp_selection_copy(loaded[i]->profile->selection);
+        sides->selections[i].notes = NULL;
+        KP_TRY(kp_sides_load(sides, i, loaded[i]->profile->keep | KP_KEEP_STACKS));
+    }
+    return NULL;
+}
+
 void kp_sides_release(struct kp_sides *sides)
 {
     for (int i = 0; i < 2; i++) {

@@ -17,6 +17,8 @@ struct kp_sides {
 struct kp_sides kp_sides_make(const struct kp_cli *cli, const struct kp_selection_options *options);
 /* Loads one side, as kp_profile_load_recorded() does. */
 KP_RESULT kp_sides_load(struct kp_sides *sides, int which, unsigned keep);
+/* Fills zeroed sides with what two others have, and with stacks too. It repeats no note. */
+KP_RESULT kp_sides_load_with_stacks(struct kp_sides *sides, struct kp_symbolizer *const loaded[2]);
 void kp_sides_release(struct kp_sides *sides);
 
 /* Adds to two selections, the old side's first. It may have to read the sessions. */

@@ -292,12 +292,7 @@ static struct kp_error *compare_with_callees(struct kp_comparison *comparison,
     KP_CLEANUP(kp_difference_release)
     struct kp_difference inclusive = {sides.symbolizers, .inclusive = true, .filter = own->filter};
 
-    for (int i = 0; i < 2; i++) {
-        sides.selections[i] = kp_selection_copy(own->symbolizers[i]->profile->selection);
-        sides.selections[i].notes = NULL;
-        KP_TRY(
-            kp_sides_load(&sides, i, kp_keep_for_difference(&options->divisor) | KP_KEEP_STACKS));
-    }
+    KP_TRY(kp_sides_load_with_stacks(&sides, own->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, KP_BY(IMAGE), &options->divisor));
     warn_of_callees(comparison, own, &inclusive);
     return NULL;

@@ -18,18 +18,6 @@ void kp_diff_page_listen(struct kp_diff_page *page, struct kp_selection sides[2]
     sides[0].notes = sides[1].notes = &page->listener;
 }
 
-static struct kp_error *load_with_stacks(struct kp_sides *sides,
-                                         const struct kp_difference *difference,
-                                         const struct kp_divisor *divisor)
-{
-    for (int i = 0; i < 2; i++) {
-        sides->selections[i] = kp_selection_copy(difference->symbolizers[i]->profile->selection);
-        sides->selections[i].notes = NULL;
-        KP_TRY(kp_sides_load(sides, i, kp_keep_for_difference(divisor) | KP_KEEP_STACKS));
-    }
-    return NULL;
-}
-
 struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
                                     const struct kp_comparison *comparison,
                                     const struct kp_difference *difference,
@@ -42,7 +30,7 @@ struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
     KP_CLEANUP(kp_comparison_release) struct kp_comparison functions = {0};
 
     page->comparison = comparison;
-    KP_TRY(load_with_stacks(&sides, difference, &all.divisor));
+    KP_TRY(kp_sides_load_with_stacks(&sides, difference->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, all.by, &all.divisor));
     KP_TRY(kp_comparison_of_costs(&functions, &inclusive, &all));
     page->functions = functions.table;
