@@ -270,8 +270,9 @@ static void write_halves(void *context, size_t thread)
         const struct kp_notes damage = kp_notes_held_in(&halves->damage);
 
         halves->of_sessions = add_sessions(halves->archiver, writer, &damage);
-        halves->of_sessions =
-            halves->of_sessions ? halves->of_sessions : kp_bundle_writer_finish(writer);
+        /* This sync runs beside the other half, and leaves less for the last one. */
+        if (!halves->of_sessions)
+            halves->of_sessions = kp_bundle_writer_finish(writer);
     }
     if (thread == 0)
         halves->of_code = add_code(halves->archiver);

@@ -188,9 +188,7 @@ change() {
 
 # bursts COUNT: each is 12 s of work, and 12 s of none.
 bursts() {
-    awk -v count="$1" 'BEGIN { while (count--) {
-        for (i = 0; i < 12; i++) print "sample 3 dp_a\nwait 1000"
-        print "wait 12000" } }'
+    for _ in $(seq "$1"); do seconds 12 'sample 3 dp_a' && echo wait 12000; done
 }
 
 @test "bursts that are days old cost what today's do" {

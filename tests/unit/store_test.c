@@ -174,17 +174,20 @@ TEST(a_part_has_only_what_its_stacks_pass_through)
     assert_string_equal(kp_buf_text(&text), "a c 2 nodes 2 tasks; b a 2 nodes 1 tasks; ");
 }
 
+/* The three programs share a build id. */
+static const struct kp_image vmlinux = {KP_IMAGE_KERNEL, {1, {1}}, "k", ""},
+                             unknown = {KP_IMAGE_USER, {1, {2}}, "unknown", ""},
+                             original = {KP_IMAGE_USER, {1, {2}, 5, 1}, "old", ""},
+                             renamed = {KP_IMAGE_USER, {1, {2}, 5, 3}, "renamed", ""};
+
 TEST(callers_that_share_a_build_id_but_not_their_symbols_stay_apart)
 {
-    const struct kp_image kernel = {KP_IMAGE_KERNEL, {1, {1}}, "k", ""},
-                          old = {KP_IMAGE_USER, {1, {2}, 5, 1}, "old", ""},
-                          renamed = {KP_IMAGE_USER, {1, {2}, 5, 3}, "renamed", ""};
     KP_AUTO(kp_block) whole = kp_block_create();
     KP_AUTO(kp_block) merged = kp_block_create();
     KP_AUTO_BUF struct kp_buf text = {0};
 
-    add_call(whole, &kernel, &old, 1);
-    add_call(whole, &kernel, &renamed, 1);
+    add_call(whole, &vmlinux, &original, 1);
+    add_call(whole, &vmlinux, &renamed, 1);
     KP_EACH(row, &whole->rows)
         kp_block_add_row(merged, whole, row, whole->slices.at[0]);
     describe_part(&text, merged);
@@ -193,15 +196,11 @@ TEST(callers_that_share_a_build_id_but_not_their_symbols_stay_apart)
 
 TEST(a_caller_whose_symbols_are_not_known_joins_no_two_programs)
 {
-    const struct kp_image kernel = {KP_IMAGE_KERNEL, {1, {1}}, "k", ""},
-                          unknown = {KP_IMAGE_USER, {1, {2}}, "unknown", ""},
-                          old = {KP_IMAGE_USER, {1, {2}, 5, 1}, "old", ""},
-                          renamed = {KP_IMAGE_USER, {1, {2}, 5, 3}, "renamed", ""};
     KP_AUTO(kp_block) whole = kp_block_create();
     KP_AUTO_BUF struct kp_buf text = {0};
 
-    add_call(whole, &kernel, &unknown, 1);
-    add_call(whole, &old, &old, 1);
+    add_call(whole, &vmlinux, &unknown, 1);
+    add_call(whole, &original, &original, 1);
     add_call(whole, &renamed, &renamed, 1);
     kp_block_split(whole, whole->rows.at, whole->rows.count, describe_part, &text);
     assert_string_equal(
