@@ -36,10 +36,9 @@ include libop/control/local.mk
 include libop/record/local.mk
 if REPORTS
 noinst_LIBRARIES += libreport.a
+libreport_a_SOURCES =
 # The part of the store that needs libarchive, which a recorder does without.
-libreport_a_SOURCES = libop/store/bundle.c libop/store/bundle.h \
-	libop/store/bundle_writer.c libop/store/bundle_writer.h \
-	libop/store/session_copy.c libop/store/session_copy.h
+include libop/store/archive/local.mk
 include libop/trace/local.mk
 include libop/symbols/local.mk
 include libop/profile/local.mk

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "image/proc_text.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 
 #define KALLSYMS "/proc/kallsyms"
 

@@ -5,7 +5,7 @@
 
 #include "cli/session_dir.h"
 #include "control/socket.h"
-#include "store/journal.h"
+#include "store/format/journal.h"
 
 static int request(const char *verb, const char *argument)
 {

@@ -1,5 +1,5 @@
 #include "base/numbers.h"
-#include "profile/loader.h"
+#include "profile/load/loader.h"
 #include "render/annotation.h"
 #include "render/report.h"
 

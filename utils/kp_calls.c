@@ -2,14 +2,14 @@
 #include <sys/utsname.h>
 
 #include "cli/job.h"
-#include "profile/session_set.h"
+#include "profile/select/session_set.h"
 #include "render/calls.h"
-#include "store/calls_file.h"
-#include "store/writer.h"
+#include "store/format/calls_file.h"
+#include "store/session/writer.h"
 #include "symbols/binary.h"
 #include "trace/conclusion.h"
+#include "trace/result/stored.h"
 #include "trace/setup.h"
-#include "trace/stored.h"
 
 #define READING_INTERVAL (20 * KP_MILLISECOND)
 

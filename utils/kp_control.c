@@ -1,6 +1,6 @@
 #include "control/client.h"
 
-#include "store/writer.h"
+#include "store/session/writer.h"
 
 struct settings {
     bool pause, resume, reset, dump;

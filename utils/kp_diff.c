@@ -1,4 +1,4 @@
-#include "profile/sides.h"
+#include "profile/compare/sides.h"
 #include "render/comparison.h"
 #include "render/html.h"
 

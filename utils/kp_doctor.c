@@ -1,8 +1,8 @@
 #include "action/machine_checks.h"
 #include "action/repair.h"
 #include "render/checks_text.h"
-#include "store/writer.h"
-#include "view/session_checks.h"
+#include "store/session/writer.h"
+#include "view/doctor/session_checks.h"
 
 struct settings {
     struct kp_selection_options selection;

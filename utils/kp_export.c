@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/terminal.h"
-#include "profile/loader.h"
+#include "profile/load/loader.h"
 #include "render/callgrind.h"
 #include "render/chrome_trace.h"
 #include "render/folded.h"

@@ -7,12 +7,12 @@
 
 #include "control/config_file.h"
 #include "control/recording_options.h"
-#include "profile/command_words.h"
-#include "profile/diagnosis.h"
-#include "profile/loader.h"
+#include "profile/load/diagnosis.h"
+#include "profile/load/loader.h"
+#include "profile/select/command_words.h"
 #include "render/text.h"
-#include "store/writer.h"
-#include "view/leaders.h"
+#include "store/session/writer.h"
+#include "view/report/leaders.h"
 
 #define USER_SESSION_DIR "kprof_data"
 

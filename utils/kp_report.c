@@ -1,12 +1,12 @@
 #include "cli/terminal.h"
-#include "profile/loader.h"
-#include "profile/sides.h"
+#include "profile/compare/sides.h"
+#include "profile/load/loader.h"
 #include "render/comparison.h"
 #include "render/summary.h"
-#include "view/flat.h"
-#include "view/graph.h"
-#include "view/places.h"
-#include "view/tree.h"
+#include "view/report/flat.h"
+#include "view/report/graph.h"
+#include "view/report/places.h"
+#include "view/report/tree.h"
 
 #define DEFAULT_TREE_THRESHOLD 1.0
 

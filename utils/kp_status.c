@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/unicode.h"
-#include "store/session.h"
+#include "store/session/session.h"
 
 static void print_line(const char *prefix, const char *text)
 {

@@ -6,7 +6,7 @@
 #define KP_DAEMON_CONTROL_STORE_JOB_H
 
 #include "record/recorder.h"
-#include "store/retention.h"
+#include "store/retention/retention.h"
 
 /* The loop opens it, and once the worker has started touches it only through jobs. */
 struct store {

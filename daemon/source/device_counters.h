@@ -6,7 +6,7 @@
 #define KP_DAEMON_SOURCE_DEVICE_COUNTERS_H
 
 #include "record/host.h"
-#include "store/batch.h"
+#include "store/format/batch.h"
 
 struct device_totals {
     char name[32];

@@ -2,14 +2,14 @@
 
 #include "base/dir.h"
 #include "base/thread_pool.h"
-#include "profile/diagnosis.h"
-#include "profile/loader.h"
-#include "profile/symbolizer.h"
+#include "profile/load/diagnosis.h"
+#include "profile/load/loader.h"
+#include "profile/query/symbolizer.h"
 #include "render/output.h"
-#include "store/kept.h"
-#include "store/scan.h"
-#include "store/session_copy.h"
-#include "view/listing.h"
+#include "store/archive/session_copy.h"
+#include "store/session/kept.h"
+#include "store/session/scan.h"
+#include "view/report/listing.h"
 
 /* Between them, these have every stack that a report can show. */
 static const enum kp_measure measures[] = {KP_MEASURE_RUNNING, KP_MEASURE_WAITS,

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "profile/selection.h"
+#include "profile/select/selection.h"
 #include "symbols/sources.h"
 
 /*

@@ -2,7 +2,7 @@
 #ifndef KP_ACTION_MACHINE_CHECKS_H
 #define KP_ACTION_MACHINE_CHECKS_H
 
-#include "view/check_list.h"
+#include "view/doctor/check_list.h"
 
 /*
  * Checks the privileges, the kernel, the session directory and its daemon. It tries things out: it

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "cli/options.h"
-#include "store/bundle.h"
+#include "store/archive/bundle.h"
 
 /* A zeroed one does not run. `pid` is a child that has not been waited for, or 0. */
 struct kp_own_daemon {

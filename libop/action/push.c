@@ -4,10 +4,10 @@
 
 #include "action/pyroscope.h"
 #include "base/dir.h"
-#include "profile/diagnosis.h"
-#include "profile/loader.h"
-#include "store/push_cursor.h"
-#include "store/writer.h"
+#include "profile/load/diagnosis.h"
+#include "profile/load/loader.h"
+#include "store/format/push_cursor.h"
+#include "store/session/writer.h"
 
 /* Pyroscope's default for reject_newer_than. */
 #define LARGEST_LEAD (600 * KP_SECOND)

@@ -8,7 +8,7 @@
 
 #include "action/http.h"
 #include "base/clock.h"
-#include "profile/selection.h"
+#include "profile/select/selection.h"
 
 /* The slices that start within this time of the first go into one profile. */
 #define KP_PUSH_WINDOW (15 * KP_SECOND)

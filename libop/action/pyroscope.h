@@ -7,7 +7,7 @@
 #define KP_ACTION_PYROSCOPE_H
 
 #include "action/http.h"
-#include "profile/symbolizer.h"
+#include "profile/query/symbolizer.h"
 
 /* Borrows all that it points to. */
 struct kp_pyroscope {

@@ -1,8 +1,8 @@
 #include "action/repair.h"
 
-#include "profile/session_set.h"
-#include "store/repair.h"
-#include "view/session_checks.h"
+#include "profile/select/session_set.h"
+#include "store/repair/repair.h"
+#include "view/doctor/session_checks.h"
 
 static void add_repair(void *checks, const char *message)
 {

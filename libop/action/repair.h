@@ -1,9 +1,10 @@
-/* kp_doctor --repair: store/repair.h for each selected session, with the user's search paths. */
+/* kp_doctor --repair: store/repair/repair.h for each selected session, with the user's search
+ * paths. */
 #ifndef KP_ACTION_REPAIR_H
 #define KP_ACTION_REPAIR_H
 
-#include "profile/selection.h"
-#include "view/check_list.h"
+#include "profile/select/selection.h"
+#include "view/doctor/check_list.h"
 
 /*
  * Mends the selected sessions as far as that can be done, and then checks them. It refuses a

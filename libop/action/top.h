@@ -5,7 +5,7 @@
 #ifndef KP_ACTION_TOP_H
 #define KP_ACTION_TOP_H
 
-#include "profile/selection.h"
+#include "profile/select/selection.h"
 
 /* The command line owns the strings. */
 struct kp_top_options {

@@ -5,7 +5,7 @@
 #ifndef KP_CONTROL_BLOCK_NEWS_H
 #define KP_CONTROL_BLOCK_NEWS_H
 
-#include "store/block.h"
+#include "store/format/block.h"
 
 struct kp_sent_amount {
     uint64_t count, weight, runnable;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "store/block_codec.h"
-#include "store/kept.h"
+#include "store/format/block_codec.h"
+#include "store/session/kept.h"
 
 void kp_recent_put_image(struct kp_buf *unsaved, const struct kp_image *image,
                          const struct kp_symtab *symbols)

@@ -17,7 +17,7 @@
 
 #include "base/clock.h"
 #include "image/symtab.h"
-#include "store/batch.h"
+#include "store/format/batch.h"
 
 #define KP_LONGEST_WINDOW (60 * KP_SECOND)
 

@@ -7,7 +7,7 @@
 
 #include "cli/config_text.h"
 #include "cli/options.h"
-#include "store/manifest.h"
+#include "store/format/manifest.h"
 
 /* op_start's --ctr0-event to --ctr3-event. */
 enum {

@@ -1,16 +1,17 @@
 /*
  * The model: the selected samples of one or more sessions, in memory, as plain tables that refer to
- * each other by position. It knows places only as (image, section, offset); profile/symbolizer.h
- * names them, profile/loader.h fills it, and the queries beside it sum it.
+ * each other by position. It knows places only as (image, section, offset);
+ * profile/query/symbolizer.h names them, profile/load/loader.h fills it, and the queries beside it
+ * sum it.
  *
  * Only the dimensions that a command asks to keep are told apart, so a flat report needs little
  * memory however long the profile is. What needs both stacks and time, as a comparison or the page
- * does, keeps only the stacks and goes through the rows again: see profile/block_loader.h.
+ * does, keeps only the stacks and goes through the rows again: see profile/load/block_loader.h.
  */
 #ifndef KP_PROFILE_PROFILE_H
 #define KP_PROFILE_PROFILE_H
 
-#include "profile/image_set.h"
+#include "profile/select/image_set.h"
 
 #define KP_MOST_COLUMNS 32
 #define KP_NO_COLUMN UINT8_MAX
@@ -71,7 +72,7 @@ struct kp_stack_node {
 
 /*
  * The stored rows that agree in all that is kept. A dimension that is not kept is 0.
- * store/stack_kind.h says what the fields mean for each kind; a wait's count may be 0.
+ * store/format/stack_kind.h says what the fields mean for each kind; a wait's count may be 0.
  */
 struct kp_cell {
     uint32_t node, task, cpu, slice;
@@ -84,7 +85,7 @@ struct kp_cell {
 /* By position in a profile's slices: whether each is in the set. Those behind its end are not. */
 typedef KP_VEC(bool) kp_slice_set;
 
-/* A node whose parent profile/skid.h has changed, and the parent that it was stored with. */
+/* A node whose parent profile/load/skid.h has changed, and the parent that it was stored with. */
 struct kp_moved_node {
     uint32_t node, parent;
 };

@@ -8,7 +8,7 @@
 #define KP_RECORD_MODULE_H
 
 #include "image/symtab.h"
-#include "store/block.h"
+#include "store/format/block.h"
 
 struct kp_address_range {
     uint64_t start, size;

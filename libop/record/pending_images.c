@@ -1,7 +1,7 @@
 #include "record/pending_images.h"
 
 #include "base/dir.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 
 static void pending_release(struct kp_pending_image *pending)
 {

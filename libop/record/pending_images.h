@@ -8,7 +8,7 @@
 
 #include "image/search.h"
 #include "image/symtab.h"
-#include "store/batch.h"
+#include "store/format/batch.h"
 
 struct kp_pending_image {
     struct kp_image image;

@@ -9,7 +9,7 @@
 
 #include "event/event.h"
 #include "image/image.h"
-#include "store/stack_kind.h"
+#include "store/format/stack_kind.h"
 
 /* Raw addresses, innermost first. In each part, all but the first are return addresses. */
 struct kp_call_chain {

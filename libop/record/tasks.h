@@ -8,7 +8,7 @@
 
 #include "record/host.h"
 #include "record/records.h"
-#include "store/block.h"
+#include "store/format/block.h"
 
 /* A mapped file, shared by the processes that inherit the mapping. */
 struct kp_mapped_file {

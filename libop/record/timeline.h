@@ -7,7 +7,7 @@
 #define KP_RECORD_TIMELINE_H
 
 #include "record/host.h"
-#include "store/batch.h"
+#include "store/format/batch.h"
 
 struct kp_timed_slice {
     uint64_t start, end;

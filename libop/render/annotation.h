@@ -3,7 +3,7 @@
 #define KP_RENDER_ANNOTATION_H
 
 #include "render/output.h"
-#include "view/annotation.h"
+#include "view/report/annotation.h"
 
 /* The banner, and then each function or file. */
 void kp_annotation_write(FILE *out, const struct kp_annotation *annotation);

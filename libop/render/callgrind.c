@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "profile/call_graph.h"
-#include "profile/totals.h"
+#include "profile/query/call_graph.h"
+#include "profile/query/totals.h"
 #include "view/figures.h"
 
 struct writer {

@@ -5,7 +5,7 @@
 #ifndef KP_RENDER_CALLGRIND_H
 #define KP_RENDER_CALLGRIND_H
 
-#include "profile/symbolizer.h"
+#include "profile/query/symbolizer.h"
 #include "render/output.h"
 
 /* The profile must keep its stacks. Without `lines` no debug info is read, and all lines are 0. */

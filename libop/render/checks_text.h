@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "view/check_list.h"
+#include "view/doctor/check_list.h"
 
 void kp_checks_write_text(FILE *out, const struct kp_check_list *checks);
 

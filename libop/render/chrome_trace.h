@@ -7,7 +7,7 @@
 #define KP_RENDER_CHROME_TRACE_H
 
 #include "render/output.h"
-#include "trace/stored.h"
+#include "trace/result/stored.h"
 
 void kp_chrome_trace_write(FILE *out, const struct kp_stored_slow_calls *slow);
 

@@ -3,7 +3,7 @@
 #define KP_RENDER_COMPARISON_H
 
 #include "render/report.h"
-#include "view/comparison.h"
+#include "view/diff/comparison.h"
 
 void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
                          const struct kp_report_options *options);

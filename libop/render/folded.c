@@ -1,7 +1,7 @@
 #include "render/folded.h"
 
 #include "base/unicode.h"
-#include "profile/call_tree.h"
+#include "profile/query/call_tree.h"
 #include "view/figures.h"
 
 static char *frame_text(const struct kp_profile *profile, const struct kp_function *function)

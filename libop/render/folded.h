@@ -2,7 +2,7 @@
 #ifndef KP_RENDER_FOLDED_H
 #define KP_RENDER_FOLDED_H
 
-#include "profile/symbolizer.h"
+#include "profile/query/symbolizer.h"
 #include "render/output.h"
 
 /* The profile must keep its stacks. A note says so where the values are not sample counts. */

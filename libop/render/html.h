@@ -6,8 +6,8 @@
 #define KP_RENDER_HTML_H
 
 #include "render/output.h"
-#include "view/diff_page.h"
-#include "view/page.h"
+#include "view/page/diff_page.h"
+#include "view/page/page.h"
 
 void kp_html_write(FILE *out, const struct kp_page *page);
 void kp_html_write_diff(FILE *out, const struct kp_diff_page *page);

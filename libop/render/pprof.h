@@ -3,7 +3,7 @@
 #ifndef KP_RENDER_PPROF_H
 #define KP_RENDER_PPROF_H
 
-#include "profile/symbolizer.h"
+#include "profile/query/symbolizer.h"
 #include "render/output.h"
 
 /* Some of a profile's cells, which it borrows. */

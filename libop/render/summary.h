@@ -3,7 +3,7 @@
 #define KP_RENDER_SUMMARY_H
 
 #include "render/report.h"
-#include "view/summary.h"
+#include "view/findings/summary.h"
 
 struct json_object;
 

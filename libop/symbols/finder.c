@@ -1,7 +1,7 @@
 #include "symbols/finder.h"
 
 #include "base/dir.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 #include "symbols/debuginfod.h"
 #include "symbols/sections.h"
 

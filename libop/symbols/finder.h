@@ -6,7 +6,7 @@
 #define KP_SYMBOLS_FINDER_H
 
 #include "image/search.h"
-#include "store/session.h"
+#include "store/session/session.h"
 
 /* Zero it and set the first four. It must outlive its binaries, which share its one thread. */
 struct kp_finder {

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 #include "symbols/plt.h"
 #include "symbols/sections.h"
 

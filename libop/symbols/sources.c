@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/unicode.h"
-#include "store/checksum.h"
+#include "store/format/checksum.h"
 
 enum {
     LARGEST_SOURCE = 64 << 20,

@@ -9,8 +9,8 @@
 #define KP_TRACE_RUN_H
 
 #include "image/elf_file.h"
-#include "trace/resolver.h"
-#include "trace/tally.h"
+#include "trace/count/tally.h"
+#include "trace/target/resolver.h"
 
 /* The command owns it, and does not change it while a run borrows it. */
 struct kp_calls_options {

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "trace/entry_points.h"
-#include "trace/module_file.h"
+#include "trace/target/entry_points.h"
+#include "trace/target/module_file.h"
 #include "trace/tasks.h"
 
 #define PROGRESS_INTERVAL (2 * KP_SECOND)

@@ -2,7 +2,7 @@
 #ifndef KP_VIEW_FIGURES_H
 #define KP_VIEW_FIGURES_H
 
-#include "profile/places.h"
+#include "profile/query/places.h"
 
 /* opreport's percentage: 7 characters wide. */
 struct kp_short_text kp_percent_text(double percent);

@@ -1,29 +1,14 @@
+include libop/view/report/local.mk
+include libop/view/diff/local.mk
+include libop/view/calls/local.mk
+include libop/view/doctor/local.mk
+include libop/view/findings/local.mk
+include libop/view/page/local.mk
+
 libreport_a_SOURCES += \
-	libop/view/annotation.c libop/view/annotation.h \
-	libop/view/call_findings.c libop/view/call_findings.h \
-	libop/view/calls.c libop/view/calls.h \
-	libop/view/check_list.c libop/view/check_list.h \
 	libop/view/columns.c libop/view/columns.h \
-	libop/view/comparison.c libop/view/comparison.h \
-	libop/view/dataset.c libop/view/dataset.h \
-	libop/view/diff_page.c libop/view/diff_page.h \
-	libop/view/difference.c libop/view/difference.h \
 	libop/view/figures.c libop/view/figures.h \
-	libop/view/finding.c libop/view/finding.h \
-	libop/view/flat.c libop/view/flat.h \
-	libop/view/graph.c libop/view/graph.h \
 	libop/view/header.c libop/view/header.h \
-	libop/view/leaders.c libop/view/leaders.h \
-	libop/view/listing.c libop/view/listing.h \
 	libop/view/options.c libop/view/options.h \
-	libop/view/page.c libop/view/page.h \
-	libop/view/place_findings.c libop/view/place_findings.h \
-	libop/view/places.c libop/view/places.h \
-	libop/view/running_findings.c libop/view/running_findings.h \
-	libop/view/session_checks.c libop/view/session_checks.h \
-	libop/view/slow_calls.c libop/view/slow_calls.h \
-	libop/view/summary.c libop/view/summary.h \
 	libop/view/table.c libop/view/table.h \
-	libop/view/time_axis.c libop/view/time_axis.h \
-	libop/view/top.c libop/view/top.h \
-	libop/view/tree.c libop/view/tree.h
+	libop/view/top.c libop/view/top.h

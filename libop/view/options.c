@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "cli/perf_habits.h"
-#include "profile/diagnosis.h"
+#include "profile/load/diagnosis.h"
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {

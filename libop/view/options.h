@@ -2,8 +2,8 @@
 #ifndef KP_VIEW_OPTIONS_H
 #define KP_VIEW_OPTIONS_H
 
-#include "profile/exposure.h"
-#include "profile/totals.h"
+#include "profile/compare/exposure.h"
+#include "profile/query/totals.h"
 
 enum kp_sort_key {
     KP_SORT_SAMPLE,

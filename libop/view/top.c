@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "view/annotation.h"
-#include "view/flat.h"
-#include "view/graph.h"
+#include "view/report/annotation.h"
+#include "view/report/flat.h"
+#include "view/report/graph.h"
 
 #define SMALLEST_SHARE 0.1
 enum {

@@ -5,7 +5,7 @@
 #ifndef KP_VIEW_TOP_H
 #define KP_VIEW_TOP_H
 
-#include "profile/live.h"
+#include "profile/live/live.h"
 #include "view/table.h"
 
 enum kp_top_level {

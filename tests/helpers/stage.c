@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "daemon/source/perf_decode.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 
 #define BOOT_TIME (100 * KP_SECOND)
 

@@ -1,6 +1,6 @@
 /* Each sample of a growing block reaches kp_top once. */
 #include "control/block_news.h"
-#include "store/block_codec.h"
+#include "store/format/block_codec.h"
 #include "unit/unit.h"
 
 static const struct kp_image kernel = {KP_IMAGE_KERNEL, .name = "vmlinux", .path = ""};

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 
 #include "base/dir.h"
-#include "store/calls_file.h"
-#include "store/kept.h"
-#include "store/repair.h"
-#include "store/verify.h"
+#include "store/format/calls_file.h"
+#include "store/repair/repair.h"
+#include "store/repair/verify.h"
+#include "store/session/kept.h"
 #include "unit/store_rig.h"
 
 static const struct rig_commit later = {99, 1, 1, {5, 4, 3, 2}};

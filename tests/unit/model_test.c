@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 
 #include "base/dir.h"
-#include "store/rollup.h"
-#include "store/scan.h"
-#include "store/seek.h"
+#include "store/format/rollup.h"
+#include "store/format/seek.h"
+#include "store/session/scan.h"
 #include "unit/store_rig.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* What a comparison holds of a long session stops growing, and still adds up. */
-#include "profile/exposure.h"
-#include "profile/loader.h"
+#include "profile/compare/exposure.h"
+#include "profile/load/loader.h"
 #include "unit/stage_fixture.h"
 
 enum {

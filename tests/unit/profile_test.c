@@ -3,10 +3,10 @@
 
 #include <math.h>
 
-#include "profile/block_loader.h"
-#include "profile/command_words.h"
-#include "profile/statistics.h"
-#include "profile/totals.h"
+#include "profile/compare/statistics.h"
+#include "profile/load/block_loader.h"
+#include "profile/query/totals.h"
+#include "profile/select/command_words.h"
 
 /* How many of one sample, by `program` in the binary `hit`, -x keeps. */
 static uint64_t kept_by_exclude_dependent(const char *program, const char *hit)

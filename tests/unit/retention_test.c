@@ -1,9 +1,9 @@
 #include <zlib.h>
 
 #include "base/dir.h"
-#include "store/calls_file.h"
-#include "store/manifest_file.h"
-#include "store/retention_plan.h"
+#include "store/format/calls_file.h"
+#include "store/format/manifest_file.h"
+#include "store/retention/retention_plan.h"
 #include "unit/store_rig.h"
 
 struct fixture {

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/dir.h"
-#include "store/kept.h"
+#include "store/session/kept.h"
 
 _Atomic uint64_t rig_bytes_moved;
 static long calls_left;

@@ -6,8 +6,8 @@
 #ifndef KP_TESTS_STORE_RIG_H
 #define KP_TESTS_STORE_RIG_H
 
-#include "store/retention.h"
-#include "store/session.h"
+#include "store/retention/retention.h"
+#include "store/session/session.h"
 #include "unit/unit.h"
 
 #define RIG_START (UINT64_C(1800000000) * KP_SECOND)

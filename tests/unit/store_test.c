@@ -6,12 +6,12 @@
 #include "base/dir.h"
 #include "helpers/stage.h"
 #include "image/unpack.h"
-#include "store/block_codec.h"
-#include "store/block_split.h"
-#include "store/bundle.h"
-#include "store/calls_file.h"
-#include "store/repair.h"
-#include "store/verify.h"
+#include "store/archive/bundle.h"
+#include "store/format/block_codec.h"
+#include "store/format/block_split.h"
+#include "store/format/calls_file.h"
+#include "store/repair/repair.h"
+#include "store/repair/verify.h"
 #include "unit/unit.h"
 
 /* A sum over samples that depends on every dimension and frame, but on no order. */

@@ -1,4 +1,4 @@
-#include "trace/tally.h"
+#include "trace/count/tally.h"
 #include "unit/unit.h"
 
 enum {

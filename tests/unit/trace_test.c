@@ -2,12 +2,12 @@
 #include <sys/socket.h>
 
 #include "base/dir.h"
-#include "trace/buffers.h"
-#include "trace/choice.h"
-#include "trace/live_symbols.h"
-#include "trace/resolver.h"
-#include "trace/top_level.h"
-#include "trace/tracefs.h"
+#include "trace/ftrace/buffers.h"
+#include "trace/ftrace/top_level.h"
+#include "trace/ftrace/tracefs.h"
+#include "trace/target/choice.h"
+#include "trace/target/live_symbols.h"
+#include "trace/target/resolver.h"
 #include "unit/unit.h"
 
 #define AUTO_DECODER KP_CLEANUP(kp_trace_decoder_release) struct kp_trace_decoder

@@ -1,4 +1,4 @@
-// Turns the tables of a dataset (view/dataset.h) into objects.
+// Turns the tables of a dataset (view/page/dataset.h) into objects.
 
 export const CELL_FIELDS = 3;
 export const NEUTRAL_COLOUR = "hsl(215 8% 76%)";

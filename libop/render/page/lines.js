@@ -46,7 +46,7 @@ function placesOf(stacks) {
         for (const [name, signs] of Object.entries(MEMORY_SIGNS)) {
             addAmount(place.memory[name], stack, signs[role] || 0);
         }
-        // As in profile/places.c: with a count of 0, it ended a wait that was counted while it was open.
+        // As in profile/query/places.c: with a count of 0, it ended a wait that was counted while it was open.
         const woken = {count: Math.max(stack.count, 1), weight: 0};
         if (waker) addAmount(entryOf(place.wakers, siteText(waker), noAmount), woken);
     }

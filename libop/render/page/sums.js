@@ -4,7 +4,7 @@ import {CELL_FIELDS} from "./dataset.js";
 import {profile, scopeOf, takesTask} from "./selection.js";
 
 /**
- * How the roles of paths count in each figure of memory; see store/stack_kind.h.
+ * How the roles of paths count in each figure of memory; see store/format/stack_kind.h.
  * @type {Record<string, Record<string, number>>}
  */
 export const MEMORY_SIGNS = {

@@ -3,7 +3,7 @@
 // html.c joins the scripts into one by dropping each line that starts with "import " and the word
 // "export". So an import takes one line, and no two scripts may declare the same name.
 
-// What html.c writes. view/dataset.h describes the tables of numbers, where -1 means none.
+// What html.c writes. view/page/dataset.h describes the tables of numbers, where -1 means none.
 
 /** @typedef {["code" | "comment" | "part", string]} ListingRow */
 /**

@@ -1,0 +1,106 @@
+#include "profile/compare/divisor.h"
+
+enum {
+    MOST_DEVICES_NAMED = 20
+};
+
+struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
+{
+    static const char *const words[] = {"packet", "packets", "byte", "bytes", "io", "ios"};
+
+    *divisor = (struct kp_divisor){.given = text};
+    if (!text || kp_same_word(text, "second"))
+        return NULL;
+    KP_AUTO_FREE char *copy = kp_strdup(text);
+    char *device = copy;
+    int word = kp_find_word(words, KP_COUNT(words), kp_trim(strsep(&device, ":")));
+
+    if (word < 0 || !device || !*(device = kp_trim(device)))
+        return kp_error_usage("--per takes second, packet:INTERFACE, byte:INTERFACE or io:DEVICE, "
+                              "as in packet:eth0, not '%s'",
+                              text);
+    divisor->unit = KP_PER_PACKET + (unsigned)word / 2;
+    /* The kernel knows /dev/mapper/NAME and /dev/disk/by-id/NAME by what they link to. */
+    KP_AUTO_FREE char *resolved =
+        divisor->unit == KP_PER_IO && *device == '/' ? realpath(device, NULL) : NULL;
+
+    kp_copy_string(divisor->device, sizeof divisor->device,
+                   divisor->unit == KP_PER_IO && *device == '/'
+                       ? kp_basename(resolved ? resolved : device)
+                       : device);
+    return NULL;
+}
+
+const char *kp_divisor_name(const struct kp_divisor *divisor)
+{
+    static const char *const names[] = {[KP_PER_SECOND] = "second",
+                                        [KP_PER_PACKET] = "packet",
+                                        [KP_PER_BYTE] = "byte",
+                                        [KP_PER_IO] = "io"};
+
+    return names[divisor->unit];
+}
+
+static enum kp_journal_type record_type(const struct kp_divisor *divisor)
+{
+    return divisor->unit == KP_PER_SECOND ? KP_JOURNAL_SLICE
+           : divisor->unit == KP_PER_IO   ? KP_JOURNAL_DISK_IO
+                                          : KP_JOURNAL_TRAFFIC;
+}
+
+double kp_divisor_quantity(const struct kp_divisor *divisor, const struct kp_journal_entry *entry)
+{
+    const uint64_t *values = entry->values + (divisor->unit == KP_PER_BYTE ? 2 : 0);
+
+    if (entry->type != record_type(divisor))
+        return 0;
+    if (divisor->unit == KP_PER_SECOND)
+        return kp_seconds(entry->duration);
+    return kp_equal(entry->text, divisor->device) ? (double)(values[0] + values[1]) : 0;
+}
+
+static const char *why_no_device(const struct kp_divisor *divisor, const struct kp_profile *profile)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+
+    if (divisor->unit != KP_PER_IO)
+        return "no interface in the daemon's network namespace had";
+    return run && !(run->recorded & KP_RECORDED_DISK_IO)
+               ? "this session has no counts of requests, so record it again"
+               : "no block device had";
+}
+
+struct device_list {
+    enum kp_journal_type type;
+    struct kp_strings *names;
+};
+
+static void list_device(void *context, const struct kp_journal_entry *entry)
+{
+    const struct device_list *list = context;
+
+    if (entry->type == list->type && list->names->count < MOST_DEVICES_NAMED)
+        kp_strings_add_new(list->names, entry->text);
+}
+
+struct kp_error *kp_divisor_missing(const struct kp_divisor *divisor,
+                                    const struct kp_profile *profile)
+{
+    KP_AUTO_STRINGS struct kp_strings busy = {0};
+    const char *work = divisor->unit == KP_PER_IO ? "requests" : "traffic";
+
+    if (divisor->unit == KP_PER_SECOND)
+        return kp_error_new(
+            "the journal has no sampled time in the selection; kp_doctor --verify checks it");
+    for (uint32_t i = 0; i < profile->sessions.count; i++)
+        KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, list_device,
+                                 &(struct device_list){record_type(divisor), &busy}));
+    if (kp_strings_contain(&busy, divisor->device))
+        return kp_error_new("%s had no %s while the selected code ran; divide by another %s",
+                            divisor->device, work,
+                            divisor->unit == KP_PER_IO ? "device" : "interface");
+    KP_AUTO_FREE char *list = kp_strings_join(&busy, ", ");
+
+    return kp_error_new("%s had no %s in the selected time; %s%s", divisor->device, work,
+                        *list ? "these had: " : why_no_device(divisor, profile), list);
+}

@@ -1,0 +1,185 @@
+#include "profile/compare/sides.h"
+
+#include "image/elf_file.h"
+#include "profile/load/loader.h"
+
+/* By image: whether it ran in the selection, if only as a caller. The caller frees it. */
+static bool *find_candidates(const struct kp_profile *profile)
+{
+    bool *ran = KP_NEW_ARRAY(bool, profile->images.count);
+
+    for (uint32_t i = 0; i < profile->locations.count; i++)
+        ran[kp_profile_image_of(profile, i)] = true;
+    for (size_t i = 0; i < profile->images.count; i++) {
+        const struct kp_profile_image *image = profile->images.at[i];
+
+        ran[i] = image->selected &&
+                 (ran[i] || (profile->selection->measure != KP_MEASURE_RUNNING && image->presence));
+    }
+    return ran;
+}
+
+/* The newest build that ran, or the newest other build of the binary of `newer`. */
+static const struct kp_profile_image *last_build(const struct kp_profile *profile,
+                                                 const struct kp_profile_image *newer)
+{
+    KP_AUTO_FREE bool *ran = find_candidates(profile);
+    const struct kp_profile_image *last = NULL;
+
+    KP_EACH(image, &profile->images)
+        if (ran[image - profile->images.at] && *image != newer &&
+            (!newer || kp_is_same_binary(&(*image)->image, &newer->image)) &&
+            (!last || !kp_is_newer(last, *image)))
+            last = *image;
+    return last;
+}
+
+/* Narrows the two sides to the last two builds of the binary that both name. */
+static struct kp_error *select_last_builds(struct kp_selection sides[2])
+{
+    KP_AUTO(kp_profile) profile = NULL;
+    struct kp_selection all = sides[0];
+
+    all.notes = NULL;
+    all.all_builds = true;
+    KP_TRY(kp_profile_load_recorded(&all, KP_KEEP_STACKS, &profile));
+    const struct kp_profile_image *newer = last_build(profile, NULL),
+                                  *builds[] = {last_build(profile, newer), newer};
+
+    if (!builds[0] || !builds[1])
+        return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, "
+                            "or compare sessions: kp_diff %s session:current",
+                            sides[0].values[KP_TAG_IMAGE].at[0],
+                            all.values[KP_TAG_ARCHIVE].count ? "archive:OLD" : "session:OLD");
+    for (int i = 0; i < 2; i++)
+        kp_strings_add(&sides[i].values[KP_TAG_BUILD], kp_build_id_text(&builds[i]->image.id).text);
+    kp_note(sides[0].notes, "%s: comparing build %.8s with build %.8s", builds[1]->image.name,
+            sides[0].values[KP_TAG_BUILD].at[0], sides[1].values[KP_TAG_BUILD].at[0]);
+    return NULL;
+}
+
+static struct kp_error *select_build_of(const char *path, struct kp_selection *side)
+{
+    KP_AUTO(kp_elf) file = NULL;
+
+    KP_TRY(kp_error_advise(kp_elf_open(path, &file),
+                           "name the files of two builds, or the module alone"));
+    if (file)
+        kp_strings_add(&side->values[KP_TAG_BUILD], kp_build_id_text(&file->id).text);
+    return NULL;
+}
+
+/* Kinds of word, as bits. */
+enum {
+    BUILD = 1,
+    SESSION = 2,
+    ARCHIVE = 4,
+    MODULE_FILE = 8
+};
+
+static unsigned kind_of(const char *word)
+{
+    if (strncasecmp(word, "build:", strlen("build:")) == 0 || kp_is_build_label(word))
+        return BUILD;
+    if (strncasecmp(word, "session:", strlen("session:")) == 0)
+        return SESSION;
+    if (strncasecmp(word, "archive:", strlen("archive:")) == 0 || kp_is_bundle_name(word))
+        return ARCHIVE;
+    return strstr(word, ".ko") ? MODULE_FILE : 0;
+}
+
+static size_t count_words(const struct kp_strings *words, unsigned kinds)
+{
+    size_t count = 0;
+
+    KP_EACH(word, words)
+        count += (kind_of(*word) & kinds) != 0;
+    return count;
+}
+
+/* The kinds of the words that are old and new, or of the one that is old. The rest are shared. */
+static unsigned find_side_kinds(const struct kp_strings *words)
+{
+    static const unsigned pairs[] = {BUILD, SESSION, ARCHIVE, SESSION | ARCHIVE, MODULE_FILE};
+
+    for (size_t i = 0; i < KP_COUNT(pairs); i++)
+        if (count_words(words, pairs[i]) == 2)
+            return pairs[i];
+    return count_words(words, BUILD) ? BUILD : SESSION;
+}
+
+/* The X of "until:X since:X", which selects nothing as one range; or NULL. */
+static const char *find_turning_point(const struct kp_strings *words)
+{
+    const size_t length = strlen("until:");
+
+    KP_EACH(until, words)
+        KP_EACH(since, words)
+            if (strncasecmp(*until, "until:", length) == 0 &&
+                strncasecmp(*since, "since:", length) == 0 &&
+                kp_equal(*until + length, *since + length))
+                return *until + length;
+    return NULL;
+}
+
+struct kp_error *kp_select_sides(struct kp_selection sides[2], const struct kp_strings *words)
+{
+    if (kp_has_braces(words))
+        return kp_selection_add_braces(sides, words);
+    const char *moment = find_turning_point(words);
+    unsigned kinds = find_side_kinds(words);
+    size_t next = 0;
+
+    if (moment)
+        return kp_error_usage(
+            "to compare the two sides of a moment, write { until:%s } { since:%s }", moment,
+            moment);
+    KP_EACH(word, words) {
+        bool own = kind_of(*word) & kinds;
+        for (size_t i = 0; i < 2; i++)
+            if (!own || i == next)
+                KP_TRY(kp_selection_add(&sides[i], *word));
+        if (own && kinds == MODULE_FILE)
+            KP_TRY(select_build_of(*word, &sides[next]));
+        next += own;
+    }
+    bool left_over = count_words(words, ~kinds & (BUILD | SESSION)) > 1 ||
+                     count_words(words, ~kinds & ARCHIVE) > 1;
+
+    if (next > 2 || left_over || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
+        return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
+                              "session:NEW, or { OLD } { NEW }");
+    return next ? NULL : select_last_builds(sides);
+}
+
+struct kp_sides kp_sides_make(const struct kp_cli *cli, const struct kp_selection_options *options)
+{
+    return (struct kp_sides){{kp_selection_make(cli, options), kp_selection_make(cli, options)}};
+}
+
+struct kp_error *kp_sides_load(struct kp_sides *sides, int which, unsigned keep)
+{
+    KP_TRY(kp_profile_load_recorded(&sides->selections[which], keep, &sides->profiles[which]));
+    sides->symbolizers[which] = kp_symbolizer_create(sides->profiles[which]);
+    return NULL;
+}
+
+struct kp_error *kp_sides_load_with_stacks(struct kp_sides *sides,
+                                           struct kp_symbolizer *const loaded[2])
+{
+    for (int i = 0; i < 2; i++) {
+        sides->selections[i] = kp_selection_copy(loaded[i]->profile->selection);
+        sides->selections[i].notes = NULL;
+        KP_TRY(kp_sides_load(sides, i, loaded[i]->profile->keep | KP_KEEP_STACKS));
+    }
+    return NULL;
+}
+
+void kp_sides_release(struct kp_sides *sides)
+{
+    for (int i = 0; i < 2; i++) {
+        kp_symbolizer_destroy(sides->symbolizers[i]);
+        kp_profile_destroy(sides->profiles[i]);
+        kp_selection_release(&sides->selections[i]);
+    }
+}

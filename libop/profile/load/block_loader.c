@@ -1,0 +1,484 @@
+#include "profile/load/block_loader.h"
+
+#include <assert.h>
+#include <stdio.h>
+
+#include "profile/load/event_columns.h"
+#include "profile/load/known_nodes.h"
+#include "profile/load/needed_files.h"
+#include "profile/load/row_filter.h"
+#include "store/session/scan.h"
+
+enum {
+    FEWEST_NODES_AT_ONCE = 1024, /* in a block, for kp_find_known_nodes() to pay */
+    ROWS_AHEAD = 8
+};
+
+struct kp_block_loader {
+    struct kp_profile *profile;
+    struct kp_profile_index index;
+    bool too_many_events;
+    uint32_t session; /* the one being read, or KP_NONE */
+    /* The profile's images as they were chosen. Other threads read this while markers are added. */
+    struct kp_image_set chosen;
+    struct kp_preloader *preloader;
+    const struct kp_row_visitor *visitor; /* set if the profile is loaded already */
+};
+
+/* From the numbers of one block to the profile's. Nodes and slices are mapped when first needed. */
+struct block_map {
+    struct kp_block_loader *loader;
+    const struct kp_block *block;
+    uint32_t *sections, *columns;
+    uint32_t *nodes, *slices; /* plus two, so that 1 is KP_NONE and 0 is not known yet */
+    /* Most groups differ only in what is not kept. For those like the first, each node's cell. */
+    uint32_t *cells; /* plus two */
+    struct kp_cell first;
+};
+
+/* What all rows of a group share. */
+struct group_map {
+    struct kp_cell cell; /* the column is KP_NO_COLUMN if the group is not selected */
+    uint32_t slice;      /* the profile's, if anything needs it */
+    struct kp_time_scale scale;
+    bool like_first;
+};
+
+static uint32_t map_location(const struct block_map *map, const struct kp_node *node)
+{
+    struct kp_profile *profile = map->loader->profile;
+    size_t known = profile->locations.count;
+
+    if ((profile->keep & KP_JOIN_IMAGES) && known)
+        return 0;
+    uint32_t location = kp_profile_index_location(
+        &map->loader->index,
+        (struct kp_location){map->sections[node->region],
+                             profile->keep & KP_JOIN_OFFSETS ? 0 : node->offset});
+
+    if (location == known && map->loader->preloader)
+        kp_preloader_request(map->loader->preloader, kp_profile_image_of(profile, location));
+    return location;
+}
+
+static uint32_t map_node(const struct block_map *map, uint32_t number)
+{
+    if (map->nodes[number])
+        return map->nodes[number] - 2;
+    const struct kp_node *node = &map->block->nodes.at[number];
+    bool called = (map->loader->profile->keep & KP_KEEP_STACKS) && node->parent != KP_NONE;
+    uint32_t parent = called ? map_node(map, node->parent) : KP_NONE,
+             mapped = called && parent == KP_NONE
+                          ? KP_NONE
+                          : kp_profile_index_node(
+                                &map->loader->index,
+                                (struct kp_stack_node){parent, map_location(map, node)});
+
+    map->nodes[number] = mapped + 2;
+    return mapped;
+}
+
+static uint32_t add_marker(struct kp_block_loader *loader, const struct kp_cell *cell)
+{
+    static const struct kp_image markers = {KP_IMAGE_LABEL, .name = KP_LABEL_STATE, .path = ""};
+    struct kp_profile_index *index = &loader->index;
+    uint32_t image = index->frozen ? kp_image_set_find(&loader->profile->images, &markers)
+                                   : kp_image_set_add(&loader->profile->images, &markers);
+    char label[64] = KP_LABEL_IRQS_OFF;
+
+    if (cell->kind == KP_STACK_WAITS)
+        snprintf(label, sizeof label, KP_LABEL_WAITING "%s]", kp_wait_reason_name(cell->detail));
+    struct kp_location location = {kp_profile_index_section(index, image, label)};
+
+    return kp_profile_index_node(
+        index, (struct kp_stack_node){cell->node, kp_profile_index_location(index, location)});
+}
+
+static const struct kp_manifest *manifest_of(const struct kp_block_loader *loader)
+{
+    return loader->session == KP_NONE ? NULL
+                                      : &loader->profile->sessions.at[loader->session]->manifest;
+}
+
+/* KP_NONE if it is not selected, and 0 if nothing asks which it is. */
+static uint32_t find_slice(const struct kp_block_loader *loader, struct kp_slice stored)
+{
+    struct kp_profile *profile = loader->profile;
+    const struct kp_manifest *manifest = manifest_of(loader);
+    uint32_t session = manifest ? loader->session : 0;
+    struct kp_slice slice = kp_journals_merged_slice(&profile->journals, session, stored);
+
+    if (manifest && (slice.start < manifest->expired_before ||
+                     !kp_slice_in_range(slice, profile->journals.ranges.at[session])))
+        return KP_NONE;
+    if (!loader->visitor && !(profile->keep & (KP_KEEP_SLICES | KP_KEEP_SLICE_WEIGHTS)))
+        return 0;
+    if (profile->selection->join_slice)
+        slice = profile->selection->join_slice(profile->selection->join_context, slice);
+    return kp_profile_slice(profile, session, slice);
+}
+
+static bool find_scale(const struct block_map *map, const struct kp_group *group,
+                       struct kp_time_scale *scale)
+{
+    const struct kp_selection *selection = map->loader->profile->selection;
+    const struct kp_manifest *manifest = manifest_of(map->loader);
+    const struct kp_block *block = map->block;
+
+    if (block->kind != KP_STACK_SAMPLES || selection->measure == KP_MEASURE_RUNNING)
+        return true;
+    return kp_time_scale_find(
+        scale, selection,
+        manifest ? kp_manifest_run_until(manifest, block->slices.at[group->slice].end) : NULL,
+        block, group);
+}
+
+static struct group_map map_group(const struct block_map *map, const struct kp_group *group)
+{
+    const struct kp_profile *profile = map->loader->profile;
+    const struct kp_block *block = map->block;
+    struct group_map result = {.cell.column = KP_NO_COLUMN};
+
+    if (map->columns[group->event] == KP_NO_COLUMN ||
+        !kp_selection_takes_group(profile->selection, block, group) ||
+        !find_scale(map, group, &result.scale))
+        return result;
+    if (!map->slices[group->slice])
+        map->slices[group->slice] = find_slice(map->loader, block->slices.at[group->slice]) + 2;
+    if ((result.slice = map->slices[group->slice] - 2) == KP_NONE)
+        return result;
+    result.cell = (struct kp_cell){
+        .column = (uint8_t)map->columns[group->event],
+        .task = profile->keep & KP_KEEP_TASKS
+                    ? kp_profile_index_task(&map->loader->index, &block->tasks.at[group->task])
+                    : 0,
+        .cpu = profile->keep & KP_KEEP_CPUS ? group->cpu : 0,
+        .context = (uint8_t)(profile->keep & KP_KEEP_CONTEXTS ? group->context : 0),
+        .slice = profile->keep & KP_KEEP_SLICES ? result.slice : 0,
+        .kind = (uint8_t)block->kind,
+        .detail = (uint8_t)group->detail,
+        .waker = KP_NONE,
+    };
+    return result;
+}
+
+static void add_to_totals(const struct block_map *map, const struct kp_row *row,
+                          const struct kp_cell *cell)
+{
+    struct kp_column *column = &map->loader->profile->columns.at[cell->column];
+    uint64_t period = map->block->events.at[map->block->groups.at[row->group].event].period;
+
+    if (!kp_cell_is_cost(map->loader->profile, cell)) {
+        column->idle += cell->kind == KP_STACK_WAITS ? cell->amount.weight : 0;
+        return;
+    }
+    kp_amount_add(&column->total, cell->amount);
+    column->irqs_off += kp_cell_is_irqs_off(cell) ? cell->amount.weight : 0;
+    if (cell->kind == KP_STACK_WAITS && period) {
+        column->estimated += cell->amount.weight;
+        column->exact_from = KP_MAX(column->exact_from, period);
+    }
+}
+
+/* Completes `cell` from the row. KP_NONE if the profile has no cell for it. */
+static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
+                          struct kp_cell *cell)
+{
+    const struct kp_profile *profile = map->loader->profile;
+
+    if (!kp_cell_is_cost(profile, cell) && !(profile->keep & KP_KEEP_NON_COSTS))
+        return KP_NONE;
+    cell->node = map_node(map, row->node);
+    if (cell->node != KP_NONE && kp_cell_has_marker(profile, cell))
+        cell->node = add_marker(map->loader, cell);
+    if ((profile->keep & KP_KEEP_WAKERS) && map->block->kind == KP_STACK_WAITS &&
+        row->waker != KP_NONE)
+        cell->waker = map_node(map, row->waker);
+    return kp_profile_index_cell(&map->loader->index, cell);
+}
+
+static uint32_t recall_cell(const struct block_map *map, const struct group_map *group,
+                            const struct kp_row *row)
+{
+    bool known = group->like_first && row->waker == KP_NONE;
+
+    if (known && map->cells[row->node])
+        return map->cells[row->node] - 2;
+    struct kp_cell cell = group->cell;
+    uint32_t number = find_cell(map, row, &cell);
+
+    if (known)
+        map->cells[row->node] = number + 2;
+    return number;
+}
+
+static void add_slice_weight(struct kp_profile *profile, const struct kp_cell *cell, uint32_t slice)
+{
+    __auto_type weights = &profile->slice_weights[cell->column];
+
+    while (weights->count <= slice)
+        kp_vec_push(weights, 0);
+    weights->at[slice] += cell->amount.weight;
+}
+
+static void add_row(const struct block_map *map, const struct group_map *group,
+                    const struct kp_row *row)
+{
+    struct kp_profile *profile = map->loader->profile;
+    struct kp_cell cell = group->cell;
+
+    cell.amount = kp_time_scale_apply(group->scale, row);
+    add_to_totals(map, row, &cell);
+    uint32_t number = recall_cell(map, group, row);
+
+    if (number == KP_NONE)
+        return;
+    struct kp_cell *sum = &profile->cells.at[number];
+
+    kp_amount_add(&sum->amount, cell.amount);
+    sum->runnable += row->runnable;
+    sum->longest = KP_MAX(sum->longest, row->longest);
+    if (profile->keep & KP_KEEP_SLICE_WEIGHTS)
+        add_slice_weight(profile, &cell, group->slice);
+}
+
+static void visit_row(const struct block_map *map, const struct group_map *group,
+                      const struct kp_row *row)
+{
+    const struct kp_row_visitor *visitor = map->loader->visitor;
+    const struct kp_group *stored = &map->block->groups.at[row->group];
+    struct kp_profile_row found = {
+        recall_cell(map, group, row),           group->slice,
+        &map->block->tasks.at[stored->task],    (enum kp_context)stored->context,
+        kp_time_scale_apply(group->scale, row), row->longest};
+
+    if (found.cell != KP_NONE)
+        visitor->visit(visitor->context, &found);
+}
+
+static struct kp_profile_image *find_image(const struct kp_image_set *images,
+                                           const struct kp_image *image)
+{
+    uint32_t number = kp_image_set_find(images, image);
+
+    return number == KP_NONE ? NULL : images->at[number];
+}
+
+/* For each node, whether its rows are selected. NULL if all are. */
+static bool *select_nodes(const struct block_map *map, const struct kp_profile_image *hit)
+{
+    const struct kp_block *block = map->block;
+    const struct kp_profile *profile = map->loader->profile;
+
+    if (block->kind == KP_STACK_SAMPLES && hit->selected)
+        return NULL;
+    bool *selected = KP_NEW_ARRAY(bool, block->nodes.count);
+
+    for (size_t i = 0; i < block->nodes.count && (profile->keep & KP_KEEP_STACKS); i++) {
+        const struct kp_node *node = &block->nodes.at[i];
+        uint32_t section = map->sections[node->region];
+
+        if (section == KP_NONE)
+            continue;
+        const struct kp_profile_image *image =
+            profile->images.at[profile->sections.at[section].image];
+        bool by_callers = node->parent != KP_NONE && selected[node->parent];
+
+        /* A wait always ends in the scheduler, so to exclude a module is to exclude its callees. */
+        selected[i] = profile->images.narrowed
+                          ? by_callers || image->selected
+                          : (by_callers || node->parent == KP_NONE) && !image->excluded;
+    }
+    return selected;
+}
+
+static struct group_map enter_group(struct block_map *map, uint32_t number)
+{
+    struct group_map group = map_group(map, &map->block->groups.at[number]);
+
+    if (map->first.column == KP_NO_COLUMN)
+        map->first = group.cell;
+    group.like_first = kp_cell_same_key(&group.cell, &map->first);
+    return group;
+}
+
+static void add_rows(struct block_map *map)
+{
+    const struct kp_block *block = map->block;
+    struct kp_profile_image *hit = find_image(&map->loader->profile->images, block->images.at);
+    KP_AUTO_FREE bool *selected = select_nodes(map, hit);
+    struct group_map group = {.cell.column = KP_NO_COLUMN};
+    uint32_t mapped = KP_NONE;
+    uint64_t count = 0;
+    bool at_once = !selected && (map->loader->profile->keep & KP_KEEP_STACKS) &&
+                   block->nodes.count >= FEWEST_NODES_AT_ONCE;
+
+    if (at_once)
+        kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
+    KP_EACH(row, &block->rows) {
+        if (at_once && block->rows.at + block->rows.count - row > 2L * ROWS_AHEAD)
+            kp_profile_index_prefetch_cells(&map->loader->index,
+                                            map->nodes[row[ROWS_AHEAD].node] - 2,
+                                            map->nodes[row[2L * ROWS_AHEAD].node] - 2);
+        if (selected && !selected[row->node])
+            continue;
+        if (row->group != mapped)
+            group = enter_group(map, mapped = row->group);
+        if (group.cell.column == KP_NO_COLUMN)
+            continue;
+        (map->loader->visitor ? visit_row : add_row)(map, &group, row);
+        count += row->count;
+    }
+    if (block->kind == KP_STACK_SAMPLES && !map->loader->visitor)
+        hit->selected_samples += count;
+}
+
+void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *block)
+{
+    struct kp_profile *profile = loader->profile;
+
+    if (!kp_measure_reads(profile->selection->measure, block->kind))
+        return;
+    KP_AUTO_FREE uint32_t *numbers =
+        KP_NEW_ARRAY(uint32_t, block->regions.count + block->events.count + 2 * block->nodes.count +
+                                   block->slices.count);
+    struct block_map map = {loader, block, numbers, numbers + block->regions.count,
+                            .first.column = KP_NO_COLUMN};
+
+    map.nodes = map.columns + block->events.count;
+    map.cells = map.nodes + block->nodes.count;
+    map.slices = map.cells + block->nodes.count;
+    for (size_t i = 0; i < block->regions.count; i++) {
+        const struct kp_block_region *region = &block->regions.at[i];
+        uint32_t image = kp_image_set_find(&profile->images, &block->images.at[region->image]);
+
+        assert(image != KP_NONE);
+        map.sections[i] = kp_profile_index_section(&loader->index, image, region->section);
+    }
+    for (size_t i = 0; i < block->events.count; i++)
+        map.columns[i] = kp_profile_column_for(profile, block->kind, &block->events.at[i],
+                                               &loader->too_many_events);
+    add_rows(&map);
+}
+
+static bool wants_block(void *context, const struct kp_block *block)
+{
+    const struct kp_block_loader *loader = context;
+    bool mentioned = false;
+
+    KP_EACH(image, &block->images) {
+        const struct kp_profile_image *known = find_image(&loader->chosen, image);
+
+        if (!known)
+            return false;
+        mentioned |= known->selected;
+    }
+    return mentioned;
+}
+
+static void visit_block(void *loader, const struct kp_block *block)
+{
+    kp_block_loader_add(loader, block);
+}
+
+static bool wants_file(void *loader, const struct kp_entry *entry)
+{
+    return kp_profile_needs_files(((struct kp_block_loader *)loader)->profile, entry);
+}
+
+/* Unless rows are left out, each file's binary will be named, so its symbols need not wait. */
+static void preload_certain_images(const struct kp_block_loader *loader)
+{
+    const struct kp_profile *profile = loader->profile;
+    const struct kp_strings *values = profile->selection->values;
+
+    if (!loader->preloader || profile->selection->measure != KP_MEASURE_RUNNING ||
+        values[KP_TAG_SINCE].count || values[KP_TAG_UNTIL].count || values[KP_TAG_CONTEXT].count ||
+        kp_selection_needs_tasks(profile->selection))
+        return;
+    for (uint32_t i = 0; i < profile->images.count; i++)
+        if (profile->images.at[i]->selected && profile->images.at[i]->samples)
+            kp_preloader_request(loader->preloader, i);
+}
+
+struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
+                                               const struct kp_notes *damage)
+{
+    struct kp_profile *profile = loader->profile;
+
+    preload_certain_images(loader);
+    for (loader->session = 0; loader->session < profile->sessions.count; loader->session++) {
+        const struct kp_session *session = profile->sessions.at[loader->session];
+
+        KP_EACH(run, &session->manifest.runs)
+            KP_EACH(event, &run->events)
+                kp_profile_column_for(profile, KP_STACK_SAMPLES, event, &loader->too_many_events);
+        KP_TRY(kp_scan_run(&(struct kp_scan){
+            session, profile->journals.ranges.at[loader->session],
+            loader->visitor ? 0 : kp_profile_usable_rollups(profile, &session->manifest),
+            kp_reader_threads(), wants_file, wants_block, visit_block, loader, damage}));
+    }
+    loader->session = KP_NONE;
+    return NULL;
+}
+
+struct kp_error *kp_block_loader_finish(struct kp_block_loader *loader)
+{
+    kp_profile_label_columns(loader->profile);
+    return loader->too_many_events
+               ? kp_error_new("the profile has over %d events; pick some with event:NAME",
+                              KP_MOST_COLUMNS)
+               : NULL;
+}
+
+static struct kp_block_loader *create(struct kp_profile *profile)
+{
+    struct kp_block_loader *loader = KP_NEW(struct kp_block_loader);
+
+    *loader = (struct kp_block_loader){profile, {profile}, .session = KP_NONE};
+    KP_EACH(image, &profile->images)
+        kp_index_add(&loader->chosen.index, kp_image_hash(&(*image)->image),
+                     kp_vec_push(&loader->chosen, *image));
+    return loader;
+}
+
+struct kp_block_loader *kp_block_loader_create(struct kp_profile *profile)
+{
+    assert(!profile->columns.count && !profile->cells.count);
+    kp_profile_begin_columns(profile);
+    return create(profile);
+}
+
+void kp_block_loader_preload_with(struct kp_block_loader *loader, struct kp_preloader *preloader)
+{
+    loader->preloader = preloader;
+}
+
+void kp_block_loader_destroy(struct kp_block_loader *loader)
+{
+    if (!loader)
+        return;
+    kp_profile_index_release(&loader->index);
+    kp_index_release(&loader->chosen.index);
+    free(loader->chosen.at);
+    free(loader);
+}
+
+/* A rollup may have stood in for a damaged file the first time. */
+static void note_new_damage(void *context, const char *message)
+{
+    struct kp_profile *profile = context;
+
+    if (kp_strings_add_new(&profile->damage, message))
+        kp_note(profile->selection->notes, "warning: %s", message);
+}
+
+struct kp_error *kp_profile_visit_rows(struct kp_profile *profile,
+                                       const struct kp_row_visitor *visitor)
+{
+    KP_AUTO(kp_block_loader) loader = create(profile);
+
+    loader->visitor = visitor;
+    kp_profile_index_freeze(&loader->index, profile);
+    return kp_block_loader_read_sessions(loader, &(struct kp_notes){note_new_damage, profile});
+}

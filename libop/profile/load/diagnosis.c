@@ -1,0 +1,330 @@
+#include "profile/load/diagnosis.h"
+
+#include "base/file.h"
+#include "base/suggestion.h"
+#include "cli/perf_habits.h"
+#include "control/client.h"
+#include "profile/query/totals.h"
+#include "profile/select/command_words.h"
+#include "store/format/calls_file.h"
+
+static bool daemon_is_running(const struct kp_profile *profile, bool *paused)
+{
+    const struct kp_session *session = profile->sessions.at[0];
+    struct kp_daemon_state state = {0};
+    bool running = kp_equal(session->name, "current") &&
+                   kp_succeeded(kp_daemon_ask_state(session->path, &state));
+
+    *paused = state.paused;
+    return running;
+}
+
+static const char *find_run_note(const struct kp_profile *profile, const char *start)
+{
+    KP_EACH(session, &profile->sessions)
+        KP_EACH(run, &(*session)->manifest.runs)
+            KP_EACH(note, &run->notes)
+                if (strncasecmp(*note, start, strlen(start)) == 0)
+                    return *note;
+    return NULL;
+}
+
+/* Without BPF a load can be missed, so then none is denied. NULL if none can have been. */
+static char *why_perhaps_missed(const struct kp_profile *profile, const char *name,
+                                const char *similar)
+{
+    KP_AUTO_FREE char *start = kp_format("%s" KP_NOTE_MISSED_LOAD, name);
+    const char *missed = find_run_note(profile, start),
+               *limits = find_run_note(profile, KP_NOTE_WITHOUT_BPF);
+
+    if (missed || !limits)
+        return missed ? kp_strdup(missed) : NULL;
+    return kp_format("no load or run of %s was seen%s%s%s, but %s", name,
+                     *similar ? " (did you mean " : "", similar, *similar ? "?)" : "", limits);
+}
+
+/* NULL unless the word looks like something other than a binary. */
+static char *why_no_binary(const struct kp_selection *selection, const char *word)
+{
+    KP_AUTO_FREE char *samples = kp_format("%s/samples", word);
+    const char *slash = strchr(word, '/');
+    /* Sessions are often named after their driver, so beside --session-dir a name is a driver's. */
+    bool may_be_session = (slash && slash[1]) || kp_selection_has_usual_directory(selection);
+
+    if (may_be_session && access(samples, F_OK) == 0)
+        return kp_format("%s is a session directory, not a binary; write --session-dir=%s", word,
+                         word);
+    if (kp_ends_with(word, ".c") || kp_ends_with(word, ".h"))
+        return kp_format("%s is a source file, not a binary; use kp_annotate --include-file=%s",
+                         word, word);
+    if (kp_equal(word, "callers"))
+        return kp_strdup("callers is no binary; write --tree=callers");
+    if (kp_perf_is_graph_style(word))
+        return kp_format("%s is no binary here; for perf's -g %s, use kp_report --tree or "
+                         "--tree=callers",
+                         word, word);
+    return NULL;
+}
+
+static char *why_never_seen(const struct kp_profile *profile, const char *word, const char *name)
+{
+    struct kp_suggestion suggestion = {.typed = name};
+
+    KP_EACH(image, &profile->images)
+        kp_suggestion_offer(&suggestion, (*image)->image.name);
+    KP_AUTO_FREE char *missed = why_perhaps_missed(profile, name, suggestion.best),
+                      *absent = kp_format("no stack passes through %s", word);
+
+    if (!suggestion.best[0] && kp_measure_reads(profile->selection->measure, KP_STACK_WAITS))
+        return kp_format("%s; for the waits of a program, pick its tasks with comm:%s",
+                         missed ? missed : absent, word);
+    if (missed)
+        return KP_TAKE(missed);
+    if (suggestion.best[0])
+        return kp_format("%s was never loaded or run while sampling; did you mean %s?", word,
+                         suggestion.best);
+    return kp_format("%s was never loaded or run while sampling; load it before or after kp_start, "
+                     "give it work, and run kp_dump (for a function, use -i NAME)",
+                     word);
+}
+
+static char *why_absent(const struct kp_profile *profile, const char *word, bool running)
+{
+    KP_AUTO_FREE char *name = kp_module_name(word),
+                      *state = kp_format("/sys/module/%s/initstate", name);
+    char *mistake = why_no_binary(profile->selection, word);
+
+    if (mistake)
+        return mistake;
+    if (running && access(state, F_OK) == 0)
+        return kp_format("%s is loaded, but has not been dumped yet; run kp_dump", name);
+    return why_never_seen(profile, word, name);
+}
+
+static char *why_idle(const struct kp_profile *profile, const struct kp_image *image, bool running)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+    const struct kp_event_info *event = run && run->events.count ? run->events.at : NULL;
+    double needed = !event                        ? 0
+                    : event->unit == KP_UNIT_TIME ? (double)event->period
+                    : event->rate                 ? 1e9 / (double)event->rate
+                    : event->unit == KP_UNIT_CYCLES && run->mhz
+                        ? (double)event->period * 1000 / (double)run->mhz
+                        : 0;
+    KP_AUTO_FREE char *cost = needed > 0
+                                  ? kp_format(": one sample needs about %s of CPU time in it",
+                                              kp_duration_text(needed).text)
+                                  : kp_strdup("");
+
+    return kp_format("%s was loaded but idle%s; give it more work%s, or sample faster with "
+                     "--event=cycles:10khz (kp_report --inclusive also counts what it calls)",
+                     image->name, cost,
+                     running ? " and run kp_dump, as the last seconds may not be dumped yet" : "");
+}
+
+/* The recording option that kept `image` out, or any that may have kept samples out. */
+static char *recording_filter(const struct kp_profile *profile, const struct kp_image *image)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+    KP_AUTO_STRINGS struct kp_strings culprits = {0};
+    bool wanted = false;
+
+    if (!run)
+        return NULL;
+    KP_EACH(filter, &run->filters)
+        wanted |= image && kp_starts_with(*filter, "--image=") &&
+                  kp_image_matches(image, *filter + strlen("--image="));
+    KP_EACH(filter, &run->filters)
+        if (!(wanted && kp_starts_with(*filter, "--image=")) &&
+            !(image && image->kind != KP_IMAGE_USER && kp_equal(*filter, "--kernel-only")))
+            kp_strings_add(&culprits, *filter);
+    if (image && image->kind != KP_IMAGE_USER && run->events.count &&
+        !(run->events.at[0].flags & KP_EVENT_KERNEL))
+        kp_strings_add(&culprits, "an event that counts no kernel code");
+    return culprits.count ? kp_strings_join(&culprits, " ") : NULL;
+}
+
+static struct kp_slice recorded_span(const struct kp_profile *profile)
+{
+    struct kp_slice span = {0};
+
+    KP_EACH(session, &profile->sessions)
+        KP_EACH(run, &(*session)->manifest.runs)
+            kp_span_cover(&span, (struct kp_slice){run->start, run->end});
+    return span;
+}
+
+static char *why_filtered(const struct kp_profile *profile)
+{
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(profile->selection);
+    struct kp_slice span = recorded_span(profile);
+
+    if (!profile->journals.duration && span.end > span.start)
+        return kp_format("there are samples, but none with %s; widen it (the recording runs from "
+                         "%s to %s, and kp_report --by=time shows its pauses)",
+                         filters, kp_moment_text(span.start).text, kp_moment_text(span.end).text);
+    return kp_format("there are samples, but none with %s; widen it (kp_report "
+                     "--by=task,cpu,context shows what there is)",
+                     filters);
+}
+
+static bool holds_only_calls(const struct kp_profile *profile)
+{
+    KP_AUTO_STRINGS struct kp_strings results = {0};
+
+    KP_EACH(session, &profile->sessions)
+        kp_calls_list(*session, &results);
+    return results.count && !kp_profile_last_run(profile);
+}
+
+char *kp_profile_why_empty(const struct kp_profile *profile)
+{
+    const struct kp_selection *selection = profile->selection;
+    const struct kp_strings *words = &selection->values[kp_selection_image_tag(selection)];
+    const struct kp_profile_image *chosen = NULL;
+    bool paused, running = daemon_is_running(profile, &paused);
+
+    KP_EACH(image, &profile->images)
+        if ((*image)->selected && (!chosen || (*image)->samples > chosen->samples))
+            chosen = *image;
+    KP_AUTO_FREE char *row_filters = kp_selection_row_filters(selection);
+
+    if (profile->damage.count && *row_filters)
+        return kp_format(
+            "what is not damaged has none with %s; widen it, and see kp_doctor --verify",
+            row_filters);
+    if (profile->damage.count)
+        return kp_strdup("all that was selected is damaged; kp_doctor --verify lists the damage");
+    if (holds_only_calls(profile))
+        return kp_strdup("the session holds only results of kp_calls; see kp_calls --show, or "
+                         "record with kp_record");
+    if (!chosen && selection->values[KP_TAG_BUILD].count)
+        return kp_format("no binary that was selected has the build id %s; leave build: out, and "
+                         "the report lists the builds",
+                         selection->values[KP_TAG_BUILD].at[0]);
+    if ((chosen && chosen->samples) ||
+        (!chosen && !profile->images.narrowed && profile->images.count))
+        return why_filtered(profile);
+    if (paused)
+        return kp_strdup("sampling is paused; run kp_control --resume");
+    KP_AUTO_FREE char *filter =
+        recording_filter(profile, chosen && profile->images.narrowed ? &chosen->image : NULL);
+    if (filter && (chosen || !profile->images.narrowed || !strstr(words->at[0], ".ko")))
+        return kp_format(
+            "the samples were filtered out while recording, by %s; record again without that",
+            filter);
+    if (profile->images.narrowed)
+        return chosen ? why_idle(profile, &chosen->image, running)
+                      : why_absent(profile, words->at[0], running);
+    return kp_strdup(running ? "nothing has been dumped yet; run kp_dump"
+                             : "the session has no samples; record for longer, or with an event "
+                               "that happens more often");
+}
+
+char *kp_profile_describe_callees(struct kp_profile *profile)
+{
+    KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
+    KP_AUTO_TOTALS struct kp_totals callers = {0};
+    uint64_t samples = 0;
+
+    kp_totals_compute_credited(&callers, symbolizer, KP_BY(SYMBOL), KP_CREDIT_PLACE);
+    if (!callers.rows.count)
+        return NULL;
+    for (size_t i = 0; i < profile->columns.count; i++)
+        samples += callers.whole[i].count;
+    const struct kp_function *first = &symbolizer->functions.at[callers.rows.at->key[KP_BY_SYMBOL]];
+    const struct kp_image *image = &profile->images.at[first->image]->image;
+    KP_AUTO_FREE char *command = kp_suggest_command("kp_report --inclusive", profile->selection),
+                      *filter = recording_filter(profile, image);
+
+    if (image->kind == KP_IMAGE_USER && filter && strstr(filter, "--kernel-only"))
+        return kp_format("%s's own samples were filtered out while recording, by --kernel-only; "
+                         "see the %ju in what it calls with: %s",
+                         profile->images.at[first->image]->label, (uintmax_t)samples, command);
+    return kp_format("%s has none in its own code, but %ju in what it calls, most of them from %s; "
+                     "see them with: %s",
+                     profile->images.at[first->image]->label, (uintmax_t)samples, first->label,
+                     command);
+}
+
+/* Returns whether the filter's -i takes any of the profile's functions. */
+static bool offer_functions(const struct kp_symbol_filter *filter, struct kp_symbolizer *symbolizer,
+                            struct kp_suggestion *suggestion)
+{
+    struct kp_symbol_filter wanted = {filter->include};
+
+    for (uint32_t i = 0; i < symbolizer->profile->locations.count; i++)
+        kp_symbolizer_function(symbolizer, i);
+    KP_EACH(function, &symbolizer->functions) {
+        if (kp_symbol_filter_takes(&wanted, function))
+            return true;
+        kp_suggestion_offer(suggestion, function->name);
+    }
+    return false;
+}
+
+char *kp_why_no_function(const struct kp_symbol_filter *filter,
+                         struct kp_symbolizer *const *symbolizers, size_t count)
+{
+    if (!filter->include.count)
+        return NULL;
+    struct kp_suggestion suggestion = {.typed = filter->include.at[0]};
+
+    for (size_t i = 0; i < count; i++)
+        if (offer_functions(filter, symbolizers[i], &suggestion))
+            return NULL;
+    KP_AUTO_FREE char *names = kp_strings_join(&filter->include, "' or '");
+
+    return suggestion.best[0]
+               ? kp_format("no function '%s' is in what was selected; did you mean %s?", names,
+                           suggestion.best)
+               : kp_format("no function '%s' is in what was selected; leave -i out to see those "
+                           "that are, and an inlined one counts as its caller",
+                           names);
+}
+
+/* What the daemon noted when it was asked for the measure and the kernel lacked the means. */
+static const char *find_excuse(const struct kp_profile *profile, const char *option)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+
+    for (size_t i = 0; run && i < run->notes.count; i++)
+        if (strstr(run->notes.at[i], option + strlen("--")))
+            return run->notes.at[i];
+    return NULL;
+}
+
+struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
+{
+    enum kp_measure measure = profile->selection->measure;
+    const struct kp_measure_info *info = kp_measure_info(measure);
+
+    KP_EACH(session, &profile->sessions)
+        KP_EACH(run, &(*session)->manifest.runs)
+            if (kp_run_has_measure(run, measure))
+                return NULL;
+    if (measure == KP_MEASURE_RUNNING)
+        return NULL;
+    if (!info->option)
+        return kp_error_new("time with interrupts off was not recorded: it is found from a timer's "
+                            "samples in the kernel; "
+                            "record it as root with kp_record --event=cpu-clock (a counter that "
+                            "raises an NMI samples such code like any other, and sessions in "
+                            "format 1 do not have it)");
+    const char *excuse = find_excuse(profile, info->option);
+
+    return kp_error_new("%s were not recorded; record them with kp_start %s or kp_record %s%s%s",
+                        measure == KP_MEASURE_MEMORY ? "allocations" : "waits", info->option,
+                        info->option, excuse ? "; the last recording noted: " : "",
+                        excuse ? excuse : "");
+}
+
+bool kp_profile_is_rightly_empty(const struct kp_profile *profile)
+{
+    bool any = !profile->images.narrowed;
+
+    KP_EACH(image, &profile->images)
+        any |= (*image)->selected;
+    return any && profile->selection->measure != KP_MEASURE_RUNNING && !profile->damage.count &&
+           profile->journals.duration;
+}

@@ -1,0 +1,212 @@
+#include "profile/query/attribution.h"
+
+#include <fnmatch.h>
+
+/*
+ * What every sleep, wake-up or allocation passes through, from kernel/sched, kernel/locking,
+ * kernel/time and mm/ of Linux 5.10 to 6.12. Leading underscores are left out.
+ */
+static const char *const plumbing[] = {
+    "schedule*",
+    "io_schedule*",
+    "preempt_schedule*",
+    "cond_resched*",
+    "switch_to*",
+    "finish_task_switch*",
+    "context_switch*",
+    "rt_mutex*",
+    "rtlock_*",
+    "rt_spin_*",
+    "mutex_*",
+    "ww_mutex_*",
+    "rwsem_*",
+    "rwbase_*",
+    "percpu_rwsem_*",
+    "down",
+    "down_*",
+    "up",
+    "up_*",
+    "wait_for_common*",
+    "wait_for_completion*",
+    "do_wait_for_common*",
+    "wait_woken",
+    "bit_wait*",
+    "wait_on_bit*",
+    "out_of_line_wait_on_bit*",
+    "msleep*",
+    "usleep_range*",
+    "do_nanosleep",
+    "try_to_wake_up*",
+    "ttwu_*",
+    "wake_up*",
+    "*_wake_function*",
+    "swake_up*",
+    "complete",
+    "complete_*",
+    "pollwake",
+    "ep_poll_callback",
+    "raw_spin_*",
+    "raw_read_*",
+    "raw_write_*",
+    "bpf_prog_*",
+    "bpf_trace_*",
+    "bpf_get_stack*",
+    "traceiter_*",
+    "perf_trace_*",
+    "trace_*",
+    "kmalloc*",
+    "kmem_cache_alloc*",
+    "kvmalloc*",
+    "vmalloc*",
+    "alloc_pages*",
+    "get_free_pages*",
+};
+
+static const struct kp_image *image_of(const struct kp_profile *profile, uint32_t location)
+{
+    return &profile->images.at[kp_profile_image_of(profile, location)]->image;
+}
+
+static bool is_selected(const struct kp_profile *profile, uint32_t location)
+{
+    return profile->images.at[kp_profile_image_of(profile, location)]->selected;
+}
+
+static bool is_plumbing(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    enum kp_image_kind kind = image_of(symbolizer->profile, location)->kind;
+
+    if (kind != KP_IMAGE_KERNEL)
+        return kind == KP_IMAGE_LABEL;
+    uint32_t number = kp_symbolizer_function(symbolizer, location);
+    struct kp_function *function = &symbolizer->functions.at[number];
+    const char *name = function->name + strspn(function->name, "_");
+
+    for (size_t i = 0; function->role == KP_ROLE_UNKNOWN && i < KP_COUNT(plumbing); i++)
+        if (fnmatch(plumbing[i], name, 0) == 0)
+            function->role = KP_ROLE_PLUMBING;
+    if (function->role == KP_ROLE_UNKNOWN)
+        function->role = KP_ROLE_TELLING;
+    return function->role == KP_ROLE_PLUMBING;
+}
+
+/* The entry points are in arch/x86/include/asm/idtentry.h and arch/arm64/kernel/entry.S. */
+bool kp_is_interrupt_entry(const struct kp_symbolizer *symbolizer, uint32_t number)
+{
+    const struct kp_function *function = &symbolizer->functions.at[number];
+    static const char *const entries[] = {
+        "asm_common_interrupt", "el1h_64_irq", "el0t_64_irq", "el1_irq", "__irq_svc",
+        "fred_extint"};
+
+    if (symbolizer->profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL)
+        return false;
+    for (size_t i = 0; i < KP_COUNT(entries); i++)
+        if (kp_equal(function->name, entries[i]))
+            return true;
+    return kp_starts_with(function->name, "asm_sysvec_");
+}
+
+static bool enters_interrupt(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    return image_of(symbolizer->profile, location)->kind == KP_IMAGE_KERNEL &&
+           kp_is_interrupt_entry(symbolizer, kp_symbolizer_function(symbolizer, location));
+}
+
+/* The frames of a stack, innermost first. With `to_interrupt`, only up to an interrupt's entry. */
+static size_t list_frames(struct kp_symbolizer *symbolizer, uint32_t node, bool to_interrupt,
+                          uint32_t *locations)
+{
+    const struct kp_stack_node *nodes = symbolizer->profile->nodes.at;
+    size_t depth = 0;
+
+    for (; node != KP_NONE && depth < KP_DEEPEST_STACK; node = nodes[node].parent) {
+        locations[depth++] = nodes[node].location;
+        if (to_interrupt && enters_interrupt(symbolizer, nodes[node].location))
+            break;
+    }
+    return depth;
+}
+
+static uint32_t telling_frame(struct kp_symbolizer *symbolizer, const uint32_t *frames,
+                              size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        if (image_of(symbolizer->profile, frames[i])->kind == KP_IMAGE_MODULE)
+            return frames[i];
+    for (size_t i = 0; i < depth; i++)
+        if (!is_plumbing(symbolizer, frames[i]))
+            return frames[i];
+    return frames[0];
+}
+
+uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node)
+{
+    uint32_t frames[KP_DEEPEST_STACK] = {symbolizer->profile->nodes.at[node].location};
+
+    return telling_frame(symbolizer, frames, list_frames(symbolizer, node, true, frames));
+}
+
+static size_t keep_place(struct kp_symbolizer *symbolizer, uint32_t *frames, size_t depth)
+{
+    if (!symbolizer->profile->images.narrowed) {
+        frames[0] = telling_frame(symbolizer, frames, depth);
+        return 1;
+    }
+    size_t kept = 0;
+
+    /* With the kernel selected, its scheduler is the place only if nothing else is. */
+    for (size_t i = 0; i < depth; i++)
+        if (is_selected(symbolizer->profile, frames[i]))
+            frames[kept++] = frames[i];
+    if (kept > 1 && is_plumbing(symbolizer, frames[0]))
+        frames[0] = telling_frame(symbolizer, frames, kept);
+    return KP_MIN(kept, 1U);
+}
+
+static size_t keep_callers(struct kp_symbolizer *symbolizer, uint32_t *frames, size_t depth,
+                           bool with_callees)
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    uint32_t functions[KP_DEEPEST_STACK];
+    size_t kept = 0;
+
+    while (depth && !is_selected(profile, frames[depth - 1]))
+        depth--;
+    for (size_t i = 0; i < depth; i++) {
+        size_t same = 0;
+
+        if (!with_callees && !is_selected(profile, frames[i]))
+            continue;
+        functions[kept] = kp_symbolizer_function(symbolizer, frames[i]);
+        while (functions[same] != functions[kept])
+            same++;
+        if (same == kept)
+            frames[kept++] = frames[i];
+    }
+    return kept;
+}
+
+enum kp_credit kp_own_credit(const struct kp_profile *profile)
+{
+    return profile->selection->measure == KP_MEASURE_RUNNING ? KP_CREDIT_INNERMOST
+                                                             : KP_CREDIT_PLACE;
+}
+
+size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell *cell,
+                          enum kp_credit credit, uint32_t locations[KP_DEEPEST_STACK])
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    uint32_t node = kp_cell_innermost(profile, cell);
+
+    locations[0] = profile->nodes.at[node].location;
+    if (credit == KP_CREDIT_INNERMOST)
+        return 1;
+    /* A task that an interrupt preempts does wait in the code that was stopped. */
+    bool to_interrupt =
+        cell->kind != KP_STACK_WAITS && (profile->images.narrowed || credit == KP_CREDIT_PLACE);
+    size_t depth = list_frames(symbolizer, node, to_interrupt, locations);
+
+    return credit == KP_CREDIT_PLACE
+               ? keep_place(symbolizer, locations, depth)
+               : keep_callers(symbolizer, locations, depth, credit == KP_CREDIT_WITH_CALLEES);
+}

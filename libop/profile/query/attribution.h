@@ -1,0 +1,38 @@
+/*
+ * Which frames of a stack are credited with its weight. A wait always ends in the scheduler and an
+ * allocation in the allocator, so the innermost frame is seldom the one that a reader wants.
+ */
+#ifndef KP_PROFILE_QUERY_ATTRIBUTION_H
+#define KP_PROFILE_QUERY_ATTRIBUTION_H
+
+#include "profile/query/symbolizer.h"
+
+/* All but the first need KP_KEEP_STACKS. */
+enum kp_credit {
+    KP_CREDIT_INNERMOST,
+    /* The innermost frame in a selected binary. If none was picked, the telling frame. */
+    KP_CREDIT_PLACE,
+    /* The innermost frame of each selected function, so that recursion counts once. */
+    KP_CREDIT_SELECTED,
+    /* The same of each function from the outermost selected one inwards. */
+    KP_CREDIT_WITH_CALLEES,
+};
+
+/* A stack's own cost: the innermost frame for samples, and otherwise the place. */
+enum kp_credit kp_own_credit(const struct kp_profile *profile);
+
+/*
+ * Fills `locations`, innermost first, and returns how many there are. That is 0 if the selected
+ * code did not cause this cost: when an interrupt only stopped it.
+ */
+size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell *cell,
+                          enum kp_credit credit, uint32_t locations[KP_DEEPEST_STACK]);
+/*
+ * The location that says most of a stack: its innermost frame in a module, or else the innermost
+ * one that is no part of the scheduler, of a lock or of an allocator.
+ */
+uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node);
+/* Whether the frames outside this function were interrupted, and did not call it. */
+bool kp_is_interrupt_entry(const struct kp_symbolizer *symbolizer, uint32_t function);
+
+#endif

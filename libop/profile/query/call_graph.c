@@ -1,0 +1,83 @@
+#include "profile/query/call_graph.h"
+
+#include <assert.h>
+
+#include "profile/query/attribution.h"
+
+static struct kp_edge *edge_between(struct kp_graph *graph, struct kp_index *index, uint32_t caller,
+                                    uint32_t callee)
+{
+    uint64_t hash = kp_hash_pair(caller, callee);
+
+    KP_INDEX_EACH(i, index, hash)
+        if (graph->edges.at[i].caller == caller && graph->edges.at[i].callee == callee)
+            return &graph->edges.at[i];
+    kp_index_add(index, hash,
+                 kp_vec_push(&graph->edges, (struct kp_edge){.caller = caller, .callee = callee}));
+    return kp_vec_last(&graph->edges);
+}
+
+/* A task that an interrupt preempts does wait in the code that was stopped. */
+static bool ends_in_wait(const struct kp_symbolizer *symbolizer, uint32_t innermost)
+{
+    const struct kp_function *function = &symbolizer->functions.at[innermost];
+    enum kp_measure measure = symbolizer->profile->selection->measure;
+
+    return measure == KP_MEASURE_WAITS ||
+           (measure == KP_MEASURE_WALL && kp_starts_with(function->name, KP_LABEL_WAITING));
+}
+
+static size_t first_selected(const struct kp_symbolizer *symbolizer, const uint32_t *path,
+                             size_t depth)
+{
+    size_t first = depth;
+
+    for (size_t i = depth; i--;) {
+        if (kp_function_is_selected(symbolizer, path[i]))
+            first = i;
+        if (kp_is_interrupt_entry(symbolizer, path[i]) &&
+            !ends_in_wait(symbolizer, path[depth - 1]))
+            break;
+    }
+    return first;
+}
+
+void kp_graph_build(struct kp_graph *graph, const struct kp_symbolizer *symbolizer,
+                    const struct kp_tree *tree, enum kp_graph_scope scope)
+{
+    KP_AUTO_INDEX struct kp_index index = {0};
+    KP_AUTO_FREE uint32_t *stamps = KP_NEW_ARRAY(uint32_t, symbolizer->functions.count);
+    uint32_t path[KP_DEEPEST_STACK];
+
+    assert(!graph->self && !graph->edges.count);
+    graph->self = KP_NEW_ARRAY(struct kp_amount, symbolizer->functions.count);
+    graph->inclusive = KP_NEW_ARRAY(struct kp_amount, symbolizer->functions.count);
+    for (uint32_t stamp = 1; stamp <= tree->branches.count; stamp++) {
+        struct kp_amount amount = tree->branches.at[stamp - 1].self;
+        size_t depth = kp_amount_is_zero(amount) ? 0 : kp_tree_path(tree, stamp - 1, path);
+        size_t first = scope == KP_GRAPH_FROM_SELECTED && symbolizer->profile->images.narrowed
+                           ? first_selected(symbolizer, path, depth)
+                           : 0;
+        if (first >= depth)
+            continue;
+        kp_amount_add(&graph->total, amount);
+        kp_amount_add(&graph->self[path[depth - 1]], amount);
+        for (size_t i = first; i < depth; i++) {
+            if (i > first && path[i] == path[i - 1])
+                continue;
+            struct kp_edge *edge = edge_between(graph, &index, i ? path[i - 1] : KP_NONE, path[i]);
+            if (stamps[path[i]] != stamp)
+                kp_amount_add(&graph->inclusive[path[i]], amount);
+            if (edge->stamp != stamp)
+                kp_amount_add(&edge->amount, amount);
+            edge->stamp = stamps[path[i]] = stamp;
+        }
+    }
+}
+
+void kp_graph_release(struct kp_graph *graph)
+{
+    free(graph->self);
+    free(graph->inclusive);
+    free(graph->edges.at);
+}

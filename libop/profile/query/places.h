@@ -1,0 +1,47 @@
+/*
+ * Waits, windows of interrupts off, allocations and queue delays, summed by their place: the
+ * function and source line that KP_CREDIT_PLACE gives them. The profile must keep its stacks.
+ */
+#ifndef KP_PROFILE_QUERY_PLACES_H
+#define KP_PROFILE_QUERY_PLACES_H
+
+#include "profile/select/symbol_filter.h"
+
+/* Positions in the symbolizer's tables. The line is KP_NONE where it was not looked up. */
+struct kp_site {
+    uint32_t function, line;
+};
+
+/* The telling frame of the stacks that ended some waits. For a lock, that is its holder. */
+struct kp_waker {
+    struct kp_site site;
+    uint64_t waits; /* their time is not known: a waker is stored with one slice of its wait */
+};
+
+struct kp_place {
+    struct kp_site site;
+    enum kp_stack_kind kind;
+    uint32_t detail;                /* a wait's reason, or a delay's queue; otherwise 0 */
+    struct kp_amount amount;        /* for allocations, all that were made */
+    uint64_t longest, runnable;     /* in nanoseconds; the latter is a part of the weight */
+    struct kp_amount live;          /* the allocations that have not been freed */
+    struct kp_amount leaked;        /* those of them that were live at rmmod */
+    KP_VEC(struct kp_waker) wakers; /* most waits first; needs KP_KEEP_WAKERS */
+};
+
+/* Laid out as a KP_VEC. The heaviest comes first; for allocations, the one with most live bytes. */
+struct kp_places {
+    struct kp_place *at;
+    size_t count, capacity;
+};
+
+/* Lines are looked up in modules and in binaries that were picked, or with `all_lines` in all. */
+void kp_places_compute(struct kp_places *places, struct kp_symbolizer *symbolizer,
+                       const struct kp_symbol_filter *filter, bool all_lines);
+void kp_places_release(struct kp_places *places);
+#define KP_AUTO_PLACES KP_CLEANUP(kp_places_release)
+
+/* The site's line in its function's own file. The file is "" if it is not known. */
+struct kp_position kp_site_position(const struct kp_symbolizer *symbolizer, struct kp_site site);
+
+#endif

@@ -1,0 +1,213 @@
+#include "profile/query/totals.h"
+
+#include "cli/progress.h"
+
+unsigned kp_keep_for(unsigned by)
+{
+    bool places = by & (KP_BY(SYMBOL) | KP_BY(LINE) | KP_BY(ADDRESS));
+
+    return KP_PRELOAD_NAMES | (places ? 0 : KP_JOIN_OFFSETS) |
+           (places || (by & KP_BY(IMAGE)) ? 0 : KP_JOIN_IMAGES) |
+           (by & KP_BY(TIME) ? KP_KEEP_SLICES : 0) | (by & KP_BY(CPU) ? KP_KEEP_CPUS : 0) |
+           (by & KP_BY(CONTEXT) ? KP_KEEP_CONTEXTS : 0) |
+           (by & (KP_BY(TASK) | KP_BY(APP)) ? KP_KEEP_TASKS : 0);
+}
+
+void kp_sum_add(struct kp_sum *sum, const struct kp_sum *more)
+{
+    kp_amount_add(&sum->all, more->all);
+    kp_amount_add(&sum->self, more->self);
+    sum->irqs_off += more->irqs_off;
+    sum->waiting += more->waiting;
+}
+
+static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *cell,
+                              uint32_t location)
+{
+    const struct kp_profile *profile = totals->profile;
+    struct kp_total row = {.key = {[KP_BY_TIME] = cell->slice,
+                                   [KP_BY_CPU] = cell->cpu,
+                                   [KP_BY_CONTEXT] = cell->context,
+                                   [KP_BY_TASK] = cell->task,
+                                   [KP_BY_IMAGE] = kp_profile_image_of(profile, location),
+                                   [KP_BY_ADDRESS] = location}};
+
+    if (totals->by & KP_BY(APP))
+        row.key[KP_BY_APP] = kp_names_add(&totals->apps, profile->tasks.at[cell->task].program);
+    if (totals->by & KP_BY(SYMBOL))
+        row.key[KP_BY_SYMBOL] = kp_symbolizer_function(totals->symbolizer, location);
+    if (totals->by & KP_BY(LINE))
+        row.key[KP_BY_LINE] = kp_symbolizer_line(totals->symbolizer, location);
+    for (unsigned i = 0; i < KP_DIMENSIONS; i++)
+        row.key[i] = totals->by >> i & 1 ? row.key[i] : 0;
+    return row;
+}
+
+/* The number of the row with this key, which is added if it is new. */
+static uint32_t find_row(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
+{
+    uint64_t hash = kp_hash_bytes(0, row.key, sizeof row.key);
+
+    KP_INDEX_EACH(i, index, hash)
+        if (memcmp(totals->rows.at[i].key, row.key, sizeof row.key) == 0)
+            return i;
+    row.sums = (uint32_t)totals->sums.count;
+    for (size_t i = 0; i < totals->profile->columns.count; i++)
+        kp_vec_add(&totals->sums);
+    return kp_index_add(index, hash, kp_vec_push(&totals->rows, row));
+}
+
+int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
+                      const struct kp_total *b)
+{
+    const struct kp_profile *profile = totals->profile;
+    int order = 0;
+
+    for (size_t i = 0; i < profile->columns.count && !order; i++)
+        order = KP_COMPARE(kp_total_sums(totals, b)[i].all.weight,
+                           kp_total_sums(totals, a)[i].all.weight);
+    if (!order && (totals->by & KP_BY(SYMBOL)))
+        order = kp_function_compare(totals->symbolizer, a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
+    if (!order && (totals->by & KP_BY(IMAGE)))
+        order = strcmp(profile->images.at[a->key[KP_BY_IMAGE]]->label,
+                       profile->images.at[b->key[KP_BY_IMAGE]]->label);
+    return order ? order : KP_COMPARE(a->sums, b->sums);
+}
+
+static int compare_rows(const void *left, const void *right, void *totals)
+{
+    return kp_totals_compare(totals, left, right);
+}
+
+static struct kp_sum sum_of(const struct kp_cell *cell, bool own)
+{
+    return (struct kp_sum){.all = cell->amount,
+                           .self = own && !kp_cell_is_irqs_off(cell) ? cell->amount
+                                                                     : (struct kp_amount){0},
+                           .irqs_off = own && kp_cell_is_irqs_off(cell) ? cell->amount.weight : 0,
+                           .waiting = cell->kind == KP_STACK_WAITS ? cell->amount.weight : 0};
+}
+
+/* Several frames of a stack may fall in one row, as when it is an image's; they count once. */
+static void add_cell(struct kp_totals *totals, struct kp_index *index, const struct kp_cell *cell,
+                     enum kp_credit credit)
+{
+    uint32_t frames[KP_DEEPEST_STACK], rows[KP_DEEPEST_STACK], own = KP_NONE;
+    enum kp_credit own_credit = kp_own_credit(totals->profile);
+
+    if (credit != own_credit && kp_credited_frames(totals->symbolizer, cell, own_credit, frames))
+        own = frames[0];
+    size_t count = kp_credited_frames(totals->symbolizer, cell, credit, frames);
+
+    for (size_t i = 0; i < count; i++) {
+        struct kp_sum sum = sum_of(cell, credit == own_credit || frames[i] == own);
+        size_t same = 0;
+
+        rows[i] = find_row(totals, index, key_of(totals, cell, frames[i]));
+        while (rows[same] != rows[i])
+            same++;
+        if (same == i)
+            kp_sum_add(&totals->sums.at[totals->rows.at[rows[i]].sums + cell->column], &sum);
+    }
+    if (count)
+        kp_amount_add(&totals->whole[cell->column], cell->amount);
+}
+
+void kp_totals_compute_credited(struct kp_totals *totals, struct kp_symbolizer *symbolizer,
+                                unsigned by, enum kp_credit credit)
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    KP_AUTO_INDEX struct kp_index index = {0};
+    struct kp_progress progress = kp_progress_start("reading source lines", profile->cells.count);
+
+    by |= by & (KP_BY(LINE) | KP_BY(ADDRESS)) ? KP_BY(SYMBOL) : 0;
+    by |= by & KP_BY(SYMBOL) ? KP_BY(IMAGE) : 0;
+    *totals = (struct kp_totals){.symbolizer = symbolizer, .profile = profile, .by = by};
+    progress.what = by & KP_BY(LINE) ? progress.what : "naming functions";
+    KP_EACH(cell, &profile->cells) {
+        if (kp_cell_is_cost(profile, cell))
+            add_cell(totals, &index, cell, credit);
+        kp_progress_step(&progress);
+    }
+    kp_progress_end(&progress);
+    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+}
+
+void kp_totals_compute(struct kp_totals *totals, struct kp_symbolizer *symbolizer, unsigned by)
+{
+    kp_totals_compute_credited(totals, symbolizer, by, kp_own_credit(symbolizer->profile));
+}
+
+static struct kp_total key_with_own_line(const struct kp_symbolizer *symbolizer,
+                                         struct kp_total row, struct kp_names *lines)
+{
+    const struct kp_position *own = &symbolizer->lines.at[row.key[KP_BY_LINE]].own;
+    KP_AUTO_FREE char *name = kp_format("%u %s", own->line, own->file);
+
+    row.key[KP_BY_LINE] = kp_names_add(lines, name);
+    return row;
+}
+
+void kp_totals_merge_lines(struct kp_totals *totals)
+{
+    const struct kp_profile *profile = totals->profile;
+    struct kp_symbolizer *symbolizer = totals->symbolizer;
+    struct kp_totals merged = {symbolizer, profile, totals->by, totals->apps};
+    KP_AUTO_FREE uint32_t *lines = KP_NEW_ARRAY(uint32_t, totals->rows.count);
+    KP_AUTO_NAMES struct kp_names own_lines = {0};
+    KP_AUTO_INDEX struct kp_index index = {0};
+
+    KP_EACH(part, &totals->rows) {
+        const struct kp_line *line = &symbolizer->lines.at[part->key[KP_BY_LINE]];
+        uint32_t number =
+            find_row(&merged, &index, key_with_own_line(symbolizer, *part, &own_lines));
+        struct kp_total *row = &merged.rows.at[number];
+        bool leads = !row->part_samples,
+             inlined = kp_line_is_from_elsewhere(line) || kp_line_is_in_helper(line);
+
+        lines[number] = leads ? part->key[KP_BY_LINE] : lines[number];
+        for (size_t i = 0; i < profile->columns.count; i++) {
+            kp_sum_add(&merged.sums.at[row->sums + i], &kp_total_sums(totals, part)[i]);
+            row->part_samples += leads && inlined ? kp_total_sums(totals, part)[i].all.count : 0;
+        }
+    }
+    for (size_t i = 0; i < merged.rows.count; i++)
+        merged.rows.at[i].key[KP_BY_LINE] = lines[i];
+    memcpy(merged.whole, totals->whole, sizeof merged.whole);
+    totals->apps = (struct kp_names){0};
+    kp_totals_release(totals);
+    *totals = merged;
+    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+}
+
+void kp_totals_release(struct kp_totals *totals)
+{
+    kp_vec_release(&totals->rows);
+    kp_vec_release(&totals->sums);
+    kp_names_release(&totals->apps);
+}
+
+double kp_total_share(const struct kp_totals *totals, const struct kp_total *row)
+{
+    double largest = 0;
+
+    for (size_t i = 0; i < totals->profile->columns.count; i++) {
+        double share =
+            kp_percent(kp_total_sums(totals, row)[i].all.weight, totals->whole[i].weight);
+        largest = KP_MAX(largest, share);
+    }
+    return largest;
+}
+
+void kp_totals_filter(struct kp_totals *totals, const struct kp_symbol_filter *filter)
+{
+    size_t kept = 0;
+
+    if (!kp_symbol_filter_is_set(filter))
+        return;
+    KP_EACH(row, &totals->rows)
+        if (kp_symbol_filter_takes(filter,
+                                   &totals->symbolizer->functions.at[row->key[KP_BY_SYMBOL]]))
+            totals->rows.at[kept++] = *row;
+    totals->rows.count = kept;
+}

@@ -1,0 +1,388 @@
+#include "profile/select/image_set.h"
+
+#include "base/file.h"
+#include "image/search.h"
+#include "profile/select/presence.h"
+#include "symbols/binary.h"
+
+enum {
+    SHORT_ID = 8,
+    MOST_OTHERS_NAMED = 5
+};
+
+struct chooser {
+    struct kp_image_set *images;
+    const struct kp_session_set *sessions;
+    const struct kp_journals *journals;
+    const struct kp_selection *selection;
+    bool stacks;
+    const struct kp_notes *remarks;
+};
+
+/* Format 1 has no hash of a program's symbols, so its id is the same as any that has one. */
+uint32_t kp_image_set_find(const struct kp_image_set *set, const struct kp_image *image)
+{
+    uint64_t hash = kp_image_hash(image);
+    uint32_t found = KP_NONE;
+
+    KP_INDEX_EACH(i, &set->index, hash) {
+        if (!kp_image_same(&set->at[i]->image, image))
+            continue;
+        if (set->at[i]->image.id.symbol_hash == image->id.symbol_hash)
+            return i;
+        found = KP_MIN(found, i);
+    }
+    return found;
+}
+
+uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image)
+{
+    uint32_t number = kp_image_set_find(set, image);
+
+    if (number != KP_NONE && (set->at[number]->image.id.symbol_hash || !image->id.symbol_hash))
+        return number;
+    if (number != KP_NONE) {
+        set->at[number]->image.id = image->id;
+        return number;
+    }
+    struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
+
+    *added = (struct kp_profile_image){kp_image_copy(image), kp_strdup(image->name)};
+    return kp_index_add(&set->index, kp_image_hash(image), kp_vec_push(set, added));
+}
+
+void kp_image_set_release(struct kp_image_set *set)
+{
+    KP_EACH(image, set) {
+        kp_binary_destroy((*image)->preloaded);
+        kp_image_release(&(*image)->image);
+        free((*image)->label);
+        free(*image);
+    }
+    kp_vec_release(set);
+    kp_index_release(&set->index);
+    kp_strings_release(&set->files);
+}
+
+bool kp_image_set_has_several(const struct kp_image_set *set)
+{
+    size_t count = 0;
+
+    KP_EACH(image, set)
+        count += (*image)->selected;
+    return count > 1 || !set->narrowed;
+}
+
+static void add_entry(struct kp_image_set *set, const struct kp_entry *entry)
+{
+    uint32_t number = kp_image_set_add(set, &entry->image);
+    struct kp_profile_image *image = set->at[number];
+
+    image->samples += entry->samples;
+    image->last_seen = KP_MAX(image->last_seen, entry->last_seen);
+    image->last_load = KP_MAX(image->last_load, entry->last_load);
+}
+
+bool kp_is_same_binary(const struct kp_image *a, const struct kp_image *b)
+{
+    return a->kind == b->kind && kp_equal(a->name, b->name) &&
+           (a->kind != KP_IMAGE_USER || kp_equal(a->path, b->path));
+}
+
+static bool has_run(const struct kp_profile_image *image)
+{
+    return image->samples || image->presence;
+}
+
+bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image *b)
+{
+    if (has_run(a) != has_run(b))
+        return has_run(a);
+    if (a->last_load != b->last_load)
+        return a->last_load > b->last_load;
+    return a->last_seen != b->last_seen ? a->last_seen > b->last_seen : a->samples > b->samples;
+}
+
+static bool has_wanted_build(const struct kp_strings *builds, const struct kp_image *image)
+{
+    struct kp_short_text id = kp_build_id_text(&image->id);
+
+    KP_EACH(build, builds)
+        if (strncasecmp(id.text, *build, strlen(*build)) == 0)
+            return true;
+    return false;
+}
+
+static void mention_other_builds(const struct chooser *chooser,
+                                 const struct kp_profile_image *chosen, const char *reason)
+{
+    KP_AUTO_BUF struct kp_buf others = {0};
+    size_t count = 0;
+
+    for (size_t i = chooser->images->count; i--;) {
+        const struct kp_profile_image *other = chooser->images->at[i];
+        if (other != chosen && has_run(other) && kp_is_same_binary(&other->image, &chosen->image) &&
+            count++ < MOST_OTHERS_NAMED)
+            kp_buf_printf(&others, "%sbuild:%.*s (%ju samples)", others.size ? ", " : "", SHORT_ID,
+                          kp_build_id_text(&other->image.id).text, (uintmax_t)other->samples);
+    }
+    if (count)
+        kp_note(chooser->remarks, "%s: showing build %.*s, %s; there %s also %s%s",
+                chosen->image.name, SHORT_ID, kp_build_id_text(&chosen->image.id).text, reason,
+                count == 1 ? "is" : "are", kp_buf_text(&others),
+                count > MOST_OTHERS_NAMED ? " and more" : "");
+}
+
+/*
+ * Sets the presence of each build of a binary. That a build has no waits or leaks is an answer, so
+ * for those measures it is enough to have been loaded.
+ */
+static struct kp_error *count_presence(const struct chooser *chooser, const struct kp_image *binary)
+{
+    const struct kp_selection *selection = chooser->selection;
+    bool ranged = selection->values[KP_TAG_SINCE].count || selection->values[KP_TAG_UNTIL].count ||
+                  selection->not_before;
+    bool running = selection->measure == KP_MEASURE_RUNNING;
+    struct kp_presence_query query = {chooser->sessions, chooser->journals,
+                                      running ? 1U << KP_STACK_SAMPLES : ~0U, chooser->stacks,
+                                      !ranged};
+    KP_AUTO_VEC KP_VEC(struct kp_presence) builds = {0};
+
+    KP_EACH(image, chooser->images)
+        if (kp_is_same_binary(&(*image)->image, binary) && !(*image)->counted)
+            kp_vec_push(&builds, (struct kp_presence){&(*image)->image,
+                                                      !ranged && ((*image)->samples || !running)});
+    if (builds.count == 1)
+        builds.at->count |= chooser->stacks;
+    else if (builds.count && (ranged || (chooser->stacks && running)))
+        KP_TRY(kp_presence_count(&query, builds.at, builds.count));
+    KP_EACH(build, &builds) {
+        struct kp_profile_image *image =
+            chooser->images->at[kp_image_set_find(chooser->images, build->build)];
+
+        image->presence = build->count;
+        image->counted = true;
+    }
+    return NULL;
+}
+
+/* A build that only grazes the time range, as one loaded just before a mark, is passed over. */
+static struct kp_profile_image *newest_build(const struct chooser *chooser,
+                                             struct kp_profile_image *image)
+{
+    struct kp_profile_image *newest = NULL;
+    uint64_t most = 0;
+
+    KP_EACH(other, chooser->images)
+        if (kp_is_same_binary(&(*other)->image, &image->image))
+            most = KP_MAX(most, (*other)->presence);
+    KP_EACH(other, chooser->images)
+        if (kp_is_same_binary(&(*other)->image, &image->image) &&
+            (*other)->presence * 100 >= most && (!newest || !kp_is_newer(newest, *other)))
+            newest = *other;
+    return newest ? newest : image;
+}
+
+static struct kp_profile_image *image_of_file(const struct chooser *chooser,
+                                              const struct kp_elf *file)
+{
+    KP_EACH(image, chooser->images)
+        if (file && kp_build_id_equal(&(*image)->image.id, &file->id) && has_run(*image))
+            return *image;
+    return NULL;
+}
+
+/* A module's path is only where it was loaded from; a program is known by its path. */
+static bool means(const struct kp_image *image, const char *word, const char *resolved)
+{
+    if (kp_stack_kind_of(image) != KP_STACK_SAMPLES)
+        return false;
+    return kp_image_matches(image, word) ||
+           (resolved && image->kind == KP_IMAGE_USER && kp_equal(image->path, resolved));
+}
+
+static void choose(const struct chooser *chooser, struct kp_profile_image *image, const char *word,
+                   const struct kp_elf *file)
+{
+    image->selected = true;
+    if (file && !kp_build_id_equal(&file->id, &image->image.id))
+        kp_note(chooser->remarks,
+                "%s is build %s, but these samples are of build %s; the file is not used", word,
+                kp_build_id_text(&file->id).text, kp_build_id_text(&image->image.id).text);
+}
+
+static void choose_newest(const struct chooser *chooser, struct kp_profile_image *any,
+                          const char *word, const struct kp_elf *file)
+{
+    struct kp_profile_image *newest = newest_build(chooser, any);
+
+    choose(chooser, newest, word, file);
+    mention_other_builds(chooser, newest,
+                         chooser->selection->measure == KP_MEASURE_RUNNING
+                             ? "the newest with samples"
+                             : "the newest");
+}
+
+static bool has_chosen_build(const struct chooser *chooser, const struct kp_profile_image *image)
+{
+    KP_EACH(other, chooser->images)
+        if ((*other)->selected && kp_is_same_binary(&(*other)->image, &image->image))
+            return true;
+    return false;
+}
+
+/* The builds that narrow what a word means. One that is another binary's alone does not. */
+static struct kp_strings builds_for(const struct chooser *chooser, const char *word,
+                                    const char *resolved)
+{
+    const struct kp_strings *values = chooser->selection->values;
+    struct kp_strings builds = {0};
+
+    KP_EACH(build, &values[KP_TAG_BUILD]) {
+        bool own = false, anothers = false;
+        KP_EACH(image, chooser->images) {
+            if (!has_wanted_build(&(struct kp_strings){build, 1, 1}, &(*image)->image))
+                continue;
+            own |= means(&(*image)->image, word, resolved);
+            KP_EACH(other, &values[kp_selection_image_tag(chooser->selection)])
+                anothers |= kp_image_matches(&(*image)->image, *other);
+        }
+        if (own || !anothers)
+            kp_strings_add(&builds, *build);
+    }
+    return builds;
+}
+
+/* A word may be the path of a file; one that is there but cannot be read is an error. */
+static struct kp_error *open_named_file(const struct chooser *chooser, const char *word,
+                                        const char *resolved, struct kp_elf **file)
+{
+    KP_AUTO(kp_error) error = resolved ? kp_elf_open(word, file) : NULL;
+
+    if (*file)
+        kp_strings_add(&chooser->images->files, resolved);
+    return error && !kp_search_is_miss(error) ? KP_TAKE(error) : NULL;
+}
+
+static void mention_missing_file(const struct chooser *chooser, const char *word,
+                                 const struct kp_image *image)
+{
+    if (image->kind == KP_IMAGE_MODULE && strchr(word, '/') && !strpbrk(word, "*?[") &&
+        !kp_equal(word, image->path))
+        kp_note(chooser->remarks, "there is no file %s, so it is taken as the name %s", word,
+                image->name);
+}
+
+/* Sets `found` if the word means any binary. */
+static struct kp_error *choose_by_word(const struct chooser *chooser, const char *word, bool *found)
+{
+    KP_AUTO_FREE char *resolved = realpath(word, NULL);
+    KP_AUTO_STRINGS struct kp_strings builds = builds_for(chooser, word, resolved);
+    KP_AUTO(kp_elf) file = NULL;
+
+    KP_TRY(open_named_file(chooser, word, resolved, &file));
+    KP_EACH(image, chooser->images)
+        if (file && kp_build_id_equal(&(*image)->image.id, &file->id))
+            KP_TRY(count_presence(chooser, &(*image)->image));
+    struct kp_profile_image *named = image_of_file(chooser, file);
+
+    if (named && !builds.count && !chooser->selection->all_builds) {
+        *found = named->selected = true;
+        mention_other_builds(chooser, named, "that of the file named");
+        return NULL;
+    }
+    KP_EACH(slot, chooser->images) {
+        struct kp_profile_image *image = *slot;
+
+        if (!means(&image->image, word, resolved) &&
+            !(named && kp_is_same_binary(&named->image, &image->image)))
+            continue;
+        if (!*found && !resolved)
+            mention_missing_file(chooser, word, &image->image);
+        *found = true;
+        KP_TRY(count_presence(chooser, &image->image));
+        if (chooser->selection->all_builds && !builds.count)
+            image->selected = true;
+        else if (builds.count && has_wanted_build(&builds, &image->image))
+            choose(chooser, image, word, file);
+        else if (!builds.count && !has_chosen_build(chooser, image))
+            choose_newest(chooser, image, word, file);
+    }
+    return NULL;
+}
+
+static struct kp_error *choose_by_words(const struct chooser *chooser,
+                                        const struct kp_strings *words)
+{
+    KP_AUTO_STRINGS struct kp_strings unmatched = {0};
+
+    KP_EACH(word, words) {
+        bool found = false;
+
+        KP_TRY(choose_by_word(chooser, *word, &found));
+        if (!found)
+            kp_strings_add(&unmatched, *word);
+    }
+    KP_EACH(word, &unmatched)
+        if (unmatched.count < words->count) /* otherwise the diagnosis has more to say */
+            kp_note(chooser->remarks,
+                    "warning: '%s' is no binary of this profile, and is passed over", *word);
+    return NULL;
+}
+
+static bool is_excluded(const struct kp_strings *values, const struct kp_image *image)
+{
+    bool excluded = false;
+
+    KP_EACH(word, &values[KP_TAG_IMAGE_EXCLUDE])
+        excluded |= kp_image_matches(image, *word);
+    KP_EACH(word, &values[KP_TAG_LIB_IMAGE_EXCLUDE])
+        excluded |= kp_image_matches(image, *word);
+    return excluded;
+}
+
+static void label_builds(struct kp_image_set *set, enum kp_measure measure)
+{
+    KP_AUTO_NAMES struct kp_names once = {0};
+    KP_AUTO_NAMES struct kp_names twice = {0};
+
+    KP_EACH(image, set)
+        if ((*image)->selected && (has_run(*image) || measure != KP_MEASURE_RUNNING))
+            kp_names_add(kp_names_find(&once, (*image)->image.name) == KP_NONE ? &once : &twice,
+                         (*image)->image.name);
+    KP_EACH(slot, set) {
+        const struct kp_image *image = &(*slot)->image;
+
+        if (kp_names_find(&twice, image->name) != KP_NONE)
+            kp_replace_string(&(*slot)->label, kp_format("%s@%.*s", image->name, SHORT_ID,
+                                                         kp_build_id_text(&image->id).text));
+    }
+}
+
+struct kp_error *kp_image_set_choose(struct kp_image_set *set,
+                                     const struct kp_session_set *sessions,
+                                     const struct kp_journals *journals,
+                                     const struct kp_selection *selection, bool stacks,
+                                     const struct kp_notes *remarks)
+{
+    const struct kp_strings *values = selection->values,
+                            *words = &values[kp_selection_image_tag(selection)];
+
+    KP_EACH(session, sessions)
+        KP_EACH(entry, &(*session)->manifest.entries)
+            add_entry(set, entry);
+    set->narrowed = words->count || values[KP_TAG_BUILD].count;
+    KP_TRY(choose_by_words(&(struct chooser){set, sessions, journals, selection, stacks, remarks},
+                           words));
+    KP_EACH(slot, set) {
+        struct kp_profile_image *image = *slot;
+
+        if (!words->count)
+            image->selected =
+                !set->narrowed || has_wanted_build(&values[KP_TAG_BUILD], &image->image);
+        image->excluded = is_excluded(values, &image->image);
+        image->selected &= !image->excluded;
+    }
+    label_builds(set, selection->measure);
+    return NULL;
+}

@@ -1,0 +1,54 @@
+/*
+ * Every build of every binary in some sessions, which of them a selection means, and what each is
+ * called in a report. A bare name means the newest build that has samples in the selected time.
+ */
+#ifndef KP_PROFILE_SELECT_IMAGE_SET_H
+#define KP_PROFILE_SELECT_IMAGE_SET_H
+
+#include "profile/select/journals.h"
+
+/* Its set owns it. Once the set is chosen, other threads may read all that is not a count. */
+struct kp_profile_image {
+    struct kp_image image;
+    char *label; /* the name, with the start of the build id where builds must be told apart */
+    uint64_t samples, last_seen, last_load; /* whatever the selection */
+    uint64_t selected_samples;              /* whose innermost frame it has */
+    bool selected, excluded;                /* never both */
+    /* For the builds of a binary that was named: how much each ran, against the others. */
+    uint64_t presence;
+    bool counted;
+    struct kp_binary *preloaded; /* its symbols, until a symbolizer takes them: see preloader.h */
+};
+
+/* Laid out as a KP_VEC. An image keeps its position and its address for as long as the set lives.
+ */
+struct kp_image_set {
+    struct kp_profile_image **at;
+    size_t count, capacity;
+    struct kp_index index;
+    bool narrowed;           /* the selection picks binaries or builds */
+    struct kp_strings files; /* the binaries that it names by their paths */
+};
+
+/*
+ * Fills an empty set. With `stacks`, a build has also run if it was only a caller. `remarks` hears
+ * of other builds, and of words that mean nothing.
+ */
+KP_RESULT kp_image_set_choose(struct kp_image_set *set, const struct kp_session_set *sessions,
+                              const struct kp_journals *journals,
+                              const struct kp_selection *selection, bool stacks,
+                              const struct kp_notes *remarks);
+void kp_image_set_release(struct kp_image_set *set);
+
+/* The image's position, or KP_NONE. */
+uint32_t kp_image_set_find(const struct kp_image_set *set, const struct kp_image *image);
+/* The same, but an image that is new is added, not selected, under its own name. */
+uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image);
+/* Whether a report may have rows of more than one image. */
+bool kp_image_set_has_several(const struct kp_image_set *set);
+
+/* Whether two images are builds of one binary, and whether one build came after another. */
+bool kp_is_same_binary(const struct kp_image *a, const struct kp_image *b);
+bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image *b);
+
+#endif

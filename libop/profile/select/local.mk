@@ -1,0 +1,9 @@
+libreport_a_SOURCES += \
+	libop/profile/select/command_words.c libop/profile/select/command_words.h \
+	libop/profile/select/image_set.c libop/profile/select/image_set.h \
+	libop/profile/select/journals.c libop/profile/select/journals.h \
+	libop/profile/select/measure.c libop/profile/select/measure.h \
+	libop/profile/select/presence.c libop/profile/select/presence.h \
+	libop/profile/select/selection.c libop/profile/select/selection.h \
+	libop/profile/select/session_set.c libop/profile/select/session_set.h \
+	libop/profile/select/symbol_filter.c libop/profile/select/symbol_filter.h

@@ -1,0 +1,158 @@
+#include "store/format/batch.h"
+#include "store/format/journal.h"
+
+/* How much journal is carried along while the disk takes nothing. */
+#define MOST_INHERITED_JOURNAL (4U << 20)
+
+/* A smaller block grows cheaply, into the memory that the writer frees meanwhile. */
+#define FEWEST_EXPECTED_ROWS (1U << 18)
+
+struct kp_batch *kp_batch_create(void)
+{
+    return KP_NEW(struct kp_batch);
+}
+
+struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier)
+{
+    struct kp_batch *batch = kp_batch_create();
+    const struct kp_block *block = earlier->first_samples;
+
+    if (block && block->rows.count >= FEWEST_EXPECTED_ROWS)
+        batch->expected =
+            (struct kp_block_size){block->keys.used, block->nodes.count, block->rows.count};
+    return batch;
+}
+
+void kp_batch_destroy(struct kp_batch *batch)
+{
+    if (!batch)
+        return;
+    KP_EACH(block, &batch->blocks)
+        kp_block_destroy(*block);
+    KP_EACH(load, &batch->loads)
+        kp_image_release(&load->image);
+    kp_run_release(&batch->run);
+    kp_buf_release(&batch->journal);
+    free(batch->blocks.at);
+    free(batch->loads.at);
+    free(batch);
+}
+
+static struct kp_block *add_block(struct kp_batch *batch, enum kp_stack_kind kind)
+{
+    struct kp_block *block = batch->open[kind] = kp_block_create();
+
+    kp_vec_push(&batch->blocks, block);
+    if (kind != KP_STACK_SAMPLES || batch->first_samples)
+        return block;
+    kp_key_table_reserve(&block->keys, batch->expected.keys);
+    kp_vec_reserve(&block->nodes, batch->expected.nodes + batch->expected.nodes / 8);
+    kp_vec_reserve(&block->rows, batch->expected.rows + batch->expected.rows / 8);
+    return batch->first_samples = block;
+}
+
+void kp_batch_find_place(struct kp_batch *batch, const struct kp_sample *sample,
+                         const struct kp_run_keys *run, struct kp_batch_place *place)
+{
+    struct kp_block *open = batch->open[sample->kind];
+
+    place->block = open && !kp_block_is_full(open) ? open : add_block(batch, sample->kind);
+    kp_block_prepare(place->block, sample, run, &place->keys);
+}
+
+struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp_sample *sample,
+                                         const struct kp_batch_place *place)
+{
+    struct kp_block *block = place->block;
+
+    batch->items -= block->nodes.count + block->rows.count;
+    uint32_t row = kp_block_add_prepared(block, sample, &place->keys);
+    batch->items += block->nodes.count + block->rows.count;
+    if (sample->kind == KP_STACK_SAMPLES)
+        batch->run.counters[KP_STORED] += sample->count;
+    return (struct kp_stored_row){block, row};
+}
+
+struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
+{
+    struct kp_run_keys run = kp_run_keys_of(sample);
+    struct kp_batch_place place;
+
+    kp_batch_find_place(batch, sample, &run, &place);
+    return kp_batch_add_placed(batch, sample, &place);
+}
+
+void kp_batch_repeat_sample(struct kp_batch *batch, struct kp_stored_row like, uint64_t weight)
+{
+    like.block->rows.at[like.row].count++;
+    like.block->rows.at[like.row].weight += weight;
+    like.block->samples++;
+    batch->run.counters[KP_STORED]++;
+}
+
+void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, uint64_t time)
+{
+    KP_EACH(load, &batch->loads) {
+        if (kp_image_same(&load->image, module)) {
+            load->time = KP_MAX(load->time, time);
+            if (*module->path)
+                kp_replace_string(&load->image.path, kp_strdup(module->path));
+            return;
+        }
+    }
+    kp_vec_push(&batch->loads, (struct kp_load){kp_image_copy(module), time});
+}
+
+void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice)
+{
+    KP_EACH(block, &batch->blocks)
+        KP_EACH(known, &(*block)->slices)
+            if (known->start == slice.start)
+                known->end = slice.end;
+}
+
+void kp_batch_seal(struct kp_batch *batch)
+{
+    KP_EACH(block, &batch->blocks)
+        kp_block_seal(*block);
+}
+
+/* Time and traffic whose samples are gone would dilute every cost that is divided by them. */
+static void inherit_journal_entry(void *journal, const struct kp_journal_entry *entry)
+{
+    if (entry->type != KP_JOURNAL_SLICE && !kp_journal_is_device_work(entry))
+        kp_journal_put(journal, entry);
+}
+
+enum kp_counter kp_loss_counter(enum kp_stack_kind kind, uint32_t detail)
+{
+    static const enum kp_counter counters[KP_STACK_KINDS] = {
+        KP_DROPPED_DISK, KP_LOST_WAITS, KP_LOST_QUEUE_DELAYS, KP_LOST_ALLOCATIONS};
+
+    return kind == KP_STACK_ALLOCATIONS && detail != KP_ALLOCATED ? KP_LOST_FREES : counters[kind];
+}
+
+static void count_as_lost(struct kp_batch *batch, const struct kp_block *block)
+{
+    KP_EACH(row, &block->rows)
+        batch->run.counters[kp_loss_counter(block->kind, block->groups.at[row->group].detail)] +=
+            row->count;
+}
+
+void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed)
+{
+    KP_EACH(block, &failed->blocks)
+        count_as_lost(batch, *block);
+    for (size_t i = 0; i < KP_COUNTERS; i++)
+        if (i != KP_SAMPLED_TIME && i != KP_STORED)
+            batch->run.counters[i] += failed->run.counters[i];
+    KP_EACH(load, &failed->loads)
+        kp_batch_add_load(batch, &load->image, load->time);
+    if (failed->journal.size > MOST_INHERITED_JOURNAL)
+        return;
+    struct kp_buf journal = {0};
+    kp_journal_decode(&failed->journal, inherit_journal_entry, &journal);
+    kp_buf_append(&journal, batch->journal.data, batch->journal.size);
+    kp_buf_release(&batch->journal);
+    batch->journal = journal;
+}

@@ -1,0 +1,93 @@
+#include "store/format/calls_file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/dir.h"
+#include "base/file.h"
+#include "store/format/checksum.h"
+#include "store/session/writer.h"
+
+#define ENDING ".kpc"
+#define LONGEST_LIST 200
+
+struct kp_error *kp_calls_prepare_session(const char *path)
+{
+    KP_AUTO(kp_writer) writer = NULL;
+    struct kp_error *error = kp_writer_create(path, &writer);
+
+    if (error && error->code == EBUSY) /* a daemon has begun the session */
+        kp_error_destroy(KP_TAKE(error));
+    if (!writer)
+        return error;
+    KP_TRY(kp_writer_begin(writer));
+    return writer->manifest.sequence ? NULL : kp_writer_publish(writer);
+}
+
+/* As many of the names as leave the file's own within NAME_MAX, with a temporary's suffix. */
+static int whole_names_length(const char *modules)
+{
+    const char *comma = strlen(modules) > LONGEST_LIST ? memrchr(modules, ',', LONGEST_LIST) : NULL;
+
+    return (int)(comma ? (size_t)(comma - modules) : strnlen(modules, LONGEST_LIST));
+}
+
+struct kp_error *kp_calls_save(const char *path, const char *modules, uint64_t time,
+                               const char *document)
+{
+    KP_AUTO(kp_session) session = NULL;
+    KP_AUTO_BUF struct kp_buf body = {0}, file = {0};
+    KP_AUTO_FREE char *name =
+        kp_format(KP_CALLS_FOLDER "/%020" PRIu64 "-%.*s" ENDING, time,
+                  whole_names_length(kp_basename(modules)), kp_basename(modules));
+
+    KP_TRY(kp_calls_prepare_session(path));
+    KP_TRY(kp_session_open(path, KP_CURRENT, &session));
+    kp_buf_puts(&body, document);
+    if (body.size > KP_BODY_LIMIT)
+        return kp_error_os(EFBIG, "%s would be over the limit of 128 MiB", name);
+    kp_frame_put_file(&file, KP_FILE_CALLS, &body);
+    return kp_kept_put_bytes(session->fd, name, file.data, file.size);
+}
+
+void kp_calls_list(const struct kp_session *session, struct kp_strings *names)
+{
+    KP_AUTO_STRINGS struct kp_strings entries = {0};
+
+    kp_dir_list(session->fd, KP_CALLS_FOLDER, &entries);
+    KP_EACH(entry, &entries) {
+        KP_AUTO_FREE char *name = kp_format(KP_CALLS_FOLDER "/%s", *entry);
+
+        if (**entry != '.' && strchr(*entry, '-') && kp_ends_with(*entry, ENDING) &&
+            !kp_manifest_is_retired(&session->manifest, name))
+            kp_vec_push(names, KP_TAKE(name));
+    }
+}
+
+void kp_calls_list_missing(const struct kp_session *session, struct kp_strings *names)
+{
+    KP_AUTO_STRINGS struct kp_strings entries = {0};
+
+    kp_dir_list(session->fd, KP_CALLS_FOLDER, &entries);
+    KP_EACH(entry, &entries) {
+        KP_AUTO_FREE char *path = kp_format(KP_CALLS_FOLDER "/%s", *entry),
+                          *name = kp_checksum_subject(path);
+
+        if (name && !kp_strings_contain(&entries, kp_basename(name)) &&
+            !kp_manifest_is_retired(&session->manifest, name))
+            kp_vec_push(names, KP_TAKE(name));
+    }
+}
+
+char *kp_calls_module_of(const char *name)
+{
+    const char *module = strchr(name, '-') + 1;
+
+    return kp_strndup(module, strlen(module) - strlen(ENDING));
+}
+
+struct kp_error *kp_calls_load(const struct kp_session *session, const char *name,
+                               struct kp_buf *document)
+{
+    return kp_frame_load(session->fd, name, KP_FILE_CALLS, document);
+}

@@ -1,0 +1,133 @@
+#include "store/format/file_reader.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "store/format/block_codec.h"
+
+static bool check(struct kp_file_reader *reader, struct kp_error *error)
+{
+    if (!error)
+        return true;
+    reader->damaged_blocks++;
+    if (reader->damage)
+        kp_error_destroy(error);
+    else
+        reader->damage = kp_error_prefix(error, "%s", reader->name);
+    return false;
+}
+
+struct kp_error *kp_file_reader_open(struct kp_file_reader *reader, int session,
+                                     const struct kp_image *image,
+                                     const struct kp_stored_file *file)
+{
+    *reader = (struct kp_file_reader){kp_stored_file_name(image, file), image, {.fd = -1}};
+    if (!file->length)
+        return NULL;
+    int fd = kp_dir_open(session, reader->name, O_RDONLY), code = errno;
+    struct kp_error *error =
+        fd < 0 ? kp_error_os(code, "cannot open it")
+               : kp_frame_open(&reader->frames, fd, image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL,
+                               file->length);
+
+    if (fd < 0 && code == EIO)
+        reader->frames.failure = code;
+    if (error && !kp_error_is_damage(error))
+        return kp_error_prefix(error, "%s", reader->name);
+    check(reader, error);
+    return NULL;
+}
+
+void kp_file_reader_release(struct kp_file_reader *reader)
+{
+    if (reader->name)
+        kp_close(&reader->frames.fd);
+    kp_frame_release(&reader->frames);
+    kp_error_destroy(reader->damage);
+    free(reader->name);
+    *reader = (struct kp_file_reader){0};
+}
+
+bool kp_file_reader_head(struct kp_file_reader *reader, struct kp_block *block)
+{
+    return check(reader, kp_block_read_head(block, &reader->frames)) &&
+           (kp_image_same(&block->images.at[0], reader->image) ||
+            check(reader, kp_frame_damage(&reader->frames, "it belongs to another file")));
+}
+
+bool kp_file_reader_body(struct kp_file_reader *reader, struct kp_block *block)
+{
+    return check(reader, kp_block_read_body(block, &reader->frames));
+}
+
+bool kp_file_reader_journal(struct kp_file_reader *reader, kp_journal_visitor *visit, void *context)
+{
+    struct kp_frame_reader *frames = &reader->frames;
+
+    if (!check(reader, kp_frame_next(frames)) || !check(reader, kp_frame_read_body(frames)))
+        return false;
+    if (!kp_journal_decode(&frames->body, NULL, NULL))
+        return check(reader, kp_frame_damage(frames, "its contents make no sense"));
+    return kp_journal_decode(&frames->body, visit, context);
+}
+
+static void add_slice_length(void *sum, const struct kp_journal_entry *entry)
+{
+    if (entry->type == KP_JOURNAL_SLICE)
+        *(uint64_t *)sum += entry->duration;
+}
+
+bool kp_file_reader_count(struct kp_file_reader *reader, uint64_t *count)
+{
+    if (!reader->image)
+        return kp_file_reader_journal(reader, add_slice_length, count);
+    KP_AUTO(kp_block) block = kp_block_create();
+    bool sound = kp_file_reader_head(reader, block) && kp_file_reader_body(reader, block);
+
+    *count += sound ? kp_block_count(block) : 0;
+    return sound;
+}
+
+/*
+ * A block that is cut short is filled up with zeroes. Its head may be sound, and would otherwise
+ * claim the blocks that come to follow it.
+ */
+void kp_file_reader_copy(struct kp_file_reader *reader, struct kp_buf *out)
+{
+    struct kp_frame_reader *frames = &reader->frames;
+    size_t size = (size_t)KP_MIN(frames->position - frames->start, 2ULL * KP_BODY_LIMIT);
+    uint8_t *bytes = memset(kp_buf_reserve(out, size), 0, size);
+
+    if (!kp_read_at(frames->fd, bytes, size, frames->start) && errno != ENODATA)
+        frames->failure = errno;
+    if (size >= 4 &&
+        (memcmp(bytes, "\0\0\0", 4) != 0 || frames->position <= kp_file_size(frames->fd)))
+        out->size += size;
+}
+
+struct kp_error *kp_file_reader_failure(const struct kp_file_reader *reader)
+{
+    return reader->frames.failure
+               ? kp_error_os(reader->frames.failure, "cannot read %s", reader->name)
+               : NULL;
+}
+
+uint64_t kp_block_count(const struct kp_block *block)
+{
+    uint64_t count = 0;
+
+    KP_EACH(row, &block->rows)
+        count += row->count;
+    return count;
+}
+
+char *kp_count_text(const struct kp_image *image, uint64_t count)
+{
+    static const char *const nouns[KP_STACK_KINDS] = {"sample", "wait", "queue delay",
+                                                      "allocation record"};
+
+    if (!image)
+        return kp_format("%s of the journal", kp_duration_text((double)count).text);
+    return kp_format("%" PRIu64 " %s%s", count, nouns[kp_stack_kind_of(image)], kp_plural(count));
+}

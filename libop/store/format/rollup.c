@@ -1,0 +1,191 @@
+#include "store/format/rollup.h"
+
+#include <assert.h>
+#include <zlib.h>
+
+#include "base/dir.h"
+#include "store/format/block_codec.h"
+#include "store/format/file_reader.h"
+
+enum {
+    CHUNK = 1 << 16
+};
+
+void kp_rollup_encode(const struct kp_rollup *rollup, struct kp_buf *body)
+{
+    assert(rollup->files.list.count == rollup->items.count);
+    kp_buf_varint(body, rollup->items.count);
+    KP_EACH(item, &rollup->items) {
+        kp_buf_string(body, rollup->files.list.at[item - rollup->items.at]);
+        KP_PUT_NUMBERS(body, item->length, item->count, item->span.start, item->span.end);
+        for (size_t i = 0; i < KP_ROLLUP_LEVELS; i++)
+            KP_PUT_NUMBERS(body, item->levels[i].offset, item->levels[i].size,
+                           item->levels[i].checksum);
+    }
+}
+
+/* The extents must end by `end`. */
+static void decode_item(struct kp_rollup *rollup, struct kp_cursor *cursor, uint64_t end)
+{
+    KP_AUTO_FREE char *name = kp_cursor_string(cursor);
+    struct kp_rollup_item *item = kp_vec_add(&rollup->items);
+
+    KP_GET_NUMBERS(cursor, &item->length, &item->count, &item->span.start, &item->span.end);
+    for (struct kp_rollup_extent *level = item->levels; level < item->levels + KP_ROLLUP_LEVELS;
+         level++) {
+        KP_GET_NUMBERS(cursor, &level->offset, &level->size, &level->checksum);
+        if (level->offset > end || level->size > end - level->offset)
+            kp_cursor_fail(cursor);
+    }
+    if (kp_names_add(&rollup->files, name) != rollup->items.count - 1)
+        kp_cursor_fail(cursor);
+}
+
+bool kp_rollup_decode(struct kp_rollup *rollup, const struct kp_buf *body, uint64_t end)
+{
+    struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
+
+    for (uint32_t left = kp_cursor_count(&cursor, KP_MANIFEST_RECORD_LIMIT); left && !cursor.failed;
+         left--)
+        decode_item(rollup, &cursor, end);
+    return !cursor.failed;
+}
+
+static struct kp_error *open_file(struct kp_rollup_reader *reader, int session,
+                                  const struct kp_session_segment *segment)
+{
+    assert(segment->rollup.length);
+    reader->name = kp_rollup_name(segment);
+    reader->frames.fd = kp_dir_open(session, reader->name, O_RDONLY);
+    if (reader->frames.fd < 0)
+        return errno == ENOENT ? kp_error_with_code(kp_error_new("it is missing"), KP_DAMAGED)
+                               : kp_error_os(errno, "cannot open it");
+    return kp_frame_open(&reader->frames, reader->frames.fd, KP_FILE_ROLLUP,
+                         segment->rollup.length);
+}
+
+static struct kp_error *read_contents(struct kp_rollup *rollup, struct kp_frame_reader *frames,
+                                      uint64_t start)
+{
+    frames->position = start;
+    KP_TRY(kp_frame_next(frames));
+    KP_TRY(kp_frame_read_body(frames));
+    return kp_rollup_decode(rollup, &frames->body, start)
+               ? NULL
+               : kp_frame_damage(frames, "its contents make no sense");
+}
+
+struct kp_error *kp_rollup_load(struct kp_rollup *rollup, int session,
+                                const struct kp_session_segment *segment)
+{
+    KP_AUTO_ROLLUP_READER struct kp_rollup_reader reader = {0};
+    struct kp_error *error = open_file(&reader, session, segment);
+
+    error = error ? error : read_contents(rollup, &reader.frames, segment->rollup.contents);
+    if (error)
+        kp_rollup_release(rollup);
+    return kp_error_prefix(error, "%s", reader.name);
+}
+
+void kp_rollup_release(struct kp_rollup *rollup)
+{
+    kp_names_release(&rollup->files);
+    kp_vec_release(&rollup->items);
+}
+
+const struct kp_rollup_item *kp_rollup_find(const struct kp_rollup *rollup,
+                                            const struct kp_image *image,
+                                            const struct kp_stored_file *file)
+{
+    KP_AUTO_FREE char *name = kp_stored_file_name(image, file);
+    uint32_t number = kp_names_find(&rollup->files, name);
+    const struct kp_rollup_item *item = number == KP_NONE ? NULL : &rollup->items.at[number];
+
+    return item && item->length == file->length && item->count == file->count ? item : NULL;
+}
+
+static struct kp_error *check_extent(struct kp_frame_reader *frames,
+                                     const struct kp_rollup_extent *extent)
+{
+    KP_AUTO_FREE uint8_t *chunk = kp_resize(NULL, CHUNK, 1);
+    uLong checksum = 0;
+
+    frames->position = frames->start = extent->offset;
+    frames->end = extent->offset + extent->size;
+    for (uint64_t at = extent->offset; at < frames->end; at += CHUNK) {
+        size_t size = (size_t)KP_MIN(frames->end - at, (uint64_t)CHUNK);
+
+        if (!kp_read_at(frames->fd, chunk, size, at))
+            return errno == ENODATA ? kp_frame_damage(frames, "cut short")
+                                    : kp_error_os(errno, "cannot read it");
+        checksum = crc32_z(checksum, chunk, size);
+    }
+    return checksum == extent->checksum ? NULL : kp_frame_damage(frames, "wrong checksum");
+}
+
+struct kp_error *kp_rollup_reader_open(struct kp_rollup_reader *reader, int session,
+                                       const struct kp_session_segment *segment,
+                                       const struct kp_rollup_extent *extent)
+{
+    struct kp_error *error = open_file(reader, session, segment);
+
+    return kp_error_prefix(error ? error : check_extent(&reader->frames, extent), "%s",
+                           reader->name);
+}
+
+struct kp_error *kp_rollup_reader_next(struct kp_rollup_reader *reader,
+                                       const struct kp_image *image, struct kp_block *block)
+{
+    struct kp_error *error = kp_block_read_head(block, &reader->frames);
+
+    if (!error && !kp_image_same(&block->images.at[0], image))
+        error = kp_frame_damage(&reader->frames, "it belongs to another file");
+    return kp_error_prefix(error ? error : kp_block_read_body(block, &reader->frames), "%s",
+                           reader->name);
+}
+
+void kp_rollup_reader_release(struct kp_rollup_reader *reader)
+{
+    if (reader->name)
+        kp_close(&reader->frames.fd);
+    kp_frame_release(&reader->frames);
+    kp_replace_string(&reader->name, NULL);
+}
+
+static struct kp_error *verify_extent(int session, const struct kp_session_segment *segment,
+                                      const struct kp_rollup_extent *extent,
+                                      const struct kp_image *image, uint64_t count)
+{
+    KP_AUTO_ROLLUP_READER struct kp_rollup_reader reader = {0};
+
+    KP_TRY(kp_rollup_reader_open(&reader, session, segment, extent));
+    while (kp_frame_more(&reader.frames)) {
+        KP_AUTO(kp_block) block = kp_block_create();
+
+        KP_TRY(kp_rollup_reader_next(&reader, image, block));
+        count -= kp_block_count(block);
+    }
+    return count ? kp_error_prefix(kp_frame_damage(&reader.frames, "its counts are wrong"), "%s",
+                                   reader.name)
+                 : NULL;
+}
+
+struct kp_error *kp_rollup_verify(int session, const struct kp_manifest *manifest,
+                                  const struct kp_session_segment *segment)
+{
+    KP_AUTO_ROLLUP struct kp_rollup rollup = {0};
+
+    KP_TRY(kp_rollup_load(&rollup, session, segment));
+    KP_EACH(entry, &manifest->entries) {
+        KP_EACH(file, &entry->files) {
+            const struct kp_rollup_item *item =
+                kp_segment_has(segment, file) ? kp_rollup_find(&rollup, &entry->image, file) : NULL;
+
+            for (size_t i = 0; item && i < KP_ROLLUP_LEVELS; i++)
+                if (item->levels[i].size)
+                    KP_TRY(verify_extent(session, segment, &item->levels[i], &entry->image,
+                                         file->count));
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,98 @@
+#include "store/format/run.h"
+
+enum {
+    MOST_STRINGS = 4096
+};
+
+const char *kp_counter_name(enum kp_counter counter)
+{
+    static const char *const names[KP_COUNTERS] = {
+        "received",          "stored",           "dropped_filtered",
+        "dropped_paused",    "dropped_disk",     "dropped_malformed",
+        "lost_samples",      "lost_mappings",    "lost_module_events",
+        "throttled_ns",      "sampled_ns",       "lost_waits",
+        "lost_queue_delays", "lost_allocations", "lost_frees",
+        "unexplained_ns"};
+
+    return names[counter];
+}
+
+uint64_t kp_counters_dropped(const uint64_t *counters)
+{
+    return counters[KP_DROPPED_FILTERED] + counters[KP_DROPPED_PAUSED] + counters[KP_DROPPED_DISK] +
+           counters[KP_DROPPED_MALFORMED];
+}
+
+static void put_strings(struct kp_buf *out, const struct kp_strings *strings)
+{
+    kp_buf_varint(out, strings->count);
+    KP_EACH(text, strings)
+        kp_buf_string(out, *text);
+}
+
+static void get_strings(struct kp_cursor *cursor, struct kp_strings *strings)
+{
+    for (uint32_t left = kp_cursor_count(cursor, MOST_STRINGS); left; left--)
+        kp_vec_push(strings, kp_cursor_string(cursor));
+}
+
+void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
+{
+    KP_PUT_NUMBERS(out, run->start, run->end, run->cpus, run->mhz, run->stack_depth);
+    kp_buf_string(out, run->host);
+    kp_buf_string(out, run->release);
+    kp_buf_string(out, run->cpu_model);
+    kp_buf_varint(out, run->events.count);
+    KP_EACH(event, &run->events)
+        kp_put_event(out, event);
+    put_strings(out, &run->image_paths);
+    put_strings(out, &run->filters);
+    put_strings(out, &run->notes);
+    kp_buf_varint(out, KP_COUNTERS);
+    kp_put_numbers(out, run->counters, KP_COUNTERS);
+    kp_buf_varint(out, run->recorded);
+}
+
+struct kp_run kp_run_decode(struct kp_cursor *cursor)
+{
+    struct kp_run run = {0};
+
+    KP_GET_NUMBERS(cursor, &run.start, &run.end, &run.cpus, &run.mhz, &run.stack_depth);
+    run.host = kp_cursor_string(cursor);
+    run.release = kp_cursor_string(cursor);
+    run.cpu_model = kp_cursor_string(cursor);
+    for (uint32_t left = kp_cursor_count(cursor, 256); left && !cursor->failed; left--)
+        kp_vec_push(&run.events, kp_get_event(cursor));
+    get_strings(cursor, &run.image_paths);
+    get_strings(cursor, &run.filters);
+    get_strings(cursor, &run.notes);
+    uint32_t counters = kp_cursor_count(cursor, 256);
+    for (uint32_t i = 0; i < counters; i++) {
+        uint64_t value = kp_cursor_varint(cursor);
+        if (i < KP_COUNTERS)
+            run.counters[i] = value;
+    }
+    run.recorded = cursor->left ? kp_cursor_varint(cursor) : 0; /* not in version 1 */
+    return run;
+}
+
+struct kp_run kp_run_copy(const struct kp_run *run)
+{
+    KP_AUTO_BUF struct kp_buf bytes = {0};
+
+    kp_run_encode(&bytes, run);
+    struct kp_cursor cursor = kp_cursor_over(bytes.data, bytes.size);
+    return kp_run_decode(&cursor);
+}
+
+void kp_run_release(struct kp_run *run)
+{
+    free(run->host);
+    free(run->release);
+    free(run->cpu_model);
+    free(run->events.at);
+    kp_strings_release(&run->image_paths);
+    kp_strings_release(&run->filters);
+    kp_strings_release(&run->notes);
+    *run = (struct kp_run){0};
+}

@@ -1,0 +1,66 @@
+/* A run is one stretch of recording, from kp_start to kp_stop: its machine, options and books. */
+#ifndef KP_STORE_FORMAT_RUN_H
+#define KP_STORE_FORMAT_RUN_H
+
+#include "store/format/container.h"
+
+/* These positions are stored in files. RECEIVED = STORED + the four DROPPED. */
+enum kp_counter {
+    KP_RECEIVED,
+    KP_STORED,
+    KP_DROPPED_FILTERED,
+    KP_DROPPED_PAUSED,
+    KP_DROPPED_DISK,
+    KP_DROPPED_MALFORMED,
+    KP_LOST_SAMPLES,  /* a ring was full, so they never arrived */
+    KP_LOST_MAPPINGS, /* records of processes, likewise */
+    KP_LOST_MODULE_EVENTS,
+    KP_THROTTLED_TIME, /* summed over CPUs */
+    KP_SAMPLED_TIME,
+    /* These never arrived, found a table full, or could not be written. */
+    KP_LOST_WAITS,
+    KP_LOST_QUEUE_DELAYS,
+    KP_LOST_ALLOCATIONS,
+    KP_LOST_FREES, /* so up to this many allocations seem live and are not */
+    /* Gaps between timer samples that no code can be charged with: see record/irqs_off.h. */
+    KP_UNEXPLAINED_TIME,
+    KP_COUNTERS
+};
+
+/* What a run recorded besides samples. These bits are stored in files. */
+enum {
+    KP_RECORDED_WAITS = 1,
+    KP_RECORDED_QUEUE_DELAYS = 2,
+    KP_RECORDED_ALLOCATIONS = 4,
+    KP_RECORDED_IRQS_OFF = 8,
+    KP_RECORDED_DISK_IO = 16,
+};
+
+/* How two of a run's notes begin, which readers look for. The second follows a module's name. */
+#define KP_NOTE_WITHOUT_BPF "modules are watched without BPF"
+#define KP_NOTE_MISSED_LOAD " was loaded, but had gone before it could be described"
+
+/* Owns all that it points to. Its times never go back, though the next run may start earlier. */
+struct kp_run {
+    uint64_t start, end; /* the start identifies it */
+    char *host, *release, *cpu_model;
+    uint64_t cpus, mhz, stack_depth; /* 0 MHz is unknown, and a depth of 0 means no stacks */
+    KP_VEC(struct kp_event_info) events;
+    struct kp_strings image_paths;
+    struct kp_strings filters; /* the options that keep samples out */
+    struct kp_strings notes;   /* what every report should repeat */
+    uint64_t counters[KP_COUNTERS];
+    uint64_t recorded; /* KP_RECORDED_* */
+};
+
+const char *kp_counter_name(enum kp_counter counter);
+/* The sum of the four DROPPED, from an array of KP_COUNTERS. */
+uint64_t kp_counters_dropped(const uint64_t *counters);
+
+void kp_run_encode(struct kp_buf *out, const struct kp_run *run);
+/* The caller checks the cursor, and releases the run either way. */
+struct kp_run kp_run_decode(struct kp_cursor *cursor);
+struct kp_run kp_run_copy(const struct kp_run *run);
+void kp_run_release(struct kp_run *run);
+
+#endif

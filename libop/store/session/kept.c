@@ -1,0 +1,191 @@
+#include "store/session/kept.h"
+
+#include "base/dir.h"
+#include "base/file.h"
+#include "store/format/container.h"
+#include "store/session/cleanup.h"
+
+enum {
+    MOST_SYMBOLS = 1 << 22,
+    LONGEST_NAME = 4096
+};
+
+char *kp_kept_folder(const struct kp_image *image)
+{
+    return kp_format("images/%s", kp_build_id_text(&image->id).text);
+}
+
+char *kp_kept_name(const struct kp_image *image, enum kp_part part)
+{
+    /* A name for each kind: a program that forges a module's build id cannot displace its file. */
+    static const char *const names[KP_IMAGE_KINDS] = {"vmlinux", "module.ko", "binary", "none"};
+    static const char *const endings[KP_PARTS] = {"", ".symtab", ".debug"};
+    return kp_format("images/%s/%s%s%s", kp_build_id_text(&image->id).text, names[image->kind],
+                     kp_build_id_suffix(&image->id).text, endings[part]);
+}
+
+/* Section headers come last in a file, so this finds a cut one that has no checksum. */
+static bool is_whole(const struct kp_elf *file)
+{
+    return file->header.e_shoff + (uint64_t)file->header.e_shnum * file->header.e_shentsize <=
+           kp_file_size(file->fd);
+}
+
+struct kp_error *kp_kept_load(int dir, const char *path, const struct kp_image *image,
+                              enum kp_part slot, struct kp_elf **result)
+{
+    KP_AUTO_FREE char *name = kp_kept_name(image, slot), *full = kp_format("%s/%s", path, name);
+    KP_AUTO(kp_elf) file = NULL;
+    int fd = -1;
+
+    KP_TRY(kp_kept_open_checked(dir, name, &fd));
+    KP_AUTO(kp_error) error = kp_elf_adopt(fd, full, &file);
+
+    if (error && (error->code == EMFILE || error->code == ENFILE || error->code == ENOMEM))
+        return KP_TAKE(error);
+    if (!file || !is_whole(file) || !kp_build_id_equal(&file->id, &image->id))
+        return kp_error_with_code(
+            kp_error_new("%s is damaged (it is cut short, or is not this build)", name),
+            KP_DAMAGED);
+    *result = KP_TAKE(file);
+    return NULL;
+}
+
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
+                            enum kp_part part)
+{
+    for (enum kp_part slot = KP_PART_CODE; slot <= part && slot < KP_PARTS; slot++) {
+        KP_AUTO(kp_elf) file = NULL;
+
+        if (kp_succeeded(kp_kept_load(dir, path, image, slot, &file)) && file && file->has[part])
+            return KP_TAKE(file);
+    }
+    return NULL;
+}
+
+struct kp_error *kp_kept_set_aside(int dir, const char *name)
+{
+    const char *inside = strchr(name + strlen("images/"), '/') + 1;
+    KP_AUTO_FREE char *folder = kp_strndup(name, (size_t)(inside - name)),
+                      *checksum = kp_checksum_name(inside);
+    KP_AUTO_FD int image = kp_dir_enter(dir, folder, false);
+
+    if (image < 0)
+        return kp_error_os(errno, "cannot open %s", folder);
+    KP_TRY(kp_set_aside(image, checksum));
+    return kp_set_aside(image, inside);
+}
+
+struct kp_error *kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file)
+{
+    bool kept[KP_PARTS] = {0};
+
+    for (enum kp_part slot = KP_PART_CODE; slot < KP_PARTS; slot++) {
+        KP_AUTO_FREE char *name = kp_kept_name(image, slot);
+        KP_AUTO(kp_elf) old = NULL;
+        KP_AUTO(kp_error) error = kp_kept_load(dir, ".", image, slot, &old);
+
+        if (error && !kp_error_is_damage(error))
+            return KP_TAKE(error);
+        for (enum kp_part part = slot; old && part < KP_PARTS; part++)
+            kept[part] |= old->has[part];
+        if (kept[slot] || !file->has[slot])
+            continue;
+        if (error && error->code == KP_DAMAGED)
+            KP_TRY(kp_kept_set_aside(dir, name));
+        return kp_kept_put(dir, name, file->fd);
+    }
+    return NULL;
+}
+
+char *kp_snapshot_name(const struct kp_image *image)
+{
+    return kp_format("images/%s/symbols", kp_build_id_text(&image->id).text);
+}
+
+bool kp_snapshot_exists(int dir, const struct kp_image *image)
+{
+    KP_AUTO_FREE char *name = kp_snapshot_name(image);
+
+    return kp_dir_has(dir, name);
+}
+
+void kp_snapshot_encode(const struct kp_symtab *table, struct kp_buf *body)
+{
+    uint64_t end = 0;
+
+    kp_buf_varint(body, table->sections.list.count);
+    KP_EACH(section, &table->sections.list)
+        kp_buf_string(body, *section);
+    kp_buf_varint(body, table->symbols.count);
+    KP_EACH(symbol, &table->symbols) {
+        kp_buf_varint(body, symbol->section);
+        kp_buf_delta(body, symbol->offset - end);
+        kp_buf_varint(body, symbol->size);
+        kp_buf_string(body, kp_symtab_string(table, symbol->name));
+        kp_buf_string(body, kp_symtab_string(table, symbol->file));
+        end = symbol->offset + symbol->size;
+    }
+}
+
+struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image,
+                                  const struct kp_symtab *table)
+{
+    KP_AUTO_FREE char *name = kp_snapshot_name(image);
+    KP_AUTO_BUF struct kp_buf body = {0};
+
+    kp_snapshot_encode(table, &body);
+    return kp_frame_save(dir, name, KP_FILE_SYMBOLS, &body);
+}
+
+static uint32_t get_text(struct kp_cursor *cursor, struct kp_symtab *table)
+{
+    struct kp_cursor text = kp_cursor_blob(cursor);
+    uint32_t position = (uint32_t)table->text.size;
+    size_t length = KP_MIN(text.left, (size_t)LONGEST_NAME);
+
+    if (!length)
+        return 0;
+    *(char *)mempcpy(kp_buf_reserve(&table->text, length), text.at, length) = '\0';
+    table->text.size += length + 1;
+    return position;
+}
+
+bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table)
+{
+    struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
+    uint64_t end = 0;
+
+    kp_buf_reserve(&table->text, body->size);
+    kp_buf_u8(&table->text, 0);
+    for (uint32_t left = kp_cursor_count(&cursor, MOST_SYMBOLS); left; left--) {
+        KP_AUTO_FREE char *section = kp_cursor_string(&cursor);
+        kp_names_add(&table->sections, section);
+    }
+    uint32_t count = kp_cursor_count(&cursor, MOST_SYMBOLS);
+
+    kp_vec_reserve(&table->symbols, count);
+    for (uint32_t left = count; left && !cursor.failed; left--) {
+        struct kp_symbol *symbol = kp_vec_add(&table->symbols);
+        symbol->section = kp_cursor_below(&cursor, table->sections.list.count);
+        symbol->offset = end + kp_cursor_delta(&cursor);
+        symbol->size = kp_cursor_below(&cursor, UINT32_MAX + 1ULL);
+        symbol->name = get_text(&cursor, table);
+        symbol->file = get_text(&cursor, table);
+        end = symbol->offset + symbol->size;
+    }
+    kp_symtab_finish(table);
+    return !cursor.failed;
+}
+
+struct kp_error *kp_snapshot_load(int dir, const struct kp_image *image, struct kp_symtab *table)
+{
+    KP_AUTO_FREE char *name = kp_snapshot_name(image);
+    KP_AUTO_BUF struct kp_buf body = {0};
+
+    KP_TRY(kp_frame_load(dir, name, KP_FILE_SYMBOLS, &body));
+    if (kp_snapshot_decode(&body, table))
+        return NULL;
+    kp_symtab_release(table);
+    return kp_error_os(KP_DAMAGED, "%s: its contents make no sense", name);
+}

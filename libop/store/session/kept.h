@@ -1,0 +1,44 @@
+/*
+ * images/ID/ in the session directory: what is kept of each build, so that names outlive its file.
+ */
+#ifndef KP_STORE_SESSION_KEPT_H
+#define KP_STORE_SESSION_KEPT_H
+
+#include "image/elf_file.h"
+#include "image/symtab.h"
+#include "store/format/checksum.h"
+
+/* The directory of all that is kept of a build, which the caller frees. */
+char *kp_kept_folder(const struct kp_image *image);
+/*
+ * The name of the kept file that holds `part`, which the caller frees. A file stands under the
+ * first part that it was kept for, and may hold later ones too.
+ */
+char *kp_kept_name(const struct kp_image *image, enum kp_part part);
+/*
+ * The file under kp_kept_name(image, slot). `path` is that of `dir`, for messages. The code is
+ * ENOENT if none was kept, and KP_DAMAGED if it is not as it was.
+ */
+KP_RESULT kp_kept_load(int dir, const char *path, const struct kp_image *image, enum kp_part slot,
+                       struct kp_elf **result);
+/* The sound kept file of this build that has `part`, or NULL. */
+struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
+                            enum kp_part part);
+/* Keeps a copy of `file`, unless a kept one has all the parts that it has. */
+KP_RESULT kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file);
+/* Moves a file under images/ID/, with its checksum, to images/ID/damaged/. */
+KP_RESULT kp_kept_set_aside(int dir, const char *name);
+
+/* A snapshot is the symbol table that the kernel gave for itself or a module. Free the name. */
+char *kp_snapshot_name(const struct kp_image *image);
+bool kp_snapshot_exists(int dir, const struct kp_image *image);
+KP_RESULT kp_snapshot_save(int dir, const struct kp_image *image, const struct kp_symtab *table);
+/*
+ * Fills an empty table and finishes it. After an error it is still empty. The code is ENOENT if
+ * there is no snapshot.
+ */
+KP_RESULT kp_snapshot_load(int dir, const struct kp_image *image, struct kp_symtab *table);
+void kp_snapshot_encode(const struct kp_symtab *table, struct kp_buf *body);
+bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Tells ftrace which functions to trace. A name written to set_ftrace_filter makes the kernel look
+ * up the name of each of its functions, which takes a second in a slow guest. A line number of
+ * available_filter_functions takes no search (Linux 5.1, f79b3f338564), so that list is read once
+ * and functions are chosen by their place in it.
+ */
+#ifndef KP_TRACE_FTRACE_FILTER_H
+#define KP_TRACE_FTRACE_FILTER_H
+
+#include "base/error.h"
+#include "base/index.h"
+
+/* Each is one set of functions. */
+enum kp_filter_use {
+    KP_FILTER_TIMES = 1,  /* for function_graph */
+    KP_FILTER_CALLERS = 2 /* for the function tracer */
+};
+
+/* One of available_filter_functions. The filter owns it, and it points into that one's text. */
+struct kp_filter_line {
+    const char *text; /* "NAME" or "NAME [MODULE]" */
+    unsigned uses;
+};
+
+/*
+ * Zeroed, it is empty. Its lines are in the kernel's order. The tracer owns it, on the run's
+ * thread.
+ */
+struct kp_filter {
+    char *text;
+    KP_VEC(struct kp_filter_line) lines;
+    struct kp_index index;
+    struct kp_strings awaited; /* "GLOB:mod:MODULE", for modules that are yet to load */
+};
+
+KP_RESULT kp_filter_read(struct kp_filter *filter, int root);
+/* Chooses every function of this name. False if ftrace has none. `module` is "" for the kernel. */
+bool kp_filter_add(struct kp_filter *filter, const char *name, const char *module, unsigned uses);
+/* Chooses functions of a module that is not loaded, for every use. It holds for one load. */
+void kp_filter_await(struct kp_filter *filter, const char *glob, const char *module);
+/* Sets the filter of an instance's directory or the top one. It must have chosen something. */
+KP_RESULT kp_filter_apply(const struct kp_filter *filter, enum kp_filter_use use, int dir);
+void kp_filter_release(struct kp_filter *filter);
+
+#endif

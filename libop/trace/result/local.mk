@@ -1,0 +1,3 @@
+libreport_a_SOURCES += \
+	libop/trace/result/result.c libop/trace/result/result.h \
+	libop/trace/result/stored.c libop/trace/result/stored.h

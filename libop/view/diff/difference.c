@@ -1,0 +1,469 @@
+#include "view/diff/difference.h"
+
+#include <math.h>
+
+#include "profile/compare/mismatch.h"
+#include "profile/load/block_loader.h"
+
+/* From this share of the cost on, a row must be known well to be called noise. */
+#define MAJOR_PERCENT 10.0
+
+enum {
+    FEWEST_TESTED_SAMPLES = 10
+};
+
+struct side {
+    struct kp_symbolizer *symbolizer;
+    struct kp_profile *profile;
+    uint32_t column;
+    struct kp_exposure exposure;
+    uint32_t *stretch_of_slice; /* plus one; 0 if the slice does not count */
+    size_t slices;              /* how many that has */
+    KP_VEC(struct kp_stretch) stretches;
+    double *costs; /* by stretch: the total's, and then each row's */
+    size_t rows;   /* how many rows `costs` has room for */
+    bool unsteady; /* it has only slices that the selected code ran in part of */
+};
+
+static void side_release(struct side *side)
+{
+    free(side->exposure.at);
+    free(side->stretch_of_slice);
+    free(side->stretches.at);
+    free(side->costs);
+}
+
+static double seconds_of(const struct kp_exposure *slices)
+{
+    double seconds = 0;
+
+    KP_EACH(exposed, slices)
+        seconds += exposed->size > 0 ? exposed->seconds : 0;
+    return seconds;
+}
+
+static size_t stretches_for(const struct side *side, const struct kp_exposure *slices)
+{
+    return side->unsteady ? 1 : (size_t)fmax(fmin(seconds_of(slices) + 0.01, KP_MOST_STRETCHES), 1);
+}
+
+/*
+ * Stretches are of equal size, so a slice that a dump or a mark cut short is none of its own. A
+ * slice with nothing to divide by joins its neighbour.
+ */
+static void cut_run(struct side *side, const struct kp_exposure *slices, uint32_t run)
+{
+    double count = (double)stretches_for(side, slices), size = kp_exposure_size(slices), passed = 0,
+           last = 0;
+
+    kp_vec_push(&side->stretches, (struct kp_stretch){0, run});
+    KP_EACH(exposed, slices) {
+        double stretch = fmin(floor((passed + exposed->size / 2) / size * count), count - 1);
+
+        if (stretch > last && exposed->size > 0 && kp_vec_last(&side->stretches)->size > 0)
+            kp_vec_push(&side->stretches, (struct kp_stretch){0, run});
+        kp_vec_last(&side->stretches)->size += exposed->size;
+        side->stretch_of_slice[exposed->slice] = (uint32_t)side->stretches.count;
+        last = exposed->size > 0 ? stretch : last;
+        passed += exposed->size;
+    }
+}
+
+/* The slices from `first` to the next run that has something to divide by. */
+static struct kp_exposure run_from(const struct side *side, size_t first)
+{
+    const struct kp_run *own = NULL;
+    size_t end = first;
+
+    for (bool begun = false; end < side->exposure.count; end++) {
+        const struct kp_exposed *exposed = &side->exposure.at[end];
+        const struct kp_run *run = kp_profile_run_of(side->profile, exposed->slice);
+
+        if (exposed->size <= 0)
+            continue;
+        if (begun && run != own)
+            break;
+        own = run;
+        begun = true;
+    }
+    return (struct kp_exposure){side->exposure.at + first, end - first};
+}
+
+static struct kp_extent_compared cut_into_stretches(struct side *side)
+{
+    double weight = (double)side->profile->columns.at[side->column].total.weight;
+    struct kp_extent_compared extent = {
+        .seconds = seconds_of(&side->exposure),
+        .size = kp_exposure_size(&side->exposure),
+        .column = side->column,
+        .percent = weight > 0 ? 100 * kp_exposure_weight(&side->exposure) / weight : 100};
+
+    side->slices = side->profile->slices.count;
+    side->stretch_of_slice = KP_NEW_ARRAY(uint32_t, side->slices);
+    for (size_t first = 0; first < side->exposure.count; extent.runs++) {
+        struct kp_exposure slices = run_from(side, first);
+
+        cut_run(side, &slices, (uint32_t)extent.runs);
+        first += slices.count;
+    }
+    if (stretches_for(side, &side->exposure) < 2) {
+        side->stretches.count = 0;
+        cut_run(side, &side->exposure, 0);
+    }
+    extent.trials = kp_vec_last(&side->stretches)->run ? extent.runs : side->stretches.count;
+    return extent;
+}
+
+static bool has_merged_slices(const struct side *side)
+{
+    KP_EACH(exposed, &side->exposure)
+        if (exposed->seconds > 1 && exposed->weight)
+            return true;
+    return false;
+}
+
+static void keep_bursts(struct kp_difference *difference, struct side *side, const char *name,
+                        double stray_rate)
+{
+    assert(!side->profile->journals.joined.count);
+    side->unsteady = !kp_exposure_keep_bursts(&side->exposure, stray_rate);
+    if (has_merged_slices(side))
+        kp_vec_push(
+            &difference->warnings,
+            kp_format("part of the %s side was merged into minutes to stay under --max-size, "
+                      "so any pauses in it lower its cost for each second; leave it out with "
+                      "since:, or compare with --per",
+                      name));
+}
+
+/* Both sides must go by one rule, or their rates could not be compared. */
+static void keep_steady_work(struct kp_difference *difference, struct side sides[2],
+                             const struct kp_divisor *divisor)
+{
+    if (kp_exposure_weight(&sides[0].exposure) <= 0 || kp_exposure_weight(&sides[1].exposure) <= 0)
+        return;
+    double stray_rate = KP_MIN(kp_exposure_stray_rate(&sides[0].exposure),
+                               kp_exposure_stray_rate(&sides[1].exposure));
+
+    for (struct side *side = sides; side < sides + 2; side++) {
+        if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
+            keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate);
+        else if (side->profile->images.narrowed)
+            side->unsteady = !kp_exposure_keep_whole(&side->exposure);
+    }
+}
+
+char *kp_stable_name(const char *name)
+{
+    static const char *const clones[] = {"isra", "constprop", "llvm", "lto_priv"};
+    KP_AUTO_FREE char *copy = kp_strdup(name);
+    char *rest = copy;
+    struct kp_buf stable = {0};
+
+    if (strchr(name, '('))
+        return KP_TAKE(copy);
+    kp_buf_puts(&stable, strsep(&rest, "."));
+    for (const char *part; (part = strsep(&rest, "."));)
+        if (part[strspn(part, "0123456789")] && kp_find_word(clones, KP_COUNT(clones), part) < 0)
+            kp_buf_printf(&stable, ".%s", part);
+    return kp_buf_text(&stable);
+}
+
+/* Builds differ in addresses and in the suffixes that the compiler numbers, so rows match by name.
+ * Static functions of one name share a row, as one side may not know their files. */
+static struct kp_change name_row(struct kp_symbolizer *symbolizer, const struct kp_total *row,
+                                 unsigned by)
+{
+    struct kp_change change = {
+        kp_strdup(symbolizer->profile->images.at[row->key[KP_BY_IMAGE]]->image.name), kp_strdup(""),
+        kp_strdup("")};
+
+    if (by & (KP_BY(SYMBOL) | KP_BY(LINE)))
+        kp_replace_string(&change.symbol,
+                          kp_stable_name(symbolizer->functions.at[row->key[KP_BY_SYMBOL]].name));
+    if (by & KP_BY(LINE)) {
+        const struct kp_position *own = &symbolizer->lines.at[row->key[KP_BY_LINE]].own;
+        kp_replace_string(&change.line, own->line
+                                            ? kp_format("%s:%u", kp_basename(own->file), own->line)
+                                            : kp_strdup("(no location information)"));
+    }
+    return change;
+}
+
+static void change_release(struct kp_change *change)
+{
+    free(change->image);
+    free(change->symbol);
+    free(change->line);
+}
+
+/* The position of the row that has this one's name, which is added if it is new. */
+static uint32_t match_row(struct kp_difference *difference, struct kp_names *keys,
+                          struct kp_change change)
+{
+    KP_AUTO_FREE char *key = kp_format("%s\n%s\n%s", change.image, change.symbol, change.line);
+    uint32_t number = kp_names_add(keys, key);
+
+    if (number == difference->rows.count)
+        kp_vec_push(&difference->rows, change);
+    else
+        change_release(&change);
+    return number;
+}
+
+/* The state of adding one side's cells to the rows. */
+struct matcher {
+    struct kp_difference *difference;
+    struct kp_names *keys;
+    struct side *side;
+    int which;
+    unsigned by;
+    uint32_t *row_of_location; /* plus two; 1 if the filter leaves it out, 0 until it is known */
+    enum kp_credit credit;
+    /* Where each cell's rows start in `rows`, plus one, or 0 until they are known. */
+    uint32_t *rows_of_cell;
+    KP_VEC(uint32_t) rows; /* lists that end with the total's KP_NONE, which is alone if none */
+};
+
+static uint32_t row_of(const struct matcher *matcher, uint32_t location)
+{
+    struct kp_symbolizer *symbolizer = matcher->side->symbolizer;
+    const struct kp_symbol_filter *filter = matcher->difference->filter;
+    struct kp_total key = {.key[KP_BY_IMAGE] = kp_profile_image_of(symbolizer->profile, location)};
+
+    if (matcher->row_of_location[location])
+        return matcher->row_of_location[location] - 2;
+    if ((matcher->by & (KP_BY(SYMBOL) | KP_BY(LINE))) || kp_symbol_filter_is_set(filter))
+        key.key[KP_BY_SYMBOL] = kp_symbolizer_function(symbolizer, location);
+    if (matcher->by & KP_BY(LINE))
+        key.key[KP_BY_LINE] = kp_symbolizer_line(symbolizer, location);
+    bool taken = !kp_symbol_filter_is_set(filter) ||
+                 kp_symbol_filter_takes(filter, &symbolizer->functions.at[key.key[KP_BY_SYMBOL]]);
+    uint32_t row = taken ? match_row(matcher->difference, matcher->keys,
+                                     name_row(symbolizer, &key, matcher->by))
+                         : KP_NONE;
+
+    matcher->row_of_location[location] = row + 2;
+    return row;
+}
+
+/* `row` is KP_NONE for the total. */
+static double *costs_of(const struct side *side, uint32_t row)
+{
+    return row + 1 < side->rows ? side->costs + (size_t)(row + 1) * side->stretches.count : NULL;
+}
+
+static void add_cost(const struct matcher *matcher, uint32_t row,
+                     const struct kp_profile_row *stored)
+{
+    struct side *side = matcher->side;
+    struct kp_change *change =
+        row == KP_NONE ? &matcher->difference->total : &matcher->difference->rows.at[row];
+    size_t width = side->stretches.count, rows = 2 * (matcher->difference->rows.count + 1);
+
+    if (!costs_of(side, row)) {
+        side->costs = kp_resize(side->costs, rows * width, sizeof *side->costs);
+        memset(side->costs + side->rows * width, 0,
+               (rows - side->rows) * width * sizeof *side->costs);
+        side->rows = rows;
+    }
+    side->costs[(row + 1) * width + side->stretch_of_slice[stored->slice] - 1] +=
+        (double)stored->amount.weight;
+    kp_amount_add(&change->sides[matcher->which].amount, stored->amount);
+}
+
+/* A stack counts once in the total and once in a row, however many of its frames the row has. */
+static void list_rows(struct matcher *matcher, const struct kp_cell *cell)
+{
+    uint32_t rows[KP_DEEPEST_STACK];
+    size_t count = kp_credited_frames(matcher->side->symbolizer, cell, matcher->credit, rows);
+
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+
+        rows[i] = row_of(matcher, rows[i]);
+        while (rows[same] != rows[i])
+            same++;
+        if (same == i && rows[i] != KP_NONE)
+            kp_vec_push(&matcher->rows, rows[i]);
+    }
+    kp_vec_push(&matcher->rows, KP_NONE);
+}
+
+static void add_stored_row(void *context, const struct kp_profile_row *stored)
+{
+    struct matcher *matcher = context;
+    const struct side *side = matcher->side;
+    const struct kp_cell *cell = &side->profile->cells.at[stored->cell];
+
+    if (cell->column != side->column || stored->slice >= side->slices ||
+        !side->stretch_of_slice[stored->slice])
+        return;
+    if (!matcher->rows_of_cell[stored->cell]) {
+        matcher->rows_of_cell[stored->cell] = (uint32_t)matcher->rows.count + 1;
+        list_rows(matcher, cell);
+    }
+    const uint32_t *row = &matcher->rows.at[matcher->rows_of_cell[stored->cell] - 1];
+
+    if (*row == KP_NONE)
+        return;
+    do
+        add_cost(matcher, *row, stored);
+    while (*row++ != KP_NONE);
+}
+
+static struct kp_error *add_side(struct kp_difference *difference, struct kp_names *keys,
+                                 struct side *side, int which, unsigned by)
+{
+    KP_AUTO_FREE uint32_t *by_location = KP_NEW_ARRAY(uint32_t, side->profile->locations.count);
+    KP_AUTO_FREE uint32_t *by_cell = KP_NEW_ARRAY(uint32_t, side->profile->cells.count);
+    enum kp_credit credit = !difference->inclusive ? kp_own_credit(side->profile)
+                            : by & KP_BY(LINE)     ? KP_CREDIT_SELECTED
+                                                   : KP_CREDIT_WITH_CALLEES;
+    struct matcher matcher = {difference, keys, side, which, by, by_location, credit, by_cell};
+    struct kp_error *error =
+        kp_profile_visit_rows(side->profile, &(struct kp_row_visitor){add_stored_row, &matcher});
+
+    free(matcher.rows.at);
+    return error;
+}
+
+static bool is_testable(const struct kp_change *change, const struct side *side)
+{
+    return !kp_measure_info(side->profile->selection->measure)->sampled ||
+           change->sides[0].amount.count + change->sides[1].amount.count >= FEWEST_TESTED_SAMPLES;
+}
+
+/* What one sample weighs. One that ends a window of interrupts off weighs more than the others. */
+static double weight_of_one(const struct side *side, struct kp_amount own, struct kp_amount total)
+{
+    const struct kp_column *column = &side->profile->columns.at[side->column];
+    double usual = (double)total.weight / (double)KP_MAX(total.count, 1U),
+           each = (double)own.weight / (double)KP_MAX(own.count, 1U);
+
+    if (side->profile->selection->measure != KP_MEASURE_RUNNING)
+        return each;
+    return column->irqs_off ? fmax(each, (double)column->event.period) : usual;
+}
+
+static void judge_row(struct kp_difference *difference, const struct side sides[2], uint32_t row,
+                      size_t tests)
+{
+    struct kp_change *change = row == KP_NONE ? &difference->total : &difference->rows.at[row];
+    struct kp_series series[2];
+
+    for (int i = 0; i < 2; i++) {
+        struct kp_amount own = change->sides[i].amount, total = difference->total.sides[i].amount;
+
+        change->sides[i].share = kp_percent(own.weight, total.weight);
+        series[i] =
+            (struct kp_series){sides[i].stretches.at, sides[i].stretches.count,
+                               costs_of(&sides[i], row), weight_of_one(&sides[i], own, total),
+                               kp_measure_info(sides[i].profile->selection->measure)->sampled};
+    }
+    bool major = fmax(change->sides[0].share, change->sides[1].share) >= MAJOR_PERCENT;
+
+    change->judgement = kp_judge_change(series, major, is_testable(change, sides), tests);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct kp_change *a = left, *b = right;
+    int order = KP_COMPARE(fabs(kp_change_rate(b, 1) - kp_change_rate(b, 0)),
+                           fabs(kp_change_rate(a, 1) - kp_change_rate(a, 0)));
+
+    order = order ? order : strcmp(a->symbol, b->symbol);
+    order = order ? order : KP_COMPARE(b->sides[0].amount.weight, a->sides[0].amount.weight);
+    order = order ? order : strcmp(a->image, b->image);
+    return order ? order : strverscmp(a->line, b->line);
+}
+
+static struct kp_error *compare(struct kp_difference *difference, struct side sides[2], unsigned by)
+{
+    KP_AUTO_NAMES struct kp_names keys = {0};
+    size_t tests = 1;
+
+    for (int i = 0; i < 2; i++) {
+        difference->sides[i] = cut_into_stretches(&sides[i]);
+        for (size_t slice = 0; slice < sides[i].slices; slice++)
+            kp_vec_push(&difference->counted[i], sides[i].stretch_of_slice[slice] != 0);
+        kp_vec_release(&sides[i].exposure);
+        KP_TRY(add_side(difference, &keys, &sides[i], i, by));
+    }
+    KP_EACH(change, &difference->rows)
+        tests += is_testable(change, sides);
+    for (uint32_t row = 0; row < difference->rows.count; row++)
+        judge_row(difference, sides, row, tests);
+    judge_row(difference, sides, KP_NONE, tests);
+    kp_vec_sort(&difference->rows, compare_changes);
+    return NULL;
+}
+
+/* Any timer will do for another, as both measure time. */
+static struct kp_error *match_events(struct kp_event_info *event, struct side sides[2])
+{
+    sides[0].column = kp_profile_single_column(sides[0].profile);
+    sides[1].column = sides[1].profile->selection->measure == KP_MEASURE_RUNNING ? KP_NONE : 0;
+    *event = sides[0].profile->columns.at[sides[0].column].event;
+    KP_EACH(column, &sides[1].profile->columns)
+        if (column->total.count && column->event.unit == event->unit &&
+            (kp_event_same(&column->event, event) ||
+             (event->unit == KP_UNIT_TIME && sides[1].column == KP_NONE)))
+            sides[1].column = (uint32_t)(column - sides[1].profile->columns.at);
+    if (sides[1].column != KP_NONE)
+        return NULL;
+    return kp_error_new(
+        "the old side counts %s in %s and the new side does not; record both with the same --event",
+        event->name, kp_unit_name(event->unit));
+}
+
+static void list_mismatches(struct kp_difference *difference, const struct side sides[2])
+{
+    KP_AUTO_VEC kp_run_list older = {0}, newer = {0};
+
+    for (int i = 0; i < 2; i++) {
+        kp_run_list *runs = i ? &newer : &older;
+
+        KP_EACH(exposed, &sides[i].exposure) {
+            const struct kp_run *run = kp_profile_run_of(sides[i].profile, exposed->slice);
+
+            if (run && (!runs->count || *kp_vec_last(runs) != run))
+                kp_vec_push(runs, run);
+        }
+    }
+    kp_list_mismatches(&older, &newer, &difference->warnings);
+}
+
+static struct kp_error *cut_and_compare(struct kp_difference *difference, struct side sides[2],
+                                        unsigned by, const struct kp_divisor *divisor)
+{
+    KP_TRY(match_events(&difference->event, sides));
+    for (int i = 0; i < 2; i++)
+        KP_TRY(kp_exposure_compute(&sides[i].exposure, sides[i].profile, sides[i].column, divisor));
+    list_mismatches(difference, sides);
+    if (!difference->whole)
+        keep_steady_work(difference, sides, divisor);
+    return compare(difference, sides, by);
+}
+
+struct kp_error *kp_difference_compute(struct kp_difference *difference, unsigned by,
+                                       const struct kp_divisor *divisor)
+{
+    struct side sides[2] = {{difference->symbolizers[0], difference->symbolizers[0]->profile},
+                            {difference->symbolizers[1], difference->symbolizers[1]->profile}};
+    struct kp_error *error = cut_and_compare(difference, sides, by, divisor);
+
+    side_release(&sides[0]);
+    side_release(&sides[1]);
+    return error;
+}
+
+void kp_difference_release(struct kp_difference *difference)
+{
+    KP_EACH(change, &difference->rows)
+        change_release(change);
+    kp_vec_release(&difference->rows);
+    kp_strings_release(&difference->warnings);
+    kp_vec_release(&difference->counted[0]);
+    kp_vec_release(&difference->counted[1]);
+}

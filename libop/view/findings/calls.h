@@ -1,0 +1,14 @@
+/* Findings in the results of kp_calls that a profile's sessions hold. */
+#ifndef KP_VIEW_FINDINGS_CALLS_H
+#define KP_VIEW_FINDINGS_CALLS_H
+
+#include "trace/result/result.h"
+#include "view/findings/finding.h"
+
+/* Returns false if no result has looked for slow calls in the selected modules. */
+bool kp_find_slow_calls(struct kp_findings *findings, const struct kp_profile *profile);
+/* A result of a build that has since been replaced says nothing of this one. */
+bool kp_result_is_of_selected_build(const struct kp_profile *profile,
+                                    const struct kp_calls_result *result, const char *module);
+
+#endif

@@ -1,0 +1,166 @@
+#include "view/findings/summary.h"
+
+#include "profile/load/diagnosis.h"
+#include "profile/load/loader.h"
+#include "profile/select/command_words.h"
+#include "view/findings/calls.h"
+#include "view/findings/places.h"
+#include "view/findings/running.h"
+
+/* A finding takes at least a hundredth of the time recorded, and at least 10 ms. */
+#define NOTABLE_PART 100
+#define LEAST_NOTABLE (10 * KP_MILLISECOND)
+
+enum {
+    LEAKS_IN_FRONT = 2
+};
+
+/* Takes `command` over. */
+static void add_not_recorded(struct kp_summary *summary, const char *what, char *command)
+{
+    struct kp_not_recorded *missing = kp_vec_add(&summary->not_recorded);
+
+    missing->what = what;
+    missing->command = command;
+}
+
+static bool has_recorded(const struct kp_profile *profile, enum kp_measure measure)
+{
+    KP_EACH(session, &profile->sessions)
+        KP_EACH(run, &(*session)->manifest.runs)
+            if (kp_run_has_measure(run, measure))
+                return true;
+    return false;
+}
+
+/* The sessions stay pinned by the first profile, but a daemon may have added to them since. */
+static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure measure)
+{
+    struct kp_selection selection = summary->selection;
+    KP_AUTO(kp_profile) profile = NULL;
+
+    selection.measure = measure;
+    selection.notes = NULL;
+    if (!has_recorded(summary->profile, measure)) {
+        add_not_recorded(summary, kp_measure_info(measure)->name,
+                         kp_format("kp_record %s", kp_measure_info(measure)->option));
+        return NULL;
+    }
+    KP_TRY(kp_profile_load(&selection, KP_KEEP_WAKERS | KP_KEEP_NON_COSTS, &profile));
+    KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
+
+    kp_find_place_costs(&summary->findings, symbolizer);
+    kp_header_add_losses(&summary->header, profile);
+    return NULL;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct kp_finding *a = left, *b = right;
+    int order = KP_COMPARE(b->bytes, a->bytes);
+
+    order = order ? order : KP_COMPARE(b->time, a->time);
+    order = order ? order : strcmp(a->symbol, b->symbol);
+    return order ? order : strcmp(a->text, b->text);
+}
+
+/* Bytes cannot be ranked against time, and many leaks must not hide what makes a driver slow. */
+static void rank_findings(struct kp_findings *findings)
+{
+    size_t leaks = 0;
+
+    kp_vec_sort(findings, compare_findings);
+    KP_EACH(finding, findings)
+        leaks += finding->bytes > 0;
+    for (; leaks > LEAKS_IN_FRONT; leaks--) {
+        struct kp_finding leak = findings->at[LEAKS_IN_FRONT];
+
+        kp_vec_erase(findings, LEAKS_IN_FRONT, 1);
+        kp_vec_push(findings, leak);
+    }
+}
+
+static struct kp_error *check_selection(const struct kp_profile *profile)
+{
+    bool any = !profile->images.narrowed;
+
+    KP_EACH(image, &profile->images)
+        any |= (*image)->selected;
+    if (any && profile->journals.duration)
+        return NULL;
+    KP_AUTO_FREE char *reason = kp_profile_why_empty(profile);
+
+    return kp_error_new("no samples: %s", reason);
+}
+
+static bool samples_time(const struct kp_run *run)
+{
+    KP_EACH(event, &run->events)
+        if (event->unit != KP_UNIT_EVENTS)
+            return true;
+    return false;
+}
+
+static void find_running_costs(struct kp_summary *summary)
+{
+    const struct kp_run *run = kp_profile_last_run(summary->profile);
+    const struct kp_profile *profile = summary->profile;
+    KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(summary->profile);
+
+    summary->running = kp_find_running_costs(&summary->findings, symbolizer);
+    for (uint32_t i = 0; i < profile->images.count && profile->images.narrowed; i++)
+        if (profile->images.at[i]->selected)
+            kp_symbolizer_explain_lines(symbolizer, i);
+    if (!run || !samples_time(run))
+        add_not_recorded(summary, "time on the CPU", kp_strdup("kp_record --event=cycles"));
+    if (run && !run->stack_depth)
+        add_not_recorded(summary, "callees", kp_strdup("kp_record without --callgraph=0"));
+    if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
+        add_not_recorded(summary, "interrupts off", kp_strdup("kp_record --event=cpu-clock"));
+}
+
+static void find_slow_calls(struct kp_summary *summary)
+{
+    const char *module = summary->profile->images.narrowed ? NULL : "MODULE";
+
+    KP_EACH(image, &summary->profile->images)
+        if (!module && (*image)->selected && (*image)->image.kind == KP_IMAGE_MODULE)
+            module = (*image)->image.name;
+    if (kp_find_slow_calls(&summary->findings, summary->profile) || !module)
+        return;
+    KP_AUTO_FREE char *word = kp_shell_word(module);
+
+    add_not_recorded(summary, "slow calls", kp_format("kp_calls %s --slow=FUNCTION:TIME", word));
+}
+
+struct kp_error *kp_summary_compute(struct kp_summary *summary,
+                                    const struct kp_selection *selection)
+{
+    summary->selection = *selection;
+    summary->selection.measure = KP_MEASURE_CPU_TIME;
+    summary->findings.selection = selection;
+    KP_TRY(kp_profile_load(&summary->selection, 0, &summary->profile));
+    summary->header = kp_header_make(summary->profile);
+    if (!kp_profile_last_run(summary->profile)) { /* it has only results of kp_calls */
+        kp_strings_release(&summary->header.setup);
+        kp_replace_string(&summary->header.totals, NULL);
+    }
+    summary->findings.least_time =
+        KP_MAX(summary->profile->journals.duration / NOTABLE_PART, LEAST_NOTABLE);
+    find_running_costs(summary);
+    KP_TRY(add_measure(summary, KP_MEASURE_WAITS));
+    KP_TRY(add_measure(summary, KP_MEASURE_MEMORY));
+    find_slow_calls(summary);
+    rank_findings(&summary->findings);
+    return summary->findings.count ? NULL : check_selection(summary->profile);
+}
+
+void kp_summary_release(struct kp_summary *summary)
+{
+    KP_EACH(missing, &summary->not_recorded)
+        free(missing->command);
+    kp_vec_release(&summary->not_recorded);
+    kp_findings_release(&summary->findings);
+    kp_header_release(&summary->header);
+    kp_profile_destroy(summary->profile);
+}

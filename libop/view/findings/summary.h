@@ -1,0 +1,34 @@
+/*
+ * --summary: why a driver is slow, from all that its sessions hold, for someone who does not know
+ * which view to ask for. It has only what the data shows, so a healthy driver has no findings.
+ */
+#ifndef KP_VIEW_FINDINGS_SUMMARY_H
+#define KP_VIEW_FINDINGS_SUMMARY_H
+
+#include "view/findings/finding.h"
+#include "view/header.h"
+
+/* Something that a summary would have looked at, had it been recorded. */
+struct kp_not_recorded {
+    const char *what;
+    char *command; /* records it */
+};
+
+/* It borrows the selection that it was computed for, and owns all else. It must not move. */
+struct kp_summary {
+    struct kp_findings findings; /* the two largest leaks, all that takes time, the other leaks */
+    KP_VEC(struct kp_not_recorded) not_recorded;
+    uint64_t running;        /* the selected code's time on the CPU, callees included */
+    struct kp_header header; /* with the notes of every measure */
+
+    /* Private. */
+    struct kp_selection selection;
+    struct kp_profile *profile;
+};
+
+/* The selection's own measure plays no part. */
+KP_RESULT kp_summary_compute(struct kp_summary *summary, const struct kp_selection *selection);
+void kp_summary_release(struct kp_summary *summary);
+#define KP_AUTO_SUMMARY KP_CLEANUP(kp_summary_release)
+
+#endif

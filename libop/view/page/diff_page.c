@@ -1,0 +1,57 @@
+#include "view/page/diff_page.h"
+
+#include "profile/compare/sides.h"
+#include "profile/select/command_words.h"
+
+static void take_note(void *context, const char *message)
+{
+    struct kp_diff_page *page = context;
+
+    kp_strings_add_new(&page->notes, message);
+    kp_note(page->next_listener, "%s", message);
+}
+
+void kp_diff_page_listen(struct kp_diff_page *page, struct kp_selection sides[2])
+{
+    page->listener = (struct kp_notes){take_note, page};
+    page->next_listener = sides[0].notes;
+    sides[0].notes = sides[1].notes = &page->listener;
+}
+
+struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
+                                    const struct kp_comparison *comparison,
+                                    const struct kp_difference *difference,
+                                    const struct kp_view_options *options)
+{
+    struct kp_view_options all = {.by = KP_BY(SYMBOL), .divisor = options->divisor};
+    KP_CLEANUP(kp_sides_release) struct kp_sides sides = {0};
+    KP_CLEANUP(kp_difference_release)
+    struct kp_difference inclusive = {sides.symbolizers, .inclusive = true, .filter = &all.filter};
+    KP_CLEANUP(kp_comparison_release) struct kp_comparison functions = {0};
+
+    page->comparison = comparison;
+    KP_TRY(kp_sides_load_with_stacks(&sides, difference->symbolizers));
+    KP_TRY(kp_difference_compute(&inclusive, all.by, &all.divisor));
+    KP_TRY(kp_comparison_of_costs(&functions, &inclusive, &all));
+    page->functions = functions.table;
+    functions.table = (struct kp_table){0};
+    for (int i = 0; i < 2; i++) {
+        page->sides[i].event = inclusive.sides[i].column;
+        page->sides[i].size = inclusive.sides[i].size;
+        page->sides[i].words = kp_suggest_command("", &sides.selections[i]);
+        KP_TRY(kp_dataset_build(
+            &page->sides[i].dataset, sides.symbolizers[i],
+            &(struct kp_dataset_options){.counted = &inclusive.counted[i], .stable_names = true}));
+    }
+    return NULL;
+}
+
+void kp_diff_page_release(struct kp_diff_page *page)
+{
+    kp_table_release(&page->functions);
+    kp_strings_release(&page->notes);
+    for (int i = 0; i < 2; i++) {
+        kp_dataset_release(&page->sides[i].dataset);
+        free(page->sides[i].words);
+    }
+}

@@ -1,0 +1,261 @@
+#include "view/page/page.h"
+
+#include <assert.h>
+
+#include "profile/load/loader.h"
+#include "profile/select/command_words.h"
+#include "view/calls/slow_calls.h"
+#include "view/findings/calls.h"
+#include "view/findings/summary.h"
+
+#define MOST_SLOW_TREES 200
+
+#define KEEP (KP_KEEP_STACKS | KP_KEEP_WAKERS | KP_KEEP_NON_COSTS)
+
+/* Puts what a command would say on stderr among a measure's notes. */
+struct listener {
+    struct kp_notes notes;
+    struct kp_page *page;
+    size_t measure;
+};
+
+/* The profiles of a page's measures, in their order. One that could not be read is NULL. */
+struct loaded {
+    struct kp_selection selections[KP_MEASURES]; /* they share the values of the page's */
+    struct kp_profile *profiles[KP_MEASURES];
+    struct listener listeners[KP_MEASURES];
+};
+
+static void loaded_release(struct loaded *loaded)
+{
+    for (size_t i = 0; i < KP_MEASURES; i++)
+        kp_profile_destroy(loaded->profiles[i]);
+}
+
+static void take_note(void *context, const char *message)
+{
+    const struct listener *listener = context;
+
+    kp_strings_add_new(&listener->page->measures.at[listener->measure].dataset.notes, message);
+    if (listener->measure == 0)
+        kp_note(listener->page->selection->notes, "%s", message);
+}
+
+static bool has_cost(const struct kp_profile *profile)
+{
+    for (size_t i = 0; profile && i < profile->columns.count; i++)
+        if (!kp_amount_is_zero(profile->columns.at[i].total))
+            return true;
+    return false;
+}
+
+static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded,
+                                     enum kp_measure measure)
+{
+    size_t at = page->measures.count;
+    struct kp_page_measure *entry = kp_vec_add(&page->measures);
+    struct kp_selection *selection = &loaded->selections[at];
+
+    *selection = *page->selection;
+    selection->measure = entry->dataset.measure = measure;
+    loaded->listeners[at] = (struct listener){{take_note, &loaded->listeners[at]}, page, at};
+    selection->notes = &loaded->listeners[at].notes;
+    selection->join_slice = kp_time_axis_join_slice;
+    selection->join_context = &page->timeline;
+    selection->idle_waits &= kp_measure_reads(measure, KP_STACK_WAITS);
+    struct kp_error *error = kp_profile_load_recorded(selection, KEEP, &loaded->profiles[at]);
+
+    entry->missing = error ? kp_strdup(error->message) : NULL;
+    return error;
+}
+
+static void load_other_measures(struct kp_page *page, struct loaded *loaded)
+{
+    static const enum kp_measure usual[] = {KP_MEASURE_RUNNING, KP_MEASURE_WAITS,
+                                            KP_MEASURE_IRQS_OFF, KP_MEASURE_MEMORY};
+
+    for (size_t i = 0; i < KP_COUNT(usual); i++)
+        if (usual[i] != page->selection->measure)
+            kp_error_destroy(load_measure(page, loaded, usual[i]));
+}
+
+/* A driver that only waited, or that only kp_calls has watched, still makes a page. */
+static bool has_anything(const struct kp_page *page, const struct loaded *loaded)
+{
+    for (size_t i = 0; i < page->measures.count; i++)
+        if (has_cost(loaded->profiles[i]))
+            return true;
+    return page->slow_calls.count > 0;
+}
+
+static char *fixed_words(const struct kp_selection *selection)
+{
+    static const enum kp_tag narrowed[] = {KP_TAG_EVENT, KP_TAG_COMM, KP_TAG_CONTEXT, KP_TAG_SINCE,
+                                           KP_TAG_UNTIL};
+    struct kp_selection rest = *selection;
+
+    for (size_t i = 0; i < KP_COUNT(narrowed); i++)
+        rest.values[narrowed[i]] = (struct kp_strings){0};
+    rest.values[kp_selection_image_tag(selection)] = (struct kp_strings){0};
+    return kp_suggest_command("", &rest);
+}
+
+static void summarize(struct kp_page *page, const struct kp_selection *selection)
+{
+    KP_AUTO_SUMMARY struct kp_summary summary = {0};
+    KP_AUTO(kp_error) error = kp_summary_compute(&summary, selection);
+
+    if (error)
+        kp_vec_push(&page->remarks, kp_format("There is no summary: %s", error->message));
+    else if (!summary.findings.count)
+        kp_vec_push(&page->remarks,
+                    kp_format("Nothing stands out: no place in it cost %s or more.",
+                              kp_duration_text((double)summary.findings.least_time).text));
+    KP_EACH(missing, &summary.not_recorded)
+        kp_vec_push(&page->remarks,
+                    kp_format("Not recorded: %s; use %s", missing->what, missing->command));
+    page->findings = summary.findings;
+    page->findings.selection = page->selection;
+    summary.findings = (struct kp_findings){0};
+}
+
+static bool takes_slow_call(const struct kp_selection *selection, struct kp_slice range,
+                            const struct kp_slow_call *call)
+{
+    struct kp_task task = {.tid = (uint32_t)call->tid};
+    enum kp_context context = KP_CONTEXTS - 1;
+
+    kp_copy_string(task.comm, sizeof task.comm, call->comm);
+    while (context != KP_CONTEXT_UNKNOWN && !kp_equal(kp_context_name(context), call->context))
+        context--;
+    return call->start < range.end && call->start >= range.start &&
+           kp_selection_takes_task(selection, &task) &&
+           kp_selection_takes_cpu(selection, (uint32_t)call->cpu) &&
+           kp_selection_takes_context(selection, context);
+}
+
+static int compare_slow_calls(const void *left, const void *right)
+{
+    const struct kp_page_slow_call *a = left, *b = right;
+
+    return a->call->elapsed != b->call->elapsed ? KP_COMPARE(b->call->elapsed, a->call->elapsed)
+                                                : KP_COMPARE(a->call->start, b->call->start);
+}
+
+static const struct kp_calls_result *result_of(const struct kp_page *page,
+                                               const struct kp_slow_call *call)
+{
+    KP_EACH(result, &page->stored.results)
+        if ((uintptr_t)call - (uintptr_t)result->slow.at < result->slow.count * sizeof *call)
+            return result;
+    return NULL;
+}
+
+static void read_slow_calls(struct kp_page *page, const struct kp_profile *profile)
+{
+    assert(profile); /* the first measure was loaded */
+    for (size_t i = 0; i < profile->sessions.count; i++) {
+        page->stored.calls.count = 0;
+        kp_stored_slow_calls_add(&page->stored, profile->sessions.at[i],
+                                 &page->selection->values[KP_TAG_IMAGE], profile->selection->notes);
+        KP_EACH(call, &page->stored.calls)
+            if (takes_slow_call(page->selection, profile->journals.ranges.at[i], *call) &&
+                kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
+                kp_vec_push(&page->slow_calls,
+                            (struct kp_page_slow_call){*call, kp_slow_call_cause(*call)});
+    }
+    kp_vec_sort(&page->slow_calls, compare_slow_calls);
+    KP_EACH(result, &page->stored.results)
+        kp_slow_calls_describe(result, &page->slow_lines);
+    for (size_t i = 0; i < KP_MIN(page->slow_calls.count, (size_t)MOST_SLOW_TREES); i++) {
+        struct kp_page_slow_call *slow = &page->slow_calls.at[i];
+
+        kp_slow_call_tree(&slow->tree, &slow->lines, result_of(page, slow->call), slow->call);
+    }
+}
+
+static void describe(struct kp_page *page, const struct loaded *loaded)
+{
+    const struct kp_run *run = kp_profile_last_run(loaded->profiles[0]);
+
+    page->host = kp_strdup(run ? run->host : "");
+    page->kernel = kp_strdup(run ? run->release : "");
+    page->words = fixed_words(page->selection);
+    read_slow_calls(page, loaded->profiles[0]);
+}
+
+/* One symbolizer at a time, as the kernel's debug info is large. */
+static struct kp_error *build_datasets(struct kp_page *page, const struct loaded *loaded,
+                                       const struct kp_sources *sources)
+{
+    for (size_t i = 0; i < page->measures.count; i++) {
+        if (page->measures.at[i].missing)
+            continue;
+        KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(loaded->profiles[i]);
+
+        KP_TRY(kp_dataset_build(&page->measures.at[i].dataset, symbolizer,
+                                &(struct kp_dataset_options){&page->timeline, sources}));
+    }
+    for (size_t i = 0; i < page->measures.count; i++)
+        if (loaded->profiles[i])
+            kp_time_axis_cover(&page->timeline, loaded->profiles[i]);
+    for (size_t i = 0; i < page->measures.count; i++)
+        if (!page->measures.at[i].missing)
+            kp_dataset_number_steps(&page->measures.at[i].dataset, loaded->profiles[i],
+                                    &page->timeline);
+    return NULL;
+}
+
+/* The timeline goes by the samples, as --max-size may drop the waits of a time before those. */
+static struct kp_selection quiet_running(const struct kp_selection *selection)
+{
+    struct kp_selection result = *selection;
+
+    result.notes = NULL; /* loading the measures says it all */
+    result.measure = KP_MEASURE_RUNNING;
+    result.idle_waits = false;
+    return result;
+}
+
+struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *selection,
+                               const struct kp_sources *sources)
+{
+    KP_CLEANUP(loaded_release) struct loaded loaded = {0};
+    struct kp_selection running = quiet_running(selection);
+
+    page->selection = selection;
+    KP_TRY(kp_time_axis_read(&page->timeline, &running));
+    summarize(page, &running);
+    KP_AUTO(kp_error) error = load_measure(page, &loaded, selection->measure);
+
+    if (error && (!loaded.profiles[0] || selection->measure != KP_MEASURE_RUNNING))
+        return KP_TAKE(error);
+    load_other_measures(page, &loaded);
+    describe(page, &loaded);
+    if (error && !has_anything(page, &loaded))
+        return KP_TAKE(error);
+    return build_datasets(page, &loaded, sources);
+}
+
+void kp_page_release(struct kp_page *page)
+{
+    KP_EACH(measure, &page->measures) {
+        kp_dataset_release(&measure->dataset);
+        free(measure->missing);
+    }
+    KP_EACH(slow, &page->slow_calls) {
+        free(slow->cause);
+        kp_strings_release(&slow->lines);
+        kp_table_release(&slow->tree);
+    }
+    kp_vec_release(&page->measures);
+    kp_vec_release(&page->slow_calls);
+    kp_stored_slow_calls_release(&page->stored);
+    kp_strings_release(&page->slow_lines);
+    kp_findings_release(&page->findings);
+    kp_strings_release(&page->remarks);
+    kp_time_axis_release(&page->timeline);
+    free(page->host);
+    free(page->kernel);
+    free(page->words);
+}
