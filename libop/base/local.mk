@@ -5,6 +5,7 @@ librecord_a_SOURCES += \
 	libop/base/error.c libop/base/error.h \
 	libop/base/file.c libop/base/file.h \
 	libop/base/index.c libop/base/index.h \
+	libop/base/map.h \
 	libop/base/memory.c libop/base/memory.h \
 	libop/base/numbers.c libop/base/numbers.h \
 	libop/base/order.c libop/base/order.h \
@@ -15,4 +16,4 @@ librecord_a_SOURCES += \
 	libop/base/unicode.c libop/base/unicode.h \
 	libop/base/vec.c libop/base/vec.h
 
-UNIT_TESTS += tests/unit/text_test
+UNIT_TESTS += tests/unit/map_test tests/unit/text_test

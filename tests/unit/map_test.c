@@ -1,0 +1,64 @@
+#include "base/map.h"
+#include "unit/unit.h"
+
+enum {
+    KEYS = 500
+};
+
+struct pair {
+    uint32_t key, value;
+};
+
+/* Few hashes, so that most keys collide. */
+static uint64_t pair_hash(const struct pair *pair)
+{
+    return kp_hash_mix(1, pair->key % 37);
+}
+
+static bool pair_same(const struct pair *a, const struct pair *b)
+{
+    return a->key == b->key;
+}
+
+KP_DEFINE_MAP(pair_map, struct pair, pair_hash, pair_same)
+
+static int by_falling_key(const void *a, const void *b)
+{
+    return KP_COMPARE(((const struct pair *)b)->key, ((const struct pair *)a)->key);
+}
+
+TEST(a_map_agrees_with_an_array_through_adding_and_removing)
+{
+    struct pair_map map KP_CLEANUP(pair_map_release) = {0};
+    uint32_t values[KEYS] = {0};
+    uint64_t seed = 1;
+
+    for (int step = 0; step < 20000; step++) {
+        struct pair key = {.key = (uint32_t)random_below(&seed, KEYS)};
+        const struct pair *found = pair_map_lookup(&map, &key);
+
+        assert_int_equal(found ? found->value : 0, values[key.key]);
+        if (found && random_below(&seed, 2)) {
+            pair_map_remove(&map, pair_map_find(&map, &key));
+            values[key.key] = 0;
+        } else {
+            pair_map_get(&map, &key)->value++;
+            values[key.key]++;
+        }
+    }
+}
+
+TEST(items_are_numbered_as_they_came_and_found_again_after_a_sort)
+{
+    struct pair_map map KP_CLEANUP(pair_map_release) = {0};
+
+    for (uint32_t key = 0; key < KEYS; key++)
+        assert_int_equal(pair_map_add(&map, &(struct pair){.key = key}), key);
+    pair_map_drop_index(&map);
+    kp_vec_sort(&map, by_falling_key);
+    assert_int_equal(pair_map_add(&map, &(struct pair){.key = 0}), KEYS - 1);
+    assert_int_equal(map.count, KEYS);
+}
+
+RUN_TESTS(cmocka_unit_test(a_map_agrees_with_an_array_through_adding_and_removing),
+          cmocka_unit_test(items_are_numbered_as_they_came_and_found_again_after_a_sort))
