@@ -1,4 +1,4 @@
-AC_INIT([kprof], [0.1.0])
+AC_INIT([kprof], [0.3.0])
 AC_CONFIG_SRCDIR([daemon/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([build-aux])
