@@ -1,10 +1,10 @@
 # What makes it a system tool: the manual, the service and completion.
-dist_doc_DATA = README.md data/kprof.conf
+dist_doc_DATA = README.md NEWS CONTRIBUTING.md data/kprof.conf
 manualdir = $(docdir)/doc
 dist_manual_DATA = doc/architecture.md doc/building.md doc/calls.md doc/comparing.md doc/events.md \
-	doc/exporting.md doc/flame-graph.png doc/format.md doc/kernels.md doc/migrating.md doc/names.md \
-	doc/performance.md doc/recording.md doc/reports.md doc/safety.md doc/tutorial.md \
-	doc/measures.md doc/page.md doc/symptoms.md doc/terminal.md doc/top.md doc/tracing.md
+	doc/exporting.md doc/flame-graph.png doc/format.md doc/glossary.md doc/kernels.md doc/measures.md \
+	doc/migrating.md doc/names.md doc/page.md doc/performance.md doc/recording.md doc/reports.md \
+	doc/safety.md doc/symptoms.md doc/top.md doc/tutorial.md
 EXTRA_DIST += doc/command.h2m data/kprof.service.in data/kprof.sysusers data/completion.bash debian \
 	quickstart .clang-format .clang-tidy tests/.shellcheckrc libop/render/page/.eslintrc.json
 
