@@ -64,17 +64,29 @@ check_views() {
     kp doctor --verify
 }
 
+@test "a session in format 2 can be added to, and is in format 3 from then on" {
+    cp -r --no-preserve=mode "$SOURCE/tests/formats/2/session" "$DIR"
+    chmod -R go-w "$DIR"
+    local before
+    before=$(report '.events[0].samples')
+    printf 'kernel f\nsample 7 f\nwait 1000\n' | replay "$DIR" 1800001000
+    same "$(report '.events[0].samples')" $((before + 7))
+    same "$(od -An -tu4 -j8 -N4 "$DIR/samples/current/manifest" | tr -d ' ')" 3
+    books_balance
+    kp doctor --verify
+}
+
 @test "a newer format is refused clearly, and left as it is" {
     replay_sample
     /usr/bin/python3 - "$DIR/samples/current/manifest" <<'END'
 import struct, sys, zlib
 with open(sys.argv[1], "r+b") as file:
-    header = file.read(8) + struct.pack("<III", 3, 0, 0)
+    header = file.read(8) + struct.pack("<III", 4, 0, 0)
     file.seek(0)
     file.write(header + struct.pack("<I", zlib.crc32(header)))
 END
     cp -r "$DIR" before
-    refused 1 "newer kprof (format 3" upgrade -- kp report
+    refused 1 "newer kprof (format 4" upgrade -- kp report
     refused 1 "newer kprof" -- replay_sample
     diff -r before "$DIR"
 }

@@ -68,7 +68,7 @@ struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp
     batch->items -= block->nodes.count + block->rows.count;
     uint32_t row = kp_block_add_prepared(block, sample, &place->keys);
     batch->items += block->nodes.count + block->rows.count;
-    if (sample->kind == KP_STACK_SAMPLES)
+    if (kp_kinds[sample->kind].counts_samples)
         batch->run.counters[KP_STORED] += sample->count;
     return (struct kp_stored_row){block, row};
 }
@@ -126,10 +126,7 @@ static void inherit_journal_entry(void *journal, const struct kp_journal_entry *
 
 enum kp_counter kp_loss_counter(enum kp_stack_kind kind, uint32_t detail)
 {
-    static const enum kp_counter counters[KP_STACK_KINDS] = {
-        KP_DROPPED_DISK, KP_LOST_WAITS, KP_LOST_QUEUE_DELAYS, KP_LOST_ALLOCATIONS};
-
-    return kind == KP_STACK_ALLOCATIONS && detail != KP_ALLOCATED ? KP_LOST_FREES : counters[kind];
+    return kp_kinds[kind].details[detail].lost;
 }
 
 static void count_as_lost(struct kp_batch *batch, const struct kp_block *block)

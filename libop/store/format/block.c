@@ -218,7 +218,7 @@ static void begin_block(struct kp_block *block, const struct kp_sample *sample)
 {
     block->kind = sample->kind;
     add_image(block, sample->kind == KP_STACK_SAMPLES ? sample->frames->region->image
-                                                      : kp_stack_kind_image(sample->kind));
+                                                      : kp_kinds[sample->kind].file);
 }
 
 void kp_block_prepare(struct kp_block *block, const struct kp_sample *sample,

@@ -148,7 +148,7 @@ static void decode_details(struct kp_block *block, struct kp_cursor *cursor)
     if (!cursor->left && block->kind == KP_STACK_SAMPLES)
         return;
     KP_EACH(group, &block->groups)
-        group->detail = kp_cursor_below(cursor, kp_stack_kind_details(block->kind));
+        group->detail = kp_cursor_below(cursor, kp_kinds[block->kind].detail_count);
     KP_EACH(row, &block->rows) {
         if (!has_details(block, &block->groups.at[row->group]))
             continue;

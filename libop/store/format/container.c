@@ -37,9 +37,7 @@ void kp_frame_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
     size_t start = out->size;
 
     kp_buf_printf(out, "KPROF%c\r\n", kind);
-    /* Snapshots are shared by all sessions of a directory, and version 1's daemon would replace
-     * one that it cannot read. Their layout has not changed. */
-    kp_buf_u32(out, kind == KP_FILE_SYMBOLS ? 1 : KP_FORMAT_VERSION);
+    kp_buf_u32(out, KP_FORMAT_VERSION);
     kp_buf_u32(out, 0); /* compatible features */
     kp_buf_u32(out, 0); /* incompatible features */
     kp_buf_u32(out, checksum(0, out->data + start, CHECKED_SIZE));

@@ -13,7 +13,7 @@
 #include "event/event.h"
 #include "image/image.h"
 
-#define KP_FORMAT_VERSION 2
+#define KP_FORMAT_VERSION 3
 #define KP_FILE_HEADER_SIZE 24
 #define KP_HEAD_LIMIT (16U << 20)
 #define KP_BODY_LIMIT (128U << 20)

@@ -12,17 +12,6 @@
 
 #include "store/format/file_names.h"
 
-/*
- * What a file's sums tell apart, besides event, context and detail. These numbers are stored in
- * files. Only samples have the first two: a wait or an allocation means nothing without its stack.
- */
-enum kp_rollup_level {
-    KP_ROLLUP_LEAVES, /* the innermost frame */
-    KP_ROLLUP_TASKS,  /* that, the task and the CPU */
-    KP_ROLLUP_STACKS, /* the whole stack, and its waker */
-    KP_ROLLUP_LEVELS
-};
-
 /* Blocks of stacks that follow each other in a rollup. The size is 0 for a level that it lacks. */
 struct kp_rollup_extent {
     uint64_t offset, size, checksum;

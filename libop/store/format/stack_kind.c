@@ -1,33 +1,92 @@
 #include "store/format/stack_kind.h"
 
-#include <assert.h>
+#define DETAILS(table) .details = (table), .detail_count = KP_COUNT(table)
+#define LABEL(text) (&(const struct kp_image){.kind = KP_IMAGE_LABEL, .name = (text), .path = ""})
 
-static const struct {
-    struct kp_image image;
-    unsigned details;
-} kinds[KP_STACK_KINDS] = {
-    [KP_STACK_SAMPLES] = {.details = KP_SAMPLE_DETAILS},
-    [KP_STACK_WAITS] = {{KP_IMAGE_LABEL, .name = "[waits]", .path = ""}, KP_WAIT_REASONS},
-    [KP_STACK_QUEUE_DELAYS] = {{KP_IMAGE_LABEL, .name = "[queue-delays]", .path = ""}, KP_QUEUES},
-    [KP_STACK_ALLOCATIONS] = {{KP_IMAGE_LABEL, .name = "[allocations]", .path = ""},
-                              KP_ALLOCATION_STATES},
+static const struct kp_detail sample_details[KP_SAMPLE_DETAILS] = {
+    [KP_SAMPLE_RUNNING] = {.name = "running", .lost = KP_DROPPED_DISK, .is_plain = true},
+    [KP_SAMPLE_IRQS_OFF] = {.name = "interrupts off",
+                            .recorded = KP_RECORDED_IRQS_OFF,
+                            .lost = KP_DROPPED_DISK},
 };
 
-const struct kp_image *kp_stack_kind_image(enum kp_stack_kind kind)
-{
-    assert(kind != KP_STACK_SAMPLES && kind < KP_STACK_KINDS);
-    return &kinds[kind].image;
-}
+static const struct kp_detail wait_reasons[KP_WAIT_REASONS] = {
+    [KP_WAIT_OTHER] = {.name = "other", .lost = KP_LOST_WAITS},
+    [KP_WAIT_MUTEX] = {.name = "mutex", .lost = KP_LOST_WAITS},
+    [KP_WAIT_RWSEM] = {.name = "rwsem", .lost = KP_LOST_WAITS},
+    [KP_WAIT_COMPLETION] = {.name = "completion", .lost = KP_LOST_WAITS},
+    [KP_WAIT_QUEUE] = {.name = "wait queue", .lost = KP_LOST_WAITS},
+    [KP_WAIT_SLEEP] = {.name = "sleep", .lost = KP_LOST_WAITS},
+    [KP_WAIT_IO] = {.name = "I/O", .lost = KP_LOST_WAITS},
+    [KP_WAIT_PREEMPTED] = {.name = "preempted", .lost = KP_LOST_WAITS},
+    [KP_WAIT_FOR_WORK] = {.name = "idle", .lost = KP_LOST_WAITS},
+};
+
+static const struct kp_detail queues[KP_QUEUES] = {
+    [KP_QUEUE_WORK] = {.name = "work item", .lost = KP_LOST_QUEUE_DELAYS},
+    [KP_QUEUE_TASKLET] = {.name = "tasklet", .lost = KP_LOST_QUEUE_DELAYS},
+    [KP_QUEUE_IRQ_THREAD] = {.name = "irq thread", .lost = KP_LOST_QUEUE_DELAYS},
+};
+
+static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
+    [KP_ALLOCATED] = {.name = "allocated", .lost = KP_LOST_ALLOCATIONS},
+    [KP_FREED] = {.name = "freed", .lost = KP_LOST_FREES},
+    [KP_OUTLIVED] = {.name = "outlived", .lost = KP_LOST_FREES},
+    [KP_OUTLIVED_FREED] = {.name = "outlived freed", .lost = KP_LOST_FREES},
+};
+
+const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
+    [KP_STACK_SAMPLES] =
+        {
+            .name = "samples",
+            .noun = "sample",
+            .unit = KP_WEIGHT_OF_EVENT,
+            DETAILS(sample_details),
+            .counts_samples = true,
+            .rollups = 1 << KP_ROLLUP_LEAVES | 1 << KP_ROLLUP_TASKS | 1 << KP_ROLLUP_STACKS,
+        },
+    [KP_STACK_WAITS] =
+        {
+            .name = "waits",
+            .noun = "wait",
+            .recorded = KP_RECORDED_WAITS,
+            .unit = KP_WEIGHT_NANOSECONDS,
+            DETAILS(wait_reasons),
+            .file = LABEL("[waits]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_QUEUE_DELAYS] =
+        {
+            .name = "queue-delays",
+            .noun = "queue delay",
+            .recorded = KP_RECORDED_QUEUE_DELAYS,
+            .unit = KP_WEIGHT_NANOSECONDS,
+            DETAILS(queues),
+            .file = LABEL("[queue-delays]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_ALLOCATIONS] =
+        {
+            .name = "allocations",
+            .noun = "allocation record",
+            .recorded = KP_RECORDED_ALLOCATIONS,
+            .unit = KP_WEIGHT_BYTES,
+            DETAILS(allocation_states),
+            .file = LABEL("[allocations]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+};
 
 enum kp_stack_kind kp_stack_kind_of(const struct kp_image *image)
 {
-    for (enum kp_stack_kind kind = KP_STACK_WAITS; kind < KP_STACK_KINDS; kind++)
-        if (kp_image_same(image, &kinds[kind].image))
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_kinds[kind].file && kp_image_same(image, kp_kinds[kind].file))
             return kind;
     return KP_STACK_SAMPLES;
-}
-
-unsigned kp_stack_kind_details(enum kp_stack_kind kind)
-{
-    return kinds[kind].details;
 }

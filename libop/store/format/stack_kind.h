@@ -1,14 +1,22 @@
 /*
- * The kinds of weighted stack that a session holds. All share one shape, struct kp_sample, and one
- * codec; this header says what its fields mean for each. All numbers here are stored in files.
+ * The kinds of record that a session holds, and the one descriptor of each.
  *
- * Samples lie in the file of their innermost frame's image. Each other kind has one file, that of
- * a label image which stands for the kind and is in no stack.
+ * Code that stores, merges, drops, repairs or reads records asks the descriptor what to do, and
+ * never asks which kind it has. So a new kind is a number in enum kp_stack_kind and an entry in
+ * stack_kind.c:
+ *
+ *     const struct kp_kind *kind = &kp_kinds[block->kind];
+ *
+ *     run->recorded |= kind->recorded;
+ *     printf("%s: %s\n", kind->noun, kind->details[group->detail].name);
+ *
+ * All kinds here are weighted stacks, with the fields of struct kp_sample; the enum says what those
+ * mean for each. The numbers of all enums in this header are stored in files.
  */
 #ifndef KP_STORE_FORMAT_STACK_KIND_H
 #define KP_STORE_FORMAT_STACK_KIND_H
 
-#include "image/image.h"
+#include "store/format/run.h"
 
 enum kp_stack_kind {
     /* count: samples. weight: the sum of their periods. detail: enum kp_sample_detail. */
@@ -39,7 +47,7 @@ enum kp_stack_kind {
 enum kp_sample_detail {
     KP_SAMPLE_RUNNING,
     /*
-     * The timer fell due with interrupts off. The innermost frame is the place that turned them on
+     * The timer fell due with interrupts off. The innermost frame is the code that turned them on
      * again. count: windows, each of which gave one sample. weight: the periods that fell due in
      * them. longest: that of the longest window.
      */
@@ -76,11 +84,59 @@ enum kp_allocation_state {
     KP_ALLOCATION_STATES
 };
 
-/* The image that stands for a kind other than samples. */
-const struct kp_image *kp_stack_kind_image(enum kp_stack_kind kind);
+/* What the sums in a rollup (rollup.h) tell apart, besides event, context and detail. */
+enum kp_rollup_level {
+    KP_ROLLUP_LEAVES, /* the innermost frame */
+    KP_ROLLUP_TASKS,  /* that, the task and the CPU */
+    KP_ROLLUP_STACKS, /* the whole stack, and its waker */
+    KP_ROLLUP_LEVELS
+};
+
+enum kp_weight_unit {
+    KP_WEIGHT_OF_EVENT, /* that of the row's event, which is one of those that the run lists */
+    KP_WEIGHT_NANOSECONDS,
+    KP_WEIGHT_BYTES,
+};
+
+/* One value of a row's `detail`. */
+struct kp_detail {
+    const char *name;
+    uint64_t recorded;    /* the KP_RECORDED_* bit that a run needs for it, besides its kind's */
+    enum kp_counter lost; /* counts the records that could not be written */
+    bool is_plain;        /* its rows have a count and a weight, and nothing else */
+};
+
+struct kp_kind {
+    const char *name;  /* "queue-delays" */
+    const char *noun;  /* what a count of 1 is: "queue delay". The plural adds an s */
+    uint64_t recorded; /* the KP_RECORDED_* bit of the runs that have it, or 0 if all do */
+    enum kp_weight_unit unit;
+    const struct kp_detail *details;
+    unsigned detail_count;
+
+    /*
+     * The label whose file holds all rows, and which is in no stack. If it is NULL, each row goes
+     * to the file of its innermost frame's image.
+     */
+    const struct kp_image *file;
+    /* Its counts are summed in KP_STORED, in each block's head and in each manifest entry. */
+    bool counts_samples;
+    /* A row's slice may be older than the segment that stores it, as that of a free is. */
+    bool is_backdated;
+    /* 1 << each kp_rollup_level at which its sums mean something. */
+    unsigned rollups;
+    /* --max-size may drop it from a segment and keep the rest. If not, it goes with the journal. */
+    bool gives_way;
+};
+
+extern const struct kp_kind kp_kinds[KP_STACK_KINDS];
+
 /* What the file of this image holds. */
 enum kp_stack_kind kp_stack_kind_of(const struct kp_image *image);
-/* How many values `detail` has. */
-unsigned kp_stack_kind_details(enum kp_stack_kind kind);
+
+static inline const struct kp_kind *kp_kind_of_file(const struct kp_image *image)
+{
+    return &kp_kinds[kp_stack_kind_of(image)];
+}
 
 #endif

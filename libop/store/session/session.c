@@ -458,8 +458,7 @@ void kp_session_list_caveats(const struct kp_session *session, enum kp_stack_kin
                              struct kp_strings *lines)
 {
     static const struct kp_image any_binary = {KP_IMAGE_KERNEL, .name = "", .path = ""};
-    const struct kp_image *image =
-        kind == KP_STACK_SAMPLES ? &any_binary : kp_stack_kind_image(kind);
+    const struct kp_image *image = kind == KP_STACK_SAMPLES ? &any_binary : kp_kinds[kind].file;
 
     list_expired(&session->manifest, kind, image, lines);
     list_damaged(image, session->manifest.losses[kind].damaged, lines);
