@@ -7,6 +7,7 @@ librecord_a_SOURCES += \
 	libop/base/index.c libop/base/index.h \
 	libop/base/map.h \
 	libop/base/memory.c libop/base/memory.h \
+	libop/base/merge.c libop/base/merge.h \
 	libop/base/numbers.c libop/base/numbers.h \
 	libop/base/order.c libop/base/order.h \
 	libop/base/string_list.c libop/base/string_list.h \
@@ -16,4 +17,4 @@ librecord_a_SOURCES += \
 	libop/base/unicode.c libop/base/unicode.h \
 	libop/base/vec.c libop/base/vec.h
 
-UNIT_TESTS += tests/unit/map_test tests/unit/text_test
+UNIT_TESTS += tests/unit/map_test tests/unit/merge_test tests/unit/text_test
