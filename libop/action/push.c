@@ -22,24 +22,24 @@ struct pusher {
 };
 
 /* A stretch of one session in which the clock never went back. */
-struct era {
+struct timebase {
     uint64_t id;
     struct kp_slice span;
     size_t position; /* in the cursor */
     bool grows;
 };
-typedef KP_VEC(struct era) era_list;
+typedef KP_VEC(struct timebase) timebase_list;
 
 /* What one look at the sessions has loaded. */
 struct round {
     struct kp_profile *profile;
-    era_list eras;    /* of all its sessions */
-    uint32_t *era_of; /* by slice */
+    timebase_list timebases; /* of all its sessions */
+    uint32_t *timebase_of;   /* by slice */
 };
 
-static uint64_t *sent_until(struct pusher *pusher, const struct era *era)
+static uint64_t *sent_until(struct pusher *pusher, const struct timebase *timebase)
 {
-    return &pusher->cursor.positions.at[era->position].sent_until;
+    return &pusher->cursor.positions.at[timebase->position].sent_until;
 }
 
 static bool names_sessions(const struct kp_selection *selection)
@@ -49,7 +49,7 @@ static bool names_sessions(const struct kp_selection *selection)
 
 /* Sessions that were saved before the first push are not sent, unless they are named. */
 static uint64_t first_position(const struct pusher *pusher, const struct kp_session *session,
-                               const struct era *era)
+                               const struct timebase *timebase)
 {
     const struct kp_push_cursor *cursor = &pusher->cursor;
 
@@ -57,41 +57,43 @@ static uint64_t first_position(const struct pusher *pusher, const struct kp_sess
         return 0;
     if (names_sessions(pusher->selection) || kp_equal(session->name, KP_CURRENT))
         return cursor->last_sent;
-    return cursor->last_sent ? KP_MIN(cursor->last_sent, era->span.end) : era->span.end;
+    return cursor->last_sent ? KP_MIN(cursor->last_sent, timebase->span.end) : timebase->span.end;
 }
 
-static void check_position(struct pusher *pusher, const struct era *era)
+static void check_position(struct pusher *pusher, const struct timebase *timebase)
 {
-    uint64_t *position = sent_until(pusher, era);
+    uint64_t *position = sent_until(pusher, timebase);
 
-    if (*position <= KP_MAX(era->span.end, pusher->now))
+    if (*position <= KP_MAX(timebase->span.end, pusher->now))
         return;
     kp_note(
         pusher->selection->notes,
         "warning: the cursor lies in the future, at %s, as after the clock is set back; sending "
         "starts again from %s",
-        kp_moment_text(*position).text, kp_moment_text(era->span.start).text);
+        kp_moment_text(*position).text, kp_moment_text(timebase->span.start).text);
     *position = 0;
 }
 
-static void add_eras(struct pusher *pusher, const struct kp_session *session, era_list *eras)
+static void add_timebases(struct pusher *pusher, const struct kp_session *session,
+                          timebase_list *timebases)
 {
     const struct kp_manifest *manifest = &session->manifest;
-    size_t first = eras->count;
+    size_t first = timebases->count;
 
     KP_EACH(segment, &manifest->segments) {
-        if (eras->count == first || kp_vec_last(eras)->id != segment->era)
-            kp_vec_push(eras, (struct era){segment->era});
-        kp_span_cover(&kp_vec_last(eras)->span, segment->span);
+        if (timebases->count == first || kp_vec_last(timebases)->id != segment->timebase)
+            kp_vec_push(timebases, (struct timebase){segment->timebase});
+        kp_span_cover(&kp_vec_last(timebases)->span, segment->span);
     }
-    for (size_t i = first; i < eras->count; i++) {
-        struct era *era = &eras->at[i];
-        const struct kp_run *run = kp_manifest_run_until(manifest, era->id + 1);
+    for (size_t i = first; i < timebases->count; i++) {
+        struct timebase *timebase = &timebases->at[i];
+        const struct kp_run *run = kp_manifest_run_until(manifest, timebase->id + 1);
 
-        era->grows = i + 1 == eras->count && kp_equal(session->name, KP_CURRENT);
-        era->position = kp_push_cursor_find(&pusher->cursor, era->id, run ? run->host : "",
-                                            first_position(pusher, session, era));
-        check_position(pusher, era);
+        timebase->grows = i + 1 == timebases->count && kp_equal(session->name, KP_CURRENT);
+        timebase->position =
+            kp_push_cursor_find(&pusher->cursor, timebase->id, run ? run->host : "",
+                                first_position(pusher, session, timebase));
+        check_position(pusher, timebase);
     }
 }
 
@@ -113,14 +115,14 @@ static bool is_in_future(struct pusher *pusher, uint64_t time)
 /* The earliest time from which the session has something to send now, or KP_FOREVER. */
 static uint64_t first_unsent(struct pusher *pusher, const struct kp_session *session)
 {
-    KP_AUTO_VEC era_list eras = {0};
+    KP_AUTO_VEC timebase_list timebases = {0};
     uint64_t first = KP_FOREVER;
 
-    add_eras(pusher, session, &eras);
-    KP_EACH(era, &eras) {
-        uint64_t from = KP_MAX(*sent_until(pusher, era), era->span.start);
+    add_timebases(pusher, session, &timebases);
+    KP_EACH(timebase, &timebases) {
+        uint64_t from = KP_MAX(*sent_until(pusher, timebase), timebase->span.start);
 
-        if (from < era->span.end && !is_in_future(pusher, from))
+        if (from < timebase->span.end && !is_in_future(pusher, from))
             first = KP_MIN(first, from);
     }
     return first;
@@ -172,7 +174,7 @@ static uint64_t first_unsent_of_named(struct pusher *pusher)
 
 struct journal_search {
     struct round *round;
-    uint32_t session, era;
+    uint32_t session, timebase;
     struct kp_index slices; /* the profile's, by their start */
 };
 
@@ -189,14 +191,16 @@ static void assign_slice(void *context, const struct kp_journal_entry *entry)
     if (entry->type == KP_JOURNAL_SLICE)
         KP_INDEX_EACH(i, &search->slices, kp_hash_mix(1, entry->time))
             if (slices[i].session == search->session && slices[i].slice.start == entry->time)
-                search->round->era_of[i] = search->era;
+                search->round->timebase_of[i] = search->timebase;
 }
 
-/* Where eras overlap in time, only the journal tells which of them a slice belongs to. */
-static struct kp_error *assign_by_journal(struct round *round, uint32_t number, uint32_t first_era)
+/* Where timebases overlap in time, only the journal tells which of them a slice belongs to. */
+static struct kp_error *assign_by_journal(struct round *round, uint32_t number,
+                                          uint32_t first_timebase)
 {
     const struct kp_session *session = round->profile->sessions.at[number];
-    KP_CLEANUP(journal_search_release) struct journal_search search = {round, number, first_era};
+    KP_CLEANUP(journal_search_release)
+    struct journal_search search = {round, number, first_timebase};
 
     for (uint32_t i = 0; i < round->profile->slices.count; i++)
         kp_index_add(&search.slices, kp_hash_mix(1, round->profile->slices.at[i].slice.start), i);
@@ -204,30 +208,31 @@ static struct kp_error *assign_by_journal(struct round *round, uint32_t number, 
         const struct kp_session_segment *segment =
             kp_manifest_segment(&session->manifest, file->first);
 
-        while (round->eras.at[search.era].id != segment->era)
-            search.era++;
+        while (round->timebases.at[search.timebase].id != segment->timebase)
+            search.timebase++;
         if (segment->span.end > round->profile->selection->not_before)
             KP_TRY(kp_session_read_journal_file(session, file, assign_slice, &search, NULL));
     }
     return NULL;
 }
 
-static struct kp_error *assign_eras(struct pusher *pusher, struct round *round)
+static struct kp_error *assign_timebases(struct pusher *pusher, struct round *round)
 {
     const struct kp_profile *profile = round->profile;
 
-    round->era_of = KP_NEW_ARRAY(uint32_t, profile->slices.count);
+    round->timebase_of = KP_NEW_ARRAY(uint32_t, profile->slices.count);
     for (uint32_t session = 0; session < profile->sessions.count; session++) {
-        uint32_t first = (uint32_t)round->eras.count;
+        uint32_t first = (uint32_t)round->timebases.count;
 
-        add_eras(pusher, profile->sessions.at[session], &round->eras);
+        add_timebases(pusher, profile->sessions.at[session], &round->timebases);
         for (size_t i = 0; i < profile->slices.count; i++)
-            for (uint32_t era = first;
-                 profile->slices.at[i].session == session && era < round->eras.count; era++)
-                if (era == first ||
-                    kp_slice_in_range(profile->slices.at[i].slice, round->eras.at[era].span))
-                    round->era_of[i] = era;
-        if (round->eras.count > first + 1)
+            for (uint32_t timebase = first;
+                 profile->slices.at[i].session == session && timebase < round->timebases.count;
+                 timebase++)
+                if (timebase == first || kp_slice_in_range(profile->slices.at[i].slice,
+                                                           round->timebases.at[timebase].span))
+                    round->timebase_of[i] = timebase;
+        if (round->timebases.count > first + 1)
             KP_TRY(assign_by_journal(round, session, first));
     }
     return NULL;
@@ -242,23 +247,24 @@ static int compare_times(const void *left, const void *right, void *context)
 {
     const struct round *round = context;
     const struct kp_cell *a = left, *b = right;
-    int order = KP_COMPARE(round->era_of[a->slice], round->era_of[b->slice]);
+    int order = KP_COMPARE(round->timebase_of[a->slice], round->timebase_of[b->slice]);
 
     return order ? order : KP_COMPARE(slice_of(round, a).start, slice_of(round, b).start);
 }
 
-static struct kp_error *move_cursor(struct pusher *pusher, const struct era *era, uint64_t time)
+static struct kp_error *move_cursor(struct pusher *pusher, const struct timebase *timebase,
+                                    uint64_t time)
 {
-    pusher->cursor.last_sent = *sent_until(pusher, era) = time;
+    pusher->cursor.last_sent = *sent_until(pusher, timebase) = time;
     return kp_push_cursor_save(&pusher->cursor);
 }
 
 /* Moves `*cell` past what has been sent, and past what the server would refuse as too old. */
 static struct kp_error *skip_old(struct pusher *pusher, const struct round *round,
-                                 const struct era *era, struct kp_cell **cell,
+                                 const struct timebase *timebase, struct kp_cell **cell,
                                  const struct kp_cell *end)
 {
-    const struct kp_slice unsent = {*sent_until(pusher, era), KP_FOREVER};
+    const struct kp_slice unsent = {*sent_until(pusher, timebase), KP_FOREVER};
     uint64_t oldest = pusher->now - KP_MIN(pusher->now, pusher->options->max_age), skipped = 0;
 
     while (*cell < end && !kp_slice_in_range(slice_of(round, *cell), unsent))
@@ -273,14 +279,15 @@ static struct kp_error *skip_old(struct pusher *pusher, const struct round *roun
             "%ju samples from before %s are too old for the server and were skipped; --max-age "
             "sets the limit",
             (uintmax_t)skipped, kp_moment_text(until).text);
-    return move_cursor(pusher, era, until);
+    return move_cursor(pusher, timebase, until);
 }
 
-static struct kp_error *send_era(struct pusher *pusher, const struct round *round,
-                                 const struct era *era, struct kp_symbolizer *symbolizer,
-                                 struct kp_cell *cell, const struct kp_cell *end)
+static struct kp_error *send_timebase(struct pusher *pusher, const struct round *round,
+                                      const struct timebase *timebase,
+                                      struct kp_symbolizer *symbolizer, struct kp_cell *cell,
+                                      const struct kp_cell *end)
 {
-    KP_TRY(skip_old(pusher, round, era, &cell, end));
+    KP_TRY(skip_old(pusher, round, timebase, &cell, end));
     while (cell < end) {
         struct kp_cell *first = cell;
         struct kp_slice time = slice_of(round, first);
@@ -290,12 +297,12 @@ static struct kp_error *send_era(struct pusher *pusher, const struct round *roun
         for (; cell < end && slice_of(round, cell).start < time.start + KP_PUSH_WINDOW; cell++)
             time.end = KP_MAX(time.end, slice_of(round, cell).end);
         KP_TRY(kp_pyroscope_send(&pusher->server, symbolizer, first, (size_t)(cell - first), time));
-        KP_TRY(move_cursor(pusher, era, time.end));
+        KP_TRY(move_cursor(pusher, timebase, time.end));
     }
     /* Its last slices may have nothing that is selected, and need not be read again. */
-    if (!era->grows && era->span.end <= pusher->now &&
+    if (!timebase->grows && timebase->span.end <= pusher->now &&
         !pusher->selection->values[KP_TAG_UNTIL].count)
-        *sent_until(pusher, era) = KP_MAX(*sent_until(pusher, era), era->span.end);
+        *sent_until(pusher, timebase) = KP_MAX(*sent_until(pusher, timebase), timebase->span.end);
     return NULL;
 }
 
@@ -307,15 +314,17 @@ static struct kp_error *send_all(struct pusher *pusher, struct round *round)
 
     kp_vec_reserve(&profile->cells, 1);
     kp_vec_sort_with(&profile->cells, compare_times, round);
-    for (uint32_t i = 0; i < round->eras.count; i++, start = end) {
-        const struct era *era = &round->eras.at[i];
+    for (uint32_t i = 0; i < round->timebases.count; i++, start = end) {
+        const struct timebase *timebase = &round->timebases.at[i];
 
-        while (end < profile->cells.count && round->era_of[profile->cells.at[end].slice] == i)
+        while (end < profile->cells.count && round->timebase_of[profile->cells.at[end].slice] == i)
             end++;
-        /* An era that began since the sessions were chosen may have been loaded in part only. */
-        if (profile->selection->not_before <= KP_MAX(*sent_until(pusher, era), era->span.start))
-            KP_TRY(send_era(pusher, round, era, symbolizer, &profile->cells.at[start],
-                            &profile->cells.at[end]));
+        /* A timebase that began since the sessions were chosen may have been loaded in part only.
+         */
+        if (profile->selection->not_before <=
+            KP_MAX(*sent_until(pusher, timebase), timebase->span.start))
+            KP_TRY(send_timebase(pusher, round, timebase, symbolizer, &profile->cells.at[start],
+                                 &profile->cells.at[end]));
     }
     return NULL;
 }
@@ -323,8 +332,8 @@ static struct kp_error *send_all(struct pusher *pusher, struct round *round)
 static void round_release(struct round *round)
 {
     kp_profile_destroy(round->profile);
-    free(round->eras.at);
-    free(round->era_of);
+    free(round->timebases.at);
+    free(round->timebase_of);
 }
 
 static struct kp_error *push_once(struct pusher *pusher)
@@ -345,7 +354,7 @@ static struct kp_error *push_once(struct pusher *pusher)
         selection.not_before = 0; /* or it would be given as the reason for finding nothing */
     KP_TRY(kp_profile_load(&selection, KP_KEEP_STACKS | KP_KEEP_SLICES | KP_KEEP_CONTEXTS,
                            &round.profile));
-    KP_TRY(assign_eras(pusher, &round));
+    KP_TRY(assign_timebases(pusher, &round));
     if (pusher->cursor.fresh)
         KP_TRY(kp_push_cursor_save(&pusher->cursor));
     if (round.profile->cells.count || pusher->cursor.last_sent)

@@ -78,8 +78,8 @@ static struct specimen *specimen_create(void)
     }
     assert_true(rig.writer->manifest.merged_before && !rig.writer->manifest.expired_samples);
     assert_ok(kp_kept_put_bytes(rig.writer->dir, source, "int x;\n", 7));
-    assert_ok(kp_frame_save(rig.writer->session, KP_CALLS_FOLDER "/1-dpNic.kpc", KP_FILE_CALLS,
-                            &(struct kp_buf){(uint8_t *)"{}", 2}));
+    assert_ok(kp_container_save(rig.writer->session, KP_CALLS_FOLDER "/1-dpNic.kpc", KP_FILE_CALLS,
+                                &(struct kp_buf){(uint8_t *)"{}", 2}));
     rig_stop(&rig);
     remember(specimen, "samples");
     remember(specimen, "images");

@@ -80,9 +80,9 @@ static int memory_file(const struct kp_buf *bytes)
 static struct kp_error *read_back(const struct kp_buf *file, struct kp_block *block)
 {
     KP_AUTO_FD int fd = memory_file(file);
-    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+    KP_AUTO_CONTAINER struct kp_container_reader reader = {0};
 
-    KP_TRY(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, file->size));
+    KP_TRY(kp_container_open(&reader, fd, KP_FILE_SAMPLES, file->size));
     KP_TRY(kp_block_read_head(block, &reader));
     return kp_block_read_body(block, &reader);
 }
@@ -93,7 +93,7 @@ static struct kp_buf file_of(uint64_t seed, size_t depth_limit, uint64_t *sum)
     struct kp_buf file = {0};
 
     *sum = digest(block);
-    kp_frame_put_file_header(&file, KP_FILE_SAMPLES);
+    kp_container_put_file_header(&file, KP_FILE_SAMPLES);
     kp_block_encode(block, &file);
     return file;
 }
@@ -121,7 +121,7 @@ static void add_part(void *context, const struct kp_block *part)
     KP_AUTO_BUF struct kp_buf file = {0};
     KP_AUTO(kp_block) block = kp_block_create();
 
-    kp_frame_put_file_header(&file, KP_FILE_SAMPLES);
+    kp_container_put_file_header(&file, KP_FILE_SAMPLES);
     kp_block_encode(part, &file);
     assert_ok(read_back(&file, block));
     assert_false(parts->images >> block->images.at->kind & 1);
@@ -247,7 +247,7 @@ TEST(what_exceeds_the_limits_is_refused)
 
     for (uint32_t node = 0; node < KP_DEEPEST_STACK; node++)
         kp_vec_push(&deepened->nodes, (struct kp_node){(uint32_t)deepened->nodes.count - 1});
-    kp_frame_put_file_header(&deep, KP_FILE_SAMPLES);
+    kp_container_put_file_header(&deep, KP_FILE_SAMPLES);
     kp_block_encode(deepened, &deep);
 
     assert_refused(read_back(&deep, block), "exceed the limits");

@@ -55,7 +55,7 @@ static bool is_later(const struct kp_manifest *manifest, const struct kp_stored_
 {
     const struct kp_session_segment *segment = kp_manifest_segment(manifest, file->first);
 
-    return segment > manifest->segments.at && segment[-1].era == segment->era &&
+    return segment > manifest->segments.at && segment[-1].timebase == segment->timebase &&
            segment[-1].span.end && segment[-1].span.start >= time;
 }
 

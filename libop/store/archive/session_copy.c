@@ -59,7 +59,7 @@ static struct kp_error *put_manifest(const struct copying *copying, const char *
     manifest.retired.count = 0;
     manifest.sequence++;
     kp_manifest_encode(&manifest, &body);
-    kp_frame_put_file(&file, KP_FILE_MANIFEST, &body);
+    kp_container_put_file(&file, KP_FILE_MANIFEST, &body);
     return kp_bundle_writer_put(copying->target, path, &file);
 }
 
@@ -95,7 +95,7 @@ static struct kp_error *copy_snapshot(const struct copying *copying, const struc
     if (error)
         return kp_error_is_damage(error) ? NULL : KP_TAKE(error);
     kp_snapshot_encode(&table, &body);
-    kp_frame_put_file(&file, KP_FILE_SYMBOLS, &body);
+    kp_container_put_file(&file, KP_FILE_SYMBOLS, &body);
     return kp_bundle_writer_put(copying->target, name, &file);
 }
 

@@ -292,7 +292,7 @@ void kp_block_encode(const struct kp_block *block, struct kp_buf *out)
     KP_AUTO_BUF struct kp_buf body = {0};
 
     kp_block_encode_parts(block, &head, &body);
-    kp_frame_put_block(out, &head, &body);
+    kp_container_put_block(out, &head, &body);
 }
 
 bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body)
@@ -307,18 +307,18 @@ bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body)
     return decode_row_nodes(block, &numbers) && decode_amounts(block, &numbers);
 }
 
-struct kp_error *kp_block_read_head(struct kp_block *block, struct kp_frame_reader *reader)
+struct kp_error *kp_block_read_head(struct kp_block *block, struct kp_container_reader *reader)
 {
-    KP_TRY(kp_frame_next(reader));
+    KP_TRY(kp_container_next(reader));
     return kp_block_decode_head(block, &reader->head)
                ? NULL
-               : kp_frame_damage(reader, "its head makes no sense");
+               : kp_container_damage(reader, "its head makes no sense");
 }
 
-struct kp_error *kp_block_read_body(struct kp_block *block, struct kp_frame_reader *reader)
+struct kp_error *kp_block_read_body(struct kp_block *block, struct kp_container_reader *reader)
 {
-    KP_TRY(kp_frame_read_body(reader));
+    KP_TRY(kp_container_read_body(reader));
     return kp_block_decode_body(block, &reader->body)
                ? NULL
-               : kp_frame_damage(reader, "its contents make no sense or exceed the limits");
+               : kp_container_damage(reader, "its contents make no sense or exceed the limits");
 }

@@ -9,12 +9,12 @@
 
 /* Decoding fills an empty block, head first, and returns false on nonsense. */
 void kp_block_encode(const struct kp_block *block, struct kp_buf *out);
-/* The same, but neither framed nor compressed. */
+/* The same, but without the container, and so not compressed. */
 void kp_block_encode_parts(const struct kp_block *block, struct kp_buf *head, struct kp_buf *body);
 bool kp_block_decode_head(struct kp_block *block, const struct kp_buf *head);
 bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body);
 /* The same two steps on a file: the next block's head, and then its body. */
-KP_RESULT kp_block_read_head(struct kp_block *block, struct kp_frame_reader *reader);
-KP_RESULT kp_block_read_body(struct kp_block *block, struct kp_frame_reader *reader);
+KP_RESULT kp_block_read_head(struct kp_block *block, struct kp_container_reader *reader);
+KP_RESULT kp_block_read_body(struct kp_block *block, struct kp_container_reader *reader);
 
 #endif

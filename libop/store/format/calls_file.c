@@ -46,7 +46,7 @@ struct kp_error *kp_calls_save(const char *path, const char *modules, uint64_t t
     kp_buf_puts(&body, document);
     if (body.size > KP_BODY_LIMIT)
         return kp_error_os(EFBIG, "%s would be over the limit of 128 MiB", name);
-    kp_frame_put_file(&file, KP_FILE_CALLS, &body);
+    kp_container_put_file(&file, KP_FILE_CALLS, &body);
     return kp_kept_put_bytes(session->fd, name, file.data, file.size);
 }
 
@@ -89,5 +89,5 @@ char *kp_calls_module_of(const char *name)
 struct kp_error *kp_calls_load(const struct kp_session *session, const char *name,
                                struct kp_buf *document)
 {
-    return kp_frame_load(session->fd, name, KP_FILE_CALLS, document);
+    return kp_container_load(session->fd, name, KP_FILE_CALLS, document);
 }

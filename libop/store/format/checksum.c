@@ -46,7 +46,7 @@ void kp_checksum_encode(struct kp_buf *file, uint64_t size, uint64_t crc)
     KP_AUTO_BUF struct kp_buf body = {0};
 
     KP_PUT_NUMBERS(&body, size, crc);
-    kp_frame_put_file(file, KP_FILE_CHECKSUM, &body);
+    kp_container_put_file(file, KP_FILE_CHECKSUM, &body);
 }
 
 static struct kp_error *save_checksum(int dir, const char *name)
@@ -68,7 +68,7 @@ struct kp_error *kp_checksum_load(int dir, const char *name, uint64_t *size, uin
     KP_AUTO_FREE char *checksum = kp_checksum_name(name);
     KP_AUTO_BUF struct kp_buf body = {0};
 
-    KP_TRY(kp_frame_load(dir, checksum, KP_FILE_CHECKSUM, &body));
+    KP_TRY(kp_container_load(dir, checksum, KP_FILE_CHECKSUM, &body));
     struct kp_cursor cursor = kp_cursor_over(body.data, body.size);
 
     KP_GET_NUMBERS(&cursor, size, crc);

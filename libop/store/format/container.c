@@ -32,7 +32,7 @@ bool kp_error_is_damage(const struct kp_error *error)
     return false;
 }
 
-void kp_frame_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
+void kp_container_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
 {
     size_t start = out->size;
 
@@ -43,7 +43,8 @@ void kp_frame_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
     kp_buf_u32(out, checksum(0, out->data + start, CHECKED_SIZE));
 }
 
-void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const struct kp_buf *body)
+void kp_container_put_block(struct kp_buf *out, const struct kp_buf *head,
+                            const struct kp_buf *body)
 {
     static const struct kp_buf no_head;
     size_t bound = ZSTD_compressBound(body->size), start = out->size;
@@ -63,7 +64,7 @@ void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const str
     kp_buf_append(out, packed, size);
 }
 
-struct kp_error *kp_frame_damage(const struct kp_frame_reader *reader, const char *what)
+struct kp_error *kp_container_damage(const struct kp_container_reader *reader, const char *what)
 {
     if (reader->failure)
         return kp_error_os(reader->failure, "cannot read the block at byte %" PRIu64,
@@ -72,14 +73,14 @@ struct kp_error *kp_frame_damage(const struct kp_frame_reader *reader, const cha
         kp_error_new("damaged block at byte %" PRIu64 " (%s)", reader->start, what), KP_DAMAGED);
 }
 
-static bool is_read_ahead(const struct kp_frame_reader *reader, size_t size, uint64_t offset)
+static bool is_read_ahead(const struct kp_container_reader *reader, size_t size, uint64_t offset)
 {
     return offset >= reader->ahead_start &&
            offset + size <= reader->ahead_start + reader->ahead.size;
 }
 
 /* It stays within `end`, as what lies behind that may still change. */
-static void read_ahead(struct kp_frame_reader *reader, uint64_t offset)
+static void read_ahead(struct kp_container_reader *reader, uint64_t offset)
 {
     size_t size = (size_t)KP_MIN(reader->end - offset, (uint64_t)READ_AHEAD);
 
@@ -90,7 +91,7 @@ static void read_ahead(struct kp_frame_reader *reader, uint64_t offset)
     reader->ahead.size = got > 0 ? (size_t)got : 0;
 }
 
-static bool read_at(struct kp_frame_reader *reader, void *bytes, size_t size, uint64_t offset)
+static bool read_at(struct kp_container_reader *reader, void *bytes, size_t size, uint64_t offset)
 {
     if (size < READ_AHEAD && offset && offset < reader->end && !is_read_ahead(reader, size, offset))
         read_ahead(reader, offset);
@@ -105,8 +106,8 @@ static bool read_at(struct kp_frame_reader *reader, void *bytes, size_t size, ui
     return whole;
 }
 
-struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind,
-                               uint64_t length)
+struct kp_error *kp_container_open(struct kp_container_reader *reader, int fd,
+                                   enum kp_file_kind kind, uint64_t length)
 {
     uint8_t header[KP_FILE_HEADER_SIZE] = {0};
 
@@ -121,7 +122,7 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
     uint32_t incompatible = kp_cursor_u32(&cursor);
     if (!whole || memcmp(header, "KPROF", 5) != 0 || header[5] != kind ||
         kp_cursor_u32(&cursor) != checksum(0, header, CHECKED_SIZE))
-        return kp_frame_damage(reader, "bad file header");
+        return kp_container_damage(reader, "bad file header");
     if (version > KP_FORMAT_VERSION || incompatible)
         return kp_error_with_code(
             kp_error_new("written by a newer kprof (format %u, features %#x; this one "
@@ -132,7 +133,7 @@ struct kp_error *kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_f
 }
 
 /* Reads the head of the block at `start`. `available` is where the readable bytes end. */
-static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t available)
+static bool read_head(struct kp_container_reader *reader, uint64_t start, uint64_t available)
 {
     uint8_t header[BLOCK_HEADER_SIZE];
 
@@ -158,7 +159,7 @@ static bool read_head(struct kp_frame_reader *reader, uint64_t start, uint64_t a
 /*
  * Where the first sound block after the current one starts. False starts are given up on in time.
  */
-static uint64_t find_next_block(struct kp_frame_reader *reader)
+static uint64_t find_next_block(struct kp_container_reader *reader)
 {
     uint8_t window[1 << 14];
     uint64_t available = reader->end;
@@ -183,25 +184,25 @@ static uint64_t find_next_block(struct kp_frame_reader *reader)
     return reader->end;
 }
 
-struct kp_error *kp_frame_next(struct kp_frame_reader *reader)
+struct kp_error *kp_container_next(struct kp_container_reader *reader)
 {
     reader->start = reader->position;
     if (read_head(reader, reader->start, reader->end))
         return NULL;
     reader->position = find_next_block(reader);
-    return kp_frame_damage(reader, "bad or missing header");
+    return kp_container_damage(reader, "bad or missing header");
 }
 
-struct kp_error *kp_frame_read_body(struct kp_frame_reader *reader)
+struct kp_error *kp_container_read_body(struct kp_container_reader *reader)
 {
     if (reader->body_size > KP_BODY_LIMIT ||
         reader->packed_size > ZSTD_compressBound(KP_BODY_LIMIT))
-        return kp_frame_damage(reader, "over the limit of 128 MiB");
+        return kp_container_damage(reader, "over the limit of 128 MiB");
     KP_AUTO_FREE uint8_t *packed = kp_resize(NULL, reader->packed_size, 1);
     if (!read_at(reader, packed, reader->packed_size, reader->position - reader->packed_size))
-        return kp_frame_damage(reader, "cut short");
+        return kp_container_damage(reader, "cut short");
     if (checksum(0, packed, reader->packed_size) != reader->body_checksum)
-        return kp_frame_damage(reader, "wrong checksum");
+        return kp_container_damage(reader, "wrong checksum");
     reader->body.size = 0;
     if (!reader->unpacker)
         reader->unpacker = kp_allocated(ZSTD_createDCtx());
@@ -211,12 +212,12 @@ struct kp_error *kp_frame_read_body(struct kp_frame_reader *reader)
 
     kp_allocated(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation ? NULL : packed);
     if (size != reader->body_size)
-        return kp_frame_damage(reader, "does not unpack");
+        return kp_container_damage(reader, "does not unpack");
     reader->body.size = reader->body_size;
     return NULL;
 }
 
-void kp_frame_release(struct kp_frame_reader *reader)
+void kp_container_release(struct kp_container_reader *reader)
 {
     kp_buf_release(&reader->head);
     kp_buf_release(&reader->body);
@@ -224,34 +225,34 @@ void kp_frame_release(struct kp_frame_reader *reader)
     ZSTD_freeDCtx(KP_TAKE(reader->unpacker));
 }
 
-void kp_frame_put_file(struct kp_buf *out, enum kp_file_kind kind, const struct kp_buf *body)
+void kp_container_put_file(struct kp_buf *out, enum kp_file_kind kind, const struct kp_buf *body)
 {
-    kp_frame_put_file_header(out, kind);
-    kp_frame_put_block(out, NULL, body);
+    kp_container_put_file_header(out, kind);
+    kp_container_put_block(out, NULL, body);
 }
 
-struct kp_error *kp_frame_save(int dir, const char *name, enum kp_file_kind kind,
-                               const struct kp_buf *body)
+struct kp_error *kp_container_save(int dir, const char *name, enum kp_file_kind kind,
+                                   const struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf file = {0};
 
     if (body->size > KP_BODY_LIMIT)
         return kp_error_os(EFBIG, "%s would be over the limit of 128 MiB", name);
-    kp_frame_put_file(&file, kind, body);
+    kp_container_put_file(&file, kind, body);
     return kp_dir_replace(dir, name, file.data, file.size);
 }
 
-struct kp_error *kp_frame_load(int dir, const char *name, enum kp_file_kind kind,
-                               struct kp_buf *body)
+struct kp_error *kp_container_load(int dir, const char *name, enum kp_file_kind kind,
+                                   struct kp_buf *body)
 {
     KP_AUTO_FD int fd = kp_dir_open(dir, name, O_RDONLY);
-    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+    KP_AUTO_CONTAINER struct kp_container_reader reader = {0};
 
     if (fd < 0)
         return kp_error_os(errno, "cannot open %s", name);
-    KP_TRY(kp_error_prefix(kp_frame_open(&reader, fd, kind, INT64_MAX), "%s", name));
-    KP_TRY(kp_error_prefix(kp_frame_next(&reader), "%s", name));
-    KP_TRY(kp_error_prefix(kp_frame_read_body(&reader), "%s", name));
+    KP_TRY(kp_error_prefix(kp_container_open(&reader, fd, kind, INT64_MAX), "%s", name));
+    KP_TRY(kp_error_prefix(kp_container_next(&reader), "%s", name));
+    KP_TRY(kp_error_prefix(kp_container_read_body(&reader), "%s", name));
     *body = reader.body;
     reader.body = (struct kp_buf){0};
     return NULL;

@@ -35,12 +35,13 @@ enum kp_file_kind {
 /* Whether the fault lies in the file, rather than in this process's rights or resources. */
 bool kp_error_is_damage(const struct kp_error *error);
 
-void kp_frame_put_file_header(struct kp_buf *out, enum kp_file_kind kind);
+void kp_container_put_file_header(struct kp_buf *out, enum kp_file_kind kind);
 /* Appends a block. `head` may be NULL. */
-void kp_frame_put_block(struct kp_buf *out, const struct kp_buf *head, const struct kp_buf *body);
+void kp_container_put_block(struct kp_buf *out, const struct kp_buf *head,
+                            const struct kp_buf *body);
 
 /* Start with a zeroed one. It belongs to one thread, which may set `position` and `end`. */
-struct kp_frame_reader {
+struct kp_container_reader {
     int fd;
     int failure; /* the errno of a read that failed, after which "damage" may be no damage */
     uint64_t position, end;
@@ -58,26 +59,26 @@ struct kp_frame_reader {
  * Checks the file header. The reader covers the first `length` bytes and does not own `fd`. If the
  * code is KP_DAMAGED the blocks can still be read, since each has checksums of its own.
  */
-KP_RESULT kp_frame_open(struct kp_frame_reader *reader, int fd, enum kp_file_kind kind,
-                        uint64_t length);
+KP_RESULT kp_container_open(struct kp_container_reader *reader, int fd, enum kp_file_kind kind,
+                            uint64_t length);
 /* Reads the next block's head. After damage the reader stands at the next sound block. */
-KP_RESULT kp_frame_next(struct kp_frame_reader *reader);
-KP_RESULT kp_frame_read_body(struct kp_frame_reader *reader);
+KP_RESULT kp_container_next(struct kp_container_reader *reader);
+KP_RESULT kp_container_read_body(struct kp_container_reader *reader);
 /* Names the current block as damaged. */
-KP_RESULT kp_frame_damage(const struct kp_frame_reader *reader, const char *what);
-void kp_frame_release(struct kp_frame_reader *reader);
-#define KP_AUTO_FRAMES KP_CLEANUP(kp_frame_release)
+KP_RESULT kp_container_damage(const struct kp_container_reader *reader, const char *what);
+void kp_container_release(struct kp_container_reader *reader);
+#define KP_AUTO_CONTAINER KP_CLEANUP(kp_container_release)
 
-static inline bool kp_frame_more(const struct kp_frame_reader *reader)
+static inline bool kp_container_more(const struct kp_container_reader *reader)
 {
     return reader->position < reader->end;
 }
 
 /* Files of one block, replaced whole. */
-void kp_frame_put_file(struct kp_buf *out, enum kp_file_kind kind, const struct kp_buf *body);
-KP_RESULT kp_frame_save(int dir, const char *name, enum kp_file_kind kind,
-                        const struct kp_buf *body);
-KP_RESULT kp_frame_load(int dir, const char *name, enum kp_file_kind kind, struct kp_buf *body);
+void kp_container_put_file(struct kp_buf *out, enum kp_file_kind kind, const struct kp_buf *body);
+KP_RESULT kp_container_save(int dir, const char *name, enum kp_file_kind kind,
+                            const struct kp_buf *body);
+KP_RESULT kp_container_load(int dir, const char *name, enum kp_file_kind kind, struct kp_buf *body);
 
 void kp_put_numbers(struct kp_buf *out, const uint64_t *numbers, size_t count);
 void kp_get_numbers(struct kp_cursor *cursor, uint64_t *const *numbers, size_t count);
@@ -94,5 +95,19 @@ void kp_put_image(struct kp_buf *out, const struct kp_image *image);
 struct kp_image kp_get_image(struct kp_cursor *cursor);
 void kp_put_event(struct kp_buf *out, const struct kp_event_info *event);
 struct kp_event_info kp_get_event(struct kp_cursor *cursor);
+
+#define kp_frame_put_file_header kp_container_put_file_header /* OLD NAME */
+#define kp_frame_put_block kp_container_put_block             /* OLD NAME */
+#define kp_frame_reader kp_container_reader                   /* OLD NAME */
+#define kp_frame_open kp_container_open                       /* OLD NAME */
+#define kp_frame_next kp_container_next                       /* OLD NAME */
+#define kp_frame_read_body kp_container_read_body             /* OLD NAME */
+#define kp_frame_damage kp_container_damage                   /* OLD NAME */
+#define kp_frame_release kp_container_release                 /* OLD NAME */
+#define kp_frame_more kp_container_more                       /* OLD NAME */
+#define kp_frame_put_file kp_container_put_file               /* OLD NAME */
+#define kp_frame_save kp_container_save                       /* OLD NAME */
+#define kp_frame_load kp_container_load                       /* OLD NAME */
+#define KP_AUTO_FRAMES KP_AUTO_CONTAINER                      /* OLD NAME */
 
 #endif

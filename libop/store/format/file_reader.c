@@ -22,17 +22,18 @@ struct kp_error *kp_file_reader_open(struct kp_file_reader *reader, int session,
                                      const struct kp_image *image,
                                      const struct kp_stored_file *file)
 {
-    *reader = (struct kp_file_reader){kp_stored_file_name(image, file), image, {.fd = -1}};
+    *reader = (struct kp_file_reader){
+        .name = kp_stored_file_name(image, file), .image = image, .container.fd = -1};
     if (!file->length)
         return NULL;
     int fd = kp_dir_open(session, reader->name, O_RDONLY), code = errno;
     struct kp_error *error =
         fd < 0 ? kp_error_os(code, "cannot open it")
-               : kp_frame_open(&reader->frames, fd, image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL,
-                               file->length);
+               : kp_container_open(&reader->container, fd,
+                                   image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL, file->length);
 
     if (fd < 0 && code == EIO)
-        reader->frames.failure = code;
+        reader->container.failure = code;
     if (error && !kp_error_is_damage(error))
         return kp_error_prefix(error, "%s", reader->name);
     check(reader, error);
@@ -42,8 +43,8 @@ struct kp_error *kp_file_reader_open(struct kp_file_reader *reader, int session,
 void kp_file_reader_release(struct kp_file_reader *reader)
 {
     if (reader->name)
-        kp_close(&reader->frames.fd);
-    kp_frame_release(&reader->frames);
+        kp_close(&reader->container.fd);
+    kp_container_release(&reader->container);
     kp_error_destroy(reader->damage);
     free(reader->name);
     *reader = (struct kp_file_reader){0};
@@ -51,25 +52,26 @@ void kp_file_reader_release(struct kp_file_reader *reader)
 
 bool kp_file_reader_head(struct kp_file_reader *reader, struct kp_block *block)
 {
-    return check(reader, kp_block_read_head(block, &reader->frames)) &&
+    return check(reader, kp_block_read_head(block, &reader->container)) &&
            (kp_image_same(&block->images.at[0], reader->image) ||
-            check(reader, kp_frame_damage(&reader->frames, "it belongs to another file")));
+            check(reader, kp_container_damage(&reader->container, "it belongs to another file")));
 }
 
 bool kp_file_reader_body(struct kp_file_reader *reader, struct kp_block *block)
 {
-    return check(reader, kp_block_read_body(block, &reader->frames));
+    return check(reader, kp_block_read_body(block, &reader->container));
 }
 
 bool kp_file_reader_journal(struct kp_file_reader *reader, kp_journal_visitor *visit, void *context)
 {
-    struct kp_frame_reader *frames = &reader->frames;
+    struct kp_container_reader *container = &reader->container;
 
-    if (!check(reader, kp_frame_next(frames)) || !check(reader, kp_frame_read_body(frames)))
+    if (!check(reader, kp_container_next(container)) ||
+        !check(reader, kp_container_read_body(container)))
         return false;
-    if (!kp_journal_decode(&frames->body, NULL, NULL))
-        return check(reader, kp_frame_damage(frames, "its contents make no sense"));
-    return kp_journal_decode(&frames->body, visit, context);
+    if (!kp_journal_decode(&container->body, NULL, NULL))
+        return check(reader, kp_container_damage(container, "its contents make no sense"));
+    return kp_journal_decode(&container->body, visit, context);
 }
 
 static void add_slice_length(void *sum, const struct kp_journal_entry *entry)
@@ -95,21 +97,21 @@ bool kp_file_reader_count(struct kp_file_reader *reader, uint64_t *count)
  */
 void kp_file_reader_copy(struct kp_file_reader *reader, struct kp_buf *out)
 {
-    struct kp_frame_reader *frames = &reader->frames;
-    size_t size = (size_t)KP_MIN(frames->position - frames->start, 2ULL * KP_BODY_LIMIT);
+    struct kp_container_reader *container = &reader->container;
+    size_t size = (size_t)KP_MIN(container->position - container->start, 2ULL * KP_BODY_LIMIT);
     uint8_t *bytes = memset(kp_buf_reserve(out, size), 0, size);
 
-    if (!kp_read_at(frames->fd, bytes, size, frames->start) && errno != ENODATA)
-        frames->failure = errno;
+    if (!kp_read_at(container->fd, bytes, size, container->start) && errno != ENODATA)
+        container->failure = errno;
     if (size >= 4 &&
-        (memcmp(bytes, "\0\0\0", 4) != 0 || frames->position <= kp_file_size(frames->fd)))
+        (memcmp(bytes, "\0\0\0", 4) != 0 || container->position <= kp_file_size(container->fd)))
         out->size += size;
 }
 
 struct kp_error *kp_file_reader_failure(const struct kp_file_reader *reader)
 {
-    return reader->frames.failure
-               ? kp_error_os(reader->frames.failure, "cannot read %s", reader->name)
+    return reader->container.failure
+               ? kp_error_os(reader->container.failure, "cannot read %s", reader->name)
                : NULL;
 }
 

@@ -12,7 +12,9 @@
 struct kp_file_reader {
     char *name;
     const struct kp_image *image; /* borrowed; NULL for the journal */
-    struct kp_frame_reader frames;
+    union {
+        struct kp_container_reader container, frames;
+    };                       /* OLD NAME */
     struct kp_error *damage; /* the first that was met, or NULL */
     size_t damaged_blocks;
 };
@@ -28,7 +30,7 @@ void kp_file_reader_release(struct kp_file_reader *reader);
 
 static inline bool kp_file_reader_more(const struct kp_file_reader *reader)
 {
-    return kp_frame_more(&reader->frames);
+    return kp_container_more(&reader->container);
 }
 
 /* Each of these returns false on damage, which it records. The first two fill an empty block. */

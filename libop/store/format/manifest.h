@@ -61,10 +61,11 @@ struct kp_rollup_file {
 struct kp_session_segment {
     uint64_t first, last;
     /*
-     * Time never goes back within an era. A new one begins when a run starts before the last one's
-     * end, because the clock was set back, and is known by that run's start.
+     * Time never goes back within a timebase. A new one begins when a run starts before the last
+     * one's end, because the clock was set back, and is known by that run's start.
      */
-    uint64_t era;
+    uint64_t timebase;
+#define era timebase /* OLD NAME */
     /* Of its slices and samples. Nothing in it is later, but a wait or a free may be earlier. */
     struct kp_slice span;
     uint64_t sampled_time;
@@ -84,7 +85,7 @@ struct kp_entry {
 /* What is gone of one kind of stack. */
 struct kp_loss {
     /* For --max-size. Unused for samples, which have the manifest's own fields. */
-    uint64_t expired, expired_before, expired_era;
+    uint64_t expired, expired_before, expired_timebase;
     uint64_t damaged; /* given up by kp_doctor --repair */
 };
 

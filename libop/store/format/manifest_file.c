@@ -55,14 +55,15 @@ static void get_loss(struct kp_cursor *cursor, struct kp_manifest *manifest)
     uint64_t kind = kp_cursor_varint(cursor);
     struct kp_loss unknown, *loss = kind < KP_STACK_KINDS ? &manifest->losses[kind] : &unknown;
 
-    KP_GET_NUMBERS(cursor, &loss->expired, &loss->expired_before, &loss->expired_era,
+    KP_GET_NUMBERS(cursor, &loss->expired, &loss->expired_before, &loss->expired_timebase,
                    &loss->damaged);
 }
 
 static void get_segment(struct kp_cursor *cursor, struct kp_session_segment *segment)
 {
-    KP_GET_NUMBERS(cursor, &segment->first, &segment->last, &segment->era, &segment->span.start,
-                   &segment->span.end, &segment->sampled_time, &segment->flags);
+    KP_GET_NUMBERS(cursor, &segment->first, &segment->last, &segment->timebase,
+                   &segment->span.start, &segment->span.end, &segment->sampled_time,
+                   &segment->flags);
     if (cursor->left)
         KP_GET_NUMBERS(cursor, &segment->rollup.generation, &segment->rollup.length,
                        &segment->rollup.contents);
@@ -143,7 +144,7 @@ static void add_v1_segment(struct kp_manifest *manifest)
 {
     uint64_t sampled = kp_manifest_counter(manifest, KP_SAMPLED_TIME);
     struct kp_session_segment segment = {
-        .era = manifest->runs.count ? manifest->runs.at[0].start : 0,
+        .timebase = manifest->runs.count ? manifest->runs.at[0].start : 0,
         .sampled_time = sampled - KP_MIN(sampled, manifest->expired_time),
         .flags = KP_SEGMENT_CLOSED};
 
@@ -164,7 +165,7 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
     for (uint64_t kind = 0; kind < KP_STACK_KINDS; kind++) {
         const struct kp_loss *loss = &manifest->losses[kind];
 
-        KP_PUT_NUMBERS(&record, kind, loss->expired, loss->expired_before, loss->expired_era,
+        KP_PUT_NUMBERS(&record, kind, loss->expired, loss->expired_before, loss->expired_timebase,
                        loss->damaged);
         kp_put_record(body, RECORD_LOSS, &record);
     }
@@ -173,9 +174,9 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
         kp_put_record(body, RECORD_RUN, &record);
     }
     KP_EACH(segment, &manifest->segments) {
-        KP_PUT_NUMBERS(&record, segment->first, segment->last, segment->era, segment->span.start,
-                       segment->span.end, segment->sampled_time, segment->flags,
-                       segment->rollup.generation, segment->rollup.length,
+        KP_PUT_NUMBERS(&record, segment->first, segment->last, segment->timebase,
+                       segment->span.start, segment->span.end, segment->sampled_time,
+                       segment->flags, segment->rollup.generation, segment->rollup.length,
                        segment->rollup.contents);
         kp_put_record(body, RECORD_SEGMENT, &record);
     }
@@ -284,7 +285,7 @@ struct kp_error *kp_manifest_load(int session, const char *name, struct kp_manif
 {
     KP_AUTO_BUF struct kp_buf body = {0};
 
-    KP_TRY(kp_frame_load(session, name, KP_FILE_MANIFEST, &body));
+    KP_TRY(kp_container_load(session, name, KP_FILE_MANIFEST, &body));
     if (kp_manifest_decode(manifest, &body))
         return NULL;
     kp_manifest_release(manifest);
@@ -311,7 +312,7 @@ struct kp_error *kp_manifest_save(int session, struct kp_manifest *manifest)
                                              manifest->retired.count >
                                          KP_MANIFEST_RECORD_LIMIT)
         return kp_error_os(EFBIG, "the manifest would exceed its limits");
-    kp_frame_put_file(&file, KP_FILE_MANIFEST, &body);
+    kp_container_put_file(&file, KP_FILE_MANIFEST, &body);
     KP_TRY(kp_dir_replace(session, KP_MANIFEST, file.data, file.size));
     manifest->saved_size = file.size;
     write_copy(session, &file);

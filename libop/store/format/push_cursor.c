@@ -36,7 +36,7 @@ bool kp_push_cursor_decode(struct kp_push_cursor *cursor, struct kp_buf *text)
     for (char *line; (line = kp_next_line(&rest));) {
         struct kp_push_position *position = kp_vec_add(&cursor->positions);
 
-        if (!scan_number(&line, &position->era) || !scan_number(&line, &position->host) ||
+        if (!scan_number(&line, &position->timebase) || !scan_number(&line, &position->host) ||
             !scan_number(&line, &position->sent_until))
             return false;
     }
@@ -75,20 +75,20 @@ static size_t find_place(struct kp_push_cursor *cursor)
                   : kp_vec_push(&cursor->positions, (struct kp_push_position){0});
 }
 
-size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t era, const char *host,
+size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t timebase, const char *host,
                            uint64_t otherwise)
 {
     uint64_t hash = crc32_z(0, (const Bytef *)host, strlen(host));
 
     KP_EACH(position, &cursor->positions) {
-        if (position->era == era && position->host == hash) {
+        if (position->timebase == timebase && position->host == hash) {
             position->used = true;
             return (size_t)(position - cursor->positions.at);
         }
     }
     size_t place = find_place(cursor);
 
-    cursor->positions.at[place] = (struct kp_push_position){era, hash, otherwise, true};
+    cursor->positions.at[place] = (struct kp_push_position){timebase, hash, otherwise, true};
     return place;
 }
 
@@ -99,7 +99,7 @@ struct kp_error *kp_push_cursor_save(struct kp_push_cursor *cursor)
     _Static_assert(sizeof HEADING + 20 == LINE_SIZE, "the heading is one line");
     kp_buf_printf(&text, HEADING "%020" PRIu64 "\n", cursor->last_sent);
     KP_EACH(position, &cursor->positions)
-        kp_buf_printf(&text, "%020" PRIu64 " %021" PRIu64 " %020" PRIu64 "\n", position->era,
+        kp_buf_printf(&text, "%020" PRIu64 " %021" PRIu64 " %020" PRIu64 "\n", position->timebase,
                       position->host, position->sent_until);
     if (lseek(cursor->fd, 0, SEEK_SET) != 0 || !kp_write_all(cursor->fd, text.data, text.size) ||
         fdatasync(cursor->fd) != 0)

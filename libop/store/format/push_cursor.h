@@ -1,6 +1,6 @@
 /*
  * How far kp_push has got with one destination. One time for all would skip whatever is recorded
- * after the clock is set back, so there is a position for each era (manifest.h) of each host.
+ * after the clock is set back, so there is a position for each timebase (manifest.h) of each host.
  *
  * The file is text in lines of 64 bytes, each of which keeps its place. A write that a crash cuts
  * short thus leaves every position either old or new.
@@ -13,7 +13,7 @@
 #include "base/vec.h"
 
 struct kp_push_position {
-    uint64_t era, host; /* the CRC-32 of its name */
+    uint64_t timebase, host; /* the CRC-32 of its name */
     uint64_t sent_until;
     bool used; /* by this process, so its place may not be given away */
 };
@@ -30,8 +30,8 @@ struct kp_push_cursor {
 /* Takes `fd` over and locks it, since only one process may use a cursor. `name` is for messages. */
 KP_RESULT kp_push_cursor_open(struct kp_push_cursor *cursor, int fd, const char *name);
 bool kp_push_cursor_decode(struct kp_push_cursor *cursor, struct kp_buf *text);
-/* The index of an era's position. A new one starts at `otherwise`. */
-size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t era, const char *host,
+/* The index of a timebase's position. A new one starts at `otherwise`. */
+size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t timebase, const char *host,
                            uint64_t otherwise);
 KP_RESULT kp_push_cursor_save(struct kp_push_cursor *cursor);
 void kp_push_cursor_release(struct kp_push_cursor *cursor);

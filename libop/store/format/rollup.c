@@ -56,23 +56,23 @@ static struct kp_error *open_file(struct kp_rollup_reader *reader, int session,
 {
     assert(segment->rollup.length);
     reader->name = kp_rollup_name(segment);
-    reader->frames.fd = kp_dir_open(session, reader->name, O_RDONLY);
-    if (reader->frames.fd < 0)
+    reader->container.fd = kp_dir_open(session, reader->name, O_RDONLY);
+    if (reader->container.fd < 0)
         return errno == ENOENT ? kp_error_with_code(kp_error_new("it is missing"), KP_DAMAGED)
                                : kp_error_os(errno, "cannot open it");
-    return kp_frame_open(&reader->frames, reader->frames.fd, KP_FILE_ROLLUP,
-                         segment->rollup.length);
+    return kp_container_open(&reader->container, reader->container.fd, KP_FILE_ROLLUP,
+                             segment->rollup.length);
 }
 
-static struct kp_error *read_contents(struct kp_rollup *rollup, struct kp_frame_reader *frames,
-                                      uint64_t start)
+static struct kp_error *read_contents(struct kp_rollup *rollup,
+                                      struct kp_container_reader *container, uint64_t start)
 {
-    frames->position = start;
-    KP_TRY(kp_frame_next(frames));
-    KP_TRY(kp_frame_read_body(frames));
-    return kp_rollup_decode(rollup, &frames->body, start)
+    container->position = start;
+    KP_TRY(kp_container_next(container));
+    KP_TRY(kp_container_read_body(container));
+    return kp_rollup_decode(rollup, &container->body, start)
                ? NULL
-               : kp_frame_damage(frames, "its contents make no sense");
+               : kp_container_damage(container, "its contents make no sense");
 }
 
 struct kp_error *kp_rollup_load(struct kp_rollup *rollup, int session,
@@ -81,7 +81,7 @@ struct kp_error *kp_rollup_load(struct kp_rollup *rollup, int session,
     KP_AUTO_ROLLUP_READER struct kp_rollup_reader reader = {0};
     struct kp_error *error = open_file(&reader, session, segment);
 
-    error = error ? error : read_contents(rollup, &reader.frames, segment->rollup.contents);
+    error = error ? error : read_contents(rollup, &reader.container, segment->rollup.contents);
     if (error)
         kp_rollup_release(rollup);
     return kp_error_prefix(error, "%s", reader.name);
@@ -104,23 +104,23 @@ const struct kp_rollup_item *kp_rollup_find(const struct kp_rollup *rollup,
     return item && item->length == file->length && item->count == file->count ? item : NULL;
 }
 
-static struct kp_error *check_extent(struct kp_frame_reader *frames,
+static struct kp_error *check_extent(struct kp_container_reader *container,
                                      const struct kp_rollup_extent *extent)
 {
     KP_AUTO_FREE uint8_t *chunk = kp_resize(NULL, CHUNK, 1);
     uLong checksum = 0;
 
-    frames->position = frames->start = extent->offset;
-    frames->end = extent->offset + extent->size;
-    for (uint64_t at = extent->offset; at < frames->end; at += CHUNK) {
-        size_t size = (size_t)KP_MIN(frames->end - at, (uint64_t)CHUNK);
+    container->position = container->start = extent->offset;
+    container->end = extent->offset + extent->size;
+    for (uint64_t at = extent->offset; at < container->end; at += CHUNK) {
+        size_t size = (size_t)KP_MIN(container->end - at, (uint64_t)CHUNK);
 
-        if (!kp_read_at(frames->fd, chunk, size, at))
-            return errno == ENODATA ? kp_frame_damage(frames, "cut short")
+        if (!kp_read_at(container->fd, chunk, size, at))
+            return errno == ENODATA ? kp_container_damage(container, "cut short")
                                     : kp_error_os(errno, "cannot read it");
         checksum = crc32_z(checksum, chunk, size);
     }
-    return checksum == extent->checksum ? NULL : kp_frame_damage(frames, "wrong checksum");
+    return checksum == extent->checksum ? NULL : kp_container_damage(container, "wrong checksum");
 }
 
 struct kp_error *kp_rollup_reader_open(struct kp_rollup_reader *reader, int session,
@@ -129,26 +129,26 @@ struct kp_error *kp_rollup_reader_open(struct kp_rollup_reader *reader, int sess
 {
     struct kp_error *error = open_file(reader, session, segment);
 
-    return kp_error_prefix(error ? error : check_extent(&reader->frames, extent), "%s",
+    return kp_error_prefix(error ? error : check_extent(&reader->container, extent), "%s",
                            reader->name);
 }
 
 struct kp_error *kp_rollup_reader_next(struct kp_rollup_reader *reader,
                                        const struct kp_image *image, struct kp_block *block)
 {
-    struct kp_error *error = kp_block_read_head(block, &reader->frames);
+    struct kp_error *error = kp_block_read_head(block, &reader->container);
 
     if (!error && !kp_image_same(&block->images.at[0], image))
-        error = kp_frame_damage(&reader->frames, "it belongs to another file");
-    return kp_error_prefix(error ? error : kp_block_read_body(block, &reader->frames), "%s",
+        error = kp_container_damage(&reader->container, "it belongs to another file");
+    return kp_error_prefix(error ? error : kp_block_read_body(block, &reader->container), "%s",
                            reader->name);
 }
 
 void kp_rollup_reader_release(struct kp_rollup_reader *reader)
 {
     if (reader->name)
-        kp_close(&reader->frames.fd);
-    kp_frame_release(&reader->frames);
+        kp_close(&reader->container.fd);
+    kp_container_release(&reader->container);
     kp_replace_string(&reader->name, NULL);
 }
 
@@ -159,14 +159,14 @@ static struct kp_error *verify_extent(int session, const struct kp_session_segme
     KP_AUTO_ROLLUP_READER struct kp_rollup_reader reader = {0};
 
     KP_TRY(kp_rollup_reader_open(&reader, session, segment, extent));
-    while (kp_frame_more(&reader.frames)) {
+    while (kp_container_more(&reader.container)) {
         KP_AUTO(kp_block) block = kp_block_create();
 
         KP_TRY(kp_rollup_reader_next(&reader, image, block));
         count -= kp_block_count(block);
     }
-    return count ? kp_error_prefix(kp_frame_damage(&reader.frames, "its counts are wrong"), "%s",
-                                   reader.name)
+    return count ? kp_error_prefix(kp_container_damage(&reader.container, "its counts are wrong"),
+                                   "%s", reader.name)
                  : NULL;
 }
 

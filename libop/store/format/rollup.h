@@ -47,14 +47,14 @@ const struct kp_rollup_item *kp_rollup_find(const struct kp_rollup *rollup,
 /* Reads the blocks of one extent. Start with a zeroed one. It belongs to one thread. */
 struct kp_rollup_reader {
     char *name;
-    struct kp_frame_reader frames;
+    struct kp_container_reader container;
 };
 
 /* Checks all of the extent's bytes first, so that a caller can still turn to the file itself. */
 KP_RESULT kp_rollup_reader_open(struct kp_rollup_reader *reader, int session,
                                 const struct kp_session_segment *segment,
                                 const struct kp_rollup_extent *extent);
-/* Fills an empty block, while kp_frame_more() holds of `frames`. */
+/* Fills an empty block, while kp_container_more() holds of `container`. */
 KP_RESULT kp_rollup_reader_next(struct kp_rollup_reader *reader, const struct kp_image *image,
                                 struct kp_block *block);
 void kp_rollup_reader_release(struct kp_rollup_reader *reader);

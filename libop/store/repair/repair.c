@@ -22,7 +22,7 @@ static struct kp_error *copy_sound_blocks(struct kp_file_reader *reader, int fd,
 {
     KP_AUTO_BUF struct kp_buf bytes = {0};
 
-    kp_frame_put_file_header(&bytes, reader->image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
+    kp_container_put_file_header(&bytes, reader->image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
     do {
         if (kp_file_reader_more(reader) && kp_file_reader_count(reader, &copy->count))
             kp_file_reader_copy(reader, &bytes);

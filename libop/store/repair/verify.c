@@ -115,7 +115,7 @@ static struct kp_error *verify_calls(const struct kp_session *session,
         KP_AUTO_BUF struct kp_buf document = {0};
 
         KP_TRY(judge(result, (struct kp_fault){KP_FAULT_CALLS, .name = *name},
-                     kp_frame_load(session->fd, *name, KP_FILE_CALLS, &document)));
+                     kp_container_load(session->fd, *name, KP_FILE_CALLS, &document)));
     }
     return NULL;
 }

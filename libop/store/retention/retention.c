@@ -39,7 +39,7 @@ static struct kp_retention_plan plan_next(const struct kp_retention *retention,
 
 /* Samples' own fields are older than the other kinds. */
 static void record_expiry(struct kp_manifest *manifest, enum kp_stack_kind kind, uint64_t count,
-                          uint64_t era, uint64_t until)
+                          uint64_t timebase, uint64_t until)
 {
     struct kp_loss *loss = &manifest->losses[kind];
 
@@ -50,8 +50,8 @@ static void record_expiry(struct kp_manifest *manifest, enum kp_stack_kind kind,
     } else if (count) {
         loss->expired += count;
         loss->expired_before =
-            loss->expired_era == era ? KP_MAX(loss->expired_before, until) : until;
-        loss->expired_era = era;
+            loss->expired_timebase == timebase ? KP_MAX(loss->expired_before, until) : until;
+        loss->expired_timebase = timebase;
     }
 }
 
@@ -83,7 +83,7 @@ static void drop_kind(struct kp_manifest *manifest, struct kp_session_segment *s
     KP_EACH(entry, &manifest->entries)
         if (kp_stack_kind_of(&entry->image) == kind)
             count += retire_files(manifest, segment, &entry->image, &entry->files);
-    record_expiry(manifest, kind, count, segment->era, segment->span.end);
+    record_expiry(manifest, kind, count, segment->timebase, segment->span.end);
 }
 
 /* Forgets the builds that nothing mentions any more, so that their kept files can go. */
@@ -161,8 +161,9 @@ static struct kp_error *list_blocks(int session, const struct kp_image *image,
         KP_AUTO(kp_block) block = kp_block_create();
 
         if (kp_file_reader_head(&reader, block))
-            kp_vec_push(blocks, (struct block_size){block->span, (double)(reader.frames.position -
-                                                                          reader.frames.start)});
+            kp_vec_push(blocks,
+                        (struct block_size){block->span, (double)(reader.container.position -
+                                                                  reader.container.start)});
     }
     return NULL;
 }
@@ -245,7 +246,8 @@ static struct kp_error *continue_rewrite(struct kp_retention *retention, struct 
 
     if (retention->trimmed_bytes) {
         for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
-            record_expiry(manifest, kind, result.expired[kind], segment->era, result.expired_until);
+            record_expiry(manifest, kind, result.expired[kind], segment->timebase,
+                          result.expired_until);
         if (oldest_segment_size(manifest) >
             retention->trimmed_bytes - retention->trimmed_bytes / 20)
             segment->flags |= KP_SEGMENT_STUCK;

@@ -124,7 +124,8 @@ static bool may_join(const struct survey *survey, size_t position, size_t neighb
 {
     const struct kp_session_segment *segments = survey->manifest->segments.at;
 
-    return neighbour < survey->sizes.count && segments[neighbour].era == segments[position].era &&
+    return neighbour < survey->sizes.count &&
+           segments[neighbour].timebase == segments[position].timebase &&
            segments[neighbour].flags == (KP_SEGMENT_CLOSED | KP_SEGMENT_MERGED) &&
            bytes_of(survey, neighbour) < survey->target / 2 &&
            !has_expiry_between(survey->manifest, KP_MIN(position, neighbour));

@@ -105,7 +105,7 @@ static struct kp_error *open_target(struct kp_rewrite *rewrite, struct job *job)
     KP_AUTO_BUF struct kp_buf header = {0};
 
     KP_TRY(kp_staged_open(&rewrite->staged, rewrite->session, name));
-    kp_frame_put_file_header(&header, image_of(job) ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
+    kp_container_put_file_header(&header, image_of(job) ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
     job->target.length = header.size;
     return kp_write_all(rewrite->staged.fd, header.data, header.size)
                ? NULL
@@ -133,7 +133,7 @@ static struct kp_error *put_merged(struct kp_rewrite *rewrite)
     if (block)
         kp_block_encode(block, &bytes);
     if (rewrite->journal.body.size)
-        kp_frame_put_block(&bytes, NULL, &rewrite->journal.body);
+        kp_container_put_block(&bytes, NULL, &rewrite->journal.body);
     rewrite->journal.body.size = 0;
     return put(rewrite, &bytes);
 }

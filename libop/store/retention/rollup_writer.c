@@ -110,7 +110,7 @@ static struct kp_error *open_target(struct kp_rollup_writer *writer)
     KP_AUTO_BUF struct kp_buf header = {0};
 
     KP_TRY(kp_staged_open(&writer->staged, writer->session, name));
-    kp_frame_put_file_header(&header, KP_FILE_ROLLUP);
+    kp_container_put_file_header(&header, KP_FILE_ROLLUP);
     return put(writer, &header);
 }
 
@@ -152,7 +152,7 @@ static void sum_next_block(struct kp_rollup_writer *writer)
         }
         kp_block_sum_add(&level->sum, block);
         if (is_full(level->sum.block))
-            end_block(level, writer->reader.frames.position);
+            end_block(level, writer->reader.container.position);
     }
     writer->item.count += sound ? kp_block_count(block) : 0;
     KP_EACH(slice, &block->slices)
@@ -208,7 +208,7 @@ static struct kp_error *finish(struct kp_rollup_writer *writer)
     if (writer->staged.name) {
         writer->segment.rollup.contents = writer->segment.rollup.length;
         kp_rollup_encode(&writer->contents, &body);
-        kp_frame_put_block(&block, NULL, &body);
+        kp_container_put_block(&block, NULL, &body);
         KP_TRY(put(writer, &block));
         KP_TRY(kp_staged_commit(&writer->staged));
     }

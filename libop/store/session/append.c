@@ -53,16 +53,18 @@ static struct kp_session_segment *segment_for(struct kp_manifest *manifest,
     struct kp_session_segment *last =
         manifest->segments.count ? kp_vec_last(&manifest->segments) : NULL;
     bool new_run = !manifest->runs.count || kp_vec_last(&manifest->runs)->start != run->start,
-         same_era = last && !(new_run && run->start < last->span.end);
+         same_timebase = last && !(new_run && run->start < last->span.end);
 
-    if (same_era && !(last->flags & KP_SEGMENT_CLOSED))
+    if (same_timebase && !(last->flags & KP_SEGMENT_CLOSED))
         return last;
     if (last)
         last->flags |= KP_SEGMENT_CLOSED;
     uint64_t number = manifest->next_segment++;
 
-    kp_vec_push(&manifest->segments,
-                (struct kp_session_segment){number, number, same_era ? last->era : run->start});
+    kp_vec_push(&manifest->segments, (struct kp_session_segment){
+                                         .first = number,
+                                         .last = number,
+                                         .timebase = same_timebase ? last->timebase : run->start});
     return kp_vec_last(&manifest->segments);
 }
 
@@ -103,7 +105,7 @@ static struct kp_error *append(struct appending *appending, const struct kp_imag
 
     KP_TRY(open_at_end(appending->session, name, file->length, &fd));
     if (!file->length)
-        kp_frame_put_file_header(&header, image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
+        kp_container_put_file_header(&header, image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
     if (!kp_write_all(fd, header.data, header.size) || !kp_write_all(fd, block->data, block->size))
         return kp_error_os(errno, "cannot write %s", name);
     file->length += header.size + block->size;
@@ -238,7 +240,7 @@ static struct kp_error *append_journal(struct appending *appending, const struct
 
     kp_journal_decode(journal, add_slice, appending->segment);
     file->count = appending->segment->sampled_time;
-    kp_frame_put_block(&bytes, NULL, journal);
+    kp_container_put_block(&bytes, NULL, journal);
     return append(appending, NULL, file, &bytes);
 }
 

@@ -44,10 +44,11 @@ void kp_cleanup_retired(int session, struct kp_manifest *manifest)
 static bool begins_soundly(int session, const char *name)
 {
     KP_AUTO_FD int fd = kp_dir_open(session, name, O_RDONLY);
-    KP_AUTO_FRAMES struct kp_frame_reader frames = {0};
+    KP_AUTO_CONTAINER struct kp_container_reader container = {0};
 
-    return fd >= 0 && kp_succeeded(kp_frame_open(&frames, fd, KP_FILE_SAMPLES, kp_file_size(fd))) &&
-           (!kp_frame_more(&frames) || kp_succeeded(kp_frame_next(&frames)));
+    return fd >= 0 &&
+           kp_succeeded(kp_container_open(&container, fd, KP_FILE_SAMPLES, kp_file_size(fd))) &&
+           (!kp_container_more(&container) || kp_succeeded(kp_container_next(&container)));
 }
 
 void kp_cleanup_retire_leftovers(int session, struct kp_manifest *manifest,

@@ -135,7 +135,7 @@ struct kp_error *kp_snapshot_save(int dir, const struct kp_image *image,
     KP_AUTO_BUF struct kp_buf body = {0};
 
     kp_snapshot_encode(table, &body);
-    return kp_frame_save(dir, name, KP_FILE_SYMBOLS, &body);
+    return kp_container_save(dir, name, KP_FILE_SYMBOLS, &body);
 }
 
 static uint32_t get_text(struct kp_cursor *cursor, struct kp_symtab *table)
@@ -183,7 +183,7 @@ struct kp_error *kp_snapshot_load(int dir, const struct kp_image *image, struct 
     KP_AUTO_FREE char *name = kp_snapshot_name(image);
     KP_AUTO_BUF struct kp_buf body = {0};
 
-    KP_TRY(kp_frame_load(dir, name, KP_FILE_SYMBOLS, &body));
+    KP_TRY(kp_container_load(dir, name, KP_FILE_SYMBOLS, &body));
     if (kp_snapshot_decode(&body, table))
         return NULL;
     kp_symtab_release(table);

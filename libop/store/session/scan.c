@@ -222,7 +222,7 @@ static bool wants_block(void *context, const struct kp_block *block)
 /* Once a block has been taken there is no way back to the file, so a failure is an error. */
 static struct kp_error *read_sums(struct part_reader *reader, struct kp_rollup_reader *sums)
 {
-    while (kp_frame_more(&sums->frames)) {
+    while (kp_container_more(&sums->container)) {
         KP_AUTO(kp_block) block = kp_block_create();
 
         KP_TRY(kp_error_advise(kp_rollup_reader_next(sums, reader->part->image, block),

@@ -280,7 +280,7 @@ static void leave_out_expired(const struct kp_session *session, const struct kp_
     size_t kept = 0;
 
     if (block->span.start >= loss->expired_before ||
-        kp_manifest_segment(&session->manifest, file->first)->era != loss->expired_era)
+        kp_manifest_segment(&session->manifest, file->first)->timebase != loss->expired_timebase)
         return;
     KP_EACH(row, &block->rows)
         if (block->slices.at[block->groups.at[row->group].slice].start >= loss->expired_before)
@@ -293,7 +293,7 @@ static struct kp_error *open_at(struct kp_file_reader *reader, const struct kp_s
                                 struct kp_seek_point start)
 {
     KP_TRY(advise_on_resources(kp_file_reader_open(reader, session->fd, image, file)));
-    reader->frames.position = KP_MAX(reader->frames.position, start.offset);
+    reader->container.position = KP_MAX(reader->container.position, start.offset);
     return NULL;
 }
 
@@ -405,7 +405,7 @@ uint64_t kp_session_horizon(const struct kp_session *session, enum kp_stack_kind
 
     /* The clock may have gone back behind it, and those segments have lost nothing. */
     KP_EACH(segment, &session->manifest.segments)
-        if (segment->era != loss->expired_era && segment->span.end)
+        if (segment->timebase != loss->expired_timebase && segment->span.end)
             horizon = KP_MIN(horizon, segment->span.start);
     return KP_MAX(horizon, session->manifest.expired_before);
 }
