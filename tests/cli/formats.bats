@@ -2,41 +2,31 @@
 # Each folder of tests/formats holds a session as a release wrote it. Never rewrite one.
 load cli
 
-# known_keys FILE: of the JSON on stdin, the keys that FILE has. Releases may add others.
-known_keys() {
-    jq --slurpfile old "$1" 'def like($old):
-        if type == "object" then with_entries(.key as $key | select($old | has($key)) | .value |= like($old[$key]))
-        elif type == "array" then [range(length) as $i | .[$i] | like($old[$i] // .)]
-        else . end; like($old[0])'
-}
-
-# Each line of `views` is a file of expected/ and the command that printed it.
-check_views() {
-    local name command expected
-    while read -r name command; do
-        expected=$1/expected/$name
-        # shellcheck disable=SC2086 # several words
-        kp $command "${@:2}" >printed 2>/dev/null
-        if [[ $command == *json* ]]; then
-            diff -u <(jq . "$expected") <(known_keys "$expected" <printed)
-        else
-            diff -u "$expected" printed
-        fi
-    done <"$1/views"
+# opens_whole VERSION: it has the names and figures that its release printed.
+opens_whole() {
+    local frozen=$SOURCE/tests/formats/$1
+    cp -r "$frozen/session" "$DIR"
+    kp doctor --verify
+    "$SOURCE/tests/formats/compare.py" "$frozen" --session-dir="$DIR"
+    "$SOURCE/tests/formats/compare.py" "$frozen" --session-dir=nowhere "archive:$frozen/session.kpa"
 }
 
 @test "format 1 opens whole, as a directory and as an archive" {
-    cp -r "$SOURCE/tests/formats/1/session" "$DIR"
-    kp doctor --verify
-    check_views "$SOURCE/tests/formats/1"
-    DIR=nowhere check_views "$SOURCE/tests/formats/1" "archive:$SOURCE/tests/formats/1/session.kpa"
+    opens_whole 1
 }
 
 @test "format 2 opens whole, as a directory and as an archive" {
-    cp -r "$SOURCE/tests/formats/2/session" "$DIR"
-    kp doctor --verify
-    check_views "$SOURCE/tests/formats/2"
-    DIR=nowhere check_views "$SOURCE/tests/formats/2" "archive:$SOURCE/tests/formats/2/session.kpa"
+    opens_whole 2
+}
+
+@test "a figure or a name that differs from the frozen one is noticed" {
+    cp -r --no-preserve=mode "$SOURCE"/tests/formats/[12] .
+    sed -i 's/39.2us/39.3us/; s/^40 /41 /' 1/expected/{calls,functions}
+    sed -i 's/mutex/rwsem/' 2/expected/waits
+    run -1 "$SOURCE/tests/formats/compare.py" 1 --session-dir=1/session
+    has "$output" "calls.rows lacks" "functions.rows lacks"
+    run -1 "$SOURCE/tests/formats/compare.py" 2 --session-dir=2/session
+    has "$output" "waits.rows lacks"
 }
 
 @test "a session in format 1 is merged and trimmed when --max-size asks for it, and not before" {
