@@ -68,8 +68,7 @@ static struct kp_error *check_pid_namespace(struct machine *machine)
         status.st_ino != FIRST_PID_NAMESPACE) {
         machine->in_pid_namespace = true;
         kp_recorder_set_in_pid_namespace(machine->sources->recorder);
-        sources_note(machine->sources, "kprofd ran in a PID namespace, so programs outside it are "
-                                       "unknown, under the task (outside)");
+        sources_add_note(machine->sources, KP_PLAIN_NOTE(KP_NOTE_PID_NAMESPACE));
     }
     return NULL;
 }
@@ -98,20 +97,12 @@ struct kp_error *machine_read_kernel(struct machine *machine, int dir)
                                        &machine->symbols);
 }
 
-static void watch_modules(const struct machine *machine)
-{
-    KP_AUTO_FREE char *limits = module_watcher_open(machine->sources, machine->options);
-
-    if (limits)
-        sources_note(machine->sources, "%s", limits);
-}
-
 void machine_watch(struct machine *machine)
 {
     struct kp_recorder *recorder = machine->sources->recorder;
 
     if (machine->pid < 0 && access("/proc/modules", F_OK) == 0)
-        watch_modules(machine);
+        module_watcher_open(machine->sources, machine->options);
     extra_sources_add(machine->sources, machine->options, &machine->symbols,
                       machine->in_pid_namespace);
     kp_symtab_release(&machine->symbols);

@@ -141,10 +141,13 @@ static struct kp_error *try_watcher(struct kprofd *kprofd)
     const struct kp_recording_options *options = &kprofd->settings->options;
 
     KP_TRY(assemble(&kprofd->daemon, options, kprofd->directory));
-    KP_AUTO_FREE char *limits = module_watcher_open(&kprofd->daemon.sources, options);
+    module_watcher_open(&kprofd->daemon.sources, options);
+    KP_EACH(note, &kp_recorder_run(kprofd->daemon.sources.recorder)->notes) {
+        KP_AUTO_FREE char *text = kp_run_note_text(note);
 
-    if (limits)
-        puts(limits);
+        if (note->code == KP_NOTE_MODULES_WITHOUT_BPF)
+            puts(text);
+    }
     return NULL;
 }
 

@@ -81,10 +81,10 @@ struct kp_error *running_kernel_read_symbols(const struct sources *sources,
     }
     if (!table->symbols.count &&
         (kp_recorder_run(sources->recorder)->events.at[0].flags & KP_EVENT_KERNEL)) {
-        const char *warning = "the kernel hides its addresses, so its samples are unknown; run as "
-                              "root with 'sysctl kernel.kptr_restrict=1'";
-        kp_note(sources->notes, "warning: %s", warning);
-        kp_recorder_note(sources->recorder, warning);
+        KP_AUTO_FREE char *warning = kp_run_note_text(KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
+
+        kp_warn(sources->notes, "%s", warning);
+        kp_recorder_note(sources->recorder, KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
     }
     if (options->map_file)
         check_map_file(options->map_file, table, sources->notes);

@@ -167,9 +167,7 @@ static void take_in_job(struct flush *flush)
     if (job->in_use.list.count)
         kp_recorder_images_pruned(recorder);
     if (job->images_crowd && !flush->told_of_crowding)
-        kp_recorder_note(
-            recorder,
-            "the binaries that are in use take most of --max-size, so the session may exceed it");
+        kp_recorder_note(recorder, KP_PLAIN_NOTE(KP_NOTE_IMAGES_CROWD));
     flush->told_of_crowding |= job->images_crowd;
     flush->wants_pruning = job->wants_pruning;
     flush->wants_shrinking = job->wants_shrinking;
@@ -184,8 +182,7 @@ static void begin_next_session(struct flush *flush)
     memset(flush->counters, 0, sizeof flush->counters);
     kp_recorder_begin_session(recorder);
     if (request->reason == FLUSH_CLOCK_SET_BACK)
-        kp_recorder_note(recorder, "the clock was set back while kprofd ran, and the samples up to "
-                                   "then were saved as a session of their own");
+        kp_recorder_note(recorder, KP_PLAIN_NOTE(KP_NOTE_CLOCK_SET_BACK));
 }
 
 /* Takes over `verdict`, which is the answer to all requests that are left. */

@@ -67,8 +67,7 @@ static void check_for_losses(struct bpf_watcher *watcher, uint64_t now)
     lost.events += times_passed_over(watcher->bpf->progs.on_load) +
                    times_passed_over(watcher->bpf->progs.on_free);
     if (lost.requests && !watcher->lost.requests)
-        kp_recorder_note(
-            recorder, "a driver sent marks, pauses or resumes too fast, and some were passed over");
+        kp_recorder_note(recorder, KP_PLAIN_NOTE(KP_NOTE_DRIVER_REQUESTS_LOST));
     if (lost.events != watcher->lost.events) {
         kp_recorder_count(recorder, KP_LOST_MODULE_EVENTS, lost.events - watcher->lost.events);
         module_events_lost(&watcher->events, watcher->checked_at);
@@ -118,9 +117,7 @@ static struct kp_error *start(struct bpf_watcher *watcher)
         !BPF_ATTACH(bpf, on_load))
         return kp_error_os(errno, "cannot attach to the module tracepoints");
     if (!BPF_ATTACH(bpf, on_placed))
-        kp_recorder_note(watcher->sources->recorder,
-                         "module_finalize cannot be probed, so time in module parameter setters "
-                         "during a load is unknown");
+        kp_recorder_note(watcher->sources->recorder, KP_PLAIN_NOTE(KP_NOTE_NO_MODULE_FINALIZE));
     return poller_watch(watcher->sources->poller, ring_buffer__epoll_fd(watcher->ring), 0, NULL);
 }
 

@@ -180,14 +180,9 @@ static void settle(const struct module_loads *loads, struct module_load *load,
 
 static void give_up(const struct module_loads *loads, struct module_load *load)
 {
-    KP_AUTO_FREE char *note = kp_format("%s" KP_NOTE_MISSED_LOAD
-                                        ", so its samples are unknown; keep it loaded for longer, "
-                                        "or give kp_start its directory with --image-path",
-                                        load->name);
-
     load->state = MODULE_SETTLED;
     if (load->announced_at)
-        kp_recorder_note(loads->sources->recorder, note);
+        kp_recorder_note(loads->sources->recorder, KP_RUN_NOTE(KP_NOTE_MISSED_LOAD, load->name));
 }
 
 static void remember_path(struct module_loads *loads, const char *path)

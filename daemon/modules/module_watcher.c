@@ -3,7 +3,7 @@
 #include "daemon/modules/bpf_watcher.h"
 #include "daemon/modules/sysfs_watcher.h"
 
-char *module_watcher_open(struct sources *sources, const struct kp_recording_options *options)
+void module_watcher_open(struct sources *sources, const struct kp_recording_options *options)
 {
     struct source *watcher = NULL;
     KP_AUTO(kp_error) no_bpf = NULL;
@@ -13,8 +13,8 @@ char *module_watcher_open(struct sources *sources, const struct kp_recording_opt
         watcher = sysfs_watcher_create(sources, &options->image_paths);
     kp_vec_insert(&sources->list, 0, watcher);
     if (!no_bpf)
-        return NULL;
+        return;
     KP_AUTO_FREE char *limits = sysfs_watcher_limits(watcher);
 
-    return kp_format(KP_NOTE_WITHOUT_BPF " (%s): %s", no_bpf->message, limits);
+    sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_MODULES_WITHOUT_BPF, no_bpf->message, limits));
 }

@@ -14,9 +14,9 @@
 #include "daemon/source/source.h"
 
 /*
- * Makes it the first of the sources. Returns NULL if it has BPF, and otherwise a sentence on why
- * not and on what that costs, which the caller frees. `options` must outlive the sources.
+ * Makes it the first of the sources. Without BPF, a note says why, and what that costs. `options`
+ * must outlive the sources.
  */
-char *module_watcher_open(struct sources *sources, const struct kp_recording_options *options);
+void module_watcher_open(struct sources *sources, const struct kp_recording_options *options);
 
 #endif

@@ -25,9 +25,7 @@ static bool read_trace(struct sysfs_watcher *watcher)
                         &watcher->loads))
         return true;
     module_loads_events_lost(&watcher->loads);
-    kp_recorder_note(sources->recorder,
-                     "the tracing of module loads had a gap, as a CPU came or went or its buffer "
-                     "was full; a short-lived module may have been missed then");
+    kp_recorder_note(sources->recorder, KP_PLAIN_NOTE(KP_NOTE_LOAD_TRACE_GAP));
     return false;
 }
 

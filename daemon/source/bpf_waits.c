@@ -140,8 +140,7 @@ static struct kp_error *start_queues(struct bpf_waits *source)
     KP_TRY(traced_ring_attach(&source->ring, bpf->obj));
     if (source->ring.probes_refused || !bpf_program__autoload(bpf->progs.at_tasklet_clear_sched) ||
         !bpf_program__autoload(bpf->progs.at_irq_thread_fn))
-        sources_note(sources, "this kernel does not let BPF probe all its functions, so the queue "
-                              "delays of tasklets or of interrupt threads are missing");
+        sources_add_note(sources, KP_PLAIN_NOTE(KP_NOTE_SOME_QUEUES_MISSING));
     return NULL;
 }
 

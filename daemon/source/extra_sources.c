@@ -21,6 +21,16 @@ static struct kp_error *check_bpf(const struct kp_recording_options *options,
     return kernel->symbols.count ? NULL : kp_error_new("the kernel hides its addresses");
 }
 
+/* Takes `reason` over. */
+static void note_not_recorded(const struct sources *sources, uint64_t recorded, const char *what,
+                              char *reason)
+{
+    sources_add_note(sources, &(struct kp_run_note){.code = KP_NOTE_NOT_RECORDED,
+                                                    .unrecorded = recorded,
+                                                    .arguments = {what, reason}});
+    free(reason);
+}
+
 static uint64_t add_waits(struct sources *sources, const struct kp_error *obstacle,
                           bool in_pid_namespace)
 {
@@ -31,16 +41,14 @@ static uint64_t add_waits(struct sources *sources, const struct kp_error *obstac
     KP_AUTO(kp_error) no_switches = no_waits ? perf_waits_add(sources, !in_pid_namespace) : NULL;
 
     if (no_switches)
-        sources_note(sources, "waits are not recorded: %s, and %s; run it as root",
-                     no_waits->message, no_switches->message);
+        note_not_recorded(
+            sources, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS, "waits",
+            kp_format("%s, and %s; run it as root", no_waits->message, no_switches->message));
     else if (no_waits)
-        sources_note(sources,
-                     "waits are recorded without BPF (%s), which slows each switch of tasks more, "
-                     "and misses those that began before the start",
-                     no_waits->message);
+        sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_WAITS_WITHOUT_BPF, no_waits->message));
     if (no_queues && !no_switches)
-        sources_note(sources, "queue delays are not recorded, as they need BPF: %s",
-                     no_queues->message);
+        note_not_recorded(sources, KP_RECORDED_QUEUE_DELAYS, "queue delays",
+                          kp_format("they need BPF: %s", no_queues->message));
     return (no_switches ? 0U : KP_RECORDED_WAITS) | (no_queues ? 0U : KP_RECORDED_QUEUE_DELAYS);
 }
 
@@ -51,10 +59,9 @@ static uint64_t add_memory(struct sources *sources, const struct kp_error *obsta
     error = obstacle ? kp_error_new("%s", obstacle->message) : bpf_memory_add(sources, kernel);
 
     if (error)
-        sources_note(
-            sources,
-            "allocations are not recorded, as that needs root, BPF and Linux 6.1 or later: %s",
-            error->message);
+        note_not_recorded(
+            sources, KP_RECORDED_ALLOCATIONS, "allocations",
+            kp_format("that needs root, BPF and Linux 6.1 or later: %s", error->message));
     return error ? 0 : KP_RECORDED_ALLOCATIONS;
 }
 

@@ -61,8 +61,7 @@ struct kp_error *perf_choose_events(struct perf_events *perf,
     KP_EACH(event, &perf->events) {
         fall_back_if_need_be(event, sources);
         if (kp_event_drop_false_precision(event, &perf->pmus))
-            sources_note(sources, "this machine cannot sample %s precisely, so :p was ignored",
-                         event->info.name);
+            sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_NOT_PRECISE, event->info.name));
         if (event->type == PERF_TYPE_TRACEPOINT)
             perf_tracepoint_locate(&perf->tracepoints[event - perf->events.at], event->info.name);
         kp_vec_push(&run->events, event->info);

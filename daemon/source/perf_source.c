@@ -57,25 +57,29 @@ static struct kp_event event_at(const struct perf_source *source, size_t index, 
     return event;
 }
 
+static const char *describe_change(const struct kp_event_info *old,
+                                   const struct kp_event_info *info)
+{
+    if (info->period ? info->period < old->period : info->rate > old->rate)
+        return "brought back";
+    if (info->period)
+        return info->period == 2 * old->period ? "doubled" : "lengthened";
+    return 2 * info->rate >= old->rate ? "halved" : "lowered";
+}
+
 static void note_rate(const struct perf_source *source, const char *reason,
                       const struct kp_event_info *old, const struct kp_event_info *info)
 {
+    KP_AUTO_FREE char *period = kp_format("%" PRIu64 " %s", info->period, kp_unit_name(info->unit));
+    KP_AUTO_FREE char *rate = kp_format("%" PRIu64, info->rate);
+    const char *change = describe_change(old, info);
+
     if (info->period)
-        sources_note(source->sources,
-                     "%s, so the period of %s was %s to %" PRIu64 " %s; estimates allow for it",
-                     reason, info->name,
-                     info->period < old->period        ? "brought back"
-                     : info->period == 2 * old->period ? "doubled"
-                                                       : "lengthened",
-                     info->period, kp_unit_name(info->unit));
+        sources_add_note(source->sources,
+                         KP_RUN_NOTE(KP_NOTE_PERIOD_CHANGED, reason, info->name, change, period));
     else
-        sources_note(source->sources,
-                     "%s, so the rate of %s was %s to %" PRIu64 " Hz; estimates allow for it",
-                     reason, info->name,
-                     info->rate > old->rate        ? "brought back"
-                     : 2 * info->rate >= old->rate ? "halved"
-                                                   : "lowered",
-                     info->rate);
+        sources_add_note(source->sources,
+                         KP_RUN_NOTE(KP_NOTE_RATE_CHANGED, reason, info->name, change, rate));
 }
 
 static void change_rate(struct perf_source *source, size_t index, const char *reason)
@@ -137,25 +141,24 @@ static void review_rates(struct perf_source *source, uint64_t now)
     source->cpu_time = cpu_time;
 }
 
-static void note_gap(struct perf_source *source, unsigned cpu, const char *what)
+static void note_gap(struct perf_source *source, const struct kp_run_note *note)
 {
     if (source->gaps_noted < 2 * MOST_GAPS_NOTED)
-        sources_note(source->sources, "CPU %u %s", cpu, what);
+        sources_add_note(source->sources, note);
     else if (source->gaps_noted == 2 * MOST_GAPS_NOTED)
-        sources_note(source->sources,
-                     "CPUs went offline more often, and have no samples of those times");
+        sources_add_note(source->sources, KP_PLAIN_NOTE(KP_NOTE_MORE_CPUS_OFFLINE));
     source->gaps_noted++;
 }
 
 static void begin_gap(struct perf_source *source, unsigned cpu, uint64_t now)
 {
-    KP_AUTO_FREE char *what =
-        kp_format("went offline at %s", kp_moment_text(kp_clock(CLOCK_REALTIME)).text);
+    KP_AUTO_FREE char *number = kp_format("%u", cpu);
+    struct kp_short_text moment = kp_moment_text(kp_clock(CLOCK_REALTIME));
 
     if (!perf_events_close_cpu(&source->perf, cpu))
         return;
     kp_vec_push(&source->gaps, (struct cpu_gap){cpu, now});
-    note_gap(source, cpu, what);
+    note_gap(source, KP_RUN_NOTE(KP_NOTE_CPU_OFFLINE, number, moment.text));
 }
 
 static void end_gaps(struct perf_source *source, uint64_t now)
@@ -164,12 +167,12 @@ static void end_gaps(struct perf_source *source, uint64_t now)
         for (size_t i = source->gaps.count; i--;) {
             if (source->gaps.at[i].cpu != (*cpu)->number)
                 continue;
-            KP_AUTO_FREE char *what =
-                kp_format("is back online, and has no samples of the %s before %s",
-                          kp_duration_text((double)(now - source->gaps.at[i].since)).text,
-                          kp_moment_text(kp_clock(CLOCK_REALTIME)).text);
+            KP_AUTO_FREE char *number = kp_format("%u", (*cpu)->number);
+            struct kp_short_text length =
+                kp_duration_text((double)(now - source->gaps.at[i].since));
+            struct kp_short_text moment = kp_moment_text(kp_clock(CLOCK_REALTIME));
 
-            note_gap(source, (*cpu)->number, what);
+            note_gap(source, KP_RUN_NOTE(KP_NOTE_CPU_ONLINE, number, length.text, moment.text));
             kp_vec_erase(&source->gaps, i, 1);
         }
     }
@@ -185,8 +188,7 @@ static void follow_hotplug(struct perf_source *source)
     KP_EACH(number, &changes->cpus)
         begin_gap(source, *number, kp_monotonic());
     if (changes->all)
-        sources_note(source->sources, "the machine slept, or CPUs may have been offline unseen; "
-                                      "there are no samples of such a time");
+        sources_add_note(source->sources, KP_PLAIN_NOTE(KP_NOTE_MACHINE_SLEPT));
     while (changes->all && perf->cpus.count)
         perf_events_close_cpu(perf, perf->cpus.at[0]->number);
     kp_note_error(source->sources->notes, perf_events_follow_cpus(perf));
@@ -218,17 +220,12 @@ static void note_multiplexing(struct perf_source *source, size_t index, double s
     if (share >= source->least_share[index] * (source->least_share[index] < 1 ? 0.6 : 1))
         return;
     source->least_share[index] = share;
+    KP_AUTO_FREE char *percent = kp_format("%.0f", 100 * share);
+
     if (share > 0)
-        sources_note(source->sources,
-                     "%s was multiplexed with other events, and had a counter for %.0f%% of the "
-                     "time; its estimates are scaled up to allow for that",
-                     name, 100 * share);
+        sources_add_note(source->sources, KP_RUN_NOTE(KP_NOTE_MULTIPLEXED, name, percent));
     else
-        sources_note(
-            source->sources,
-            "%s at times had no counter at all, so its estimates are too low; record fewer "
-            "events, stop other profilers, or set kernel.nmi_watchdog=0",
-            name);
+        sources_add_note(source->sources, KP_RUN_NOTE(KP_NOTE_NO_COUNTER, name));
 }
 
 /* Before draining, so that the scales are those of the samples that wait in the rings. */
@@ -304,9 +301,8 @@ static struct kp_error *check_coverage(const struct perf_source *source, size_t 
     KP_AUTO_FREE char *list = kp_strings_join(&without, ", ");
 
     if (anywhere && without.count)
-        sources_note(source->sources,
-                     "%s is no event of the CPUs %s, so they have no samples of it",
-                     event->info.name, list);
+        sources_add_note(source->sources,
+                         KP_RUN_NOTE(KP_NOTE_CPUS_WITHOUT_EVENT, event->info.name, list));
     return anywhere ? NULL : kp_event_open_error(event, ENOENT);
 }
 

@@ -180,8 +180,7 @@ struct kp_error *perf_waits_add(struct sources *sources, bool wakers)
         return error;
     }
     if (!wakers)
-        sources_note(sources, "the sched_waking tracepoint cannot be used here, so waits have no "
-                              "wakers, and their runnable time is not told apart");
+        sources_add_note(sources, KP_PLAIN_NOTE(KP_NOTE_NO_WAKERS));
     kp_vec_push(&sources->list, &source->base);
     return NULL;
 }

@@ -37,6 +37,14 @@ struct source_status sources_describe(const struct sources *sources)
     return status;
 }
 
+void sources_add_note(const struct sources *sources, const struct kp_run_note *note)
+{
+    KP_AUTO_FREE char *text = kp_run_note_text(note);
+
+    kp_note(sources->notes, "%s", text);
+    kp_recorder_note(sources->recorder, note);
+}
+
 void sources_note(const struct sources *sources, const char *format, ...)
 {
     va_list arguments;
@@ -44,8 +52,7 @@ void sources_note(const struct sources *sources, const char *format, ...)
     va_start(arguments, format);
     KP_AUTO_FREE char *text = kp_vformat(format, arguments);
     va_end(arguments);
-    kp_note(sources->notes, "%s", text);
-    kp_recorder_note(sources->recorder, text);
+    sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_SENTENCE, text));
 }
 
 void sources_release(struct sources *sources)

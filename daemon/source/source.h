@@ -44,6 +44,7 @@ void sources_sync(const struct sources *sources);
 /* The caller frees its events. */
 struct source_status sources_describe(const struct sources *sources);
 /* Tells both the log and all reports on this run. */
+void sources_add_note(const struct sources *sources, const struct kp_run_note *note);
 KP_PRINTF(2, 3) void sources_note(const struct sources *sources, const char *format, ...);
 void sources_release(struct sources *sources);
 

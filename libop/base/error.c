@@ -86,6 +86,16 @@ void kp_note(const struct kp_notes *notes, const char *format, ...)
     notes->emit(notes->context, text);
 }
 
+void kp_warn(const struct kp_notes *notes, const char *format, ...)
+{
+    KP_AUTO_FREE char *text = FORMATTED(format);
+
+    if (notes && notes->warn)
+        notes->warn(notes->context, text);
+    else
+        kp_note(notes, "warning: %s", text);
+}
+
 const char *kp_warning_text(const char *note)
 {
     static const char start[] = "warning: ";

@@ -52,11 +52,13 @@ static inline bool kp_succeeded(struct kp_error *error)
 
 /*
  * A listener, which is borrowed wherever it is passed. `emit` runs on the thread that makes the
- * note, and must copy the message to keep it. A warning starts with "warning: ".
+ * note, and must copy the message to keep it. A listener that tells warnings apart has `warn`
+ * for them. For any other they are notes that start with "warning: ".
  */
 struct kp_notes {
     void (*emit)(void *context, const char *message);
     void *context;
+    void (*warn)(void *context, const char *message);
 };
 
 struct kp_strings;
@@ -65,6 +67,8 @@ struct kp_strings;
 struct kp_notes kp_notes_held_in(struct kp_strings *list);
 /* `notes` may be NULL, which discards the note. */
 KP_PRINTF(2, 3) void kp_note(const struct kp_notes *notes, const char *format, ...);
+/* The same, for what makes a result wrong or incomplete. */
+KP_PRINTF(2, 3) void kp_warn(const struct kp_notes *notes, const char *format, ...);
 /* What follows "warning: ", or NULL if the note is no warning. */
 const char *kp_warning_text(const char *note);
 /* Turns an error, if there is one, into a note, and destroys it. Returns whether there was none. */

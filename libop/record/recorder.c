@@ -270,10 +270,12 @@ void kp_recorder_schedule(struct kp_recorder *recorder, enum kp_journal_type typ
         kp_timeline_schedule(&recorder->timeline, type, time, label);
 }
 
-void kp_recorder_note(struct kp_recorder *recorder, const char *text)
+void kp_recorder_note(struct kp_recorder *recorder, const struct kp_run_note *note)
 {
+    KP_AUTO_FREE char *text = kp_run_note_text(note);
+
     if (recorder->run.notes.count < MOST_NOTES)
-        kp_strings_add_new(&recorder->run.notes, text);
+        kp_run_notes_add(&recorder->run.notes, note);
     kp_timeline_record(&recorder->timeline,
                        kp_journal_entry_make(KP_JOURNAL_NOTE, recorder->timeline.now, text));
 }

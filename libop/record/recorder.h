@@ -107,7 +107,7 @@ void kp_recorder_count(struct kp_recorder *recorder, enum kp_counter counter, ui
 void kp_recorder_schedule(struct kp_recorder *recorder, enum kp_journal_type type, uint64_t time,
                           const char *label);
 /* Something that all reports on this run should say. */
-void kp_recorder_note(struct kp_recorder *recorder, const char *text);
+void kp_recorder_note(struct kp_recorder *recorder, const struct kp_run_note *note);
 /* All records up to `time` have been given. */
 void kp_recorder_caught_up(struct kp_recorder *recorder, uint64_t time);
 

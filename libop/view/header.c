@@ -73,8 +73,11 @@ static void list_session_caveats(const struct kp_session *session, enum kp_measu
             kp_session_list_caveats(session, kind, lines);
     KP_EACH(run, &session->manifest.runs) {
         list_filters(run, lines);
-        KP_EACH(note, &run->notes)
-            kp_strings_add_new(lines, *note);
+        KP_EACH(note, &run->notes) {
+            KP_AUTO_FREE char *text = kp_run_note_text(note);
+
+            kp_strings_add_new(lines, text);
+        }
     }
 }
 

@@ -151,9 +151,10 @@ static void seed_manifest(struct kp_buf *input)
     kp_vec_push(&kp_manifest_entry(&manifest, &module)->files,
                 (struct kp_stored_file){3, 3, 0, 90, 9});
     kp_manifest_retire(&manifest, kp_strdup("journal.s1"));
-    kp_manifest_add_run(&manifest, &(struct kp_run){1, 2, "host",
-                                                    .events = {&(struct kp_event_info){"e"}, 1, 0},
-                                                    .notes = {(char *[]){"n"}, 1, 0}});
+    kp_manifest_add_run(
+        &manifest,
+        &(struct kp_run){1, 2, "host", .events = {&(struct kp_event_info){"e"}, 1, 0},
+                         .notes = {.at = KP_RUN_NOTE(KP_NOTE_MISSED_LOAD, "n"), .count = 1}});
     kp_manifest_encode(&manifest, input);
 }
 

@@ -19,13 +19,17 @@ static bool daemon_is_running(const struct kp_profile *profile, bool *paused)
     return running;
 }
 
-static const char *find_run_note(const struct kp_profile *profile, const char *start)
+/* `subject` is its first argument, or NULL for any. */
+static const struct kp_run_note *find_run_note(const struct kp_profile *profile,
+                                               enum kp_note_code code, const char *subject)
 {
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)
             KP_EACH(note, &run->notes)
-                if (strncasecmp(*note, start, strlen(start)) == 0)
-                    return *note;
+                if (note->code == code &&
+                    (!subject ||
+                     (note->arguments[0] && strcasecmp(note->arguments[0], subject) == 0)))
+                    return note;
     return NULL;
 }
 
@@ -33,14 +37,20 @@ static const char *find_run_note(const struct kp_profile *profile, const char *s
 static char *why_perhaps_missed(const struct kp_profile *profile, const char *name,
                                 const char *similar)
 {
-    KP_AUTO_FREE char *start = kp_format("%s" KP_NOTE_MISSED_LOAD, name);
-    const char *missed = find_run_note(profile, start),
-               *limits = find_run_note(profile, KP_NOTE_WITHOUT_BPF);
+    const struct kp_run_note *missed = find_run_note(profile, KP_NOTE_MISSED_LOAD, name);
+    const struct kp_run_note *without_bpf =
+        find_run_note(profile, KP_NOTE_MODULES_WITHOUT_BPF, NULL);
 
-    if (missed || !limits)
-        return missed ? kp_strdup(missed) : NULL;
-    return kp_format("no load or run of %s was seen%s%s%s, but %s", name,
-                     *similar ? " (did you mean " : "", similar, *similar ? "?)" : "", limits);
+    if (missed)
+        return kp_run_note_text(missed);
+    if (!without_bpf)
+        return NULL;
+    KP_AUTO_FREE char *limits = kp_run_note_text(without_bpf);
+
+    if (*similar)
+        return kp_format("no load or run of %s was seen (did you mean %s?), but %s", name, similar,
+                         limits);
+    return kp_format("no load or run of %s was seen, but %s", name, limits);
 }
 
 /* NULL unless the word looks like something other than a binary. */
@@ -283,17 +293,6 @@ char *kp_why_no_function(const struct kp_symbol_filter *filter,
                            names);
 }
 
-/* What the daemon noted when it was asked for the measure and the kernel lacked the means. */
-static const char *find_excuse(const struct kp_profile *profile, const char *option)
-{
-    const struct kp_run *run = kp_profile_last_run(profile);
-
-    for (size_t i = 0; run && i < run->notes.count; i++)
-        if (strstr(run->notes.at[i], option + strlen("--")))
-            return run->notes.at[i];
-    return NULL;
-}
-
 struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
 {
     enum kp_measure measure = profile->selection->measure;
@@ -311,12 +310,17 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
                             "record it as root with kp_record --event=cpu-clock (a counter that "
                             "raises an NMI samples such code like any other, and sessions in "
                             "format 1 do not have it)");
-    const char *excuse = find_excuse(profile, info->option);
+    const struct kp_run_note *failure =
+        kp_run_find_failure(kp_profile_last_run(profile), info->recorded);
 
-    return kp_error_new("%s were not recorded; record them with kp_start %s or kp_record %s%s%s",
+    if (failure) {
+        KP_AUTO_FREE char *reason = kp_run_note_text(failure);
+
+        return kp_error_new("the recording had %s, but %s", info->option, reason);
+    }
+    return kp_error_new("%s were not recorded; record them with kp_start %s or kp_record %s",
                         measure == KP_MEASURE_MEMORY ? "allocations" : "waits", info->option,
-                        info->option, excuse ? "; the last recording noted: " : "",
-                        excuse ? excuse : "");
+                        info->option);
 }
 
 bool kp_profile_is_rightly_empty(const struct kp_profile *profile)

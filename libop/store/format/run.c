@@ -23,6 +23,16 @@ uint64_t kp_counters_dropped(const uint64_t *counters)
            counters[KP_DROPPED_MALFORMED];
 }
 
+const struct kp_run_note *kp_run_find_failure(const struct kp_run *run, uint64_t recorded)
+{
+    if (!run)
+        return NULL;
+    KP_EACH(note, &run->notes)
+        if (note->code == KP_NOTE_NOT_RECORDED && (note->unrecorded & recorded))
+            return note;
+    return NULL;
+}
+
 static void put_strings(struct kp_buf *out, const struct kp_strings *strings)
 {
     kp_buf_varint(out, strings->count);
@@ -36,6 +46,15 @@ static void get_strings(struct kp_cursor *cursor, struct kp_strings *strings)
         kp_vec_push(strings, kp_cursor_string(cursor));
 }
 
+static void get_old_notes(struct kp_cursor *cursor, struct kp_run_notes *notes)
+{
+    KP_AUTO_STRINGS struct kp_strings sentences = {0};
+
+    get_strings(cursor, &sentences);
+    KP_EACH(sentence, &sentences)
+        kp_run_notes_add_old(notes, *sentence);
+}
+
 void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
 {
     KP_PUT_NUMBERS(out, run->start, run->end, run->cpus, run->mhz, run->stack_depth);
@@ -47,10 +66,11 @@ void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
         kp_put_event(out, event);
     put_strings(out, &run->image_paths);
     put_strings(out, &run->filters);
-    put_strings(out, &run->notes);
+    kp_buf_varint(out, 0); /* no notes as sentences */
     kp_buf_varint(out, KP_COUNTERS);
     kp_put_numbers(out, run->counters, KP_COUNTERS);
     kp_buf_varint(out, run->recorded);
+    kp_run_notes_encode(out, &run->notes);
 }
 
 struct kp_run kp_run_decode(struct kp_cursor *cursor)
@@ -65,7 +85,7 @@ struct kp_run kp_run_decode(struct kp_cursor *cursor)
         kp_vec_push(&run.events, kp_get_event(cursor));
     get_strings(cursor, &run.image_paths);
     get_strings(cursor, &run.filters);
-    get_strings(cursor, &run.notes);
+    get_old_notes(cursor, &run.notes);
     uint32_t counters = kp_cursor_count(cursor, 256);
     for (uint32_t i = 0; i < counters; i++) {
         uint64_t value = kp_cursor_varint(cursor);
@@ -73,6 +93,8 @@ struct kp_run kp_run_decode(struct kp_cursor *cursor)
             run.counters[i] = value;
     }
     run.recorded = cursor->left ? kp_cursor_varint(cursor) : 0; /* not in version 1 */
+    if (cursor->left)                                           /* nor in version 2 */
+        kp_run_notes_decode(cursor, &run.notes);
     return run;
 }
 
@@ -93,6 +115,6 @@ void kp_run_release(struct kp_run *run)
     free(run->events.at);
     kp_strings_release(&run->image_paths);
     kp_strings_release(&run->filters);
-    kp_strings_release(&run->notes);
+    kp_run_notes_release(&run->notes);
     *run = (struct kp_run){0};
 }

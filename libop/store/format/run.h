@@ -2,7 +2,7 @@
 #ifndef KP_STORE_FORMAT_RUN_H
 #define KP_STORE_FORMAT_RUN_H
 
-#include "store/format/container.h"
+#include "store/format/run_note.h"
 
 /* These positions are stored in files. RECEIVED = STORED + the four DROPPED. */
 enum kp_counter {
@@ -36,10 +36,6 @@ enum {
     KP_RECORDED_DISK_IO = 16,
 };
 
-/* How two of a run's notes begin, which readers look for. The second follows a module's name. */
-#define KP_NOTE_WITHOUT_BPF "modules are watched without BPF"
-#define KP_NOTE_MISSED_LOAD " was loaded, but had gone before it could be described"
-
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */
 struct kp_run {
     uint64_t start, end; /* the start identifies it */
@@ -48,7 +44,7 @@ struct kp_run {
     KP_VEC(struct kp_event_info) events;
     struct kp_strings image_paths;
     struct kp_strings filters; /* the options that keep samples out */
-    struct kp_strings notes;   /* what every report should repeat */
+    struct kp_run_notes notes;
     uint64_t counters[KP_COUNTERS];
     uint64_t recorded; /* KP_RECORDED_* */
 };
@@ -56,6 +52,10 @@ struct kp_run {
 const char *kp_counter_name(enum kp_counter counter);
 /* The sum of the four DROPPED, from an array of KP_COUNTERS. */
 uint64_t kp_counters_dropped(const uint64_t *counters);
+
+/* The note on why a run, which may be NULL, lacks any of `recorded` though it was asked; or NULL.
+ */
+const struct kp_run_note *kp_run_find_failure(const struct kp_run *run, uint64_t recorded);
 
 void kp_run_encode(struct kp_buf *out, const struct kp_run *run);
 /* The caller checks the cursor, and releases the run either way. */

@@ -399,8 +399,7 @@ static void add_unknown_run(struct recovery *recovery)
     run->host = kp_strdup("unknown");
     run->release = kp_strdup("unknown");
     run->cpu_model = kp_strdup("unknown");
-    kp_strings_add(&run->notes, "the manifest was rebuilt from the samples, so the machine and the "
-                                "counts of samples that were lost or dropped are unknown");
+    kp_run_notes_add(&run->notes, KP_PLAIN_NOTE(KP_NOTE_MANIFEST_REBUILT));
     kp_manifest_add_run(recovery->manifest, run);
 }
 
