@@ -1,18 +1,39 @@
 #include "profile/query/places.h"
 
+#include "base/map.h"
 #include "profile/query/attribution.h"
+
+/* What tells places apart. Lines of one function with the same file and number are one. */
+struct place_key {
+    uint32_t function, kind, detail;
+    struct kp_position position;
+};
+
+static uint64_t key_hash(const struct place_key *key)
+{
+    return kp_hash_mix(kp_hash_pair(key->function, key->position.line), key->detail);
+}
+
+static bool key_same(const struct place_key *a, const struct place_key *b)
+{
+    return a->function == b->function && a->kind == b->kind && a->detail == b->detail &&
+           kp_position_compare(&a->position, &b->position) == 0;
+}
+
+KP_DEFINE_MAP(key_map, struct place_key, key_hash, key_same)
 
 struct builder {
     struct kp_places *places;
     struct kp_symbolizer *symbolizer;
     bool all_lines;
-    struct kp_index index;
+    struct key_map keys; /* in the order of the places */
 };
 
 struct kp_position kp_site_position(const struct kp_symbolizer *symbolizer, struct kp_site site)
 {
-    return site.line == KP_NONE ? (struct kp_position){"", "", 0}
-                                : symbolizer->lines.at[site.line].own;
+    if (site.line == KP_NONE)
+        return (struct kp_position){.file = "", .function = ""};
+    return symbolizer->lines.at[site.line].own;
 }
 
 static struct kp_site site_of(const struct builder *builder, uint32_t location)
@@ -23,9 +44,12 @@ static struct kp_site site_of(const struct builder *builder, uint32_t location)
     bool with_line = builder->all_lines || image->image.kind == KP_IMAGE_MODULE ||
                      (profile->images.narrowed && image->selected);
 
-    return (struct kp_site){kp_symbolizer_function(builder->symbolizer, location),
-                            with_line ? kp_symbolizer_line(builder->symbolizer, location)
-                                      : KP_NONE};
+    struct kp_site site = {.function = kp_symbolizer_function(builder->symbolizer, location),
+                           .line = KP_NONE};
+
+    if (with_line)
+        site.line = kp_symbolizer_line(builder->symbolizer, location);
+    return site;
 }
 
 static int compare_sites(const struct kp_symbolizer *symbolizer, struct kp_site a, struct kp_site b)
@@ -33,8 +57,9 @@ static int compare_sites(const struct kp_symbolizer *symbolizer, struct kp_site 
     struct kp_position left = kp_site_position(symbolizer, a),
                        right = kp_site_position(symbolizer, b);
 
-    return a.function != b.function ? kp_function_compare(symbolizer, a.function, b.function)
-                                    : kp_position_compare(&left, &right);
+    if (a.function != b.function)
+        return kp_function_compare(symbolizer, a.function, b.function);
+    return kp_position_compare(&left, &right);
 }
 
 static bool is_same_site(const struct kp_symbolizer *symbolizer, struct kp_site a, struct kp_site b)
@@ -42,21 +67,17 @@ static bool is_same_site(const struct kp_symbolizer *symbolizer, struct kp_site 
     return a.function == b.function && (a.line == b.line || compare_sites(symbolizer, a, b) == 0);
 }
 
-static struct kp_place *find_place(struct builder *builder, struct kp_place key)
+static struct kp_place *find_place(struct builder *builder, struct kp_place place)
 {
-    uint64_t hash = kp_hash_mix(
-        kp_hash_pair(key.site.function, kp_site_position(builder->symbolizer, key.site).line),
-        key.detail);
+    struct place_key key = {.function = place.site.function,
+                            .kind = place.kind,
+                            .detail = place.detail,
+                            .position = kp_site_position(builder->symbolizer, place.site)};
+    uint32_t position = key_map_add(&builder->keys, &key);
 
-    KP_INDEX_EACH(i, &builder->index, hash) {
-        struct kp_place *place = &builder->places->at[i];
-
-        if (place->kind == key.kind && place->detail == key.detail &&
-            is_same_site(builder->symbolizer, place->site, key.site))
-            return place;
-    }
-    kp_index_add(&builder->index, hash, kp_vec_push(builder->places, key));
-    return kp_vec_last(builder->places);
+    if (position == builder->places->count)
+        kp_vec_push(builder->places, place);
+    return &builder->places->at[position];
 }
 
 static void add_waker(const struct builder *builder, struct kp_place *place,
@@ -72,32 +93,29 @@ static void add_waker(const struct builder *builder, struct kp_place *place,
             return;
         }
     }
-    kp_vec_push(&place->wakers, (struct kp_waker){site, woken});
+    kp_vec_push(&place->wakers, (struct kp_waker){.site = site, .waits = woken});
 }
 
 /* The sums may wrap below zero on the way, as a free can come before its allocation's row. */
-static void add_allocations(struct kp_place *place, const struct kp_cell *cell)
+static void add_to_balance(struct kp_amount *balance, int sign, struct kp_amount amount)
 {
-    struct kp_amount less = {0 - cell->amount.count, 0 - cell->amount.weight};
-    bool freed = cell->detail == KP_FREED || cell->detail == KP_OUTLIVED_FREED;
-
-    if (cell->detail == KP_ALLOCATED)
-        kp_amount_add(&place->amount, cell->amount);
-    kp_amount_add(cell->detail >= KP_OUTLIVED ? &place->leaked : &place->live,
-                  freed ? less : cell->amount);
+    balance->count += (uint64_t)sign * amount.count;
+    balance->weight += (uint64_t)sign * amount.weight;
 }
 
 static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32_t location)
 {
-    bool split = cell->kind == KP_STACK_WAITS || cell->kind == KP_STACK_QUEUE_DELAYS;
-    struct kp_place *place =
-        find_place(builder, (struct kp_place){site_of(builder, location), cell->kind,
-                                              split ? cell->detail : 0});
+    const struct kp_detail *detail = kp_detail_of(cell->kind, cell->detail);
+    struct kp_place key = {.site = site_of(builder, location), .kind = cell->kind};
 
-    if (cell->kind == KP_STACK_ALLOCATIONS) {
-        add_allocations(place, cell);
+    if (!kp_kinds[cell->kind].has_balances)
+        key.detail = cell->detail;
+    struct kp_place *place = find_place(builder, key);
+
+    add_to_balance(&place->live, detail->live, cell->amount);
+    add_to_balance(&place->leaked, detail->leaked, cell->amount);
+    if (detail->is_sequel)
         return;
-    }
     kp_amount_add(&place->amount, cell->amount);
     place->longest = KP_MAX(place->longest, cell->longest);
     place->runnable += cell->runnable;
@@ -108,32 +126,37 @@ static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32
 /* A free whose allocation was lost or damaged would make a sum negative. */
 static struct kp_amount at_least_zero(struct kp_amount amount)
 {
-    return (int64_t)amount.count <= 0 || (int64_t)amount.weight < 0 ? (struct kp_amount){0}
-                                                                    : amount;
+    if ((int64_t)amount.count <= 0 || (int64_t)amount.weight < 0)
+        return (struct kp_amount){0};
+    return amount;
 }
 
 static int compare_wakers(const void *left, const void *right, void *symbolizer)
 {
     const struct kp_waker *a = left, *b = right;
-    int order = KP_COMPARE(b->waits, a->waits);
 
-    return order ? order : compare_sites(symbolizer, a->site, b->site);
+    if (a->waits != b->waits)
+        return KP_COMPARE(b->waits, a->waits);
+    return compare_sites(symbolizer, a->site, b->site);
 }
 
 static int compare_places(const void *left, const void *right, void *symbolizer)
 {
     const struct kp_place *a = left, *b = right;
-    int order = KP_COMPARE(b->live.weight, a->live.weight);
 
-    order = order ? order : KP_COMPARE(b->amount.weight, a->amount.weight);
-    order = order ? order : compare_sites(symbolizer, a->site, b->site);
-    return order ? order : KP_COMPARE(a->detail, b->detail);
+    if (a->live.weight != b->live.weight)
+        return KP_COMPARE(b->live.weight, a->live.weight);
+    if (a->amount.weight != b->amount.weight)
+        return KP_COMPARE(b->amount.weight, a->amount.weight);
+    if (!is_same_site(symbolizer, a->site, b->site))
+        return compare_sites(symbolizer, a->site, b->site);
+    return KP_COMPARE(a->detail, b->detail);
 }
 
 void kp_places_compute(struct kp_places *places, struct kp_symbolizer *symbolizer,
                        const struct kp_symbol_filter *filter, bool all_lines)
 {
-    struct builder builder = {places, symbolizer, all_lines};
+    struct builder builder = {.places = places, .symbolizer = symbolizer, .all_lines = all_lines};
     uint32_t frames[KP_DEEPEST_STACK];
 
     KP_EACH(cell, &symbolizer->profile->cells) {
@@ -144,7 +167,7 @@ void kp_places_compute(struct kp_places *places, struct kp_symbolizer *symbolize
         if (kp_symbol_filter_takes(filter, &symbolizer->functions.at[function]))
             add_cell(&builder, cell, frames[0]);
     }
-    kp_index_release(&builder.index);
+    key_map_release(&builder.keys);
     KP_EACH(place, places) {
         place->live = at_least_zero(place->live);
         place->leaked = at_least_zero(place->leaked);

@@ -1,6 +1,6 @@
 /*
- * Waits, windows of interrupts off, allocations and queue delays, summed by their place: the
- * function and source line that KP_CREDIT_PLACE gives them. The profile must keep its stacks.
+ * Records summed by their kind, their detail and their place: the function and source line that
+ * KP_CREDIT_PLACE gives them. The profile must keep its stacks.
  */
 #ifndef KP_PROFILE_QUERY_PLACES_H
 #define KP_PROFILE_QUERY_PLACES_H
@@ -12,7 +12,7 @@ struct kp_site {
     uint32_t function, line;
 };
 
-/* The telling frame of the stacks that ended some waits. For a lock, that is its holder. */
+/* The credited frame of the stacks that ended some waits. For a lock, that is its holder. */
 struct kp_waker {
     struct kp_site site;
     uint64_t waits; /* their time is not known: a waker is stored with one slice of its wait */
@@ -21,7 +21,7 @@ struct kp_waker {
 struct kp_place {
     struct kp_site site;
     enum kp_stack_kind kind;
-    uint32_t detail;                /* a wait's reason, or a delay's queue; otherwise 0 */
+    uint32_t detail;                /* such as a wait's reason; 0 for a kind with balances */
     struct kp_amount amount;        /* for allocations, all that were made */
     uint64_t longest, runnable;     /* in nanoseconds; the latter is a part of the weight */
     struct kp_amount live;          /* the allocations that have not been freed */

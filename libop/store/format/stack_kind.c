@@ -7,19 +7,20 @@ static const struct kp_detail sample_details[KP_SAMPLE_DETAILS] = {
     [KP_SAMPLE_RUNNING] = {.name = "running", .lost = KP_DROPPED_DISK, .is_plain = true},
     [KP_SAMPLE_IRQS_OFF] = {.name = "interrupts off",
                             .recorded = KP_RECORDED_IRQS_OFF,
+                            .is_irqs_off = true,
                             .lost = KP_DROPPED_DISK},
 };
 
 static const struct kp_detail wait_reasons[KP_WAIT_REASONS] = {
     [KP_WAIT_OTHER] = {.name = "other", .lost = KP_LOST_WAITS},
-    [KP_WAIT_MUTEX] = {.name = "mutex", .lost = KP_LOST_WAITS},
-    [KP_WAIT_RWSEM] = {.name = "rwsem", .lost = KP_LOST_WAITS},
+    [KP_WAIT_MUTEX] = {.name = "mutex", .is_lock = true, .lost = KP_LOST_WAITS},
+    [KP_WAIT_RWSEM] = {.name = "rwsem", .is_lock = true, .lost = KP_LOST_WAITS},
     [KP_WAIT_COMPLETION] = {.name = "completion", .lost = KP_LOST_WAITS},
     [KP_WAIT_QUEUE] = {.name = "wait queue", .lost = KP_LOST_WAITS},
     [KP_WAIT_SLEEP] = {.name = "sleep", .lost = KP_LOST_WAITS},
     [KP_WAIT_IO] = {.name = "I/O", .lost = KP_LOST_WAITS},
     [KP_WAIT_PREEMPTED] = {.name = "preempted", .lost = KP_LOST_WAITS},
-    [KP_WAIT_FOR_WORK] = {.name = "idle", .lost = KP_LOST_WAITS},
+    [KP_WAIT_FOR_WORK] = {.name = "idle", .is_idle = true, .lost = KP_LOST_WAITS},
 };
 
 static const struct kp_detail queues[KP_QUEUES] = {
@@ -29,10 +30,13 @@ static const struct kp_detail queues[KP_QUEUES] = {
 };
 
 static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
-    [KP_ALLOCATED] = {.name = "allocated", .lost = KP_LOST_ALLOCATIONS},
-    [KP_FREED] = {.name = "freed", .lost = KP_LOST_FREES},
-    [KP_OUTLIVED] = {.name = "outlived", .lost = KP_LOST_FREES},
-    [KP_OUTLIVED_FREED] = {.name = "outlived freed", .lost = KP_LOST_FREES},
+    [KP_ALLOCATED] = {.name = "allocated", .live = 1, .lost = KP_LOST_ALLOCATIONS},
+    [KP_FREED] = {.name = "freed", .is_sequel = true, .live = -1, .lost = KP_LOST_FREES},
+    [KP_OUTLIVED] = {.name = "outlived", .is_sequel = true, .leaked = 1, .lost = KP_LOST_FREES},
+    [KP_OUTLIVED_FREED] = {.name = "outlived freed",
+                           .is_sequel = true,
+                           .leaked = -1,
+                           .lost = KP_LOST_FREES},
 };
 
 const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
@@ -50,8 +54,10 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .name = "waits",
             .noun = "wait",
             .recorded = KP_RECORDED_WAITS,
+            .option = "--waits",
             .unit = KP_WEIGHT_NANOSECONDS,
             DETAILS(wait_reasons),
+            .is_off_cpu = true,
             .file = LABEL("[waits]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,
@@ -62,6 +68,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .name = "queue-delays",
             .noun = "queue delay",
             .recorded = KP_RECORDED_QUEUE_DELAYS,
+            .option = "--waits",
             .unit = KP_WEIGHT_NANOSECONDS,
             DETAILS(queues),
             .file = LABEL("[queue-delays]"),
@@ -74,8 +81,10 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .name = "allocations",
             .noun = "allocation record",
             .recorded = KP_RECORDED_ALLOCATIONS,
+            .option = "--memory",
             .unit = KP_WEIGHT_BYTES,
             DETAILS(allocation_states),
+            .has_balances = true,
             .file = LABEL("[allocations]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,

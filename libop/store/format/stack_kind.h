@@ -96,6 +96,7 @@ enum kp_weight_unit {
     KP_WEIGHT_OF_EVENT, /* that of the row's event, which is one of those that the run lists */
     KP_WEIGHT_NANOSECONDS,
     KP_WEIGHT_BYTES,
+    KP_WEIGHT_EVENTS, /* it only counts, and the weight is the count */
 };
 
 /* One value of a row's `detail`. */
@@ -104,6 +105,13 @@ struct kp_detail {
     uint64_t recorded;    /* the KP_RECORDED_* bit that a run needs for it, besides its kind's */
     enum kp_counter lost; /* counts the records that could not be written */
     bool is_plain;        /* its rows have a count and a weight, and nothing else */
+
+    /* For readers. A detail with none of these is a plain cost. */
+    bool is_idle;     /* a cost only with --idle-waits */
+    bool is_sequel;   /* no cost: it tells what became of an earlier row, as a free does */
+    bool is_irqs_off; /* it ran with interrupts off */
+    bool is_lock;     /* its waker held what it waited for */
+    int live, leaked; /* with `has_balances`: 1 if it adds to that sum, and -1 if it takes away */
 };
 
 struct kp_kind {
@@ -111,6 +119,7 @@ struct kp_kind {
     const char *noun;  /* what a count of 1 is: "queue delay". The plural adds an s */
     uint64_t recorded; /* the KP_RECORDED_* bit of the runs that have it, or 0 if all do */
     enum kp_weight_unit unit;
+    const char *option; /* what records it, as "--waits"; NULL if every recording does */
     const struct kp_detail *details;
     unsigned detail_count;
 
@@ -127,6 +136,12 @@ struct kp_kind {
     unsigned rollups;
     /* --max-size may drop it from a segment and keep the rest. If not, it goes with the journal. */
     bool gives_way;
+
+    /* Its time passes off the CPU. So an interrupt in its stack is a preemption of the code there.
+     */
+    bool is_off_cpu;
+    /* Its details are no rows of their own, but add up to what is live and what has leaked. */
+    bool has_balances;
 };
 
 extern const struct kp_kind kp_kinds[KP_STACK_KINDS];
@@ -137,6 +152,11 @@ enum kp_stack_kind kp_stack_kind_of(const struct kp_image *image);
 static inline const struct kp_kind *kp_kind_of_file(const struct kp_image *image)
 {
     return &kp_kinds[kp_stack_kind_of(image)];
+}
+
+static inline const struct kp_detail *kp_detail_of(enum kp_stack_kind kind, unsigned detail)
+{
+    return &kp_kinds[kind].details[detail];
 }
 
 #endif
