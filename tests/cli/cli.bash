@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-load ../common
+load "${BASH_SOURCE[0]%/*}/../common"
 
 setup() {
+    watch_subshells
     cd "$BATS_TEST_TMPDIR" || return
     export DIR=$PWD/session
     STARTED=()
@@ -10,7 +11,7 @@ setup() {
 teardown() {
     kp stop 2>/dev/null || true
     ((${#STARTED[@]} == 0)) || kill "${STARTED[@]}" 2>/dev/null || true
-    no_crashes
+    no_hidden_failures
 }
 
 # These tests read JSON a thousand times, and Debian 12's jq takes ten times as long as gojq to start.

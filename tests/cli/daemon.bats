@@ -54,8 +54,9 @@ load replayed
 @test "a CPU model's own names come from libpfm4" {
     [[ $(uname -m) == x86_64 ]] || skip "libpfm4 has x86 models only on x86"
     export LIBPFM_FORCE_PMU=skl
-    has "$(kp_events mem_load_retired:l1_miss:10000)" "type 4, config 0x8d1, 10000 events"
-    has "$(kp_events HARDWARE_INTERRUPTS:10000)" "config 0x1cb"
+    # It says what the name means also where there is no such counter, and then exits 1.
+    has "$(kp_events mem_load_retired:l1_miss:10000 || true)" "type 4, config 0x8d1, 10000 events"
+    has "$(kp_events HARDWARE_INTERRUPTS:10000 || true)" "config 0x1cb"
     refused 2 "did you mean MEM_LOAD_RETIRED" -- kp_events MEM_LOAD_RETIRD
 }
 

@@ -9,6 +9,7 @@ setup_file() {
 }
 
 setup() {
+    watch_subshells
     cd "$BATS_TEST_TMPDIR" || return
 }
 

@@ -3,6 +3,7 @@
 load guest
 
 setup() {
+    watch_subshells
     recorded load_first
     cd "$BATS_TEST_TMPDIR" || return
     HOT=$(line_of "$SOURCE/tests/drivers/dpNic_main.c" "/* the hot line */")
@@ -12,7 +13,7 @@ setup() {
 
 teardown() {
     [[ -z ${SERVER:-} ]] || kill "$SERVER"
-    no_crashes
+    no_hidden_failures
 }
 
 finds_lines() {

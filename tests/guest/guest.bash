@@ -3,8 +3,12 @@
 load ../common
 export DRIVERS=$RESULTS/drivers
 
+setup() {
+    watch_subshells
+}
+
 teardown() {
-    no_crashes
+    no_hidden_failures
 }
 
 # total ARGUMENT...: the number of samples in a selection.
