@@ -1,4 +1,5 @@
 librecord_a_SOURCES += \
+	libop/cli/command.c libop/cli/command.h \
 	libop/cli/config_text.c libop/cli/config_text.h \
 	libop/cli/job.c libop/cli/job.h \
 	libop/cli/options.c libop/cli/options.h \

@@ -4,21 +4,6 @@
 
 #include "store/session/session.h"
 
-#define HARMLESS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
-
-char *kp_shell_word(const char *word)
-{
-    struct kp_buf quoted = {0};
-
-    if (*word && !word[strspn(word, HARMLESS)])
-        return kp_strdup(word);
-    kp_buf_puts(&quoted, "'");
-    for (const char *at = word; *at; at++)
-        kp_buf_append(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-    kp_buf_puts(&quoted, "'");
-    return kp_buf_text(&quoted);
-}
-
 /* In a list, a comma that is part of an item is written "\,". */
 static void add_word(struct kp_buf *command, const char *prefix, const char *value, bool listed)
 {

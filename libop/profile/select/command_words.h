@@ -2,10 +2,9 @@
 #ifndef KP_PROFILE_SELECT_COMMAND_WORDS_H
 #define KP_PROFILE_SELECT_COMMAND_WORDS_H
 
+#include "cli/command.h"
 #include "profile/select/selection.h"
 
-/* The word as a shell must be given it. The caller frees it. */
-char *kp_shell_word(const char *word);
 /* Whether it reads the session directory that needs no --session-dir. */
 bool kp_selection_has_usual_directory(const struct kp_selection *selection);
 /*
