@@ -3,7 +3,7 @@
 
 _kprof_words() {
     local word directory=/var/lib/kprof
-    [[ ! -d kprof_data ]] || directory=kprof_data
+    [[ ! kprof_data/samples/current -nt $directory/samples/current ]] || directory=kprof_data
     for word in "${words[@]}"; do
         [[ $word != --session-dir=* ]] || directory=${word#*=}
     done

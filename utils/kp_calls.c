@@ -161,7 +161,7 @@ static struct kp_error *trace(struct kp_cli *cli, const struct settings *setting
     KP_CLEANUP(kp_calls_run_release) struct kp_calls_run run = {&settings->calls, &host};
     KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
     KP_AUTO_OUTPUT FILE *out = NULL;
-    const char *directory = cli->session_dir ? cli->session_dir : kp_default_reading_dir();
+    const char *directory = kp_cli_session_dir(cli);
 
     KP_TRY(kp_job_prepare(&job, command));
     kp_error_destroy(kp_session_open(directory, KP_CURRENT, &session));

@@ -1,3 +1,4 @@
+#include "cli/command.h"
 #include "cli/job.h"
 #include "control/client.h"
 
@@ -9,12 +10,9 @@
 #include "control/recording_options.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
-#include "profile/select/command_words.h"
 #include "render/text.h"
-#include "store/session/writer.h"
+#include "store/session/reading_dir.h"
 #include "view/report/leaders.h"
-
-#define USER_SESSION_DIR "kprof_data"
 
 struct settings {
     struct kp_recording_options daemon;
@@ -76,17 +74,16 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 
     kp_leaders_view(&table, symbolizer);
-    kp_note(&cli->notes, "%ju samples in %.1f s are in %s. %s lead; kp_report -l shows more",
+    kp_note(&cli->notes, "%ju samples in %.1f s are in %s. %s lead:",
             (uintmax_t)kp_profile_counter(profile, KP_STORED),
             kp_seconds(profile->journals.duration), cli->session_dir,
             last && last->stack_depth ? "Leaving out idle time, these" : "These");
     kp_text_write_table(stderr, &table, false);
-    KP_AUTO_FREE char *command = kp_suggest_command(
-        "kp_report --summary MODULE",
-        &(struct kp_selection){.options = &(struct kp_selection_options){.since = NULL},
-                               .session_dir = selection.session_dir});
+    KP_AUTO_FREE char *functions = kp_cli_command("kp_report -l", cli->session_dir);
+    KP_AUTO_FREE char *summary = kp_cli_command("kp_report --summary MODULE", cli->session_dir);
 
-    kp_note(&cli->notes, "for why a driver is slow: %s", command);
+    kp_note(&cli->notes, "for all functions: %s", functions);
+    kp_note(&cli->notes, "for why a driver is slow: %s", summary);
     return NULL;
 }
 
@@ -122,7 +119,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
     if (!cli->session_dir)
         cli->session_dir = announces ? kp_configured_session_dir(settings->daemon.config)
-                                     : kp_strdup(USER_SESSION_DIR);
+                                     : kp_strdup(KP_USER_SESSION_DIR);
     KP_AUTO_FREE char *absolute = kp_absolute_path(cli->session_dir);
     setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof and kp_control in the command */
     KP_TRY(kp_job_prepare(&job, &cli->words));

@@ -1,6 +1,6 @@
 /*
- * The commands that messages suggest. Each works when it is pasted into a shell in any folder, so it
- * names the session directory by its absolute path:
+ * The commands that messages suggest. Each works when it is pasted into a shell in any folder, so
+ * it names the session directory by its absolute path:
  *
  *     kp_cli_command("kp_doctor --repair", "kprof_data")
  *

@@ -40,3 +40,32 @@ load replayed
     kp dump
     kp report --until=inside
 }
+
+# Runs a script where /var/lib and /run are its own, and so is the system's session directory.
+on_own_system() {
+    unshare -m bash -ec 'mount -t tmpfs none /var/lib; mount -t tmpfs none /run; eval "$0"' "$1"
+}
+
+@test "of ./kprof_data and the system's directory, reports read the newer and name it" {
+    use_replayed_machine
+    need_root
+    on_own_system '
+        kp_record -q --session-dir=kprof_data -- sh -c "kp_control --mark=by-user; sleep 0.1"
+        kp_report >/dev/null 2>alone
+        kp_record -q -- sh -c "kp_control --mark=by-root; sleep 0.1"
+        touch kprof_data/samples/current/*
+        kp_report --since=by-root >/dev/null 2>system
+        kp_record -q --session-dir=kprof_data -- sh -c "kp_control --mark=again; sleep 0.1" 2>/dev/null
+        kp_report --since=again >/dev/null 2>local'
+    lacks "$(<alone)" reading
+    has "$(<system)" "reading /var/lib/kprof" "--session-dir=./kprof_data"
+    has "$(<local)" "reading ./kprof_data" "--session-dir=/var/lib/kprof"
+}
+
+@test "the commands that kp_record suggests work in another folder" {
+    use_replayed_machine
+    kp_record --session-dir="it's here" --duration=0.1 2>said
+    mkdir elsewhere
+    has "$(cd elsewhere && eval "$(sed -n 's/.*for all functions: //p' ../said)")" dp_xmit
+    has "$(cd elsewhere && eval "$(sed -n 's/.*is slow: //; T; s/MODULE/dpNic/p' ../said)")" dp_xmit
+}

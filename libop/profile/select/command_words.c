@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "store/session/session.h"
-
 /* In a list, a comma that is part of an item is written "\,". */
 static void add_word(struct kp_buf *command, const char *prefix, const char *value, bool listed)
 {
@@ -36,7 +34,9 @@ bool kp_selection_has_usual_directory(const struct kp_selection *selection)
 {
     const char *usual = getenv("KPROF_SESSION_DIR");
 
-    return kp_equal(selection->session_dir, usual && *usual ? usual : kp_default_reading_dir());
+    if (usual && *usual)
+        return kp_equal(selection->session_dir, usual);
+    return kp_equal(selection->session_dir, kp_default_session_dir());
 }
 
 char *kp_suggest_command(const char *command, const struct kp_selection *selection)

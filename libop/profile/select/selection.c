@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/suggestion.h"
 #include "store/archive/bundle.h"
-#include "store/session/session.h"
+#include "store/session/reading_dir.h"
 
 #define AT(field) offsetof(struct kp_selection_options, field)
 
@@ -44,10 +44,8 @@ const char *kp_tag_name(enum kp_tag tag)
 struct kp_selection kp_selection_make(const struct kp_cli *cli,
                                       const struct kp_selection_options *options)
 {
-    struct kp_selection selection = {.options = options,
-                                     .session_dir = cli->session_dir ? cli->session_dir
-                                                                     : kp_default_reading_dir(),
-                                     .notes = &cli->notes};
+    struct kp_selection selection = {
+        .options = options, .session_dir = kp_reading_dir(cli), .notes = &cli->notes};
 
     if (options->since)
         kp_strings_add(&selection.values[KP_TAG_SINCE], options->since);

@@ -3,6 +3,7 @@ librecord_a_SOURCES += \
 	libop/store/session/cleanup.c libop/store/session/cleanup.h \
 	libop/store/session/kept.c libop/store/session/kept.h \
 	libop/store/session/pin.c libop/store/session/pin.h \
+	libop/store/session/reading_dir.c libop/store/session/reading_dir.h \
 	libop/store/session/scan.c libop/store/session/scan.h \
 	libop/store/session/session.c libop/store/session/session.h \
 	libop/store/session/writer.c libop/store/session/writer.h

@@ -15,11 +15,6 @@ enum {
     MOST_REPEATS = 100
 };
 
-const char *kp_default_reading_dir(void)
-{
-    return access("kprof_data/samples", F_OK) == 0 ? "kprof_data" : kp_default_session_dir();
-}
-
 /* During a save or reset, the next session stands in for the current one. */
 static int enter_session(int dir, const char *name)
 {

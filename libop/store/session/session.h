@@ -35,8 +35,6 @@ struct kp_block_visitor {
     void (*take)(void *context, struct kp_block *block);
 };
 
-/* The directory to read when none is named: ./kprof_data if it is there, else the system's. */
-const char *kp_default_reading_dir(void);
 void kp_list_sessions(const char *path, struct kp_strings *names);
 /* The code is ENOENT if there is no such session. */
 KP_RESULT kp_session_open(const char *path, const char *name, struct kp_session **result);
