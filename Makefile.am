@@ -30,6 +30,7 @@ REPORT_LIBS = libreport.a $(RECORD_LIBS) $(BFD_LIBS) -liberty -ldw -ljson-c -lar
 include libop/base/local.mk
 include libop/cli/local.mk
 include libop/event/local.mk
+include libop/kernel/local.mk
 include libop/image/local.mk
 include libop/store/local.mk
 include libop/control/local.mk

@@ -8,6 +8,7 @@
 #include "daemon/source/memory.skel.h"
 #include "daemon/source/traced_ring.h"
 #include "event/tracepoint.h"
+#include "kernel/roles.h"
 #include "record/allocations.h"
 
 struct bpf_memory {
@@ -76,19 +77,25 @@ static void destroy(struct source *base)
     free(source);
 }
 
+/*
+ * An allocation is a module's if only these functions lie between the two: what the kernel
+ * allocates for its own ends during a module's call is not the module's to free.
+ */
 static struct kp_error *list_allocators(const struct memory_bpf *bpf,
                                         const struct kp_symtab *kernel)
 {
-    KP_CLEANUP(kp_function_table_release) struct kp_function_table table = {0};
-    uint64_t text = bpf->rodata->text_start;
+    int map = bpf_map__fd(bpf->maps.allocators);
 
-    kp_allocators_find(&table, kernel);
-    KP_EACH(function, &table.functions)
-        for (uint64_t step = (text + function->start) >> TRACED_ALLOCATOR_SHIFT;
-             step <= (text + function->end - 1) >> TRACED_ALLOCATOR_SHIFT; step++)
-            if (bpf_map_update_elem(bpf_map__fd(bpf->maps.allocators), &step, &function->meaning,
-                                    BPF_ANY) != 0)
+    KP_EACH(symbol, &kernel->symbols) {
+        kp_roles roles = kp_roles_of(kp_symtab_string(kernel, symbol->name));
+        uint32_t kinds = roles & KP_ROLE_TRACER ? KP_ROLES_ALLOCATOR : roles & KP_ROLES_ALLOCATOR;
+        uint64_t start = bpf->rodata->text_start + symbol->offset;
+        uint64_t last = (start + symbol->size - 1) >> TRACED_ALLOCATOR_SHIFT;
+
+        for (uint64_t step = start >> TRACED_ALLOCATOR_SHIFT; kinds && step <= last; step++)
+            if (bpf_map_update_elem(map, &step, &kinds, BPF_ANY) != 0)
                 return kp_error_os(errno, "cannot list the kernel's allocators for BPF");
+    }
     return NULL;
 }
 

@@ -51,18 +51,4 @@ void kp_allocations_end_batch(struct kp_allocations *allocations);
 void kp_allocations_forget_before(struct kp_allocations *allocations, uint64_t time);
 void kp_allocations_release(struct kp_allocations *allocations);
 
-/* Which kind of allocator a kernel function is a part of, or a plain wrapper around. */
-enum {
-    KP_ALLOCATOR_SLAB = 1,
-    KP_ALLOCATOR_PAGES = 2,
-    KP_ALLOCATOR_VMALLOC = 4,
-    KP_ALLOCATOR_SKB = 8,
-};
-
-/*
- * For a source. An allocation is a module's if only such functions lie between the two: what the
- * kernel allocates for its own ends during a module's call is not the module's to free.
- */
-void kp_allocators_find(struct kp_function_table *table, const struct kp_symtab *symbols);
-
 #endif

@@ -14,10 +14,8 @@
 
 #include "record/live_code.h"
 
-/* Set `live`; the rest starts zeroed. */
 struct kp_irqs_off {
     struct kp_live_code *live;
-    struct kp_function_table functions;
 };
 
 /* One timer on one CPU, which falls due at fixed steps whenever it fired. Zero it after any break.
@@ -26,16 +24,16 @@ struct kp_timer_grid {
     uint64_t due; /* when the last sample was due */
 };
 
-void kp_irqs_off_set_kernel(struct kp_irqs_off *irqs, const struct kp_symtab *symbols);
 /* False if the sample surely ends no such window. This reads no code, and any thread may ask. */
 bool kp_irqs_off_may_claim(const struct kp_irqs_off *irqs, const struct kp_stack *stack,
                            const struct kp_sample_record *record);
 /* Whether the sample ends such a window. If so, the unlock helper is taken off its stack. */
 bool kp_irqs_off_claim(struct kp_irqs_off *irqs, struct kp_stack *stack,
                        const struct kp_sample_record *record);
-void kp_irqs_off_release(struct kp_irqs_off *irqs);
 
 /* For a source: how long after it was first due a sample at `time` came. */
 uint64_t kp_timer_grid_lateness(struct kp_timer_grid *grid, uint64_t time, uint64_t period);
+#define kp_irqs_off_set_kernel(irqs, symbols)
+#define kp_irqs_off_release(irqs)
 
 #endif

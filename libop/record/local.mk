@@ -1,7 +1,6 @@
 librecord_a_SOURCES += \
 	libop/record/allocations.c libop/record/allocations.h \
 	libop/record/collector.c libop/record/collector.h \
-	libop/record/function_table.c libop/record/function_table.h \
 	libop/record/host.c libop/record/host.h \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
@@ -14,6 +13,7 @@ librecord_a_SOURCES += \
 	libop/record/programs.c libop/record/programs.h \
 	libop/record/recorder.c libop/record/recorder.h \
 	libop/record/records.h \
+	libop/record/role_map.c libop/record/role_map.h \
 	libop/record/round.c libop/record/round.h \
 	libop/record/samples.c libop/record/samples.h \
 	libop/record/shard.c libop/record/shard.h \

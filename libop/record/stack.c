@@ -2,61 +2,8 @@
 
 #include <assert.h>
 
-enum {
-    HARDIRQ = 1,
-    SOFTIRQ = 2,
-    TASK = 4, /* back in the task, though an interrupt's entry is still on the stack */
-    KTHREAD = 8,
-    ENTRY = 16, /* the next frame out was interrupted, so it is no return address */
-    EXEC = 32,  /* the user registers may still be the old program's */
-    IDLE = 64,
-    TRACER = 128,
-};
-
 /* One place is left for the label of a cut. */
 #define MOST_FRAMES (KP_DEEPEST_STACK - 1)
-
-static const struct kp_function_pattern context_functions[] = {
-    /* arch/x86/include/asm/idtentry.h */
-    {"asm_common_interrupt", HARDIRQ | ENTRY},
-    {"asm_spurious_interrupt", HARDIRQ | ENTRY},
-    {"asm_sysvec_*", HARDIRQ | ENTRY},
-    {"asm_exc_*", ENTRY},
-    {"common_interrupt", HARDIRQ},
-    {"sysvec_*", HARDIRQ},
-    {"__sysvec_*", HARDIRQ},
-    /* FRED, since Linux 6.9, has one entry for all events: arch/x86/entry/entry_fred.c */
-    {"asm_fred_entrypoint_kernel", ENTRY},
-    {"fred_extint", HARDIRQ},
-    {"fred_sysvec_*", HARDIRQ},
-    /* arch/arm64/kernel/entry.S and arch/arm/kernel/entry-armv.S */
-    {"el1h_64_irq", HARDIRQ | ENTRY},
-    {"el1h_64_sync", ENTRY},
-    {"el0t_64_irq", HARDIRQ},
-    {"__irq_svc", HARDIRQ | ENTRY},
-    {"gic_handle_irq", HARDIRQ},
-    {"handle_irq_event", HARDIRQ},
-    {"hrtimer_interrupt", HARDIRQ},
-    /* handle_softirqs() lies outside __softirqentry_text, so that range is of no use. */
-    {"__do_softirq", SOFTIRQ},
-    {"handle_softirqs", SOFTIRQ},
-    {"irqentry_exit_to_user_mode", TASK},
-    {"exit_to_user_mode_*", TASK},
-    {"preempt_schedule_irq", TASK},
-    {"do_notify_resume", TASK},
-    {"__schedule", TASK},
-    {"kthread", KTHREAD},
-    {"kthreadd", KTHREAD},
-    {"do_idle", IDLE},
-    {"cpu_startup_entry", IDLE},
-    {"bpf_trace_run*", TRACER},
-    {"bpf_get_stack*", TRACER},
-    {"__bpf_trace_*", TRACER},
-    {"__traceiter_*", TRACER},
-    {"perf_trace_*", TRACER},
-    {"bprm_execve", EXEC},
-    {"load_elf_binary", EXEC},
-};
 
 /* One stack while it is being resolved. */
 struct walk {
@@ -64,7 +11,7 @@ struct walk {
     struct kp_code_map *code;
     const struct kp_origin *origin;
     bool may_ask;            /* for files to be read */
-    unsigned innermost, all; /* meanings: the first that tells a context, and every one */
+    kp_roles innermost, all; /* the first that tells a context, and every one */
 };
 
 void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
@@ -94,13 +41,12 @@ void kp_code_map_set_kernel(struct kp_code_map *code, const struct kp_image *ker
     kp_kernel_map_set_kernel(
         &code->kernel, kernel,
         (struct kp_address_range){text_start, last ? last->offset + last->size : 0});
-    kp_function_table_build(&code->contexts, symbols, context_functions,
-                            KP_COUNT(context_functions));
+    kp_role_map_build(&code->roles, symbols);
 }
 
 void kp_code_map_release(struct kp_code_map *code)
 {
-    kp_function_table_release(&code->contexts);
+    kp_role_map_release(&code->roles);
     kp_jit_maps_release(&code->jit);
     kp_tasks_release(&code->tasks);
     kp_kernel_map_release(&code->kernel);
@@ -136,14 +82,12 @@ static void add_kernel_frames(struct walk *walk, const struct kp_call_chain *cha
             continue;
         }
         frames[i] = (struct kp_frame){&code->kernel.kernel_region, offset};
-        unsigned meaning = kp_function_table_at(&code->contexts, offset);
+        kp_roles roles = kp_role_map_at(&code->roles, offset);
 
-        if (!meaning)
-            continue;
         if (!walk->innermost)
-            walk->innermost = meaning & (HARDIRQ | SOFTIRQ | TASK);
-        walk->all |= meaning;
-        step_back = !(meaning & ENTRY);
+            walk->innermost = roles & (KP_ROLE_HARDIRQ | KP_ROLE_SOFTIRQ | KP_ROLE_BACK_IN_TASK);
+        walk->all |= roles;
+        step_back = !(roles & KP_ROLE_TRAP);
     }
     walk->stack->depth = depth;
 }
@@ -185,7 +129,7 @@ static bool add_user_frames(struct walk *walk, const struct kp_process *process,
     size_t depth = KP_MIN(chain->user_depth, MOST_FRAMES - walk->stack->depth), done = 0;
     uint64_t address = leaf || !depth ? leaf : addresses[0];
 
-    while (done < depth && !(walk->all & EXEC)) {
+    while (done < depth && !(walk->all & KP_ROLE_EXEC)) {
         const struct kp_mapping *found = kp_process_mapping_in(process, address, address + 1);
 
         if (!found || found->file->mapped_at > walk->origin->time)
@@ -207,9 +151,11 @@ static bool add_user_frames(struct walk *walk, const struct kp_process *process,
 
 static enum kp_context classify(const struct walk *walk, bool cut_in_kernel, bool idle_task)
 {
-    if (walk->innermost & (HARDIRQ | SOFTIRQ))
-        return walk->innermost & HARDIRQ ? KP_CONTEXT_HARDIRQ : KP_CONTEXT_SOFTIRQ;
-    if (walk->all & KTHREAD)
+    if (walk->innermost & KP_ROLE_HARDIRQ)
+        return KP_CONTEXT_HARDIRQ;
+    if (walk->innermost & KP_ROLE_SOFTIRQ)
+        return KP_CONTEXT_SOFTIRQ;
+    if (walk->all & KP_ROLE_KTHREAD)
         return KP_CONTEXT_KTHREAD;
     if (cut_in_kernel || (walk->stack->unplaced && walk->stack->depth == 1))
         return KP_CONTEXT_UNKNOWN;
@@ -233,7 +179,7 @@ static void walk_chain(struct walk *walk, const struct kp_thread *thread,
     stack->unplaced = stack->unidentified = false;
     add_kernel_frames(walk, chain, leaf);
     bool whole = add_user_frames(walk, thread->process, chain, chain->kernel_depth ? 0 : leaf);
-    bool outside = code->in_pid_namespace && !tid && !(walk->all & IDLE);
+    bool outside = code->in_pid_namespace && !tid && !(walk->all & KP_ROLE_IDLE);
 
     if (!stack->depth)
         stack->frames[stack->depth++] = (struct kp_frame){&code->unknown_user, 0};
@@ -324,7 +270,7 @@ size_t kp_stack_first_in_module(const struct kp_stack *stack)
 bool kp_frame_was_interrupted(const struct kp_code_map *code, const struct kp_stack *stack,
                               size_t at)
 {
-    return at && (kp_frame_meaning(code, &code->contexts, &stack->frames[at - 1]) & ENTRY);
+    return at && (kp_stack_roles(stack, code, at - 1) & KP_ROLE_TRAP);
 }
 
 void kp_stack_insert(struct kp_stack *stack, size_t at, struct kp_frame frame)
@@ -343,17 +289,19 @@ void kp_stack_drop_innermost(struct kp_stack *stack, size_t count)
     memmove(stack->frames, &stack->frames[count], stack->depth * sizeof *stack->frames);
 }
 
-static bool is_tracer(const struct kp_code_map *code, const struct kp_frame *frame)
+static bool is_tracer(const struct kp_stack *stack, const struct kp_code_map *code, size_t at)
 {
-    return (frame->region->image && frame->region->image->kind == KP_IMAGE_LABEL) ||
-           (kp_frame_meaning(code, &code->contexts, frame) & TRACER);
+    const struct kp_image *image = stack->frames[at].region->image;
+
+    return (image && image->kind == KP_IMAGE_LABEL) ||
+           (kp_stack_roles(stack, code, at) & KP_ROLE_TRACER);
 }
 
 void kp_stack_drop_tracer(struct kp_stack *stack, const struct kp_code_map *code)
 {
     size_t count = 0;
 
-    while (count + 1 < stack->depth && is_tracer(code, &stack->frames[count]))
+    while (count + 1 < stack->depth && is_tracer(stack, code, count))
         count++;
     kp_stack_drop_innermost(stack, count);
 }
@@ -361,6 +309,6 @@ void kp_stack_drop_tracer(struct kp_stack *stack, const struct kp_code_map *code
 void kp_stack_drop_interrupted(struct kp_stack *stack, const struct kp_code_map *code)
 {
     for (size_t i = 0; i < stack->depth; i++)
-        if (kp_frame_meaning(code, &code->contexts, &stack->frames[i]) & (HARDIRQ | SOFTIRQ))
+        if (kp_stack_roles(stack, code, i) & (KP_ROLE_HARDIRQ | KP_ROLE_SOFTIRQ))
             stack->depth = i + 1;
 }

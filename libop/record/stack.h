@@ -5,16 +5,16 @@
 #ifndef KP_RECORD_STACK_H
 #define KP_RECORD_STACK_H
 
-#include "record/function_table.h"
 #include "record/jit_maps.h"
 #include "record/kernel_map.h"
 #include "record/process_scan.h"
 #include "record/programs.h"
+#include "record/role_map.h"
 
 /* All that is known of which code lies where. It must not move, as frames point into it. */
 struct kp_code_map {
     struct kp_kernel_map kernel;
-    struct kp_function_table contexts;
+    struct kp_role_map roles;
     struct kp_tasks tasks;
     struct kp_process_scanner scanner;
     struct kp_programs programs;
@@ -83,13 +83,13 @@ static inline bool kp_frame_is_in_module(const struct kp_frame *frame)
     return frame->region->image && frame->region->image->kind == KP_IMAGE_MODULE;
 }
 
-/* What the frame's function means in `table`; 0 outside the kernel's own text. */
-static inline unsigned kp_frame_meaning(const struct kp_code_map *code,
-                                        const struct kp_function_table *table,
-                                        const struct kp_frame *frame)
+/* The roles of the function in frame `at`. None outside the kernel's own text, or past the end. */
+static inline kp_roles kp_stack_roles(const struct kp_stack *stack, const struct kp_code_map *code,
+                                      size_t at)
 {
-    return frame->region == &code->kernel.kernel_region ? kp_function_table_at(table, frame->offset)
-                                                        : 0;
+    if (at >= stack->depth || stack->frames[at].region != &code->kernel.kernel_region)
+        return 0;
+    return kp_role_map_at(&code->roles, stack->frames[at].offset);
 }
 
 #endif

@@ -2,54 +2,14 @@
 
 #include <assert.h>
 
-/* Besides a kp_wait_reason. These two tell little, and give way to any function further out. */
-enum {
-    SCHEDULE = KP_WAIT_REASONS,
-    SCHEDULE_TIMEOUT,
-    SCHEDULER, /* what those are made of */
-    SOMETHING_ELSE,
-    TIMER_EXPIRY, /* on a waker's stack */
-    THREAD_START,
-};
-
-static const struct kp_function_pattern waiting_functions[] = {
-    {"mutex_lock*", KP_WAIT_MUTEX},
-    {"__mutex_lock*", KP_WAIT_MUTEX},
-    {"ww_mutex_lock*", KP_WAIT_MUTEX},
-    {"__ww_mutex_lock*", KP_WAIT_MUTEX},
-    {"rt_mutex_*", KP_WAIT_MUTEX},
-    {"rt_spin_lock*", KP_WAIT_MUTEX}, /* a spinlock_t under PREEMPT_RT */
-    {"rtlock_slowlock*", KP_WAIT_MUTEX},
-    {"down_read*", KP_WAIT_RWSEM},
-    {"down_write*", KP_WAIT_RWSEM},
-    {"rwsem_down_*", KP_WAIT_RWSEM},
-    {"percpu_rwsem_wait", KP_WAIT_RWSEM},
-    {"percpu_down_*", KP_WAIT_RWSEM},
-    {"wait_for_completion_io*", KP_WAIT_IO},
-    {"wait_for_completion*", KP_WAIT_COMPLETION},
-    {"__wait_for_common", KP_WAIT_COMPLETION},
-    {"wait_for_common", KP_WAIT_COMPLETION},
-    {"wait_woken", KP_WAIT_QUEUE},
-    {"do_wait_intr*", KP_WAIT_QUEUE},
-    {"msleep*", KP_WAIT_SLEEP},
-    {"usleep_range*", KP_WAIT_SLEEP},
-    {"schedule_timeout_*", KP_WAIT_SLEEP},
-    {"do_nanosleep", KP_WAIT_SLEEP},
-    {"hrtimer_nanosleep", KP_WAIT_SLEEP},
-    {"io_schedule*", KP_WAIT_IO},
-    {"down", SOMETHING_ELSE}, /* a semaphore */
-    {"down_*", SOMETHING_ELSE},
-    {"futex_wait*", SOMETHING_ELSE},
-    {"__futex_wait", SOMETHING_ELSE},
-    {"do_signal_stop", SOMETHING_ELSE},
-    {"schedule", SCHEDULE},
-    {"schedule_timeout", SCHEDULE_TIMEOUT},
-    {"schedule_hrtimeout*", SCHEDULE_TIMEOUT},
-    {"__schedule", SCHEDULER},
-    {"process_timeout", TIMER_EXPIRY},
-    {"hrtimer_wakeup", TIMER_EXPIRY},
-    {"kthread", THREAD_START},
-    {"kthreadd", THREAD_START},
+static const struct {
+    kp_roles role;
+    enum kp_wait_reason reason;
+} reasons[] = {
+    {KP_ROLE_MUTEX, KP_WAIT_MUTEX},           {KP_ROLE_RWSEM, KP_WAIT_RWSEM},
+    {KP_ROLE_COMPLETION, KP_WAIT_COMPLETION}, {KP_ROLE_WAIT_QUEUE, KP_WAIT_QUEUE},
+    {KP_ROLE_SLEEP, KP_WAIT_SLEEP},           {KP_ROLE_IO, KP_WAIT_IO},
+    {KP_ROLE_OTHER_WAIT, KP_WAIT_OTHER},
 };
 
 /* The wait's own functions lie this near the scheduler. */
@@ -57,28 +17,10 @@ enum {
     WAITING_FRAMES = 8
 };
 
-void kp_waits_set_kernel(struct kp_waits *waits, const struct kp_symtab *symbols)
-{
-    kp_function_table_build(&waits->functions, symbols, waiting_functions,
-                            KP_COUNT(waiting_functions));
-}
-
-void kp_waits_release(struct kp_waits *waits)
-{
-    kp_function_table_release(&waits->functions);
-}
-
-static unsigned meaning_at(const struct kp_waits *waits, const struct kp_stack *stack, size_t at)
-{
-    return at < stack->depth
-               ? kp_frame_meaning(waits->live->code, &waits->functions, &stack->frames[at])
-               : 0;
-}
-
 static bool was_woken_by_timer(const struct kp_waits *waits, const struct kp_stack *waker)
 {
     for (size_t i = 0; i < WAITING_FRAMES; i++)
-        if (meaning_at(waits, waker, i) == TIMER_EXPIRY)
+        if (kp_stack_roles(waker, waits->live->code, i) & KP_ROLE_TIMER_EXPIRY)
             return true;
     return false;
 }
@@ -88,20 +30,22 @@ static enum kp_wait_reason reason_on_stack(const struct kp_waits *waits,
                                            const struct kp_stack *waker)
 {
     size_t end = KP_MIN(kp_stack_first_in_module(stack), (size_t)WAITING_FRAMES);
-    unsigned plain = 0;
+    kp_roles all = 0;
 
     for (size_t i = 0; i < end; i++) {
-        unsigned meaning = meaning_at(waits, stack, i);
-        if (meaning == SOMETHING_ELSE)
-            return KP_WAIT_OTHER;
-        if (meaning && meaning < KP_WAIT_REASONS)
-            return (enum kp_wait_reason)meaning;
-        plain = meaning == SCHEDULE || meaning == SCHEDULE_TIMEOUT ? meaning : plain;
+        kp_roles roles = kp_stack_roles(stack, waits->live->code, i);
+
+        for (size_t r = 0; r < KP_COUNT(reasons); r++)
+            if (roles & reasons[r].role)
+                return reasons[r].reason;
+        all |= roles;
     }
-    /* wait_event() is a macro, so all that shows of it is a call of one of these two. */
-    if (plain == SCHEDULE_TIMEOUT && was_woken_by_timer(waits, waker))
+    if ((all & KP_ROLE_SCHEDULE_TIMEOUT) && was_woken_by_timer(waits, waker))
         return KP_WAIT_SLEEP;
-    return plain ? KP_WAIT_QUEUE : KP_WAIT_OTHER;
+    /* wait_event() is a macro, so all that shows of it is a call of one of these two. */
+    if (all & (KP_ROLE_SCHEDULE | KP_ROLE_SCHEDULE_TIMEOUT))
+        return KP_WAIT_QUEUE;
+    return KP_WAIT_OTHER;
 }
 
 /*
@@ -115,7 +59,8 @@ static bool waits_for_work(const struct kp_waits *waits, const struct kp_stack *
 
     if (stack->context != KP_CONTEXT_KTHREAD || record->state == KP_TASK_UNINTERRUPTIBLE)
         return false;
-    return first == stack->depth || meaning_at(waits, stack, first + 1) == THREAD_START ||
+    return first == stack->depth ||
+           (kp_stack_roles(stack, waits->live->code, first + 1) & KP_ROLE_KTHREAD) ||
            record->state == KP_TASK_IDLE;
 }
 

@@ -8,16 +8,14 @@
 #include "record/collector.h"
 #include "record/live_code.h"
 
-/* Set `collector` and `live`; the rest starts zeroed. */
 struct kp_waits {
     struct kp_collector *collector;
     struct kp_live_code *live;
-    struct kp_function_table functions;
 };
 
-void kp_waits_set_kernel(struct kp_waits *waits, const struct kp_symtab *symbols);
 void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record);
 void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_delay_record *record);
-void kp_waits_release(struct kp_waits *waits);
+#define kp_waits_set_kernel(waits, symbols)
+#define kp_waits_release(waits)
 
 #endif

@@ -1,67 +1,5 @@
 #include "profile/query/attribution.h"
 
-#include <fnmatch.h>
-
-/*
- * What every sleep, wake-up or allocation passes through, from kernel/sched, kernel/locking,
- * kernel/time and mm/ of Linux 5.10 to 6.12. Leading underscores are left out.
- */
-static const char *const plumbing[] = {
-    "schedule*",
-    "io_schedule*",
-    "preempt_schedule*",
-    "cond_resched*",
-    "switch_to*",
-    "finish_task_switch*",
-    "context_switch*",
-    "rt_mutex*",
-    "rtlock_*",
-    "rt_spin_*",
-    "mutex_*",
-    "ww_mutex_*",
-    "rwsem_*",
-    "rwbase_*",
-    "percpu_rwsem_*",
-    "down",
-    "down_*",
-    "up",
-    "up_*",
-    "wait_for_common*",
-    "wait_for_completion*",
-    "do_wait_for_common*",
-    "wait_woken",
-    "bit_wait*",
-    "wait_on_bit*",
-    "out_of_line_wait_on_bit*",
-    "msleep*",
-    "usleep_range*",
-    "do_nanosleep",
-    "try_to_wake_up*",
-    "ttwu_*",
-    "wake_up*",
-    "*_wake_function*",
-    "swake_up*",
-    "complete",
-    "complete_*",
-    "pollwake",
-    "ep_poll_callback",
-    "raw_spin_*",
-    "raw_read_*",
-    "raw_write_*",
-    "bpf_prog_*",
-    "bpf_trace_*",
-    "bpf_get_stack*",
-    "traceiter_*",
-    "perf_trace_*",
-    "trace_*",
-    "kmalloc*",
-    "kmem_cache_alloc*",
-    "kvmalloc*",
-    "vmalloc*",
-    "alloc_pages*",
-    "get_free_pages*",
-};
-
 static const struct kp_image *image_of(const struct kp_profile *profile, uint32_t location)
 {
     return &profile->images.at[kp_profile_image_of(profile, location)]->image;
@@ -72,44 +10,35 @@ static bool is_selected(const struct kp_profile *profile, uint32_t location)
     return profile->images.at[kp_profile_image_of(profile, location)]->selected;
 }
 
-static bool is_plumbing(struct kp_symbolizer *symbolizer, uint32_t location)
+kp_roles kp_function_roles(const struct kp_symbolizer *symbolizer, uint32_t number)
 {
-    enum kp_image_kind kind = image_of(symbolizer->profile, location)->kind;
-
-    if (kind != KP_IMAGE_KERNEL)
-        return kind == KP_IMAGE_LABEL;
-    uint32_t number = kp_symbolizer_function(symbolizer, location);
     struct kp_function *function = &symbolizer->functions.at[number];
-    const char *name = function->name + strspn(function->name, "_");
-
-    for (size_t i = 0; function->role == KP_ROLE_UNKNOWN && i < KP_COUNT(plumbing); i++)
-        if (fnmatch(plumbing[i], name, 0) == 0)
-            function->role = KP_ROLE_PLUMBING;
-    if (function->role == KP_ROLE_UNKNOWN)
-        function->role = KP_ROLE_TELLING;
-    return function->role == KP_ROLE_PLUMBING;
-}
-
-/* The entry points are in arch/x86/include/asm/idtentry.h and arch/arm64/kernel/entry.S. */
-bool kp_is_interrupt_entry(const struct kp_symbolizer *symbolizer, uint32_t number)
-{
-    const struct kp_function *function = &symbolizer->functions.at[number];
-    static const char *const entries[] = {
-        "asm_common_interrupt", "el1h_64_irq", "el0t_64_irq", "el1_irq", "__irq_svc",
-        "fred_extint"};
 
     if (symbolizer->profile->images.at[function->image]->image.kind != KP_IMAGE_KERNEL)
-        return false;
-    for (size_t i = 0; i < KP_COUNT(entries); i++)
-        if (kp_equal(function->name, entries[i]))
-            return true;
-    return kp_starts_with(function->name, "asm_sysvec_");
+        return 0;
+    if (!function->has_roles)
+        function->roles = kp_roles_of(function->name);
+    function->has_roles = true;
+    return function->roles;
 }
 
-static bool enters_interrupt(struct kp_symbolizer *symbolizer, uint32_t location)
+bool kp_is_interrupt_entry(const struct kp_symbolizer *symbolizer, uint32_t function)
 {
-    return image_of(symbolizer->profile, location)->kind == KP_IMAGE_KERNEL &&
-           kp_is_interrupt_entry(symbolizer, kp_symbolizer_function(symbolizer, location));
+    return kp_function_roles(symbolizer, function) & KP_ROLE_INTERRUPT;
+}
+
+/* Only the kernel's locations are named for this, so that no other binary need be read. */
+static kp_roles roles_at(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    if (image_of(symbolizer->profile, location)->kind != KP_IMAGE_KERNEL)
+        return 0;
+    return kp_function_roles(symbolizer, kp_symbolizer_function(symbolizer, location));
+}
+
+static bool is_plumbing(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    return image_of(symbolizer->profile, location)->kind == KP_IMAGE_LABEL ||
+           (roles_at(symbolizer, location) & KP_ROLE_PLUMBING);
 }
 
 /* The frames of a stack, innermost first. With `to_interrupt`, only up to an interrupt's entry. */
@@ -121,7 +50,7 @@ static size_t list_frames(struct kp_symbolizer *symbolizer, uint32_t node, bool 
 
     for (; node != KP_NONE && depth < KP_DEEPEST_STACK; node = nodes[node].parent) {
         locations[depth++] = nodes[node].location;
-        if (to_interrupt && enters_interrupt(symbolizer, nodes[node].location))
+        if (to_interrupt && (roles_at(symbolizer, nodes[node].location) & KP_ROLE_INTERRUPT))
             break;
     }
     return depth;

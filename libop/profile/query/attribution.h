@@ -32,6 +32,8 @@ size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell
  * one that is no part of the scheduler, of a lock or of an allocator.
  */
 uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node);
+/* None, unless the function is the kernel's own. */
+kp_roles kp_function_roles(const struct kp_symbolizer *symbolizer, uint32_t function);
 /* Whether the frames outside this function were interrupted, and did not call it. */
 bool kp_is_interrupt_entry(const struct kp_symbolizer *symbolizer, uint32_t function);
 

@@ -8,6 +8,7 @@
 #ifndef KP_PROFILE_QUERY_SYMBOLIZER_H
 #define KP_PROFILE_QUERY_SYMBOLIZER_H
 
+#include "kernel/roles.h"
 #include "profile/profile.h"
 #include "symbols/binary.h"
 
@@ -19,11 +20,8 @@ struct kp_function {
     char *name;
     char *label; /* the name, with its file where two functions share it */
     const char *file;
-    enum {
-        KP_ROLE_UNKNOWN,
-        KP_ROLE_PLUMBING,
-        KP_ROLE_TELLING
-    } role; /* what profile/query/attribution.c has found out about it */
+    bool has_roles;
+    kp_roles roles; /* ask kp_function_roles() */
 };
 
 /*

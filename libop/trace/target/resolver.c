@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "kernel/roles.h"
+
 enum {
     FARTHEST_CALL_SITE = 64 /* from the start of a function */
 };
@@ -38,9 +40,7 @@ static bool is_return_hook(const struct kp_resolver *resolver, uint64_t address)
     const struct kp_live_symbol *symbol =
         kp_live_symbols_look_up(resolver->functions->symbols, address).symbol;
 
-    return symbol && (kp_equal(symbol->name, "return_to_handler") ||
-                      kp_ends_with(symbol->name, "rethook_trampoline") ||
-                      kp_ends_with(symbol->name, "kretprobe_trampoline"));
+    return symbol && (kp_roles_of(symbol->name) & KP_ROLE_RETURN_HOOK);
 }
 
 static void resolve_return(struct kp_resolver *resolver, struct kp_resolved_address *entry,

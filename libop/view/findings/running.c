@@ -1,7 +1,6 @@
 #include "view/findings/running.h"
 
 #include <assert.h>
-#include <fnmatch.h>
 
 #include "profile/query/attribution.h"
 #include "symbols/sources.h"
@@ -20,21 +19,6 @@ enum cause {
     IRQS_OFF,
     CAUSES
 };
-
-/* Without their leading underscores. From arch/x86/lib/delay.c, arch/arm/lib/delay.c and
- * kernel/locking. */
-static const char *const delays[] = {
-    "udelay",      "ndelay",       "const_udelay", "delay",        "delay_tsc", "delay_loop",
-    "delay_halt*", "delay_mwaitx", "loop_*delay",  "timer_*delay", NULL};
-static const char *const locks[] = {"raw_spin_*lock*",    "raw_read_*lock*", "raw_write_*lock*",
-                                    "*queued_*_slowpath", "mutex_lock*",     "down_read*",
-                                    "down_write*",        "rt_spin_lock*",   NULL};
-/* From include/asm-generic/io.h, lib/iomap.c and drivers/pci/access.c. */
-static const char *const accessors[] = {
-    "read[bwlq]",     "write[bwlq]",       "read[bwlq]_relaxed", "write[bwlq]_relaxed",
-    "raw_read[bwlq]", "raw_write[bwlq]",   "ioread[0-9]*",       "iowrite[0-9]*",
-    "in[bwl]",        "out[bwl]",          "memcpy_fromio",      "memcpy_toio",
-    "memset_io",      "pci_read_config_*", "pci_write_config_*", NULL};
 
 /* A line's part of a function's own time. */
 struct part {
@@ -57,17 +41,8 @@ struct finder {
     struct kp_symbolizer *symbolizer;
     KP_VEC(struct cost) costs;
     struct kp_index index;
-    /* By location, plus one: the cause of a sample there, and that of a call that came there. */
-    uint8_t *own_causes, *call_causes;
+    uint8_t *own_causes; /* by location, plus one: the cause of a sample there */
 };
-
-static bool is_one_of(const char *const *patterns, const char *name)
-{
-    for (name += strspn(name, "_"); *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
-}
 
 static bool follows_accessor(struct kp_symbolizer *symbolizer, uint32_t location)
 {
@@ -81,7 +56,7 @@ static bool follows_accessor(struct kp_symbolizer *symbolizer, uint32_t location
     kp_binary_positions(kp_symbolizer_binary(symbolizer, section.image), section.name,
                         at.offset - 1, &positions);
     KP_EACH(position, &positions)
-        if (is_one_of(accessors, position->function))
+        if (kp_roles_of(position->function) & KP_ROLE_MMIO)
             return true;
     return false;
 }
@@ -95,25 +70,20 @@ static enum cause cause_of_own(struct finder *finder, uint32_t location)
     return finder->own_causes[location] - 1U;
 }
 
-static const char *name_at(struct kp_symbolizer *symbolizer, uint32_t location)
+/* `callee` is the frame that the driver called. It may be the driver's own copy of readl(). */
+static enum cause cause_of_call(struct kp_symbolizer *symbolizer, uint32_t callee)
 {
-    uint32_t function = kp_symbolizer_function(symbolizer, location);
+    uint32_t function = kp_symbolizer_function(symbolizer, callee);
+    kp_roles roles = kp_roles_of(symbolizer->functions.at[function].name);
 
-    return symbolizer->functions.at[function].name;
-}
-
-/* `callee` is the frame that the driver called. */
-static enum cause cause_of_call(struct finder *finder, uint32_t callee)
-{
-    if (!finder->call_causes[callee]) {
-        const char *name = name_at(finder->symbolizer, callee);
-
-        finder->call_causes[callee] = 1 + (is_one_of(delays, name)      ? DELAY
-                                           : is_one_of(locks, name)     ? SPIN
-                                           : is_one_of(accessors, name) ? MMIO
-                                                                        : CALLEE);
-    }
-    return finder->call_causes[callee] - 1U;
+    if (roles & KP_ROLE_DELAY)
+        return DELAY;
+    /* A mutex and an rwsem spin too, while their holder runs. */
+    if (roles & (KP_ROLE_SPIN_LOCK | KP_ROLE_LOCK_SLOW_PATH | KP_ROLE_MUTEX | KP_ROLE_RWSEM))
+        return SPIN;
+    if (roles & KP_ROLE_MMIO)
+        return MMIO;
+    return CALLEE;
 }
 
 /* The frame that `place` called on the way to `node`, or KP_NONE if it is the innermost. */
@@ -212,7 +182,7 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell, uint32_t
         find_callee(symbolizer->profile, kp_cell_innermost(symbolizer->profile, cell), place);
     enum cause cause = kp_cell_is_irqs_off(cell) ? IRQS_OFF
                        : callee == KP_NONE       ? cause_of_own(finder, place)
-                                                 : cause_of_call(finder, callee);
+                                                 : cause_of_call(symbolizer, callee);
     struct kp_site site = site_of(symbolizer, place, cause == MMIO && callee == KP_NONE);
     struct cost *cost =
         find_cost(finder, cause, site,
@@ -335,9 +305,8 @@ static bool is_notable(const struct kp_findings *findings, const struct cost *co
 
 uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolizer *symbolizer)
 {
-    KP_AUTO_FREE uint8_t *causes = KP_NEW_ARRAY(uint8_t, 2 * symbolizer->profile->locations.count);
-    struct finder finder = {symbolizer, .own_causes = causes,
-                            .call_causes = causes + symbolizer->profile->locations.count};
+    KP_AUTO_FREE uint8_t *causes = KP_NEW_ARRAY(uint8_t, symbolizer->profile->locations.count);
+    struct finder finder = {symbolizer, .own_causes = causes};
     uint32_t frames[KP_DEEPEST_STACK];
     uint64_t total = 0;
 

@@ -1,0 +1,71 @@
+/*
+ * What the kernel's own functions mean. No field of a sample says that it fell in a softirq, or of
+ * a wait that it was for a mutex, but the functions on its stack do. The recorder, the profile, the
+ * findings and the tracer all ask the one table in roles.c, so that they cannot disagree.
+ *
+ *     if (kp_roles_of("_raw_spin_unlock_irqrestore") & KP_ROLE_UNLOCK)
+ *         ...
+ *
+ * To teach kprof a new or renamed function, add its name to a row there.
+ */
+#ifndef KP_KERNEL_ROLES_H
+#define KP_KERNEL_ROLES_H
+
+#include <stdint.h>
+
+/* A set of the bits below. */
+typedef uint64_t kp_roles;
+
+enum {
+    /* A part of that allocator, or a plain wrapper around it. memory.bpf.c has these four too. */
+    KP_ROLE_SLAB = 1 << 0,
+    KP_ROLE_PAGES = 1 << 1,
+    KP_ROLE_VMALLOC = 1 << 2,
+    KP_ROLE_SKB = 1 << 3,
+    KP_ROLES_ALLOCATOR = KP_ROLE_SLAB | KP_ROLE_PAGES | KP_ROLE_VMALLOC | KP_ROLE_SKB,
+
+    /* The context of the frames further in. */
+    KP_ROLE_HARDIRQ = 1 << 4,
+    KP_ROLE_SOFTIRQ = 1 << 5,
+    KP_ROLE_BACK_IN_TASK = 1 << 6, /* though an interrupt's entry is still on the stack */
+    KP_ROLE_KTHREAD = 1 << 7,      /* calls a kernel thread's own function */
+    KP_ROLE_IDLE = 1 << 8,
+    KP_ROLE_EXEC = 1 << 9, /* the user registers may still be the old program's */
+
+    KP_ROLE_TRAP = 1 << 10,      /* the next frame out was stopped, so it is no return address */
+    KP_ROLE_INTERRUPT = 1 << 11, /* an interrupt's outermost frame: nothing further out caused it */
+
+    KP_ROLE_ENABLES_IRQS = 1 << 12, /* turns interrupts on for its caller */
+    KP_ROLE_RESUMES = 1 << 13,      /* turns them on after a handler or another task has run */
+
+    KP_ROLE_SPIN_LOCK = 1 << 14,      /* takes a spinning lock, which may be free */
+    KP_ROLE_LOCK_SLOW_PATH = 1 << 15, /* spins, as another holds the lock */
+    KP_ROLE_UNLOCK = 1 << 16,
+
+    /* What a task that sleeps in it waits for. */
+    KP_ROLE_MUTEX = 1 << 17,
+    KP_ROLE_RWSEM = 1 << 18,
+    KP_ROLE_COMPLETION = 1 << 19,
+    KP_ROLE_WAIT_QUEUE = 1 << 20,
+    KP_ROLE_SLEEP = 1 << 21,
+    KP_ROLE_IO = 1 << 22,
+    KP_ROLE_OTHER_WAIT = 1 << 23,
+    /* These two tell little, as all of the above call them. */
+    KP_ROLE_SCHEDULE = 1 << 24,
+    KP_ROLE_SCHEDULE_TIMEOUT = 1 << 25,
+    KP_ROLE_TIMER_EXPIRY = 1 << 26, /* wakes a task whose time is up */
+
+    KP_ROLE_DELAY = 1 << 27, /* keeps the CPU busy for a given time */
+    KP_ROLE_MMIO = 1 << 28,  /* reads or writes a device's registers */
+
+    KP_ROLE_TRACER = 1 << 29, /* lies between a tracepoint and the program that takes a stack */
+    KP_ROLE_RETURN_HOOK = 1 << 30, /* a tracer has put it in the place of a return address */
+
+    /* Every sleep, wake-up, lock or allocation passes through it, so its caller says more. */
+    KP_ROLE_PLUMBING = UINT64_C(1) << 31,
+};
+
+/* 0 for nearly every name. A compiler's suffix, such as ".cold" or ".isra.0", does not count. */
+kp_roles kp_roles_of(const char *function);
+
+#endif
