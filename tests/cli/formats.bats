@@ -19,6 +19,10 @@ opens_whole() {
     opens_whole 2
 }
 
+@test "so do its slow calls and flows" {
+    opens_whole 2-slow-calls
+}
+
 @test "a figure or a name that differs from the frozen one is noticed" {
     cp -r --no-preserve=mode "$SOURCE"/tests/formats/[12] .
     sed -i 's/39.2us/39.3us/; s/^40 /41 /' 1/expected/{calls,functions}

@@ -105,7 +105,7 @@ def compare_view(folder: Path, view: str, words: list[str]) -> Iterator[str]:
 
 def main() -> None:
     folder = Path(sys.argv[1])
-    found = []
+    found: list[str] = []
     for view in (folder / "views").read_text().splitlines():
         found += compare_view(folder, view, sys.argv[2:])
     if found:
