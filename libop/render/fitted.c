@@ -34,7 +34,7 @@ void kp_fitted_write_header(FILE *out, const struct kp_header *header, const cha
     KP_AUTO_BUF struct kp_buf samples = {0};
 
     /* What opreport says of the CPU and the events becomes a few words. */
-    if (header->profile->selection->measure == KP_MEASURE_RUNNING)
+    if (kp_measure_info(header->profile->selection->measure)->by_event)
         describe_samples(header, &samples);
     if (header->totals)
         kp_put_sentence(out, prefix, samples.size ? kp_buf_text(&samples) : header->totals);

@@ -11,11 +11,6 @@ enum {
     MOST_IMAGES_EXPLAINED = 5
 };
 
-static enum kp_measure measure_of(const struct kp_view *view)
-{
-    return view->symbolizer->profile->selection->measure;
-}
-
 const char *kp_view_image_name(const struct kp_view *view, uint32_t number)
 {
     const struct kp_profile_image *image = view->symbolizer->profile->images.at[number];
@@ -55,28 +50,23 @@ static void add_column(const struct kp_view *view, const char *prefix, const cha
     kp_table_column(view->table, full, title, width);
 }
 
-static const char *weight_key(const struct kp_view *view)
+void kp_add_weight_cell(const struct kp_view *view, uint64_t weight)
 {
-    return measure_of(view) == KP_MEASURE_MEMORY ? "bytes" : "total_ns";
-}
-
-static void add_weight_cell(const struct kp_view *view, uint64_t weight)
-{
-    if (measure_of(view) == KP_MEASURE_MEMORY)
-        kp_table_count(view->table, weight);
-    else
+    if (kp_view_measure(view)->unit->is_time)
         kp_table_duration(view->table, weight);
+    else
+        kp_table_count(view->table, weight);
 }
 
 /* Samples are alike, so their number tells their weight. Waits and allocations are not. */
 static void add_measured_columns(const struct kp_view *view)
 {
-    const char *counted = kp_measure_info(measure_of(view))->counted;
+    const struct kp_measure_info *measure = kp_view_measure(view);
+    size_t count_width = measure->counted ? KP_MAX(strlen(measure->counted) + 2, 9U) : 0;
 
-    kp_table_column(view->table, weight_key(view),
-                    measure_of(view) == KP_MEASURE_MEMORY ? "bytes" : "total", 12);
+    kp_table_column(view->table, measure->unit->key, measure->unit->title, 12);
     kp_table_column(view->table, "percent", "%", 9);
-    kp_table_column(view->table, counted, counted, counted ? KP_MAX(strlen(counted) + 2, 9U) : 0);
+    kp_table_column(view->table, measure->count_key, measure->counted, count_width);
     if (view->options->accumulated)
         kp_table_column(view->table, "cumulative_percent", "cum. %", 11);
 }
@@ -91,32 +81,48 @@ static void add_sampled_columns(const struct kp_view *view, const char *prefix)
         add_column(view, prefix, "cumulative_percent", "cum. %", 11);
 }
 
-void kp_add_amount_columns(const struct kp_view *view, const char *prefix, uint32_t unit)
+static const char *cost_title(const struct kp_view *view, uint32_t unit)
+{
+    if (!kp_view_measure(view)->by_event)
+        return kp_view_measure(view)->unit->cost_title;
+    return unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit);
+}
+
+static void add_cost_column(const struct kp_view *view, const char *prefix, uint32_t unit)
 {
     const struct kp_view_options *options = view->options;
-    const char *per = options->divisor.given ? kp_divisor_name(&options->divisor) : NULL;
-    bool sampled = measure_of(view) == KP_MEASURE_RUNNING;
-    KP_AUTO_FREE char *title = kp_format("%s%s%s",
-                                         unit == KP_UNIT_TIME ? "time"
-                                         : sampled            ? kp_unit_name(unit)
-                                                              : "bytes",
-                                         per ? "/" : "", per ? per : "");
-    KP_AUTO_FREE char *key = kp_format("cost%s%s", per ? "_per_" : "", per ? per : "");
+    KP_AUTO_FREE char *key = kp_strdup("cost"), *title = kp_strdup(cost_title(view, unit));
+    bool shown = options->cost && (kp_view_measure(view)->by_event || options->divisor.given);
 
-    if (sampled)
-        add_sampled_columns(view, prefix);
-    else
+    if (options->divisor.given) {
+        kp_replace_string(&key, kp_format("cost_per_%s", kp_divisor_name(&options->divisor)));
+        kp_replace_string(&title, kp_format("%s/%s", title, kp_divisor_name(&options->divisor)));
+    }
+    add_column(view, prefix, key, shown ? title : NULL, 15);
+}
+
+void kp_add_amount_columns(const struct kp_view *view, const char *prefix, uint32_t unit)
+{
+    if (!kp_view_measure(view)->by_event) {
         add_measured_columns(view);
-    add_column(view, prefix, key, options->cost && (sampled || per) ? title : NULL, 15);
-    if (sampled)
-        add_column(view, prefix, "error_percent", options->cost ? "error" : NULL, 9);
+        add_cost_column(view, prefix, unit);
+        return;
+    }
+    add_sampled_columns(view, prefix);
+    add_cost_column(view, prefix, unit);
+    add_column(view, prefix, "error_percent", view->options->cost ? "error" : NULL, 9);
 }
 
 /* The 95% interval of a count of independent samples, as a share of the count. */
 static void add_error_cell(const struct kp_view *view, uint64_t count, bool exact)
 {
-    double error = exact ? 0 : count ? 196 / sqrt((double)count) : NAN;
+    double error = NAN;
     struct kp_short_text text = {"-"};
+
+    if (exact)
+        error = 0;
+    else if (count)
+        error = 196 / sqrt((double)count);
 
     if (error > 100)
         text = (struct kp_short_text){">100%"};
@@ -125,18 +131,29 @@ static void add_error_cell(const struct kp_view *view, uint64_t count, bool exac
     kp_table_number(view->table, error, text.text);
 }
 
+static void add_cost_cell(const struct kp_view *view, uint64_t weight, const struct kp_scale *scale)
+{
+    double cost = scale->divisor > 0 ? (double)weight / scale->divisor : NAN;
+
+    if (!view->options->cost)
+        kp_table_number(view->table, cost, "");
+    else if (isnan(cost))
+        kp_table_number(view->table, cost, "-");
+    else
+        kp_table_number(view->table, cost, kp_cost_text(cost, scale->unit).text);
+}
+
 void kp_add_amount_cells(const struct kp_view *view, struct kp_amount amount,
                          struct kp_scale *scale)
 {
     struct kp_table *table = view->table;
-    bool sampled = measure_of(view) == KP_MEASURE_RUNNING;
-    double cost = scale->divisor > 0 ? (double)amount.weight / scale->divisor : NAN;
+    bool sampled = kp_view_measure(view)->by_event;
 
     kp_amount_add(&scale->so_far, amount);
     if (sampled)
         kp_table_count(table, amount.count);
     else
-        add_weight_cell(view, amount.weight);
+        kp_add_weight_cell(view, amount.weight);
     if (sampled && view->options->accumulated)
         kp_table_count(table, scale->so_far.count);
     kp_table_percent(table, kp_percent(amount.weight, scale->whole));
@@ -144,32 +161,23 @@ void kp_add_amount_cells(const struct kp_view *view, struct kp_amount amount,
         kp_table_count(table, amount.count);
     if (view->options->accumulated)
         kp_table_percent(table, kp_percent(scale->so_far.weight, scale->whole));
-    kp_table_number(table, cost,
-                    !view->options->cost ? ""
-                    : isnan(cost)        ? "-"
-                                         : kp_cost_text(cost, scale->unit).text);
+    add_cost_cell(view, amount.weight, scale);
     if (sampled)
         add_error_cell(view, amount.count, scale->exact);
 }
 
 void kp_add_self_columns(const struct kp_view *view, const char *prefix, const char *title)
 {
-    enum kp_measure measure = measure_of(view);
-
-    add_column(view, prefix,
-               measure == KP_MEASURE_RUNNING  ? "self_samples"
-               : measure == KP_MEASURE_MEMORY ? "self_bytes"
-                                              : "self_ns",
-               title, 9);
+    add_column(view, prefix, kp_view_measure(view)->unit->self_key, title, 9);
     add_column(view, prefix, "self_percent", "self %", 9);
 }
 
 void kp_add_self_cells(const struct kp_view *view, struct kp_amount self, uint64_t whole)
 {
-    if (measure_of(view) == KP_MEASURE_RUNNING)
+    if (kp_view_measure(view)->by_event)
         kp_table_count(view->table, self.count);
     else
-        add_weight_cell(view, self.weight);
+        kp_add_weight_cell(view, self.weight);
     kp_table_percent(view->table, kp_percent(self.weight, whole));
 }
 
@@ -198,6 +206,13 @@ void kp_add_inlining_columns(const struct kp_view *view)
     kp_table_json_column(view->table, "helper_function");
 }
 
+static const char *inlined_function(const struct kp_line *line)
+{
+    if (kp_line_is_from_elsewhere(line))
+        return line->inner.function;
+    return kp_line_is_in_helper(line) ? line->own.function : "";
+}
+
 void kp_add_inlining_cells(const struct kp_view *view, const struct kp_totals *totals,
                            const struct kp_total *row)
 {
@@ -221,7 +236,7 @@ void kp_add_inlining_cells(const struct kp_view *view, const struct kp_totals *t
     kp_table_text(view->table, elsewhere ? inner : "");
     kp_table_text(view->table, helper ? outer : "");
     kp_table_count(view->table, part);
-    kp_table_text(view->table, elsewhere ? line->inner.function : helper ? line->own.function : "");
+    kp_table_text(view->table, inlined_function(line));
     kp_table_text(view->table, helper ? line->own.function : "");
 }
 
@@ -230,7 +245,9 @@ static uint32_t irqs_off_column(const struct kp_view *view)
 {
     const struct kp_profile *profile = view->symbolizer->profile;
 
-    for (uint32_t i = 0; i < profile->columns.count && measure_of(view) != KP_MEASURE_IRQS_OFF; i++)
+    if (kp_view_measure(view)->only_irqs_off)
+        return KP_NONE;
+    for (uint32_t i = 0; i < profile->columns.count; i++)
         if (profile->columns.at[i].irqs_off)
             return i;
     return KP_NONE;
@@ -249,12 +266,16 @@ void kp_add_irqs_off_cells(const struct kp_view *view, const struct kp_sum *sums
     if (column == KP_NONE)
         return;
     uint64_t time = sums[column].irqs_off;
-    KP_AUTO_FREE char *text = time ? kp_format("[interrupts off: %s, %.0f%% of it]",
-                                               kp_cost_text((double)time, KP_UNIT_TIME).text,
-                                               kp_percent(time, sums[column].all.weight))
-                                   : NULL;
 
-    kp_table_count_as(view->table, time, time ? text : "");
+    if (!time) {
+        kp_table_count_as(view->table, 0, "");
+        return;
+    }
+    KP_AUTO_FREE char *text = kp_format("[interrupts off: %s, %.0f%% of it]",
+                                        kp_cost_text((double)time, KP_UNIT_TIME).text,
+                                        kp_percent(time, sums[column].all.weight));
+
+    kp_table_count_as(view->table, time, text);
 }
 
 void kp_add_function_columns(const struct kp_view *view)
@@ -273,6 +294,28 @@ void kp_add_function_cells(const struct kp_view *view, uint32_t number, const ch
         kp_add_position_cell(view, kp_symbolizer_definition(view->symbolizer, number));
     kp_table_text(view->table, kp_view_image_name(view, function->image));
     kp_table_shown_as(view->table, function->label, shown ? shown : function->label);
+}
+
+void kp_add_site_columns(const struct kp_view *view)
+{
+    bool several = kp_image_set_has_several(&view->symbolizer->profile->images);
+
+    kp_table_column(view->table, "line", "linenr info", 0);
+    kp_table_column(view->table, "image", several ? "image name" : NULL, 0);
+    kp_table_column(view->table, "symbol", "symbol name", 0);
+}
+
+void kp_add_site_cells(const struct kp_view *view, struct kp_site site)
+{
+    const struct kp_function *function = &view->symbolizer->functions.at[site.function];
+    struct kp_position position = kp_site_position(view->symbolizer, site);
+
+    if (*position.file)
+        kp_add_position_cell(view, position);
+    else
+        kp_table_shown_as(view->table, "", "-");
+    kp_table_text(view->table, kp_view_image_name(view, function->image));
+    kp_table_text(view->table, function->label);
 }
 
 void kp_explain_missing_lines(struct kp_symbolizer *symbolizer, enum kp_credit credit)

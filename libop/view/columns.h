@@ -9,6 +9,7 @@
 #ifndef KP_VIEW_COLUMNS_H
 #define KP_VIEW_COLUMNS_H
 
+#include "profile/query/places.h"
 #include "view/options.h"
 #include "view/table.h"
 
@@ -18,6 +19,11 @@ struct kp_view {
     struct kp_symbolizer *symbolizer;
     const struct kp_view_options *options;
 };
+
+static inline const struct kp_measure_info *kp_view_measure(const struct kp_view *view)
+{
+    return kp_measure_info(view->symbolizer->profile->selection->measure);
+}
 
 /* What the amounts of one event are shown against. */
 struct kp_scale {
@@ -45,6 +51,9 @@ void kp_add_self_cells(const struct kp_view *view, struct kp_amount self, uint64
 /* A function's position (with -g), image and name. `shown` may stand for the name in text. */
 void kp_add_function_columns(const struct kp_view *view);
 void kp_add_function_cells(const struct kp_view *view, uint32_t function, const char *shown);
+/* The line, the image and the function of a place. */
+void kp_add_site_columns(const struct kp_view *view);
+void kp_add_site_cells(const struct kp_view *view, struct kp_site site);
 /* What was inlined at a row's line, or where that line was. In text it is a comment at the end. */
 void kp_add_inlining_columns(const struct kp_view *view);
 void kp_add_inlining_cells(const struct kp_view *view, const struct kp_totals *totals,
@@ -53,7 +62,8 @@ void kp_add_inlining_cells(const struct kp_view *view, const struct kp_totals *t
 void kp_add_irqs_off_columns(const struct kp_view *view);
 void kp_add_irqs_off_cells(const struct kp_view *view, const struct kp_sum *sums);
 
-/* These two fill one cell each, of a column that the view adds itself. */
+/* These three fill one cell each, of a column that the view adds itself. */
+void kp_add_weight_cell(const struct kp_view *view, uint64_t weight);
 void kp_add_address_cell(const struct kp_view *view, uint32_t image, uint64_t offset);
 void kp_add_position_cell(const struct kp_view *view, struct kp_position position);
 /* Its label or, with -f, its path. The profile owns it. */

@@ -53,10 +53,20 @@ char *kp_inlining_text(const struct kp_line *line, bool long_names)
     return kp_buf_text(&text);
 }
 
+struct kp_short_text kp_weight_text(uint64_t weight, const struct kp_weight_info *unit)
+{
+    if (unit->is_time)
+        return kp_duration_text((double)weight);
+    if (unit->is_bytes)
+        return kp_size_text(weight);
+    return kp_cost_text((double)weight, KP_UNIT_EVENTS);
+}
+
 const char *kp_column_unit_name(const struct kp_profile *profile, const struct kp_column *column)
 {
-    return profile->selection->measure == KP_MEASURE_MEMORY ? "bytes"
-                                                            : kp_unit_name(column->event.unit);
+    const struct kp_measure_info *measure = kp_measure_info(profile->selection->measure);
+
+    return measure->by_event ? kp_unit_name(column->event.unit) : measure->unit->name;
 }
 
 char *kp_site_text(const struct kp_symbolizer *symbolizer, struct kp_site site)
@@ -64,6 +74,7 @@ char *kp_site_text(const struct kp_symbolizer *symbolizer, struct kp_site site)
     const char *name = symbolizer->functions.at[site.function].label;
     struct kp_position position = kp_site_position(symbolizer, site);
 
-    return *position.file ? kp_format("%s (%s:%u)", name, kp_basename(position.file), position.line)
-                          : kp_strdup(name);
+    if (!*position.file)
+        return kp_strdup(name);
+    return kp_format("%s (%s:%u)", name, kp_basename(position.file), position.line);
 }

@@ -55,7 +55,8 @@ struct kp_error *kp_view_options_settle(struct kp_view_options *options,
     if (options->symbols || options->show_address || options->debug_info ||
         kp_symbol_filter_is_set(&options->filter))
         options->by |= KP_BY(SYMBOL);
-    options->by = options->by ? options->by : KP_BY(IMAGE);
+    if (!options->by)
+        options->by = KP_BY(IMAGE);
     return NULL;
 }
 
@@ -70,9 +71,9 @@ struct kp_error *kp_no_rows_left(void)
 struct kp_error *kp_explain_no_rows(struct kp_error *error, const struct kp_view_options *options,
                                     struct kp_symbolizer *const *symbolizers, size_t count)
 {
-    KP_AUTO_FREE char *reason = error && error->code == ENOMSG
-                                    ? kp_why_no_function(&options->filter, symbolizers, count)
-                                    : NULL;
+    if (!error || error->code != ENOMSG)
+        return error;
+    KP_AUTO_FREE char *reason = kp_why_no_function(&options->filter, symbolizers, count);
 
     if (!reason)
         return error;

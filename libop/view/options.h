@@ -36,8 +36,7 @@ KP_RESULT kp_view_options_settle(struct kp_view_options *options, const struct k
                                  const struct kp_strings *sort, const char *per);
 /* The error of a view whose rows were all hidden. */
 KP_RESULT kp_no_rows_left(void);
-/* Takes a view's result over. If it is that error, and -i is the cause, returns one that says so.
- */
+/* Takes a view's result over. If it is that error and -i is the cause, the result says so. */
 KP_RESULT kp_explain_no_rows(struct kp_error *error, const struct kp_view_options *options,
                              struct kp_symbolizer *const *symbolizers, size_t count);
 

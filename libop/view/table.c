@@ -7,29 +7,42 @@
 #include "base/unicode.h"
 #include "view/figures.h"
 
-/* What a cell's text was made from. All but the first are found without being formatted. */
+/* What a cell was made from. Counts and percentages are found by their number, unformatted. */
 enum origin {
     GIVEN_TEXT,
     COUNT,
-    PERCENT
+    PERCENT,
+    LIST
 };
 
-/* A cell that may not be in the table yet. It borrows its strings. */
-struct draft {
-    const char *text, *value;
-    union {
-        double number;
-        uint64_t bits;
-    };
-    bool numeric;
-    enum origin origin;
-};
+static uint64_t cell_hash(const struct kp_table_cell *cell)
+{
+    uint64_t hash = kp_hash_mix(cell->origin + 1U, cell->bits);
+
+    return cell->origin == GIVEN_TEXT ? kp_hash_string(hash, cell->text) : hash;
+}
+
+static bool cell_same(const struct kp_table_cell *a, const struct kp_table_cell *b)
+{
+    if (a->origin != b->origin || a->bits != b->bits)
+        return false;
+    if (a->origin != GIVEN_TEXT)
+        return true;
+    if (a->numeric != b->numeric || !kp_equal(a->text, b->text))
+        return false;
+    if (!a->value || !b->value)
+        return a->value == b->value;
+    return kp_equal(a->value, b->value);
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_cell_map, struct kp_table_cell, cell_hash, cell_same)
 
 void kp_table_column(struct kp_table *table, const char *key, const char *title, size_t width)
 {
     assert(!table->cells.count);
-    kp_vec_push(&table->columns, (struct kp_table_column){key ? kp_strdup(key) : NULL,
-                                                          title ? kp_strdup(title) : NULL, width});
+    kp_vec_push(&table->columns, (struct kp_table_column){.key = key ? kp_strdup(key) : NULL,
+                                                          .title = title ? kp_strdup(title) : NULL,
+                                                          .width = width});
 }
 
 void kp_table_json_column(struct kp_table *table, const char *key)
@@ -38,79 +51,51 @@ void kp_table_json_column(struct kp_table *table, const char *key)
     kp_vec_last(&table->columns)->json_only = true;
 }
 
-static uint64_t hash_of(const struct draft *draft)
-{
-    uint64_t hash = kp_hash_mix(draft->origin + 1, draft->bits);
-
-    return draft->origin == GIVEN_TEXT ? kp_hash_string(hash, draft->text) : hash;
-}
-
-static bool is_same(const struct kp_table_cell *cell, const struct draft *draft)
-{
-    if (cell->origin != draft->origin || cell->bits != draft->bits)
-        return false;
-    return draft->origin != GIVEN_TEXT ||
-           (cell->numeric == draft->numeric && kp_equal(cell->text, draft->text) &&
-            (cell->value && draft->value ? kp_equal(cell->value, draft->value)
-                                         : cell->value == draft->value));
-}
-
 /* Fills the next cell if the table has one like it already. */
-static bool reuse(struct kp_table *table, const struct draft *draft)
+static bool reuse(struct kp_table *table, const struct kp_table_cell *draft)
 {
-    uint64_t hash = hash_of(draft);
+    uint32_t position = kp_cell_map_find(&table->distinct, draft);
 
-    KP_INDEX_EACH(i, &table->index, hash) {
-        if (is_same(&table->distinct.at[i], draft)) {
-            kp_vec_push(&table->cells, i);
-            return true;
-        }
-    }
-    return false;
+    if (position != KP_NONE)
+        kp_vec_push(&table->cells, position);
+    return position != KP_NONE;
 }
 
-/* The value shares the text's allocation, and its bytes too if the text ends with it. */
-static struct kp_table_cell copy_of(const struct draft *draft)
+static bool is_printable_ascii(const char *text)
 {
-    size_t length = strlen(draft->text), ascii = 0;
-    size_t more =
-        !draft->value || kp_ends_with(draft->text, draft->value) ? 0 : strlen(draft->value) + 1;
-    struct kp_table_cell cell = {kp_resize(NULL, length + 1 + more, 1), .bits = draft->bits,
-                                 .numeric = draft->numeric, .origin = (uint8_t)draft->origin};
-
-    memcpy(cell.text, draft->text, length + 1);
-    if (more)
-        cell.value = memcpy(cell.text + length + 1, draft->value, more);
-    else if (draft->value)
-        cell.value = cell.text + length - strlen(draft->value);
-    while (cell.text[ascii] >= ' ' && cell.text[ascii] <= '~')
-        ascii++;
-    cell.ascii = ascii == length;
-    cell.width = (uint32_t)(cell.ascii ? length : kp_text_width(cell.text));
-    return cell;
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
 }
 
-static void add_new(struct kp_table *table, const struct draft *draft)
+/* Fills the next cell with a copy of `cell`, whose strings are borrowed. */
+static void add_new(struct kp_table *table, struct kp_table_cell cell)
 {
-    uint32_t number = kp_vec_push(&table->distinct, copy_of(draft));
+    size_t text_size = strlen(cell.text) + 1, value_size = cell.value ? strlen(cell.value) + 1 : 0;
 
-    kp_vec_push(&table->cells, kp_index_add(&table->index, hash_of(draft), number));
+    cell.storage = kp_resize(NULL, text_size + value_size, 1);
+    cell.text = memcpy(cell.storage, cell.text, text_size);
+    if (cell.value)
+        cell.value = memcpy(cell.storage + text_size, cell.value, value_size);
+    cell.ascii = is_printable_ascii(cell.text);
+    cell.width = (uint32_t)(cell.ascii ? text_size - 1 : kp_text_width(cell.text));
+    kp_vec_push(&table->cells, kp_cell_map_add(&table->distinct, &cell));
 }
 
-static void add(struct kp_table *table, const struct draft *draft)
+static void add(struct kp_table *table, const struct kp_table_cell *draft)
 {
     if (!reuse(table, draft))
-        add_new(table, draft);
+        add_new(table, *draft);
 }
 
 void kp_table_text(struct kp_table *table, const char *text)
 {
-    add(table, &(struct draft){text});
+    add(table, &(struct kp_table_cell){.text = text});
 }
 
 void kp_table_shown_as(struct kp_table *table, const char *value, const char *text)
 {
-    add(table, &(struct draft){text, value});
+    add(table, &(struct kp_table_cell){.text = text, .value = value});
 }
 
 static struct kp_short_text count_text(uint64_t count)
@@ -123,28 +108,37 @@ static struct kp_short_text count_text(uint64_t count)
 
 void kp_table_count(struct kp_table *table, uint64_t count)
 {
-    if (reuse(table, &(struct draft){.bits = count, .origin = COUNT}))
+    struct kp_table_cell cell = {.bits = count, .numeric = true, .origin = COUNT};
+
+    if (reuse(table, &cell))
         return;
     struct kp_short_text digits = count_text(count);
 
-    add_new(table, &(struct draft){digits.text, digits.text, {.bits = count}, true, COUNT});
+    cell.text = cell.value = digits.text;
+    add_new(table, cell);
 }
 
 void kp_table_count_as(struct kp_table *table, uint64_t count, const char *text)
 {
-    add(table, &(struct draft){text, count_text(count).text, {.bits = count}, true});
+    add(table, &(struct kp_table_cell){
+                   .text = text, .value = count_text(count).text, .bits = count, .numeric = true});
 }
 
 void kp_table_number(struct kp_table *table, double number, const char *text)
 {
-    add(table, &(struct draft){text, NULL, {number}, true});
+    add(table, &(struct kp_table_cell){.text = text, .number = number, .numeric = true});
 }
 
 void kp_table_percent(struct kp_table *table, double percent)
 {
-    if (!reuse(table, &(struct draft){.number = percent, .origin = PERCENT}))
-        add_new(table,
-                &(struct draft){kp_percent_text(percent).text, NULL, {percent}, true, PERCENT});
+    struct kp_table_cell cell = {.number = percent, .numeric = true, .origin = PERCENT};
+
+    if (reuse(table, &cell))
+        return;
+    struct kp_short_text text = kp_percent_text(percent);
+
+    cell.text = text.text;
+    add_new(table, cell);
 }
 
 void kp_table_duration(struct kp_table *table, uint64_t nanoseconds)
@@ -155,10 +149,9 @@ void kp_table_duration(struct kp_table *table, uint64_t nanoseconds)
 
 struct kp_table *kp_table_list(struct kp_table *table, const char *text)
 {
-    /* It stays out of the index, since no other row may share its list. */
-    uint32_t number = kp_vec_push(&table->distinct, copy_of(&(struct draft){text}));
-
-    kp_vec_push(&table->cells, number);
+    /* Its position makes it unlike all others, since no other row may share its list. */
+    add_new(table,
+            (struct kp_table_cell){.text = text, .bits = table->distinct.count, .origin = LIST});
     return kp_vec_last(&table->distinct)->list = KP_NEW(struct kp_table);
 }
 
@@ -172,8 +165,9 @@ struct kp_table_row_style *kp_table_style(struct kp_table *table)
 
 struct kp_table *kp_table_section(struct kp_table *table, const char *key, const char *title)
 {
-    kp_vec_push(&table->sections,
-                (struct kp_table_section){key, kp_strdup(title), KP_NEW(struct kp_table)});
+    kp_vec_push(&table->sections, (struct kp_table_section){.key = key,
+                                                            .title = kp_strdup(title),
+                                                            .table = KP_NEW(struct kp_table)});
     return kp_vec_last(&table->sections)->table;
 }
 
@@ -201,7 +195,7 @@ void kp_table_release(struct kp_table *table)
         free(column->title);
     }
     KP_EACH(cell, &table->distinct) {
-        free(cell->text);
+        free(cell->storage);
         destroy(cell->list);
     }
     KP_EACH(section, &table->sections) {
@@ -210,8 +204,7 @@ void kp_table_release(struct kp_table *table)
     }
     kp_vec_release(&table->columns);
     kp_vec_release(&table->cells);
-    kp_vec_release(&table->distinct);
-    kp_index_release(&table->index);
+    kp_cell_map_release(&table->distinct);
     kp_vec_release(&table->styles);
     kp_vec_release(&table->sections);
     kp_strings_release(&table->title_lines);
@@ -220,9 +213,11 @@ void kp_table_release(struct kp_table *table)
 
 char *kp_table_cell_data(const struct kp_table_cell *cell)
 {
-    if (cell->value || !cell->numeric)
-        return kp_strdup(cell->value ? cell->value : cell->text);
-    return isfinite(cell->number)
-               ? kp_format("%.*g", cell->number == floor(cell->number) ? 19 : 9, cell->number)
-               : kp_strdup("");
+    if (cell->value)
+        return kp_strdup(cell->value);
+    if (!cell->numeric)
+        return kp_strdup(cell->text);
+    if (!isfinite(cell->number))
+        return kp_strdup("");
+    return kp_format("%.*g", cell->number == floor(cell->number) ? 19 : 9, cell->number);
 }

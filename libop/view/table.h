@@ -10,7 +10,7 @@
 
 #include <assert.h>
 
-#include "base/index.h"
+#include "base/map.h"
 
 /* In place of a row's number, for code that writes the titles like a row. */
 #define KP_TITLE_ROW SIZE_MAX
@@ -26,7 +26,7 @@ struct kp_table_column {
 
 /* It belongs to its table, and moves when a cell is added. Many rows may share it. */
 struct kp_table_cell {
-    char *text;        /* as shown */
+    const char *text;  /* as shown */
     const char *value; /* as data, where that differs */
     union {
         double number; /* as data, if it is numeric and has no `value` */
@@ -37,7 +37,10 @@ struct kp_table_cell {
     bool numeric;
     bool ascii;     /* the text is all printable ASCII, so its width is its length */
     uint8_t origin; /* private */
+    char *storage;  /* private: owns the text and the value */
 };
+
+KP_DEFINE_MAP_TYPE(kp_cell_map, struct kp_table_cell)
 
 /* How a row stands in text. */
 struct kp_table_row_style {
@@ -56,8 +59,7 @@ struct kp_table_section {
 struct kp_table {
     KP_VEC(struct kp_table_column) columns;
     KP_VEC(uint32_t) cells; /* row by row: positions in `distinct` */
-    KP_VEC(struct kp_table_cell) distinct;
-    struct kp_index index;                    /* of `distinct` */
+    struct kp_cell_map distinct;
     KP_VEC(struct kp_table_row_style) styles; /* of the first rows; the others are plain */
     KP_VEC(struct kp_table_section) sections;
     struct kp_strings title_lines; /* if there are any, text has them in place of the titles */

@@ -53,9 +53,9 @@ record_sixty_functions() {
     same "$(screen -S -100 | grep -c ' f[0-9]*$')" 60
 }
 
-@test "on a terminal a tree has one root for a function" {
+@test "a tree has one root for a function, in a pipe as on a terminal" {
     record_sixty_functions
-    same "$(kp report --tree -i hot | grep -c ' hot$')" 2
+    same "$(kp report --tree -i hot | awk '/ hot$/ { print $1 }')" 800
     open_terminal 100 24 "kp_report --tree -i hot"
     ends_with_status 0
     same "$(awk '/ hot$/ { print $1 }' <<<"$SCREEN")" 800

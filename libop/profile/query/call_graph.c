@@ -21,10 +21,12 @@ static struct kp_edge *edge_between(struct kp_graph *graph, struct kp_index *ind
 static bool ends_in_wait(const struct kp_symbolizer *symbolizer, uint32_t innermost)
 {
     const struct kp_function *function = &symbolizer->functions.at[innermost];
-    enum kp_measure measure = symbolizer->profile->selection->measure;
+    const struct kp_measure_info *measure =
+        kp_measure_info(symbolizer->profile->selection->measure);
 
-    return measure == KP_MEASURE_WAITS ||
-           (measure == KP_MEASURE_WALL && kp_starts_with(function->name, KP_LABEL_WAITING));
+    if (measure->mixes_waiting)
+        return kp_starts_with(function->name, KP_LABEL_WAITING);
+    return kp_kinds[measure->main_kind].is_off_cpu;
 }
 
 static size_t first_selected(const struct kp_symbolizer *symbolizer, const uint32_t *path,

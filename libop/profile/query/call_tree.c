@@ -100,7 +100,7 @@ uint64_t kp_tree_unit_weight(const struct kp_tree *tree, const struct kp_profile
              divisor = profile->columns.at[column].event.period;
     bool alike = true;
 
-    if (profile->selection->measure != KP_MEASURE_RUNNING)
+    if (!kp_measure_info(profile->selection->measure)->by_event)
         return 1;
     KP_EACH(branch, &tree->branches) {
         alike &= branch->self.weight == branch->self.count * usual;

@@ -24,7 +24,6 @@ static const struct kp_weight_info units[] = {
     [KP_WEIGHT_EVENTS] = {.name = "events",
                           .key = "total",
                           .self_key = "self_total",
-                          .title = "total",
                           .cost_title = "events",
                           .pprof_name = "count"},
 };

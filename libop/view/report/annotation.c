@@ -68,7 +68,7 @@ struct kp_error *kp_hot_lines_view(const struct kp_view *view, struct kp_annotat
     kp_totals_compute_credited(&lines, view->symbolizer, KP_BY(LINE), annotator->credit);
     kp_totals_merge_lines(&lines);
     uint32_t column = kp_profile_single_column(lines.profile);
-    struct kp_scale scale = {lines.whole[column].weight};
+    struct kp_scale scale = {.whole = lines.whole[column].weight};
 
     KP_TRY(kp_scale_prepare(&scale, view, column, NULL));
     add_hot_line_columns(view, scale.unit);
@@ -174,7 +174,7 @@ static void add_header(struct kp_annotation *annotation,
     annotation->header = kp_header_make(profile);
     KP_EACH(column, &profile->columns)
         precise &= (column->event.flags & KP_EVENT_PRECISE) != 0;
-    if (options->assembly && !precise && profile->selection->measure == KP_MEASURE_RUNNING)
+    if (options->assembly && !precise && kp_measure_info(profile->selection->measure)->by_event)
         kp_strings_add(&annotation->header.notes,
                        "samples land on an instruction after the one that was costly.");
     if (annotation->annotator->inclusive)
@@ -201,7 +201,8 @@ struct kp_error *kp_annotation_compute(struct kp_annotation *annotation,
              takes_file(options,
                         kp_symbolizer_definition(symbolizer, row->key[KP_BY_SYMBOL]).file)))
             functions.rows.at[kept++] = *row;
-    if (!(functions.rows.count = kept))
+    functions.rows.count = kept;
+    if (!kept)
         return kp_no_rows_left();
     add_header(annotation, options);
     if (options->whole_files)

@@ -23,11 +23,6 @@ static bool sums_by(const struct flat *flat, enum kp_dimension dimension)
     return flat->totals.by >> dimension & 1;
 }
 
-static bool is_wall(const struct flat *flat)
-{
-    return flat->profile->selection->measure == KP_MEASURE_WALL;
-}
-
 static enum kp_credit credit_of(const struct kp_view *view)
 {
     return view->options->inclusive ? KP_CREDIT_SELECTED : kp_own_credit(view->symbolizer->profile);
@@ -48,9 +43,9 @@ static struct kp_position position_of(const struct flat *flat, const struct kp_t
 
 static uint64_t offset_of(const struct flat *flat, const struct kp_total *row)
 {
-    return sums_by(flat, KP_BY_ADDRESS)
-               ? flat->profile->locations.at[row->key[KP_BY_ADDRESS]].offset
-               : flat->view->symbolizer->functions.at[row->key[KP_BY_SYMBOL]].offset;
+    if (sums_by(flat, KP_BY_ADDRESS))
+        return flat->profile->locations.at[row->key[KP_BY_ADDRESS]].offset;
+    return flat->view->symbolizer->functions.at[row->key[KP_BY_SYMBOL]].offset;
 }
 
 static const char *app_of(const struct flat *flat, const struct kp_total *row)
@@ -93,7 +88,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     if (!options->sort_keys && sums_by(flat, KP_BY_TIME))
         order = KP_COMPARE(flat->profile->slices.at[a->key[KP_BY_TIME]].slice.start,
                            flat->profile->slices.at[b->key[KP_BY_TIME]].slice.start);
-    order = order ? order : kp_totals_compare(&flat->totals, a, b);
+    if (!order)
+        order = kp_totals_compare(&flat->totals, a, b);
     return options->reverse ? -order : order;
 }
 
@@ -109,7 +105,7 @@ static void add_figure_columns(const struct flat *flat)
         if (view->options->inclusive)
             kp_add_self_columns(view, prefix, "self");
     }
-    if (is_wall(flat)) {
+    if (kp_view_measure(flat->view)->mixes_waiting) {
         kp_table_column(view->table, "running_ns", "running", 10);
         kp_table_column(view->table, "waiting_ns", "waiting", 10);
     }
@@ -126,7 +122,7 @@ static void add_figure_cells(struct flat *flat, const struct kp_total *row)
         if (flat->view->options->inclusive)
             kp_add_self_cells(flat->view, sums[i].self, flat->scales[i].whole);
     }
-    if (is_wall(flat)) {
+    if (kp_view_measure(flat->view)->mixes_waiting) {
         kp_table_duration(flat->view->table, sums->all.weight - sums->waiting);
         kp_table_duration(flat->view->table, sums->waiting);
     }
@@ -286,13 +282,20 @@ static bool is_shown(const struct flat *flat, const struct kp_total *row)
     return false;
 }
 
+/* The count that opreport writes behind an event's name. */
+static uint64_t count_of(const struct kp_event_info *event)
+{
+    if (event->count)
+        return event->count;
+    return event->period ? event->period : event->rate;
+}
+
 static void add_summary_titles(const struct flat *flat)
 {
     struct kp_buf lines[3] = {0};
 
     KP_EACH(column, &flat->profile->columns) {
-        const struct kp_event_info *event = &column->event;
-        uint64_t count = event->count ? event->count : event->period ? event->period : event->rate;
+        uint64_t count = count_of(&column->event);
         KP_AUTO_FREE char *title = kp_format("%s:%ju", column->label, (uintmax_t)count);
         KP_AUTO_FREE char *printable = kp_printable(title);
 
@@ -337,20 +340,32 @@ static int compare_details(const void *left, const void *right, void *flat)
 {
     int order = compare_owners(left, right);
 
-    return order ? order : KP_COMPARE(offset_of(flat, left), offset_of(flat, right));
+    if (order)
+        return order;
+    return KP_COMPARE(offset_of(flat, left), offset_of(flat, right));
+}
+
+/* The first of the sorted addresses that does not come before the row's own. */
+static const struct kp_total *first_detail(const struct flat *details, const struct kp_total *row)
+{
+    size_t low = 0, high = details->totals.rows.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (compare_owners(&details->totals.rows.at[middle], row) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return details->totals.rows.at + low;
 }
 
 static void add_details(struct flat *details, const struct flat *flat, const struct kp_total *row)
 {
-    const struct kp_total *detail = details->totals.rows.at,
-                          *end = detail + details->totals.rows.count;
+    const struct kp_total *detail = first_detail(details, row);
+    const struct kp_total *end = details->totals.rows.at + details->totals.rows.count;
 
-    for (size_t span = details->totals.rows.count; span;) {
-        bool before = compare_owners(&detail[span / 2], row) < 0;
-
-        detail += before ? span / 2 + 1 : 0;
-        span = before ? span - span / 2 - 1 : span / 2;
-    }
     for (size_t i = 0; i < flat->profile->columns.count && !flat->view->options->global_percent;
          i++) {
         details->scales[i].whole = kp_total_sums(&flat->totals, row)[i].all.weight;
@@ -362,7 +377,7 @@ static void add_details(struct flat *details, const struct flat *flat, const str
 
 static struct kp_error *add_rows(struct flat *flat, bool with_details)
 {
-    KP_CLEANUP(flat_release) struct flat details = {flat->view, flat->profile};
+    KP_CLEANUP(flat_release) struct flat details = {.view = flat->view, .profile = flat->profile};
 
     if (with_details) {
         KP_TRY(compute(&details, flat->totals.by | KP_BY(ADDRESS)));
@@ -382,7 +397,8 @@ static struct kp_error *add_rows(struct flat *flat, bool with_details)
 struct kp_error *kp_flat_view(const struct kp_view *view)
 {
     const struct kp_view_options *options = view->options;
-    KP_CLEANUP(flat_release) struct flat flat = {view, view->symbolizer->profile};
+    KP_CLEANUP(flat_release)
+    struct flat flat = {.view = view, .profile = view->symbolizer->profile};
 
     if (options->debug_info)
         kp_explain_missing_lines(view->symbolizer, credit_of(view));

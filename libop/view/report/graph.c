@@ -42,17 +42,25 @@ static struct kp_error *finish(const struct builder *builder)
     return kp_table_rows(builder->view->table) ? NULL : kp_no_rows_left();
 }
 
+static int compare_weights(const struct builder *builder, uint32_t a, uint32_t b)
+{
+    const struct kp_amount *inclusive = builder->graph.inclusive;
+
+    if (builder->weights[a].weight != builder->weights[b].weight)
+        return KP_COMPARE(builder->weights[b].weight, builder->weights[a].weight);
+    return KP_COMPARE(inclusive[b].weight, inclusive[a].weight);
+}
+
 static int compare_functions(const void *left, const void *right, void *context)
 {
     const struct builder *builder = context;
     const struct kp_view_options *options = builder->view->options;
-    const struct kp_amount *inclusive = builder->graph.inclusive;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     bool by_name = options->sort_keys && options->order[0] == KP_SORT_SYMBOL;
-    int order = by_name ? 0 : KP_COMPARE(builder->weights[b].weight, builder->weights[a].weight);
+    int order = by_name ? 0 : compare_weights(builder, a, b);
 
-    order = order || by_name ? order : KP_COMPARE(inclusive[b].weight, inclusive[a].weight);
-    order = order ? order : kp_function_compare(builder->symbolizer, a, b);
+    if (!order)
+        order = kp_function_compare(builder->symbolizer, a, b);
     return options->reverse ? -order : order;
 }
 
@@ -81,13 +89,16 @@ static int compare_edges(const void *left, const void *right, void *symbolizer)
     const struct kp_edge *a = left, *b = right;
     int order = KP_COMPARE(b->amount.weight, a->amount.weight);
 
-    order = order ? order : kp_function_compare(symbolizer, a->callee, b->callee);
-    if (order || a->caller == KP_NONE || b->caller == KP_NONE)
-        return order ? order : KP_COMPARE(a->caller, b->caller);
+    if (!order)
+        order = kp_function_compare(symbolizer, a->callee, b->callee);
+    if (order)
+        return order;
+    if (a->caller == KP_NONE || b->caller == KP_NONE)
+        return KP_COMPARE(a->caller, b->caller);
     return kp_function_compare(symbolizer, a->caller, b->caller);
 }
 
-/* Each function's edges, heaviest first, as linked lists of positions plus one. */
+/* Each function's edges, heaviest first, as linked lists of positions that end with KP_NONE. */
 struct adjacency {
     uint32_t *first, *next;
 };
@@ -95,11 +106,14 @@ struct adjacency {
 static struct adjacency link_edges(const struct builder *builder, bool by_callee)
 {
     const struct kp_graph *graph = &builder->graph;
-    struct adjacency lists = {KP_NEW_ARRAY(uint32_t, builder->symbolizer->functions.count),
-                              KP_NEW_ARRAY(uint32_t, graph->edges.count + 1)};
+    size_t functions = builder->symbolizer->functions.count;
+    struct adjacency lists = {.first = KP_NEW_ARRAY(uint32_t, functions),
+                              .next = KP_NEW_ARRAY(uint32_t, graph->edges.count)};
 
-    for (uint32_t i = (uint32_t)graph->edges.count; i; i--) {
-        const struct kp_edge *edge = &graph->edges.at[i - 1];
+    for (size_t i = 0; i < functions; i++)
+        lists.first[i] = KP_NONE;
+    for (uint32_t i = (uint32_t)graph->edges.count; i--;) {
+        const struct kp_edge *edge = &graph->edges.at[i];
 
         if (edge->caller == KP_NONE)
             continue;
@@ -120,12 +134,14 @@ static void adjacency_release(struct adjacency *lists)
 /* Adds the function's name and its image's, which are empty for KP_NONE. */
 static void add_other_function_cells(const struct builder *builder, uint32_t number)
 {
-    const struct kp_function *function =
-        number == KP_NONE ? NULL : &builder->symbolizer->functions.at[number];
+    const char *name = "", *image = "";
 
-    kp_table_text(builder->view->table, function ? function->label : "");
-    kp_table_text(builder->view->table,
-                  function ? kp_view_image_name(builder->view, function->image) : "");
+    if (number != KP_NONE) {
+        name = builder->symbolizer->functions.at[number].label;
+        image = kp_view_image_name(builder->view, builder->symbolizer->functions.at[number].image);
+    }
+    kp_table_text(builder->view->table, name);
+    kp_table_text(builder->view->table, image);
 }
 
 static void add_graph_row(const struct builder *builder, uint32_t subject, const char *role,
@@ -137,7 +153,8 @@ static void add_graph_row(const struct builder *builder, uint32_t subject, const
     KP_AUTO_FREE char *shown =
         kp_equal(role, "self") ? kp_format("%s [self]", function->label) : NULL;
 
-    scale.whole = view->options->global_percent ? scale.whole : whole;
+    if (!view->options->global_percent)
+        scale.whole = whole;
     add_other_function_cells(builder, subject);
     kp_table_text(view->table, role);
     if (view->options->show_address)
@@ -154,8 +171,8 @@ static void add_callers(const struct builder *builder, uint32_t function,
     KP_AUTO_VEC KP_VEC(struct kp_edge) edges = {0};
     uint64_t called = 0;
 
-    for (uint32_t i = callers->first[function]; i; i = callers->next[i]) {
-        kp_vec_push(&edges, builder->graph.edges.at[i - 1]);
+    for (uint32_t i = callers->first[function]; i != KP_NONE; i = callers->next[i]) {
+        kp_vec_push(&edges, builder->graph.edges.at[i]);
         called += kp_vec_last(&edges)->amount.weight;
     }
     /* In recursion, a sample has several callers. */
@@ -173,11 +190,11 @@ static void add_callees(const struct builder *builder, uint32_t function,
     uint64_t whole = builder->graph.inclusive[function].weight;
     uint32_t i = callees->first[function];
 
-    for (; i && edges[i - 1].amount.weight > self.weight; i = callees->next[i])
-        add_graph_row(builder, function, "callee", edges[i - 1].callee, edges[i - 1].amount, whole);
+    for (; i != KP_NONE && edges[i].amount.weight > self.weight; i = callees->next[i])
+        add_graph_row(builder, function, "callee", edges[i].callee, edges[i].amount, whole);
     add_graph_row(builder, function, "self", function, self, whole);
-    for (; i; i = callees->next[i])
-        add_graph_row(builder, function, "callee", edges[i - 1].callee, edges[i - 1].amount, whole);
+    for (; i != KP_NONE; i = callees->next[i])
+        add_graph_row(builder, function, "callee", edges[i].callee, edges[i].amount, whole);
 }
 
 static void add_graph_columns(const struct builder *builder)
@@ -209,7 +226,7 @@ static struct kp_amount *own_amounts(const struct builder *builder)
 
 struct kp_error *kp_callgraph_view(const struct kp_view *view)
 {
-    AUTO_BUILDER struct builder builder = {view, view->symbolizer};
+    AUTO_BUILDER struct builder builder = {.view = view, .symbolizer = view->symbolizer};
 
     KP_TRY(prepare(&builder, KP_GRAPH_WHOLE));
     KP_AUTO_FREE struct kp_amount *own = own_amounts(&builder);
@@ -250,12 +267,11 @@ static void add_inclusive_row(struct builder *builder, uint32_t function, struct
     const struct kp_view *view = builder->view;
     const struct kp_profile *profile = view->symbolizer->profile;
     struct kp_amount all = builder->graph.inclusive[function];
+    struct kp_amount self =
+        kp_view_measure(view)->by_event ? builder->graph.self[function] : own->all;
 
     kp_add_amount_cells(view, all, &builder->scale);
-    kp_add_self_cells(view,
-                      kp_own_credit(profile) == KP_CREDIT_INNERMOST ? builder->graph.self[function]
-                                                                    : own->all,
-                      builder->scale.whole);
+    kp_add_self_cells(view, self, builder->scale.whole);
     kp_add_function_cells(view, function, NULL);
     for (size_t i = 0; i < profile->columns.count; i++) {
         own[i].all = all;
@@ -267,7 +283,7 @@ static void add_inclusive_row(struct builder *builder, uint32_t function, struct
 
 struct kp_error *kp_inclusive_view(const struct kp_view *view)
 {
-    AUTO_BUILDER struct builder builder = {view, view->symbolizer};
+    AUTO_BUILDER struct builder builder = {.view = view, .symbolizer = view->symbolizer};
 
     KP_TRY(prepare(&builder, KP_GRAPH_FROM_SELECTED));
     KP_AUTO_FREE struct kp_sum *own = own_sums(view->symbolizer);
@@ -301,7 +317,7 @@ static void add_crossings(struct builder *builder, bool entering)
 
 struct kp_error *kp_boundary_view(const struct kp_view *view)
 {
-    AUTO_BUILDER struct builder builder = {view, view->symbolizer};
+    AUTO_BUILDER struct builder builder = {.view = view, .symbolizer = view->symbolizer};
 
     KP_TRY(prepare(&builder, KP_GRAPH_FROM_SELECTED));
     kp_vec_sort_with(&builder.graph.edges, compare_edges, view->symbolizer);

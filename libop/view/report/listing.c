@@ -16,10 +16,10 @@ static const struct kp_location *location_of(const struct kp_profile *profile,
 static int compare_addresses(const void *left, const void *right, void *profile)
 {
     const struct kp_total *a = left, *b = right;
-    int order = KP_COMPARE(a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
 
-    return order ? order
-                 : KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
+    if (a->key[KP_BY_SYMBOL] != b->key[KP_BY_SYMBOL])
+        return KP_COMPARE(a->key[KP_BY_SYMBOL], b->key[KP_BY_SYMBOL]);
+    return KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
 }
 
 void kp_annotator_start(struct kp_annotator *annotator, struct kp_symbolizer *symbolizer)
@@ -27,9 +27,9 @@ void kp_annotator_start(struct kp_annotator *annotator, struct kp_symbolizer *sy
     assert(!annotator->symbolizer);
     annotator->symbolizer = symbolizer;
     annotator->sources.finder = &symbolizer->finder;
-    annotator->credit = !annotator->inclusive     ? kp_own_credit(symbolizer->profile)
-                        : annotator->with_callees ? KP_CREDIT_WITH_CALLEES
-                                                  : KP_CREDIT_SELECTED;
+    annotator->credit = kp_own_credit(symbolizer->profile);
+    if (annotator->inclusive)
+        annotator->credit = annotator->with_callees ? KP_CREDIT_WITH_CALLEES : KP_CREDIT_SELECTED;
     kp_totals_compute_credited(&annotator->addresses, symbolizer, KP_BY(ADDRESS),
                                annotator->credit);
     kp_vec_sort_with(&annotator->addresses.rows, compare_addresses, symbolizer->profile);
@@ -44,9 +44,10 @@ void kp_annotator_release(struct kp_annotator *annotator)
 static size_t addresses_of(const struct kp_annotator *annotator, uint32_t function,
                            const struct kp_total **first)
 {
-    size_t start =
-        function ? kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function - 1)
-                 : 0;
+    size_t start = 0;
+
+    if (function)
+        start = kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function - 1);
 
     *first = annotator->addresses.rows.at + start;
     return kp_vec_count_up_to(&annotator->addresses.rows, key[KP_BY_SYMBOL], function) - start;
@@ -66,7 +67,8 @@ static uint32_t add_row(const struct kp_annotator *annotator, struct kp_listing 
                         enum kp_row_kind kind, char *text)
 {
     uint32_t row =
-        kp_vec_push(&listing->rows, (struct kp_listing_row){kind, (uint32_t)listing->sums.count});
+        kp_vec_push(&listing->rows,
+                    (struct kp_listing_row){.kind = kind, .sums = (uint32_t)listing->sums.count});
 
     listing->rows.at[row].text = text;
     for (size_t i = 0; i < annotator->addresses.profile->columns.count; i++)
@@ -78,7 +80,8 @@ static void credit(const struct kp_annotator *annotator, struct kp_listing *list
                    const struct kp_total *address)
 {
     assert(row < listing->rows.count);
-    kp_vec_push(&listing->hits, (struct kp_listing_hit){row, address->key[KP_BY_ADDRESS]});
+    kp_vec_push(&listing->hits,
+                (struct kp_listing_hit){.row = row, .location = address->key[KP_BY_ADDRESS]});
     for (size_t i = 0; i < annotator->addresses.profile->columns.count; i++)
         kp_sum_add(&listing->sums.at[listing->rows.at[row].sums + i],
                    &kp_total_sums(&annotator->addresses, address)[i]);
@@ -96,8 +99,11 @@ static int compare_hits(const void *left, const void *right)
     const struct hit *a = left, *b = right;
     int order = kp_position_compare(&a->line.own, &b->line.own);
 
-    order = order ? order : kp_position_compare(&a->line.outer, &b->line.outer);
-    return order ? order : kp_position_compare(&a->line.inner, &b->line.inner);
+    if (!order)
+        order = kp_position_compare(&a->line.outer, &b->line.outer);
+    if (!order)
+        order = kp_position_compare(&a->line.inner, &b->line.inner);
+    return order;
 }
 
 static void add_hits(struct kp_annotator *annotator, uint32_t function, const char *only_file,
@@ -108,7 +114,8 @@ static void add_hits(struct kp_annotator *annotator, uint32_t function, const ch
     for (size_t count = addresses_of(annotator, function, &address); count; count--, address++) {
         uint32_t line = kp_symbolizer_line(annotator->symbolizer, address->key[KP_BY_ADDRESS]);
         if (!only_file || kp_equal(annotator->symbolizer->lines.at[line].own.file, only_file))
-            kp_vec_push(hits, (struct hit){annotator->symbolizer->lines.at[line], address});
+            kp_vec_push(hits, (struct hit){.line = annotator->symbolizer->lines.at[line],
+                                           .address = address});
     }
 }
 
@@ -127,22 +134,21 @@ static const struct hit *add_line_hits(struct kp_annotator *annotator, const str
                                        const struct hit *hit, const struct hit *end)
 {
     const struct hit *first = hit;
+    uint32_t part = KP_NONE;
 
-    for (uint32_t part = 0; hit < end && kp_position_compare(&hit->line.own, &first->line.own) == 0;
-         hit++) {
+    for (; hit < end && kp_position_compare(&hit->line.own, &first->line.own) == 0; hit++) {
         const struct kp_line *line = &hit->line;
         KP_AUTO_FREE char *inlining = kp_inlining_text(line, annotator->long_names);
 
         credit(annotator, listing, row, hit->address);
         if (!*inlining)
             continue;
-        if (!part || compare_hits(hit, hit - 1) != 0)
-            part =
-                add_row(annotator, listing, KP_ROW_PART,
-                        kp_format("%s: %s", inlining,
-                                  kp_annotator_text_at(annotator, image,
-                                                       kp_line_is_in_helper(line) ? &line->outer
-                                                                                  : &line->inner)));
+        const struct kp_position *quoted = kp_line_is_in_helper(line) ? &line->outer : &line->inner;
+
+        if (part == KP_NONE || compare_hits(hit, hit - 1) != 0)
+            part = add_row(
+                annotator, listing, KP_ROW_PART,
+                kp_format("%s: %s", inlining, kp_annotator_text_at(annotator, image, quoted)));
         credit(annotator, listing, part, hit->address);
     }
     return hit;
@@ -214,6 +220,18 @@ void kp_list_source(struct kp_annotator *annotator, uint32_t function, struct kp
     }
 }
 
+/* `defined` is the row of the function that begins on the line, or NULL. The caller frees it. */
+static char *line_with_total(const struct kp_annotator *annotator, const char *text,
+                             const struct kp_totals *functions, const struct kp_total *defined)
+{
+    if (!defined)
+        return kp_strdup(text);
+    KP_AUTO_FREE char *total =
+        kp_total_comment(annotator, defined->key[KP_BY_SYMBOL], kp_total_sums(functions, defined));
+
+    return kp_format("%s %s", text, total);
+}
+
 void kp_list_file(struct kp_annotator *annotator, const struct kp_source *source,
                   const struct kp_totals *functions, struct kp_listing *listing)
 {
@@ -244,13 +262,10 @@ void kp_list_file(struct kp_annotator *annotator, const struct kp_source *source
                 hit, end);
             continue;
         }
-        KP_AUTO_FREE char *total =
-            defined[line] ? kp_total_comment(annotator, defined[line]->key[KP_BY_SYMBOL],
-                                             kp_total_sums(functions, defined[line]))
-                          : NULL;
         uint32_t row = add_row(
             annotator, listing, KP_ROW_CODE,
-            kp_format("%s%s%s", source->lines.at[line - 1], total ? " " : "", total ? total : ""));
+            line_with_total(annotator, source->lines.at[line - 1], functions, defined[line]));
+
         if (hit && hit < end && hit->line.own.line == line)
             hit = add_line_hits(annotator, source->image, listing, row, hit, end);
         line++;
@@ -263,9 +278,11 @@ static void add_source_comment(struct kp_annotator *annotator, struct kp_listing
     KP_AUTO_FREE char *own = kp_position_text(&line->own, annotator->long_names),
                       *inlining = kp_inlining_text(line, annotator->long_names);
 
-    add_row(annotator, listing, KP_ROW_COMMENT,
-            kp_format("%s: %s%s%s%s", own, kp_annotator_text_at(annotator, image, &line->own),
-                      *inlining ? "  /* " : "", inlining, *inlining ? " */" : ""));
+    if (*inlining)
+        kp_replace_string(&inlining, kp_format("  /* %s */", inlining));
+    add_row(
+        annotator, listing, KP_ROW_COMMENT,
+        kp_format("%s: %s%s", own, kp_annotator_text_at(annotator, image, &line->own), inlining));
 }
 
 /* Which instructions lie within the context of one that has samples. */
@@ -294,7 +311,7 @@ static bool was_running_at(const struct kp_annotator *annotator, const struct kp
 
     for (size_t i = 0; i < profile->columns.count; i++)
         sampled |= kp_total_sums(&annotator->addresses, address)[i].self.count > 0;
-    return sampled && profile->selection->measure == KP_MEASURE_RUNNING;
+    return sampled && kp_measure_info(profile->selection->measure)->by_event;
 }
 
 struct kp_error *kp_list_assembly(struct kp_annotator *annotator, uint32_t number, bool with_source,
@@ -307,7 +324,8 @@ struct kp_error *kp_list_assembly(struct kp_annotator *annotator, uint32_t numbe
     KP_CLEANUP(kp_instructions_release) struct kp_instructions instructions = {0};
     const struct kp_total *address;
     size_t count = addresses_of(annotator, number, &address);
-    struct kp_line last = {{"", "", 0}, {"", "", 0}};
+    struct kp_line last = {.inner = {.file = "", .function = ""},
+                           .own = {.file = "", .function = ""}};
 
     KP_TRY(kp_binary_disassemble(binary, function.section, function.offset, function.size,
                                  &instructions));
@@ -320,10 +338,11 @@ struct kp_error *kp_list_assembly(struct kp_annotator *annotator, uint32_t numbe
             add_row(annotator, listing, KP_ROW_COMMENT, kp_strdup("  ..."));
         if (!shown[i])
             continue;
-        struct kp_line line = with_source
-                                  ? kp_symbolizer_line_at(symbolizer, function.image,
-                                                          function.section, instruction->offset)
-                                  : last;
+        struct kp_line line = last;
+
+        if (with_source)
+            line = kp_symbolizer_line_at(symbolizer, function.image, function.section,
+                                         instruction->offset);
         if (*line.own.file && (kp_position_compare(&line.own, &last.own) != 0 ||
                                kp_position_compare(&line.inner, &last.inner) != 0))
             add_source_comment(annotator, listing, binary->image, &line);
@@ -354,7 +373,7 @@ struct kp_short_text kp_amount_text(const struct kp_annotator *annotator, uint32
                              kp_percent(amount.weight, annotator->addresses.whole[column].weight)),
                          result;
 
-    if (profile->selection->measure == KP_MEASURE_RUNNING)
+    if (kp_measure_info(profile->selection->measure)->by_event)
         snprintf(result.text, sizeof result.text, "%6" PRIu64 " %.7s", amount.count, share.text);
     else
         snprintf(result.text, sizeof result.text, "%9.20s %.7s",
@@ -399,8 +418,9 @@ char *kp_irqs_off_comment(const struct kp_annotator *annotator, const struct kp_
 {
     const struct kp_profile *profile = annotator->addresses.profile;
 
-    for (size_t i = 0;
-         i < profile->columns.count && profile->selection->measure != KP_MEASURE_IRQS_OFF; i++)
+    if (kp_measure_info(profile->selection->measure)->only_irqs_off)
+        return kp_strdup("");
+    for (size_t i = 0; i < profile->columns.count; i++)
         if (sums[i].irqs_off)
             return kp_format("  /* [interrupts off: %s, which ended here] */",
                              kp_cost_text((double)sums[i].irqs_off, KP_UNIT_TIME).text);
