@@ -40,7 +40,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/rate_control.c daemon/source/rate_control.h \
 	daemon/source/source.c daemon/source/source.h \
 	daemon/source/switch_table.c daemon/source/switch_table.h \
-	daemon/source/traced.h daemon/source/traced.bpf.h daemon/source/traced_ring.h \
+	daemon/source/traced.h daemon/source/traced.bpf.h daemon/source/traced_source.h \
 	daemon/worker.c daemon/worker.h
 
 # The tests link main.c with a replayed machine in place of machine.c.
@@ -55,7 +55,7 @@ BPF_INCLUDES = daemon/modules/kernel_types.h daemon/modules/watch.h daemon/sourc
 	daemon/source/traced.bpf.h
 if BPF
 libdaemon_a_SOURCES += daemon/modules/bpf_watcher.c daemon/source/bpf_programs.c \
-	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_ring.c
+	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif
 EXTRA_DIST += $(BPF_CODE)

@@ -103,8 +103,10 @@ void machine_watch(struct machine *machine)
 
     if (machine->pid < 0 && access("/proc/modules", F_OK) == 0)
         module_watcher_open(machine->sources, machine->options);
-    extra_sources_add(machine->sources, machine->options, &machine->symbols,
-                      machine->in_pid_namespace);
+    extra_sources_add(&(struct source_request){.sources = machine->sources,
+                                               .options = machine->options,
+                                               .kernel = &machine->symbols,
+                                               .in_pid_namespace = machine->in_pid_namespace});
     kp_symtab_release(&machine->symbols);
     if (machine->pid < 0)
         bpf_programs_scan(machine->sources);

@@ -65,8 +65,12 @@ static void describe_daemon(const struct flush *flush, struct kp_buf *reply)
                   flush->disk_failing ? "failing" : "ok");
     memcpy(counters, flush->counters, sizeof counters);
     kp_recorder_add_books(recorder, counters);
-    for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
-        kp_buf_printf(reply, "%s: %" PRIu64 "\n", kp_counter_name(i), counters[i]);
+    for (enum kp_counter i = 0; i < KP_COUNTERS; i++) {
+        struct kp_counter_name name = kp_counter_name(counters, i);
+
+        if (*name.text)
+            kp_buf_printf(reply, "%s: %" PRIu64 "\n", name.text, counters[i]);
+    }
     free(status.events.at);
 }
 

@@ -4,7 +4,7 @@
 
 #include "daemon/source/source.h"
 
-/* Adds itself to the sources if it works. `kernel` has the symbols that the recorder was given. */
-KP_RESULT bpf_memory_add(struct sources *sources, const struct kp_symtab *kernel);
+/* Adds itself to the sources if it works. */
+KP_RESULT bpf_memory_add(const struct source_request *request);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "daemon/source/source.h"
 
-/* Each adds itself to the sources if it works. The recorder must have its kernel. */
-KP_RESULT bpf_waits_add(struct sources *sources);
-KP_RESULT bpf_queues_add(struct sources *sources);
+/* Each adds itself to the sources if it works. */
+KP_RESULT bpf_waits_add(const struct source_request *request);
+KP_RESULT bpf_queues_add(const struct source_request *request);
 
 #endif

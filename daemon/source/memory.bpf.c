@@ -41,9 +41,6 @@ struct {
     __type(value, __u8);
 } live SEC(".maps");
 
-const volatile __u64 page_size;
-__u64 lost_allocations, lost_frees;
-
 static __always_inline bool is_allocator(__u64 return_address, __u32 kind)
 {
     __u64 step = (return_address - 1) >> TRACED_ALLOCATOR_SHIFT;
@@ -55,6 +52,8 @@ static __always_inline bool is_allocator(__u64 return_address, __u32 kind)
 /* Whether the first frame behind the allocator's lies outside the kernel's own text. */
 static __always_inline bool is_called_by_module(void *context, __u32 kind)
 {
+    if (shared.paused_since)
+        return false;
     __u64 frames[ALLOCATOR_DEPTH];
     __u32 depth = depth_of(bpf_get_stack(context, frames, sizeof frames, 0));
     __u32 in_allocator = 0;
@@ -71,13 +70,16 @@ static __always_inline bool is_called_by_module(void *context, __u32 kind)
     return false;
 }
 
+/* The last quarter of the ring is left to frees, since a lost one would look like a leak. */
 static __always_inline int send_allocation(void *context, __u64 address, __u64 bytes)
 {
-    struct traced_memory *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
+    struct traced_memory *record = NULL;
     __u8 present = 1;
 
+    if (!ring_is_fuller_than(6))
+        record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
     if (!record || bpf_map_update_elem(&live, &address, &present, BPF_ANY)) {
-        __sync_fetch_and_add(&lost_allocations, 1);
+        count_loss(TRACED_LOST_RECORDS);
         if (record)
             bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
         return 0;
@@ -94,6 +96,7 @@ static __always_inline int send_allocation(void *context, __u64 address, __u64 b
     return 0;
 }
 
+/* Also in a pause, for what was allocated before it. */
 static __always_inline int send_free(__u64 address)
 {
     if (!bpf_map_lookup_elem(&live, &address))
@@ -101,11 +104,11 @@ static __always_inline int send_free(__u64 address)
     struct {
         struct traced_origin origin;
         __u64 address;
-    } record = {origin_here(TRACED_FREE), address};
+    } record = {.origin = origin_here(TRACED_FREE), .address = address};
 
     bpf_map_delete_elem(&live, &address);
     if (bpf_ringbuf_output(&records, &record, sizeof record, wakeup_flag()))
-        __sync_fetch_and_add(&lost_frees, 1);
+        count_loss(TRACED_LOST_FREES);
     return 0;
 }
 
@@ -114,16 +117,18 @@ static __always_inline bool is_slab_of_module(struct bpf_raw_tracepoint_args *co
 {
     __u64 site = context->args[0];
 
-    return context->args[1] > ZERO_SIZE_PTR &&
-           (!is_in_kernel_text(site) ||
-            (is_allocator(site, SLAB) && is_called_by_module(context, SLAB)));
+    if (shared.paused_since || context->args[1] <= ZERO_SIZE_PTR)
+        return false;
+    return !is_in_kernel_text(site) ||
+           (is_allocator(site, SLAB) && is_called_by_module(context, SLAB));
 }
 
 SEC("raw_tp/kmalloc")
 int on_kmalloc(struct bpf_raw_tracepoint_args *context)
 {
-    return is_slab_of_module(context) ? send_allocation(context, context->args[1], context->args[2])
-                                      : 0;
+    if (!is_slab_of_module(context))
+        return 0;
+    return send_allocation(context, context->args[1], context->args[2]);
 }
 
 SEC("raw_tp/kmem_cache_alloc")
@@ -131,19 +136,19 @@ int on_cache_alloc(struct bpf_raw_tracepoint_args *context)
 {
     __u64 cache = context->args[2];
 
-    return is_slab_of_module(context)
-               ? send_allocation(context, context->args[1],
-                                 BPF_CORE_READ((struct kmem_cache *)cache, object_size))
-               : 0;
+    if (!is_slab_of_module(context))
+        return 0;
+    return send_allocation(context, context->args[1],
+                           BPF_CORE_READ((struct kmem_cache *)cache, object_size));
 }
 
 /* A page goes by the address of its struct page. */
 SEC("raw_tp/mm_page_alloc")
 int on_page_alloc(struct bpf_raw_tracepoint_args *context)
 {
-    return context->args[0] && is_called_by_module(context, PAGES)
-               ? send_allocation(context, context->args[0], page_size << (__u32)context->args[1])
-               : 0;
+    if (!context->args[0] || !is_called_by_module(context, PAGES))
+        return 0;
+    return send_allocation(context, context->args[0], setup.page_size << (__u32)context->args[1]);
 }
 
 #define AT_TRACEPOINT(name, argument)                                                              \
@@ -205,9 +210,9 @@ int at_vmap_pages(void *context)
 {
     __u64 start = argument(context, 0);
 
-    return is_called_by_module(context, VMALLOC)
-               ? send_allocation(context, start, argument(context, 1) - start)
-               : 0;
+    if (!is_called_by_module(context, VMALLOC))
+        return 0;
+    return send_allocation(context, start, argument(context, 1) - start);
 }
 
 AT_FREE(vfree)
@@ -216,14 +221,13 @@ AT_FREE(vfree_atomic)
 AT_FREE(skb_release_data)
 AT_FREE(napi_skb_free_stolen_head)
 
-/* Before Linux 6.3 the second argument is the offset of the rcu_head in the object, if it has one.
- */
+/* Before Linux 6.3, the second argument may be the offset of the rcu_head in the object. */
 SEC("fentry/kvfree_call_rcu")
 int at_kvfree_call_rcu(void *context)
 {
     __u64 second = argument(context, 1);
 
-    return send_free(second < page_size ? argument(context, 0) - second : second);
+    return send_free(second < setup.page_size ? argument(context, 0) - second : second);
 }
 
 static long free_one(__u64 index, const __u64 *array)

@@ -72,52 +72,23 @@ static void give_record(struct perf_drain *drain, struct perf_cpu *cpu,
         count_losses(drain, cpu, perf_decode_lost(header));
 }
 
-/* Its record was last read a whole round ago, and is fetched while other CPUs have their turn. */
-static struct perf_next_record next_set_aside(struct perf_cpu *cpu)
+static uint64_t next_set_aside(const struct perf_cpu *cpu)
 {
-    const struct perf_set_aside *aside = &cpu->set_aside.at[cpu->given];
-
-    for (unsigned line = 0; line < 3; line++)
-        __builtin_prefetch(
-            perf_ring_at(&cpu->ring, aside->position - cpu->ring.tail + 64ULL * line));
-    return (struct perf_next_record){aside->time, cpu};
+    return cpu->given < cpu->set_aside.count ? cpu->set_aside.at[cpu->given].time : KP_FOREVER;
 }
 
-static void sift_down(struct perf_next_record *heap, size_t count, size_t at)
+static void give_set_aside(struct perf_drain *drain, uint64_t until)
 {
-    struct perf_next_record moving = heap[at];
+    struct perf_cpu *cpu;
 
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].time < heap[child].time;
-        if (heap[child].time >= moving.time)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moving;
-}
-
-static void give_in_order(struct perf_drain *drain)
-{
-    KP_EACH(cpu, &drain->perf->cpus)
-        if ((*cpu)->set_aside.count)
-            kp_vec_push(&drain->heap, next_set_aside(*cpu));
-    for (size_t i = drain->heap.count / 2; i--;)
-        sift_down(drain->heap.at, drain->heap.count, i);
-    while (drain->heap.count) {
-        struct perf_cpu *cpu = drain->heap.at[0].cpu;
+    while ((cpu = kp_merge_first(&drain->set_aside, until))) {
         const struct perf_set_aside *aside = &cpu->set_aside.at[cpu->given++];
 
         if (aside->position == PERF_NO_RECORD)
             count_losses(drain, cpu, 0);
         else
             give_record(drain, cpu, aside);
-        if (cpu->given == cpu->set_aside.count) {
-            cpu->given = cpu->set_aside.count = 0;
-            drain->heap.at[0] = drain->heap.at[--drain->heap.count];
-        } else {
-            drain->heap.at[0] = next_set_aside(cpu);
-        }
-        sift_down(drain->heap.at, drain->heap.count, 0);
+        kp_merge_advance(&drain->set_aside, next_set_aside(cpu));
     }
 }
 
@@ -125,7 +96,7 @@ static void take_in(struct perf_drain *drain, struct perf_group *group)
 {
     struct perf_drain_findings *all = &drain->findings;
 
-    for (size_t i = 0; i < KP_COUNTERS; i++)
+    for (size_t i = 0; i < KP_NAMED_COUNTERS; i++)
         kp_recorder_count(drain->recorder, (enum kp_counter)i, group->counters[i]);
     for (size_t i = 0; i < KP_MOST_EVENTS; i++) {
         all->received[i] += group->findings.received[i];
@@ -151,8 +122,19 @@ static void take_samples(void *context, size_t thread)
     perf_group_take_samples(((struct perf_drain *)context)->groups.at[thread]);
 }
 
-static void run_round(struct perf_drain *drain, uint64_t from, uint64_t until)
+static uint64_t earliest_time(const struct perf_events *perf)
 {
+    uint64_t earliest = KP_FOREVER;
+
+    KP_EACH(cpu, &perf->cpus)
+        earliest = KP_MIN(earliest, (*cpu)->next_time);
+    return earliest;
+}
+
+static void begin_round(struct perf_drain *drain)
+{
+    uint64_t from = drain->next_round, until = KP_MIN(drain->until, from + drain->round_length);
+
     until = kp_recorder_begin_round(drain->recorder, from, until);
     KP_EACH(group, &drain->groups)
         (*group)->until = until;
@@ -164,9 +146,18 @@ static void run_round(struct perf_drain *drain, uint64_t from, uint64_t until)
     kp_recorder_end_round(drain->recorder);
     KP_EACH(group, &drain->groups)
         take_in(drain, *group);
-    give_in_order(drain);
     KP_EACH(cpu, &drain->perf->cpus)
+        kp_merge_add(&drain->set_aside, *cpu, next_set_aside(*cpu));
+    drain->next_round = earliest_time(drain->perf);
+}
+
+static void end_round(struct perf_drain *drain)
+{
+    kp_merge_release(&drain->set_aside);
+    KP_EACH(cpu, &drain->perf->cpus) {
+        (*cpu)->given = (*cpu)->set_aside.count = 0;
         perf_ring_commit(&(*cpu)->ring);
+    }
 }
 
 /* The CPUs are in order of their nodes, and may have changed since the last time. */
@@ -188,15 +179,6 @@ static void share_out_cpus(struct perf_drain *drain)
     }
 }
 
-static uint64_t earliest_time(const struct perf_events *perf)
-{
-    uint64_t earliest = KP_FOREVER;
-
-    KP_EACH(cpu, &perf->cpus)
-        earliest = KP_MIN(earliest, (*cpu)->next_time);
-    return earliest;
-}
-
 static uint64_t round_length(const struct perf_events *perf, uint64_t until)
 {
     uint64_t span = until - KP_MIN(until, earliest_time(perf)), bytes = 0;
@@ -207,17 +189,34 @@ static uint64_t round_length(const struct perf_events *perf, uint64_t until)
                   KP_MIN(LONGEST_ROUND, span / (1 + bytes / RING_BYTES_IN_A_ROUND)));
 }
 
-void perf_drain_until(struct perf_drain *drain, uint64_t until)
+uint64_t perf_drain_begin(struct perf_drain *drain, uint64_t until)
 {
     share_out_cpus(drain);
     KP_EACH(cpu, &drain->perf->cpus) {
         (*cpu)->crowded = perf_ring_refresh(&(*cpu)->ring);
         (*cpu)->next_time = perf_ring_next_time(&(*cpu)->ring);
     }
-    uint64_t length = round_length(drain->perf, until);
+    drain->until = until;
+    drain->round_length = round_length(drain->perf, until);
+    drain->next_round = earliest_time(drain->perf);
+    return drain->next_round;
+}
 
-    for (uint64_t from; (from = earliest_time(drain->perf)) <= until;)
-        run_round(drain, from, KP_MIN(until, from + length));
+uint64_t perf_drain_take(struct perf_drain *drain, uint64_t until)
+{
+    assert(until <= drain->until);
+    for (;;) {
+        bool in_round = kp_merge_time(&drain->set_aside) != KP_FOREVER;
+
+        if (!in_round && drain->next_round > until)
+            return drain->next_round;
+        if (!in_round)
+            begin_round(drain);
+        give_set_aside(drain, until);
+        if (kp_merge_time(&drain->set_aside) != KP_FOREVER)
+            return kp_merge_time(&drain->set_aside);
+        end_round(drain);
+    }
 }
 
 void perf_drain_release(struct perf_drain *drain)
@@ -228,5 +227,5 @@ void perf_drain_release(struct perf_drain *drain)
         free(*group);
     }
     kp_vec_release(&drain->groups);
-    kp_vec_release(&drain->heap);
+    kp_merge_release(&drain->set_aside);
 }

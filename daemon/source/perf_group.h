@@ -27,7 +27,7 @@ struct perf_group {
 
     /* What a round leaves for the recorder, besides each CPU's `set_aside`. The owner clears it. */
     KP_VEC(struct kp_map_change) changes;
-    uint64_t counters[KP_COUNTERS];
+    uint64_t counters[KP_NAMED_COUNTERS];
     struct perf_drain_findings findings;
 
     uint64_t kept_near; /* a hash of the CPUs that its thread is confined to */

@@ -240,12 +240,23 @@ static void follow_multiplexing(struct perf_source *source, uint64_t now)
     source->scaled_at = due ? now : source->scaled_at;
 }
 
-static uint64_t read_rings(struct source *base, uint64_t until)
+static uint64_t find_first_record(struct source *base, uint64_t until)
 {
     struct perf_source *source = (struct perf_source *)base;
 
     follow_multiplexing(source, until);
-    perf_drain_until(&source->drain, until);
+    return perf_drain_begin(&source->drain, until);
+}
+
+static uint64_t take_records(struct source *base, uint64_t until)
+{
+    return perf_drain_take(&((struct perf_source *)base)->drain, until);
+}
+
+static uint64_t look_after_events(struct source *base, uint64_t until)
+{
+    struct perf_source *source = (struct perf_source *)base;
+
     if (source->perf.pid < 0)
         look_after_machine(source, until);
     if (!source->drain.findings.stalled_at ||
@@ -313,8 +324,12 @@ struct kp_error *perf_source_create(const struct sources *sources,
     struct perf_source *source = KP_NEW(struct perf_source);
 
     *result = &source->base;
-    source->base = (struct source){
-        .read = read_rings, .enable = enable, .describe = describe, .destroy = destroy};
+    source->base = (struct source){.first = find_first_record,
+                                   .take = take_records,
+                                   .caught_up = look_after_events,
+                                   .enable = enable,
+                                   .describe = describe,
+                                   .destroy = destroy};
     source->sources = sources;
     source->perf =
         (struct perf_events){.pid = pid,

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+#include "base/merge.h"
 #include "daemon/source/perf_decode.h"
 #include "daemon/source/switch_table.h"
 #include "event/tracepoint.h"
@@ -15,7 +16,7 @@ enum {
 struct waits_cpu {
     unsigned number;
     int switches, wakings;
-    uint64_t switches_id, next_time;
+    uint64_t switches_id;
     struct perf_ring ring;
 };
 
@@ -24,6 +25,7 @@ struct perf_waits {
     const struct sources *sources;
     struct kp_tracepoint waking; /* its id is 0 if there is none */
     KP_VEC(struct waits_cpu) cpus;
+    struct kp_merge merge; /* of those */
     struct switch_table table;
     uint64_t until;
     struct perf_record_copy spare;
@@ -52,7 +54,7 @@ static void take_sample(struct perf_waits *source, const struct waits_cpu *cpu,
         record.origin.time, &record.chain);
 }
 
-static void take_record(struct perf_waits *source, struct waits_cpu *cpu)
+static void take_record(struct perf_waits *source, struct waits_cpu *cpu, uint64_t time)
 {
     const struct perf_event_header *header = perf_ring_take(&cpu->ring, &source->spare);
     struct kp_task_record task;
@@ -62,7 +64,7 @@ static void take_record(struct perf_waits *source, struct waits_cpu *cpu)
         take_sample(source, cpu, header);
     } else if (header->type == PERF_RECORD_SWITCH_CPU_WIDE && perf_decode_switch(header, &tid)) {
         if (!(header->misc & PERF_RECORD_MISC_SWITCH_OUT))
-            switch_table_return(&source->table, tid, cpu->next_time);
+            switch_table_return(&source->table, tid, time);
         else if (header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
             switch_table_preempt(&source->table, tid);
     } else if ((header->type == PERF_RECORD_EXIT || header->type == PERF_RECORD_FORK) &&
@@ -70,35 +72,52 @@ static void take_record(struct perf_waits *source, struct waits_cpu *cpu)
         switch_table_set_exited(&source->table, task.tid, task.change == KP_TASK_EXITED);
     } else if (header->type == PERF_RECORD_LOST) {
         /* A task may have run unseen, so no wait that is open can be trusted. */
-        kp_recorder_count(source->sources->recorder, KP_LOST_WAITS, perf_decode_lost(header));
+        kp_recorder_count(source->sources->recorder, KP_LOST_WAITS,
+                          perf_decode_lost(header) + switch_table_count_open(&source->table));
         switch_table_release(&source->table);
     }
-    cpu->next_time = perf_ring_next_time(&cpu->ring);
 }
 
-static struct waits_cpu *earliest(const struct perf_waits *source)
-{
-    struct waits_cpu *first = source->cpus.at;
-
-    KP_EACH(cpu, &source->cpus)
-        first = cpu->next_time < first->next_time ? cpu : first;
-    return first;
-}
-
-static uint64_t read_rings(struct source *base, uint64_t until)
+static uint64_t find_first_record(struct source *base, uint64_t until __attribute__((unused)))
 {
     struct perf_waits *source = (struct perf_waits *)base;
 
     KP_EACH(cpu, &source->cpus) {
         perf_ring_refresh(&cpu->ring);
-        cpu->next_time = perf_ring_next_time(&cpu->ring);
+        kp_merge_add(&source->merge, cpu, perf_ring_next_time(&cpu->ring));
     }
-    for (struct waits_cpu *cpu; (cpu = earliest(source)) && cpu->next_time <= until;)
-        take_record(source, cpu);
+    return kp_merge_time(&source->merge);
+}
+
+static uint64_t take_records(struct source *base, uint64_t until)
+{
+    struct perf_waits *source = (struct perf_waits *)base;
+    struct waits_cpu *cpu;
+
+    while ((cpu = kp_merge_first(&source->merge, until))) {
+        take_record(source, cpu, kp_merge_time(&source->merge));
+        kp_merge_advance(&source->merge, perf_ring_next_time(&cpu->ring));
+    }
+    return kp_merge_time(&source->merge);
+}
+
+static uint64_t commit_rings(struct source *base, uint64_t until)
+{
+    struct perf_waits *source = (struct perf_waits *)base;
+
+    kp_merge_release(&source->merge);
     KP_EACH(cpu, &source->cpus)
         perf_ring_commit(&cpu->ring);
     source->until = until;
     return KP_FOREVER;
+}
+
+/* Switches are sampled in a pause too: a wait that outlasts it would else have no stack. */
+static void enable_wakings(struct source *base, bool enabled)
+{
+    KP_EACH(cpu, &((struct perf_waits *)base)->cpus)
+        if (cpu->wakings >= 0)
+            ioctl(cpu->wakings, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 static void send_open_waits(struct source *base)
@@ -142,12 +161,11 @@ static struct kp_error *add_cpu(struct perf_waits *source, unsigned number)
                                                  .task = 1},
                         number);
 
+    if (fd < 0 && errno == ENODEV) /* it is offline */
+        return NULL;
     if (fd < 0)
-        return errno == ENODEV
-                   ? NULL
-                   : kp_error_os(errno,
-                                 "cannot sample the switches of tasks"); /* ENODEV: it is offline */
-    kp_vec_push(&source->cpus, (struct waits_cpu){number, fd, -1});
+        return kp_error_os(errno, "cannot sample the switches of tasks");
+    kp_vec_push(&source->cpus, (struct waits_cpu){.number = number, .switches = fd, .wakings = -1});
     struct waits_cpu *cpu = kp_vec_last(&source->cpus);
 
     if (ioctl(fd, PERF_EVENT_IOC_ID, &cpu->switches_id) != 0 ||
@@ -164,15 +182,23 @@ static struct kp_error *add_cpu(struct perf_waits *source, unsigned number)
     return poller_watch(source->sources->poller, fd, EPOLLET, NULL);
 }
 
-struct kp_error *perf_waits_add(struct sources *sources, bool wakers)
+struct kp_error *perf_waits_add(const struct source_request *request)
 {
+    struct sources *sources = request->sources;
     struct perf_waits *source = KP_NEW(struct perf_waits);
     struct kp_error *error = NULL;
 
-    source->base = (struct source){.read = read_rings, .sync = send_open_waits, .destroy = destroy};
+    source->base = (struct source){.first = find_first_record,
+                                   .take = take_records,
+                                   .caught_up = commit_rings,
+                                   .enable = enable_wakings,
+                                   .sync = send_open_waits,
+                                   .destroy = destroy};
     source->sources = sources;
     source->table.recorder = sources->recorder;
-    wakers = wakers && kp_succeeded(kp_tracepoint_read("sched:sched_waking", &source->waking));
+    bool wakers = !request->in_pid_namespace &&
+                  kp_succeeded(kp_tracepoint_read("sched:sched_waking", &source->waking));
+
     for (long number = 0; !error && number < sysconf(_SC_NPROCESSORS_CONF); number++)
         error = add_cpu(source, (unsigned)number);
     if (error) {
@@ -181,6 +207,6 @@ struct kp_error *perf_waits_add(struct sources *sources, bool wakers)
     }
     if (!wakers)
         sources_add_note(sources, KP_PLAIN_NOTE(KP_NOTE_NO_WAKERS));
-    kp_vec_push(&sources->list, &source->base);
+    sources_add(sources, &source->base);
     return NULL;
 }

@@ -8,8 +8,7 @@
 
 #include "daemon/source/source.h"
 
-/* Adds itself to the sources if it works. `wakers` is false where the tracepoint's ids are not
- * ours. */
-KP_RESULT perf_waits_add(struct sources *sources, bool wakers);
+/* Adds itself to the sources if it works. */
+KP_RESULT perf_waits_add(const struct source_request *request);
 
 #endif

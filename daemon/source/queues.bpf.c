@@ -1,5 +1,4 @@
-/* Times modules' work items, tasklets and interrupt threads from being queued to starting to run.
- */
+/* Times modules' work items, tasklets and interrupt threads from being queued to running. */
 #include "daemon/source/traced.bpf.h"
 
 /* As enum kp_queue. */
@@ -29,21 +28,28 @@ struct {
     __type(value, __u64);
 } queued SEC(".maps");
 
-__u64 lost;
+/* include/uapi/asm-generic/errno-base.h */
+#define EEXIST 17
 
+/* Also in a pause, since the item may run after it. */
 static __always_inline int note_queued(__u64 item, const void *function, __u64 flags)
 {
     __u64 now = bpf_ktime_get_ns();
 
-    if (!is_in_kernel_text((__u64)function))
-        bpf_map_update_elem(&queued, &item, &now, flags);
+    if (is_in_kernel_text((__u64)function))
+        return 0;
+    int error = (int)bpf_map_update_elem(&queued, &item, &now, flags);
+
+    if (error && error != -EEXIST)
+        count_loss(TRACED_LOST_RECORDS);
     return 0;
 }
 
 static __always_inline int note_running(__u64 item, const void *function, __u32 queue)
 {
-    const __u64 *since =
-        is_in_kernel_text((__u64)function) ? NULL : bpf_map_lookup_elem(&queued, &item);
+    if (is_in_kernel_text((__u64)function))
+        return 0;
+    const __u64 *since = bpf_map_lookup_elem(&queued, &item);
 
     if (!since)
         return 0;
@@ -51,8 +57,8 @@ static __always_inline int note_running(__u64 item, const void *function, __u32 
 
     record.origin = origin_here(queue);
     bpf_map_delete_elem(&queued, &item);
-    if (bpf_ringbuf_output(&records, &record, sizeof record, wakeup_flag()))
-        __sync_fetch_and_add(&lost, 1);
+    if (!shared.paused_since && bpf_ringbuf_output(&records, &record, sizeof record, wakeup_flag()))
+        count_loss(TRACED_LOST_RECORDS);
     return 0;
 }
 

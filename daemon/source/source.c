@@ -1,13 +1,39 @@
 #include "daemon/source/source.h"
 
+#include "base/merge.h"
+
+void sources_add(struct sources *sources, struct source *source)
+{
+    kp_vec_push(&sources->list, source);
+}
+
+static void merge_records(const struct sources *sources, uint64_t until)
+{
+    struct kp_merge merge KP_CLEANUP(kp_merge_release) = {0};
+    struct source *source;
+
+    KP_EACH(each, &sources->list)
+        if ((*each)->first)
+            kp_merge_add(&merge, *each, (*each)->first(*each, until));
+    while ((source = kp_merge_first(&merge, until)))
+        kp_merge_advance(&merge, source->take(source, KP_MIN(kp_merge_turn_end(&merge), until)));
+}
+
 uint64_t sources_catch_up(const struct sources *sources)
 {
     /* The time comes first: whatever a record up to it depends on has been sent by then. */
     uint64_t now = kp_host_now(sources->host), next = KP_FOREVER;
 
     KP_EACH(source, &sources->list) {
-        uint64_t wanted = (*source)->read(*source, now);
-        next = KP_MIN(next, wanted);
+        uint64_t due = (*source)->read ? (*source)->read(*source, now) : KP_FOREVER;
+
+        next = KP_MIN(next, due);
+    }
+    merge_records(sources, now);
+    KP_EACH(source, &sources->list) {
+        uint64_t due = (*source)->caught_up ? (*source)->caught_up(*source, now) : KP_FOREVER;
+
+        next = KP_MIN(next, due);
     }
     kp_recorder_caught_up(sources->recorder, now);
     return next;
@@ -43,16 +69,6 @@ void sources_add_note(const struct sources *sources, const struct kp_run_note *n
 
     kp_note(sources->notes, "%s", text);
     kp_recorder_note(sources->recorder, note);
-}
-
-void sources_note(const struct sources *sources, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    KP_AUTO_FREE char *text = kp_vformat(format, arguments);
-    va_end(arguments);
-    sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_SENTENCE, text));
 }
 
 void sources_release(struct sources *sources)

@@ -1,14 +1,20 @@
 #include "daemon/source/switch_table.h"
 
+static uint64_t hash_task(const struct switched_task *task)
+{
+    return kp_hash_pair(0, task->tid);
+}
+
+static bool is_same_task(const struct switched_task *a, const struct switched_task *b)
+{
+    return a->tid == b->tid;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(switched_tasks, struct switched_task, hash_task, is_same_task)
+
 static struct switched_task *get_task(struct switch_table *table, uint32_t tid)
 {
-    uint64_t hash = kp_hash_pair(0, tid);
-
-    KP_INDEX_EACH(i, &table->index, hash)
-        if (table->tasks.at[i].tid == tid)
-            return &table->tasks.at[i];
-    kp_index_add(&table->index, hash, kp_vec_push(&table->tasks, (struct switched_task){tid}));
-    return kp_vec_last(&table->tasks);
+    return switched_tasks_get(&table->tasks, &(struct switched_task){.tid = tid});
 }
 
 /* Both parts lie in one allocation, that of `kernel`. */
@@ -16,11 +22,15 @@ static struct kp_call_chain copy_chain(const struct kp_call_chain *chain)
 {
     uint64_t *words = KP_NEW_ARRAY(uint64_t, chain->kernel_depth + chain->user_depth);
 
-    for (size_t i = 0; i < chain->kernel_depth + chain->user_depth; i++)
-        words[i] =
-            i < chain->kernel_depth ? chain->kernel[i] : chain->user[i - chain->kernel_depth];
-    return (struct kp_call_chain){words, words + chain->kernel_depth, chain->kernel_depth,
-                                  chain->user_depth, chain->cut};
+    struct kp_call_chain copy = *chain;
+
+    for (size_t i = 0; i < chain->kernel_depth; i++)
+        words[i] = chain->kernel[i];
+    for (size_t i = 0; i < chain->user_depth; i++)
+        words[chain->kernel_depth + i] = chain->user[i];
+    copy.kernel = words;
+    copy.user = words + chain->kernel_depth;
+    return copy;
 }
 
 static void clear_wait(struct switched_task *task)
@@ -34,10 +44,11 @@ void switch_table_leave(struct switch_table *table, const struct kp_origin *orig
                         const struct kp_call_chain *chain)
 {
     /* The idle task never waits, and perf gives one that has been reaped the number -1. */
-    struct switched_task *task =
-        origin->tid && origin->tid != UINT32_MAX ? get_task(table, origin->tid) : NULL;
+    if (!origin->tid || origin->tid == UINT32_MAX)
+        return;
+    struct switched_task *task = get_task(table, origin->tid);
 
-    if (!task || task->exited)
+    if (task->exited)
         return;
     clear_wait(task);
     /* perf does not tell how a task sleeps. */
@@ -97,26 +108,30 @@ void switch_table_set_exited(struct switch_table *table, uint32_t tid, bool exit
 
 void switch_table_send_open(struct switch_table *table, uint64_t time)
 {
-    size_t kept = 0;
+    for (uint32_t i = (uint32_t)table->tasks.count; i--;) {
+        struct switched_task *task = &table->tasks.at[i];
+        /* One that has only just exited has yet to leave its CPU. */
+        bool needed = task->wait.began || (task->exited && !task->swept);
 
-    kp_index_release(&table->index);
-    KP_EACH(task, &table->tasks) {
         send_wait(table, &task->wait, time);
-        /* One that has only just exited has yet to leave its CPU, so it is kept until the next
-         * time. */
-        if (!task->wait.began && (!task->exited || task->swept))
-            continue;
         task->swept = task->exited;
-        table->tasks.at[kp_index_add(&table->index, kp_hash_pair(0, task->tid), (uint32_t)kept++)] =
-            *task;
+        if (!needed)
+            switched_tasks_remove(&table->tasks, i);
     }
-    table->tasks.count = kept;
+}
+
+uint64_t switch_table_count_open(const struct switch_table *table)
+{
+    uint64_t count = 0;
+
+    KP_EACH(task, &table->tasks)
+        count += task->wait.began != 0;
+    return count;
 }
 
 void switch_table_release(struct switch_table *table)
 {
     KP_EACH(task, &table->tasks)
         clear_wait(task);
-    kp_vec_release(&table->tasks);
-    kp_index_release(&table->index);
+    switched_tasks_release(&table->tasks);
 }

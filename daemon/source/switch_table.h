@@ -2,6 +2,7 @@
 #ifndef KP_DAEMON_SOURCE_SWITCH_TABLE_H
 #define KP_DAEMON_SOURCE_SWITCH_TABLE_H
 
+#include "base/map.h"
 #include "record/recorder.h"
 
 struct switched_task {
@@ -11,11 +12,12 @@ struct switched_task {
     struct kp_wait_record wait; /* `began` is 0 while it runs; it owns its chains' kernel parts */
 };
 
+KP_DEFINE_MAP_TYPE(switched_tasks, struct switched_task)
+
 /* Set `recorder`; the rest starts zeroed. Calls must come in order of time. */
 struct switch_table {
     struct kp_recorder *recorder;
-    KP_VEC(struct switched_task) tasks;
-    struct kp_index index;
+    struct switched_tasks tasks;
 };
 
 void switch_table_leave(struct switch_table *table, const struct kp_origin *origin,
@@ -28,6 +30,7 @@ void switch_table_return(struct switch_table *table, uint32_t tid, uint64_t time
 void switch_table_set_exited(struct switch_table *table, uint32_t tid, bool exited);
 /* Gives the recorder each open wait up to `time`, and forgets the tasks that have exited. */
 void switch_table_send_open(struct switch_table *table, uint64_t time);
+uint64_t switch_table_count_open(const struct switch_table *table);
 /* Forgets all tasks. It can be used on. */
 void switch_table_release(struct switch_table *table);
 

@@ -14,32 +14,44 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, TRACED_RING_SIZE);
+    __uint(max_entries, 1); /* the daemon sets it */
 } records SEC(".maps");
 
-/* Set by the daemon before it loads the program. */
-const volatile __u64 text_start, text_size;
+const volatile struct traced_setup setup;
+struct traced_shared shared;
 
 static __always_inline bool is_in_kernel_text(__u64 address)
 {
-    return address - text_start < text_size;
+    return address - setup.text_start < setup.text_size;
+}
+
+static __always_inline void count_loss(enum traced_loss loss)
+{
+    __sync_fetch_and_add(&shared.lost[loss], 1);
+}
+
+static __always_inline bool ring_is_fuller_than(__u64 eighths)
+{
+    return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 8 * eighths;
 }
 
 static __always_inline struct traced_origin origin_here(__u32 type)
 {
     __u64 ids = bpf_get_current_pid_tgid();
 
-    return (struct traced_origin){bpf_ktime_get_ns(), bpf_get_smp_processor_id(),
-                                  (__u32)(ids >> 32), (__u32)ids, type};
+    return (struct traced_origin){.time = bpf_ktime_get_ns(),
+                                  .cpu = bpf_get_smp_processor_id(),
+                                  .tgid = (__u32)(ids >> 32),
+                                  .tid = (__u32)ids,
+                                  .type = type};
 }
 
 /* The daemon looks once a second anyway, and waking it would cost a switch of tasks for each
  * record. */
 static __always_inline __u64 wakeup_flag(void)
 {
-    return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > TRACED_RING_SIZE / 8
-               ? BPF_RB_FORCE_WAKEUP
-               : BPF_RB_NO_WAKEUP;
+    return ring_is_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 /* From what bpf_get_stack() returns. */

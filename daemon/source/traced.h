@@ -7,7 +7,25 @@
 #define TRACED_KERNEL_DEPTH 96
 #define TRACED_USER_DEPTH 48
 #define TRACED_WAKER_DEPTH 48
-#define TRACED_RING_SIZE (8 << 20)
+
+/* What the daemon tells a program before it loads it. */
+struct traced_setup {
+    __u64 text_start, text_size; /* of the kernel itself */
+    __u64 page_size;
+};
+
+/* A program with one type of record has only the first. */
+enum traced_loss {
+    TRACED_LOST_RECORDS,
+    TRACED_LOST_FREES,
+    TRACED_LOSSES
+};
+
+/* The memory that a program and the daemon share while it runs. */
+struct traced_shared {
+    __u64 paused_since;        /* the daemon sets it; 0 while it records */
+    __u64 lost[TRACED_LOSSES]; /* the program adds to them */
+};
 
 /* Every record starts with this. */
 struct traced_origin {

@@ -8,6 +8,8 @@
  * task's credit, and is kept, standing for a whole threshold, when the credit is used up. Tasks
  * that have lately waited in a module, and new ones, have a threshold of their own, so that a busy
  * machine does not blur a driver's few waits. All this depends only on the past, so it has no bias.
+ *
+ * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
 #include "daemon/source/traced.bpf.h"
 
@@ -73,13 +75,32 @@ struct {
     __type(value, struct cpu_budget);
 } budgets SEC(".maps");
 
-__u64 lost;
+static __always_inline bool is_in_pause(__u64 time)
+{
+    __u64 since = shared.paused_since;
+
+    return since && time >= since;
+}
 
 static __always_inline struct cpu_budget *budget_of(const struct task_wait *wait)
 {
     __u32 key = wait->favoured != 0;
 
     return bpf_map_lookup_elem(&budgets, &key);
+}
+
+static __always_inline __u64 raised(__u64 threshold)
+{
+    if (!threshold)
+        return SMALLEST_THRESHOLD;
+    return threshold < LARGEST_THRESHOLD ? 2 * threshold : LARGEST_THRESHOLD;
+}
+
+static __always_inline __u64 lowered(__u64 threshold, __u64 quiet_windows)
+{
+    if (threshold <= SMALLEST_THRESHOLD || quiet_windows >= 10)
+        return 0;
+    return threshold / 2;
 }
 
 static __always_inline void review_budget(struct cpu_budget *budget, __u64 now)
@@ -90,15 +111,16 @@ static __always_inline void review_budget(struct cpu_budget *budget, __u64 now)
         return;
     __u64 allowed = RECORDS_A_WINDOW * windows + budget->saved;
 
-    if (budget->records > allowed)
-        budget->threshold = !budget->threshold                      ? SMALLEST_THRESHOLD
-                            : budget->threshold < LARGEST_THRESHOLD ? 2 * budget->threshold
-                                                                    : LARGEST_THRESHOLD;
-    else if (budget->records * 3 < RECORDS_A_WINDOW * windows)
-        budget->threshold =
-            budget->threshold > SMALLEST_THRESHOLD && windows < 10 ? budget->threshold / 2 : 0;
-    budget->saved = budget->records > allowed ? 0 : allowed - budget->records;
-    budget->saved = budget->saved < LARGEST_BURST ? budget->saved : LARGEST_BURST;
+    if (budget->records > allowed) {
+        budget->threshold = raised(budget->threshold);
+        budget->saved = 0;
+    } else {
+        if (budget->records * 3 < RECORDS_A_WINDOW * windows)
+            budget->threshold = lowered(budget->threshold, windows);
+        budget->saved = allowed - budget->records;
+        if (budget->saved > LARGEST_BURST)
+            budget->saved = LARGEST_BURST;
+    }
     budget->window_start = now;
     budget->records = 0;
 }
@@ -144,11 +166,14 @@ describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u
     struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
 
     if (!record) {
-        __sync_fetch_and_add(&lost, 1);
+        count_loss(TRACED_LOST_RECORDS);
         return NULL;
     }
-    record->origin =
-        (struct traced_origin){now, wait->cpu, (__u32)task->tgid, (__u32)task->pid, wait->state};
+    record->origin = (struct traced_origin){.time = now,
+                                            .cpu = wait->cpu,
+                                            .tgid = (__u32)task->tgid,
+                                            .tid = (__u32)task->pid,
+                                            .type = wait->state};
     record->began = wait->began;
     record->from = from;
     record->woken_at = wait->woken_at;
@@ -177,15 +202,21 @@ static __always_inline bool passes_through_module(const struct traced_stack *sta
 static __always_inline void end_wait(struct task_struct *task, __u64 now)
 {
     struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
-    __u64 from = wait ? __sync_lock_test_and_set(&wait->counted_to, 0) : 0;
-    struct cpu_budget *budget = from ? budget_of(wait) : NULL;
 
-    if (!budget || from >= now)
+    if (!wait)
+        return;
+    __u64 from = __sync_lock_test_and_set(&wait->counted_to, 0);
+    struct cpu_budget *budget = budget_of(wait);
+
+    if (!budget || !from || from >= now || is_in_pause(from))
         return;
     review_budget(budget, now);
-    __u64 length = now - from,
-          threshold = from == wait->began && length < budget->threshold ? budget->threshold : 0;
-    __u64 times = threshold ? spend_credit(wait, share_of(length, threshold)) : 1;
+    __u64 length = now - from, threshold = 0, times = 1;
+
+    if (from == wait->began && length < budget->threshold) {
+        threshold = budget->threshold;
+        times = spend_credit(wait, share_of(length, threshold));
+    }
     struct traced_wait *record = times ? describe(task, wait, from, now) : NULL;
 
     if (!record)
@@ -195,18 +226,21 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
         record->stands_for = times * threshold;
         record->count = (record->stands_for + bpf_get_prandom_u32() % length) / length;
     }
-    wait->favoured = passes_through_module(&record->stack) ? FAVOURED_WAITS
-                                                           : wait->favoured - (wait->favoured != 0);
+    if (passes_through_module(&record->stack))
+        wait->favoured = FAVOURED_WAITS;
+    else if (wait->favoured)
+        wait->favoured--;
     bpf_ringbuf_submit(record, wakeup_flag());
     budget->records++;
 }
 
 static __always_inline __u32 state_of(unsigned int state)
 {
-    return !state                       ? TRACED_PREEMPTED
-           : state & TASK_NOLOAD        ? TRACED_IDLE
-           : state & TASK_INTERRUPTIBLE ? TRACED_INTERRUPTIBLE
-                                        : TRACED_UNINTERRUPTIBLE;
+    if (!state)
+        return TRACED_PREEMPTED;
+    if (state & TASK_NOLOAD)
+        return TRACED_IDLE;
+    return state & TASK_INTERRUPTIBLE ? TRACED_INTERRUPTIBLE : TRACED_UNINTERRUPTIBLE;
 }
 
 static __always_inline void begin_wait(struct task_wait *wait, __u32 state, __u32 cpu, __u64 now)
@@ -219,23 +253,34 @@ static __always_inline void begin_wait(struct task_wait *wait, __u32 state, __u3
     wait->counted_to = now;
 }
 
+static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, __u64 now)
+{
+    struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
+    __u32 state = (bool)context[0] ? TRACED_PREEMPTED : state_of(task->__state);
+
+    if (!wait) {
+        if (!shared.paused_since)
+            count_loss(TRACED_LOST_RECORDS);
+        return;
+    }
+    const struct cpu_budget *budget = budget_of(wait);
+
+    begin_wait(wait, state, bpf_get_smp_processor_id(), now);
+    /* A user stack can be read only now, so it is only while every wait is kept anyway. */
+    if (budget && !budget->threshold && !shared.paused_since && !(task->flags & PF_KTHREAD))
+        wait->user.depth =
+            depth_of(bpf_get_stack(context, wait->user.at, sizeof wait->user.at, BPF_F_USER_STACK));
+}
+
 /* Its arguments: whether it preempts, the task that leaves, and the one that comes. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *context)
 {
     struct task_struct *prev = (void *)context[1], *next = (void *)context[2];
     __u64 now = bpf_ktime_get_ns();
-    struct task_wait *wait =
-        prev->pid && !prev->exit_state ? bpf_task_storage_get(&waits, prev, NULL, 0) : NULL;
-    const struct cpu_budget *budget = wait ? budget_of(wait) : NULL;
 
-    if (wait)
-        begin_wait(wait, (bool)context[0] ? TRACED_PREEMPTED : state_of(prev->__state),
-                   bpf_get_smp_processor_id(), now);
-    /* A user stack can be read only now, so it is only while every wait is kept anyway. */
-    if (budget && !budget->threshold && !(prev->flags & PF_KTHREAD))
-        wait->user.depth =
-            depth_of(bpf_get_stack(context, wait->user.at, sizeof wait->user.at, BPF_F_USER_STACK));
+    if (prev->pid && !prev->exit_state)
+        leave_cpu(context, prev, now);
     if (next->pid)
         end_wait(next, now);
     return 0;
@@ -254,6 +299,8 @@ int on_waking(__u64 *context)
     wait->woken_at = bpf_ktime_get_ns();
     __u64 length = wait->woken_at - wait->began, threshold = budget->threshold;
 
+    if (is_in_pause(wait->counted_to))
+        return 0;
     if (length >= threshold || share_of(length, threshold) >= wait->credit)
         wait->waker.depth =
             depth_of(bpf_get_stack(context, wait->waker.at, sizeof wait->waker.at, 0));
@@ -294,7 +341,9 @@ int each_task(struct bpf_iter__task *context)
 
     if (!wait->began && task->__state)
         begin_wait(wait, state_of(task->__state), (__u32)task->wake_cpu, now);
-    struct traced_wait *record = from ? describe(task, wait, from, now) : NULL;
+    if (!from || is_in_pause(from))
+        return 0;
+    struct traced_wait *record = describe(task, wait, from, now);
 
     if (!record)
         return 0;

@@ -32,9 +32,10 @@ const struct kp_option kp_recording_option_table[] = {
     {"map-file", 0, KP_OPTION_TEXT, AT(map_file), "FILE", "the running kernel's System.map"},
     {"image-path", 0, KP_OPTION_PLACES, AT(image_paths), "DIRS",
      "where to look for modules that are loaded already"},
-    {"waits", 0, KP_OPTION_FLAG, AT(waits), NULL,
+    {"waits", 0, KP_OPTION_FLAG, AT(kind_flags[KP_STACK_WAITS]), NULL,
      "also record where tasks wait, and who wakes them"},
-    {"memory", 0, KP_OPTION_FLAG, AT(memory), NULL, "also follow the memory that modules allocate"},
+    {"memory", 0, KP_OPTION_FLAG, AT(kind_flags[KP_STACK_ALLOCATIONS]), NULL,
+     "also follow the memory that modules allocate"},
     {"kernel-only", 0, KP_OPTION_FLAG, AT(kernel_only), NULL, "take no samples in user code"},
     {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH",
      "record stacks to this depth; 0 records none (whole stacks)"},
@@ -54,7 +55,7 @@ const struct kp_option kp_recording_option_table[] = {
     {"max-size", 0, KP_OPTION_SIZE, AT(max_size), "SIZE",
      "merge, then drop, the oldest samples to stay below this (1GiB)"},
     {"ring-size", 0, KP_OPTION_SIZE, AT(ring_size), "SIZE",
-     "each CPU's sample buffer (by the rate, 512KiB to 8MiB)"},
+     "each CPU's share of the kernel's buffers (by the rate, 512KiB to 8MiB)"},
     {"drain-threads", 0, KP_OPTION_NUMBER, AT(drain_threads), "N",
      "threads that read the sample buffers (one for each 250,000 samples a second)"},
     {"config", 0, KP_OPTION_TEXT, AT(config), "FILE",
@@ -103,6 +104,15 @@ struct kp_error *kp_recording_options_check(struct kp_recording_options *options
         if (kp_equal(*image, "all"))
             kp_replace_string(image, kp_strdup("*"));
     return NULL;
+}
+
+bool kp_recording_options_ask_for(const struct kp_recording_options *options,
+                                  enum kp_stack_kind kind)
+{
+    for (enum kp_stack_kind flag = 0; flag < KP_STACK_KINDS && kp_kinds[kind].option; flag++)
+        if (options->kind_flags[flag] && kp_equal(kp_kinds[flag].option, kp_kinds[kind].option))
+            return true;
+    return false;
 }
 
 void kp_recording_options_describe(const struct kp_recording_options *options, struct kp_run *run)

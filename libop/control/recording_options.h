@@ -29,12 +29,13 @@ struct kp_recording_options {
     struct kp_strings events, image_paths;
     char *vmlinux, *map_file, *config, *log_file;
     struct kp_record_filter filter;
-    bool no_vmlinux, kernel_only, no_bpf, paused, waits, memory, list_events;
-    uint64_t callgraph;           /* in frames; UINT64_MAX for whole stacks */
-    uint64_t flush_interval;      /* in nanoseconds */
-    uint64_t max_size, ring_size; /* in bytes; with 0, rings are sized by the rate */
-    uint64_t rtc_value;           /* op_start's way to ask for the timer, in Hz; or 0 */
-    uint64_t drain_threads;       /* with 0, as many as the rate needs */
+    bool no_vmlinux, kernel_only, no_bpf, paused, list_events;
+    bool kind_flags[KP_STACK_KINDS]; /* see kp_recording_options_ask_for() */
+    uint64_t callgraph;              /* in frames; UINT64_MAX for whole stacks */
+    uint64_t flush_interval;         /* in nanoseconds */
+    uint64_t max_size, ring_size;    /* in bytes; with 0, rings are sized by the rate */
+    uint64_t rtc_value;              /* op_start's way to ask for the timer, in Hz; or 0 */
+    uint64_t drain_threads;          /* with 0, as many as the rate needs */
     struct {
         char *event, *count, *unit_mask, *kernel, *user;
     } counters[KP_OLD_COUNTERS];
@@ -46,6 +47,9 @@ extern const struct kp_option kp_recording_option_table[];
 struct kp_recording_options kp_recording_options_defaults(void);
 /* Refuses values that make no sense, and puts the rest in their usual form. */
 KP_RESULT kp_recording_options_check(struct kp_recording_options *options);
+/* Whether the option in this kind's descriptor was given. */
+bool kp_recording_options_ask_for(const struct kp_recording_options *options,
+                                  enum kp_stack_kind kind);
 /* Adds the options that reports must know of to a run. */
 void kp_recording_options_describe(const struct kp_recording_options *options, struct kp_run *run);
 /*

@@ -87,8 +87,8 @@ static void site_put(struct kp_allocations *allocations, struct kp_allocation_si
     free(site);
 }
 
-static void book(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
-                 enum kp_allocation_state state)
+static void store(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
+                  enum kp_allocation_state state)
 {
     static const struct kp_event_info event = {"allocations", KP_UNIT_EVENTS, KP_EVENT_KERNEL};
     struct kp_sample sample = allocation->site->sample;
@@ -100,6 +100,14 @@ static void book(struct kp_allocations *allocations, const struct kp_live_alloca
     sample.count = 1;
     sample.weight = allocation->bytes;
     kp_collector_store(allocations->collector, &sample);
+}
+
+/* What became of an allocation is a record of its own. */
+static void book(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
+                 enum kp_allocation_state state)
+{
+    kp_collector_book(allocations->collector, KP_STACK_ALLOCATIONS, KP_RECEIVED, 1);
+    store(allocations, allocation, state);
 }
 
 static uint64_t hash_address(uint64_t address)
@@ -170,21 +178,24 @@ void kp_allocations_add(struct kp_allocations *allocations,
 
     /* An address that is handed out again has been freed, in some way that no probe shows. */
     kp_allocations_free(allocations, record->address);
-    kp_timeline_advance(collector->timeline, allocation.time);
-    if (!kp_timeline_slice_at(collector->timeline, allocation.time, &allocation.slice) ||
-        !kp_collector_takes_task(collector, &record->origin))
+    if (allocations->table.count == KP_MOST_LIVE_ALLOCATIONS) {
+        collector->batch->run.counters[KP_LOST_ALLOCATIONS]++;
+        return;
+    }
+    if (!kp_collector_receive(collector, KP_STACK_ALLOCATIONS, &record->origin, 1,
+                              &allocation.slice))
         return;
     const struct kp_module *module = resolve(allocations, &stack, record);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
 
-    if (module && allocations->table.count == KP_MOST_LIVE_ALLOCATIONS)
-        collector->batch->run.counters[KP_LOST_ALLOCATIONS]++;
-    if (!module || allocations->table.count == KP_MOST_LIVE_ALLOCATIONS)
+    if (!module) {
+        kp_collector_book(collector, KP_STACK_ALLOCATIONS, KP_DROPPED_FILTERED, 1);
         return;
+    }
     allocation.module = module->handle;
     allocation.site = site_get(allocations, &sample);
     allocation.site->references++;
-    book(allocations, &allocation, KP_ALLOCATED);
+    store(allocations, &allocation, KP_ALLOCATED);
     kp_index_add(&allocations->by_address, hash_address(allocation.address),
                  kp_vec_push(&allocations->table, allocation));
 }

@@ -27,6 +27,20 @@ bool kp_collector_takes_task(const struct kp_collector *collector, const struct 
                kp_tasks_group(tasks, kp_tasks_get(tasks, origin->tgid, origin->tid)->process);
 }
 
+bool kp_collector_receive(struct kp_collector *collector, enum kp_stack_kind kind,
+                          const struct kp_origin *origin, uint64_t count, struct kp_slice *slice)
+{
+    kp_timeline_advance(collector->timeline, origin->time);
+    kp_collector_book(collector, kind, KP_RECEIVED, count);
+    if (slice && !kp_timeline_slice_at(collector->timeline, origin->time, slice))
+        kp_collector_book(collector, kind, KP_DROPPED_PAUSED, count);
+    else if (!kp_collector_takes_task(collector, origin))
+        kp_collector_book(collector, kind, KP_DROPPED_FILTERED, count);
+    else
+        return true;
+    return false;
+}
+
 /* Any frame in a wanted image will do, so that a driver keeps the cost of its calls. */
 static bool passes_image_filter(const struct kp_record_filter *filter,
                                 const struct kp_sample *sample)
@@ -41,12 +55,11 @@ static bool passes_image_filter(const struct kp_record_filter *filter,
 
 bool kp_collector_admits(struct kp_collector *collector, const struct kp_sample *sample)
 {
-    uint64_t *counters = collector->batch->run.counters;
-
     if (!passes_image_filter(collector->filter, sample))
-        counters[KP_DROPPED_FILTERED] += sample->kind == KP_STACK_SAMPLES ? sample->count : 0;
+        kp_collector_book(collector, sample->kind, KP_DROPPED_FILTERED, sample->count);
     else if (collector->batch->items > 4 * KP_LARGEST_BATCH) /* the writer is stuck */
-        counters[kp_loss_counter(sample->kind, sample->detail)] += sample->count;
+        kp_books_drop_unwritten(collector->batch->run.counters, sample->kind, sample->detail,
+                                sample->count);
     else
         return true;
     return false;
@@ -55,8 +68,9 @@ bool kp_collector_admits(struct kp_collector *collector, const struct kp_sample 
 struct kp_stored_row kp_collector_store(struct kp_collector *collector,
                                         const struct kp_sample *sample)
 {
-    return kp_collector_admits(collector, sample) ? kp_batch_add_sample(collector->batch, sample)
-                                                  : (struct kp_stored_row){0};
+    if (!kp_collector_admits(collector, sample))
+        return (struct kp_stored_row){0};
+    return kp_batch_add_sample(collector->batch, sample);
 }
 
 static struct kp_held_sample *copy_sample(const struct kp_sample *sample, uint64_t time)
@@ -64,7 +78,8 @@ static struct kp_held_sample *copy_sample(const struct kp_sample *sample, uint64
     struct kp_held_sample *held =
         kp_alloc(1, sizeof *held + (sample->depth + sample->waker_depth) * sizeof *held->frames);
 
-    *held = (struct kp_held_sample){time, *sample->task, *sample->event, *sample};
+    *held = (struct kp_held_sample){
+        .time = time, .task = *sample->task, .event = *sample->event, .sample = *sample};
     memcpy(held->frames, sample->frames, sample->depth * sizeof *held->frames);
     for (size_t i = 0; i < sample->waker_depth; i++)
         held->frames[sample->depth + i] = sample->waker[i];
@@ -94,11 +109,6 @@ static void finish_and_store(struct kp_collector *collector, struct kp_held_samp
     free(held);
 }
 
-static uint64_t booked_count(const struct kp_held_sample *held)
-{
-    return held->sample.kind == KP_STACK_SAMPLES ? held->sample.count : 0;
-}
-
 void kp_collector_store_when_named(struct kp_collector *collector, const struct kp_sample *sample,
                                    uint64_t time)
 {
@@ -108,7 +118,7 @@ void kp_collector_store_when_named(struct kp_collector *collector, const struct 
         finish_and_store(collector, held);
         return;
     }
-    collector->held_samples += booked_count(held);
+    collector->held_counts[sample->kind] += sample->count;
     kp_vec_push(&collector->held, held);
 }
 
@@ -121,7 +131,7 @@ void kp_collector_release_held(struct kp_collector *collector, bool all)
             collector->held.at[kept++] = *held;
             continue;
         }
-        collector->held_samples -= booked_count(*held);
+        collector->held_counts[(*held)->sample.kind] -= (*held)->sample.count;
         finish_and_store(collector, *held);
     }
     collector->held.count = kept;

@@ -26,9 +26,23 @@ struct kp_collector {
 
     uint64_t loading_since; /* the start of the oldest module load in progress, or KP_FOREVER */
     KP_VEC(struct kp_held_sample *) held;
-    uint64_t held_samples; /* of the kind that is in the books */
+    uint64_t held_counts[KP_STACK_KINDS]; /* the sums of their counts */
 };
 
+/* Adds to a line of a kind's books (store/format/books.h). */
+static inline void kp_collector_book(struct kp_collector *collector, enum kp_stack_kind kind,
+                                     enum kp_counter line, uint64_t count)
+{
+    collector->batch->run.counters[kp_book(kind, line)] += count;
+}
+
+/*
+ * An aggregate's first step with a record that stands for `count`. Moves the timeline to it, books
+ * it as received, and finds its slice. If a filter or a pause keeps it out, it books that and
+ * returns false. Without a `slice`, pauses are left to the caller.
+ */
+bool kp_collector_receive(struct kp_collector *collector, enum kp_stack_kind kind,
+                          const struct kp_origin *origin, uint64_t count, struct kp_slice *slice);
 /* Whether --pid-filter and its kin let this task's records through. */
 bool kp_collector_takes_task(const struct kp_collector *collector, const struct kp_origin *origin);
 /* Whether a sample whose frames are finished may go into the batch. If not, it is accounted for. */

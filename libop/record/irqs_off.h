@@ -33,7 +33,5 @@ bool kp_irqs_off_claim(struct kp_irqs_off *irqs, struct kp_stack *stack,
 
 /* For a source: how long after it was first due a sample at `time` came. */
 uint64_t kp_timer_grid_lateness(struct kp_timer_grid *grid, uint64_t time, uint64_t period);
-#define kp_irqs_off_set_kernel(irqs, symbols)
-#define kp_irqs_off_release(irqs)
 
 #endif

@@ -58,8 +58,6 @@ void kp_recorder_destroy(struct kp_recorder *recorder)
     KP_EACH(shard, &recorder->shards)
         kp_shard_destroy(*shard);
     kp_vec_release(&recorder->shards);
-    kp_irqs_off_release(&recorder->irqs_off);
-    kp_waits_release(&recorder->waits);
     kp_allocations_release(&recorder->allocations);
     kp_collector_release(&recorder->collector);
     kp_timeline_release(&recorder->timeline);
@@ -78,8 +76,6 @@ void kp_recorder_set_kernel(struct kp_recorder *recorder, const struct kp_image 
                             uint64_t text_start, const struct kp_symtab *symbols)
 {
     kp_code_map_set_kernel(&recorder->code, kernel, text_start, symbols);
-    kp_irqs_off_set_kernel(&recorder->irqs_off, symbols);
-    kp_waits_set_kernel(&recorder->waits, symbols);
 }
 
 struct kp_address_range kp_recorder_kernel_text(const struct kp_recorder *recorder)
@@ -338,7 +334,8 @@ static bool is_full(const struct kp_recorder *recorder)
     KP_EACH(shard, &recorder->shards)
         if (kp_shard_is_full(*shard))
             return true;
-    return recorder->collector.batch->items > KP_LARGEST_BATCH;
+    return recorder->collector.batch->items > KP_LARGEST_BATCH ||
+           recorder->timeline.slices_in_batch > KP_MOST_SLICES_IN_BATCH;
 }
 
 struct kp_recorder_state kp_recorder_state(const struct kp_recorder *recorder)
@@ -388,7 +385,8 @@ void kp_recorder_add_books(const struct kp_recorder *recorder, uint64_t counters
 {
     for (size_t i = 0; i < KP_COUNTERS; i++)
         counters[i] += recorder->collector.batch->run.counters[i];
-    counters[KP_RECEIVED] -= recorder->collector.held_samples;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        counters[kp_book(kind, KP_RECEIVED)] -= recorder->collector.held_counts[kind];
 }
 
 struct builds_in_use {
@@ -445,7 +443,9 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     kp_recorder_add_books(recorder, run.counters);
     commit.batch->run = run;
     collector->batch = kp_batch_create_after(commit.batch);
-    collector->batch->run.counters[KP_RECEIVED] = collector->held_samples;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        kp_collector_book(collector, kind, KP_RECEIVED, collector->held_counts[kind]);
+    recorder->timeline.slices_in_batch = 0;
     kp_batch_seal(commit.batch);
     return commit;
 }

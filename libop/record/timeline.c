@@ -1,8 +1,7 @@
 #include "record/timeline.h"
 
-enum {
-    REMEMBERED_SLICES = 256
-};
+/* Sixteen full batches, at 32 bytes each. */
+#define REMEMBERED_SLICES ((size_t)16 * KP_MOST_SLICES_IN_BATCH)
 
 void kp_timeline_record(struct kp_timeline *timeline, struct kp_journal_entry entry)
 {
@@ -39,7 +38,19 @@ static void open_slice(struct kp_timeline *timeline)
         timeline->offset += (uint64_t)step;
     timeline->lead = step < 0 ? (uint64_t)-step : 0;
     uint64_t start = timeline->now, wall = start + timeline->offset;
-    timeline->open = (struct kp_timed_slice){start, start + KP_SECOND, {wall, wall + KP_SECOND}};
+
+    timeline->open = (struct kp_timed_slice){
+        .start = start, .end = start + KP_SECOND, .wall = {.start = wall, .end = wall + KP_SECOND}};
+}
+
+static void remember(struct kp_timeline *timeline, struct kp_timed_slice slice)
+{
+    if (timeline->closed.count == 2 * REMEMBERED_SLICES) {
+        timeline->forgotten_until = timeline->closed.at[REMEMBERED_SLICES - 1].end;
+        kp_vec_erase(&timeline->closed, 0, REMEMBERED_SLICES);
+    }
+    kp_vec_push(&timeline->closed, slice);
+    timeline->slices_in_batch++;
 }
 
 void kp_timeline_cut(struct kp_timeline *timeline)
@@ -56,20 +67,21 @@ void kp_timeline_cut(struct kp_timeline *timeline)
     batch->run.counters[KP_SAMPLED_TIME] += slice.end - slice.start;
     kp_timeline_record(timeline,
                        (struct kp_journal_entry){
-                           KP_JOURNAL_SLICE, slice.start, slice.end - slice.start,
+                           .type = KP_JOURNAL_SLICE,
+                           .time = slice.start,
+                           .duration = slice.end - slice.start,
                            .values = {timeline->received, timeline->lost, timeline->throttled}});
     timeline->received = timeline->lost = timeline->throttled = 0;
     read_devices(timeline, &batch->journal, slice.wall);
-    if (timeline->closed.count == 2UL * REMEMBERED_SLICES)
-        kp_vec_erase(&timeline->closed, 0, REMEMBERED_SLICES);
-    kp_vec_push(&timeline->closed, slice);
+    remember(timeline, slice);
     open_slice(timeline);
     plan(timeline);
 }
 
 static void move_back(struct kp_slice *slice, uint64_t step)
 {
-    *slice = (struct kp_slice){slice->start - step, slice->end - step};
+    slice->start -= step;
+    slice->end -= step;
 }
 
 uint64_t kp_timeline_set_back(struct kp_timeline *timeline)
@@ -165,9 +177,9 @@ struct kp_slice kp_timeline_as_closed(const struct kp_timeline *timeline, struct
 {
     size_t below = kp_vec_count_up_to(&timeline->closed, wall.start, slice.start);
 
-    return below && timeline->closed.at[below - 1].wall.start == slice.start
-               ? timeline->closed.at[below - 1].wall
-               : slice;
+    if (below && timeline->closed.at[below - 1].wall.start == slice.start)
+        return timeline->closed.at[below - 1].wall;
+    return slice;
 }
 
 void kp_timeline_release(struct kp_timeline *timeline)

@@ -9,13 +9,18 @@
 #include "record/host.h"
 #include "store/format/batch.h"
 
+/*
+ * A batch with so many slices is written early. A wait that is still open is sent at each flush and
+ * shared out among the slices since the last, which the timeline must then still have.
+ */
+#define KP_MOST_SLICES_IN_BATCH 1024
+
 struct kp_timed_slice {
     uint64_t start, end;
     struct kp_slice wall;
 };
 
-/* Journals what the devices did since the last call. With no journal, it only notes their totals.
- */
+/* Journals what the devices did since the last call. With no journal, it only notes totals. */
 struct kp_device_reader {
     void (*read)(void *context, struct kp_buf *journal, struct kp_slice slice);
     void *context;
@@ -35,6 +40,8 @@ struct kp_timeline {
     struct kp_timed_slice open;
     uint64_t received, lost, throttled;        /* in the open slice */
     KP_VEC(struct kp_timed_slice) closed;      /* the latest, for records that come late */
+    uint64_t forgotten_until;                  /* the end of the slices before those */
+    size_t slices_in_batch;                    /* the owner clears it */
     KP_VEC(struct kp_journal_entry) scheduled; /* by time */
 };
 

@@ -116,7 +116,7 @@ static void resolve_waker(const struct kp_waits *waits, struct kp_stack *waker,
     waker->depth = 0;
     if (!record->waker.kernel_depth)
         return;
-    kp_stack_resolve(waker, waits->live->code, &(struct kp_origin){record->woken_at},
+    kp_stack_resolve(waker, waits->live->code, &(struct kp_origin){.time = record->woken_at},
                      &record->waker, 0);
     kp_stack_drop_interrupted(waker, waits->live->code);
     kp_live_code_restore_tail_call(waits->live, waker, &record->waker, record->woken_at);
@@ -142,6 +142,8 @@ static void add_estimate(struct kp_collector *collector, struct kp_sample sample
                    (double)time_behind(record->woken_at, record->from, end) / (double)length);
     if (kp_timeline_slice_at(collector->timeline, end, &sample.slice))
         kp_collector_store_when_named(collector, &sample, end);
+    else
+        kp_collector_book(collector, KP_STACK_WAITS, KP_DROPPED_PAUSED, sample.count);
 }
 
 static void add_parts(struct kp_collector *collector, struct kp_sample sample,
@@ -149,6 +151,8 @@ static void add_parts(struct kp_collector *collector, struct kp_sample sample,
 {
     struct kp_timed_slice part;
 
+    if (record->from < collector->timeline->forgotten_until)
+        collector->batch->run.counters[KP_LOST_WAITS]++;
     for (uint64_t from = record->from;
          kp_timeline_next_part(collector->timeline, from, record->origin.time, &part);
          from = part.end) {
@@ -158,17 +162,21 @@ static void add_parts(struct kp_collector *collector, struct kp_sample sample,
         kp_collector_store_when_named(collector, &sample, record->origin.time);
         sample.count = sample.waker_depth = 0;
     }
+    /* The count is left only if there was no part to take it. */
+    kp_collector_book(collector, KP_STACK_WAITS, KP_DROPPED_PAUSED, sample.count);
 }
 
 void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
 {
-    struct kp_event_info event = {"waits", KP_UNIT_TIME, KP_EVENT_KERNEL | KP_EVENT_USER,
+    struct kp_event_info event = {.name = "waits",
+                                  .unit = KP_UNIT_TIME,
+                                  .flags = KP_EVENT_KERNEL | KP_EVENT_USER,
                                   .period = record->threshold};
     struct kp_stack stack, waker;
 
     assert(record->began <= record->from && record->from <= record->origin.time);
-    kp_timeline_advance(waits->collector->timeline, record->origin.time);
-    if (!kp_collector_takes_task(waits->collector, &record->origin))
+    if (!kp_collector_receive(waits->collector, KP_STACK_WAITS, &record->origin, record->count,
+                              NULL))
         return;
     resolve(waits, &stack, record);
     resolve_waker(waits, &waker, record);
@@ -181,16 +189,22 @@ void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
     sample.longest = record->origin.time - record->began;
     sample.waker = waker.frames;
     sample.waker_depth = waker.depth;
-    (record->stands_for ? add_estimate : add_parts)(waits->collector, sample, record);
+    if (record->stands_for)
+        add_estimate(waits->collector, sample, record);
+    else
+        add_parts(waits->collector, sample, record);
 }
 
 void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_delay_record *record)
 {
-    static const struct kp_event_info event = {"queue-delays", KP_UNIT_TIME, KP_EVENT_KERNEL};
+    static const struct kp_event_info event = {
+        .name = "queue-delays", .unit = KP_UNIT_TIME, .flags = KP_EVENT_KERNEL};
     struct kp_collector *collector = waits->collector;
     struct kp_stack stack;
+    struct kp_slice slice;
 
-    kp_timeline_advance(collector->timeline, record->origin.time);
+    if (!kp_collector_receive(collector, KP_STACK_QUEUE_DELAYS, &record->origin, 1, &slice))
+        return;
     kp_stack_resolve(&stack, collector->code, &record->origin,
                      &(struct kp_call_chain){.kernel = &record->function, .kernel_depth = 1}, 0);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
@@ -201,7 +215,6 @@ void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_dela
     sample.context = record->queue == KP_QUEUE_TASKLET ? KP_CONTEXT_SOFTIRQ : KP_CONTEXT_KTHREAD;
     sample.count = 1;
     sample.weight = sample.longest = record->origin.time - record->queued_at;
-    if (kp_collector_takes_task(collector, &record->origin) &&
-        kp_timeline_slice_at(collector->timeline, record->origin.time, &sample.slice))
-        kp_collector_store_when_named(collector, &sample, record->origin.time);
+    sample.slice = slice;
+    kp_collector_store_when_named(collector, &sample, record->origin.time);
 }

@@ -15,7 +15,5 @@ struct kp_waits {
 
 void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record);
 void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_delay_record *record);
-#define kp_waits_set_kernel(waits, symbols)
-#define kp_waits_release(waits)
 
 #endif

@@ -1,5 +1,7 @@
 #include "render/json.h"
 
+#include "store/format/books.h"
+
 #include <json-c/json.h>
 
 #include "base/unicode.h"
@@ -85,8 +87,12 @@ struct json_object *kp_json_header(const struct kp_header *header)
     kp_json_list(object, "events");
     KP_EACH(column, &header->profile->columns)
         add_event(object, header->profile, column);
-    for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
-        kp_json_put_count(counters, kp_counter_name(i), header->counters[i]);
+    for (enum kp_counter i = 0; i < KP_COUNTERS; i++) {
+        struct kp_counter_name name = kp_counter_name(header->counters, i);
+
+        if (*name.text)
+            kp_json_put_count(counters, name.text, header->counters[i]);
+    }
     kp_json_put_count(counters, "expired", header->expired);
     kp_json_put_count(counters, "unknown", header->unknown);
     kp_json_put(object, "counters", counters);

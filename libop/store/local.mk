@@ -9,3 +9,4 @@ STORE_RIG = tests/unit/store_rig.c tests/unit/store_rig.h
 tests_unit_damage_test_SOURCES = tests/unit/damage_test.c $(STORE_RIG)
 tests_unit_model_test_SOURCES = tests/unit/model_test.c $(STORE_RIG)
 tests_unit_retention_test_SOURCES = tests/unit/retention_test.c $(STORE_RIG)
+librecord_a_SOURCES += libop/store/format/books.c libop/store/format/books.h

@@ -38,7 +38,8 @@ void rings_close(struct rings *rings)
 
 void rings_drain(struct rings *rings, uint64_t until)
 {
-    perf_drain_until(&rings->drain, until);
+    perf_drain_begin(&rings->drain, until);
+    perf_drain_take(&rings->drain, until);
     rings->half_full = false;
 }
 

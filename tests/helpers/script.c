@@ -249,7 +249,7 @@ static bool play_setting(struct script *script, const char *verb, const struct k
     } else if (kp_equal(verb, "host")) {
         kp_replace_string(&kp_recorder_run(stage->recorder)->host, kp_strdup(word(words, 1)));
     } else if (kp_equal(verb, "note")) {
-        kp_recorder_note(stage->recorder, KP_RUN_NOTE(KP_NOTE_SENTENCE, word(words, 1)));
+        kp_run_notes_add_old(&kp_recorder_run(stage->recorder)->notes, word(words, 1));
     } else if (kp_equal(verb, "limit")) {
         stage->store.retention.limit = number(words, 1);
     } else if (kp_equal(verb, "traffic") || disk) {

@@ -1,5 +1,4 @@
 #include "store/format/batch.h"
-#include "store/format/journal.h"
 
 /* How much journal is carried along while the disk takes nothing. */
 #define MOST_INHERITED_JOURNAL (4U << 20)
@@ -68,8 +67,7 @@ struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp
     batch->items -= block->nodes.count + block->rows.count;
     uint32_t row = kp_block_add_prepared(block, sample, &place->keys);
     batch->items += block->nodes.count + block->rows.count;
-    if (kp_kinds[sample->kind].counts_samples)
-        batch->run.counters[KP_STORED] += sample->count;
+    batch->run.counters[kp_book(sample->kind, KP_STORED)] += sample->count;
     return (struct kp_stored_row){block, row};
 }
 
@@ -124,25 +122,25 @@ static void inherit_journal_entry(void *journal, const struct kp_journal_entry *
         kp_journal_put(journal, entry);
 }
 
-enum kp_counter kp_loss_counter(enum kp_stack_kind kind, uint32_t detail)
+static void inherit_books(uint64_t *counters, const struct kp_batch *failed)
 {
-    return kp_kinds[kind].details[detail].lost;
-}
+    uint64_t inherited[KP_COUNTERS];
 
-static void count_as_lost(struct kp_batch *batch, const struct kp_block *block)
-{
-    KP_EACH(row, &block->rows)
-        batch->run.counters[kp_loss_counter(block->kind, block->groups.at[row->group].detail)] +=
-            row->count;
+    memcpy(inherited, failed->run.counters, sizeof inherited);
+    inherited[KP_SAMPLED_TIME] = 0;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        inherited[kp_book(kind, KP_STORED)] = 0;
+    for (size_t i = 0; i < KP_COUNTERS; i++)
+        counters[i] += inherited[i];
+    KP_EACH(block, &failed->blocks)
+        KP_EACH(row, &(*block)->rows)
+            kp_books_drop_unwritten(counters, (*block)->kind,
+                                    (*block)->groups.at[row->group].detail, row->count);
 }
 
 void kp_batch_inherit(struct kp_batch *batch, const struct kp_batch *failed)
 {
-    KP_EACH(block, &failed->blocks)
-        count_as_lost(batch, *block);
-    for (size_t i = 0; i < KP_COUNTERS; i++)
-        if (i != KP_SAMPLED_TIME && i != KP_STORED)
-            batch->run.counters[i] += failed->run.counters[i];
+    inherit_books(batch->run.counters, failed);
     KP_EACH(load, &failed->loads)
         kp_batch_add_load(batch, &load->image, load->time);
     if (failed->journal.size > MOST_INHERITED_JOURNAL)

@@ -3,6 +3,7 @@
 #define KP_STORE_FORMAT_BATCH_H
 
 #include "store/format/block.h"
+#include "store/format/books.h"
 #include "store/format/journal.h"
 
 struct kp_load {
@@ -59,8 +60,6 @@ void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, ui
 void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice);
 /* Frees what only adding samples needs. */
 void kp_batch_seal(struct kp_batch *batch);
-/* The counter of the rows of this kind that could not be written. */
-enum kp_counter kp_loss_counter(enum kp_stack_kind kind, uint32_t detail);
 /*
  * Takes over the books and the journal of a batch that could not be written, but not its samples.
  */

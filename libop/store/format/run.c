@@ -4,19 +4,6 @@ enum {
     MOST_STRINGS = 4096
 };
 
-const char *kp_counter_name(enum kp_counter counter)
-{
-    static const char *const names[KP_COUNTERS] = {
-        "received",          "stored",           "dropped_filtered",
-        "dropped_paused",    "dropped_disk",     "dropped_malformed",
-        "lost_samples",      "lost_mappings",    "lost_module_events",
-        "throttled_ns",      "sampled_ns",       "lost_waits",
-        "lost_queue_delays", "lost_allocations", "lost_frees",
-        "unexplained_ns"};
-
-    return names[counter];
-}
-
 uint64_t kp_counters_dropped(const uint64_t *counters)
 {
     return counters[KP_DROPPED_FILTERED] + counters[KP_DROPPED_PAUSED] + counters[KP_DROPPED_DISK] +
@@ -55,6 +42,16 @@ static void get_old_notes(struct kp_cursor *cursor, struct kp_run_notes *notes)
         kp_run_notes_add_old(notes, *sentence);
 }
 
+static void put_counters(struct kp_buf *out, const uint64_t *counters)
+{
+    size_t count = KP_COUNTERS;
+
+    while (count && !counters[count - 1])
+        count--;
+    kp_buf_varint(out, count);
+    kp_put_numbers(out, counters, count);
+}
+
 void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
 {
     KP_PUT_NUMBERS(out, run->start, run->end, run->cpus, run->mhz, run->stack_depth);
@@ -67,8 +64,7 @@ void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
     put_strings(out, &run->image_paths);
     put_strings(out, &run->filters);
     kp_buf_varint(out, 0); /* no notes as sentences */
-    kp_buf_varint(out, KP_COUNTERS);
-    kp_put_numbers(out, run->counters, KP_COUNTERS);
+    put_counters(out, run->counters);
     kp_buf_varint(out, run->recorded);
     kp_run_notes_encode(out, &run->notes);
 }

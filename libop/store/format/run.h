@@ -4,7 +4,7 @@
 
 #include "store/format/run_note.h"
 
-/* These positions are stored in files. RECEIVED = STORED + the four DROPPED. */
+/* These positions are stored in files. The first seven are the books of samples: see books.h. */
 enum kp_counter {
     KP_RECEIVED,
     KP_STORED,
@@ -24,8 +24,15 @@ enum kp_counter {
     KP_LOST_FREES, /* so up to this many allocations seem live and are not */
     /* Gaps between timer samples that no code can be charged with: see record/irqs_off.h. */
     KP_UNEXPLAINED_TIME,
-    KP_COUNTERS
+    /* Times that the kernel did not run a BPF program. Each is also counted as a lost record. */
+    KP_SKIPPED_PROBES,
+    KP_NAMED_COUNTERS,
+
+    /* The books of the other kinds follow each other from here on. */
+    KP_FIRST_BOOK = 32,
+    KP_COUNTERS = 120
 };
+#define KP_BOOK_LINES 8
 
 /* What a run recorded besides samples. These bits are stored in files. */
 enum {
@@ -49,12 +56,10 @@ struct kp_run {
     uint64_t recorded; /* KP_RECORDED_* */
 };
 
-const char *kp_counter_name(enum kp_counter counter);
 /* The sum of the four DROPPED, from an array of KP_COUNTERS. */
 uint64_t kp_counters_dropped(const uint64_t *counters);
 
-/* The note on why a run, which may be NULL, lacks any of `recorded` though it was asked; or NULL.
- */
+/* Why a run, which may be NULL, lacks any of `recorded` though it was asked for; or NULL. */
 const struct kp_run_note *kp_run_find_failure(const struct kp_run *run, uint64_t recorded);
 
 void kp_run_encode(struct kp_buf *out, const struct kp_run *run);

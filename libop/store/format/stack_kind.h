@@ -103,7 +103,7 @@ enum kp_weight_unit {
 struct kp_detail {
     const char *name;
     uint64_t recorded;    /* the KP_RECORDED_* bit that a run needs for it, besides its kind's */
-    enum kp_counter lost; /* counts the records that could not be written */
+    enum kp_counter lost; /* counts those that are missing; 0 for the line in the kind's books */
     bool is_plain;        /* its rows have a count and a weight, and nothing else */
 
     /* For readers. A detail with none of these is a plain cost. */
@@ -120,6 +120,7 @@ struct kp_kind {
     uint64_t recorded; /* the KP_RECORDED_* bit of the runs that have it, or 0 if all do */
     enum kp_weight_unit unit;
     const char *option; /* what records it, as "--waits"; NULL if every recording does */
+    const char *help;   /* for that option, in one of the kinds that share it */
     const struct kp_detail *details;
     unsigned detail_count;
 
@@ -128,7 +129,7 @@ struct kp_kind {
      * to the file of its innermost frame's image.
      */
     const struct kp_image *file;
-    /* Its counts are summed in KP_STORED, in each block's head and in each manifest entry. */
+    /* Its counts are summed in each block's head and in each manifest entry. */
     bool counts_samples;
     /* A row's slice may be older than the segment that stores it, as that of a free is. */
     bool is_backdated;
