@@ -45,8 +45,8 @@ test-programs: all
 built-sources: $(BUILT_SOURCES)
 .PHONY: test-programs built-sources bench
 
-EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats tests/layers.py tests/cli tests/guest tests/full tests/drivers \
-	tests/formats tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/soak tests/bench/waits tests/bench/top \
+EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats tests/layers.py tests/cli tests/guest tests/browser tests/full tests/drivers \
+	tests/formats tests/fuzz/build tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/soak tests/bench/waits tests/bench/top \
 	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/bench/callers tests/bench/callers-in-guest.sh tests/helpers/faults.c tests/helpers/spin.c \
 	tests/helpers/steered.c tests/helpers/pyroscope.py
 

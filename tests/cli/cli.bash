@@ -92,7 +92,7 @@ as_nobody() {
 }
 
 has_sanitizer() {
-    ldd "$BUILD/kprofd" | grep -q libasan
+    ldd "$BUILD/kprofd" | grep -q 'lib[at]san'
 }
 
 with_faults() {

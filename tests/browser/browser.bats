@@ -15,9 +15,9 @@ check_replayed() {
     check "$1"
 }
 
-# from_guest CASE: the tests share one boot.
+# from_guest CASE: from GUEST_RESULTS, where a guest's suite has just run, or else from one boot for all.
 from_guest() {
-    local guest=$BATS_FILE_TMPDIR/guest
+    local guest=${GUEST_RESULTS:-$BATS_FILE_TMPDIR/guest}
     [[ -d $guest ]] || "$SOURCE/tests/guest/record" 6.1 "$BUILD" "$guest" stacks calls_slow
     DIR=$guest/$1/session
 }
