@@ -3,11 +3,18 @@
 #include <inttypes.h>
 
 #include "view/figures.h"
+#include "view/measures/measure_view.h"
+
+static const struct kp_measure_info *measure_of(const struct kp_profile *profile)
+{
+    return kp_measure_info(profile->selection->measure);
+}
 
 static uint64_t unknown_samples(const struct kp_profile *profile)
 {
     uint32_t number = kp_image_set_find(
-        &profile->images, &(struct kp_image){KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""});
+        &profile->images,
+        &(struct kp_image){.kind = KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""});
 
     return number == KP_NONE ? 0 : profile->images.at[number]->samples;
 }
@@ -109,94 +116,36 @@ static void list_timer_caveats(const struct kp_profile *profile, struct kp_strin
         else if (timer)
             kp_strings_add_new(lines, "a timer cannot see interrupt handlers, nor which "
                                       "instructions ran with interrupts off");
-        if (column->irqs_off && profile->selection->measure == KP_MEASURE_RUNNING)
-            kp_vec_push(lines,
-                        kp_format("%s (%.1f%%) ran with interrupts off and is marked where they "
-                                  "came back on, so shares go "
-                                  "by time and not by samples; kp_report --irqs-off lists it",
-                                  kp_duration_text((double)column->irqs_off).text,
-                                  kp_percent(column->irqs_off, column->total.weight)));
+        if (column->irqs_off && measure_of(profile)->by_event)
+            kp_vec_push(
+                lines,
+                kp_format(
+                    "%s (%.1f%%) ran with interrupts off and is marked where they came back on, so "
+                    "shares go by time and not by samples; kp_report --irqs-off lists it",
+                    kp_duration_text((double)column->irqs_off).text,
+                    kp_percent(column->irqs_off, column->total.weight)));
     }
 }
 
-static uint64_t longest_timer_period(const struct kp_profile *profile)
-{
-    uint64_t period = 0;
-
-    KP_EACH(session, &profile->sessions)
-        KP_EACH(run, &(*session)->manifest.runs)
-            KP_EACH(event, &run->events)
-                if (event->unit == KP_UNIT_TIME && (run->recorded & KP_RECORDED_IRQS_OFF))
-                    period = KP_MAX(period, event->period);
-    return period;
-}
-
-static void list_irqs_off_caveats(const struct kp_profile *profile, struct kp_strings *lines)
-{
-    uint64_t unexplained = kp_profile_counter(profile, KP_UNEXPLAINED_TIME);
-
-    kp_vec_push(
-        lines,
-        kp_format(
-            "at this rate the shortest window that is always visible is %s; a shorter one is seen "
-            "only if a "
-            "sample falls due in it, and then counts as that long, which keeps the total fair",
-            kp_duration_text((double)longest_timer_period(profile)).text));
-    if (unexplained)
-        kp_vec_push(lines, kp_format("%s of gaps between samples had another cause, such as a "
-                                     "stalled virtual CPU, and are charged to no code",
-                                     kp_duration_text((double)unexplained).text));
-}
-
+/* Of the kinds other than samples, which list_losses() tells of. */
 static void list_measure_losses(const struct kp_profile *profile, struct kp_strings *lines)
 {
-    static const struct {
-        enum kp_counter counter;
-        enum kp_stack_kind kind;
-        const char *one, *many, *effect;
-    } losses[] = {
-        {KP_LOST_WAITS, KP_STACK_WAITS, "wait was", "waits were", "lost, so the totals are low"},
-        {KP_LOST_QUEUE_DELAYS, KP_STACK_QUEUE_DELAYS, "queue delay was", "queue delays were",
-         "lost"},
-        {KP_LOST_ALLOCATIONS, KP_STACK_ALLOCATIONS, "allocation", "allocations",
-         "could not be followed, so the counts are low by up to that many"},
-        {KP_LOST_FREES, KP_STACK_ALLOCATIONS, "free was", "frees were",
-         "lost, so up to that many allocations seem live and are not"},
-    };
-
-    for (size_t i = 0; i < KP_COUNT(losses); i++) {
-        uint64_t count = kp_profile_counter(profile, losses[i].counter);
-
-        if (count && kp_measure_reads(profile->selection->measure, losses[i].kind))
-            kp_vec_push(lines,
-                        kp_format("%" PRIu64 " %s %s", count,
-                                  count == 1 ? losses[i].one : losses[i].many, losses[i].effect));
-    }
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (!kp_kinds[kind].counts_samples && kp_measure_reads(profile->selection->measure, kind))
+            kp_measure_view_of(kp_measure_of_kind(kind)).list_losses(profile, kind, lines);
 }
 
 static void list_measure_caveats(const struct kp_profile *profile, struct kp_strings *lines)
 {
-    const struct kp_measure_info *info = kp_measure_info(profile->selection->measure);
-    const struct kp_column *column = profile->columns.at;
-    size_t runs = count_runs(profile, 0), lacking = runs - count_runs(profile, info->recorded);
+    const struct kp_measure_info *measure = measure_of(profile);
+    struct kp_measure_view view = kp_measure_view_of(profile->selection->measure);
+    size_t runs = count_runs(profile, 0), lacking = runs - count_runs(profile, measure->recorded);
 
-    if (profile->selection->measure == KP_MEASURE_RUNNING)
-        return;
     if (lacking)
         kp_vec_push(lines, kp_format("%zu of the %zu runs did not record %s", lacking, runs,
-                                     info->option ? info->option : info->described));
-    if (profile->selection->measure == KP_MEASURE_IRQS_OFF)
-        list_irqs_off_caveats(profile, lines);
-    if (column->estimated)
-        kp_vec_push(lines, kp_format("waits shorter than %s were sampled, so %.1f%% of this time, "
-                                     "and those waits' number, is an "
-                                     "unbiased estimate; all longer ones were kept",
-                                     kp_duration_text((double)column->exact_from).text,
-                                     kp_percent(column->estimated, column->total.weight)));
-    if (column->idle)
-        kp_vec_push(lines, kp_format("threads that waited %s for work are idle, and in no total; "
-                                     "--idle-waits counts them",
-                                     kp_duration_text((double)column->idle).text));
+                                     measure->option ? measure->option : measure->described));
+    if (view.list_caveats)
+        view.list_caveats(profile, lines);
     list_measure_losses(profile, lines);
 }
 
@@ -225,8 +174,7 @@ static void list_caveats(const struct kp_profile *profile, struct kp_strings *li
 
 static void list_gaps(const struct kp_profile *profile, struct kp_strings *lines)
 {
-    if (profile->selection->measure != KP_MEASURE_RUNNING)
-        list_measure_losses(profile, lines);
+    list_measure_losses(profile, lines);
     list_losses(profile, lines);
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)
@@ -247,17 +195,13 @@ static char *describe_event(const struct kp_column *column)
 
 static char *describe_measure(const struct kp_profile *profile)
 {
-    enum kp_measure measure = profile->selection->measure;
-    const struct kp_measure_info *info = kp_measure_info(measure);
+    const struct kp_measure_info *info = measure_of(profile);
     struct kp_amount total = profile->columns.at->total;
     struct kp_buf text = {0};
 
     kp_buf_printf(&text, "Duration: %.3f s; %s: %s", kp_seconds(profile->journals.duration),
-                  info->described,
-                  (measure == KP_MEASURE_MEMORY ? kp_size_text(total.weight)
-                                                : kp_duration_text((double)total.weight))
-                      .text);
-    if (info->counted)
+                  info->described, kp_weight_text(total.weight, info->unit).text);
+    if (info->counted && (info->unit->is_time || info->unit->is_bytes))
         kp_buf_printf(&text, " in %" PRIu64 " %.*s%s", total.count, (int)strlen(info->counted) - 1,
                       info->counted, kp_plural(total.count));
     return kp_buf_text(&text);
@@ -270,7 +214,7 @@ static void add_lines(struct kp_header *header, const struct kp_run *run)
     if (run)
         kp_vec_push(&header->setup, kp_format("CPU: %s, speed %" PRIu64 " MHz (estimated)",
                                               run->cpu_model, run->mhz));
-    if (profile->selection->measure != KP_MEASURE_RUNNING) {
+    if (!measure_of(profile)->by_event) {
         header->totals = describe_measure(profile);
         return;
     }
@@ -287,7 +231,9 @@ static void add_lines(struct kp_header *header, const struct kp_run *run)
 struct kp_header kp_header_make(const struct kp_profile *profile)
 {
     const struct kp_run *run = kp_profile_last_run(profile);
-    struct kp_header header = {profile, run ? run->host : "", run ? run->release : "",
+    struct kp_header header = {.profile = profile,
+                               .host = run ? run->host : "",
+                               .kernel = run ? run->release : "",
                                .unknown = unknown_samples(profile)};
 
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)

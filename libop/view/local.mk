@@ -3,6 +3,7 @@ include libop/view/diff/local.mk
 include libop/view/calls/local.mk
 include libop/view/doctor/local.mk
 include libop/view/findings/local.mk
+include libop/view/measures/local.mk
 include libop/view/page/local.mk
 
 libreport_a_SOURCES += \

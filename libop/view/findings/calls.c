@@ -35,38 +35,31 @@ struct stored_call {
 typedef KP_VEC(struct stored_call) call_list;
 
 /* kp_calls --show prints only a module's latest result. */
-static const char *command_that_shows(const struct kp_profile *profile,
+static struct kp_finding_lead lead_to(const struct kp_profile *profile,
                                       const struct stored_call *stored)
 {
-    return kp_calls_file_is_latest(profile->sessions.at, profile->sessions.count,
-                                   stored->call->image, stored->file)
-               ? "kp_calls --show"
-               : "kp_export --format=chrome -o slow-calls.json";
+    if (kp_calls_file_is_latest(profile->sessions.at, profile->sessions.count, stored->call->image,
+                                stored->file))
+        return (struct kp_finding_lead){.view = KP_SHOW_LATEST_SLOW_CALLS};
+    return (struct kp_finding_lead){.view = KP_SHOW_ALL_SLOW_CALLS};
 }
 
 static void add_function(struct kp_findings *findings, const struct kp_profile *profile,
                          const call_list *calls, const struct stored_call *stored)
 {
     const struct kp_slow_call *slowest = stored->call;
-    struct kp_selection places = {.options = &(struct kp_selection_options){.since = NULL},
-                                  .session_dir = findings->selection->session_dir};
-    const struct kp_selection *selection = findings->selection;
     KP_AUTO_FREE char *cause = kp_slow_call_cause(slowest);
     uint64_t count = 0, time = 0;
 
     KP_EACH(other, calls) {
-        count += is_same_function(other->call, slowest);
-        time += is_same_function(other->call, slowest) ? other->call->elapsed : 0;
+        if (is_same_function(other->call, slowest)) {
+            count++;
+            time += other->call->elapsed;
+        }
     }
-    /* kp_calls --show takes no other words. */
-    places.values[KP_TAG_SESSION] = selection->values[KP_TAG_SESSION];
-    places.values[KP_TAG_ARCHIVE] = selection->values[KP_TAG_ARCHIVE];
-    findings->selection = &places;
-    struct kp_finding *finding =
-        kp_findings_add(findings, "slow-call", slowest->image, slowest->symbol,
-                        command_that_shows(profile, stored), false);
+    struct kp_finding *finding = kp_findings_add(findings, "slow-call", slowest->image,
+                                                 slowest->symbol, lead_to(profile, stored));
 
-    findings->selection = selection;
     finding->time = time;
     finding->text = kp_format("%ju call%s slow; the slowest took %s, %s.", (uintmax_t)count,
                               count == 1 ? " was" : "s were",
@@ -94,8 +87,9 @@ static bool add_session(struct kp_stored_slow_calls *slow, call_list *calls,
             if (*call >= result->slow.at && *call < result->slow.at + result->slow.count &&
                 (*call)->start >= range.start && (*call)->start < range.end &&
                 kp_result_is_of_selected_build(profile, result, (*call)->image))
-                kp_vec_push(calls,
-                            (struct stored_call){*call, slow->files.at[result - slow->results.at]});
+                kp_vec_push(
+                    calls, (struct stored_call){.call = *call,
+                                                .file = slow->files.at[result - slow->results.at]});
     }
     return looked;
 }

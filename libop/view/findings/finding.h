@@ -7,15 +7,35 @@
 /* To be held up this long at a time is a finding, however seldom. */
 #define KP_LONG_STALL (5 * KP_MILLISECOND)
 
+/* The view that shows more of a finding. */
+enum kp_finding_view {
+    KP_SHOW_PLACES,
+    KP_SHOW_TREE,
+    KP_SHOW_ADDRESSES,
+    KP_SHOW_SOURCE,
+    KP_SHOW_ASSEMBLY,
+    KP_SHOW_SOURCE_AND_ASSEMBLY,
+    KP_SHOW_SOURCE_WITH_CALLEES,
+    KP_SHOW_ASSEMBLY_WITH_CALLEES,
+    KP_SHOW_LATEST_SLOW_CALLS,
+    KP_SHOW_ALL_SLOW_CALLS,
+    KP_FINDING_VIEWS
+};
+
+/* Where to look for more. The selection is that of all findings, narrowed to this one's image. */
+struct kp_finding_lead {
+    enum kp_measure measure;
+    enum kp_finding_view view;
+};
+
 /* It owns its strings, but for the kind. */
 struct kp_finding {
-    /* "own", "callee", "spin", "delay", "mmio", "irqs-off", "wait", "queue", "slow-call" or "leak"
-     */
-    const char *kind;
+    const char *kind; /* "spin", "wait", "leak" and so on */
     char *image, *symbol;
-    char *line;           /* "dpNic.c:12", or "" */
-    char *text;           /* one sentence */
-    char *command;        /* shows more; it can be pasted into a shell */
+    char *line; /* "dpNic.c:12", or "" */
+    char *text; /* one sentence */
+    struct kp_finding_lead lead;
+    char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */
 };
 
@@ -27,17 +47,19 @@ struct kp_findings {
     uint64_t least_time;                  /* a smaller cost is no finding */
 };
 
-/*
- * Adds a finding about a function, for the caller to give its size and its text. `command` is a
- * program and its options, without the selection; with `focused` it gets -i and the function.
- */
+/* Adds a finding about a function, for the caller to give its size and its text. */
 struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kind,
-                                   const char *image, const char *symbol, const char *command,
-                                   bool focused);
+                                   const char *image, const char *symbol,
+                                   struct kp_finding_lead lead);
 /* The same, at a site. */
 struct kp_finding *kp_findings_add_at(struct kp_findings *findings, const char *kind,
                                       const struct kp_symbolizer *symbolizer, struct kp_site site,
-                                      const char *command, bool focused);
+                                      struct kp_finding_lead lead);
+/* The same, at a place. It leads to the table of places of the symbolizer's measure. */
+struct kp_finding *kp_findings_add_place(struct kp_findings *findings, const char *kind,
+                                         const struct kp_symbolizer *symbolizer,
+                                         const struct kp_place *place);
+bool kp_finding_is_of_calls(const struct kp_finding *finding);
 void kp_findings_release(struct kp_findings *findings);
 
 #endif

@@ -1,7 +1,6 @@
 #include "view/findings/running.h"
 
-#include <assert.h>
-
+#include "base/map.h"
 #include "profile/query/attribution.h"
 #include "symbols/sources.h"
 
@@ -11,6 +10,7 @@ enum {
 };
 
 enum cause {
+    UNKNOWN,
     OWN,
     CALLEE,
     SPIN,
@@ -28,8 +28,9 @@ struct part {
 
 struct cost {
     enum cause cause;
-    struct kp_site site; /* for a function's own code, the line is its hottest */
-    uint32_t callee;     /* a function; only for CALLEE */
+    struct kp_site site;         /* for a function's own code, the line is its hottest */
+    uint32_t callee;             /* a function; only for CALLEE */
+    struct kp_position position; /* the site's; empty for OWN, which is one cost for all lines */
     struct kp_amount amount;
     uint64_t longest;
     uint64_t called_back; /* the time of the driver's own code within the callee, which is apart */
@@ -37,11 +38,23 @@ struct cost {
     KP_VEC(struct part) parts;
 };
 
+static uint64_t cost_hash(const struct cost *cost)
+{
+    return kp_hash_mix(kp_hash_pair(cost->site.function, cost->cause), cost->position.line);
+}
+
+static bool cost_same(const struct cost *a, const struct cost *b)
+{
+    return a->cause == b->cause && a->callee == b->callee && a->site.function == b->site.function &&
+           kp_position_compare(&a->position, &b->position) == 0;
+}
+
+KP_DEFINE_MAP(cost_map, struct cost, cost_hash, cost_same)
+
 struct finder {
     struct kp_symbolizer *symbolizer;
-    KP_VEC(struct cost) costs;
-    struct kp_index index;
-    uint8_t *own_causes; /* by location, plus one: the cause of a sample there */
+    struct cost_map costs;
+    enum cause *own_causes; /* by location: the cause of a sample there, once it was asked for */
 };
 
 static bool follows_accessor(struct kp_symbolizer *symbolizer, uint32_t location)
@@ -64,10 +77,9 @@ static bool follows_accessor(struct kp_symbolizer *symbolizer, uint32_t location
 /* An interrupt waits for the access to end, so its sample stands at the next instruction. */
 static enum cause cause_of_own(struct finder *finder, uint32_t location)
 {
-    if (!finder->own_causes[location])
-        finder->own_causes[location] =
-            1 + (follows_accessor(finder->symbolizer, location) ? MMIO : OWN);
-    return finder->own_causes[location] - 1U;
+    if (finder->own_causes[location] == UNKNOWN)
+        finder->own_causes[location] = follows_accessor(finder->symbolizer, location) ? MMIO : OWN;
+    return finder->own_causes[location];
 }
 
 /* `callee` is the frame that the driver called. It may be the driver's own copy of readl(). */
@@ -99,23 +111,12 @@ static uint32_t find_callee(const struct kp_profile *profile, uint32_t node, uin
 static struct cost *find_cost(struct finder *finder, enum cause cause, struct kp_site site,
                               uint32_t callee)
 {
-    struct kp_position position = kp_site_position(finder->symbolizer, site);
-    uint64_t hash =
-        kp_hash_mix(kp_hash_pair(site.function, cause), cause == OWN ? 0 : position.line);
+    struct cost key = {.cause = cause, .site = site, .callee = callee};
 
-    KP_INDEX_EACH(i, &finder->index, hash) {
-        assert(finder->costs.at && i < finder->costs.count);
-        struct cost *cost = &finder->costs.at[i];
-        struct kp_position known = kp_site_position(finder->symbolizer, cost->site);
-
-        if (cost->cause == cause && cost->callee == callee &&
-            cost->site.function == site.function &&
-            (cause == OWN || kp_position_compare(&known, &position) == 0))
-            return cost;
-    }
-    kp_index_add(&finder->index, hash,
-                 kp_vec_push(&finder->costs, (struct cost){cause, site, callee}));
-    return kp_vec_last(&finder->costs);
+    if (cause == OWN)
+        site.line = KP_NONE;
+    key.position = kp_site_position(finder->symbolizer, site);
+    return cost_map_get(&finder->costs, &key);
 }
 
 static void add_part(struct cost *cost, uint32_t line, uint64_t time)
@@ -126,7 +127,7 @@ static void add_part(struct cost *cost, uint32_t line, uint64_t time)
             return;
         }
     }
-    kp_vec_push(&cost->parts, (struct part){line, time});
+    kp_vec_push(&cost->parts, (struct part){.line = line, .time = time});
 }
 
 /* A register access is at the line of the instruction before the sample. */
@@ -137,10 +138,13 @@ static struct kp_site site_of(struct kp_symbolizer *symbolizer, uint32_t place, 
         profile->images.narrowed ||
         profile->images.at[kp_profile_image_of(profile, place)]->image.kind == KP_IMAGE_MODULE;
 
-    return (struct kp_site){
-        kp_symbolizer_function(symbolizer, place),
-        !with_line ? KP_NONE
-                   : (before ? kp_symbolizer_line_before : kp_symbolizer_line)(symbolizer, place)};
+    struct kp_site site = {.function = kp_symbolizer_function(symbolizer, place), .line = KP_NONE};
+
+    if (with_line && before)
+        site.line = kp_symbolizer_line_before(symbolizer, place);
+    else if (with_line)
+        site.line = kp_symbolizer_line(symbolizer, place);
+    return site;
 }
 
 static bool is_driver(const struct kp_profile *profile, uint32_t location)
@@ -170,9 +174,20 @@ static void add_called_back(struct finder *finder, const struct kp_cell *cell, u
             continue;
         struct cost *cost = find_cost(finder, CALLEE, site_of(symbolizer, caller, false), callee);
 
-        cost->called_back += cost->last_cell == cell ? 0 : cell->amount.weight;
+        if (cost->last_cell != cell)
+            cost->called_back += cell->amount.weight;
         cost->last_cell = cell;
     }
+}
+
+static enum cause cause_of(struct finder *finder, const struct kp_cell *cell, uint32_t place,
+                           uint32_t callee)
+{
+    if (kp_cell_is_irqs_off(cell))
+        return IRQS_OFF;
+    if (callee == KP_NONE)
+        return cause_of_own(finder, place);
+    return cause_of_call(finder->symbolizer, callee);
 }
 
 static void add_cell(struct finder *finder, const struct kp_cell *cell, uint32_t place)
@@ -180,9 +195,7 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell, uint32_t
     struct kp_symbolizer *symbolizer = finder->symbolizer;
     uint32_t callee =
         find_callee(symbolizer->profile, kp_cell_innermost(symbolizer->profile, cell), place);
-    enum cause cause = kp_cell_is_irqs_off(cell) ? IRQS_OFF
-                       : callee == KP_NONE       ? cause_of_own(finder, place)
-                                                 : cause_of_call(symbolizer, callee);
+    enum cause cause = cause_of(finder, cell, place, callee);
     struct kp_site site = site_of(symbolizer, place, cause == MMIO && callee == KP_NONE);
     struct cost *cost =
         find_cost(finder, cause, site,
@@ -199,10 +212,11 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell, uint32_t
 
 static uint32_t hottest_line(const struct cost *cost)
 {
-    struct part heaviest = {KP_NONE, 0};
+    struct part heaviest = {.line = KP_NONE};
 
     KP_EACH(part, &cost->parts)
-        heaviest = part->time > heaviest.time ? *part : heaviest;
+        if (part->time > heaviest.time)
+            heaviest = *part;
     return heaviest.line;
 }
 
@@ -213,14 +227,14 @@ static char *describe_lock(struct kp_symbolizer *symbolizer, struct kp_site site
     struct kp_position position = kp_site_position(symbolizer, site);
     const struct kp_image *image =
         &symbolizer->profile->images.at[symbolizer->functions.at[site.function].image]->image;
-    const char *line =
-        *position.file
-            ? kp_source_line(kp_sources_get(&sources, image, position.file), position.line)
-            : NULL;
+    const char *line = NULL;
 
-    return line ? kp_format("at `%.*s`", (int)strcspn(line + strspn(line, " "), ";"),
-                            line + strspn(line, " "))
-                : kp_strdup("on a lock");
+    if (*position.file)
+        line = kp_source_line(kp_sources_get(&sources, image, position.file), position.line);
+    if (!line)
+        return kp_strdup("on a lock");
+    line += strspn(line, " ");
+    return kp_format("at `%.*s`", (int)strcspn(line, ";"), line);
 }
 
 static char *describe_callee(const struct kp_symbolizer *symbolizer, const struct cost *cost)
@@ -254,42 +268,66 @@ static char *describe(struct kp_symbolizer *symbolizer, const struct cost *cost)
         return kp_format("It kept interrupts off for %s, up to %s at a time.", time.text,
                          kp_duration_text((double)cost->longest).text);
     default:
-        return kp_format("Its own code ran for %s%s.", time.text,
-                         *kp_site_position(symbolizer, cost->site).file ? ", and this line most"
-                                                                        : "");
+        if (*kp_site_position(symbolizer, cost->site).file)
+            return kp_format("Its own code ran for %s, and this line most.", time.text);
+        return kp_format("Its own code ran for %s.", time.text);
     }
 }
 
-/* The most that can be shown: source lines, or else instructions, or else only addresses. */
-static const char *command_for(struct kp_symbolizer *symbolizer, const struct cost *cost)
-{
-    static const char *const commands[CAUSES][3] = {
-        [OWN] = {"kp_annotate -s", "kp_annotate -a", "kp_report -d"},
-        [CALLEE] = {"kp_report --tree", "kp_report --tree", "kp_report --tree"},
-        [SPIN] = {"kp_annotate -s --inclusive", "kp_annotate -a --inclusive", "kp_report --tree"},
-        [DELAY] = {"kp_annotate -s --inclusive", "kp_annotate -a --inclusive", "kp_report --tree"},
-        [MMIO] = {"kp_annotate -sa", "kp_annotate -a", "kp_report --tree"},
-        [IRQS_OFF] = {"kp_report --irqs-off", "kp_report --irqs-off", "kp_report --irqs-off"}};
+/* Each cause's name, and its view by what is known of the code. */
+static const struct {
+    const char *kind;
+    enum kp_measure measure;
+    enum kp_finding_view with_lines, with_code, with_neither;
+} causes[CAUSES] = {
+    [OWN] = {.kind = "own",
+             .with_lines = KP_SHOW_SOURCE,
+             .with_code = KP_SHOW_ASSEMBLY,
+             .with_neither = KP_SHOW_ADDRESSES},
+    [CALLEE] = {.kind = "callee",
+                .with_lines = KP_SHOW_TREE,
+                .with_code = KP_SHOW_TREE,
+                .with_neither = KP_SHOW_TREE},
+    [SPIN] = {.kind = "spin",
+              .with_lines = KP_SHOW_SOURCE_WITH_CALLEES,
+              .with_code = KP_SHOW_ASSEMBLY_WITH_CALLEES,
+              .with_neither = KP_SHOW_TREE},
+    [DELAY] = {.kind = "delay",
+               .with_lines = KP_SHOW_SOURCE_WITH_CALLEES,
+               .with_code = KP_SHOW_ASSEMBLY_WITH_CALLEES,
+               .with_neither = KP_SHOW_TREE},
+    [MMIO] = {.kind = "mmio",
+              .with_lines = KP_SHOW_SOURCE_AND_ASSEMBLY,
+              .with_code = KP_SHOW_ASSEMBLY,
+              .with_neither = KP_SHOW_TREE},
+    [IRQS_OFF] = {.kind = "irqs-off",
+                  .measure = KP_MEASURE_IRQS_OFF,
+                  .with_lines = KP_SHOW_PLACES,
+                  .with_code = KP_SHOW_PLACES,
+                  .with_neither = KP_SHOW_PLACES},
+};
 
+static enum kp_finding_view view_for(struct kp_symbolizer *symbolizer, const struct cost *cost)
+{
     if (*kp_site_position(symbolizer, cost->site).file)
-        return commands[cost->cause][0];
+        return causes[cost->cause].with_lines;
     struct kp_binary *binary =
         kp_symbolizer_binary(symbolizer, symbolizer->functions.at[cost->site.function].image);
-    bool has_code = binary->image->kind == KP_IMAGE_MODULE && kp_binary_file(binary, KP_PART_CODE);
 
-    return commands[cost->cause][has_code ? 1 : 2];
+    if (binary->image->kind == KP_IMAGE_MODULE && kp_binary_file(binary, KP_PART_CODE))
+        return causes[cost->cause].with_code;
+    return causes[cost->cause].with_neither;
 }
 
 static void add_finding(struct kp_findings *findings, struct kp_symbolizer *symbolizer,
                         struct cost *cost)
 {
-    static const char *const kinds[CAUSES] = {"own", "callee", "spin", "delay", "mmio", "irqs-off"};
-
     if (cost->cause == OWN)
         cost->site.line = hottest_line(cost);
+    struct kp_finding_lead lead = {.measure = causes[cost->cause].measure,
+                                   .view = view_for(symbolizer, cost)};
     struct kp_finding *finding =
-        kp_findings_add_at(findings, kinds[cost->cause], symbolizer, cost->site,
-                           command_for(symbolizer, cost), cost->cause != IRQS_OFF);
+        kp_findings_add_at(findings, causes[cost->cause].kind, symbolizer, cost->site, lead);
 
     finding->time = cost->amount.weight;
     finding->text = describe(symbolizer, cost);
@@ -305,8 +343,9 @@ static bool is_notable(const struct kp_findings *findings, const struct cost *co
 
 uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolizer *symbolizer)
 {
-    KP_AUTO_FREE uint8_t *causes = KP_NEW_ARRAY(uint8_t, symbolizer->profile->locations.count);
-    struct finder finder = {symbolizer, .own_causes = causes};
+    KP_AUTO_FREE enum cause *own_causes =
+        KP_NEW_ARRAY(enum cause, symbolizer->profile->locations.count);
+    struct finder finder = {.symbolizer = symbolizer, .own_causes = own_causes};
     uint32_t frames[KP_DEEPEST_STACK];
     uint64_t total = 0;
 
@@ -319,7 +358,6 @@ uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolize
             add_finding(findings, symbolizer, cost);
         kp_vec_release(&cost->parts);
     }
-    kp_vec_release(&finder.costs);
-    kp_index_release(&finder.index);
+    cost_map_release(&finder.costs);
     return total;
 }

@@ -1,0 +1,7 @@
+libreport_a_SOURCES += \
+	libop/view/measures/irqs_off.c libop/view/measures/irqs_off.h \
+	libop/view/measures/measure_view.c libop/view/measures/measure_view.h \
+	libop/view/measures/memory.c libop/view/measures/memory.h \
+	libop/view/measures/plain.c libop/view/measures/plain.h \
+	libop/view/measures/queue_delays.c libop/view/measures/queue_delays.h \
+	libop/view/measures/waits.c libop/view/measures/waits.h

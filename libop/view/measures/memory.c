@@ -1,0 +1,37 @@
+#include "view/measures/memory.h"
+
+static void list_losses(const struct kp_profile *profile, enum kp_stack_kind kind,
+                        struct kp_strings *lines)
+{
+    uint64_t allocations = kp_profile_counter(profile, kp_detail_of(kind, KP_ALLOCATED)->lost);
+    uint64_t frees = kp_profile_counter(profile, kp_detail_of(kind, KP_FREED)->lost);
+
+    if (allocations)
+        kp_vec_push(
+            lines,
+            kp_format(
+                "%ju allocation%s could not be followed, so the counts are low by up to that many",
+                (uintmax_t)allocations, kp_plural(allocations)));
+    if (frees)
+        kp_vec_push(
+            lines,
+            kp_format("%ju free%s lost, so up to that many allocations seem live and are not",
+                      (uintmax_t)frees, frees == 1 ? " was" : "s were"));
+}
+
+static void find_leak(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
+                      const struct kp_place *place)
+{
+    if (!place->leaked.count)
+        return;
+    struct kp_finding *finding = kp_findings_add_place(findings, "leak", symbolizer, place);
+
+    finding->bytes = place->leaked.weight;
+    finding->text = kp_format(
+        "It leaked %ju byte%s: %ju of its %ju allocation%s here %s still live after rmmod.",
+        (uintmax_t)place->leaked.weight, kp_plural(place->leaked.weight),
+        (uintmax_t)place->leaked.count, (uintmax_t)place->amount.count,
+        kp_plural(place->amount.count), place->leaked.count == 1 ? "was" : "were");
+}
+
+const struct kp_measure_view kp_memory_view = {.list_losses = list_losses, .find = find_leak};
