@@ -65,6 +65,7 @@ AS_IF([test "$enable_bpf" != no], [
 ])
 AC_SUBST([BUILD_MULTIARCH], [`cc -print-multiarch 2>/dev/null`])
 
+AC_ARG_VAR([ESBUILD], [the bundler of the HTML page's scripts])
 AS_IF([test "$enable_reports" != no], [
     KP_NEED([elfutils/libdwfl.h], [dw], [dwfl_report_offline], [libdw-dev])
     dnl Debian keeps libiberty's headers in a folder of their own, and Fedora does not.
@@ -72,6 +73,9 @@ AS_IF([test "$enable_reports" != no], [
     KP_NEED([$demangle_h], [iberty], [cplus_demangle], [libiberty-dev])
     AC_DEFINE_UNQUOTED([LIBIBERTY_DEMANGLE_HEADER], [<$demangle_h>], [Where libiberty's demangle.h is.])
     KP_NEED([json-c/json.h], [json-c], [json_object_new_uint64], [libjson-c-dev])
+    KP_NEED([yajl/yajl_gen.h], [yajl], [yajl_gen_config], [libyajl-dev])
+    AC_CHECK_PROGS([ESBUILD], [esbuild])
+    AS_IF([test -z "$ESBUILD"], [missing="$missing esbuild"])
     KP_NEED([curses.h], [ncursesw], [newterm], [libncurses-dev])
     KP_NEED([archive.h], [archive], [archive_write_add_filter_zstd], [libarchive-dev])
     KP_NEED([curl/curl.h], [curl], [curl_easy_init], [libcurl4-openssl-dev])

@@ -1,9 +1,8 @@
 #include "action/pyroscope.h"
 
 #include <assert.h>
-#include <json-c/json.h>
 
-#include "render/json.h"
+#include "base/json_writer.h"
 #include "render/pprof.h"
 
 #define ENDPOINT "/push.v1.PusherService/Push"
@@ -55,17 +54,18 @@ static void put_base64(struct kp_buf *out, const struct kp_buf *bytes)
 }
 
 /* The first label of a name wins, so the user's replace ours. */
-static void add_label(struct json_object *series, struct kp_strings *names, const char *name,
+static void add_label(struct kp_json *json, struct kp_strings *names, const char *name,
                       const char *value)
 {
     if (!kp_strings_add_new(names, name))
         return;
-    struct json_object *label = kp_json_add_item(series, "labels");
-    kp_json_put_text(label, "name", name);
-    kp_json_put_text(label, "value", value);
+    kp_json_begin_object(json, NULL);
+    kp_json_text(json, "name", name);
+    kp_json_text(json, "value", value);
+    kp_json_end_object(json);
 }
 
-static void add_labels(struct json_object *series, const struct sending *sending,
+static void add_labels(struct kp_json *json, const struct sending *sending,
                        const struct kp_pprof_part *part)
 {
     const struct kp_profile *profile = sending->symbolizer->profile;
@@ -73,21 +73,23 @@ static void add_labels(struct json_object *series, const struct sending *sending
     KP_AUTO_FREE char *type = kp_pprof_type_name(&profile->columns.at[part->column]);
     KP_AUTO_STRINGS struct kp_strings names = {0};
 
+    kp_json_begin_list(json, "labels");
     KP_EACH(label, sending->server->labels) {
         KP_AUTO_FREE char *copy = kp_strdup(*label);
         char *value = copy;
         const char *name = kp_trim(strsep(&value, "="));
 
-        add_label(series, &names, name, kp_trim(value));
+        add_label(json, &names, name, kp_trim(value));
     }
-    add_label(series, &names, "__name__", kp_equal(type, "cpu") ? "process_cpu" : type);
-    add_label(series, &names, "service_name", sending->server->service);
-    add_label(series, &names, "host", run ? run->host : "unknown");
-    add_label(series, &names, "kernel", run ? run->release : "unknown");
+    add_label(json, &names, "__name__", kp_equal(type, "cpu") ? "process_cpu" : type);
+    add_label(json, &names, "service_name", sending->server->service);
+    add_label(json, &names, "host", run ? run->host : "unknown");
+    add_label(json, &names, "kernel", run ? run->release : "unknown");
+    kp_json_end_list(json);
 }
 
 /* The same part has the same UUID when it is sent again. */
-static void add_profile(struct json_object *series, const struct kp_buf *bytes)
+static void add_profile(struct kp_json *json, const struct kp_buf *bytes)
 {
     uint64_t high = kp_hash_bytes(1, bytes->data, bytes->size),
              low = kp_hash_bytes(2, bytes->data, bytes->size);
@@ -95,11 +97,30 @@ static void add_profile(struct json_object *series, const struct kp_buf *bytes)
                                       (unsigned)(high >> 16 & 0xffff), (unsigned)(high & 0xfff),
                                       (unsigned)(low >> 52), (uintmax_t)(low & 0xffffffffffff));
     KP_AUTO_BUF struct kp_buf encoded = {0};
-    struct json_object *sample = kp_json_add_item(series, "samples");
 
     put_base64(&encoded, bytes);
-    kp_json_put_text(sample, "ID", id);
-    kp_json_put_text(sample, "rawProfile", kp_buf_text(&encoded));
+    kp_json_begin_list(json, "samples");
+    kp_json_begin_object(json, NULL);
+    kp_json_text(json, "ID", id);
+    kp_json_text(json, "rawProfile", kp_buf_text(&encoded));
+    kp_json_end_object(json);
+    kp_json_end_list(json);
+}
+
+static char *request_body(const struct sending *sending, const struct kp_pprof_part *part,
+                          const struct kp_buf *bytes)
+{
+    KP_AUTO(kp_json) json = kp_json_create(NULL, KP_JSON_COMPACT);
+
+    kp_json_begin_object(json, NULL);
+    kp_json_begin_list(json, "series");
+    kp_json_begin_object(json, NULL);
+    add_labels(json, sending, part);
+    add_profile(json, bytes);
+    kp_json_end_object(json);
+    kp_json_end_list(json);
+    kp_json_end_object(json);
+    return kp_json_document(json);
 }
 
 /*
@@ -117,15 +138,10 @@ static struct kp_error *post(const struct sending *sending, const struct kp_ppro
                              const struct kp_buf *bytes)
 {
     struct kp_pyroscope *server = sending->server;
-    struct json_object *request = kp_json_object(), *series = kp_json_add_item(request, "series");
+    KP_AUTO_FREE char *body = request_body(sending, part, bytes);
+    struct kp_error *error = kp_http_post_json(server->http, body);
     uint64_t samples = 0;
 
-    add_labels(series, sending, part);
-    add_profile(series, bytes);
-    struct kp_error *error = kp_http_post_json(
-        server->http, json_object_to_json_string_ext(request, JSON_C_TO_STRING_NOSLASHESCAPE));
-
-    json_object_put(request);
     server->last_request = kp_clock(CLOCK_MONOTONIC);
     for (size_t i = 0; i < part->count; i++)
         samples += part->cells[i].amount.count;

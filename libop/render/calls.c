@@ -31,7 +31,7 @@ void kp_calls_write(FILE *out, const struct kp_calls_result *result, enum kp_out
     if (format == KP_FORMAT_JSON) {
         KP_AUTO_FREE char *document = kp_calls_result_encode(result, true);
 
-        fprintf(out, "%s\n", document);
+        fputs(document, out);
         return;
     }
     kp_calls_view_build(&view, result, histograms);

@@ -1,43 +1,34 @@
 #include "render/comparison.h"
 
-#include <json-c/json.h>
 #include <math.h>
 
 #include "render/json.h"
 #include "render/text.h"
 
-static void put_strings(struct json_object *object, const char *key,
-                        const struct kp_strings *strings)
+static void put_side(struct kp_json *json, const char *key, const struct kp_comparison_side *side)
 {
-    struct json_object *list = kp_json_list(object, key);
-
-    KP_EACH(text, strings)
-        json_object_array_add(list, kp_json_text(*text));
-}
-
-static struct json_object *side_json(const struct kp_comparison_side *side)
-{
-    struct json_object *object = kp_json_header(&side->header);
-
-    kp_json_put_text(object, "summary", side->summary);
-    kp_json_put_count(object, "compared_ns", (uint64_t)llround(side->extent.seconds * 1e9));
-    kp_json_put_count(object, "runs", side->extent.runs);
-    kp_json_put_count(object, "trials", side->extent.trials);
-    put_strings(object, "builds", &side->builds);
-    return object;
+    kp_json_begin_object(json, key);
+    kp_json_header(json, &side->header);
+    kp_json_text(json, "summary", side->summary);
+    kp_json_count(json, "compared_ns", (uint64_t)llround(side->extent.seconds * 1e9));
+    kp_json_count(json, "runs", side->extent.runs);
+    kp_json_count(json, "trials", side->extent.trials);
+    kp_json_texts(json, "builds", &side->builds);
+    kp_json_end_object(json);
 }
 
 static void write_json(FILE *out, const struct kp_comparison *comparison)
 {
-    struct json_object *document = kp_json_object();
+    KP_AUTO(kp_json) json = kp_json_create(out, KP_JSON_INDENTED);
 
-    kp_json_put(document, "old", side_json(&comparison->sides[0]));
-    kp_json_put(document, "new", side_json(&comparison->sides[1]));
-    kp_json_put_text(document, "unit", comparison->unit);
-    kp_json_put_text(document, "per", comparison->per);
-    put_strings(document, "warnings", &comparison->warnings);
-    kp_json_put_table(document, "rows", &comparison->table);
-    kp_json_write(out, document);
+    kp_json_begin_object(json, NULL);
+    put_side(json, "old", &comparison->sides[0]);
+    put_side(json, "new", &comparison->sides[1]);
+    kp_json_text(json, "unit", comparison->unit);
+    kp_json_text(json, "per", comparison->per);
+    kp_json_texts(json, "warnings", &comparison->warnings);
+    kp_json_table(json, "rows", &comparison->table);
+    kp_json_end_object(json);
 }
 
 void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,

@@ -1,70 +1,24 @@
 #include "render/html.h"
 
-#include <json-c/json.h>
-
 #include "base/clock.h"
 #include "render/json.h"
 
 /* See page_assets.S. */
-extern const char page_markup[], page_style[], page_shared_script[], page_profile_script[],
-    page_diff_script[];
-
-static const char *comma(size_t index)
-{
-    return index ? "," : "";
-}
-
-static const char *truth(bool value)
-{
-    return value ? "true" : "false";
-}
+extern const char page_markup[], page_style[], page_profile_script[], page_diff_script[];
 
 /* A JavaScript number cannot hold nanoseconds since the epoch, so times count from an origin. */
-static intmax_t since(time_t origin, uint64_t time)
+static void put_time(struct kp_json *json, const char *key, time_t origin, uint64_t time)
 {
-    return (int64_t)(time - (uint64_t)origin * KP_SECOND);
-}
-
-/*
- * The JSON is written as it goes, since a tree of json-c objects takes 60 bytes for each number.
- * No '<' reaches the page, so no name can close the element that holds the data.
- */
-static void put_string(FILE *out, const char *before, const char *text)
-{
-    struct json_object *object = kp_json_text(text ? text : "");
-    const char *quoted = json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN);
-
-    kp_allocated(quoted ? object : NULL);
-    fputs(before, out);
-    for (const char *at = quoted; at && *at; at++)
-        if (*at == '<')
-            fputs("\\u003c", out);
-        else
-            putc_unlocked(*at, out);
-    json_object_put(object);
-}
-
-static void put_list(FILE *out, const struct kp_strings *strings)
-{
-    putc('[', out);
-    for (size_t i = 0; i < strings->count; i++)
-        put_string(out, comma(i), strings->at[i]);
-    putc(']', out);
-}
-
-static void put_strings(FILE *out, const char *key, const struct kp_strings *strings)
-{
-    fprintf(out, ",\"%s\":", key);
-    put_list(out, strings);
+    kp_json_integer(json, key, (int64_t)(time - (uint64_t)origin * KP_SECOND));
 }
 
 /* KP_NONE becomes -1. */
-static void put_tuples(FILE *out, const char *key, const struct kp_tuples *tuples)
+static void put_tuples(struct kp_json *json, const char *key, const struct kp_tuples *tuples)
 {
-    fprintf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < tuples->count; i++)
-        fprintf(out, "%s%d", comma(i), (int)tuples->at[i]);
-    putc(']', out);
+    kp_json_begin_list(json, key);
+    KP_EACH(number, tuples)
+        kp_json_integer(json, NULL, (int32_t)*number);
+    kp_json_end_list(json);
 }
 
 /* Most weights are multiples of one period, which then need not be written each time. */
@@ -83,246 +37,266 @@ static uint64_t common_factor(const struct kp_dataset *dataset)
     return KP_MAX(factor, 1U);
 }
 
-static void put_sums(FILE *out, const struct kp_dataset *dataset)
+static void put_sums(struct kp_json *json, const struct kp_dataset *dataset)
 {
-    const struct kp_dataset_sum *sums = dataset->sums.at;
     uint64_t factor = common_factor(dataset);
     bool timed = dataset->measure == KP_MEASURE_WAITS || dataset->measure == KP_MEASURE_IRQS_OFF;
 
-    fprintf(out, ",\"weightFactor\":%ju,\"amounts\":[", (uintmax_t)factor);
-    for (size_t i = 0; i < dataset->sums.count; i++)
-        fprintf(out, "%s%ju,%ju", comma(i), (uintmax_t)sums[i].amount.count,
-                (uintmax_t)(sums[i].amount.weight / factor));
-    fputs("],\"longest\":[", out);
+    kp_json_count(json, "weightFactor", factor);
+    kp_json_begin_list(json, "amounts");
+    KP_EACH(sum, &dataset->sums) {
+        kp_json_count(json, NULL, sum->amount.count);
+        kp_json_count(json, NULL, sum->amount.weight / factor);
+    }
+    kp_json_end_list(json);
+    kp_json_begin_list(json, "longest");
     for (size_t i = 0; timed && i < dataset->sums.count; i++)
-        fprintf(out, "%s%ju", comma(i), (uintmax_t)sums[i].longest);
-    putc(']', out);
+        kp_json_count(json, NULL, dataset->sums.at[i].longest);
+    kp_json_end_list(json);
 }
 
-static void put_rows(FILE *out, const char *key, const struct kp_listing *listing)
+static void put_rows(struct kp_json *json, const char *key, const struct kp_listing *listing)
 {
     static const char *const kinds[] = {
         [KP_ROW_CODE] = "code", [KP_ROW_COMMENT] = "comment", [KP_ROW_PART] = "part"};
 
-    fprintf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < listing->rows.count; i++) {
-        fprintf(out, "%s[\"%s\"", comma(i), kinds[listing->rows.at[i].kind]);
-        put_string(out, ",", listing->rows.at[i].text);
-        putc(']', out);
+    kp_json_begin_list(json, key);
+    KP_EACH(row, &listing->rows) {
+        kp_json_begin_list(json, NULL);
+        kp_json_text(json, NULL, kinds[row->kind]);
+        kp_json_text(json, NULL, row->text);
+        kp_json_end_list(json);
     }
-    putc(']', out);
+    kp_json_end_list(json);
 }
 
-static void put_listings(FILE *out, const struct kp_dataset *dataset)
+static void put_listings(struct kp_json *json, const struct kp_dataset *dataset)
 {
-    fputs(",\"listings\":[", out);
-    for (size_t i = 0; i < dataset->listings.count; i++) {
-        const struct kp_dataset_listing *listing = &dataset->listings.at[i];
-
-        fprintf(out, "%s{\"symbol\":%u,\"doubted\":%s", comma(i), listing->symbol,
-                truth(listing->doubted));
-        put_string(out, ",\"problem\":", listing->problem);
-        put_rows(out, "source", &listing->source);
-        put_rows(out, "assembly", &listing->assembly);
-        putc('}', out);
+    kp_json_begin_list(json, "listings");
+    KP_EACH(listing, &dataset->listings) {
+        kp_json_begin_object(json, NULL);
+        kp_json_count(json, "symbol", listing->symbol);
+        kp_json_flag(json, "doubted", listing->doubted);
+        kp_json_text(json, "problem", listing->problem);
+        put_rows(json, "source", &listing->source);
+        put_rows(json, "assembly", &listing->assembly);
+        kp_json_end_object(json);
     }
-    putc(']', out);
+    kp_json_end_list(json);
 }
 
-/* Leaves the object open. */
-static void begin_dataset(FILE *out, const struct kp_dataset *dataset)
+static void put_events(struct kp_json *json, const struct kp_dataset *dataset)
+{
+    kp_json_begin_list(json, "events");
+    KP_EACH(event, &dataset->events) {
+        kp_json_begin_object(json, NULL);
+        kp_json_text(json, "unit", event->unit);
+        kp_json_text(json, "label", event->label);
+        kp_json_end_object(json);
+    }
+    kp_json_end_list(json);
+}
+
+/* As members of an object that the caller has begun. */
+static void put_dataset(struct kp_json *json, const struct kp_dataset *dataset)
 {
     const struct kp_measure_info *info = kp_measure_info(dataset->measure);
 
-    put_string(out, "{\"measure\":", info->name);
-    put_string(out, ",\"counted\":", info->counted);
-    fprintf(out, ",\"narrowed\":%s,\"events\":[", truth(dataset->narrowed));
-    for (size_t i = 0; i < dataset->events.count; i++) {
-        fprintf(out, "%s{\"unit\":\"%s\"", comma(i), dataset->events.at[i].unit);
-        put_string(out, ",\"label\":", dataset->events.at[i].label);
-        putc('}', out);
-    }
-    putc(']', out);
-    put_strings(out, "notes", &dataset->notes);
-    put_strings(out, "names", &dataset->names.list);
-    put_tuples(out, "binaries", &dataset->binaries);
-    put_tuples(out, "symbols", &dataset->symbols);
-    put_tuples(out, "sites", &dataset->sites);
-    put_tuples(out, "frames", &dataset->frames);
-    put_tuples(out, "paths", &dataset->paths);
-    put_tuples(out, "groups", &dataset->groups);
-    put_tuples(out, "cells", &dataset->cells);
-    put_sums(out, dataset);
-    put_listings(out, dataset);
+    kp_json_text(json, "measure", info->name);
+    kp_json_text(json, "counted", info->counted);
+    kp_json_flag(json, "narrowed", dataset->narrowed);
+    put_events(json, dataset);
+    kp_json_texts(json, "notes", &dataset->notes);
+    kp_json_texts(json, "names", &dataset->names.list);
+    put_tuples(json, "binaries", &dataset->binaries);
+    put_tuples(json, "symbols", &dataset->symbols);
+    put_tuples(json, "sites", &dataset->sites);
+    put_tuples(json, "frames", &dataset->frames);
+    put_tuples(json, "paths", &dataset->paths);
+    put_tuples(json, "groups", &dataset->groups);
+    put_tuples(json, "cells", &dataset->cells);
+    put_sums(json, dataset);
+    put_listings(json, dataset);
 }
 
-static void put_timeline(FILE *out, const struct kp_time_axis *timeline, time_t origin)
+static void put_timeline(struct kp_json *json, const struct kp_time_axis *timeline, time_t origin)
 {
     struct tm local = {0};
 
     localtime_r(&origin, &local);
-    fprintf(out, ",\"origin\":%jd,\"utcOffset\":%ld,\"steps\":[", (intmax_t)origin,
-            local.tm_gmtoff);
-    for (size_t i = 0; i < timeline->steps.count; i++)
-        fprintf(out, "%s[%jd,%jd]", comma(i), since(origin, timeline->steps.at[i].start),
-                since(origin, timeline->steps.at[i].end));
-    fputs("],\"moments\":[", out);
-    for (size_t i = 0; i < timeline->moments.count; i++) {
-        const struct kp_moment *moment = &timeline->moments.at[i];
-
-        fprintf(out, "%s{\"kind\":\"%s\",\"time\":%jd", comma(i), moment->kind,
-                since(origin, moment->time));
-        put_string(out, ",\"text\":", moment->text);
-        putc('}', out);
+    kp_json_integer(json, "origin", origin);
+    kp_json_integer(json, "utcOffset", local.tm_gmtoff);
+    kp_json_begin_list(json, "steps");
+    KP_EACH(step, &timeline->steps) {
+        kp_json_begin_list(json, NULL);
+        put_time(json, NULL, origin, step->start);
+        put_time(json, NULL, origin, step->end);
+        kp_json_end_list(json);
     }
-    putc(']', out);
+    kp_json_end_list(json);
+    kp_json_begin_list(json, "moments");
+    KP_EACH(moment, &timeline->moments) {
+        kp_json_begin_object(json, NULL);
+        kp_json_text(json, "kind", moment->kind);
+        put_time(json, "time", origin, moment->time);
+        kp_json_text(json, "text", moment->text);
+        kp_json_end_object(json);
+    }
+    kp_json_end_list(json);
 }
 
-/* Each column has its key and its title, and each cell its text and, if it is one, its number. */
-static void put_table(FILE *out, const char *key, const struct kp_table *table)
+/* Its text and, if it is one, its number. */
+static void put_cell(struct kp_json *json, const struct kp_table_cell *cell)
 {
-    fprintf(out, ",\"%s\":{\"columns\":[", key);
-    for (size_t i = 0; i < table->columns.count; i++) {
-        put_string(out, i ? ",{\"key\":" : "{\"key\":", table->columns.at[i].key);
-        put_string(out, ",\"title\":", table->columns.at[i].title);
-        putc('}', out);
-    }
-    fputs("],\"cells\":[", out);
-    for (size_t i = 0; i < table->cells.count; i++) {
-        const struct kp_table_cell *cell = &table->distinct.at[table->cells.at[i]];
-        KP_AUTO_FREE char *number = cell->numeric ? kp_table_cell_data(cell) : NULL;
+    kp_json_begin_list(json, NULL);
+    kp_json_text(json, NULL, cell->text);
+    if (cell->numeric) {
+        KP_AUTO_FREE char *digits = kp_table_cell_data(cell);
 
-        put_string(out, i ? ",[" : "[", cell->text);
-        fprintf(out, "%s%s]", number ? "," : "", !number ? "" : *number ? number : "null");
+        kp_json_number(json, NULL, digits);
     }
-    fputs("]}", out);
+    kp_json_end_list(json);
 }
 
-static void put_findings(FILE *out, const struct kp_findings *findings)
+static void put_table(struct kp_json *json, const char *key, const struct kp_table *table)
 {
-    fputs(",\"findings\":[", out);
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct kp_finding *finding = &findings->at[i];
-
-        fprintf(out, "%s{\"time\":%ju,\"bytes\":%ju", comma(i), (uintmax_t)finding->time,
-                (uintmax_t)finding->bytes);
-        put_string(out, ",\"kind\":", finding->kind);
-        put_string(out, ",\"symbol\":", finding->symbol);
-        put_string(out, ",\"image\":", finding->image);
-        put_string(out, ",\"line\":", finding->line);
-        put_string(out, ",\"text\":", finding->text);
-        put_string(out, ",\"command\":", finding->command);
-        putc('}', out);
+    kp_json_begin_object(json, key);
+    kp_json_begin_list(json, "columns");
+    KP_EACH(column, &table->columns) {
+        kp_json_begin_object(json, NULL);
+        kp_json_text(json, "key", column->key);
+        kp_json_text(json, "title", column->title);
+        kp_json_end_object(json);
     }
-    putc(']', out);
+    kp_json_end_list(json);
+    kp_json_begin_list(json, "cells");
+    KP_EACH(position, &table->cells)
+        put_cell(json, &table->distinct.at[*position]);
+    kp_json_end_list(json);
+    kp_json_end_object(json);
 }
 
-static void put_slow_call(FILE *out, const struct kp_page_slow_call *slow, time_t origin)
+static void put_findings(struct kp_json *json, const struct kp_findings *findings)
+{
+    kp_json_begin_list(json, "findings");
+    KP_EACH(finding, findings) {
+        kp_json_begin_object(json, NULL);
+        kp_json_count(json, "time", finding->time);
+        kp_json_count(json, "bytes", finding->bytes);
+        kp_json_text(json, "kind", finding->kind);
+        kp_json_text(json, "symbol", finding->symbol);
+        kp_json_text(json, "image", finding->image);
+        kp_json_text(json, "line", finding->line);
+        kp_json_text(json, "text", finding->text);
+        kp_json_text(json, "command", finding->command);
+        kp_json_end_object(json);
+    }
+    kp_json_end_list(json);
+}
+
+static void put_slow_call(struct kp_json *json, const struct kp_page_slow_call *slow, time_t origin)
 {
     const struct kp_slow_call *call = slow->call;
 
-    fprintf(out, "{\"time\":%jd,\"elapsed\":%ju,\"tid\":%ju,\"cpu\":%ju,\"returned\":%s",
-            since(origin, call->start), (uintmax_t)call->elapsed, (uintmax_t)call->tid,
-            (uintmax_t)call->cpu, truth(call->returned));
-    put_string(out, ",\"symbol\":", call->symbol);
-    put_string(out, ",\"image\":", call->image);
-    put_string(out, ",\"caller\":", call->caller);
-    put_string(out, ",\"context\":", call->context);
-    put_string(out, ",\"comm\":", call->comm);
-    put_string(out, ",\"cause\":", slow->cause);
-    put_strings(out, "lines", &slow->lines);
+    kp_json_begin_object(json, NULL);
+    put_time(json, "time", origin, call->start);
+    kp_json_count(json, "elapsed", call->elapsed);
+    kp_json_count(json, "tid", call->tid);
+    kp_json_count(json, "cpu", call->cpu);
+    kp_json_flag(json, "returned", call->returned);
+    kp_json_text(json, "symbol", call->symbol);
+    kp_json_text(json, "image", call->image);
+    kp_json_text(json, "caller", call->caller);
+    kp_json_text(json, "context", call->context);
+    kp_json_text(json, "comm", call->comm);
+    kp_json_text(json, "cause", slow->cause);
+    kp_json_texts(json, "lines", &slow->lines);
     if (slow->tree.cells.count)
-        put_table(out, "tree", &slow->tree);
-    putc('}', out);
+        put_table(json, "tree", &slow->tree);
+    kp_json_end_object(json);
 }
 
-static void put_selection(FILE *out, const struct kp_page *page)
+static void put_selection(struct kp_json *json, const struct kp_page *page)
 {
-    const struct kp_strings *values = page->selection->values;
-
-    put_string(out, ",\"words\":", page->words);
-    fprintf(out, ",\"idleWaits\":%s,\"tags\":{", truth(page->selection->idle_waits));
-    for (enum kp_tag tag = 0; tag < KP_TAGS; tag++) {
-        fprintf(out, "%s\"%s\":", comma(tag), kp_tag_name(tag));
-        put_list(out, &values[tag]);
-    }
-    putc('}', out);
+    kp_json_text(json, "words", page->words);
+    kp_json_flag(json, "idleWaits", page->selection->idle_waits);
+    kp_json_begin_object(json, "tags");
+    for (enum kp_tag tag = 0; tag < KP_TAGS; tag++)
+        kp_json_texts(json, kp_tag_name(tag), &page->selection->values[tag]);
+    kp_json_end_object(json);
 }
 
-/* The scripts are modules, so that the linters see what each uses. Here they become one. */
-static void put_script(FILE *out, const char *script)
+/* Returns the writer of the page's data, within its one object. end_page() takes it back. */
+static struct kp_json *begin_page(FILE *out)
 {
-    for (const char *line = script, *end; (end = strchr(line, '\n')); line = end + 1) {
-        if (kp_starts_with(line, "import "))
-            continue;
-        line += kp_starts_with(line, "export ") ? strlen("export ") : 0;
-        fwrite(line, 1, (size_t)(end + 1 - line), out);
-    }
-}
+    struct kp_json *json = kp_json_create(out, KP_JSON_IN_HTML);
 
-static void begin_page(FILE *out)
-{
     fprintf(out, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
             page_markup, page_style);
+    kp_json_begin_object(json, NULL);
+    return json;
 }
 
-static void end_page(FILE *out, const char *script)
+static void end_page(FILE *out, struct kp_json *json, const char *script)
 {
-    fputs("}</script>\n<script type=\"module\">\n", out);
-    put_script(out, page_shared_script);
-    put_script(out, script);
-    fputs("</script>\n", out);
+    kp_json_end_object(json);
+    kp_json_destroy(json);
+    fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n", script);
 }
 
 void kp_html_write(FILE *out, const struct kp_page *page)
 {
-    time_t origin =
-        page->timeline.steps.count ? (time_t)(page->timeline.steps.at->start / KP_SECOND) : 0;
+    struct kp_json *json = begin_page(out);
+    time_t origin = 0;
 
-    begin_page(out);
-    put_string(out, "{\"host\":", page->host);
-    put_string(out, ",\"kernel\":", page->kernel);
-    put_selection(out, page);
-    put_timeline(out, &page->timeline, origin);
-    put_findings(out, &page->findings);
-    put_strings(out, "remarks", &page->remarks);
-    put_strings(out, "slowLines", &page->slow_lines);
-    fputs(",\"slowCalls\":[", out);
-    for (size_t i = 0; i < page->slow_calls.count; i++) {
-        fputs(comma(i), out);
-        put_slow_call(out, &page->slow_calls.at[i], origin);
+    if (page->timeline.steps.count)
+        origin = (time_t)(page->timeline.steps.at->start / KP_SECOND);
+    kp_json_text(json, "host", page->host);
+    kp_json_text(json, "kernel", page->kernel);
+    put_selection(json, page);
+    put_timeline(json, &page->timeline, origin);
+    put_findings(json, &page->findings);
+    kp_json_texts(json, "remarks", &page->remarks);
+    kp_json_texts(json, "slowLines", &page->slow_lines);
+    kp_json_begin_list(json, "slowCalls");
+    KP_EACH(slow, &page->slow_calls)
+        put_slow_call(json, slow, origin);
+    kp_json_end_list(json);
+    kp_json_begin_list(json, "datasets");
+    KP_EACH(measure, &page->measures) {
+        kp_json_begin_object(json, NULL);
+        put_dataset(json, &measure->dataset);
+        kp_json_text(json, "missing", measure->missing);
+        kp_json_end_object(json);
     }
-    fputs("],\"datasets\":[", out);
-    for (size_t i = 0; i < page->measures.count; i++) {
-        fputs(comma(i), out);
-        begin_dataset(out, &page->measures.at[i].dataset);
-        put_string(out, ",\"missing\":", page->measures.at[i].missing);
-        putc('}', out);
-    }
-    putc(']', out);
-    end_page(out, page_profile_script);
+    kp_json_end_list(json);
+    end_page(out, json, page_profile_script);
 }
 
 void kp_html_write_diff(FILE *out, const struct kp_diff_page *page)
 {
     const struct kp_comparison *comparison = page->comparison;
+    struct kp_json *json = begin_page(out);
 
-    begin_page(out);
-    put_string(out, "{\"host\":", comparison->sides[1].header.host);
-    put_string(out, ",\"unit\":", comparison->unit);
-    put_string(out, ",\"per\":", comparison->per);
-    put_strings(out, "warnings", &comparison->warnings);
-    put_strings(out, "notes", &page->notes);
-    put_strings(out, "lines", &comparison->lines);
-    put_table(out, "table", &comparison->table);
-    put_table(out, "functions", &page->functions);
-    fputs(",\"sides\":[", out);
-    for (size_t i = 0; i < 2; i++) {
-        fputs(comma(i), out);
-        begin_dataset(out, &page->sides[i].dataset);
-        put_string(out, ",\"words\":", page->sides[i].words);
-        fprintf(out, ",\"event\":%u,\"size\":%.17g}", page->sides[i].event, page->sides[i].size);
+    kp_json_text(json, "host", comparison->sides[1].header.host);
+    kp_json_text(json, "unit", comparison->unit);
+    kp_json_text(json, "per", comparison->per);
+    kp_json_texts(json, "warnings", &comparison->warnings);
+    kp_json_texts(json, "notes", &page->notes);
+    kp_json_texts(json, "lines", &comparison->lines);
+    put_table(json, "table", &comparison->table);
+    put_table(json, "functions", &page->functions);
+    kp_json_begin_list(json, "sides");
+    for (size_t i = 0; i < KP_COUNT(page->sides); i++) {
+        KP_AUTO_FREE char *size = kp_format("%.17g", page->sides[i].size);
+
+        kp_json_begin_object(json, NULL);
+        put_dataset(json, &page->sides[i].dataset);
+        kp_json_text(json, "words", page->sides[i].words);
+        kp_json_count(json, "event", page->sides[i].event);
+        kp_json_number(json, "size", size);
+        kp_json_end_object(json);
     }
-    putc(']', out);
-    end_page(out, page_diff_script);
+    kp_json_end_list(json);
+    end_page(out, json, page_diff_script);
 }

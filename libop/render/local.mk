@@ -1,4 +1,6 @@
+REPORT_LIBS += -lyajl
 libreport_a_SOURCES += \
+	libop/base/json_writer.c libop/base/json_writer.h \
 	libop/render/annotation.c libop/render/annotation.h \
 	libop/render/callgrind.c libop/render/callgrind.h \
 	libop/render/calls.c libop/render/calls.h \
@@ -46,5 +48,13 @@ PAGE_FILES = \
 	libop/render/page/table.js \
 	libop/render/page/timeline.js \
 	libop/render/page/types.js
-libop/render/page_assets.$(OBJEXT): $(PAGE_FILES)
 EXTRA_DIST += $(PAGE_FILES)
+
+# A page is one file, so each gets one script, with all that it imports.
+PAGE_BUNDLES = libop/render/page/diff_page.bundle libop/render/page/profile_page.bundle
+CLEANFILES += $(PAGE_BUNDLES)
+libop/render/page_assets.$(OBJEXT): $(PAGE_FILES) $(PAGE_BUNDLES)
+$(PAGE_BUNDLES): $(PAGE_FILES)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(srcdir)/libop/render/page && \
+		$(ESBUILD) --bundle --format=esm --target=es2020 --log-level=warning $(@F:.bundle=.js)) >$@.new && \
+		mv $@.new $@

@@ -4,19 +4,23 @@
 #include "render/json.h"
 #include "render/text.h"
 
-static void write_json(FILE *out, struct json_object *document, const struct kp_table *table)
+static void write_json(FILE *out, const struct kp_header *header, const struct kp_table *table)
 {
-    kp_json_put_table(document, "rows", table);
-    kp_json_write(out, document);
+    KP_AUTO(kp_json) json = kp_json_create(out, KP_JSON_INDENTED);
+
+    kp_json_begin_object(json, NULL);
+    kp_json_header(json, header);
+    kp_json_table(json, "rows", table);
+    kp_json_end_object(json);
 }
 
 void kp_table_write(FILE *out, const struct kp_table *table, enum kp_output_format format,
                     bool titles)
 {
-    if (format == KP_FORMAT_JSON)
-        write_json(out, kp_json_object(), table);
+    if (format == KP_FORMAT_CSV)
+        kp_csv_write_table(out, table, titles);
     else
-        (format == KP_FORMAT_CSV ? kp_csv_write_table : kp_text_write_table)(out, table, titles);
+        kp_text_write_table(out, table, titles);
 }
 
 static void note_what_csv_lacks(const struct kp_header *header, const struct kp_table *table,
@@ -33,7 +37,7 @@ void kp_report_write(FILE *out, const struct kp_header *header, const struct kp_
                      const struct kp_report_options *options)
 {
     if (options->format == KP_FORMAT_JSON) {
-        write_json(out, kp_json_header(header), table);
+        write_json(out, header, table);
         return;
     }
     if (options->format == KP_FORMAT_CSV)

@@ -14,7 +14,7 @@ struct kp_report_options {
     const struct kp_notes *notes; /* hears what the format has no place for */
 };
 
-/* A table alone. In JSON it is an object with "rows". */
+/* A table alone, as text or CSV. */
 void kp_table_write(FILE *out, const struct kp_table *table, enum kp_output_format format,
                     bool titles);
 /* CSV has no place for the header's notes, so they go to the options' listener. */

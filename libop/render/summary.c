@@ -25,22 +25,25 @@ static void fill_table(struct kp_table *table, const struct kp_findings *finding
     }
 }
 
-struct json_object *kp_json_summary(const struct kp_summary *summary)
+static void write_json(FILE *out, const struct kp_summary *summary)
 {
-    struct json_object *document = kp_json_header(&summary->header);
+    KP_AUTO(kp_json) json = kp_json_create(out, KP_JSON_INDENTED);
     KP_AUTO_TABLE struct kp_table table = {0};
 
     fill_table(&table, &summary->findings);
-    kp_json_put_count(document, "running_ns", summary->running);
-    kp_json_put_table(document, "findings", &table);
-    kp_json_list(document, "not_recorded");
+    kp_json_begin_object(json, NULL);
+    kp_json_header(json, &summary->header);
+    kp_json_count(json, "running_ns", summary->running);
+    kp_json_table(json, "findings", &table);
+    kp_json_begin_list(json, "not_recorded");
     KP_EACH(missing, &summary->not_recorded) {
-        struct json_object *item = kp_json_add_item(document, "not_recorded");
-
-        kp_json_put_text(item, "what", missing->what);
-        kp_json_put_text(item, "command", missing->command);
+        kp_json_begin_object(json, NULL);
+        kp_json_text(json, "what", missing->what);
+        kp_json_text(json, "command", missing->command);
+        kp_json_end_object(json);
     }
-    return document;
+    kp_json_end_list(json);
+    kp_json_end_object(json);
 }
 
 static void write_finding(FILE *out, const struct kp_finding *finding, size_t rank)
@@ -106,7 +109,7 @@ struct kp_error *kp_summary_deliver(const struct kp_summary *summary,
 
     KP_TRY(kp_output_open(options->path, &out));
     if (options->format == KP_FORMAT_JSON)
-        kp_json_write(out, kp_json_summary(summary));
+        write_json(out, summary);
     else if (options->format == KP_FORMAT_CSV)
         write_csv(out, summary, options);
     else

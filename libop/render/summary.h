@@ -5,10 +5,6 @@
 #include "render/report.h"
 #include "view/findings/summary.h"
 
-struct json_object;
-
-/* The header's keys, with "findings" and "not_recorded". The caller puts it. */
-struct json_object *kp_json_summary(const struct kp_summary *summary);
 /* Opens the output, writes the summary and closes it. */
 KP_RESULT kp_summary_deliver(const struct kp_summary *summary,
                              const struct kp_report_options *options);

@@ -3,7 +3,7 @@
 
 #include <json-c/json.h>
 
-#include "base/unicode.h"
+#include "base/json_writer.h"
 
 enum field_type {
     END,
@@ -221,73 +221,63 @@ const char *kp_time_kind_name(enum kp_time_kind kind)
     return names[kind];
 }
 
-static struct json_object *encode_value(const struct field *field, const char *owner,
-                                        unsigned format);
+static void encode_members(struct kp_json *json, const struct field *field, const char *owner,
+                           unsigned format);
 
-static void encode_members(struct json_object *object, const struct field *field, const char *owner,
+static void encode_list(struct kp_json *json, const struct field *field, const void *value,
+                        unsigned format)
+{
+    bool of_objects = field->inner->key != NULL;
+    any_list list;
+
+    memcpy(&list, value, sizeof list);
+    kp_json_begin_list(json, field->key);
+    for (size_t i = 0; i < list.count; i++) {
+        if (of_objects)
+            kp_json_begin_object(json, NULL);
+        encode_members(json, field->inner, list.at + i * field->item_size, format);
+        if (of_objects)
+            kp_json_end_object(json);
+    }
+    kp_json_end_list(json);
+}
+
+static void encode_members(struct kp_json *json, const struct field *field, const char *owner,
                            unsigned format)
 {
     for (; field->type; field++) {
         const void *value = owner + field->offset;
 
-        if (field->format > format ||
-            (field->type == TIME_IF_ANY && *(const uint64_t *)value == KP_NO_TIME))
+        if (field->format > format)
             continue;
-        if (field->type == MEMBERS)
-            encode_members(object, field->inner, value, format);
-        else if (json_object_object_add(object, field->key, encode_value(field, owner, format)))
-            kp_allocated(NULL);
+        if (field->type == TEXT)
+            kp_json_text(json, field->key, *(const char *const *)value);
+        else if (field->type == FLAG)
+            kp_json_flag(json, field->key, *(const bool *)value);
+        else if (field->type == MEMBERS)
+            encode_members(json, field->inner, value, format);
+        else if (field->type == LIST)
+            encode_list(json, field, value, format);
+        else if (field->type == NUMBER || *(const uint64_t *)value != KP_NO_TIME)
+            kp_json_count(json, field->key, *(const uint64_t *)value);
     }
-}
-
-static struct json_object *encode_item(const struct field *fields, const char *item,
-                                       unsigned format)
-{
-    if (!fields->key)
-        return encode_value(fields, item, format);
-    struct json_object *object = kp_allocated(json_object_new_object());
-
-    encode_members(object, fields, item, format);
-    return object;
-}
-
-static struct json_object *encode_value(const struct field *field, const char *owner,
-                                        unsigned format)
-{
-    const void *value = owner + field->offset;
-
-    if (field->type == TEXT) {
-        KP_AUTO_FREE char *text = kp_printable(*(const char *const *)value);
-        return kp_allocated(json_object_new_string(text));
-    }
-    if (field->type == FLAG)
-        return kp_allocated(json_object_new_boolean(*(const bool *)value));
-    if (field->type != LIST)
-        return kp_allocated(json_object_new_uint64(*(const uint64_t *)value));
-    struct json_object *array = kp_allocated(json_object_new_array());
-    any_list list;
-
-    memcpy(&list, value, sizeof list);
-    for (size_t i = 0; i < list.count; i++)
-        if (json_object_array_add(
-                array, encode_item(field->inner, list.at + i * field->item_size, format)))
-            kp_allocated(NULL);
-    return array;
 }
 
 char *kp_calls_result_encode(const struct kp_calls_result *result, bool indented)
 {
-    struct json_object *document = encode_item(result_fields, (const char *)result,
-                                               kp_calls_result_is_format_1(result) ? 1 : 2);
-    const char *text = json_object_to_json_string_ext(
-        document, JSON_C_TO_STRING_NOSLASHESCAPE |
-                      (indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0));
-    char *copy = kp_allocated(text ? strdup(text) : NULL);
+    KP_AUTO(kp_json) json = kp_json_create(NULL, indented ? KP_JSON_INDENTED : KP_JSON_COMPACT);
 
-    json_object_put(document);
-    return copy;
+    kp_json_begin_object(json, NULL);
+    encode_members(json, result_fields, (const char *)result,
+                   kp_calls_result_is_format_1(result) ? 1 : 2);
+    kp_json_end_object(json);
+    return kp_json_document(json);
 }
 
+/*
+ * json-c reads what yajl wrote. A stored document may come from anybody's archive, and yajl's tree
+ * sets no limit to its depth, so that a deep one would overflow the stack.
+ */
 static void decode_members(struct json_object *object, const struct field *field, char *owner,
                            struct kp_names *names);
 
