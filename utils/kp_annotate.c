@@ -120,8 +120,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     set_defaults(cli, settings);
     KP_TRY(kp_selection_set_measure(&selection, &settings->measure));
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
-    KP_TRY(
-        kp_profile_load_some(&selection, settings->view.inclusive ? KP_KEEP_STACKS : 0, &profile));
+    unsigned by = settings->view.inclusive ? KP_BY(STACK) : KP_BY(ADDRESS);
+
+    KP_TRY(kp_profile_load(&selection, kp_query_make(&selection, by), &profile));
+    KP_TRY(kp_profile_require_cost(profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 
     kp_annotator_start(&settings->annotator, symbolizer);

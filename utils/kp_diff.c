@@ -57,13 +57,13 @@ static struct kp_error *load(struct kp_sides *sides, const struct kp_cli *cli,
 {
     for (int i = 0; i < 2; i++)
         KP_TRY(kp_selection_set_measure(&sides->selections[i], &settings->measure));
-    KP_TRY(kp_select_sides(sides->selections, &cli->words));
-    for (int i = 0; i < 2; i++)
-        KP_TRY(kp_error_prefix(kp_sides_load(sides, i,
-                                             kp_keep_for_difference(&settings->view.divisor) |
-                                                 (settings->view.inclusive ? KP_KEEP_STACKS : 0)),
-                               "the %s side", i ? "new" : "old"));
-    return NULL;
+    KP_TRY(kp_sides_select(sides, &cli->words));
+    struct kp_query query = kp_query_make(sides->selections, KP_BY(ADDRESS));
+
+    query.rates = kp_rates_for_difference(&settings->view.divisor);
+    if (settings->view.inclusive)
+        query.by |= KP_BY(STACK);
+    return kp_sides_load(sides, query);
 }
 
 static struct kp_error *deliver_page(struct kp_diff_page *page,

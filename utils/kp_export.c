@@ -87,7 +87,6 @@ static struct kp_error *export_slow_calls(const struct kp_selection *selection, 
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     static const char *const names[] = {"html", "folded", "pprof", "callgrind", "chrome"};
-    static const unsigned keep[] = {0, 0, KP_KEEP_CONTEXTS | KP_KEEP_TASKS | KP_KEEP_NON_COSTS, 0};
     struct settings *settings = context;
     const char *ending = settings->output ? strrchr(settings->output, '.') : NULL;
     int target = kp_find_word(names, KP_COUNT(names),
@@ -107,7 +106,14 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return export_page(&selection, settings);
     if (target == CHROME)
         return export_slow_calls(&selection, settings->output, &cli->notes);
-    KP_TRY(kp_profile_load_some(&selection, KP_KEEP_STACKS | keep[target], &profile));
+    struct kp_query query = kp_query_make(&selection, KP_BY(STACK));
+
+    if (target == PPROF) {
+        query.by |= KP_BY(CONTEXT) | KP_BY(TASK);
+        query.non_costs = true;
+    }
+    KP_TRY(kp_profile_load(&selection, query, &profile));
+    KP_TRY(kp_profile_require_cost(profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
     KP_AUTO_OUTPUT FILE *out = NULL;
 

@@ -62,7 +62,7 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     KP_AUTO(kp_profile) profile = NULL;
     KP_AUTO_TABLE struct kp_table table = {0};
 
-    KP_TRY(kp_profile_load(&selection, 0, &profile));
+    KP_TRY(kp_profile_load(&selection, (struct kp_query){.by = KP_BY(ADDRESS)}, &profile));
     KP_AUTO_FREE char *reason =
         kp_profile_counter(profile, KP_STORED) ? NULL : kp_profile_why_empty(profile);
     if (reason) {

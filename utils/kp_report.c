@@ -143,8 +143,10 @@ static struct kp_error *report_difference(const struct kp_cli *cli, const struct
     for (int i = 0; i < 2; i++)
         KP_TRY(kp_selection_set_measure(&sides.selections[i], &settings->measure));
     KP_TRY(kp_selection_add_braces(sides.selections, &cli->words));
-    for (int i = 0; i < 2; i++)
-        KP_TRY(kp_sides_load(&sides, i, KP_KEEP_EXPOSURE));
+    struct kp_query query = kp_query_make(sides.selections, KP_BY(ADDRESS));
+
+    query.rates = KP_MEAN_RATES;
+    KP_TRY(kp_sides_load(&sides, query));
     KP_TRY(kp_difference_compute(&difference, settings->view.by & (KP_BY(SYMBOL) | KP_BY(LINE)),
                                  &settings->view.divisor));
     KP_TRY(kp_explain_no_rows(kp_comparison_of_shares(&comparison, &difference, &settings->view),
@@ -173,14 +175,20 @@ static bool shows_places(const struct kp_selection *selection, const struct sett
 static struct kp_error *load(const struct kp_selection *selection, const struct settings *settings,
                              struct kp_profile **profile)
 {
-    unsigned keep = settings->per ? KP_KEEP_EXPOSURE : 0;
+    struct kp_query query = kp_query_make(selection, settings->view.by);
 
+    if (settings->per)
+        query.rates = KP_MEAN_RATES;
+    if (shows_stacks(settings))
+        query.by |= KP_BY(STACK);
+    if (shows_places(selection, settings)) {
+        query.by = KP_BY(WAKER);
+        query.non_costs = true;
+    }
+    KP_TRY(kp_profile_load(selection, query, profile));
     if (shows_places(selection, settings))
-        return kp_profile_load_recorded(selection, keep | KP_KEEP_PLACES, profile);
-    return kp_profile_load_some(selection,
-                                keep | kp_keep_for(settings->view.by) |
-                                    (shows_stacks(settings) ? KP_KEEP_STACKS : 0),
-                                profile);
+        return kp_profile_require_data(*profile);
+    return kp_profile_require_cost(*profile);
 }
 
 static struct kp_error *compute(const struct kp_view *view, const struct settings *settings)

@@ -16,8 +16,7 @@ static const enum kp_measure measures[] = {KP_MEASURE_RUNNING, KP_MEASURE_WAITS,
                                            KP_MEASURE_QUEUE_DELAYS, KP_MEASURE_MEMORY};
 
 struct archiver {
-    struct kp_selection selections[KP_COUNT(measures)]; /* shallow copies */
-    struct kp_profile *profiles[KP_COUNT(measures)];    /* NULL for what was not recorded */
+    struct kp_profile *profiles[KP_COUNT(measures)]; /* NULL for what was not recorded */
     struct kp_sources *sources;
     struct kp_bundle_writer *writer; /* what is being filled, unless there is a `list` */
     FILE *list;
@@ -26,7 +25,7 @@ struct archiver {
 
 static void archiver_release(struct archiver *archiver)
 {
-    for (size_t i = 0; i < KP_COUNT(measures); i++)
+    for (size_t i = KP_COUNT(measures); i--;) /* the first owns the reading */
         kp_profile_destroy(archiver->profiles[i]);
     kp_names_release(&archiver->done);
 }
@@ -56,19 +55,20 @@ static bool was_recorded(const struct kp_profile *profile, enum kp_measure measu
 /* A session may hold results of kp_calls alone, but a binary that is named must be in a stack. */
 static struct kp_error *load(struct archiver *archiver, const struct kp_selection *selection)
 {
+    struct kp_selection all = *selection;
     bool found = !selection->values[KP_TAG_IMAGE].count;
 
+    all.all_builds = true;
     for (size_t i = 0; i < KP_COUNT(measures); i++) {
-        if (i && !was_recorded(archiver->profiles[0], measures[i]))
+        struct kp_query query = {
+            .measure = measures[i], .by = KP_BY(STACK) | KP_BY(WAKER), .non_costs = true};
+
+        if (i == 0)
+            KP_TRY(kp_profile_load(&all, query, &archiver->profiles[i]));
+        else if (was_recorded(archiver->profiles[0], measures[i]))
+            KP_TRY(kp_reading_query(archiver->profiles[0]->reading, query, &archiver->profiles[i]));
+        else
             continue;
-        archiver->selections[i] = *selection;
-        archiver->selections[i].measure = measures[i];
-        archiver->selections[i].all_builds = true;
-        archiver->selections[i].notes = i ? NULL : selection->notes; /* they would be repeats */
-        KP_TRY(kp_profile_load(&archiver->selections[i],
-                               KP_KEEP_STACKS | KP_KEEP_WAKERS | KP_KEEP_NON_COSTS,
-                               &archiver->profiles[i]));
-        archiver->selections[i].notes = selection->notes;
         found |= archiver->profiles[i]->cells.count > 0;
     }
     KP_AUTO_FREE char *reason = found ? NULL : kp_profile_why_empty(archiver->profiles[0]);
@@ -246,7 +246,7 @@ static struct kp_error *write_bundle(struct archiver *archiver, const char *path
 
     KP_TRY(kp_bundle_writer_to_file(file.fd, &writer));
     archiver->writer = writer;
-    KP_TRY(add_sessions(archiver, writer, archiver->selections[0].notes));
+    KP_TRY(add_sessions(archiver, writer, archiver->profiles[0]->selection->notes));
     KP_TRY(add_code(archiver));
     KP_TRY(kp_bundle_writer_finish(writer));
     return kp_staged_commit(&file);
@@ -288,7 +288,7 @@ static struct kp_error *fill_directory(struct archiver *archiver, int dir)
     KP_AUTO(kp_error) of_code = halves.of_code;
 
     KP_EACH(note, &halves.damage)
-        kp_note(archiver->selections[0].notes, "%s", *note);
+        kp_note(archiver->profiles[0]->selection->notes, "%s", *note);
     kp_strings_release(&halves.damage);
     KP_TRY(halves.of_sessions);
     return of_code ? KP_TAKE(of_code) : kp_bundle_writer_finish(writer);

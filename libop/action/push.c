@@ -352,7 +352,8 @@ static struct kp_error *push_once(struct pusher *pusher)
     }
     if (!pusher->cursor.last_sent)
         selection.not_before = 0; /* or it would be given as the reason for finding nothing */
-    KP_TRY(kp_profile_load(&selection, KP_KEEP_STACKS | KP_KEEP_SLICES | KP_KEEP_CONTEXTS,
+    KP_TRY(kp_profile_load(&selection,
+                           (struct kp_query){.by = KP_BY(STACK) | KP_BY(TIME) | KP_BY(CONTEXT)},
                            &round.profile));
     KP_TRY(assign_timebases(pusher, &round));
     if (pusher->cursor.fresh)

@@ -99,15 +99,39 @@ static const char *scan_time_of_day(const char *text, struct tm *fields, uint64_
     return rest ? rest + strspn(rest, " ") : NULL;
 }
 
-static time_t to_epoch(struct tm fields, const char *zone)
+static bool add_moment(kp_moments *moments, time_t seconds, uint64_t fraction)
 {
-    struct tm offset = {0};
+    if (seconds < 0 || (int64_t)seconds > 9000000000)
+        return false;
+    kp_vec_push(moments, (uint64_t)seconds * KP_SECOND + fraction);
+    return true;
+}
 
-    fields.tm_isdst = -1;
-    if (!*zone)
-        return mktime(&fields);
-    const char *rest = kp_same_word(zone, "UTC") ? "" : strptime(zone, "%z", &offset);
-    return rest && !*rest ? timegm(&fields) - offset.tm_gmtoff : -1;
+/* In autumn the clock shows an hour twice, and in spring it skips one. */
+static bool add_local_time(kp_moments *moments, struct tm shown, uint64_t fraction)
+{
+    bool found = false;
+
+    for (int summer = 1; summer >= 0; summer--) {
+        struct tm fields = shown;
+
+        fields.tm_isdst = summer;
+        time_t seconds = mktime(&fields);
+
+        if (fields.tm_isdst == summer)
+            found |= add_moment(moments, seconds, fraction);
+    }
+    shown.tm_isdst = -1;
+    return found || add_moment(moments, mktime(&shown), fraction);
+}
+
+static bool parse_zone(const char *zone, long *offset)
+{
+    struct tm fields = {0};
+    const char *rest = kp_same_word(zone, "UTC") ? "" : strptime(zone, "%z", &fields);
+
+    *offset = fields.tm_gmtoff;
+    return rest && !*rest;
 }
 
 /* strptime() takes any day up to 31, and mktime() would carry 30 February over into March. */
@@ -119,49 +143,61 @@ static bool is_in_calendar(struct tm date)
     return date.tm_mday == day;
 }
 
-static bool parse_calendar(const char *text, uint64_t now, uint64_t *moment)
+static void set_date(struct tm *fields, uint64_t day, bool local, long offset)
 {
-    time_t seconds = (time_t)(now / KP_SECOND);
+    time_t seconds = (time_t)(day / KP_SECOND) + offset;
+    struct tm date;
+
+    if (local)
+        localtime_r(&seconds, &date);
+    else
+        gmtime_r(&seconds, &date);
+    fields->tm_year = date.tm_year;
+    fields->tm_mon = date.tm_mon;
+    fields->tm_mday = date.tm_mday;
+}
+
+static bool parse_calendar(const char *text, uint64_t day, kp_moments *moments)
+{
     struct tm fields = {0};
     uint64_t fraction = 0;
+    long offset = 0;
     const char *rest = strptime(text, "%Y-%m-%d", &fields);
     bool dated = rest;
 
     if (dated && !is_in_calendar(fields))
         return false;
-    if (!dated) {
-        localtime_r(&seconds, &fields);
-        fields.tm_sec = 0;
-    }
-    if (!dated || *rest)
-        rest = scan_time_of_day(dated ? rest + (*rest == 'T') : text, &fields, &fraction);
-    if (!rest || (seconds = to_epoch(fields, rest)) < 0 || seconds > 9000000000)
+    if (!dated)
+        rest = scan_time_of_day(text, &fields, &fraction);
+    else if (*rest)
+        rest = scan_time_of_day(rest + (*rest == 'T'), &fields, &fraction);
+    if (!rest || (*rest && !parse_zone(rest, &offset)))
         return false;
-    if (!dated && (uint64_t)seconds * KP_SECOND + fraction > now) {
-        fields.tm_mday--;
-        seconds = to_epoch(fields, rest);
-    }
-    *moment = (uint64_t)seconds * KP_SECOND + fraction;
-    return seconds >= 0;
+    if (!dated)
+        set_date(&fields, day, !*rest, offset);
+    if (*rest)
+        return add_moment(moments, timegm(&fields) - offset, fraction);
+    return add_local_time(moments, fields, fraction);
 }
 
-bool kp_parse_moment(const char *text, uint64_t now, uint64_t *moment)
+bool kp_parse_moment(const char *text, uint64_t now, uint64_t day, kp_moments *moments)
 {
     KP_AUTO_FREE char *copy = kp_strdup(text);
     char *at = kp_trim(copy);
     size_t length = strlen(at);
-    uint64_t age = 0;
+    uint64_t moment = now, age = 0;
 
-    if (*at == '@')
-        return kp_parse_duration(at + 1, moment);
-    if (length > 3 && kp_same_word(at + length - 3, "ago")) {
+    if (*at == '@') {
+        if (!kp_parse_duration(at + 1, &moment))
+            return false;
+    } else if (length > 3 && kp_same_word(at + length - 3, "ago")) {
         at[length - 3] = '\0';
         if (!kp_parse_duration(at, &age))
             return false;
     } else if (!kp_same_word(at, "now")) {
-        return parse_calendar(at, now, moment);
+        return parse_calendar(at, day, moments);
     }
-    *moment = now - KP_MIN(age, now);
+    kp_vec_push(moments, moment - KP_MIN(age, moment));
     return true;
 }
 
@@ -188,5 +224,17 @@ struct kp_short_text kp_moment_text(uint64_t moment)
 
     snprintf(result.text + length, sizeof result.text - length, ".%03u",
              (unsigned)(moment % KP_SECOND / KP_MILLISECOND));
+    return result;
+}
+
+struct kp_short_text kp_zoned_moment_text(uint64_t moment)
+{
+    struct kp_short_text result = kp_moment_text(moment);
+    time_t seconds = (time_t)(moment / KP_SECOND);
+    size_t length = strlen(result.text);
+    struct tm fields;
+
+    strftime(result.text + length, sizeof result.text - length, " %z",
+             localtime_r(&seconds, &fields));
     return result;
 }

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "base/vec.h"
 
 #define KP_MILLISECOND UINT64_C(1000000)
 #define KP_SECOND UINT64_C(1000000000)
@@ -31,15 +32,24 @@ static inline double kp_seconds(uint64_t nanoseconds)
 
 /* "5" (seconds), "250ms", "1.5 hours", "1h30m". */
 bool kp_parse_duration(const char *text, uint64_t *duration);
+
+typedef KP_VEC(uint64_t) kp_moments;
+
 /*
- * "now", "10m ago", "14:05[:30.5]" (the last such time up to `now`), "2026-03-01[ 14:05[:30]]"
- * in local time or with Z or +01:00 behind it, and "@SECONDS" since the epoch.
+ * Adds what a time can mean: one moment, or two in the hour that the clock repeats in autumn.
+ *
+ *     now, 10m ago             counted from `now`
+ *     14:05[:30.5]             on the same day as the moment `day`
+ *     2026-03-01[ 14:05[:30]]  these two in local time, unless Z or +01:00 follows
+ *     @SECONDS                 since the epoch
  */
-bool kp_parse_moment(const char *text, uint64_t now, uint64_t *moment);
+bool kp_parse_moment(const char *text, uint64_t now, uint64_t day, kp_moments *moments);
 
 /* "1.25 ms" */
 struct kp_short_text kp_duration_text(double nanoseconds);
 /* "2026-03-01 14:05:30.500", in local time. */
 struct kp_short_text kp_moment_text(uint64_t moment);
+/* "2026-03-01 14:05:30.500 +0100", which can mean no other moment. */
+struct kp_short_text kp_zoned_moment_text(uint64_t moment);
 
 #endif

@@ -1,13 +1,46 @@
 #include "profile/profile.h"
 
-struct kp_profile *kp_profile_create(const struct kp_selection *selection, unsigned keep)
+static uint64_t slice_hash(const struct kp_session_slice *slice)
+{
+    return kp_hash_mix(slice->session, slice->slice.start);
+}
+
+static bool slice_same(const struct kp_session_slice *a, const struct kp_session_slice *b)
+{
+    return a->session == b->session && a->slice.start == b->slice.start;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_slice_map, struct kp_session_slice, slice_hash, slice_same)
+
+/* A stack, a function and a line are made of addresses, and an address lies in an image. */
+static unsigned add_implied_dimensions(const struct kp_query *query)
+{
+    unsigned by = query->by;
+
+    if (kp_query_has_stacks(query))
+        by |= KP_BY(STACK);
+    if (by & (KP_BY(STACK) | KP_BY(SYMBOL) | KP_BY(LINE)))
+        by |= KP_BY(ADDRESS);
+    if (by & KP_BY(ADDRESS))
+        by |= KP_BY(IMAGE);
+    if (by & KP_BY(APP))
+        by |= KP_BY(TASK);
+    return by;
+}
+
+struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query query)
 {
     struct kp_profile *profile = KP_NEW(struct kp_profile);
 
-    profile->selection = selection;
-    profile->keep = keep | (selection->measure == KP_MEASURE_RUNNING ? 0 : KP_KEEP_STACKS);
-    if (profile->keep & KP_KEEP_STACKS)
-        profile->keep &= ~(unsigned)(KP_JOIN_OFFSETS | KP_JOIN_IMAGES);
+    profile->reading = reading;
+    profile->query = query;
+    profile->query.by = add_implied_dimensions(&query);
+    profile->selection = KP_NEW(struct kp_selection);
+    *profile->selection = reading->selection;
+    profile->selection->measure = query.measure;
+    profile->selection->idle_waits = query.idle_waits;
+    profile->sessions = reading->sessions;
+    profile->images = kp_image_set_copy(&reading->images);
     return profile;
 }
 
@@ -15,7 +48,8 @@ void kp_profile_destroy(struct kp_profile *profile)
 {
     if (!profile)
         return;
-    kp_session_set_release(&profile->sessions);
+    free(profile->selection);
+    kp_steps_release(&profile->steps);
     kp_journals_release(&profile->journals);
     kp_image_set_release(&profile->images);
     kp_strings_release(&profile->damage);
@@ -24,36 +58,22 @@ void kp_profile_destroy(struct kp_profile *profile)
     kp_vec_release(&profile->locations);
     kp_vec_release(&profile->nodes);
     kp_vec_release(&profile->tasks);
-    kp_vec_release(&profile->slices);
+    kp_slice_map_release(&profile->slices);
     kp_vec_release(&profile->cells);
     for (size_t i = 0; i < KP_MOST_COLUMNS; i++)
         kp_vec_release(&profile->slice_weights[i]);
     kp_vec_release(&profile->moved_nodes);
     kp_names_release(&profile->section_names);
-    kp_index_release(&profile->slice_index);
+    kp_reading_destroy(profile->own_reading);
     free(profile);
-}
-
-uint32_t kp_profile_find_slice(const struct kp_profile *profile, uint32_t session,
-                               struct kp_slice slice)
-{
-    uint64_t hash = kp_hash_mix(session, slice.start);
-
-    KP_INDEX_EACH(i, &profile->slice_index, hash)
-        if (profile->slices.at[i].session == session &&
-            profile->slices.at[i].slice.start == slice.start)
-            return i;
-    return KP_NONE;
 }
 
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
 {
-    uint32_t known = kp_profile_find_slice(profile, session, slice);
+    const struct kp_steps *steps = profile->query.steps ? profile->query.steps : &profile->steps;
+    struct kp_session_slice step = {.slice = kp_steps_map(steps, slice), .session = session};
 
-    return known != KP_NONE ? known
-                            : kp_index_add(&profile->slice_index, kp_hash_mix(session, slice.start),
-                                           kp_vec_push(&profile->slices,
-                                                       (struct kp_session_slice){slice, session}));
+    return kp_slice_map_add(&profile->slices, &step);
 }
 
 const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice)
@@ -64,30 +84,39 @@ const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_
                                  sampled->slice.end);
 }
 
-static void mention_other_event(const struct kp_profile *profile, const struct kp_column *shown,
-                                const struct kp_event_info *other)
+bool kp_profile_has_cost(const struct kp_profile *profile)
 {
-    KP_AUTO_FREE char *word = !kp_equal(shown->event.name, other->name)
-                                  ? kp_format("event:%s", other->name)
-                              : shown->event.unit_mask != other->unit_mask
-                                  ? kp_format("unit-mask:0x%02jx", (uintmax_t)other->unit_mask)
-                                  : kp_strdup("its session or time alone");
+    KP_EACH(column, &profile->columns)
+        if (!kp_amount_is_zero(column->total))
+            return true;
+    return false;
+}
 
-    kp_note(profile->selection->notes, "this shows one event, %s; %s picks another", shown->label,
-            word);
+static char *word_that_picks(const struct kp_event_info *event, const struct kp_event_info *over)
+{
+    if (!kp_equal(event->name, over->name))
+        return kp_format("event:%s", event->name);
+    if (event->unit_mask != over->unit_mask)
+        return kp_format("unit-mask:0x%02jx", (uintmax_t)event->unit_mask);
+    return kp_strdup("its session or time alone");
 }
 
 uint32_t kp_profile_single_column(const struct kp_profile *profile)
 {
-    uint32_t first = KP_NONE;
+    const struct kp_column *shown = NULL;
 
-    for (uint32_t i = 0; i < profile->columns.count; i++) {
-        if (!kp_amount_is_zero(profile->columns.at[i].total) && first != KP_NONE) {
-            mention_other_event(profile, &profile->columns.at[first],
-                                &profile->columns.at[i].event);
-            break;
+    KP_EACH(column, &profile->columns) {
+        if (kp_amount_is_zero(column->total))
+            continue;
+        if (!shown) {
+            shown = column;
+            continue;
         }
-        first = !kp_amount_is_zero(profile->columns.at[i].total) ? i : first;
+        KP_AUTO_FREE char *word = word_that_picks(&column->event, &shown->event);
+
+        kp_note(profile->selection->notes, "this shows one event, %s; %s picks another",
+                shown->label, word);
+        break;
     }
-    return first == KP_NONE ? 0 : first;
+    return shown ? (uint32_t)(shown - profile->columns.at) : 0;
 }

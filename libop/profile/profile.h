@@ -4,14 +4,15 @@
  * profile/query/symbolizer.h names them, profile/load/loader.h fills it, and the queries beside it
  * sum it.
  *
- * Only the dimensions that a command asks to keep are told apart, so a flat report needs little
- * memory however long the profile is. What needs both stacks and time, as a comparison or the page
- * does, keeps only the stacks and goes through the rows again: see profile/load/block_loader.h.
+ * It is the answer to one query (profile/select/query.h), and tells apart only what that asks for.
+ * What needs both stacks and time, as a comparison or the page does, asks for the stacks and goes
+ * through the rows again: see profile/load/block_loader.h.
  */
 #ifndef KP_PROFILE_PROFILE_H
 #define KP_PROFILE_PROFILE_H
 
-#include "profile/select/image_set.h"
+#include "base/map.h"
+#include "profile/select/reading.h"
 
 #define KP_MOST_COLUMNS 32
 #define KP_NO_COLUMN UINT8_MAX
@@ -19,23 +20,6 @@
 #define KP_LABEL_STATE "[state]"
 #define KP_LABEL_IRQS_OFF "[interrupts off]"
 #define KP_LABEL_WAITING "[waiting: "
-
-enum {
-    KP_KEEP_STACKS = 1, /* also selects the stacks that merely pass through a selected image */
-    KP_KEEP_TASKS = 2,
-    KP_KEEP_CPUS = 4,
-    KP_KEEP_CONTEXTS = 8,
-    KP_KEEP_SLICES = 16,
-    KP_KEEP_JOURNAL = 32, /* its events: see struct kp_journals */
-    KP_KEEP_WAKERS = 64,
-    KP_KEEP_NON_COSTS = 128, /* see kp_cell_is_cost() */
-    KP_KEEP_SLICE_WEIGHTS = 256,
-    /* These two keep less, unless stacks are kept: one location for each section, or for all. */
-    KP_JOIN_OFFSETS = 512,
-    KP_JOIN_IMAGES = 1024,
-    KP_PRELOAD_NAMES = 2048, /* read the symbols of the images that turn up, on other threads */
-    KP_KEEP_BURSTS = 4096,   /* of images that are picked by name, so only pauses may be joined */
-};
 
 struct kp_amount {
     uint64_t count, weight;
@@ -82,6 +66,8 @@ struct kp_cell {
     uint64_t longest, runnable;
 };
 
+KP_DEFINE_MAP_TYPE(kp_slice_map, struct kp_session_slice)
+
 /* By position in a profile's slices: whether each is in the set. Those behind its end are not. */
 typedef KP_VEC(bool) kp_slice_set;
 
@@ -91,32 +77,33 @@ struct kp_moved_node {
 };
 
 /*
- * It owns all but its selection, and belongs to one thread. Each position in a table is within the
- * table that it refers to, and no two cells agree in all that comes before their amount. Once it is
- * loaded, only its list of slices grows.
+ * It owns all but its reading and its sessions, and belongs to one thread. Each position in a table
+ * is within the table that it refers to, and no two cells agree in all that comes before their
+ * amount. Once it is loaded, only its list of slices grows.
  */
 struct kp_profile {
-    /* Where it came from. The selection is borrowed. */
-    const struct kp_selection *selection;
-    unsigned keep;
-    struct kp_session_set sessions;
+    struct kp_reading *reading;
+    struct kp_query query;
+    struct kp_selection *selection; /* the reading's, with the query's measure */
+    struct kp_session_set sessions; /* the reading's */
+    struct kp_image_set images;     /* a copy of the reading's, with this query's counts */
     struct kp_journals journals;
-    struct kp_image_set images;
+    struct kp_steps steps;    /* for rates */
     struct kp_strings damage; /* what could not be read */
 
     KP_VEC(struct kp_column) columns;
     KP_VEC(struct kp_image_section) sections;
     KP_VEC(struct kp_location) locations;
-    KP_VEC(struct kp_stack_node) nodes; /* without KP_KEEP_STACKS each one is a root */
+    KP_VEC(struct kp_stack_node) nodes; /* without stacks each one is a root */
     KP_VEC(struct kp_task) tasks;
-    KP_VEC(struct kp_session_slice) slices;
+    struct kp_slice_map slices; /* or steps, where the query has those */
     KP_VEC(struct kp_cell) cells;
-    /* With KP_KEEP_SLICE_WEIGHTS: for each column, what its cells have of the first slices. */
+    /* For rates: for each column, what its cells have of the first slices. */
     KP_VEC(uint64_t) slice_weights[KP_MOST_COLUMNS];
 
     KP_VEC(struct kp_moved_node) moved_nodes;
     struct kp_names section_names;
-    struct kp_index slice_index;
+    struct kp_reading *own_reading; /* set by kp_profile_load() */
 };
 
 static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount amount)
@@ -135,18 +122,16 @@ static inline double kp_percent(uint64_t part, uint64_t whole)
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* An empty profile, with no session. Any measure but running keeps stacks, asked for or not. */
-struct kp_profile *kp_profile_create(const struct kp_selection *selection, unsigned keep);
+/* An empty profile, for a block loader to fill. */
+struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query query);
 void kp_profile_destroy(struct kp_profile *profile);
 KP_DEFINE_AUTO(kp_profile)
 
-/* The slice's position, or KP_NONE. */
-uint32_t kp_profile_find_slice(const struct kp_profile *profile, uint32_t session,
-                               struct kp_slice slice);
-/* The same, adding it if it is new. */
+/* The position of a slice's step, which is added if it is new. */
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice);
 /* The run in which a slice was sampled; NULL if its session has none. */
 const struct kp_run *kp_profile_run_of(const struct kp_profile *profile, uint32_t slice);
+bool kp_profile_has_cost(const struct kp_profile *profile);
 /* For views of one event: the first that has samples. Any other is mentioned in a note. */
 uint32_t kp_profile_single_column(const struct kp_profile *profile);
 
@@ -165,9 +150,10 @@ static inline uint32_t kp_profile_image_of(const struct kp_profile *profile, uin
     return profile->sections.at[profile->locations.at[location].section].image;
 }
 
-static inline bool kp_profile_keeps_bursts(const struct kp_profile *profile)
+/* Whether it tells any of these dimensions apart. */
+static inline bool kp_profile_has(const struct kp_profile *profile, unsigned by)
 {
-    return (profile->keep & KP_KEEP_BURSTS) && profile->images.narrowed;
+    return profile->query.by & by;
 }
 
 /* Whether it has every hit of a tracepoint. */
@@ -200,7 +186,7 @@ static inline bool kp_cell_has_marker(const struct kp_profile *profile, const st
 {
     enum kp_measure measure = profile->selection->measure;
 
-    return (profile->keep & KP_KEEP_STACKS) &&
+    return kp_profile_has(profile, KP_BY(STACK)) &&
            (kp_cell_is_irqs_off(cell) ? measure != KP_MEASURE_IRQS_OFF
                                       : cell->kind == KP_STACK_WAITS && measure == KP_MEASURE_WALL);
 }

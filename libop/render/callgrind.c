@@ -72,7 +72,7 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     KP_AUTO_TOTALS struct kp_totals totals = {0};
     uint32_t column = kp_profile_single_column(profile);
 
-    assert(profile->keep & KP_KEEP_STACKS);
+    assert(kp_profile_has(profile, KP_BY(STACK)));
     kp_tree_build(&tree, symbolizer, column, NULL);
     kp_graph_build(&graph, symbolizer, &tree, KP_GRAPH_WHOLE);
     kp_totals_compute_credited(&totals, symbolizer, lines ? KP_BY(LINE) : KP_BY(SYMBOL),

@@ -197,9 +197,9 @@ static void put_sample(struct encoder *encoder, const struct kp_cell *cell, stru
     put_message(&encoder->message, 2, &encoder->inner);
     if (cell->kind == KP_STACK_WAITS)
         put_label(encoder, "kind", kp_wait_reason_name(cell->detail));
-    if (profile->keep & KP_KEEP_CONTEXTS)
+    if (kp_profile_has(profile, KP_BY(CONTEXT)))
         put_label(encoder, "context", kp_context_name((enum kp_context)cell->context));
-    if (profile->keep & KP_KEEP_TASKS)
+    if (kp_profile_has(profile, KP_BY(TASK)))
         put_label(encoder, "comm", profile->tasks.at[cell->task].comm);
     put_message(&encoder->out, PROFILE_SAMPLE, &encoder->message);
 }

@@ -1,5 +1,5 @@
 /* pprof's profile.proto, gzipped. The profile must keep its stacks, and for memory
- * KP_KEEP_NON_COSTS. */
+ * non-costs. */
 #ifndef KP_RENDER_PPROF_H
 #define KP_RENDER_PPROF_H
 

@@ -153,7 +153,7 @@ static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *sym
     }
     options.for_data = true; /* or the binaries would have opreport's layout, which has no keys */
     options.by = (place->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
-                 (symbolizer->profile->keep & KP_KEEP_CONTEXTS ? KP_BY(CONTEXT) : 0);
+                 (symbolizer->profile->query.by & KP_BY(CONTEXT));
     return kp_flat_view(&view);
 }
 
@@ -175,8 +175,8 @@ static struct kp_error *compute_table(struct kp_top *top, const struct kp_select
 {
     bool by_context = top->measure != KP_MEASURE_WAITS && !top->contexts_merged;
     enum kp_top_level level = kp_top_place(top)->level;
-    struct kp_live_detail detail = {level == KP_TOP_CALLERS ? KP_KEEP_STACKS
-                                    : by_context            ? KP_KEEP_CONTEXTS
+    struct kp_live_detail detail = {level == KP_TOP_CALLERS ? KP_BY(STACK)
+                                    : by_context            ? KP_BY(CONTEXT)
                                                             : 0,
                                     level == KP_TOP_FUNCTIONS, threshold_of(top)};
     KP_AUTO(kp_profile) profile = NULL;

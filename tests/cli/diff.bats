@@ -199,11 +199,13 @@ bursts() {
     same "$(compared .old.compared_ns dpNic session:long session:current)" $((3 * 10 * 1000000000))
 }
 
-@test "bursts that were merged into minutes with their pauses get a warning" {
+@test "bursts that were merged into minutes with their pauses give no wrong cost" {
     { echo kernel work && echo limit 20000 && build 1 && bursts 30 | sed '/^wait/aflush'; } | replay "$DIR"
     kp control --save=merged
     { echo kernel work && build 1 && bursts 10; } | replay "$DIR" 1801000000
-    has "$(compared '.warnings[]' dpNic session:merged session:current)" "old side was merged into minutes" "pauses"
+    same "$(compared '.rows[0] | "\(.old_cost) \(.new_cost) \(.verdict)"' dpNic session:merged session:current)" "3000000 3000000 noise"
+    has "$(compared '.warnings[]' dpNic session:merged session:current)" "old side that was merged into minutes" "left out"
+    refused 1 "old side's work was merged" --per= -- kp diff dpNic '{' session:merged until:@1800000120 '}' '{' session:current '}'
     same "$(compared '.warnings | length' dpNic session:current session:current)" 0
 }
 

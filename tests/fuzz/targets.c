@@ -253,12 +253,12 @@ static bool parse_selection(struct kp_buf *input)
     KP_AUTO_SELECTION struct kp_selection selection = {
         .options = &(struct kp_selection_options){.no_idle = true}};
     bool sound = true;
-    uint64_t moment;
+    KP_AUTO_VEC kp_moments moments = {0};
 
     for (char *rest = (char *)input->data, *word; (word = strsep(&rest, "\n"));)
         sound &= kp_succeeded(kp_selection_add(&selection, word));
     KP_EACH(text, &selection.values[KP_TAG_SINCE])
-        sound &= kp_parse_moment(*text, 1800000000 * KP_SECOND, &moment);
+        sound &= kp_parse_moment(*text, 1800000000 * KP_SECOND, 1800000000 * KP_SECOND, &moments);
     KP_EACH(text, &selection.values[KP_TAG_IMAGE])
         sound &= kp_image_matches(&module, *text);
     return sound && kp_selection_takes_cpu(&selection, 3) &&

@@ -35,8 +35,9 @@ static void check(struct stage_fixture *fixture, bool bursts, unsigned seconds, 
     size_t run = 0;
 
     assert_ok(kp_selection_add(&selection, "vmlinux"));
-    assert_ok(
-        kp_profile_load(&selection, KP_KEEP_EXPOSURE | (bursts ? KP_KEEP_BURSTS : 0), &profile));
+    assert_ok(kp_profile_load(
+        &selection, (struct kp_query){.rates = bursts ? KP_RATES_IN_BURSTS : KP_MEAN_RATES},
+        &profile));
     assert_ok(kp_exposure_compute(&exposure, profile, 0, &(struct kp_divisor){0}));
     for (size_t i = 0; i < exposure.count; i++) {
         run++;
@@ -57,12 +58,12 @@ TEST(two_days_stay_by_the_second)
     check(FIXTURE, false, 2 * DAY, "172800x1 ");
 }
 
-TEST(of_more_only_the_hour_after_an_event_does)
+TEST(of_more_only_the_time_around_an_event_does)
 {
     record(STAGE, DAY);
     kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_MARK, STAGE->now, "tuned");
     record(STAGE, 4 * DAY);
-    check(FIXTURE, false, 5 * DAY, "3600x1 16560x5 3600x1 68400x5 ");
+    check(FIXTURE, false, 5 * DAY, "3600x1 16548x5 3660x1 68400x5 ");
 }
 
 TEST(time_that_was_recorded_twice_is_not_joined)
@@ -72,8 +73,8 @@ TEST(time_that_was_recorded_twice_is_not_joined)
     record(STAGE, MINUTE);
     assert_true(kp_recorder_follow_clock(STAGE->recorder) > 0);
     record(STAGE, 3 * DAY - MINUTE);
-    /* Twice the day and a second that both have, and four seconds that were joined to it. */
-    check(FIXTURE, false, 5 * DAY, "3600x1 16571x5 172806x1 34547x5 1x4 ");
+    /* Twice the day and a second that both have. */
+    check(FIXTURE, false, 5 * DAY, "3600x1 16571x5 1x4 172801x1 34548x5 ");
 }
 
 TEST(for_bursts_only_the_rest_of_a_pause_is_joined)
@@ -81,13 +82,14 @@ TEST(for_bursts_only_the_rest_of_a_pause_is_joined)
     KP_AUTO_BUF struct kp_buf wanted = {0};
 
     record(STAGE, 3 * DAY);
-    /* The sample's second and ten without one; then the 49 that remain. */
-    for (unsigned minute = 0; minute < 3 * DAY / MINUTE; minute++)
+    /* After the first hour: the sample's second and ten without one; then the 49 that remain. */
+    kp_buf_puts(&wanted, "3611x1 1x49 ");
+    for (unsigned minute = 61; minute < 3 * DAY / MINUTE; minute++)
         kp_buf_puts(&wanted, "11x1 1x49 ");
     check(FIXTURE, true, 3 * DAY, kp_buf_text(&wanted));
 }
 
 RUN_TESTS(STAGE_TEST(for_bursts_only_the_rest_of_a_pause_is_joined),
           STAGE_TEST(two_days_stay_by_the_second),
-          STAGE_TEST(of_more_only_the_hour_after_an_event_does),
+          STAGE_TEST(of_more_only_the_time_around_an_event_does),
           STAGE_TEST(time_that_was_recorded_twice_is_not_joined))

@@ -17,7 +17,8 @@ static uint64_t kept_by_exclude_dependent(const char *program, const char *hit)
     struct kp_region region = kp_region_make(&image, "");
     struct kp_task task = {1, 1, "task"};
     KP_AUTO(kp_block) block = kp_block_create();
-    KP_AUTO(kp_profile) profile = kp_profile_create(&selection, 0);
+    KP_AUTO(kp_reading) reading = kp_reading_create(&selection, NULL);
+    KP_AUTO(kp_profile) profile = kp_profile_create(reading, (struct kp_query){.by = KP_BY(IMAGE)});
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
     uint32_t number = kp_image_set_add(&profile->images, &image);
 
@@ -78,7 +79,8 @@ TEST(large_blocks_share_the_stacks_that_they_have_in_common)
 {
     struct kp_selection selection = {.options = &(struct kp_selection_options){.since = NULL}};
     struct kp_image image = {KP_IMAGE_USER, kp_build_id_made_up(1), "program", ""};
-    KP_AUTO(kp_profile) profile = kp_profile_create(&selection, KP_KEEP_STACKS);
+    KP_AUTO(kp_reading) reading = kp_reading_create(&selection, NULL);
+    KP_AUTO(kp_profile) profile = kp_profile_create(reading, (struct kp_query){.by = KP_BY(STACK)});
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
     uint32_t position = kp_image_set_add(&profile->images, &image);
 

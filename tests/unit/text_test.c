@@ -4,10 +4,13 @@
 
 static uint64_t moment(const char *text)
 {
-    uint64_t value = 0;
+    const uint64_t now = 1800000000 * KP_SECOND; /* 2027-01-15 08:00 UTC */
+    KP_AUTO_VEC kp_moments moments = {0};
 
-    assert_true(kp_parse_moment(text, 1800000000 * KP_SECOND, &value)); /* 2027-01-15 08:00 UTC */
-    return value / KP_SECOND;
+    if (!kp_parse_moment(text, now, now, &moments))
+        return 0;
+    assert_int_equal(moments.count, 1);
+    return moments.at[0] / KP_SECOND;
 }
 
 TEST(moments_sizes_and_durations_are_read)
@@ -17,12 +20,10 @@ TEST(moments_sizes_and_durations_are_read)
     setenv("TZ", "UTC", 1);
     assert_int_equal(moment("10m ago"), 1800000000 - 600);
     assert_int_equal(moment("07:59:30"), 1800000000 - 30);
-    assert_int_equal(moment("09:00"), 1800000000 - 23 * 3600);
+    assert_int_equal(moment("09:00"), 1800000000 + 3600);
     assert_int_equal(moment("2027-01-15T09:00+01:00"), 1800000000);
     assert_int_equal(moment("2028-02-29"), 1835395200);
-    assert_false(kp_parse_moment("2026-02-30", 0, &value) ||
-                 kp_parse_moment("2027-02-29 10:00", 0, &value) ||
-                 kp_parse_moment("2026-04-31T10:00Z", 0, &value));
+    assert_false(moment("2026-02-30") || moment("2027-02-29 10:00") || moment("2026-04-31T10:00Z"));
     assert_true(kp_parse_size("1.5 GiB", &value) && value == 3U << 29);
     assert_true(kp_parse_duration("1h30m", &value) && value == 5400 * KP_SECOND);
     assert_false(kp_parse_size("-1", &value) || kp_parse_duration("5 parsecs", &value) ||

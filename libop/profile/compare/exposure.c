@@ -2,12 +2,8 @@
 
 #include <assert.h>
 
-#include "profile/load/old_slices.h"
+#include "profile/load/rate_steps.h"
 
-/* A shorter pause is part of the work. */
-#define SECONDS_BETWEEN_BURSTS 10.0
-/* A side with no cost at all is still cut into stretches, so a pause has several slices. */
-#define LONGEST_JOINED_PAUSE 3600.0
 /* Strays come at under this part of the usual rate, and make up under this part of the cost. */
 #define STRAY_PART 0.05
 /* An interface goes, and its counters with it, up to this long before its module has gone. */
@@ -67,7 +63,6 @@ struct walk {
     reload_list reloads;
     const struct kp_run *run; /* of the last slice */
     size_t passed;            /* the reloads before it */
-    uint64_t pause;           /* how long the slices up to that one have had no selected sample */
 };
 
 static bool records_column(const struct walk *walk)
@@ -94,29 +89,19 @@ static bool shows_selected_build(const struct walk *walk)
             (next && next->selected && !next->load && next->time <= walk->run->end));
 }
 
-/*
- * Where bursts are wanted, old slices are not joined. But no burst reaches far into a pause, so
- * the rest of one may be joined. Short selections do without, as they have the memory.
- */
-static bool goes_on_with_pause(const struct walk *walk, const struct kp_exposed *exposed)
-{
-    const struct kp_profile *profile = walk->profile;
-
-    if (!kp_profile_keeps_bursts(profile) || profile->journals.duration <= KP_LONGEST_UNJOINED ||
-        kp_seconds(walk->pause) <= SECONDS_BETWEEN_BURSTS + exposed->seconds)
-        return false;
-    const struct kp_exposed *last = kp_vec_last(walk->exposure);
-
-    return last->interval == exposed->interval && !exposed->near_reload &&
-           last->seconds < LONGEST_JOINED_PAUSE;
-}
-
 static void add_slice(struct kp_exposure *exposure, struct walk *walk, struct kp_slice time)
 {
     struct kp_profile *profile = walk->profile;
-    struct kp_exposed exposed = {.seconds = kp_seconds(time.end - time.start)};
-    const struct kp_run *run =
-        kp_manifest_run_until(&profile->sessions.at[walk->session]->manifest, time.end);
+    const struct kp_manifest *manifest = &profile->sessions.at[walk->session]->manifest;
+    struct kp_exposed exposed = {.slice = kp_profile_slice(profile, walk->session, time),
+                                 .seconds = kp_seconds(time.end - time.start)};
+
+    /* No step has a reload in it, nor the end of a run. */
+    if (exposure->count && kp_vec_last(exposure)->slice == exposed.slice) {
+        kp_vec_last(exposure)->seconds += exposed.seconds;
+        return;
+    }
+    const struct kp_run *run = kp_manifest_run_until(manifest, time.end);
     size_t passed = kp_vec_count_up_to(&walk->reloads, time, time.start);
 
     exposed.split = kp_vec_count_up_to(&walk->reloads, time, time.end - 1) > passed;
@@ -127,14 +112,7 @@ static void add_slice(struct kp_exposure *exposure, struct walk *walk, struct kp
                            (exposed.split || passed != walk->passed || run != walk->run);
     walk->run = run;
     walk->passed = passed;
-    walk->pause = kp_profile_find_slice(profile, walk->session, time) == KP_NONE
-                      ? walk->pause + (time.end - time.start)
-                      : 0;
-    if (goes_on_with_pause(walk, &exposed)) {
-        kp_vec_last(exposure)->seconds += exposed.seconds;
-        return;
-    }
-    exposed.slice = kp_profile_slice(profile, walk->session, time);
+    exposed.merged = time.start < manifest->merged_before && exposed.seconds > 1;
     exposed.loaded = shows_selected_build(walk);
     kp_vec_push(exposure, exposed);
 }
@@ -145,8 +123,7 @@ static void add_record(void *context, const struct kp_journal_entry *entry)
     struct walk *walk = context;
 
     if (entry->type == KP_JOURNAL_SLICE)
-        add_slice(walk->exposure, walk,
-                  (struct kp_slice){entry->time, entry->time + entry->duration});
+        add_slice(walk->exposure, walk, kp_journal_entry_time(entry));
     if (walk->exposure->count > walk->first)
         kp_vec_last(walk->exposure)->size += kp_divisor_quantity(walk->divisor, entry);
 }
@@ -166,7 +143,7 @@ static void add_weights(struct kp_exposure *exposure, const struct kp_profile *p
 {
     const __auto_type weights = &profile->slice_weights[column];
 
-    assert((profile->keep & KP_KEEP_EXPOSURE) == KP_KEEP_EXPOSURE);
+    assert(profile->query.rates != KP_NO_RATES);
     KP_EACH(exposed, exposure)
         exposed->weight = exposed->slice < weights->count ? weights->at[exposed->slice] : 0;
 }
@@ -284,6 +261,23 @@ double kp_exposure_stray_rate(const struct kp_exposure *exposure)
     return strays <= kp_exposure_weight(exposure) * STRAY_PART ? rate : 0;
 }
 
+bool kp_exposure_drop_merged(struct kp_exposure *exposure)
+{
+    size_t kept = 0;
+    uint32_t gaps = 0; /* no burst goes on across one */
+    bool any = false;
+
+    KP_EACH(exposed, exposure) {
+        any |= exposed->merged && exposed->weight;
+        gaps += exposed->merged;
+        exposed->interval += gaps;
+        if (!exposed->merged)
+            exposure->at[kept++] = *exposed;
+    }
+    exposure->count = kept;
+    return any;
+}
+
 bool kp_exposure_keep_bursts(struct kp_exposure *exposure, double stray_rate)
 {
     KP_AUTO_FREE bool *wanted = KP_NEW_ARRAY(bool, exposure->count);
@@ -296,8 +290,8 @@ bool kp_exposure_keep_bursts(struct kp_exposure *exposure, double stray_rate)
             pause += exposed->seconds;
             continue;
         }
-        bool goes_on =
-            last_busy && last_busy->interval == exposed->interval && pause < SECONDS_BETWEEN_BURSTS;
+        bool goes_on = last_busy && last_busy->interval == exposed->interval &&
+                       pause < kp_seconds(KP_PAUSE_BETWEEN_BURSTS);
 
         for (const struct kp_exposed *inner = goes_on ? last_busy + last_was_first : exposed;
              inner < exposed; inner++)

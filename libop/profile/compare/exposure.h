@@ -10,12 +10,10 @@
 
 #include "profile/compare/divisor.h"
 
-/* What a profile must keep for this. */
-#define KP_KEEP_EXPOSURE (KP_KEEP_SLICE_WEIGHTS | KP_KEEP_JOURNAL)
-
 struct kp_exposed {
     uint32_t slice, interval;
     bool split;               /* by a load or unload, so it is an interval of its own */
+    bool merged;              /* by --max-size, so that pauses in it do not show */
     bool near_reload, loaded; /* one follows at once; a selected build is known to be there */
     double seconds, size;     /* the size is in the divisor's unit */
     uint64_t weight;
@@ -27,7 +25,8 @@ struct kp_exposure {
     size_t count, capacity;
 };
 
-/* For one column. It fails if there is nothing to divide by. */
+/* For one column of a profile that was queried for rates. It fails if there is nothing to divide
+ * by. */
 KP_RESULT kp_exposure_compute(struct kp_exposure *exposure, struct kp_profile *profile,
                               uint32_t column, const struct kp_divisor *divisor);
 double kp_exposure_size(const struct kp_exposure *exposure);
@@ -41,6 +40,8 @@ bool kp_exposure_keep_whole(struct kp_exposure *exposure);
 double kp_exposure_estimate_traffic(struct kp_exposure *exposure);
 /* The cost for each second up to which a slice has only strays, such as a watchdog's samples. */
 double kp_exposure_stray_rate(const struct kp_exposure *exposure);
+/* Leaves out the minutes that --max-size has merged. Returns whether they had any cost. */
+bool kp_exposure_drop_merged(struct kp_exposure *exposure);
 /*
  * A driver is mostly idle while its author edits, so this keeps only its bursts of work, less the
  * first and last slice of each, which it ran in only in part. It fails like

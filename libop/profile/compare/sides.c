@@ -13,8 +13,8 @@ static bool *find_candidates(const struct kp_profile *profile)
     for (size_t i = 0; i < profile->images.count; i++) {
         const struct kp_profile_image *image = profile->images.at[i];
 
-        ran[i] = image->selected &&
-                 (ran[i] || (profile->selection->measure != KP_MEASURE_RUNNING && image->presence));
+        ran[i] = image->selected && (ran[i] || (profile->selection->measure != KP_MEASURE_RUNNING &&
+                                                image->samples_in_range));
     }
     return ran;
 }
@@ -35,14 +35,17 @@ static const struct kp_profile_image *last_build(const struct kp_profile *profil
 }
 
 /* Narrows the two sides to the last two builds of the binary that both name. */
-static struct kp_error *select_last_builds(struct kp_selection sides[2])
+static struct kp_error *select_last_builds(struct kp_sides *both)
 {
+    struct kp_selection *sides = both->selections, all = sides[0];
+    struct kp_query query = kp_query_make(&all, KP_BY(STACK));
     KP_AUTO(kp_profile) profile = NULL;
-    struct kp_selection all = sides[0];
 
-    all.notes = NULL;
     all.all_builds = true;
-    KP_TRY(kp_profile_load_recorded(&all, KP_KEEP_STACKS, &profile));
+    both->survey = kp_reading_create(&all, NULL);
+    KP_TRY(kp_reading_open(both->survey, &query));
+    KP_TRY(kp_reading_query(both->survey, query, &profile));
+    KP_TRY(kp_profile_require_data(profile));
     const struct kp_profile_image *newer = last_build(profile, NULL),
                                   *builds[] = {last_build(profile, newer), newer};
 
@@ -122,8 +125,10 @@ static const char *find_turning_point(const struct kp_strings *words)
     return NULL;
 }
 
-struct kp_error *kp_select_sides(struct kp_selection sides[2], const struct kp_strings *words)
+struct kp_error *kp_sides_select(struct kp_sides *both, const struct kp_strings *words)
 {
+    struct kp_selection *sides = both->selections;
+
     if (kp_has_braces(words))
         return kp_selection_add_braces(sides, words);
     const char *moment = find_turning_point(words);
@@ -149,28 +154,51 @@ struct kp_error *kp_select_sides(struct kp_selection sides[2], const struct kp_s
     if (next > 2 || left_over || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
         return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
                               "session:NEW, or { OLD } { NEW }");
-    return next ? NULL : select_last_builds(sides);
+    return next ? NULL : select_last_builds(both);
 }
 
 struct kp_sides kp_sides_make(const struct kp_cli *cli, const struct kp_selection_options *options)
 {
-    return (struct kp_sides){{kp_selection_make(cli, options), kp_selection_make(cli, options)}};
+    return (struct kp_sides){
+        .selections = {kp_selection_make(cli, options), kp_selection_make(cli, options)}};
 }
 
-struct kp_error *kp_sides_load(struct kp_sides *sides, int which, unsigned keep)
+static struct kp_error *query_side(struct kp_sides *sides, int which, struct kp_reading *reading,
+                                   struct kp_query query)
 {
-    KP_TRY(kp_profile_load_recorded(&sides->selections[which], keep, &sides->profiles[which]));
+    KP_TRY(kp_reading_query(reading, query, &sides->profiles[which]));
+    KP_TRY(kp_profile_require_data(sides->profiles[which]));
     sides->symbolizers[which] = kp_symbolizer_create(sides->profiles[which]);
     return NULL;
 }
 
-struct kp_error *kp_sides_load_with_stacks(struct kp_sides *sides,
-                                           struct kp_symbolizer *const loaded[2])
+static struct kp_error *name_side(struct kp_error *error, int which)
+{
+    return kp_error_prefix(error, "the %s side", which ? "new" : "old");
+}
+
+/* The new side opens first, so that a time of day on the old one goes by the new one's day. */
+struct kp_error *kp_sides_load(struct kp_sides *sides, struct kp_query query)
+{
+    struct kp_reading *beside = sides->survey;
+
+    for (int i = 1; i >= 0; i--) {
+        beside = sides->readings[i] = kp_reading_create(&sides->selections[i], beside);
+        KP_TRY(name_side(kp_reading_open(sides->readings[i], &query), i));
+    }
+    for (int i = 0; i < 2; i++)
+        KP_TRY(name_side(query_side(sides, i, sides->readings[i], query), i));
+    return NULL;
+}
+
+struct kp_error *kp_sides_query_stacks(struct kp_sides *sides,
+                                       struct kp_symbolizer *const loaded[2])
 {
     for (int i = 0; i < 2; i++) {
-        sides->selections[i] = kp_selection_copy(loaded[i]->profile->selection);
-        sides->selections[i].notes = NULL;
-        KP_TRY(kp_sides_load(sides, i, loaded[i]->profile->keep | KP_KEEP_STACKS));
+        struct kp_query query = loaded[i]->profile->query;
+
+        query.by |= KP_BY(STACK);
+        KP_TRY(query_side(sides, i, loaded[i]->profile->reading, query));
     }
     return NULL;
 }
@@ -180,6 +208,8 @@ void kp_sides_release(struct kp_sides *sides)
     for (int i = 0; i < 2; i++) {
         kp_symbolizer_destroy(sides->symbolizers[i]);
         kp_profile_destroy(sides->profiles[i]);
+        kp_reading_destroy(sides->readings[i]);
         kp_selection_release(&sides->selections[i]);
     }
+    kp_reading_destroy(sides->survey);
 }

@@ -157,14 +157,16 @@ static struct kp_session *describe_window(const struct kp_live *live)
     return session;
 }
 
-static void set_up_cache(struct kp_live *live, const struct kp_profile *profile)
+static void set_up_cache(struct kp_live *live, const struct kp_profile *profile,
+                         const struct kp_notes *notes)
 {
     struct kp_binary_cache *cache = &live->binaries;
 
     if (cache->recent)
         return;
     cache->recent = &live->recent;
-    kp_finder_set_up(&cache->finder, profile);
+    kp_reading_set_up_finder(profile->reading, &cache->finder);
+    cache->finder.notes = notes;
     cache->finder.sessions.at[0] = live->kept;
 }
 
@@ -216,7 +218,7 @@ static struct kp_error *add_blocks(struct kp_live *live, struct kp_profile *prof
                                    struct kp_live_detail detail)
 {
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
-    bool by_function = detail.functions_only && !(profile->keep & ~(unsigned)KP_KEEP_CONTEXTS) &&
+    bool by_function = detail.functions_only && !kp_profile_has(profile, KP_BY(STACK)) &&
                        !tells_tasks_or_cpus_apart(profile->selection);
 
     if (by_function)
@@ -231,14 +233,21 @@ static struct kp_error *add_blocks(struct kp_live *live, struct kp_profile *prof
 struct kp_error *kp_live_load(struct kp_live *live, const struct kp_selection *selection,
                               struct kp_live_detail detail, struct kp_profile **result)
 {
-    struct kp_profile *profile = *result = kp_profile_create(selection, detail.keep);
+    struct kp_query query = kp_query_make(selection, detail.by | KP_BY(ADDRESS));
+    KP_AUTO(kp_reading) reading = kp_reading_create(selection, NULL);
+    struct kp_selection quiet = *selection;
 
-    kp_vec_push(&profile->sessions, describe_window(live));
-    kp_vec_push(&profile->journals.ranges, (struct kp_slice){0, KP_FOREVER});
+    quiet.notes = NULL;
+    kp_vec_push(&reading->sessions, describe_window(live));
+    kp_vec_push(&reading->ranges, (struct kp_slice){.end = KP_FOREVER});
+    KP_TRY(
+        kp_image_set_choose(&reading->images, &reading->sessions, &reading->ranges, &quiet, false));
+    struct kp_profile *profile = *result = kp_profile_create(reading, query);
+
+    profile->own_reading = KP_TAKE(reading);
+    kp_vec_push(&profile->journals.ranges, (struct kp_slice){.end = KP_FOREVER});
     profile->journals.duration = live->duration;
-    KP_TRY(kp_image_set_choose(&profile->images, &profile->sessions, &profile->journals, selection,
-                               false, NULL));
-    set_up_cache(live, profile);
+    set_up_cache(live, profile, selection->notes);
     return add_blocks(live, profile, detail);
 }
 

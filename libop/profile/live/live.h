@@ -29,7 +29,7 @@ struct kp_live_overview {
 
 /* What a profile must tell apart. A plain value. */
 struct kp_live_detail {
-    unsigned keep;        /* as for kp_profile_create() */
+    unsigned by;          /* as in a query; addresses are always told apart */
     bool functions_only;  /* a sample may stand at any address of its function */
     double least_percent; /* and then a smaller function may be put in the image KP_LABEL_SMALL */
 };
@@ -39,7 +39,7 @@ KP_RESULT kp_live_refresh(struct kp_live *live);
 /* The daemon's run, or NULL before the first refresh. */
 const struct kp_run *kp_live_run(const struct kp_live *live);
 struct kp_live_overview kp_live_overview(const struct kp_live *live);
-/* The selection must outlive the profile, and its notes must outlive `live`. */
+/* The selection must outlive the profile. Its notes must outlive `live`. */
 KP_RESULT kp_live_load(struct kp_live *live, const struct kp_selection *selection,
                        struct kp_live_detail detail, struct kp_profile **result);
 /* For a profile of kp_live_load(). */

@@ -49,12 +49,12 @@ static uint32_t map_location(const struct block_map *map, const struct kp_node *
     struct kp_profile *profile = map->loader->profile;
     size_t known = profile->locations.count;
 
-    if ((profile->keep & KP_JOIN_IMAGES) && known)
+    if (!kp_profile_has(profile, KP_BY(IMAGE)) && known)
         return 0;
     uint32_t location = kp_profile_index_location(
         &map->loader->index,
         (struct kp_location){map->sections[node->region],
-                             profile->keep & KP_JOIN_OFFSETS ? 0 : node->offset});
+                             kp_profile_has(profile, KP_BY(ADDRESS)) ? node->offset : 0});
 
     if (location == known && map->loader->preloader)
         kp_preloader_request(map->loader->preloader, kp_profile_image_of(profile, location));
@@ -66,7 +66,7 @@ static uint32_t map_node(const struct block_map *map, uint32_t number)
     if (map->nodes[number])
         return map->nodes[number] - 2;
     const struct kp_node *node = &map->block->nodes.at[number];
-    bool called = (map->loader->profile->keep & KP_KEEP_STACKS) && node->parent != KP_NONE;
+    bool called = kp_profile_has(map->loader->profile, KP_BY(STACK)) && node->parent != KP_NONE;
     uint32_t parent = called ? map_node(map, node->parent) : KP_NONE,
              mapped = called && parent == KP_NONE
                           ? KP_NONE
@@ -111,10 +111,9 @@ static uint32_t find_slice(const struct kp_block_loader *loader, struct kp_slice
     if (manifest && (slice.start < manifest->expired_before ||
                      !kp_slice_in_range(slice, profile->journals.ranges.at[session])))
         return KP_NONE;
-    if (!loader->visitor && !(profile->keep & (KP_KEEP_SLICES | KP_KEEP_SLICE_WEIGHTS)))
+    if (!loader->visitor && !kp_profile_has(profile, KP_BY(TIME)) &&
+        profile->query.rates == KP_NO_RATES)
         return 0;
-    if (profile->selection->join_slice)
-        slice = profile->selection->join_slice(profile->selection->join_context, slice);
     return kp_profile_slice(profile, session, slice);
 }
 
@@ -149,12 +148,12 @@ static struct group_map map_group(const struct block_map *map, const struct kp_g
         return result;
     result.cell = (struct kp_cell){
         .column = (uint8_t)map->columns[group->event],
-        .task = profile->keep & KP_KEEP_TASKS
+        .task = kp_profile_has(profile, KP_BY(TASK))
                     ? kp_profile_index_task(&map->loader->index, &block->tasks.at[group->task])
                     : 0,
-        .cpu = profile->keep & KP_KEEP_CPUS ? group->cpu : 0,
-        .context = (uint8_t)(profile->keep & KP_KEEP_CONTEXTS ? group->context : 0),
-        .slice = profile->keep & KP_KEEP_SLICES ? result.slice : 0,
+        .cpu = kp_profile_has(profile, KP_BY(CPU)) ? group->cpu : 0,
+        .context = (uint8_t)(kp_profile_has(profile, KP_BY(CONTEXT)) ? group->context : 0),
+        .slice = kp_profile_has(profile, KP_BY(TIME)) ? result.slice : 0,
         .kind = (uint8_t)block->kind,
         .detail = (uint8_t)group->detail,
         .waker = KP_NONE,
@@ -186,12 +185,12 @@ static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
 {
     const struct kp_profile *profile = map->loader->profile;
 
-    if (!kp_cell_is_cost(profile, cell) && !(profile->keep & KP_KEEP_NON_COSTS))
+    if (!kp_cell_is_cost(profile, cell) && !profile->query.non_costs)
         return KP_NONE;
     cell->node = map_node(map, row->node);
     if (cell->node != KP_NONE && kp_cell_has_marker(profile, cell))
         cell->node = add_marker(map->loader, cell);
-    if ((profile->keep & KP_KEEP_WAKERS) && map->block->kind == KP_STACK_WAITS &&
+    if (kp_profile_has(profile, KP_BY(WAKER)) && map->block->kind == KP_STACK_WAITS &&
         row->waker != KP_NONE)
         cell->waker = map_node(map, row->waker);
     return kp_profile_index_cell(&map->loader->index, cell);
@@ -238,7 +237,7 @@ static void add_row(const struct block_map *map, const struct group_map *group,
     kp_amount_add(&sum->amount, cell.amount);
     sum->runnable += row->runnable;
     sum->longest = KP_MAX(sum->longest, row->longest);
-    if (profile->keep & KP_KEEP_SLICE_WEIGHTS)
+    if (profile->query.rates != KP_NO_RATES)
         add_slice_weight(profile, &cell, group->slice);
 }
 
@@ -274,7 +273,7 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
         return NULL;
     bool *selected = KP_NEW_ARRAY(bool, block->nodes.count);
 
-    for (size_t i = 0; i < block->nodes.count && (profile->keep & KP_KEEP_STACKS); i++) {
+    for (size_t i = 0; i < block->nodes.count && kp_profile_has(profile, KP_BY(STACK)); i++) {
         const struct kp_node *node = &block->nodes.at[i];
         uint32_t section = map->sections[node->region];
 
@@ -310,7 +309,7 @@ static void add_rows(struct block_map *map)
     struct group_map group = {.cell.column = KP_NO_COLUMN};
     uint32_t mapped = KP_NONE;
     uint64_t count = 0;
-    bool at_once = !selected && (map->loader->profile->keep & KP_KEEP_STACKS) &&
+    bool at_once = !selected && kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
                    block->nodes.count >= FEWEST_NODES_AT_ONCE;
 
     if (at_once)
@@ -470,7 +469,7 @@ static void note_new_damage(void *context, const char *message)
     struct kp_profile *profile = context;
 
     if (kp_strings_add_new(&profile->damage, message))
-        kp_note(profile->selection->notes, "warning: %s", message);
+        kp_warn(profile->selection->notes, "%s", message);
 }
 
 struct kp_error *kp_profile_visit_rows(struct kp_profile *profile,

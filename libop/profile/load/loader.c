@@ -1,17 +1,16 @@
 #include "profile/load/loader.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "profile/load/block_loader.h"
 #include "profile/load/diagnosis.h"
-#include "profile/load/old_slices.h"
+#include "profile/load/rate_steps.h"
 
 enum {
     MOST_RESTARTS = 50
 };
 
-static struct kp_error *read_samples(void *context, struct kp_preloader *preloader)
+static struct kp_error *read_blocks(void *context, struct kp_preloader *preloader)
 {
     struct kp_profile *profile = context;
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);
@@ -22,45 +21,45 @@ static struct kp_error *read_samples(void *context, struct kp_preloader *preload
     return kp_block_loader_finish(loader);
 }
 
-/* Notes are held back until the end, so that an attempt that is given up has said nothing. */
-static struct kp_error *load_once(const struct kp_selection *selection, unsigned keep,
+struct kp_error *kp_reading_query(struct kp_reading *reading, struct kp_query query,
                                   struct kp_profile **result)
 {
-    KP_AUTO(kp_profile) profile = kp_profile_create(selection, keep);
-    KP_AUTO_STRINGS struct kp_strings remarks = {0};
-    struct kp_notes to_remarks = kp_notes_held_in(&remarks),
-                    to_damage = kp_notes_held_in(&profile->damage);
+    KP_AUTO(kp_profile) profile = kp_profile_create(reading, query);
+    const struct kp_notes damage = kp_notes_held_in(&profile->damage);
+    bool bursts = query.rates == KP_RATES_IN_BURSTS && reading->images.narrowed;
 
-    KP_TRY(kp_session_set_open(&profile->sessions, selection, &to_remarks));
-    KP_TRY(kp_journals_read(&profile->journals, &profile->sessions, selection,
-                            keep & KP_KEEP_JOURNAL, &to_damage));
-    KP_TRY(kp_image_set_choose(&profile->images, &profile->sessions, &profile->journals, selection,
-                               profile->keep & KP_KEEP_STACKS, &to_remarks));
-    if ((keep & KP_KEEP_SLICE_WEIGHTS) && !(keep & KP_KEEP_SLICES) &&
-        !kp_profile_keeps_bursts(profile))
-        KP_TRY(kp_join_old_slices(&profile->journals, &profile->sessions));
-    KP_TRY(kp_preloader_run(profile, read_samples, profile));
+    KP_TRY(kp_journals_read(&profile->journals, &reading->sessions, &reading->ranges,
+                            profile->selection, query.rates != KP_NO_RATES, &damage));
+    if (query.rates != KP_NO_RATES && !bursts && !kp_profile_has(profile, KP_BY(TIME)))
+        KP_TRY(kp_profile_join_evenly(profile));
+    KP_TRY(kp_preloader_run(profile, read_blocks, profile));
+    if (bursts)
+        KP_TRY(kp_profile_join_pauses(profile));
     /* What other threads have freed lies in heaps that this one will not use for its graph. */
-    if (profile->keep & KP_KEEP_STACKS)
+    if (kp_profile_has(profile, KP_BY(STACK)))
         malloc_trim(0);
-    KP_EACH(remark, &remarks)
-        kp_note(selection->notes, "%s", *remark);
-    KP_EACH(damage, &profile->damage)
-        kp_note(selection->notes, "warning: %s", *damage);
+    KP_EACH(line, &profile->damage)
+        kp_warn(profile->selection->notes, "%s", *line);
     *result = KP_TAKE(profile);
     return NULL;
 }
 
-struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned keep,
+static struct kp_error *open_and_query(const struct kp_selection *selection, struct kp_query query,
+                                       struct kp_profile **result)
+{
+    KP_AUTO(kp_reading) reading = kp_reading_create(selection, NULL);
+
+    KP_TRY(kp_reading_open(reading, &query));
+    KP_TRY(kp_reading_query(reading, query, result));
+    (*result)->own_reading = KP_TAKE(reading);
+    return NULL;
+}
+
+struct kp_error *kp_profile_load(const struct kp_selection *selection, struct kp_query query,
                                  struct kp_profile **result)
 {
-    struct rlimit files; /* each binary that is looked into stays open */
-
-    KP_TRY(kp_selection_check(selection));
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     for (int restarts = 0;; restarts++) {
-        struct kp_error *error = load_once(selection, keep, result);
+        struct kp_error *error = open_and_query(selection, query, result);
 
         if (!error || error->code != ESTALE)
             return error;
@@ -75,46 +74,44 @@ struct kp_error *kp_profile_load(const struct kp_selection *selection, unsigned 
 /* Why a profile without stacks is empty, if the reason is that the code only called other code. */
 static char *why_only_a_caller(const struct kp_profile *empty)
 {
-    struct kp_selection quiet = *empty->selection;
     KP_AUTO(kp_profile) profile = NULL;
 
-    quiet.notes = NULL;
-    if (!empty->images.narrowed || (empty->keep & KP_KEEP_STACKS) ||
-        !kp_succeeded(kp_profile_load(&quiet, KP_KEEP_STACKS, &profile)) || !profile)
+    if (!empty->images.narrowed || kp_profile_has(empty, KP_BY(STACK)) ||
+        !kp_succeeded(
+            kp_reading_query(empty->reading, (struct kp_query){.by = KP_BY(STACK)}, &profile)))
         return NULL;
     return kp_profile_describe_callees(profile);
 }
 
-struct kp_error *kp_profile_load_recorded(const struct kp_selection *selection, unsigned keep,
-                                          struct kp_profile **result)
+struct kp_error *kp_profile_require_data(const struct kp_profile *profile)
 {
-    KP_TRY(kp_profile_load(selection, keep, result));
-    KP_TRY(kp_profile_check_recorded(*result));
-    if ((*result)->cells.count || kp_profile_is_rightly_empty(*result))
+    KP_TRY(kp_profile_check_recorded(profile));
+    if (profile->cells.count || kp_profile_is_rightly_empty(profile))
         return NULL;
-    KP_EACH(session, &(*result)->sessions)
+    KP_EACH(session, &profile->sessions)
         for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
-            if (kp_measure_reads(selection->measure, kind) &&
+            if (kp_measure_reads(profile->query.measure, kind) &&
                 (*session)->manifest.losses[kind].damaged)
                 return kp_error_new("no samples: none of the selection is left, and session '%s' "
                                     "has lost some to damage; kp_doctor --verify says how many",
                                     (*session)->name);
-    KP_AUTO_FREE char *reason = why_only_a_caller(*result);
+    KP_AUTO_FREE char *reason = why_only_a_caller(profile);
 
-    reason = reason ? reason : kp_profile_why_empty(*result);
+    if (!reason)
+        reason = kp_profile_why_empty(profile);
     return kp_error_new("no samples: %s", reason);
 }
 
-struct kp_error *kp_profile_load_some(const struct kp_selection *selection, unsigned keep,
-                                      struct kp_profile **result)
+struct kp_error *kp_profile_require_cost(const struct kp_profile *profile)
 {
-    KP_TRY(kp_profile_load_recorded(selection, keep, result));
-    KP_EACH(column, &(*result)->columns)
-        if (!kp_amount_is_zero(column->total))
-            return NULL;
-    return kp_error_new("no samples: the selection has no %s%s",
-                        kp_measure_info(selection->measure)->described,
-                        (*result)->columns.at->idle
-                            ? ", but for threads that wait for work; --idle-waits counts those"
-                            : "");
+    KP_TRY(kp_profile_require_data(profile));
+    if (kp_profile_has_cost(profile))
+        return NULL;
+    const char *described = kp_measure_info(profile->query.measure)->described;
+
+    if (profile->columns.at->idle)
+        return kp_error_new("no samples: the selection has no %s, but for threads that wait for "
+                            "work; --idle-waits counts those",
+                            described);
+    return kp_error_new("no samples: the selection has no %s", described);
 }

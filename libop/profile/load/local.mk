@@ -5,8 +5,8 @@ libreport_a_SOURCES += \
 	libop/profile/load/known_nodes.c libop/profile/load/known_nodes.h \
 	libop/profile/load/loader.c libop/profile/load/loader.h \
 	libop/profile/load/needed_files.c libop/profile/load/needed_files.h \
-	libop/profile/load/old_slices.c libop/profile/load/old_slices.h \
 	libop/profile/load/preloader.c libop/profile/load/preloader.h \
 	libop/profile/load/profile_index.c libop/profile/load/profile_index.h \
+	libop/profile/load/rate_steps.c libop/profile/load/rate_steps.h \
 	libop/profile/load/row_filter.c libop/profile/load/row_filter.h \
 	libop/profile/load/skid.c libop/profile/load/skid.h

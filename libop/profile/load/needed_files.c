@@ -10,14 +10,14 @@ bool kp_profile_needs_files(const struct kp_profile *profile, const struct kp_en
     if (!kp_measure_reads(profile->selection->measure, kind))
         return false;
     if (kind == KP_STACK_QUEUE_DELAYS && kind != kp_measure_main_kind(profile->selection->measure))
-        return profile->keep & KP_KEEP_NON_COSTS;
+        return profile->query.non_costs;
     if (kind != KP_STACK_SAMPLES)
         return true;
     const struct kp_profile_image *image =
         profile->images.at[kp_image_set_find(&profile->images, &entry->image)];
 
-    return (profile->keep & KP_KEEP_STACKS) && profile->images.narrowed ? !image->excluded
-                                                                        : image->selected;
+    return kp_profile_has(profile, KP_BY(STACK)) && profile->images.narrowed ? !image->excluded
+                                                                             : image->selected;
 }
 
 unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
@@ -25,14 +25,14 @@ unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
 {
     const struct kp_selection *selection = profile->selection;
     bool tasks =
-        (profile->keep & (KP_KEEP_TASKS | KP_KEEP_CPUS)) || kp_selection_needs_tasks(selection);
+        kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU)) || kp_selection_needs_tasks(selection);
 
-    if ((profile->keep & (KP_KEEP_SLICES | KP_KEEP_SLICE_WEIGHTS)) ||
+    if (kp_profile_has(profile, KP_BY(TIME)) || profile->query.rates != KP_NO_RATES ||
         (selection->measure != KP_MEASURE_RUNNING &&
          kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
          !kp_time_scale_is_uniform(selection, manifest)))
         return 0;
-    if (profile->keep & KP_KEEP_STACKS)
+    if (kp_profile_has(profile, KP_BY(STACK)))
         return tasks ? 0 : 1U << KP_ROLLUP_STACKS;
     return tasks ? 1U << KP_ROLLUP_TASKS : (1U << KP_ROLLUP_LEVELS) - 1;
 }

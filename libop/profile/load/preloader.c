@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "base/thread_pool.h"
-#include "profile/query/symbolizer.h"
 #include "store/session/scan.h"
 #include "symbols/debuginfod.h"
 
@@ -28,10 +27,11 @@ void kp_preloader_request(struct kp_preloader *preloader, uint32_t number)
 {
     if (number >= preloader->images || preloader->requested[number])
         return;
-    struct kp_profile_image *image = preloader->profile->images.at[number];
+    struct kp_profile_image *image = kp_reading_symbols_of(
+        preloader->profile->reading, &preloader->profile->images.at[number]->image);
 
     preloader->requested[number] = true;
-    if (image->image.kind == KP_IMAGE_LABEL)
+    if (image->image.kind == KP_IMAGE_LABEL || image->binary)
         return;
     pthread_mutex_lock(&preloader->lock);
     assert(!preloader->closed);
@@ -70,7 +70,7 @@ static bool wants_server(const struct kp_binary *binary)
 static void preload(struct kp_profile_image *image, struct kp_finder *finder)
 {
     bool spoke = false;
-    const struct kp_notes notes = {notice, &spoke};
+    const struct kp_notes notes = {.emit = notice, .context = &spoke};
     struct kp_binary *binary = kp_binary_create(&image->image, finder);
 
     finder->notes = &notes;
@@ -80,7 +80,7 @@ static void preload(struct kp_profile_image *image, struct kp_finder *finder)
     kp_binary_move(binary, NULL);
     if (spoke || wants_server(binary))
         kp_binary_destroy(KP_TAKE(binary));
-    image->preloaded = binary;
+    image->binary = binary;
 }
 
 static void run_thread(void *context, size_t thread)
@@ -106,23 +106,22 @@ struct kp_error *kp_preloader_run(struct kp_profile *profile,
 {
     size_t threads = kp_reader_threads();
 
-    if (threads == 1 || (profile->keep & (KP_PRELOAD_NAMES | KP_JOIN_OFFSETS)) != KP_PRELOAD_NAMES)
+    if (threads == 1 || !kp_profile_has(profile, KP_BY(SYMBOL) | KP_BY(LINE)))
         return load(context, NULL);
     KP_AUTO_FREE struct kp_finder *finders = KP_NEW_ARRAY(struct kp_finder, threads);
     KP_AUTO_FREE bool *requested = KP_NEW_ARRAY(bool, profile->images.count);
     KP_AUTO(kp_thread_pool) pool = kp_thread_pool_create(threads);
-    struct kp_preloader preloader = {profile,
-                                     load,
-                                     context,
-                                     NULL,
-                                     finders,
-                                     requested,
-                                     profile->images.count,
-                                     PTHREAD_MUTEX_INITIALIZER,
-                                     PTHREAD_COND_INITIALIZER};
+    struct kp_preloader preloader = {.profile = profile,
+                                     .load = load,
+                                     .context = context,
+                                     .finders = finders,
+                                     .requested = requested,
+                                     .images = profile->images.count,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER};
 
     for (size_t i = 0; i < threads; i++) {
-        kp_finder_set_up(&finders[i], profile);
+        kp_reading_set_up_finder(profile->reading, &finders[i]);
         finders[i].server_failed = true;
     }
     kp_thread_pool_run(pool, run_thread, &preloader);

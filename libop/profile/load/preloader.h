@@ -14,12 +14,12 @@ struct kp_preloader;
 
 /*
  * Calls `load` on this thread, and returns when all that it has requested is read. `preloader` is
- * NULL if there are no threads to spare, or the profile does not have KP_PRELOAD_NAMES.
+ * NULL if there are no threads to spare, or the query is not by function or line.
  */
 KP_RESULT kp_preloader_run(struct kp_profile *profile,
                            struct kp_error *(*load)(void *context, struct kp_preloader *preloader),
                            void *context);
-/* Only `load` may call it. The result goes to the image's `preloaded`. Repeats cost nothing. */
+/* Only `load` may call it. The result goes to the profile's reading. Repeats cost nothing. */
 void kp_preloader_request(struct kp_preloader *preloader, uint32_t image);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "profile/query/symbolizer.h"
 
-/* All but the first need KP_KEEP_STACKS. */
+/* All but the first need stacks. */
 enum kp_credit {
     KP_CREDIT_INNERMOST,
     /* The innermost frame in a selected binary. If none was picked, the telling frame. */

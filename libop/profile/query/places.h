@@ -26,7 +26,7 @@ struct kp_place {
     uint64_t longest, runnable;     /* in nanoseconds; the latter is a part of the weight */
     struct kp_amount live;          /* the allocations that have not been freed */
     struct kp_amount leaked;        /* those of them that were live at rmmod */
-    KP_VEC(struct kp_waker) wakers; /* most waits first; needs KP_KEEP_WAKERS */
+    KP_VEC(struct kp_waker) wakers; /* most waits first; needs KP_BY(WAKER) */
 };
 
 /* Laid out as a KP_VEC. The heaviest comes first; for allocations, the one with most live bytes. */

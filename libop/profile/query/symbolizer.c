@@ -5,31 +5,6 @@
 
 #include "profile/load/skid.h"
 
-void kp_finder_set_up(struct kp_finder *finder, const struct kp_profile *profile)
-{
-    const struct kp_selection *selection = profile->selection;
-    struct kp_search *search = &finder->search;
-
-    finder->notes = selection->notes;
-    finder->mangled =
-        selection->options->demangle && kp_same_word(selection->options->demangle, "none");
-    search->here = true;
-    KP_EACH(file, &profile->images.files)
-        kp_strings_add(&search->files, *file);
-    KP_EACH(directory, &selection->options->image_paths)
-        kp_strings_add(&search->directories, *directory);
-    KP_EACH(root, &selection->options->roots)
-        kp_strings_add(&search->roots, *root);
-    KP_EACH(session, &profile->sessions) {
-        kp_vec_push(&finder->sessions, *session);
-        KP_EACH(run, &(*session)->manifest.runs) {
-            kp_strings_add_new(&search->releases, run->release);
-            KP_EACH(directory, &run->image_paths)
-                kp_strings_add_new(&search->directories, *directory);
-        }
-    }
-}
-
 static uint32_t named_function(void *context, uint32_t location)
 {
     struct kp_symbolizer *symbolizer = context;
@@ -48,22 +23,21 @@ struct kp_symbolizer *kp_symbolizer_create_borrowing(struct kp_profile *profile,
     symbolizer->binaries = kp_alloc(profile->images.count, sizeof(void *));
     symbolizer->function_of = KP_NEW_ARRAY(uint32_t, profile->locations.count);
     symbolizer->line_of = KP_NEW_ARRAY(uint32_t, profile->locations.count);
-    kp_finder_set_up(&symbolizer->finder, profile);
+    kp_reading_set_up_finder(profile->reading, &symbolizer->finder);
     kp_profile_remove_skids(profile, named_function, symbolizer);
     return symbolizer;
 }
 
 struct kp_symbolizer *kp_symbolizer_create(struct kp_profile *profile)
 {
-    return kp_symbolizer_create_borrowing(profile, (struct kp_binary_lender){0});
+    return kp_symbolizer_create_borrowing(
+        profile, (struct kp_binary_lender){.lend = kp_reading_binary, .context = profile->reading});
 }
 
 void kp_symbolizer_destroy(struct kp_symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    for (size_t i = 0; i < symbolizer->profile->images.count && !symbolizer->lender.lend; i++)
-        kp_binary_destroy(symbolizer->binaries[i]);
     KP_EACH(function, &symbolizer->functions) {
         free(function->name);
         free(function->label);
@@ -87,14 +61,8 @@ struct kp_binary *kp_symbolizer_binary(struct kp_symbolizer *symbolizer, uint32_
     struct kp_profile_image *entry = symbolizer->profile->images.at[image];
     struct kp_binary **binary = &symbolizer->binaries[image];
 
-    if (*binary)
-        return *binary;
-    if (symbolizer->lender.lend)
-        *binary = symbolizer->lender.lend(symbolizer->lender.context, &entry->image);
-    else if ((*binary = KP_TAKE(entry->preloaded)))
-        kp_binary_move(*binary, &symbolizer->finder);
     if (!*binary)
-        *binary = kp_binary_create(&entry->image, &symbolizer->finder);
+        *binary = symbolizer->lender.lend(symbolizer->lender.context, &entry->image);
     return *binary;
 }
 

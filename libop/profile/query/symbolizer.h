@@ -33,7 +33,7 @@ struct kp_line {
     struct kp_position inner, own, outer;
 };
 
-/* Where binaries come from that outlive a symbolizer. If `lend` gives NULL, it makes its own. */
+/* Where its binaries come from. They outlive it, and by default are its reading's. */
 struct kp_binary_lender {
     struct kp_binary *(*lend)(void *context, const struct kp_image *image);
     void *context;
@@ -57,8 +57,6 @@ struct kp_symbolizer {
 struct kp_symbolizer *kp_symbolizer_create(struct kp_profile *profile);
 struct kp_symbolizer *kp_symbolizer_create_borrowing(struct kp_profile *profile,
                                                      struct kp_binary_lender lender);
-/* Gives an empty finder the profile's sessions and places. A symbolizer does this for its own. */
-void kp_finder_set_up(struct kp_finder *finder, const struct kp_profile *profile);
 void kp_symbolizer_destroy(struct kp_symbolizer *symbolizer);
 KP_DEFINE_AUTO(kp_symbolizer)
 

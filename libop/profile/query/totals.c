@@ -2,17 +2,6 @@
 
 #include "cli/progress.h"
 
-unsigned kp_keep_for(unsigned by)
-{
-    bool places = by & (KP_BY(SYMBOL) | KP_BY(LINE) | KP_BY(ADDRESS));
-
-    return KP_PRELOAD_NAMES | (places ? 0 : KP_JOIN_OFFSETS) |
-           (places || (by & KP_BY(IMAGE)) ? 0 : KP_JOIN_IMAGES) |
-           (by & KP_BY(TIME) ? KP_KEEP_SLICES : 0) | (by & KP_BY(CPU) ? KP_KEEP_CPUS : 0) |
-           (by & KP_BY(CONTEXT) ? KP_KEEP_CONTEXTS : 0) |
-           (by & (KP_BY(TASK) | KP_BY(APP)) ? KP_KEEP_TASKS : 0);
-}
-
 void kp_sum_add(struct kp_sum *sum, const struct kp_sum *more)
 {
     kp_amount_add(&sum->all, more->all);

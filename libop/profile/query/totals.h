@@ -5,21 +5,6 @@
 #include "profile/query/attribution.h"
 #include "profile/select/symbol_filter.h"
 
-enum kp_dimension {
-    KP_BY_TIME,
-    KP_BY_CPU,
-    KP_BY_CONTEXT,
-    KP_BY_TASK,
-    KP_BY_APP,
-    KP_BY_LINE,
-    KP_BY_IMAGE,
-    KP_BY_SYMBOL,
-    KP_BY_ADDRESS,
-    KP_DIMENSIONS
-};
-
-#define KP_BY(dimension) (1U << KP_BY_##dimension)
-
 /* What one row has of one event. The other fields are parts of `all`. */
 struct kp_sum {
     struct kp_amount all;
@@ -46,8 +31,6 @@ struct kp_totals {
     struct kp_amount whole[KP_MOST_COLUMNS];
 };
 
-/* What a profile must keep to be summed by these dimensions, and by no others. */
-unsigned kp_keep_for(unsigned by);
 /* The rows come heaviest first. A line or an address implies its symbol, and that its image. */
 void kp_totals_compute_credited(struct kp_totals *totals, struct kp_symbolizer *symbolizer,
                                 unsigned by, enum kp_credit credit);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "image/search.h"
-#include "profile/select/presence.h"
+#include "profile/select/build_samples.h"
 #include "symbols/binary.h"
 
 enum {
@@ -13,10 +13,9 @@ enum {
 struct chooser {
     struct kp_image_set *images;
     const struct kp_session_set *sessions;
-    const struct kp_journals *journals;
+    const kp_slices *ranges;
     const struct kp_selection *selection;
     bool stacks;
-    const struct kp_notes *remarks;
 };
 
 /* Format 1 has no hash of a program's symbols, so its id is the same as any that has one. */
@@ -51,10 +50,25 @@ uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image
     return kp_index_add(&set->index, kp_image_hash(image), kp_vec_push(set, added));
 }
 
+struct kp_image_set kp_image_set_copy(const struct kp_image_set *set)
+{
+    struct kp_image_set copy = {.narrowed = set->narrowed};
+
+    KP_EACH(image, set) {
+        struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
+
+        *added = **image;
+        added->image = kp_image_copy(&(*image)->image);
+        added->label = kp_strdup((*image)->label);
+        kp_index_add(&copy.index, kp_image_hash(&added->image), kp_vec_push(&copy, added));
+    }
+    return copy;
+}
+
 void kp_image_set_release(struct kp_image_set *set)
 {
     KP_EACH(image, set) {
-        kp_binary_destroy((*image)->preloaded);
+        kp_binary_destroy((*image)->binary);
         kp_image_release(&(*image)->image);
         free((*image)->label);
         free(*image);
@@ -91,7 +105,7 @@ bool kp_is_same_binary(const struct kp_image *a, const struct kp_image *b)
 
 static bool has_run(const struct kp_profile_image *image)
 {
-    return image->samples || image->presence;
+    return image->samples || image->samples_in_range;
 }
 
 bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image *b)
@@ -127,40 +141,40 @@ static void mention_other_builds(const struct chooser *chooser,
                           kp_build_id_text(&other->image.id).text, (uintmax_t)other->samples);
     }
     if (count)
-        kp_note(chooser->remarks, "%s: showing build %.*s, %s; there %s also %s%s",
+        kp_note(chooser->selection->notes, "%s: showing build %.*s, %s; there %s also %s%s",
                 chosen->image.name, SHORT_ID, kp_build_id_text(&chosen->image.id).text, reason,
                 count == 1 ? "is" : "are", kp_buf_text(&others),
                 count > MOST_OTHERS_NAMED ? " and more" : "");
 }
 
 /*
- * Sets the presence of each build of a binary. That a build has no waits or leaks is an answer, so
+ * Counts the samples of each build of a binary. That a build has no waits or leaks is an answer, so
  * for those measures it is enough to have been loaded.
  */
-static struct kp_error *count_presence(const struct chooser *chooser, const struct kp_image *binary)
+static struct kp_error *count_builds(const struct chooser *chooser, const struct kp_image *binary)
 {
     const struct kp_selection *selection = chooser->selection;
     bool ranged = selection->values[KP_TAG_SINCE].count || selection->values[KP_TAG_UNTIL].count ||
                   selection->not_before;
     bool running = selection->measure == KP_MEASURE_RUNNING;
-    struct kp_presence_query query = {chooser->sessions, chooser->journals,
-                                      running ? 1U << KP_STACK_SAMPLES : ~0U, chooser->stacks,
-                                      !ranged};
-    KP_AUTO_VEC KP_VEC(struct kp_presence) builds = {0};
+    struct kp_build_query query = {chooser->sessions, chooser->ranges,
+                                   running ? 1U << KP_STACK_SAMPLES : ~0U, chooser->stacks,
+                                   !ranged};
+    KP_AUTO_VEC KP_VEC(struct kp_build_samples) builds = {0};
 
     KP_EACH(image, chooser->images)
         if (kp_is_same_binary(&(*image)->image, binary) && !(*image)->counted)
-            kp_vec_push(&builds, (struct kp_presence){&(*image)->image,
-                                                      !ranged && ((*image)->samples || !running)});
+            kp_vec_push(&builds, (struct kp_build_samples){
+                                     &(*image)->image, !ranged && ((*image)->samples || !running)});
     if (builds.count == 1)
         builds.at->count |= chooser->stacks;
     else if (builds.count && (ranged || (chooser->stacks && running)))
-        KP_TRY(kp_presence_count(&query, builds.at, builds.count));
+        KP_TRY(kp_count_build_samples(&query, builds.at, builds.count));
     KP_EACH(build, &builds) {
         struct kp_profile_image *image =
             chooser->images->at[kp_image_set_find(chooser->images, build->build)];
 
-        image->presence = build->count;
+        image->samples_in_range = build->count;
         image->counted = true;
     }
     return NULL;
@@ -175,10 +189,10 @@ static struct kp_profile_image *newest_build(const struct chooser *chooser,
 
     KP_EACH(other, chooser->images)
         if (kp_is_same_binary(&(*other)->image, &image->image))
-            most = KP_MAX(most, (*other)->presence);
+            most = KP_MAX(most, (*other)->samples_in_range);
     KP_EACH(other, chooser->images)
         if (kp_is_same_binary(&(*other)->image, &image->image) &&
-            (*other)->presence * 100 >= most && (!newest || !kp_is_newer(newest, *other)))
+            (*other)->samples_in_range * 100 >= most && (!newest || !kp_is_newer(newest, *other)))
             newest = *other;
     return newest ? newest : image;
 }
@@ -206,7 +220,7 @@ static void choose(const struct chooser *chooser, struct kp_profile_image *image
 {
     image->selected = true;
     if (file && !kp_build_id_equal(&file->id, &image->image.id))
-        kp_note(chooser->remarks,
+        kp_note(chooser->selection->notes,
                 "%s is build %s, but these samples are of build %s; the file is not used", word,
                 kp_build_id_text(&file->id).text, kp_build_id_text(&image->image.id).text);
 }
@@ -269,8 +283,8 @@ static void mention_missing_file(const struct chooser *chooser, const char *word
 {
     if (image->kind == KP_IMAGE_MODULE && strchr(word, '/') && !strpbrk(word, "*?[") &&
         !kp_equal(word, image->path))
-        kp_note(chooser->remarks, "there is no file %s, so it is taken as the name %s", word,
-                image->name);
+        kp_note(chooser->selection->notes, "there is no file %s, so it is taken as the name %s",
+                word, image->name);
 }
 
 /* Sets `found` if the word means any binary. */
@@ -283,7 +297,7 @@ static struct kp_error *choose_by_word(const struct chooser *chooser, const char
     KP_TRY(open_named_file(chooser, word, resolved, &file));
     KP_EACH(image, chooser->images)
         if (file && kp_build_id_equal(&(*image)->image.id, &file->id))
-            KP_TRY(count_presence(chooser, &(*image)->image));
+            KP_TRY(count_builds(chooser, &(*image)->image));
     struct kp_profile_image *named = image_of_file(chooser, file);
 
     if (named && !builds.count && !chooser->selection->all_builds) {
@@ -300,7 +314,7 @@ static struct kp_error *choose_by_word(const struct chooser *chooser, const char
         if (!*found && !resolved)
             mention_missing_file(chooser, word, &image->image);
         *found = true;
-        KP_TRY(count_presence(chooser, &image->image));
+        KP_TRY(count_builds(chooser, &image->image));
         if (chooser->selection->all_builds && !builds.count)
             image->selected = true;
         else if (builds.count && has_wanted_build(&builds, &image->image))
@@ -325,8 +339,8 @@ static struct kp_error *choose_by_words(const struct chooser *chooser,
     }
     KP_EACH(word, &unmatched)
         if (unmatched.count < words->count) /* otherwise the diagnosis has more to say */
-            kp_note(chooser->remarks,
-                    "warning: '%s' is no binary of this profile, and is passed over", *word);
+            kp_warn(chooser->selection->notes,
+                    " '%s' is no binary of this profile, and is passed over", *word);
     return NULL;
 }
 
@@ -360,20 +374,22 @@ static void label_builds(struct kp_image_set *set, enum kp_measure measure)
 }
 
 struct kp_error *kp_image_set_choose(struct kp_image_set *set,
-                                     const struct kp_session_set *sessions,
-                                     const struct kp_journals *journals,
-                                     const struct kp_selection *selection, bool stacks,
-                                     const struct kp_notes *remarks)
+                                     const struct kp_session_set *sessions, const kp_slices *ranges,
+                                     const struct kp_selection *selection, bool stacks)
 {
     const struct kp_strings *values = selection->values,
                             *words = &values[kp_selection_image_tag(selection)];
+    const struct chooser chooser = {.images = set,
+                                    .sessions = sessions,
+                                    .ranges = ranges,
+                                    .selection = selection,
+                                    .stacks = stacks};
 
     KP_EACH(session, sessions)
         KP_EACH(entry, &(*session)->manifest.entries)
             add_entry(set, entry);
     set->narrowed = words->count || values[KP_TAG_BUILD].count;
-    KP_TRY(choose_by_words(&(struct chooser){set, sessions, journals, selection, stacks, remarks},
-                           words));
+    KP_TRY(choose_by_words(&chooser, words));
     KP_EACH(slot, set) {
         struct kp_profile_image *image = *slot;
 

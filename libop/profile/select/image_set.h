@@ -5,7 +5,7 @@
 #ifndef KP_PROFILE_SELECT_IMAGE_SET_H
 #define KP_PROFILE_SELECT_IMAGE_SET_H
 
-#include "profile/select/journals.h"
+#include "profile/select/time_ranges.h"
 
 /* Its set owns it. Once the set is chosen, other threads may read all that is not a count. */
 struct kp_profile_image {
@@ -15,13 +15,12 @@ struct kp_profile_image {
     uint64_t selected_samples;              /* whose innermost frame it has */
     bool selected, excluded;                /* never both */
     /* For the builds of a binary that was named: how much each ran, against the others. */
-    uint64_t presence;
+    uint64_t samples_in_range;
     bool counted;
-    struct kp_binary *preloaded; /* its symbols, until a symbolizer takes them: see preloader.h */
+    struct kp_binary *binary; /* see kp_reading_symbols_of() */
 };
 
-/* Laid out as a KP_VEC. An image keeps its position and its address for as long as the set lives.
- */
+/* Laid out as a KP_VEC. An image keeps its position and its address while the set lives. */
 struct kp_image_set {
     struct kp_profile_image **at;
     size_t count, capacity;
@@ -31,13 +30,13 @@ struct kp_image_set {
 };
 
 /*
- * Fills an empty set. With `stacks`, a build has also run if it was only a caller. `remarks` hears
- * of other builds, and of words that mean nothing.
+ * Fills an empty set. With `stacks`, a build has also run if it was only a caller. The selection's
+ * notes hear of other builds, and of words that mean nothing.
  */
 KP_RESULT kp_image_set_choose(struct kp_image_set *set, const struct kp_session_set *sessions,
-                              const struct kp_journals *journals,
-                              const struct kp_selection *selection, bool stacks,
-                              const struct kp_notes *remarks);
+                              const kp_slices *ranges, const struct kp_selection *selection,
+                              bool stacks);
+struct kp_image_set kp_image_set_copy(const struct kp_image_set *set);
 void kp_image_set_release(struct kp_image_set *set);
 
 /* The image's position, or KP_NONE. */

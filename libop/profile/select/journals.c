@@ -1,11 +1,6 @@
 #include "profile/select/journals.h"
 
-#include "store/format/seek.h"
 #include "store/retention/journal_merge.h"
-
-enum {
-    MOST_MARKS_NAMED = 20
-};
 
 struct reader {
     struct kp_journals *journals;
@@ -13,37 +8,34 @@ struct reader {
     const struct kp_notes *damage;
     bool keep_entries;
     uint32_t session; /* the one being read */
-    KP_VEC(struct kp_session_entry) marks;
 };
 
-static void reader_release(struct reader *reader)
+static void add_slice(struct kp_journals *journals, struct kp_slice time)
 {
-    kp_vec_release(&reader->marks);
-}
-
-static void take_mark(void *context, const struct kp_journal_entry *entry)
-{
-    struct reader *reader = context;
-
-    if (entry->type == KP_JOURNAL_MARK)
-        kp_vec_push(&reader->marks, (struct kp_session_entry){*entry, reader->session});
+    journals->duration += time.end - time.start;
+    if (journals->spans.count && time.start >= kp_vec_last(&journals->spans)->end)
+        kp_vec_last(&journals->spans)->end = time.end;
+    else
+        kp_vec_push(&journals->spans, time);
 }
 
 static void take_entry(void *context, const struct kp_journal_entry *entry)
 {
     const struct reader *reader = context;
     struct kp_journals *journals = reader->journals;
-    struct kp_slice time = {entry->time, entry->time + entry->duration};
+    struct kp_slice time = kp_journal_entry_time(entry);
 
     if (entry->type == KP_JOURNAL_SLICE &&
         time.start < reader->sessions->at[reader->session]->manifest.merged_before)
-        kp_vec_push(&journals->merged, (struct kp_session_slice){time, reader->session});
+        kp_vec_push(&journals->merged,
+                    (struct kp_session_slice){.slice = time, .session = reader->session});
     if (!kp_slice_in_range(time, journals->ranges.at[reader->session]))
         return;
-    journals->duration += entry->type == KP_JOURNAL_SLICE ? entry->duration : 0;
-    if (reader->keep_entries && entry->type != KP_JOURNAL_SLICE &&
-        !kp_journal_is_device_work(entry))
-        kp_vec_push(&journals->entries, (struct kp_session_entry){*entry, reader->session});
+    if (entry->type == KP_JOURNAL_SLICE)
+        add_slice(journals, time);
+    else if (reader->keep_entries && !kp_journal_is_device_work(entry))
+        kp_vec_push(&journals->entries,
+                    (struct kp_session_entry){.entry = *entry, .session = reader->session});
 }
 
 /*
@@ -97,101 +89,6 @@ static struct kp_error *read_entries(struct reader *reader)
     return NULL;
 }
 
-/* The mark that the last of a tag's values would name, or NULL if it has none. */
-static const char *label_in(const struct kp_strings *values)
-{
-    const char *text = values->count ? *kp_vec_last(values) : NULL;
-
-    return text && kp_starts_with(text, "mark:") ? text + strlen("mark:") : text;
-}
-
-static bool may_be_named(const struct kp_stored_file *file, const struct kp_strings *values)
-{
-    const char *since = label_in(&values[KP_TAG_SINCE]), *until = label_in(&values[KP_TAG_UNTIL]);
-
-    return (since && kp_may_have_mark(file, since)) || (until && kp_may_have_mark(file, until));
-}
-
-/* It finds at least the marks that `values` name, or all if that is NULL. */
-static struct kp_error *read_marks(struct reader *reader, const struct kp_strings *values)
-{
-    reader->marks.count = 0;
-    for (reader->session = 0; reader->session < reader->sessions->count; reader->session++) {
-        const struct kp_session *session = reader->sessions->at[reader->session];
-
-        KP_EACH(file, &session->manifest.journal)
-            if (!values || may_be_named(file, values))
-                KP_TRY(
-                    kp_session_read_journal_file(session, file, take_mark, reader, reader->damage));
-    }
-    return NULL;
-}
-
-/* With `after` 0, the last mark of that name; otherwise the first one after that time. */
-static bool find_mark(const struct reader *reader, uint32_t session, const char *label,
-                      uint64_t after, uint64_t *moment)
-{
-    bool found = false;
-
-    KP_EACH(mark, &reader->marks) {
-        if ((session == KP_NONE || mark->session == session) && kp_equal(mark->entry.text, label) &&
-            !(found && after && *moment > after)) {
-            *moment = mark->entry.time;
-            found = true;
-        }
-    }
-    return found;
-}
-
-static struct kp_error *neither_time_nor_mark(struct reader *reader, const char *text)
-{
-    KP_AUTO_STRINGS struct kp_strings labels = {0};
-
-    KP_TRY(read_marks(reader, NULL));
-    KP_EACH(mark, &reader->marks)
-        if (labels.count < MOST_MARKS_NAMED)
-            kp_strings_add_new(&labels, mark->entry.text);
-    KP_AUTO_FREE char *list = kp_strings_join(&labels, ", ");
-
-    return kp_error_usage(
-        "'%s' is neither a time nor a mark; write 14:05, 2026-03-01 14:05:30 or '10m ago'%s%s",
-        text, *list ? ", or one of the marks: " : "", list);
-}
-
-/* A session that lacks the mark goes by that of another. */
-static struct kp_error *resolve_moment(struct reader *reader, uint32_t session,
-                                       const struct kp_strings *values, uint64_t after,
-                                       uint64_t *moment)
-{
-    if (!values->count)
-        return NULL;
-    const char *text = *kp_vec_last(values), *label = label_in(values);
-
-    if (find_mark(reader, session, label, after, moment) ||
-        find_mark(reader, KP_NONE, label, after, moment) ||
-        kp_parse_moment(text, kp_clock(CLOCK_REALTIME), moment))
-        return NULL;
-    return neither_time_nor_mark(reader, text);
-}
-
-static struct kp_error *resolve_ranges(struct reader *reader, const struct kp_strings *values)
-{
-    struct kp_slice *ranges = reader->journals->ranges.at;
-    bool any = false;
-
-    KP_TRY(read_marks(reader, values));
-    for (uint32_t i = 0; i < reader->sessions->count; i++) {
-        KP_TRY(resolve_moment(reader, i, &values[KP_TAG_SINCE], 0, &ranges[i].start));
-        KP_TRY(resolve_moment(reader, i, &values[KP_TAG_UNTIL], ranges[i].start, &ranges[i].end));
-        any |= ranges[i].start < ranges[i].end;
-    }
-    if (any || !ranges)
-        return NULL;
-    return kp_error_usage(
-        "the range starts at %s, which is not before its end at %s; swap --since and --until",
-        kp_moment_text(ranges->start).text, kp_moment_text(ranges->end).text);
-}
-
 /* --max-size may drop waits or allocations before it drops the samples of the same time. */
 static uint64_t horizon_of(const struct kp_session *session, enum kp_measure measure)
 {
@@ -204,28 +101,26 @@ static int compare_slices(const void *left, const void *right)
 {
     const struct kp_session_slice *a = left, *b = right;
 
-    return a->session != b->session ? KP_COMPARE(a->session, b->session)
-                                    : KP_COMPARE(a->slice.start, b->slice.start);
+    if (a->session != b->session)
+        return KP_COMPARE(a->session, b->session);
+    return KP_COMPARE(a->slice.start, b->slice.start);
 }
 
 struct kp_error *kp_journals_read(struct kp_journals *journals,
-                                  const struct kp_session_set *sessions,
+                                  const struct kp_session_set *sessions, const kp_slices *ranges,
                                   const struct kp_selection *selection, bool keep_entries,
                                   const struct kp_notes *damage)
 {
-    const struct kp_strings *values = selection->values;
-    bool ranged = values[KP_TAG_SINCE].count || values[KP_TAG_UNTIL].count;
-    KP_CLEANUP(reader_release) struct reader reader = {journals, sessions, damage, keep_entries};
+    struct reader reader = {
+        .journals = journals, .sessions = sessions, .damage = damage, .keep_entries = keep_entries};
+    bool ranged = kp_selection_has_range(selection);
 
-    while (journals->ranges.count < sessions->count)
-        kp_vec_push(&journals->ranges, (struct kp_slice){0, KP_FOREVER});
-    if (ranged)
-        KP_TRY(resolve_ranges(&reader, values));
     for (size_t i = 0; i < sessions->count; i++) {
         uint64_t horizon = horizon_of(sessions->at[i], selection->measure);
+        struct kp_slice range = ranges->at[i];
 
-        journals->ranges.at[i].start =
-            KP_MAX(KP_MAX(journals->ranges.at[i].start, horizon), selection->not_before);
+        range.start = KP_MAX(KP_MAX(range.start, horizon), selection->not_before);
+        kp_vec_push(&journals->ranges, range);
         ranged |= horizon > 0;
     }
     if (ranged || keep_entries) {
@@ -239,22 +134,8 @@ struct kp_error *kp_journals_read(struct kp_journals *journals,
     return NULL;
 }
 
-static struct kp_slice enclosing(const struct kp_session_slices *list, uint32_t session,
-                                 struct kp_slice slice)
-{
-    if (!list->count)
-        return slice;
-    size_t first = session ? kp_vec_count_up_to(list, session, session - 1) : 0;
-    struct kp_session_slices own = {list->at + first,
-                                    kp_vec_count_up_to(list, session, session) - first};
-    size_t below = kp_vec_count_up_to(&own, slice.start, slice.start);
-
-    return below && slice.end <= own.at[below - 1].slice.end ? own.at[below - 1].slice : slice;
-}
-
 struct ranged_visitor {
-    const struct kp_journals *journals;
-    uint32_t session;
+    struct kp_slice range;
     kp_journal_visitor *visit;
     void *context;
 };
@@ -262,26 +143,17 @@ struct ranged_visitor {
 static void visit_in_range(void *context, const struct kp_journal_entry *entry)
 {
     const struct ranged_visitor *visitor = context;
-    struct kp_slice time = {entry->time, entry->time + entry->duration};
 
-    if (!kp_slice_in_range(time, visitor->journals->ranges.at[visitor->session]))
-        return;
-    if (entry->type == KP_JOURNAL_SLICE)
-        time = enclosing(&visitor->journals->joined, visitor->session, time);
-    if (time.start != entry->time)
-        return;
-    struct kp_journal_entry whole = *entry;
-
-    whole.duration = time.end - time.start;
-    visitor->visit(visitor->context, &whole);
+    if (kp_slice_in_range(kp_journal_entry_time(entry), visitor->range))
+        visitor->visit(visitor->context, entry);
 }
 
 struct kp_error *kp_journals_visit(const struct kp_journals *journals,
                                    const struct kp_session_set *sessions, uint32_t session,
                                    kp_journal_visitor *visit, void *context)
 {
-    struct ranged_visitor visitor = {journals, session, visit, context};
     struct kp_slice range = journals->ranges.at[session];
+    struct ranged_visitor visitor = {.range = range, .visit = visit, .context = context};
 
     KP_EACH(file, &sessions->at[session]->manifest.journal)
         if (!is_later(&sessions->at[session]->manifest, file, range.end))
@@ -294,12 +166,24 @@ void kp_journals_release(struct kp_journals *journals)
 {
     kp_vec_release(&journals->ranges);
     kp_vec_release(&journals->merged);
-    kp_vec_release(&journals->joined);
+    kp_vec_release(&journals->spans);
+
     kp_vec_release(&journals->entries);
 }
 
 struct kp_slice kp_journals_merged_slice(const struct kp_journals *journals, uint32_t session,
                                          struct kp_slice slice)
 {
-    return enclosing(&journals->joined, session, enclosing(&journals->merged, session, slice));
+    const struct kp_session_slices *all = &journals->merged;
+
+    if (!all->count)
+        return slice;
+    size_t first = session ? kp_vec_count_up_to(all, session, session - 1) : 0;
+    struct kp_session_slices own = {.at = all->at + first,
+                                    .count = kp_vec_count_up_to(all, session, session) - first};
+    size_t begun = kp_vec_count_up_to(&own, slice.start, slice.start);
+
+    if (begun && slice.end <= own.at[begun - 1].slice.end)
+        return own.at[begun - 1].slice;
+    return slice;
 }

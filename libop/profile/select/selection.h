@@ -40,8 +40,8 @@ extern const struct kp_option kp_selection_option_table[];
 
 /*
  * It owns `values`, and borrows all else. A sample must pass every tag, and passes one by any of
- * its values. Names and times stay as they were typed until a profile is loaded, since what they
- * mean depends on the sessions. It must not change or move while a profile of it lives.
+ * its values. Names and times stay as they were typed until it is opened (reading.h), since what
+ * they mean depends on the sessions. It must not change while it is open.
  */
 struct kp_selection {
     struct kp_strings values[KP_TAGS]; /* a tag with none selects everything */
@@ -52,9 +52,6 @@ struct kp_selection {
     const struct kp_notes *notes;
     enum kp_measure measure;
     bool idle_waits; /* waiting for work counts as a cost */
-    /* If set, the slices that it gives one answer for are kept as that one, to save memory. */
-    struct kp_slice (*join_slice)(const void *context, struct kp_slice slice);
-    const void *join_context;
 };
 
 const char *kp_tag_name(enum kp_tag tag);

@@ -292,7 +292,7 @@ static struct kp_error *compare_with_callees(struct kp_comparison *comparison,
     KP_CLEANUP(kp_difference_release)
     struct kp_difference inclusive = {sides.symbolizers, .inclusive = true, .filter = own->filter};
 
-    KP_TRY(kp_sides_load_with_stacks(&sides, own->symbolizers));
+    KP_TRY(kp_sides_query_stacks(&sides, own->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, KP_BY(IMAGE), &options->divisor));
     warn_of_callees(comparison, own, &inclusive);
     return NULL;

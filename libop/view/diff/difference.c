@@ -114,43 +114,43 @@ static struct kp_extent_compared cut_into_stretches(struct side *side)
     return extent;
 }
 
-static bool has_merged_slices(const struct side *side)
+/* A merged minute may be half pause, so nothing can be said of its cost for each second of work. */
+static struct kp_error *keep_bursts(struct kp_difference *difference, struct side *side,
+                                    const char *name, double stray_rate)
 {
-    KP_EACH(exposed, &side->exposure)
-        if (exposed->seconds > 1 && exposed->weight)
-            return true;
-    return false;
-}
+    assert(side->profile->query.rates == KP_RATES_IN_BURSTS);
+    bool merged = kp_exposure_drop_merged(&side->exposure);
 
-static void keep_bursts(struct kp_difference *difference, struct side *side, const char *name,
-                        double stray_rate)
-{
-    assert(!side->profile->journals.joined.count);
     side->unsteady = !kp_exposure_keep_bursts(&side->exposure, stray_rate);
-    if (has_merged_slices(side))
-        kp_vec_push(
-            &difference->warnings,
-            kp_format("part of the %s side was merged into minutes to stay under --max-size, "
-                      "so any pauses in it lower its cost for each second; leave it out with "
-                      "since:, or compare with --per",
-                      name));
+    if (merged && side->unsteady)
+        return kp_error_new("the %s side's work was merged into minutes to stay under --max-size, "
+                            "so its cost for each second of work is not known; compare with "
+                            "--per=packet:INTERFACE or --per=io:DEVICE, or record it again",
+                            name);
+    if (merged)
+        kp_vec_push(&difference->warnings,
+                    kp_format("the part of the %s side that was merged into minutes to stay under "
+                              "--max-size is left out, as its pauses do not show",
+                              name));
+    return NULL;
 }
 
 /* Both sides must go by one rule, or their rates could not be compared. */
-static void keep_steady_work(struct kp_difference *difference, struct side sides[2],
-                             const struct kp_divisor *divisor)
+static struct kp_error *keep_steady_work(struct kp_difference *difference, struct side sides[2],
+                                         const struct kp_divisor *divisor)
 {
     if (kp_exposure_weight(&sides[0].exposure) <= 0 || kp_exposure_weight(&sides[1].exposure) <= 0)
-        return;
+        return NULL;
     double stray_rate = KP_MIN(kp_exposure_stray_rate(&sides[0].exposure),
                                kp_exposure_stray_rate(&sides[1].exposure));
 
     for (struct side *side = sides; side < sides + 2; side++) {
         if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
-            keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate);
+            KP_TRY(keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate));
         else if (side->profile->images.narrowed)
             side->unsteady = !kp_exposure_keep_whole(&side->exposure);
     }
+    return NULL;
 }
 
 char *kp_stable_name(const char *name)
@@ -442,7 +442,7 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
         KP_TRY(kp_exposure_compute(&sides[i].exposure, sides[i].profile, sides[i].column, divisor));
     list_mismatches(difference, sides);
     if (!difference->whole)
-        keep_steady_work(difference, sides, divisor);
+        KP_TRY(keep_steady_work(difference, sides, divisor));
     return compare(difference, sides, by);
 }
 

@@ -45,10 +45,10 @@ struct kp_difference {
     kp_slice_set counted[2];    /* the time that counts */
 };
 
-/* What both profiles must keep. With `whole`, KP_KEEP_EXPOSURE will do. */
-static inline unsigned kp_keep_for_difference(const struct kp_divisor *divisor)
+/* What both profiles must be queried for. With `whole`, mean rates will do. */
+static inline enum kp_rates kp_rates_for_difference(const struct kp_divisor *divisor)
 {
-    return KP_KEEP_EXPOSURE | (divisor->unit == KP_PER_SECOND ? KP_KEEP_BURSTS : 0);
+    return divisor->unit == KP_PER_SECOND ? KP_RATES_IN_BURSTS : KP_MEAN_RATES;
 }
 
 /* `by` has IMAGE, SYMBOL or LINE. */

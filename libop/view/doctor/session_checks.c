@@ -16,8 +16,11 @@ struct kp_error *kp_check_binaries(const struct kp_selection *selection,
     KP_AUTO(kp_profile) profile = NULL;
 
     noted.notes = &(struct kp_notes){add_note, checks};
-    KP_AUTO(kp_error) error = kp_profile_load_some(&noted, 0, &profile);
+    KP_AUTO(kp_error)
+    error = kp_profile_load(&noted, kp_query_make(&noted, KP_BY(IMAGE)), &profile);
 
+    if (!error)
+        error = kp_profile_require_cost(profile);
     if (error && error->usage)
         return KP_TAKE(error);
     if (error || !profile) {

@@ -33,20 +33,17 @@ static bool has_recorded(const struct kp_profile *profile, enum kp_measure measu
     return false;
 }
 
-/* The sessions stay pinned by the first profile, but a daemon may have added to them since. */
 static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure measure)
 {
-    struct kp_selection selection = summary->selection;
+    struct kp_query query = {.measure = measure, .by = KP_BY(WAKER), .non_costs = true};
     KP_AUTO(kp_profile) profile = NULL;
 
-    selection.measure = measure;
-    selection.notes = NULL;
     if (!has_recorded(summary->profile, measure)) {
         add_not_recorded(summary, kp_measure_info(measure)->name,
                          kp_format("kp_record %s", kp_measure_info(measure)->option));
         return NULL;
     }
-    KP_TRY(kp_profile_load(&selection, KP_KEEP_WAKERS | KP_KEEP_NON_COSTS, &profile));
+    KP_TRY(kp_reading_query(summary->profile->reading, query, &profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 
     kp_find_place_costs(&summary->findings, symbolizer);
@@ -133,13 +130,9 @@ static void find_slow_calls(struct kp_summary *summary)
     add_not_recorded(summary, "slow calls", kp_format("kp_calls %s --slow=FUNCTION:TIME", word));
 }
 
-struct kp_error *kp_summary_compute(struct kp_summary *summary,
-                                    const struct kp_selection *selection)
+static struct kp_error *summarize(struct kp_summary *summary)
 {
-    summary->selection = *selection;
-    summary->selection.measure = KP_MEASURE_CPU_TIME;
-    summary->findings.selection = selection;
-    KP_TRY(kp_profile_load(&summary->selection, 0, &summary->profile));
+    summary->findings.selection = &summary->profile->reading->selection;
     summary->header = kp_header_make(summary->profile);
     if (!kp_profile_last_run(summary->profile)) { /* it has only results of kp_calls */
         kp_strings_release(&summary->header.setup);
@@ -153,6 +146,21 @@ struct kp_error *kp_summary_compute(struct kp_summary *summary,
     find_slow_calls(summary);
     rank_findings(&summary->findings);
     return summary->findings.count ? NULL : check_selection(summary->profile);
+}
+
+static const struct kp_query cpu_time = {.measure = KP_MEASURE_CPU_TIME};
+
+struct kp_error *kp_summary_compute(struct kp_summary *summary,
+                                    const struct kp_selection *selection)
+{
+    KP_TRY(kp_profile_load(selection, cpu_time, &summary->profile));
+    return summarize(summary);
+}
+
+struct kp_error *kp_summary_of_reading(struct kp_summary *summary, struct kp_reading *reading)
+{
+    KP_TRY(kp_reading_query(reading, cpu_time, &summary->profile));
+    return summarize(summary);
 }
 
 void kp_summary_release(struct kp_summary *summary)

@@ -14,7 +14,7 @@ struct kp_not_recorded {
     char *command; /* records it */
 };
 
-/* It borrows the selection that it was computed for, and owns all else. It must not move. */
+/* It borrows the selection that it was computed for, and owns all else. */
 struct kp_summary {
     struct kp_findings findings; /* the two largest leaks, all that takes time, the other leaks */
     KP_VEC(struct kp_not_recorded) not_recorded;
@@ -22,12 +22,13 @@ struct kp_summary {
     struct kp_header header; /* with the notes of every measure */
 
     /* Private. */
-    struct kp_selection selection;
     struct kp_profile *profile;
 };
 
 /* The selection's own measure plays no part. */
 KP_RESULT kp_summary_compute(struct kp_summary *summary, const struct kp_selection *selection);
+/* The same, of a selection that is open already. The reading must outlive the summary. */
+KP_RESULT kp_summary_of_reading(struct kp_summary *summary, struct kp_reading *reading);
 void kp_summary_release(struct kp_summary *summary);
 #define KP_AUTO_SUMMARY KP_CLEANUP(kp_summary_release)
 

@@ -206,9 +206,8 @@ static void coarsen(struct builder *builder)
 
     kp_time_axis_coarsen(builder->options->timeline);
     for (size_t i = 0; i < count; i++)
-        joined[i] = kp_profile_slice(
-            profile, profile->slices.at[i].session,
-            kp_time_axis_join_slice(builder->options->timeline, profile->slices.at[i].slice));
+        joined[i] =
+            kp_profile_slice(profile, profile->slices.at[i].session, profile->slices.at[i].slice);
     renumber_steps(builder->dataset, joined);
     builder->most_cells = KP_MAX(builder->most_cells, builder->dataset->sums.count / 4 * 5);
 }
@@ -394,7 +393,7 @@ struct kp_error *kp_dataset_build(struct kp_dataset *dataset, struct kp_symboliz
                               .frame_of_node = frames,
                               .most_cells = MOST_CELLS};
 
-    assert(!(profile->keep & (KP_KEEP_TASKS | KP_KEEP_CPUS | KP_KEEP_CONTEXTS | KP_KEEP_SLICES)));
+    assert(!kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU) | KP_BY(CONTEXT) | KP_BY(TIME)));
     if (options->counted)
         KP_TRY(keep_counted(&builder));
     describe(dataset, profile);
@@ -416,7 +415,7 @@ void kp_dataset_number_steps(struct kp_dataset *dataset, const struct kp_profile
     KP_AUTO_FREE uint32_t *steps = KP_NEW_ARRAY(uint32_t, profile->slices.count);
 
     for (size_t i = 0; i < profile->slices.count; i++)
-        steps[i] = kp_time_axis_step_of(timeline, profile->slices.at[i].slice);
+        steps[i] = kp_steps_find(&timeline->steps, profile->slices.at[i].slice);
     renumber_steps(dataset, steps);
     kp_index_release(&dataset->cells.index);
 }

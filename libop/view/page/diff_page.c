@@ -30,7 +30,7 @@ struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
     KP_CLEANUP(kp_comparison_release) struct kp_comparison functions = {0};
 
     page->comparison = comparison;
-    KP_TRY(kp_sides_load_with_stacks(&sides, difference->symbolizers));
+    KP_TRY(kp_sides_query_stacks(&sides, difference->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, all.by, &all.divisor));
     KP_TRY(kp_comparison_of_costs(&functions, &inclusive, &all));
     page->functions = functions.table;
@@ -38,7 +38,7 @@ struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
     for (int i = 0; i < 2; i++) {
         page->sides[i].event = inclusive.sides[i].column;
         page->sides[i].size = inclusive.sides[i].size;
-        page->sides[i].words = kp_suggest_command("", &sides.selections[i]);
+        page->sides[i].words = kp_suggest_command("", sides.profiles[i]->selection);
         KP_TRY(kp_dataset_build(
             &page->sides[i].dataset, sides.symbolizers[i],
             &(struct kp_dataset_options){.counted = &inclusive.counted[i], .stable_names = true}));

@@ -24,7 +24,7 @@ struct kp_diff_page {
 
 /* From now on the notes of the two selections go into the page too, which must then not move. */
 void kp_diff_page_listen(struct kp_diff_page *page, struct kp_selection sides[2]);
-/* Loads the sides of `difference` again, with their stacks. */
+/* It asks the sides of `difference` for their stacks. */
 KP_RESULT kp_diff_page_build(struct kp_diff_page *page, const struct kp_comparison *comparison,
                              const struct kp_difference *difference,
                              const struct kp_view_options *options);

@@ -10,61 +10,63 @@
 
 #define MOST_SLOW_TREES 200
 
-#define KEEP (KP_KEEP_STACKS | KP_KEEP_WAKERS | KP_KEEP_NON_COSTS)
-
-/* Puts what a command would say on stderr among a measure's notes. */
-struct listener {
-    struct kp_notes notes;
-    struct kp_page *page;
-    size_t measure;
-};
-
-/* The profiles of a page's measures, in their order. One that could not be read is NULL. */
+/* What a page is made from. It must not move. */
 struct loaded {
-    struct kp_selection selections[KP_MEASURES]; /* they share the values of the page's */
-    struct kp_profile *profiles[KP_MEASURES];
-    struct listener listeners[KP_MEASURES];
+    struct kp_notes listener; /* it puts what a command would say on stderr in the page too */
+    const struct kp_notes *next_listener;
+    struct kp_strings notes;
+    struct kp_reading *reading;
+    struct kp_profile
+        *profiles[KP_MEASURES]; /* in the page's order; NULL if it could not be read */
 };
 
 static void loaded_release(struct loaded *loaded)
 {
     for (size_t i = 0; i < KP_MEASURES; i++)
         kp_profile_destroy(loaded->profiles[i]);
+    kp_reading_destroy(loaded->reading);
+    kp_strings_release(&loaded->notes);
 }
 
 static void take_note(void *context, const char *message)
 {
-    const struct listener *listener = context;
+    struct loaded *loaded = context;
 
-    kp_strings_add_new(&listener->page->measures.at[listener->measure].dataset.notes, message);
-    if (listener->measure == 0)
-        kp_note(listener->page->selection->notes, "%s", message);
+    kp_strings_add(&loaded->notes, message);
+    kp_note(loaded->next_listener, "%s", message);
 }
 
-static bool has_cost(const struct kp_profile *profile)
+static struct kp_query query_for(const struct kp_page *page, enum kp_measure measure)
 {
-    for (size_t i = 0; profile && i < profile->columns.count; i++)
-        if (!kp_amount_is_zero(profile->columns.at[i].total))
-            return true;
-    return false;
+    return (struct kp_query){.measure = measure,
+                             .by = KP_BY(STACK) | KP_BY(WAKER),
+                             .idle_waits = page->selection->idle_waits,
+                             .non_costs = true,
+                             .steps = &page->timeline.steps};
+}
+
+static struct kp_error *open_selection(const struct kp_page *page, struct loaded *loaded)
+{
+    struct kp_selection heard = *page->selection;
+    struct kp_query query = query_for(page, heard.measure);
+
+    loaded->listener = (struct kp_notes){.emit = take_note, .context = loaded};
+    loaded->next_listener = heard.notes;
+    heard.notes = &loaded->listener;
+    loaded->reading = kp_reading_create(&heard, NULL);
+    return kp_reading_open(loaded->reading, &query);
 }
 
 static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded,
                                      enum kp_measure measure)
 {
-    size_t at = page->measures.count;
+    struct kp_profile **profile = &loaded->profiles[page->measures.count];
     struct kp_page_measure *entry = kp_vec_add(&page->measures);
-    struct kp_selection *selection = &loaded->selections[at];
+    struct kp_error *error = kp_reading_query(loaded->reading, query_for(page, measure), profile);
 
-    *selection = *page->selection;
-    selection->measure = entry->dataset.measure = measure;
-    loaded->listeners[at] = (struct listener){{take_note, &loaded->listeners[at]}, page, at};
-    selection->notes = &loaded->listeners[at].notes;
-    selection->join_slice = kp_time_axis_join_slice;
-    selection->join_context = &page->timeline;
-    selection->idle_waits &= kp_measure_reads(measure, KP_STACK_WAITS);
-    struct kp_error *error = kp_profile_load_recorded(selection, KEEP, &loaded->profiles[at]);
-
+    if (!error)
+        error = kp_profile_require_data(*profile);
+    entry->dataset.measure = measure;
     entry->missing = error ? kp_strdup(error->message) : NULL;
     return error;
 }
@@ -83,7 +85,7 @@ static void load_other_measures(struct kp_page *page, struct loaded *loaded)
 static bool has_anything(const struct kp_page *page, const struct loaded *loaded)
 {
     for (size_t i = 0; i < page->measures.count; i++)
-        if (has_cost(loaded->profiles[i]))
+        if (loaded->profiles[i] && kp_profile_has_cost(loaded->profiles[i]))
             return true;
     return page->slow_calls.count > 0;
 }
@@ -100,10 +102,10 @@ static char *fixed_words(const struct kp_selection *selection)
     return kp_suggest_command("", &rest);
 }
 
-static void summarize(struct kp_page *page, const struct kp_selection *selection)
+static void summarize(struct kp_page *page, struct kp_reading *reading)
 {
     KP_AUTO_SUMMARY struct kp_summary summary = {0};
-    KP_AUTO(kp_error) error = kp_summary_compute(&summary, selection);
+    KP_AUTO(kp_error) error = kp_summary_of_reading(&summary, reading);
 
     if (error)
         kp_vec_push(&page->remarks, kp_format("There is no summary: %s", error->message));
@@ -184,7 +186,6 @@ static void describe(struct kp_page *page, const struct loaded *loaded)
     read_slow_calls(page, loaded->profiles[0]);
 }
 
-/* One symbolizer at a time, as the kernel's debug info is large. */
 static struct kp_error *build_datasets(struct kp_page *page, const struct loaded *loaded,
                                        const struct kp_sources *sources)
 {
@@ -198,34 +199,27 @@ static struct kp_error *build_datasets(struct kp_page *page, const struct loaded
     }
     for (size_t i = 0; i < page->measures.count; i++)
         if (loaded->profiles[i])
-            kp_time_axis_cover(&page->timeline, loaded->profiles[i]);
+            KP_EACH(known, &loaded->profiles[i]->slices)
+                kp_steps_cover(&page->timeline.steps, known->slice);
     for (size_t i = 0; i < page->measures.count; i++)
         if (!page->measures.at[i].missing)
             kp_dataset_number_steps(&page->measures.at[i].dataset, loaded->profiles[i],
                                     &page->timeline);
+    KP_EACH(measure, &page->measures)
+        KP_EACH(note, &loaded->notes)
+            kp_strings_add_new(&measure->dataset.notes, *note);
     return NULL;
-}
-
-/* The timeline goes by the samples, as --max-size may drop the waits of a time before those. */
-static struct kp_selection quiet_running(const struct kp_selection *selection)
-{
-    struct kp_selection result = *selection;
-
-    result.notes = NULL; /* loading the measures says it all */
-    result.measure = KP_MEASURE_RUNNING;
-    result.idle_waits = false;
-    return result;
 }
 
 struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *selection,
                                const struct kp_sources *sources)
 {
     KP_CLEANUP(loaded_release) struct loaded loaded = {0};
-    struct kp_selection running = quiet_running(selection);
 
     page->selection = selection;
-    KP_TRY(kp_time_axis_read(&page->timeline, &running));
-    summarize(page, &running);
+    KP_TRY(open_selection(page, &loaded));
+    KP_TRY(kp_time_axis_read(&page->timeline, loaded.reading));
+    summarize(page, loaded.reading);
     KP_AUTO(kp_error) error = load_measure(page, &loaded, selection->measure);
 
     if (error && (!loaded.profiles[0] || selection->measure != KP_MEASURE_RUNNING))

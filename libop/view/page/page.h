@@ -36,8 +36,7 @@ struct kp_page {
     struct kp_strings slow_lines;
 };
 
-/* It fails, and says why, if the selection has nothing at all. Its listener hears its own measure's
- * notes. */
+/* It fails, and says why, if the selection has nothing at all. */
 KP_RESULT kp_page_build(struct kp_page *page, const struct kp_selection *selection,
                         const struct kp_sources *sources);
 void kp_page_release(struct kp_page *page);

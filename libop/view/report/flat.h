@@ -4,7 +4,7 @@
 
 #include "view/columns.h"
 
-/* The profile must keep kp_keep_for(options->by), and stacks if `options->inclusive` is set. */
+/* The profile must tell `options->by` apart, and stacks if `options->inclusive` is set. */
 KP_RESULT kp_flat_view(const struct kp_view *view);
 
 #endif

@@ -287,7 +287,7 @@ struct kp_error *kp_places_view(const struct kp_view *view)
     struct kp_scale scale = {0};
 
     assert(layouts[measure].takes);
-    assert((view->symbolizer->profile->keep & KP_KEEP_PLACES) == KP_KEEP_PLACES);
+    assert(view->symbolizer->profile->query.non_costs);
     KP_TRY(kp_scale_prepare(&scale, view, 0, NULL));
     kp_places_compute(&places, view->symbolizer, &options->filter, options->debug_info);
     explain_lines(view, &places);

@@ -1,17 +1,18 @@
-#include "profile/select/presence.h"
+#include "profile/select/build_samples.h"
 
 struct counter {
-    const struct kp_presence_query *query;
-    struct kp_presence *at;
+    const struct kp_build_query *query;
+    struct kp_build_samples *at;
     size_t count;
     struct kp_slice range;
 };
 
-static struct kp_presence *find_build(const struct counter *counter, const struct kp_image *image)
+static struct kp_build_samples *find_build(const struct counter *counter,
+                                           const struct kp_image *image)
 {
-    KP_EACH(presence, counter)
-        if (kp_image_same(presence->build, image))
-            return presence;
+    KP_EACH(counted, counter)
+        if (kp_image_same(counted->build, image))
+            return counted;
     return NULL;
 }
 
@@ -21,11 +22,11 @@ static bool wants_block(void *context, const struct kp_block *block)
     bool mentioned = false;
 
     KP_EACH(image, &block->images) {
-        struct kp_presence *presence = find_build(counter, image);
+        struct kp_build_samples *counted = find_build(counter, image);
 
-        mentioned |= presence != NULL;
-        if (presence && counter->query->any)
-            presence->count = 1;
+        mentioned |= counted != NULL;
+        if (counted && counter->query->any)
+            counted->count = 1;
     }
     return mentioned && !counter->query->any && block->span.start < counter->range.end &&
            block->span.end >= counter->range.start;
@@ -34,7 +35,7 @@ static bool wants_block(void *context, const struct kp_block *block)
 static void count_rows(void *context, const struct kp_block *block)
 {
     const struct counter *counter = context;
-    KP_AUTO_FREE struct kp_presence **builds = kp_alloc(block->nodes.count, sizeof(void *));
+    KP_AUTO_FREE struct kp_build_samples **builds = kp_alloc(block->nodes.count, sizeof(void *));
 
     for (size_t i = 0; i < block->nodes.count; i++) {
         const struct kp_node *node = &block->nodes.at[i];
@@ -49,8 +50,8 @@ static void count_rows(void *context, const struct kp_block *block)
             builds[row->node]->count += KP_MAX(row->count, 1U);
 }
 
-struct kp_error *kp_presence_count(const struct kp_presence_query *query,
-                                   struct kp_presence *builds, size_t count)
+struct kp_error *kp_count_build_samples(const struct kp_build_query *query,
+                                        struct kp_build_samples *builds, size_t count)
 {
     struct counter counter = {query, builds, count};
     struct kp_block_visitor visitor = {wants_block, count_rows, &counter, NULL};
@@ -58,7 +59,7 @@ struct kp_error *kp_presence_count(const struct kp_presence_query *query,
     for (size_t i = 0; i < query->sessions->count; i++) {
         const struct kp_session *session = query->sessions->at[i];
 
-        counter.range = query->journals->ranges.at[i];
+        counter.range = query->ranges->at[i];
         visitor.since = query->any ? 0 : counter.range.start;
         KP_EACH(entry, &session->manifest.entries)
             if ((query->kinds >> kp_stack_kind_of(&entry->image) & 1) &&
