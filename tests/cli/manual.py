@@ -26,7 +26,7 @@ USER_PAGES = [page for page in ALL_PAGES
 
 READERS = ("kp_report", "kp_annotate", "kp_diff", "kp_export", "kp_archive")
 # Options of other programs that the manual names without their program.
-FOREIGN_OPTIONS = {"--disable-bpf", "--inclusive=yes", "-ffunction-sections", "-B", "--shutdown"}
+FOREIGN_OPTIONS = {"--disable-bpf", "--inclusive=yes", "-ffunction-sections", "-B"}
 # Examples of what a failure looks like.
 FAILING_EXAMPLES = {"kp_report lifeA"}
 
