@@ -7,4 +7,4 @@ include libop/profile/live/local.mk
 libreport_a_SOURCES += \
 	libop/profile/profile.c libop/profile/profile.h
 
-UNIT_TESTS += tests/unit/old_slices_test tests/unit/profile_test
+UNIT_TESTS += tests/unit/rate_steps_test tests/unit/profile_test

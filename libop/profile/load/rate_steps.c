@@ -5,6 +5,12 @@
 #define DAY (24 * HOUR)
 #define LONGEST_UNJOINED (2 * DAY)
 
+/* From a minute earlier, as the slice that has `start` may be that long. */
+static void protect(struct kp_profile *profile, uint64_t start, uint64_t end)
+{
+    kp_steps_protect(&profile->steps, start - KP_MIN(start, MINUTE), end);
+}
+
 /* Two machines recorded it, or the clock was set back. A step there would mix two runs. */
 static void protect_time_recorded_twice(struct kp_profile *profile)
 {
@@ -13,16 +19,14 @@ static void protect_time_recorded_twice(struct kp_profile *profile)
     KP_EACH(span, spans)
         for (const struct kp_slice *other = spans->at; other < span; other++)
             if (span->start < other->end && other->start < span->end)
-                kp_steps_protect(&profile->steps, KP_MAX(span->start, other->start),
-                                 KP_MIN(span->end, other->end));
+                protect(profile, KP_MAX(span->start, other->start),
+                        KP_MIN(span->end, other->end) + MINUTE);
 }
 
 static struct kp_error *join(struct kp_profile *profile, uint64_t length)
 {
-    /* The slice that has the event may be a minute long. */
     KP_EACH(event, &profile->journals.entries)
-        kp_steps_protect(&profile->steps, event->entry.time - KP_MIN(event->entry.time, MINUTE),
-                         event->entry.time + HOUR);
+        protect(profile, event->entry.time, event->entry.time + HOUR);
     protect_time_recorded_twice(profile);
     return kp_steps_read(&profile->steps, length, &profile->journals, &profile->sessions);
 }

@@ -73,8 +73,8 @@ TEST(time_that_was_recorded_twice_is_not_joined)
     record(STAGE, MINUTE);
     assert_true(kp_recorder_follow_clock(STAGE->recorder) > 0);
     record(STAGE, 3 * DAY - MINUTE);
-    /* Twice the day and a second that both have. */
-    check(FIXTURE, false, 5 * DAY, "3600x1 16571x5 1x4 172801x1 34548x5 ");
+    /* Twice the day and a second that both have, and a minute on either side. */
+    check(FIXTURE, false, 5 * DAY, "3600x1 16559x5 1x4 172921x1 34536x5 ");
 }
 
 TEST(for_bursts_only_the_rest_of_a_pause_is_joined)
