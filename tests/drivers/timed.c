@@ -228,6 +228,30 @@ static DP_DISTINCT void timed_job_entry(unsigned int rounds)
     pr_info("timed: loop %llu\n", sched_clock() - start);
 }
 
+static struct hrtimer timed_storm_timer;
+static u64 timed_storm_end;
+
+static DP_DISTINCT enum hrtimer_restart timed_storm(struct hrtimer *timer)
+{
+    for (int i = 0; i < 50; i++)
+        timed_empty();
+    hrtimer_set_expires(timer, ktime_add_us(ktime_get(), 100));
+    return ktime_get_ns() < READ_ONCE(timed_storm_end) ? HRTIMER_RESTART : HRTIMER_NORESTART;
+}
+
+/* Returns at once, and interrupts this CPU for that many seconds, or until it is called with 0. */
+static DP_DISTINCT void timed_job_storm(unsigned int seconds)
+{
+    if (timed_storm_end)
+        hrtimer_cancel(&timed_storm_timer);
+    WRITE_ONCE(timed_storm_end, seconds ? ktime_get_ns() + (u64)seconds * NSEC_PER_SEC : 0);
+    if (!seconds)
+        return;
+    hrtimer_init(&timed_storm_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+    timed_storm_timer.function = timed_storm;
+    hrtimer_start(&timed_storm_timer, 0, HRTIMER_MODE_REL_PINNED_HARD);
+}
+
 static int timed_run(const char *text, const struct kernel_param *parameter __always_unused)
 {
     static const struct {
@@ -235,7 +259,8 @@ static int timed_run(const char *text, const struct kernel_param *parameter __al
         void (*job)(unsigned int rounds);
     } jobs[] = {{"xmit", timed_job_xmit},         {"callers", timed_job_callers},
                 {"deep", timed_job_deep},         {"cold", timed_job_cold},
-                {"internal", timed_job_internal}, {"entry", timed_job_entry}};
+                {"internal", timed_job_internal}, {"entry", timed_job_entry},
+                {"storm", timed_job_storm}};
     char name[16];
     unsigned int rounds;
 
