@@ -33,6 +33,7 @@ include libop/event/local.mk
 include libop/kernel/local.mk
 include libop/image/local.mk
 include libop/store/local.mk
+include libop/modules/local.mk
 include libop/control/local.mk
 include libop/record/local.mk
 if REPORTS

@@ -7,18 +7,6 @@ libdaemon_a_SOURCES += \
 	daemon/daemon.c daemon/daemon.h \
 	daemon/kernel_memory.c daemon/kernel_memory.h \
 	daemon/log.c daemon/log.h \
-	daemon/modules/bpf_watcher.h \
-	daemon/modules/file_module.c daemon/modules/file_module.h \
-	daemon/modules/kernel_types.h \
-	daemon/modules/layout_probe.c daemon/modules/layout_probe.h \
-	daemon/modules/load_trace.c daemon/modules/load_trace.h \
-	daemon/modules/module_events.c daemon/modules/module_events.h \
-	daemon/modules/module_file.c daemon/modules/module_file.h \
-	daemon/modules/module_loads.c daemon/modules/module_loads.h \
-	daemon/modules/module_watcher.c daemon/modules/module_watcher.h \
-	daemon/modules/sysfs_modules.c daemon/modules/sysfs_modules.h \
-	daemon/modules/sysfs_watcher.c daemon/modules/sysfs_watcher.h \
-	daemon/modules/watch.h \
 	daemon/poller.c daemon/poller.h \
 	daemon/process.c daemon/process.h \
 	daemon/running_kernel.c daemon/running_kernel.h \
@@ -27,13 +15,14 @@ libdaemon_a_SOURCES += \
 	daemon/source/device_counters.c daemon/source/device_counters.h \
 	daemon/source/bpf_memory.h daemon/source/bpf_waits.h \
 	daemon/source/extra_sources.c daemon/source/extra_sources.h \
+	daemon/source/module_file.c daemon/source/module_file.h \
+	daemon/source/modules.c daemon/source/modules.h \
 	daemon/source/perf_choice.c daemon/source/perf_choice.h \
 	daemon/source/perf_decode.c daemon/source/perf_decode.h \
 	daemon/source/perf_drain.c daemon/source/perf_drain.h \
 	daemon/source/perf_events.c daemon/source/perf_events.h \
 	daemon/source/perf_group.c daemon/source/perf_group.h \
 	daemon/source/perf_multiplex.c daemon/source/perf_multiplex.h \
-	daemon/source/perf_ring.c daemon/source/perf_ring.h \
 	daemon/source/perf_source.c daemon/source/perf_source.h \
 	daemon/source/perf_tracepoint.c daemon/source/perf_tracepoint.h \
 	daemon/source/perf_waits.c daemon/source/perf_waits.h \
@@ -48,13 +37,13 @@ bin_PROGRAMS += kprofd
 kprofd_SOURCES = daemon/main.c daemon/machine.c daemon/machine.h
 kprofd_LDADD = $(DAEMON_LIBS)
 
-BPF_CODE = daemon/modules/watch.bpf.c daemon/source/memory.bpf.c daemon/source/queues.bpf.c \
+BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/source/queues.bpf.c \
 	daemon/source/waits.bpf.c
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
-BPF_INCLUDES = daemon/modules/kernel_types.h daemon/modules/watch.h daemon/source/traced.h \
+BPF_INCLUDES = libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h
 if BPF
-libdaemon_a_SOURCES += daemon/modules/bpf_watcher.c daemon/source/bpf_programs.c \
+libdaemon_a_SOURCES += daemon/source/bpf_programs.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif
@@ -69,4 +58,4 @@ CLEANFILES += $(BPF_SKELETONS) $(BPF_CODE:.c=.o)
 	{ echo '#pragma GCC system_header' && $(BPFTOOL) gen skeleton $*.bpf.o; } >$@.new && mv $@.new $@
 
 UNIT_TESTS += tests/unit/drain_threads_test
-UNIT_TESTS += tests/unit/perf_drain_test tests/unit/module_watcher_test tests/unit/rate_control_test
+UNIT_TESTS += tests/unit/perf_drain_test tests/unit/rate_control_test

@@ -6,11 +6,11 @@
 
 #include "base/file.h"
 #include "daemon/kernel_memory.h"
-#include "daemon/modules/module_watcher.h"
 #include "daemon/running_kernel.h"
 #include "daemon/source/bpf_programs.h"
 #include "daemon/source/device_counters.h"
 #include "daemon/source/extra_sources.h"
+#include "daemon/source/modules.h"
 #include "daemon/source/perf_source.h"
 
 /* PROC_PID_INIT_INO in include/linux/proc_ns.h */

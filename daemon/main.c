@@ -5,8 +5,8 @@
 #include "control/config_file.h"
 #include "daemon/daemon.h"
 #include "daemon/machine.h"
-#include "daemon/modules/module_watcher.h"
 #include "daemon/process.h"
+#include "daemon/source/modules.h"
 
 struct settings {
     struct kp_recording_options options;

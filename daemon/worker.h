@@ -7,7 +7,7 @@
 #define KP_DAEMON_WORKER_H
 
 #include "daemon/poller.h"
-#include "record/host.h"
+#include "kernel/host.h"
 
 struct worker;
 

@@ -5,20 +5,6 @@
 
 #include "base/file.h"
 
-struct kp_error *bpf_programs_prepare(void)
-{
-    KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
-
-    if (!getenv("KPROF_DEBUG_BPF"))
-        libbpf_set_print(NULL);
-    /* LOCKDOWN_BPF_READ_KERNEL takes helpers away, of which the verifier says only EINVAL. */
-    if (lockdown && strstr(lockdown, "[confidentiality]"))
-        return kp_error_new("kernel lockdown is set to confidentiality; boot with "
-                            "lockdown=integrity");
-    return access("/sys/kernel/btf/vmlinux", R_OK) == 0 ? NULL
-                                                        : kp_error_new("the kernel has no BTF");
-}
-
 static void scan_program(const struct sources *sources, int fd)
 {
     uint64_t starts[256] = {0};

@@ -5,7 +5,7 @@
 #ifndef KP_DAEMON_SOURCE_DEVICE_COUNTERS_H
 #define KP_DAEMON_SOURCE_DEVICE_COUNTERS_H
 
-#include "record/host.h"
+#include "kernel/host.h"
 #include "store/format/batch.h"
 
 struct device_totals {

@@ -1,9 +1,9 @@
 #include "daemon/source/extra_sources.h"
 
 #include "daemon/source/bpf_memory.h"
-#include "daemon/source/bpf_programs.h"
 #include "daemon/source/bpf_waits.h"
 #include "daemon/source/perf_waits.h"
+#include "kernel/bpf.h"
 
 #ifdef HAVE_BPF
 #define IF_BUILT(function) function
@@ -36,7 +36,7 @@ static struct kp_error *add_with_bpf(const struct source_request *request,
         return kp_error_new("BPF does not number tasks as this PID namespace does");
     if (!request->kernel->symbols.count)
         return kp_error_new("the kernel hides its addresses");
-    KP_TRY(bpf_programs_prepare());
+    KP_TRY(kp_bpf_prepare());
     if (!source->with_bpf)
         return kp_error_new("kprof has no BPF program for them");
     return source->with_bpf(request);

@@ -5,7 +5,7 @@
 #ifndef KP_DAEMON_SOURCE_PERF_DECODE_H
 #define KP_DAEMON_SOURCE_PERF_DECODE_H
 
-#include "daemon/source/perf_ring.h"
+#include "event/perf_ring.h"
 #include "record/records.h"
 
 uint64_t perf_decode_event_id(const struct perf_event_header *header);

@@ -7,9 +7,9 @@
 #define KP_DAEMON_SOURCE_PERF_EVENTS_H
 
 #include "daemon/poller.h"
-#include "daemon/source/perf_ring.h"
 #include "daemon/source/perf_tracepoint.h"
 #include "event/event.h"
+#include "event/perf_ring.h"
 #include "record/irqs_off.h"
 
 /* Half of it holds a second at the default rate, so that rings seldom wake the daemon. */

@@ -1,5 +1,7 @@
 #include "daemon/source/traced_source.h"
 
+#include "kernel/bpf.h"
+
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 
@@ -84,14 +86,11 @@ static void count_skipped(struct traced_source *source)
     bpf_object__for_each_program(program, *source->skeleton.parts->obj)
     {
         enum traced_loss loss = TRACED_LOST_RECORDS;
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
 
         if (records->loss_of)
             loss = records->loss_of(bpf_program__name(program));
-        if (bpf_program__autoload(program) &&
-            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-            skipped[loss] += info.recursion_misses;
+        if (bpf_program__autoload(program))
+            skipped[loss] += kp_bpf_times_skipped(program);
     }
     for (size_t i = 0; i < TRACED_LOSSES; i++) {
         if (skipped[i] <= source->skipped[i])

@@ -3,6 +3,7 @@ librecord_a_SOURCES += \
 	libop/event/definition.c libop/event/definition.h \
 	libop/event/event.c libop/event/event.h \
 	libop/event/names.c libop/event/names.h \
+	libop/event/perf_ring.c libop/event/perf_ring.h \
 	libop/event/pmu.c libop/event/pmu.h \
 	libop/event/portable.c libop/event/portable.h \
 	libop/event/probe.c libop/event/probe.h \

@@ -1,13 +1,10 @@
 librecord_a_SOURCES += \
 	libop/record/allocations.c libop/record/allocations.h \
 	libop/record/collector.c libop/record/collector.h \
-	libop/record/host.c libop/record/host.h \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \
-	libop/record/kernel_map.c libop/record/kernel_map.h \
 	libop/record/live_code.c libop/record/live_code.h \
-	libop/record/module.c libop/record/module.h \
 	libop/record/pending_images.c libop/record/pending_images.h \
 	libop/record/process_scan.c libop/record/process_scan.h \
 	libop/record/programs.c libop/record/programs.h \

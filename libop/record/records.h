@@ -8,7 +8,7 @@
 #define KP_RECORD_RECORDS_H
 
 #include "event/event.h"
-#include "image/image.h"
+#include "modules/kernel_map.h"
 #include "store/format/stack_kind.h"
 
 /* Raw addresses, innermost first. In each part, all but the first are return addresses. */
@@ -94,13 +94,6 @@ struct kp_task_record {
     uint64_t time;
     uint32_t tgid, tid, parent_tgid, parent_tid;
     const char *comm; /* after a rename or an exec */
-};
-
-/* Code that the kernel generates: a BPF program, a trampoline or a page of probes. */
-struct kp_generated_record {
-    uint64_t time, start, size;
-    bool bpf, removed;
-    const char *name;
 };
 
 #endif

@@ -5,8 +5,8 @@
 #ifndef KP_RECORD_STACK_H
 #define KP_RECORD_STACK_H
 
+#include "modules/kernel_map.h"
 #include "record/jit_maps.h"
-#include "record/kernel_map.h"
 #include "record/process_scan.h"
 #include "record/programs.h"
 #include "record/role_map.h"

@@ -6,7 +6,7 @@
 #ifndef KP_RECORD_TASKS_H
 #define KP_RECORD_TASKS_H
 
-#include "record/host.h"
+#include "kernel/host.h"
 #include "record/records.h"
 #include "store/format/block.h"
 

@@ -6,7 +6,7 @@
 #ifndef KP_RECORD_TIMELINE_H
 #define KP_RECORD_TIMELINE_H
 
-#include "record/host.h"
+#include "kernel/host.h"
 #include "store/format/batch.h"
 
 /*

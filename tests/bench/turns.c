@@ -20,8 +20,8 @@
 #include "base/index.h"
 #include "base/numbers.h"
 #include "control/socket.h"
-#include "daemon/source/perf_ring.h"
 #include "event/event.h"
+#include "event/perf_ring.h"
 
 enum recorder {
     NONE,

@@ -94,7 +94,6 @@ uint64_t stage_load(struct stage *stage, const char *name, const char *build, un
 {
     uint64_t start = STAGE_MODULES + (uint64_t)place * STAGE_MODULE_SIZE, address = start;
     struct kp_module *module = kp_module_create(name, start);
-    struct kp_symtab table = {0};
     KP_AUTO(kp_elf) file = NULL;
 
     kp_error_destroy(kp_elf_open(build, &file));
@@ -105,13 +104,13 @@ uint64_t stage_load(struct stage *stage, const char *name, const char *build, un
     kp_module_add_section(module, ".text", start);
     kp_module_finish(module);
     KP_EACH(function, functions) {
-        kp_module_add_symbol(module, &table, *function,
+        kp_module_add_symbol(module, *function,
                              (struct kp_address_range){address, STAGE_FUNCTION_SIZE}, 0);
         address += STAGE_FUNCTION_SIZE;
     }
     kp_pending_image_offer_symbols(kp_recorder_pending_image(stage->recorder, &module->image,
                                                              kp_recorder_batches(stage->recorder)),
-                                   &table);
+                                   &module->symbols);
     kp_recorder_module_loaded(stage->recorder, module, stage->now);
     return start;
 }

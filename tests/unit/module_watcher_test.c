@@ -1,6 +1,6 @@
 /* Both module watchers: on the BPF program's events, and on a fake /proc and /sys. */
-#include "daemon/modules/module_events.h"
-#include "daemon/modules/sysfs_watcher.h"
+#include "daemon/source/modules.h"
+#include "modules/bpf/assembler.h"
 #include "unit/stage_fixture.h"
 
 #define INIT_TEXT (STAGE_MODULES + 0x9000)
@@ -10,8 +10,8 @@ static int set_up(void **state)
     return stage_fixture_open(state, (char *[]){"work"}, 1);
 }
 
-static void send(struct module_events *events, const struct stage *stage, enum watch_type type,
-                 const char *text, const uint64_t *values, size_t count)
+static void send(struct kp_module_assembler *events, const struct stage *stage,
+                 enum watch_type type, const char *text, const uint64_t *values, size_t count)
 {
     struct watch_event event = {.type = type,
                                 .tgid = 9,
@@ -21,11 +21,11 @@ static void send(struct module_events *events, const struct stage *stage, enum w
 
     memcpy(event.values, values, count * sizeof *values);
     kp_copy_string(event.text, sizeof event.text, text);
-    module_events_take(events, &event, offsetof(struct watch_event, text) + strlen(text) + 1);
-    module_events_caught_up(events, stage->now);
+    kp_module_assembler_take(events, &event, offsetof(struct watch_event, text) + strlen(text) + 1);
+    kp_module_assembler_caught_up(events, stage->now);
 }
 
-static void send_load(struct module_events *events, const struct stage *stage)
+static void send_load(struct kp_module_assembler *events, const struct stage *stage)
 {
     send(events, stage, WATCH_MODULE, "dp", ADDRESSES(STAGE_MODULES, 0x1000, INIT_TEXT, 0x1000));
     send(events, stage, WATCH_SECTION, ".text", ADDRESSES(STAGE_MODULES));
@@ -39,7 +39,8 @@ static void send_load(struct module_events *events, const struct stage *stage)
 
 TEST(a_load_names_its_setters_its_init_code_and_then_its_text_alone)
 {
-    KP_CLEANUP(module_events_release) struct module_events events = {&STAGE->sources};
+    KP_CLEANUP(kp_module_assembler_release)
+    struct kp_module_assembler events = {.setup = module_source_add(&STAGE->sources)};
 
     send(&events, STAGE, WATCH_PLACED, "", ADDRESSES(0));
     assert_string_equal(SAMPLE(STAGE_MODULES + 4, KERNEL(0)), "");
@@ -59,7 +60,8 @@ TEST(a_load_names_its_setters_its_init_code_and_then_its_text_alone)
 
 TEST(a_rejected_load_gives_its_samples_to_no_other_module)
 {
-    KP_CLEANUP(module_events_release) struct module_events events = {&STAGE->sources};
+    KP_CLEANUP(kp_module_assembler_release)
+    struct kp_module_assembler events = {.setup = module_source_add(&STAGE->sources)};
 
     send(&events, STAGE, WATCH_PLACED, "", ADDRESSES(0));
     stage_sample(STAGE, ADDRESSES(STAGE_MODULES + 4, KERNEL(0)));
@@ -71,7 +73,8 @@ TEST(a_rejected_load_gives_its_samples_to_no_other_module)
 
 TEST(the_loaded_file_is_copied_as_slow_work_and_follows_its_samples)
 {
-    KP_CLEANUP(module_events_release) struct module_events events = {&STAGE->sources};
+    KP_CLEANUP(kp_module_assembler_release)
+    struct kp_module_assembler events = {.setup = module_source_add(&STAGE->sources)};
 
     put_file(FIXTURE, "build/dp.ko.xz", "packed");
     send_load(&events, STAGE);
@@ -90,8 +93,7 @@ TEST(without_bpf_a_module_is_trusted_between_two_looks_at_it)
              "ffffffffc0000000 t dp_poll\t[dp]\nffffffffc0000080 t dp_poll.cold\t[dp]\n"
              "ffffffffc0100000 t other\t[other]\nffffffffc0002000 t dp_traced_init\t[dp]\n");
     put_file(FIXTURE, "sys/module/dp/sections/.text", "0xffffffffc0000000\n");
-    kp_vec_push(&STAGE->sources.list,
-                sysfs_watcher_create(&STAGE->sources, &(struct kp_strings){0}));
+    module_watcher_open(&STAGE->sources, &(struct kp_recording_options){.no_bpf = true});
     sources_catch_up(&STAGE->sources);
     assert_string_equal(SAMPLE(STAGE_MODULES + 4, KERNEL(0)), "");
     stage_wait(STAGE, 10);

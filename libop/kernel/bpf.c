@@ -1,0 +1,30 @@
+#include "kernel/bpf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/file.h"
+
+struct kp_error *kp_bpf_prepare(void)
+{
+    KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
+
+    if (!getenv("KPROF_DEBUG_BPF"))
+        libbpf_set_print(NULL);
+    /* LOCKDOWN_BPF_READ_KERNEL takes helpers away, of which the verifier says only EINVAL. */
+    if (lockdown && strstr(lockdown, "[confidentiality]"))
+        return kp_error_new("kernel lockdown is set to confidentiality; boot with "
+                            "lockdown=integrity");
+    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+        return kp_error_new("the kernel has no BTF");
+    return NULL;
+}
+
+uint64_t kp_bpf_times_skipped(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+
+    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return info.recursion_misses;
+}
