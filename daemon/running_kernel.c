@@ -17,15 +17,14 @@ static struct kp_error *check_vmlinux(const char *path, const struct kp_notes *n
             kp_error_os(errno, "cannot open the vmlinux %s", path),
             "correct the path, or leave --vmlinux out and kallsyms gives the names");
     if (!kp_succeeded(kp_elf_adopt(fd, path, &file)) || !file)
-        kp_note(notes, "warning: %s is no ELF vmlinux (a vmlinuz has no symbols); using kallsyms",
-                path);
+        kp_warn(notes, "%s is no ELF vmlinux (a vmlinuz has no symbols); using kallsyms", path);
     else if (!kp_build_id_equal(&file->id, &kernel->id))
         return kp_error_new(
             "%s is from another build (its build id is %s, the running kernel's is %s); name the "
             "running kernel's vmlinux, or leave --vmlinux out and kallsyms gives the names",
             path, kp_build_id_text(&file->id).text, kp_build_id_text(&kernel->id).text);
     else if (!file->has[KP_PART_SYMBOLS])
-        kp_note(notes, "warning: %s is stripped of its symbols; using kallsyms", path);
+        kp_warn(notes, "%s is stripped of its symbols; using kallsyms", path);
     if (file)
         kp_replace_string(&kernel->path, kp_absolute_path(path));
     return NULL;
@@ -64,7 +63,7 @@ static void check_map_file(const char *path, const struct kp_symtab *running,
                                        kp_symtab_string(running, symbol->name));
     }
     if (agreeing * 100 < running->symbols.count * 99)
-        kp_note(notes, "warning: %s does not fit the running kernel; using kallsyms", path);
+        kp_warn(notes, "%s does not fit the running kernel; using kallsyms", path);
 }
 
 struct kp_error *running_kernel_read_symbols(const struct sources *sources,

@@ -68,6 +68,47 @@ struct kp_error *kp_error_advise(struct kp_error *error, const char *format, ...
     return error;
 }
 
+bool kp_note_list_add(struct kp_note_list *list, const char *text, bool is_warning)
+{
+    KP_EACH(note, list)
+        if (strcmp(note->text, text) == 0)
+            return false;
+    kp_vec_push(list, (struct kp_kept_note){.text = kp_strdup(text), .is_warning = is_warning});
+    return true;
+}
+
+static void keep_note(void *list, const char *message)
+{
+    kp_note_list_add(list, message, false);
+}
+
+static void keep_warning(void *list, const char *message)
+{
+    kp_note_list_add(list, message, true);
+}
+
+struct kp_notes kp_note_list_listener(struct kp_note_list *list)
+{
+    return (struct kp_notes){.emit = keep_note, .context = list, .warn = keep_warning};
+}
+
+void kp_note_list_pass_on(const struct kp_note_list *list, const struct kp_notes *notes)
+{
+    KP_EACH(note, list) {
+        if (note->is_warning)
+            kp_warn(notes, "%s", note->text);
+        else
+            kp_note(notes, "%s", note->text);
+    }
+}
+
+void kp_note_list_release(struct kp_note_list *list)
+{
+    KP_EACH(note, list)
+        free(note->text);
+    kp_vec_release(list);
+}
+
 static void hold_note(void *list, const char *message)
 {
     kp_strings_add_new(list, message);
@@ -75,7 +116,7 @@ static void hold_note(void *list, const char *message)
 
 struct kp_notes kp_notes_held_in(struct kp_strings *list)
 {
-    return (struct kp_notes){hold_note, list};
+    return (struct kp_notes){.emit = hold_note, .context = list};
 }
 
 void kp_note(const struct kp_notes *notes, const char *format, ...)

@@ -61,9 +61,28 @@ struct kp_notes {
     void (*warn)(void *context, const char *message);
 };
 
+struct kp_kept_note {
+    char *text;
+    bool is_warning;
+};
+
+/* Notes and warnings, each once, to be shown later. It is laid out as a KP_VEC, and owns them. */
+struct kp_note_list {
+    struct kp_kept_note *at;
+    size_t count, capacity;
+};
+
+/* Returns whether it was new. */
+bool kp_note_list_add(struct kp_note_list *list, const char *text, bool is_warning);
+/* A listener that adds to the list. */
+struct kp_notes kp_note_list_listener(struct kp_note_list *list);
+void kp_note_list_pass_on(const struct kp_note_list *list, const struct kp_notes *notes);
+void kp_note_list_release(struct kp_note_list *list);
+#define KP_AUTO_NOTE_LIST KP_CLEANUP(kp_note_list_release)
+
 struct kp_strings;
 
-/* Notes that go to a list, each once, for its owner to pass on later. */
+/* For notes that are all of one sort, such as damage: they go to a list of texts, each once. */
 struct kp_notes kp_notes_held_in(struct kp_strings *list);
 /* `notes` may be NULL, which discards the note. */
 KP_PRINTF(2, 3) void kp_note(const struct kp_notes *notes, const char *format, ...);

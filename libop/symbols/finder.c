@@ -20,7 +20,7 @@ void kp_finder_warn(struct kp_finder *finder, const struct kp_image *image, stru
 {
     if (!error)
         return;
-    KP_AUTO_FREE char *text = kp_format("warning: %s may lack names or lines: %s%s", image->name,
+    KP_AUTO_FREE char *text = kp_format("%s may lack names or lines: %s%s", image->name,
                                         error->message, remedy_for(error->code));
     KP_AUTO_FREE char *key = *remedy_for(error->code) ? kp_format("%s %d", image->name, error->code)
                                                       : kp_strdup(error->message);
@@ -29,7 +29,7 @@ void kp_finder_warn(struct kp_finder *finder, const struct kp_image *image, stru
     if (kp_names_find(&finder->warnings, key) != KP_NONE)
         return;
     kp_names_add(&finder->warnings, key);
-    kp_note(finder->notes, "%s", text);
+    kp_warn(finder->notes, "%s", text);
 }
 
 static struct kp_elf *open_in_session(struct kp_finder *finder, const struct kp_session *session,
@@ -165,8 +165,8 @@ struct kp_elf *kp_finder_download(struct kp_finder *finder, const struct kp_imag
     if (error && error->code != ENOENT) {
         /* One bad file says nothing of the next. */
         finder->server_failed = error->code && error->code != ENOEXEC;
-        kp_note(finder->notes,
-                "warning: debuginfod: %s; going on without it (unset DEBUGINFOD_URLS to skip it)",
+        kp_warn(finder->notes,
+                "debuginfod: %s; going on without it (unset DEBUGINFOD_URLS to skip it)",
                 error->message);
     }
     return file && file->has[part] && kp_build_id_equal(&file->id, &image->id) ? KP_TAKE(file)

@@ -89,8 +89,8 @@ static void check_against_snapshot(struct kp_functions *functions, const struct 
 
     if (!renamed)
         return;
-    kp_note(functions->files->finder->notes,
-            "warning: %s has the build id of the %s that was loaded, but another name for %s; "
+    kp_warn(functions->files->finder->notes,
+            "%s has the build id of the %s that was loaded, but another name for %s; "
             "the loaded names are shown",
             file->path, functions->files->image->name, renamed);
     kp_symtab_release(&functions->main);

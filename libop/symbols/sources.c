@@ -104,7 +104,7 @@ static void find(const struct kp_sources *sources, struct kp_source *source)
     if (!source->found_at)
         try_place_of_build(&lookup, path);
     if (lookup.obstacle && !source->found_at)
-        kp_note(sources->finder->notes, "warning: %s", lookup.obstacle->message);
+        kp_warn(sources->finder->notes, "%s", lookup.obstacle->message);
     kp_error_destroy(lookup.obstacle);
 }
 
@@ -191,8 +191,8 @@ void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
 
     if (source->found_at && !source->doubted && source->changed_at > built_by) {
         source->doubted = true;
-        kp_note(sources->finder->notes,
-                "warning: %s has changed since it was built, so its lines may not fit; name the "
+        kp_warn(sources->finder->notes,
+                "%s has changed since it was built, so its lines may not fit; name the "
                 "tree as it was with --search-dirs",
                 source->found_at);
     }
@@ -200,8 +200,8 @@ void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
         (line && (strstr(line, name) || may_define_by_macro(line))))
         return;
     source->doubted = true;
-    kp_note(sources->finder->notes,
-            "warning: %s does not look like the file that was built (%s is not on line %u); name "
+    kp_warn(sources->finder->notes,
+            "%s does not look like the file that was built (%s is not on line %u); name "
             "the right tree with --search-dirs",
             source->found_at, name, definition->line);
 }

@@ -19,7 +19,7 @@ static struct kp_error *copy_file(const struct copying *copying, const char *nam
     KP_AUTO_FREE char *path = kp_format("%s/%s", copying->folder, name);
 
     if (error && kp_error_is_damage(error))
-        kp_note(copying->damage, "warning: %s; the archive lacks it too", error->message);
+        kp_warn(copying->damage, "%s; the archive lacks it too", error->message);
     if (error)
         return kp_error_is_damage(error) ? NULL : KP_TAKE(error);
     return kp_ends_with(name, ".kpc")
@@ -91,7 +91,7 @@ static struct kp_error *copy_snapshot(const struct copying *copying, const struc
     KP_AUTO(kp_error) error = kp_snapshot_load(copying->session->dir, image, &table);
 
     if (error && error->code != ENOENT && kp_error_is_damage(error))
-        kp_note(copying->damage, "warning: %s; the archive lacks it", error->message);
+        kp_warn(copying->damage, "%s; the archive lacks it", error->message);
     if (error)
         return kp_error_is_damage(error) ? NULL : KP_TAKE(error);
     kp_snapshot_encode(&table, &body);

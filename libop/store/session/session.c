@@ -206,7 +206,7 @@ struct kp_error *kp_sessions_open(const char *path, bool (*wants)(void *context,
         if (left_out.count && !result->count)
             return kp_error_new("%s", left_out.at[0]);
         KP_EACH(reason, &left_out)
-            kp_note(notes, "warning: a session is left out: %s", *reason);
+            kp_warn(notes, "a session is left out: %s", *reason);
         return NULL;
     }
     return kp_error_new("the sessions in %s keep changing; try again", path);

@@ -113,8 +113,8 @@ void kp_tracer_destroy(struct kp_tracer *tracer)
     kp_instance_destroy(tracer->graph_instance);
     kp_instance_destroy(tracer->events);
     if (may_have_probes && !kp_probes_remove_group(tracer->root, tracer->name))
-        kp_note(tracer->options.notes,
-                "warning: another tracer is using the probes of %s; the next kp_calls removes them",
+        kp_warn(tracer->options.notes,
+                "another tracer is using the probes of %s; the next kp_calls removes them",
                 tracer->name);
     kp_close(&tracer->root);
     kp_trace_decoder_release(&tracer->decoder);

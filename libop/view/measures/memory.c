@@ -25,13 +25,22 @@ static void find_leak(struct kp_findings *findings, const struct kp_symbolizer *
     if (!place->leaked.count)
         return;
     struct kp_finding *finding = kp_findings_add_place(findings, "leak", symbolizer, place);
+    uint64_t lost_frees = kp_profile_counter(symbolizer->profile, KP_LOST_FREES);
+    bool is_certain = place->leaked.count > lost_frees;
+    struct kp_buf text = {0};
 
+    kp_buf_printf(&text,
+                  "It %s %ju byte%s: %ju of its %ju allocation%s here %s still live after rmmod",
+                  is_certain ? "leaked" : "may have leaked", (uintmax_t)place->leaked.weight,
+                  kp_plural(place->leaked.weight), (uintmax_t)place->leaked.count,
+                  (uintmax_t)place->amount.count, kp_plural(place->amount.count),
+                  place->leaked.count == 1 ? "was" : "were");
+    if (!is_certain)
+        kp_buf_printf(&text, "; %ju free%s lost, which could explain that", (uintmax_t)lost_frees,
+                      lost_frees == 1 ? " was" : "s were");
+    kp_buf_puts(&text, ".");
     finding->bytes = place->leaked.weight;
-    finding->text = kp_format(
-        "It leaked %ju byte%s: %ju of its %ju allocation%s here %s still live after rmmod.",
-        (uintmax_t)place->leaked.weight, kp_plural(place->leaked.weight),
-        (uintmax_t)place->leaked.count, (uintmax_t)place->amount.count,
-        kp_plural(place->amount.count), place->leaked.count == 1 ? "was" : "were");
+    finding->text = kp_buf_text(&text);
 }
 
 const struct kp_measure_view kp_memory_view = {.list_losses = list_losses, .find = find_leak};

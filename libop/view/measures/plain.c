@@ -1,6 +1,6 @@
 #include "view/measures/plain.h"
 
-#include "store/format/batch.h"
+#include "store/format/books.h"
 
 static bool shows_details(const struct kp_measure_info *measure)
 {
