@@ -39,7 +39,7 @@ void *kp_alloc_table(size_t count, size_t size)
 
     if (bytes >= HUGE_PAGE)
         ask_for_huge_pages(table);
-    return memset(table, 0, bytes);
+    return table;
 }
 
 void *kp_resize(void *memory, size_t count, size_t size)

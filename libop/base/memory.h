@@ -40,8 +40,8 @@
 /* Zeroed memory for `count` items, which may be 0. All that these return goes to free(). */
 KP_NEVER_NULL void *kp_alloc(size_t count, size_t size);
 /*
- * The same for a table that is read at random, whose bytes are a power of two. It starts on a cache
- * line, and a large one gets huge pages.
+ * For a table that is read at random, whose bytes are a power of two. It is not zeroed. It starts
+ * on a cache line, and a large one gets huge pages.
  */
 KP_NEVER_NULL void *kp_alloc_table(size_t count, size_t size);
 /* As reallocarray(): the part that is new is not zeroed. A large array gets huge pages too. */

@@ -13,4 +13,11 @@ struct kp_order {
 struct kp_order kp_order_by_key(const uint32_t *keys, size_t count, size_t limit);
 void kp_order_release(struct kp_order *order);
 
+struct kp_rank {
+    uint32_t key;
+    uint32_t position;
+};
+
+void kp_sort_ranks(struct kp_rank *ranks, size_t count);
+
 #endif

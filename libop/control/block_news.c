@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "control/recent.h"
-#include "store/format/block_split.h"
+#include "store/format/block_projection.h"
 
 static struct kp_row take_news(struct kp_row row, struct kp_sent_amount *sent)
 {

@@ -442,7 +442,7 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     run = kp_run_copy(&recorder->run);
     kp_recorder_add_books(recorder, run.counters);
     commit.batch->run = run;
-    collector->batch = kp_batch_create_after(commit.batch);
+    collector->batch = kp_batch_create();
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
         kp_collector_book(collector, kind, KP_RECEIVED, collector->held_counts[kind]);
     recorder->timeline.slices_in_batch = 0;

@@ -12,7 +12,7 @@ enum {
 
 struct queued_sample {
     struct kp_sample sample;
-    struct kp_batch_place place;
+    struct kp_prepared_sample prepared;
     struct kp_stack stack;
 };
 
@@ -23,8 +23,6 @@ struct run {
     const struct kp_thread *thread;    /* NULL if the recorder has yet to find out about it */
     uint64_t changes_at;
     bool wanted; /* by the filters */
-    bool has_keys;
-    struct kp_run_keys keys;
 };
 
 struct kp_shard {
@@ -77,18 +75,12 @@ static void store_oldest(struct kp_shard *shard)
 {
     const struct queued_sample *oldest = &shard->queue[shard->stored++ % QUEUE_LENGTH];
 
-    kp_batch_add_placed(shard->collector.batch, &oldest->sample, &oldest->place);
+    kp_batch_add_prepared(shard->collector.batch, &oldest->sample, &oldest->prepared);
 }
 
 static void enqueue(struct kp_shard *shard, struct queued_sample *next)
 {
-    struct run *run = &shard->run;
-
-    if (!run->has_keys)
-        run->keys = kp_run_keys_of(&next->sample);
-    /* In a PID namespace, the number 0 stands for both the idle task and all that are outside. */
-    run->has_keys = run->tid;
-    kp_batch_find_place(shard->collector.batch, &next->sample, &run->keys, &next->place);
+    kp_batch_prepare(shard->collector.batch, &next->sample, &next->prepared);
     shard->queued++;
 }
 
@@ -174,9 +166,8 @@ void kp_shard_end_batch(struct kp_shard *shard)
         return;
     assert(shard->blocks_handed_over == shard->own_batch->blocks.count);
     shard->own_batch->blocks.count = shard->blocks_handed_over = 0;
-    KP_AUTO(kp_batch) ended = shard->own_batch;
-
-    shard->own_batch = kp_batch_create_after(ended);
+    kp_batch_destroy(shard->own_batch);
+    shard->own_batch = kp_batch_create();
 }
 
 void kp_shard_destroy(struct kp_shard *shard)

@@ -12,6 +12,7 @@
 #include "profile/select/selection.h"
 #include "store/archive/bundle.h"
 #include "store/format/block_codec.h"
+#include "store/format/block_projection.h"
 #include "store/format/manifest_file.h"
 #include "store/format/push_cursor.h"
 #include "store/format/rollup.h"
@@ -37,7 +38,7 @@ static void seed_file(struct kp_buf *input)
                                                 KP_CONTEXT_SOFTIRQ,
                                                 3,
                                                 27});
-    kp_frame_put_file_header(input, KP_FILE_SAMPLES);
+    kp_container_put_file_header(input, KP_FILE_SAMPLES);
     kp_block_encode(block, input);
 }
 
@@ -51,10 +52,10 @@ static int memory_file(const struct kp_buf *input)
 static bool parse_file(struct kp_buf *input)
 {
     KP_AUTO_FD int fd = memory_file(input);
-    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
-    bool sound = kp_succeeded(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, input->size));
+    KP_AUTO_CONTAINER struct kp_container_reader reader = {0};
+    bool sound = kp_succeeded(kp_container_open(&reader, fd, KP_FILE_SAMPLES, input->size));
 
-    while (kp_frame_more(&reader)) {
+    while (kp_container_more(&reader)) {
         KP_AUTO(kp_block) block = kp_block_create();
         sound &= kp_succeeded(kp_block_read_head(block, &reader)) &&
                  kp_succeeded(kp_block_read_body(block, &reader));
@@ -66,12 +67,12 @@ static bool parse_file(struct kp_buf *input)
 static void seed_block(struct kp_buf *input)
 {
     KP_AUTO_BUF struct kp_buf file = {0};
-    KP_AUTO_FRAMES struct kp_frame_reader reader = {0};
+    KP_AUTO_CONTAINER struct kp_container_reader reader = {0};
 
     seed_file(&file);
     KP_AUTO_FD int fd = memory_file(&file);
-    if (!kp_succeeded(kp_frame_open(&reader, fd, KP_FILE_SAMPLES, file.size)) ||
-        !kp_succeeded(kp_frame_next(&reader)) || !kp_succeeded(kp_frame_read_body(&reader)))
+    if (!kp_succeeded(kp_container_open(&reader, fd, KP_FILE_SAMPLES, file.size)) ||
+        !kp_succeeded(kp_container_next(&reader)) || !kp_succeeded(kp_container_read_body(&reader)))
         abort();
     kp_buf_blob(input, reader.head.data, reader.head.size);
     kp_buf_append(input, reader.body.data, reader.body.size);
@@ -87,8 +88,7 @@ static bool parse_block(struct kp_buf *input)
     if (!kp_block_decode_head(block, &(struct kp_buf){(uint8_t *)head.at, head.left, 0}) ||
         !kp_block_decode_body(block, &(struct kp_buf){(uint8_t *)body.at, body.left, 0}))
         return false;
-    KP_EACH(row, &block->rows)
-        kp_block_add_row(copy, block, row, block->span);
+    kp_block_project(copy, block, &(struct kp_block_key){0});
     if (copy->samples != block->samples)
         abort();
     kp_block_encode(copy, &encoded);

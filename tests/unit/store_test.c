@@ -8,7 +8,7 @@
 #include "image/unpack.h"
 #include "store/archive/bundle.h"
 #include "store/format/block_codec.h"
-#include "store/format/block_split.h"
+#include "store/format/block_projection.h"
 #include "store/format/calls_file.h"
 #include "store/repair/repair.h"
 #include "store/repair/verify.h"
@@ -188,8 +188,7 @@ TEST(callers_that_share_a_build_id_but_not_their_symbols_stay_apart)
 
     add_call(whole, &vmlinux, &original, 1);
     add_call(whole, &vmlinux, &renamed, 1);
-    KP_EACH(row, &whole->rows)
-        kp_block_add_row(merged, whole, row, whole->slices.at[0]);
+    kp_block_project(merged, whole, &(struct kp_block_key){0});
     describe_part(&text, merged);
     assert_string_equal(kp_buf_text(&text), "k old renamed 4 nodes 1 tasks; ");
 }

@@ -1,132 +1,88 @@
 #include "profile/live/function_block.h"
 
-#include <assert.h>
+#include "store/format/block_projection.h"
 
-const struct kp_image kp_small_functions_image = {KP_IMAGE_LABEL, .name = KP_LABEL_SMALL,
-                                                  .path = ""};
+const struct kp_image kp_small_functions_image = {
+    .kind = KP_IMAGE_LABEL, .name = KP_LABEL_SMALL, .path = ""};
 
-struct builder {
-    const struct kp_block *whole;
-    struct kp_binary *binary;
-    struct kp_block *block;
-    KP_VEC(uint64_t) starts; /* by node: where its function starts, or UINT64_MAX for none */
-    struct kp_index node_index, group_index, row_index;
+/* The start of all code that has no symbol, which counts as one function. */
+#define UNNAMED UINT64_MAX
+
+struct function {
+    uint64_t region, start; /* the key; the first is the region's hash */
+    uint64_t offset;        /* of the node that stands for it */
 };
 
-static bool find_start(const struct builder *builder, struct kp_node node, uint64_t *start)
+static uint64_t function_hash(const struct function *function)
+{
+    return kp_hash_mix(function->region, function->start);
+}
+
+static bool function_same(const struct function *a, const struct function *b)
+{
+    return a->region == b->region && a->start == b->start;
+}
+
+KP_DEFINE_MAP(function_map, struct function, function_hash, function_same)
+
+struct search {
+    struct kp_binary *binary;
+    struct function_map functions;
+};
+
+static uint64_t start_of(struct kp_binary *binary, const char *section, uint64_t offset)
 {
     struct kp_found_symbol symbol;
 
-    if (!kp_binary_find_symbol(builder->binary, builder->whole->regions.at[node.region].section,
-                               node.offset, &symbol))
-        return false;
-    *start = symbol.offset;
-    return true;
+    return kp_binary_find_symbol(binary, section, offset, &symbol) ? symbol.offset : UNNAMED;
 }
 
-/* A function goes by its start, so that all blocks agree, unless no symbol is found there. */
-static uint32_t add_node(struct builder *builder, struct kp_node node)
+/* A function goes by its start, so that all blocks agree, unless another symbol is found there. */
+static uint64_t offset_of_function(void *context, const struct kp_region *region, uint64_t offset)
 {
-    uint64_t start = UINT64_MAX, again;
-    bool named = find_start(builder, node, &start);
-    uint64_t hash = kp_hash_mix(node.region, start);
+    struct search *search = context;
+    uint64_t start = start_of(search->binary, region->section, offset);
+    size_t known = search->functions.count;
+    struct function *function = function_map_get(
+        &search->functions,
+        &(struct function){.region = region->hash, .start = start, .offset = offset});
 
-    KP_INDEX_EACH(i, &builder->node_index, hash)
-        if (builder->starts.at[i] == start && builder->block->nodes.at[i].region == node.region)
-            return i;
-    struct kp_node first = {KP_NONE, node.region, start};
-
-    if (!named || !find_start(builder, first, &again) || again != start)
-        first.offset = node.offset;
-    kp_vec_push(&builder->starts, start);
-    return kp_index_add(&builder->node_index, hash, kp_vec_push(&builder->block->nodes, first));
+    if (search->functions.count > known && start != UNNAMED &&
+        start_of(search->binary, region->section, start) == start)
+        function->offset = start;
+    return function->offset;
 }
 
-static uint32_t add_group(struct builder *builder, struct kp_group group)
+static uint16_t bucket_of(const struct kp_block *block, const struct function *function)
 {
-    group.task = group.cpu = 0;
-    uint64_t hash = kp_hash_bytes(0, &group, sizeof group);
-
-    KP_INDEX_EACH(i, &builder->group_index, hash)
-        if (memcmp(&builder->block->groups.at[i], &group, sizeof group) == 0)
-            return i;
-    return kp_index_add(&builder->group_index, hash, kp_vec_push(&builder->block->groups, group));
-}
-
-static void add_row(struct builder *builder, struct kp_row row)
-{
-    uint64_t hash = kp_hash_pair(row.group, row.node);
-
-    KP_INDEX_EACH(i, &builder->row_index, hash) {
-        struct kp_row *known = &builder->block->rows.at[i];
-
-        if (known->group == row.group && known->node == row.node) {
-            kp_row_add(known, &row);
-            return;
-        }
-    }
-    kp_index_add(&builder->row_index, hash, kp_vec_push(&builder->block->rows, row));
-}
-
-static struct kp_block *copy_tables(const struct kp_block *whole)
-{
-    struct kp_block *block = kp_block_create();
-
-    block->samples = whole->samples;
-    KP_EACH(image, &whole->images)
-        kp_vec_push(&block->images, kp_image_copy(image));
-    KP_EACH(region, &whole->regions)
-        kp_vec_push(&block->regions, (struct kp_block_region){
-                                         region->image, kp_strdup(region->section), region->hash});
-    KP_EACH(event, &whole->events)
-        kp_vec_push(&block->events, *event);
-    KP_EACH(slice, &whole->slices)
-        kp_vec_push(&block->slices, *slice);
-    kp_vec_add(&block->tasks);
-    return block;
-}
-
-/* Code with no symbol is one function, whatever its section. */
-static struct kp_function_block finish(const struct builder *builder)
-{
-    struct kp_block *block = builder->block;
-    struct kp_function_block functions = {block};
-
-    for (size_t i = 0; i < builder->starts.count; i++) {
-        uint64_t start = builder->starts.at[i];
-        uint64_t hash = start == UINT64_MAX
-                            ? kp_image_hash(block->images.at)
-                            : kp_hash_mix(block->regions.at[block->nodes.at[i].region].hash, start);
-
-        kp_vec_push(&functions.buckets, (uint16_t)(hash % KP_FUNCTION_BUCKETS));
-    }
-    uint32_t image = kp_vec_push(&block->images, kp_image_copy(&kp_small_functions_image));
-    uint32_t region = kp_vec_push(&block->regions, (struct kp_block_region){image, kp_strdup("")});
-
-    kp_vec_push(&block->nodes, (struct kp_node){KP_NONE, region});
-    return functions;
+    if (function->start == UNNAMED)
+        return (uint16_t)(kp_image_hash(block->images.at) % KP_FUNCTION_BUCKETS);
+    return (uint16_t)(function_hash(function) % KP_FUNCTION_BUCKETS);
 }
 
 struct kp_function_block kp_function_block_make(const struct kp_block *block,
                                                 struct kp_binary *binary)
 {
-    struct builder builder = {block, binary, copy_tables(block)};
+    struct search search = {.binary = binary};
+    const struct kp_block_key key = {.drops_callers = true,
+                                     .drops_tasks = true,
+                                     .offset = offset_of_function,
+                                     .context = &search};
+    struct kp_function_block made = {.block = kp_block_create()};
+    struct kp_region small = kp_region_make(&kp_small_functions_image, "");
 
-    assert(block->kind == KP_STACK_SAMPLES && binary->image->kind != KP_IMAGE_LABEL);
-    KP_EACH(row, &block->rows) {
-        struct kp_row merged = *row;
-
-        merged.group = add_group(&builder, block->groups.at[row->group]);
-        merged.node = add_node(&builder, block->nodes.at[row->node]);
-        add_row(&builder, merged);
-    }
-    struct kp_function_block functions = finish(&builder);
-
-    kp_vec_release(&builder.starts);
-    kp_index_release(&builder.node_index);
-    kp_index_release(&builder.group_index);
-    kp_index_release(&builder.row_index);
-    return functions;
+    assert(!kp_kinds[block->kind].file && binary->image->kind != KP_IMAGE_LABEL);
+    kp_block_project(made.block, block, &key);
+    /* Each new function made a new node, so the two tables are in the same order. */
+    assert(search.functions.count == made.block->nodes.count);
+    KP_EACH(function, &search.functions)
+        kp_vec_push(&made.buckets, bucket_of(block, function));
+    kp_block_add_node(
+        made.block,
+        (struct kp_node){.parent = KP_NONE, .region = kp_block_add_region(made.block, &small)});
+    kp_block_seal(made.block);
+    function_map_release(&search.functions);
+    return made;
 }
 
 void kp_function_block_release(struct kp_function_block *functions)
@@ -160,7 +116,7 @@ struct kp_block kp_function_block_fold(const struct kp_function_block *functions
     uint64_t least = (uint64_t)((double)weights->whole * percent / 100);
     struct kp_block folded = *block;
 
-    folded.rows = (__typeof__(folded.rows)){0};
+    folded.rows = (struct kp_block_rows){0};
     KP_EACH(row, &block->rows) {
         if (weights->buckets[functions->buckets.at[row->node]] >= least)
             kp_vec_push(&folded.rows, *row);
@@ -169,8 +125,10 @@ struct kp_block kp_function_block_fold(const struct kp_function_block *functions
     }
     for (uint32_t group = 0; group < block->groups.count; group++)
         if (small[group].count || small[group].weight)
-            kp_vec_push(&folded.rows,
-                        (struct kp_row){group, (uint32_t)functions->buckets.count,
-                                        small[group].count, small[group].weight, .waker = KP_NONE});
+            kp_vec_push(&folded.rows, (struct kp_row){.group = group,
+                                                      .node = (uint32_t)functions->buckets.count,
+                                                      .count = small[group].count,
+                                                      .weight = small[group].weight,
+                                                      .waker = KP_NONE});
     return folded;
 }

@@ -3,23 +3,9 @@
 /* How much journal is carried along while the disk takes nothing. */
 #define MOST_INHERITED_JOURNAL (4U << 20)
 
-/* A smaller block grows cheaply, into the memory that the writer frees meanwhile. */
-#define FEWEST_EXPECTED_ROWS (1U << 18)
-
 struct kp_batch *kp_batch_create(void)
 {
     return KP_NEW(struct kp_batch);
-}
-
-struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier)
-{
-    struct kp_batch *batch = kp_batch_create();
-    const struct kp_block *block = earlier->first_samples;
-
-    if (block && block->rows.count >= FEWEST_EXPECTED_ROWS)
-        batch->expected =
-            (struct kp_block_size){block->keys.used, block->nodes.count, block->rows.count};
-    return batch;
 }
 
 void kp_batch_destroy(struct kp_batch *batch)
@@ -37,35 +23,26 @@ void kp_batch_destroy(struct kp_batch *batch)
     free(batch);
 }
 
-static struct kp_block *add_block(struct kp_batch *batch, enum kp_stack_kind kind)
+void kp_batch_prepare(struct kp_batch *batch, const struct kp_sample *sample,
+                      struct kp_prepared_sample *prepared)
 {
-    struct kp_block *block = batch->open[kind] = kp_block_create();
+    struct kp_block **open = &batch->open[sample->kind];
 
-    kp_vec_push(&batch->blocks, block);
-    if (kind != KP_STACK_SAMPLES || batch->first_samples)
-        return block;
-    kp_key_table_reserve(&block->keys, batch->expected.keys);
-    kp_vec_reserve(&block->nodes, batch->expected.nodes + batch->expected.nodes / 8);
-    kp_vec_reserve(&block->rows, batch->expected.rows + batch->expected.rows / 8);
-    return batch->first_samples = block;
+    if (!*open || kp_block_is_full(*open)) {
+        *open = kp_block_create();
+        kp_vec_push(&batch->blocks, *open);
+    }
+    prepared->block = *open;
+    kp_block_prepare(*open, sample, &prepared->paths);
 }
 
-void kp_batch_find_place(struct kp_batch *batch, const struct kp_sample *sample,
-                         const struct kp_run_keys *run, struct kp_batch_place *place)
+struct kp_stored_row kp_batch_add_prepared(struct kp_batch *batch, const struct kp_sample *sample,
+                                           const struct kp_prepared_sample *prepared)
 {
-    struct kp_block *open = batch->open[sample->kind];
-
-    place->block = open && !kp_block_is_full(open) ? open : add_block(batch, sample->kind);
-    kp_block_prepare(place->block, sample, run, &place->keys);
-}
-
-struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp_sample *sample,
-                                         const struct kp_batch_place *place)
-{
-    struct kp_block *block = place->block;
+    struct kp_block *block = prepared->block;
 
     batch->items -= block->nodes.count + block->rows.count;
-    uint32_t row = kp_block_add_prepared(block, sample, &place->keys);
+    uint32_t row = kp_block_add_prepared(block, sample, &prepared->paths);
     batch->items += block->nodes.count + block->rows.count;
     batch->run.counters[kp_book(sample->kind, KP_STORED)] += sample->count;
     return (struct kp_stored_row){block, row};
@@ -73,11 +50,10 @@ struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp
 
 struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
 {
-    struct kp_run_keys run = kp_run_keys_of(sample);
-    struct kp_batch_place place;
+    struct kp_prepared_sample prepared;
 
-    kp_batch_find_place(batch, sample, &run, &place);
-    return kp_batch_add_placed(batch, sample, &place);
+    kp_batch_prepare(batch, sample, &prepared);
+    return kp_batch_add_prepared(batch, sample, &prepared);
 }
 
 void kp_batch_repeat_sample(struct kp_batch *batch, struct kp_stored_row like, uint64_t weight)

@@ -16,17 +16,11 @@ struct kp_stored_row {
     uint32_t row;
 };
 
-struct kp_block_size {
-    size_t keys, nodes, rows;
-};
-
 /* The recorder builds it, and then hands it whole to the thread that writes. */
 struct kp_batch {
     struct kp_run run; /* its counters are what this batch adds */
     KP_VEC(struct kp_block *) blocks;
     struct kp_block *open[KP_STACK_KINDS]; /* of those that it began, the last of each kind */
-    struct kp_block *first_samples;        /* and the first of samples */
-    struct kp_block_size expected;         /* for that one */
     struct kp_buf journal;
     KP_VEC(struct kp_load) loads;
     size_t items;   /* nodes and rows, a measure of memory */
@@ -34,24 +28,22 @@ struct kp_batch {
 };
 
 /* Where a sample will go. It holds until the batch is sealed. */
-struct kp_batch_place {
+struct kp_prepared_sample {
     struct kp_block *block;
-    struct kp_sample_keys keys;
+    struct kp_sample_paths paths;
 };
 
 struct kp_batch *kp_batch_create(void);
-/* One that expects as many samples as `earlier`, which is not sealed yet, and so need not grow. */
-struct kp_batch *kp_batch_create_after(const struct kp_batch *earlier);
 void kp_batch_destroy(struct kp_batch *batch);
 KP_DEFINE_AUTO(kp_batch)
 
 /* Adds the sample to the block of its kind, and counts it as stored. */
 struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample);
-/* The same in two steps. The first starts to fetch the memory that the second will need. */
-void kp_batch_find_place(struct kp_batch *batch, const struct kp_sample *sample,
-                         const struct kp_run_keys *run, struct kp_batch_place *place);
-struct kp_stored_row kp_batch_add_placed(struct kp_batch *batch, const struct kp_sample *sample,
-                                         const struct kp_batch_place *place);
+/* The same in two steps: see kp_block_prepare(). */
+void kp_batch_prepare(struct kp_batch *batch, const struct kp_sample *sample,
+                      struct kp_prepared_sample *prepared);
+struct kp_stored_row kp_batch_add_prepared(struct kp_batch *batch, const struct kp_sample *sample,
+                                           const struct kp_prepared_sample *prepared);
 /* The same for one more sample like those in a row of this batch. */
 void kp_batch_repeat_sample(struct kp_batch *batch, struct kp_stored_row like, uint64_t weight);
 /* Gives a module its file, and records that it was loaded at `time`, or before it if that is 0. */

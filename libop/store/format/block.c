@@ -1,24 +1,75 @@
 #include "store/format/block.h"
 
-#include <assert.h>
-
-/* Most samples have an earlier one's stack, or differ from it in the innermost frame alone. */
-enum {
-    LIKELY_MISSING = 2
-};
-
-struct kp_region kp_region_make(const struct kp_image *image, const char *section)
+static uint64_t region_hash(const struct kp_block_region *region)
 {
-    uint64_t hash = kp_hash_bytes(kp_image_hash(image) ^ image->id.symbol_hash, image->id.bytes,
-                                  image->id.size);
-
-    return (struct kp_region){image, section, kp_hash_string(hash, section)};
+    return region->hash;
 }
+
+static bool region_same(const struct kp_block_region *a, const struct kp_block_region *b)
+{
+    return a->hash == b->hash;
+}
+
+static uint64_t node_hash(const struct kp_node *node)
+{
+    return kp_hash_mix(kp_hash_pair(node->parent, node->region), node->offset);
+}
+
+static uint64_t task_hash(const struct kp_task *task)
+{
+    return kp_hash_bytes(kp_hash_pair(task->tgid, task->tid), task->comm, sizeof task->comm);
+}
+
+static uint64_t event_hash(const struct kp_event_info *event)
+{
+    return kp_hash_mix(event->rate, event->period);
+}
+
+static uint64_t slice_hash(const struct kp_slice *slice)
+{
+    return kp_hash_mix(1, slice->start);
+}
+
+static bool slice_same(const struct kp_slice *a, const struct kp_slice *b)
+{
+    return a->start == b->start;
+}
+
+static uint64_t group_hash(const struct kp_group *group)
+{
+    uint64_t hash = kp_hash_pair(group->slice, group->task);
+
+    hash = kp_hash_mix(hash, (uint64_t)group->event << 32 | group->cpu);
+    return kp_hash_mix(hash, (uint64_t)group->context << 32 | group->detail);
+}
+
+static uint64_t row_hash(const struct kp_row *row)
+{
+    return kp_hash_mix(kp_hash_pair(row->group, row->node), row->waker);
+}
+
+static bool row_same(const struct kp_row *a, const struct kp_row *b)
+{
+    return a->group == b->group && a->node == b->node && a->waker == b->waker;
+}
+
+#define SAME_BYTES(a, b) (memcmp(a, b, sizeof *(a)) == 0)
+
+KP_DEFINE_MAP_FUNCTIONS(kp_block_images, struct kp_image, kp_image_hash, kp_image_exactly_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_regions, struct kp_block_region, region_hash, region_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_nodes, struct kp_node, node_hash, SAME_BYTES)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_tasks, struct kp_task, task_hash, SAME_BYTES)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_events, struct kp_event_info, event_hash, SAME_BYTES)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_slices, struct kp_slice, slice_hash, slice_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_groups, struct kp_group, group_hash, SAME_BYTES)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_rows, struct kp_row, row_hash, row_same)
 
 const char *kp_context_name(enum kp_context context)
 {
-    static const char *const names[] = {"unknown", "process", "kthread",
-                                        "softirq", "hardirq", "idle"};
+    static const char *const names[KP_CONTEXTS] = {
+        [KP_CONTEXT_UNKNOWN] = "unknown", [KP_CONTEXT_PROCESS] = "process",
+        [KP_CONTEXT_KTHREAD] = "kthread", [KP_CONTEXT_SOFTIRQ] = "softirq",
+        [KP_CONTEXT_HARDIRQ] = "hardirq", [KP_CONTEXT_IDLE] = "idle"};
 
     return names[context];
 }
@@ -30,289 +81,226 @@ struct kp_block *kp_block_create(void)
 
 void kp_block_seal(struct kp_block *block)
 {
-    kp_index_release(&block->image_index);
-    kp_index_release(&block->region_index);
-    kp_key_table_release(&block->keys);
-    kp_vec_release(&block->last_rows);
+    kp_block_images_drop_index(&block->images);
+    kp_block_regions_drop_index(&block->regions);
+    kp_block_nodes_drop_index(&block->nodes);
+    kp_block_tasks_drop_index(&block->tasks);
+    kp_block_events_drop_index(&block->events);
+    kp_block_slices_drop_index(&block->slices);
+    kp_block_groups_drop_index(&block->groups);
+    kp_block_rows_drop_index(&block->rows);
+    kp_path_table_release(&block->paths);
+    kp_vec_release(&block->latest_rows);
 }
 
-void kp_block_release_tables(struct kp_block *block)
+void kp_block_clear(struct kp_block *block)
 {
-    kp_vec_release(&block->images);
-    kp_vec_release(&block->regions);
-    kp_vec_release(&block->nodes);
-    kp_vec_release(&block->tasks);
-    kp_vec_release(&block->events);
-    kp_vec_release(&block->slices);
-    kp_vec_release(&block->groups);
-    kp_vec_release(&block->rows);
+    kp_block_seal(block);
+    KP_EACH(image, &block->images)
+        kp_image_release(image);
+    KP_EACH(region, &block->regions)
+        free(region->section);
+    block->images.count = block->regions.count = block->nodes.count = block->tasks.count = 0;
+    block->events.count = block->slices.count = block->groups.count = block->rows.count = 0;
+    block->samples = 0;
 }
 
 void kp_block_destroy(struct kp_block *block)
 {
     if (!block)
         return;
-    kp_block_seal(block);
-    KP_EACH(image, &block->images)
-        kp_image_release(image);
-    KP_EACH(region, &block->regions)
-        free(region->section);
-    kp_block_release_tables(block);
+    kp_block_clear(block);
+    free(block->images.at);
+    free(block->regions.at);
+    free(block->nodes.at);
+    free(block->tasks.at);
+    free(block->events.at);
+    free(block->slices.at);
+    free(block->groups.at);
+    free(block->rows.at);
     free(block);
 }
 
-static uint32_t add_image(struct kp_block *block, const struct kp_image *image)
+uint32_t kp_block_add_image(struct kp_block *block, const struct kp_image *image)
 {
-    uint64_t hash = kp_image_hash(image);
+    size_t known = block->images.count;
+    uint32_t position = kp_block_images_add(&block->images, image);
 
-    KP_INDEX_EACH(i, &block->image_index, hash)
-        if (kp_image_exactly_same(&block->images.at[i], image))
-            return i;
-    return kp_index_add(&block->image_index, hash,
-                        kp_vec_push(&block->images, kp_image_copy(image)));
+    if (position == known)
+        block->images.at[position] = kp_image_copy(image);
+    return position;
 }
 
-static uint32_t add_region(struct kp_block *block, const struct kp_region *region)
+uint32_t kp_block_add_region(struct kp_block *block, const struct kp_region *region)
 {
-    KP_INDEX_EACH(i, &block->region_index, region->hash)
-        if (block->regions.at[i].hash == region->hash)
-            return i;
-    struct kp_block_region copy = {add_image(block, region->image), kp_strdup(region->section),
-                                   region->hash};
+    size_t known = block->regions.count;
+    uint32_t position =
+        kp_block_regions_add(&block->regions, &(struct kp_block_region){.hash = region->hash});
 
-    return kp_index_add(&block->region_index, region->hash, kp_vec_push(&block->regions, copy));
+    if (position == known) {
+        block->regions.at[position].image = kp_block_add_image(block, region->image);
+        block->regions.at[position].section = kp_strdup(region->section);
+    }
+    return position;
 }
 
-/* `keys[i]` is that of the path from the outermost frame to frames[i]. */
-static void make_path_keys(const struct kp_frame *frames, size_t depth, struct kp_key *keys)
+uint32_t kp_block_add_node(struct kp_block *block, struct kp_node node)
 {
-    struct kp_key key = {1, 1}; /* those of tasks start from 0 */
-
-    for (size_t i = depth; i--;)
-        keys[i] = key = kp_key_extend(key, frames[i].region->hash, frames[i].offset);
+    return kp_block_nodes_add(&block->nodes, &node);
 }
 
-/* Finds the longest path that is there already, and adds the frames inside it. */
+uint32_t kp_block_add_task(struct kp_block *block, const struct kp_task *task)
+{
+    return kp_block_tasks_add(&block->tasks, task);
+}
+
+uint32_t kp_block_add_event(struct kp_block *block, const struct kp_event_info *event)
+{
+    return kp_block_events_add(&block->events, event);
+}
+
+uint32_t kp_block_add_slice(struct kp_block *block, struct kp_slice slice)
+{
+    return kp_block_slices_add(&block->slices, &slice);
+}
+
+uint32_t kp_block_add_group(struct kp_block *block, struct kp_group group)
+{
+    return kp_block_groups_add(&block->groups, &group);
+}
+
+struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t node,
+                                uint32_t waker)
+{
+    return kp_block_rows_get(&block->rows,
+                             &(struct kp_row){.group = group, .node = node, .waker = waker});
+}
+
+uint64_t kp_block_count(const struct kp_block *block)
+{
+    uint64_t count = 0;
+
+    KP_EACH(row, &block->rows)
+        count += row->count;
+    return count;
+}
+
+/*
+ * Most samples have an earlier one's stack, or differ from it only in the innermost frame. So the
+ * search goes by whole paths, from the innermost frame outward, and seldom takes more than two
+ * steps.
+ */
 static uint32_t add_stack(struct kp_block *block, const struct kp_frame *frames, size_t depth,
-                          const struct kp_key *keys)
+                          const struct kp_sample_paths *paths)
 {
-    const struct kp_region *last = NULL;
-    uint32_t node = KP_NONE, region = 0;
+    uint32_t node = KP_NONE;
     size_t missing = 0;
 
-    for (; missing < depth && (node = kp_key_table_find(&block->keys, keys[missing])) == KP_NONE;
-         missing++)
-        for (size_t i = LIKELY_MISSING; missing == LIKELY_MISSING - 1 && i < depth; i++)
-            kp_key_table_prefetch(&block->keys, keys[i]);
+    for (; missing < depth; missing++) {
+        node = kp_path_table_find(&block->paths, paths->at[missing]);
+        if (node != KP_NONE)
+            break;
+    }
     while (missing--) {
-        const struct kp_frame *frame = &frames[missing];
-        if (frame->region != last)
-            region = add_region(block, last = frame->region);
-        node = kp_vec_push(&block->nodes, (struct kp_node){node, region, frame->offset});
-        kp_key_table_add(&block->keys, keys[missing], node);
+        struct kp_node callee = {.parent = node,
+                                 .region = kp_block_add_region(block, frames[missing].region),
+                                 .offset = frames[missing].offset};
+
+        node = kp_vec_push(&block->nodes, callee);
+        kp_path_table_add(&block->paths, paths->at[missing], node);
     }
     return node;
 }
 
-static uint32_t add_task(struct kp_block *block, const struct kp_task *task, struct kp_key key)
+static uint32_t add_waker(struct kp_block *block, const struct kp_sample *sample)
 {
-    uint32_t known = kp_key_table_find(&block->keys, key);
+    struct kp_sample_paths paths;
 
-    return known != KP_NONE
-               ? known
-               : kp_key_table_add(&block->keys, key, kp_vec_push(&block->tasks, *task));
+    kp_paths_of(sample->waker, sample->waker_depth, paths.at);
+    return add_stack(block, sample->waker, sample->waker_depth, &paths);
 }
 
-static uint32_t add_event(struct kp_block *block, const struct kp_event_info *event)
+static bool is_in_group(const struct kp_block *block, const struct kp_sample *sample,
+                        const struct kp_group *group)
 {
-    for (uint32_t i = 0; i < block->events.count; i++)
-        if (memcmp(&block->events.at[i], event, sizeof *event) == 0)
-            return i;
-    return kp_vec_push(&block->events, *event);
+    return group->cpu == sample->cpu && group->context == sample->context &&
+           group->detail == sample->detail &&
+           slice_same(&block->slices.at[group->slice], &sample->slice) &&
+           SAME_BYTES(&block->tasks.at[group->task], sample->task) &&
+           SAME_BYTES(&block->events.at[group->event], sample->event);
 }
 
-static uint32_t add_slice(struct kp_block *block, struct kp_slice slice)
+/* A ring holds many samples of one task in a row. */
+static uint32_t add_group_of(struct kp_block *block, const struct kp_sample *sample)
 {
-    for (uint32_t i = (uint32_t)block->slices.count; i--;)
-        if (block->slices.at[i].start == slice.start)
-            return i;
-    return kp_vec_push(&block->slices, slice);
-}
+    if (block->groups.count && is_in_group(block, sample, &block->groups.at[block->latest_group]))
+        return block->latest_group;
+    struct kp_group group = {.slice = kp_block_add_slice(block, sample->slice),
+                             .task = kp_block_add_task(block, sample->task),
+                             .event = kp_block_add_event(block, sample->event),
+                             .cpu = sample->cpu,
+                             .context = sample->context,
+                             .detail = sample->detail};
 
-static uint32_t find_group(struct kp_block *block, const struct kp_sample *sample,
-                           const struct kp_sample_keys *keys)
-{
-    uint32_t known = kp_key_table_find(&block->keys, keys->group);
-
-    if (known != KP_NONE)
-        return known;
-    if (!kp_key_equal(keys->moment, block->moment_key)) {
-        block->slice = add_slice(block, sample->slice);
-        block->event = add_event(block, sample->event);
-        block->moment_key = keys->moment;
-    }
-    struct kp_group group = {block->slice,    add_task(block, sample->task, keys->task),
-                             block->event,    sample->cpu,
-                             sample->context, sample->detail};
-
-    return kp_key_table_add(&block->keys, keys->group, kp_vec_push(&block->groups, group));
-}
-
-static uint32_t add_group(struct kp_block *block, const struct kp_sample *sample,
-                          const struct kp_sample_keys *keys)
-{
-    if (!kp_key_equal(keys->group, block->group_key)) {
-        block->group = find_group(block, sample, keys);
-        block->group_key = keys->group;
-    }
-    return block->group;
+    block->latest_group = kp_block_add_group(block, group);
+    return block->latest_group;
 }
 
 /*
- * Encoding sorts and merges the rows, which is cheaper than an index of them. Only the latest row
- * is added to, so that what repeats does not fill memory. Samples come in runs of one group. An
- * allocation and its free take turns, so for the other kinds it is the group's latest.
+ * Only the group's latest row is looked at, which is enough to keep what repeats from filling
+ * memory. Encoding has to sort the rows anyway, and merges the rest.
  */
-static uint32_t add_row(struct kp_block *block, struct kp_row row)
+static uint32_t append_row(struct kp_block *block, struct kp_row row)
 {
-    uint32_t of_block = (uint32_t)block->rows.count - 1, *latest = &of_block;
+    if (row.group == block->latest_rows.count)
+        kp_vec_push(&block->latest_rows, KP_NONE);
+    uint32_t *latest = &block->latest_rows.at[row.group];
 
-    if (block->kind != KP_STACK_SAMPLES) {
-        if (row.group == block->last_rows.count)
-            kp_vec_push(&block->last_rows, KP_NONE);
-        latest = &block->last_rows.at[row.group];
-    }
-    struct kp_row *last = *latest == KP_NONE ? NULL : &block->rows.at[*latest];
-
-    if (last && last->group == row.group && last->node == row.node && last->waker == row.waker)
-        kp_row_add(last, &row);
+    if (*latest != KP_NONE && row_same(&block->rows.at[*latest], &row))
+        kp_row_add(&block->rows.at[*latest], &row);
     else
         *latest = kp_vec_push(&block->rows, row);
     return *latest;
 }
 
-struct kp_run_keys kp_run_keys_of(const struct kp_sample *sample)
-{
-    const struct kp_task *task = sample->task;
-    const struct kp_event_info *event = sample->event;
-    const uint64_t numbers[] = {(uint64_t)event->unit << 32 | event->flags,
-                                event->unit_mask,
-                                event->count,
-                                event->period,
-                                event->rate,
-                                sample->slice.start};
-    struct kp_run_keys keys = {
-        kp_key_extend((struct kp_key){0}, 0, (uint64_t)task->tgid << 32 | task->tid)};
-
-    keys.task = kp_key_extend_text(keys.task, task->comm, sizeof task->comm);
-    keys.task = kp_key_extend_text(keys.task, task->program, sizeof task->program);
-    keys.moment = kp_key_extend_text(keys.moment, event->name, sizeof event->name);
-    for (size_t i = 0; i < KP_COUNT(numbers); i++)
-        keys.moment = kp_key_extend(keys.moment, 0, numbers[i]);
-    keys.group = kp_key_extend(kp_key_extend(keys.task, keys.moment.first, keys.moment.second), 0,
-                               sample->cpu);
-    return keys;
-}
-
-static void begin_block(struct kp_block *block, const struct kp_sample *sample)
-{
-    block->kind = sample->kind;
-    add_image(block, sample->kind == KP_STACK_SAMPLES ? sample->frames->region->image
-                                                      : kp_kinds[sample->kind].file);
-}
-
-void kp_block_prepare(struct kp_block *block, const struct kp_sample *sample,
-                      const struct kp_run_keys *run, struct kp_sample_keys *keys)
+void kp_block_prepare(const struct kp_block *block, const struct kp_sample *sample,
+                      struct kp_sample_paths *paths)
 {
     assert(sample->depth && KP_MAX(sample->depth, sample->waker_depth) <= KP_DEEPEST_STACK);
-    if (!block->images.count)
-        begin_block(block, sample);
-    assert(block->kind == sample->kind);
-    keys->task = run->task;
-    keys->group = kp_key_extend(run->group, 0, sample->context + sample->detail * KP_CONTEXTS);
-    keys->moment = run->moment;
-    if (!kp_key_equal(keys->group, block->prepared_key)) {
-        kp_key_table_prefetch(&block->keys, keys->group);
-        kp_key_table_prefetch(&block->keys, keys->task);
-    }
-    block->prepared_key = keys->group;
-    make_path_keys(sample->frames, sample->depth, keys->paths);
-    for (size_t i = 0; i < LIKELY_MISSING && i < sample->depth; i++)
-        kp_key_table_prefetch(&block->keys, keys->paths[i]);
-}
-
-static uint32_t add_waker(struct kp_block *block, const struct kp_sample *sample)
-{
-    struct kp_key keys[KP_DEEPEST_STACK];
-
-    make_path_keys(sample->waker, sample->waker_depth, keys);
-    return add_stack(block, sample->waker, sample->waker_depth, keys);
+    kp_paths_of(sample->frames, sample->depth, paths->at);
+    for (size_t i = 0; i < 2 && i < sample->depth; i++)
+        kp_path_table_prefetch(&block->paths, paths->at[i]);
 }
 
 uint32_t kp_block_add_prepared(struct kp_block *block, const struct kp_sample *sample,
-                               const struct kp_sample_keys *keys)
+                               const struct kp_sample_paths *paths)
 {
-    struct kp_row row = {.group = add_group(block, sample, keys),
-                         .node = add_stack(block, sample->frames, sample->depth, keys->paths),
-                         .count = sample->count,
-                         .weight = sample->weight,
-                         .longest = sample->longest,
-                         .runnable = sample->runnable};
+    const struct kp_kind *kind = &kp_kinds[sample->kind];
 
-    row.waker = sample->waker_depth ? add_waker(block, sample) : KP_NONE;
-    block->samples += sample->kind == KP_STACK_SAMPLES ? sample->count : 0;
-    return add_row(block, row);
+    if (!block->images.count) {
+        block->kind = sample->kind;
+        kp_block_add_image(block, kind->file ? kind->file : sample->frames->region->image);
+    }
+    assert(block->kind == sample->kind);
+    uint32_t group = add_group_of(block, sample);
+    uint32_t node = add_stack(block, sample->frames, sample->depth, paths);
+    uint32_t waker = sample->waker_depth ? add_waker(block, sample) : KP_NONE;
+
+    if (kind->counts_samples)
+        block->samples += sample->count;
+    return append_row(block, (struct kp_row){.group = group,
+                                             .node = node,
+                                             .count = sample->count,
+                                             .weight = sample->weight,
+                                             .longest = sample->longest,
+                                             .runnable = sample->runnable,
+                                             .waker = waker});
 }
 
 uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample)
 {
-    struct kp_run_keys run = kp_run_keys_of(sample);
-    struct kp_sample_keys keys;
+    struct kp_sample_paths paths;
 
-    kp_block_prepare(block, sample, &run, &keys);
-    return kp_block_add_prepared(block, sample, &keys);
-}
-
-struct unrolled_stack {
-    struct kp_region regions[KP_DEEPEST_STACK];
-    struct kp_frame frames[KP_DEEPEST_STACK];
-};
-
-/* Returns the depth. */
-static size_t unroll(const struct kp_block *block, uint32_t number, struct unrolled_stack *stack)
-{
-    size_t depth = 0;
-
-    for (; number != KP_NONE && depth < KP_DEEPEST_STACK; depth++) {
-        const struct kp_node *node = &block->nodes.at[number];
-        const struct kp_block_region *region = &block->regions.at[node->region];
-        stack->regions[depth] =
-            (struct kp_region){&block->images.at[region->image], region->section, region->hash};
-        stack->frames[depth] = (struct kp_frame){&stack->regions[depth], node->offset};
-        number = node->parent;
-    }
-    return depth;
-}
-
-void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,
-                      struct kp_slice slice)
-{
-    const struct kp_group *group = &from->groups.at[row->group];
-    struct unrolled_stack stack, waker;
-
-    kp_block_add(block, &(struct kp_sample){.frames = stack.frames,
-                                            .depth = unroll(from, row->node, &stack),
-                                            .task = &from->tasks.at[group->task],
-                                            .event = &from->events.at[group->event],
-                                            .slice = slice,
-                                            .cpu = group->cpu,
-                                            .context = (enum kp_context)group->context,
-                                            .count = row->count,
-                                            .weight = row->weight,
-                                            .kind = from->kind,
-                                            .detail = group->detail,
-                                            .longest = row->longest,
-                                            .runnable = row->runnable,
-                                            .waker = waker.frames,
-                                            .waker_depth = unroll(from, row->waker, &waker)});
+    kp_block_prepare(block, sample, &paths);
+    return kp_block_add_prepared(block, sample, &paths);
 }

@@ -1,17 +1,25 @@
 /*
- * A block of weighted stacks of one kind: samples, waits or allocations. Stacks form a tree,
- * outermost frame at the root, and a row sums those that share a stack and every other dimension.
- * A block holds copies of all that it refers to, so it stands alone in memory as on disk, and once
- * sealed can be handed from one thread to another.
+ * A block of weighted stacks of one kind, and the one way to build it.
  *
- * In a stored block of samples, all innermost frames lie in the first image. A batch's block has
- * those of any image, until it is split (block_split.h).
+ * A block is a few tables whose items refer to each other by position. Stacks are a tree of nodes
+ * with the outermost frame at the root. A group is all else that tells samples apart: slice, task,
+ * event, CPU, context and detail. A row sums the samples that share a node and a group. After
+ *
+ *     kp_block_add(block, &sample); // dp_xmit, called by dev_queue_xmit, on CPU 0
+ *     kp_block_add(block, &other);  // the same stack on CPU 1
+ *
+ * the block has two nodes, two groups and two rows. Each table is a map (base/map.h), so nothing is
+ * in it twice. To build a block from other blocks, see block_projection.h.
+ *
+ * A block holds copies of all that it refers to, so it stands alone in memory as on disk. Its first
+ * image is that of its file. Where a kind has a file for each image, all innermost frames of a
+ * stored block lie in that image; a batch's block has those of any image, until it is split.
  */
 #ifndef KP_STORE_FORMAT_BLOCK_H
 #define KP_STORE_FORMAT_BLOCK_H
 
 #include "store/format/container.h"
-#include "store/format/keys.h"
+#include "store/format/path_table.h"
 #include "store/format/stack_kind.h"
 
 #define KP_DEEPEST_STACK 1024
@@ -29,18 +37,6 @@ enum kp_context {
     KP_CONTEXTS
 };
 
-/* A section of an image. Make one with kp_region_make(). */
-struct kp_region {
-    const struct kp_image *image;
-    const char *section;
-    uint64_t hash; /* stands for both, and so covers the image's symbols as well as its build id */
-};
-
-struct kp_frame {
-    const struct kp_region *region;
-    uint64_t offset; /* of the instruction: one less than a return address */
-};
-
 /* Unused bytes are zero, so memcmp() compares two. */
 struct kp_task {
     uint32_t tgid, tid;
@@ -51,13 +47,6 @@ struct kp_task {
 /* Wall-clock time. */
 struct kp_slice {
     uint64_t start, end;
-};
-
-/* What a run of samples has in common, as kp_run_keys_of() gives it. */
-struct kp_run_keys {
-    struct kp_key task;
-    struct kp_key moment; /* of the event and the slice */
-    struct kp_key group;  /* of those two, and the CPU */
 };
 
 /* One weighted stack on its way into a block. It borrows all that it points to. */
@@ -76,12 +65,6 @@ struct kp_sample {
     uint64_t longest, runnable;
     const struct kp_frame *waker;
     size_t waker_depth; /* 0 if there is none */
-};
-
-/* The keys by which a block finds a sample's parts. */
-struct kp_sample_keys {
-    struct kp_key group, task, moment;
-    struct kp_key paths[KP_DEEPEST_STACK]; /* from the outermost frame to each */
 };
 
 struct kp_block_region {
@@ -106,53 +89,83 @@ struct kp_row {
     uint32_t waker; /* a node, or KP_NONE */
 };
 
+KP_DEFINE_MAP_TYPE(kp_block_images, struct kp_image)
+KP_DEFINE_MAP_TYPE(kp_block_regions, struct kp_block_region)
+KP_DEFINE_MAP_TYPE(kp_block_nodes, struct kp_node)
+KP_DEFINE_MAP_TYPE(kp_block_tasks, struct kp_task)
+KP_DEFINE_MAP_TYPE(kp_block_events, struct kp_event_info)
+KP_DEFINE_MAP_TYPE(kp_block_slices, struct kp_slice)
+KP_DEFINE_MAP_TYPE(kp_block_groups, struct kp_group)
+KP_DEFINE_MAP_TYPE(kp_block_rows, struct kp_row)
+
 struct kp_block {
     /* The head. */
-    KP_VEC(struct kp_image) images;
+    struct kp_block_images images;
     struct kp_slice span;
-    uint64_t samples; /* 0 in blocks of the other kinds, which are not in the books */
+    uint64_t samples; /* the sum of its rows' counts if its kind counts_samples, and else 0 */
     enum kp_stack_kind kind;
 
     /* The body. */
-    KP_VEC(struct kp_block_region) regions;
-    KP_VEC(struct kp_node) nodes;
-    KP_VEC(struct kp_task) tasks;
-    KP_VEC(struct kp_event_info) events;
-    KP_VEC(struct kp_slice) slices;
-    KP_VEC(struct kp_group) groups;
-    KP_VEC(struct kp_row) rows; /* until it is encoded, a stack may have several in a group */
+    struct kp_block_regions regions;
+    struct kp_block_nodes nodes;
+    struct kp_block_tasks tasks;
+    struct kp_block_events events;
+    struct kp_block_slices slices; /* known by their start, as an open slice's end still moves */
+    struct kp_block_groups groups;
+    struct kp_block_rows rows; /* kp_block_add() may leave equal ones, which encoding merges */
 
-    /* Only while samples are being added. */
-    struct kp_key_table keys;
-    struct kp_index image_index, region_index;
-    /* What the latest sample had, which saves most searches and the misses that they bring. */
-    struct kp_key prepared_key, group_key, moment_key;
-    uint32_t group, slice, event;
-    KP_VEC(uint32_t) last_rows; /* by group, in blocks of the other kinds than samples */
+    /* Only while kp_block_add() is in use. */
+    struct kp_path_table paths;
+    KP_VEC(uint32_t) latest_rows; /* by group */
+    uint32_t latest_group;
 };
 
-struct kp_region kp_region_make(const struct kp_image *image, const char *section);
+/* The paths to each frame of a sample, innermost first. */
+struct kp_sample_paths {
+    struct kp_path at[KP_DEEPEST_STACK];
+};
+
 const char *kp_context_name(enum kp_context context);
 
 struct kp_block *kp_block_create(void);
 void kp_block_destroy(struct kp_block *block);
 KP_DEFINE_AUTO(kp_block)
-/* For a block that only borrows the names of its images and sections. */
-void kp_block_release_tables(struct kp_block *block);
-
-struct kp_run_keys kp_run_keys_of(const struct kp_sample *sample);
-/* Returns the row that has the sample. */
-uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample);
-/* The same in two steps. The first starts to fetch the memory that the second will need. */
-void kp_block_prepare(struct kp_block *block, const struct kp_sample *sample,
-                      const struct kp_run_keys *run, struct kp_sample_keys *keys);
-uint32_t kp_block_add_prepared(struct kp_block *block, const struct kp_sample *sample,
-                               const struct kp_sample_keys *keys);
-/* Adds a row of a decoded block, under another slice. */
-void kp_block_add_row(struct kp_block *block, const struct kp_block *from, const struct kp_row *row,
-                      struct kp_slice slice);
-/* Frees what only kp_block_add() needs. */
+/* Empties it, but keeps the memory of its tables. */
+void kp_block_clear(struct kp_block *block);
+/* Frees what only adding needs. Afterwards the block may be handed to another thread. */
 void kp_block_seal(struct kp_block *block);
+
+/* Each returns the position of an equal item, after adding a copy if there was none. */
+uint32_t kp_block_add_image(struct kp_block *block, const struct kp_image *image);
+uint32_t kp_block_add_region(struct kp_block *block, const struct kp_region *region);
+uint32_t kp_block_add_node(struct kp_block *block, struct kp_node node);
+uint32_t kp_block_add_task(struct kp_block *block, const struct kp_task *task);
+uint32_t kp_block_add_event(struct kp_block *block, const struct kp_event_info *event);
+uint32_t kp_block_add_slice(struct kp_block *block, struct kp_slice slice);
+uint32_t kp_block_add_group(struct kp_block *block, struct kp_group group);
+/* The row with that key, whose amounts are 0 if it is new. It holds until the next is added. */
+struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t node,
+                                uint32_t waker);
+
+/* Returns the row that has the sample. All of the block's nodes must have come this way. */
+uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample);
+/*
+ * The same in two steps. The first starts to fetch the memory that the second needs, so a caller
+ * that keeps a few samples between the two has their cache misses overlap.
+ */
+void kp_block_prepare(const struct kp_block *block, const struct kp_sample *sample,
+                      struct kp_sample_paths *paths);
+uint32_t kp_block_add_prepared(struct kp_block *block, const struct kp_sample *sample,
+                               const struct kp_sample_paths *paths);
+
+/* The sum of its rows' counts. */
+uint64_t kp_block_count(const struct kp_block *block);
+
+static inline struct kp_slice kp_block_slice_of(const struct kp_block *block,
+                                                const struct kp_row *row)
+{
+    return block->slices.at[block->groups.at[row->group].slice];
+}
 
 /* Adds the amounts of `row` to `sum`. */
 static inline void kp_row_add(struct kp_row *sum, const struct kp_row *row)

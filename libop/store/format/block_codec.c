@@ -1,6 +1,6 @@
 #include "store/format/block_codec.h"
 
-#include "store/format/row_order.h"
+#include "base/order.h"
 
 enum {
     MOST_NAMED_ITEMS = 1 << 20
@@ -129,28 +129,31 @@ static uint64_t usual_weight(const struct kp_block *block, const struct kp_row *
     return row->count * block->events.at[block->groups.at[row->group].event].period;
 }
 
-/* Plain samples have none of these columns. */
-static bool has_details(const struct kp_block *block, const struct kp_group *group)
+/* Whether the group's rows have more than a count and a weight. */
+static bool has_extras(const struct kp_block *block, const struct kp_group *group)
 {
-    return block->kind != KP_STACK_SAMPLES || group->detail;
+    return !kp_kinds[block->kind].details[group->detail].is_plain;
 }
 
-static bool has_any_details(const struct kp_block *block)
+/* The last two columns are left out where they would say only that all rows are plain. */
+static bool has_details(const struct kp_block *block)
 {
     KP_EACH(group, &block->groups)
-        if (has_details(block, group))
+        if (group->detail || has_extras(block, group))
             return true;
     return false;
 }
 
 static void decode_details(struct kp_block *block, struct kp_cursor *cursor)
 {
-    if (!cursor->left && block->kind == KP_STACK_SAMPLES)
+    const struct kp_kind *kind = &kp_kinds[block->kind];
+
+    if (!cursor->left && kind->details[0].is_plain)
         return;
     KP_EACH(group, &block->groups)
-        group->detail = kp_cursor_below(cursor, kp_kinds[block->kind].detail_count);
+        group->detail = kp_cursor_below(cursor, kind->detail_count);
     KP_EACH(row, &block->rows) {
-        if (!has_details(block, &block->groups.at[row->group]))
+        if (!has_extras(block, &block->groups.at[row->group]))
             continue;
         row->longest = kp_cursor_varint(cursor);
         row->runnable = kp_cursor_varint(cursor);
@@ -174,41 +177,64 @@ static void encode_row(const struct kp_block *block, const struct kp_row *row, u
     kp_buf_varint(&columns[NODES], row->node - last_node);
     kp_buf_varint(&columns[COUNTS], row->count);
     kp_buf_delta(&columns[WEIGHTS], row->weight - usual_weight(block, row));
-    if (!has_details(block, &block->groups.at[row->group]))
+    if (!has_extras(block, &block->groups.at[row->group]))
         return;
     kp_buf_varint(&columns[ROW_DETAILS], row->longest);
     kp_buf_varint(&columns[ROW_DETAILS], row->runnable);
     kp_buf_varint(&columns[ROW_DETAILS], row->waker + 1);
 }
 
-/* Writes one row for each node and waker among those from `at` to `end`, and returns how many. */
-static uint32_t encode_group_rows(const struct kp_block *block, const struct kp_sorted_row *at,
-                                  const struct kp_sorted_row *end, struct kp_buf columns[COLUMNS])
+/* Sorts the rows of one group by node, and those of one node by waker. */
+static void sort_group(const struct kp_block *block, const struct kp_group *group,
+                       struct kp_rank *ranks, size_t count)
 {
-    uint32_t count = 0;
+    if (has_extras(block, group)) {
+        for (size_t i = 0; i < count; i++)
+            ranks[i].key = block->rows.at[ranks[i].position].waker;
+        kp_sort_ranks(ranks, count);
+    }
+    for (size_t i = 0; i < count; i++)
+        ranks[i].key = block->rows.at[ranks[i].position].node;
+    kp_sort_ranks(ranks, count);
+}
 
-    for (uint32_t last_node = 0; at < end; count++) {
-        struct kp_row sum = block->rows.at[at->row];
+/* Writes one row for each node and waker among the sorted rows of a group, and returns how many. */
+static uint32_t encode_group_rows(const struct kp_block *block, const struct kp_rank *ranks,
+                                  size_t count, struct kp_buf columns[COLUMNS])
+{
+    const struct kp_row *rows = block->rows.at;
+    uint32_t written = 0, last_node = 0;
 
-        while (++at < end && at->key == sum.node && block->rows.at[at->row].waker == sum.waker)
-            kp_row_add(&sum, &block->rows.at[at->row]);
+    for (size_t i = 0; i < count; written++) {
+        struct kp_row sum = rows[ranks[i++].position];
+
+        while (i < count && ranks[i].key == sum.node && rows[ranks[i].position].waker == sum.waker)
+            kp_row_add(&sum, &rows[ranks[i++].position]);
         encode_row(block, &sum, last_node, columns);
         last_node = sum.node;
     }
-    return count;
+    return written;
 }
 
 static void encode_rows(const struct kp_block *block, struct kp_buf *body)
 {
-    KP_CLEANUP(kp_row_order_release) struct kp_row_order order = kp_row_order_of(block);
+    KP_AUTO_FREE struct kp_rank *ranks = kp_resize(NULL, block->rows.count, sizeof *ranks);
     struct kp_buf columns[COLUMNS] = {0};
-    bool details = has_any_details(block);
+    bool details = has_details(block);
+    size_t end = 0;
 
+    for (uint32_t i = 0; i < block->rows.count; i++)
+        ranks[i] = (struct kp_rank){.key = block->rows.at[i].group, .position = i};
+    kp_sort_ranks(ranks, block->rows.count);
     kp_buf_varint(body, block->groups.count);
-    for (size_t i = 0; i < block->groups.count; i++) {
+    for (uint32_t i = 0; i < block->groups.count; i++) {
         const struct kp_group *group = &block->groups.at[i];
-        uint32_t size = encode_group_rows(block, &order.rows[order.starts[i]],
-                                          &order.rows[order.starts[i + 1]], columns);
+        size_t start = end;
+
+        while (end < block->rows.count && ranks[end].key == i)
+            end++;
+        sort_group(block, group, &ranks[start], end - start);
+        uint32_t size = encode_group_rows(block, &ranks[start], end - start, columns);
         const uint32_t numbers[] = {group->slice, group->event, group->context,
                                     group->cpu,   group->task,  size};
 
@@ -254,10 +280,11 @@ static bool decode_row_nodes(struct kp_block *block, struct kp_cursor *cursor)
     for (uint32_t group = 0; group < groups; group++) {
         for (uint32_t node = 0, left = sizes[group]; left; left--) {
             node += kp_cursor_below(cursor, block->nodes.count - node);
-            if (cursor->failed || (block->kind == KP_STACK_SAMPLES &&
+            if (cursor->failed || (!kp_kinds[block->kind].file &&
                                    block->regions.at[block->nodes.at[node].region].image != 0))
                 return false;
-            block->rows.at[block->rows.count++] = (struct kp_row){group, node, .waker = KP_NONE};
+            block->rows.at[block->rows.count++] =
+                (struct kp_row){.group = group, .node = node, .waker = KP_NONE};
         }
     }
     return true;
@@ -265,12 +292,12 @@ static bool decode_row_nodes(struct kp_block *block, struct kp_cursor *cursor)
 
 static bool decode_amounts(struct kp_block *block, struct kp_cursor *cursor)
 {
-    bool is_samples = block->kind == KP_STACK_SAMPLES;
+    bool counts_samples = kp_kinds[block->kind].counts_samples;
     uint64_t samples = 0;
 
     KP_EACH(row, &block->rows) {
         row->count = kp_cursor_varint(cursor);
-        samples += is_samples ? row->count : 0;
+        samples += counts_samples ? row->count : 0;
     }
     KP_EACH(row, &block->rows)
         row->weight = usual_weight(block, row) + kp_cursor_delta(cursor);

@@ -115,15 +115,6 @@ struct kp_error *kp_file_reader_failure(const struct kp_file_reader *reader)
                : NULL;
 }
 
-uint64_t kp_block_count(const struct kp_block *block)
-{
-    uint64_t count = 0;
-
-    KP_EACH(row, &block->rows)
-        count += row->count;
-    return count;
-}
-
 char *kp_count_text(const struct kp_image *image, uint64_t count)
 {
     static const char *const nouns[KP_STACK_KINDS] = {"sample", "wait", "queue delay",

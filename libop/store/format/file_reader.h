@@ -46,8 +46,6 @@ void kp_file_reader_copy(struct kp_file_reader *reader, struct kp_buf *out);
 /* An error if a read has failed, so that what seemed damaged may be sound. */
 KP_RESULT kp_file_reader_failure(const struct kp_file_reader *reader);
 
-/* The sum of its rows' counts. */
-uint64_t kp_block_count(const struct kp_block *block);
 /* "300 samples", "1 wait", or for the journal "2.00 s of the journal". The caller frees it. */
 char *kp_count_text(const struct kp_image *image, uint64_t count);
 

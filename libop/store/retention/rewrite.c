@@ -4,6 +4,7 @@
 
 #include "base/dir.h"
 #include "store/format/block_codec.h"
+#include "store/format/block_projection.h"
 #include "store/format/file_reader.h"
 #include "store/retention/journal_merge.h"
 
@@ -156,19 +157,28 @@ static void expire(struct kp_rewrite *rewrite, enum kp_stack_kind kind, uint64_t
     rewrite->expired[kind] += count;
 }
 
+static struct kp_slice minute_of(void *journal, struct kp_slice slice)
+{
+    return kp_journal_merge_slice(journal, slice);
+}
+
 static struct kp_error *merge_rows(struct kp_rewrite *rewrite, const struct kp_block *block)
 {
-    KP_EACH(row, &block->rows) {
-        struct kp_slice slice = block->slices.at[block->groups.at[row->group].slice];
+    const struct kp_block_key key = {.slice = minute_of, .context = &rewrite->journal};
+    KP_AUTO(kp_projection) projection = kp_projection_create(block, &key);
 
-        if (slice.start < rewrite->expire_before) {
+    if (rewrite->merged)
+        kp_projection_aim(projection, rewrite->merged, 0);
+    KP_EACH(row, &block->rows) {
+        if (kp_block_slice_of(block, row).start < rewrite->expire_before) {
             expire(rewrite, block->kind, row->count);
             continue;
         }
-        if (!rewrite->merged)
+        if (!rewrite->merged) {
             rewrite->merged = kp_block_create();
-        kp_block_add_row(rewrite->merged, block, row,
-                         kp_journal_merge_slice(&rewrite->journal, slice));
+            kp_projection_aim(projection, rewrite->merged, 0);
+        }
+        kp_projection_add(projection, row);
         if (kp_block_is_full(rewrite->merged) ||
             rewrite->merged->slices.count >= MOST_SLICES_IN_BLOCK)
             KP_TRY(put_merged(rewrite));
@@ -182,7 +192,7 @@ static struct kp_error *rewrite_block(struct kp_rewrite *rewrite)
 
     if (!kp_file_reader_head(&rewrite->reader, block))
         return copy_block(rewrite);
-    if (block->kind == KP_STACK_SAMPLES && block->span.end <= rewrite->expire_before) {
+    if (kp_kinds[block->kind].counts_samples && block->span.end <= rewrite->expire_before) {
         expire(rewrite, block->kind, block->samples);
         return NULL;
     }

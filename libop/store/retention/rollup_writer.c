@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "store/format/block_codec.h"
-#include "store/format/block_sum.h"
+#include "store/format/block_projection.h"
 #include "store/format/file_reader.h"
 
 /* These bound the daemon's memory. Stacks that are in two blocks of sums are stored twice. */
@@ -17,10 +17,26 @@ enum {
     ITEM_SIZE = 160 /* of a file's line in the table of contents, at most */
 };
 
-/* A level is kept only if the file is this many times as large, since it takes room from history.
- */
-static const unsigned least_saving[KP_ROLLUP_LEVELS] = {
-    [KP_ROLLUP_LEAVES] = 4, [KP_ROLLUP_TASKS] = 8, [KP_ROLLUP_STACKS] = 4};
+/* All slices become one, which gets its times when the block of sums ends. */
+static struct kp_slice one_slice(void *context __attribute__((unused)),
+                                 struct kp_slice slice __attribute__((unused)))
+{
+    return (struct kp_slice){0};
+}
+
+struct level_rules {
+    struct kp_block_key key;
+    /* A level takes room from history, so it is kept only if the file is this many times as large.
+     */
+    unsigned least_saving;
+};
+
+static const struct level_rules level_rules[KP_ROLLUP_LEVELS] = {
+    [KP_ROLLUP_LEAVES] = {.key = {.drops_callers = true, .drops_tasks = true, .slice = one_slice},
+                          .least_saving = 4},
+    [KP_ROLLUP_TASKS] = {.key = {.drops_callers = true, .slice = one_slice}, .least_saving = 8},
+    [KP_ROLLUP_STACKS] = {.key = {.drops_tasks = true, .slice = one_slice}, .least_saving = 4},
+};
 
 struct source {
     struct kp_image image;
@@ -28,7 +44,9 @@ struct source {
 };
 
 struct level {
-    struct kp_block_sum sum;
+    enum kp_rollup_level number;
+    struct kp_block *sum; /* NULL while there is nothing to add to `bytes` */
+    struct kp_slice span; /* of all that is in `sum` */
     struct kp_buf bytes;
     bool wanted;
 };
@@ -53,7 +71,7 @@ uint64_t kp_rollup_largest_size(uint64_t bytes)
     uint64_t size = 0;
 
     for (size_t i = 0; i < KP_ROLLUP_LEVELS; i++)
-        size += bytes / least_saving[i];
+        size += bytes / level_rules[i].least_saving;
     return size;
 }
 
@@ -76,7 +94,7 @@ struct kp_rollup_writer *kp_rollup_writer_create(int session, struct kp_manifest
 
 static void give_up(struct level *level)
 {
-    kp_block_sum_release(&level->sum);
+    kp_block_destroy(KP_TAKE(level->sum));
     kp_buf_release(&level->bytes);
     level->wanted = false;
 }
@@ -117,11 +135,15 @@ static struct kp_error *open_target(struct kp_rollup_writer *writer)
 /* A level that has not paid for the `read` bytes so far is given up, which saves the time too. */
 static void end_block(struct level *level, uint64_t read)
 {
-    if (level->sum.block)
-        kp_block_encode(level->sum.block, &level->bytes);
-    kp_block_sum_release(&level->sum);
+    KP_AUTO(kp_block) sum = KP_TAKE(level->sum);
+
+    if (sum && sum->rows.count) {
+        sum->slices.at[0] = level->span;
+        kp_block_encode(sum, &level->bytes);
+    }
+    level->span = (struct kp_slice){0};
     if (level->bytes.size > MOST_BYTES ||
-        (level->bytes.size + ITEM_SIZE) * least_saving[level->sum.level] > read)
+        (level->bytes.size + ITEM_SIZE) * level_rules[level->number].least_saving > read)
         give_up(level);
 }
 
@@ -139,6 +161,15 @@ static bool wants_any(const struct kp_rollup_writer *writer)
     return false;
 }
 
+static void add_to_level(struct level *level, const struct kp_block *block)
+{
+    if (!level->sum)
+        level->sum = kp_block_create();
+    kp_block_project(level->sum, block, &level_rules[level->number].key);
+    KP_EACH(slice, &block->slices)
+        kp_span_cover(&level->span, *slice);
+}
+
 static void sum_next_block(struct kp_rollup_writer *writer)
 {
     KP_AUTO(kp_block) block = kp_block_create();
@@ -150,8 +181,8 @@ static void sum_next_block(struct kp_rollup_writer *writer)
             give_up(level);
             continue;
         }
-        kp_block_sum_add(&level->sum, block);
-        if (is_full(level->sum.block))
+        add_to_level(level, block);
+        if (is_full(level->sum))
             end_block(level, writer->reader.container.position);
     }
     writer->item.count += sound ? kp_block_count(block) : 0;
@@ -163,7 +194,7 @@ static struct kp_error *put_level(struct kp_rollup_writer *writer, const struct 
 {
     if (!writer->staged.name)
         KP_TRY(open_target(writer));
-    writer->item.levels[level->sum.level] =
+    writer->item.levels[level->number] =
         (struct kp_rollup_extent){writer->segment.rollup.length, level->bytes.size,
                                   crc32_z(0, level->bytes.data, level->bytes.size)};
     return put(writer, &level->bytes);
@@ -182,7 +213,7 @@ static struct kp_error *end_source(struct kp_rollup_writer *writer)
         any |= level->bytes.size > 0;
         give_up(level);
     }
-    /* Two entries of format 1 and 2 cannot share a name, but a forged manifest's might. */
+    /* In a forged manifest, two entries might share a file name. */
     if (any &&
         kp_names_add(&writer->contents.files, writer->reader.name) == writer->contents.items.count)
         kp_vec_push(&writer->contents.items, writer->item);
@@ -193,11 +224,11 @@ static struct kp_error *end_source(struct kp_rollup_writer *writer)
 static struct kp_error *begin_source(struct kp_rollup_writer *writer)
 {
     const struct source *source = &writer->sources.at[writer->next_source++];
-    bool samples = kp_stack_kind_of(&source->image) == KP_STACK_SAMPLES;
+    unsigned wanted = kp_kind_of_file(&source->image)->rollups;
 
     writer->item = (struct kp_rollup_item){source->file.length};
     for (enum kp_rollup_level i = 0; i < KP_ROLLUP_LEVELS; i++)
-        writer->levels[i] = (struct level){{i}, .wanted = samples || i == KP_ROLLUP_STACKS};
+        writer->levels[i] = (struct level){.number = i, .wanted = wanted >> i & 1};
     return kp_file_reader_open(&writer->reader, writer->session, &source->image, &source->file);
 }
 

@@ -3,7 +3,7 @@
 #include "base/dir.h"
 #include "base/thread_pool.h"
 #include "store/format/block_codec.h"
-#include "store/format/block_split.h"
+#include "store/format/block_projection.h"
 #include "store/format/file_names.h"
 #include "store/format/file_reader.h"
 
@@ -125,7 +125,7 @@ static struct kp_entry *mention(const struct appending *appending, const struct 
     return entry;
 }
 
-/* One file's part of a block. Its images are borrowed from that. */
+/* One file's part of a block. */
 struct encoded_part {
     KP_VEC(struct kp_image) images;
     uint64_t samples, count;
@@ -146,7 +146,7 @@ static void encode_part(void *parts, const struct kp_block *block)
     struct encoded_part *part = kp_vec_add((encoded_parts *)parts);
 
     KP_EACH(image, &block->images)
-        kp_vec_push(&part->images, *image);
+        kp_vec_push(&part->images, kp_image_copy(image));
     part->samples = block->samples;
     part->count = kp_block_count(block);
     kp_block_encode(block, &part->bytes);
@@ -177,6 +177,8 @@ static void release_encoding(struct encoding *encoding)
 {
     for (size_t i = 0; i < encoding->batch->blocks.count; i++) {
         KP_EACH(part, &encoding->blocks[i]) {
+            KP_EACH(image, &part->images)
+                kp_image_release(image);
             kp_vec_release(&part->images);
             kp_buf_release(&part->bytes);
         }
@@ -200,7 +202,7 @@ static struct kp_error *append_part(struct appending *appending, const struct en
 static struct kp_error *append_block(struct appending *appending, const struct kp_block *block,
                                      const encoded_parts *parts)
 {
-    if (block->kind == KP_STACK_SAMPLES)
+    if (!kp_kinds[block->kind].is_backdated)
         KP_EACH(slice, &block->slices)
             kp_span_cover(&appending->segment->span, *slice);
     KP_EACH(part, parts)
