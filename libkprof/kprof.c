@@ -17,9 +17,10 @@ static int request(const char *verb, const char *argument)
             access(KP_SESSION_DIR_LINK, F_OK) == 0 ? KP_SESSION_DIR_LINK : KP_DEFAULT_SESSION_DIR;
     int result = kp_control_exchange(directory, verb, argument, reply);
 
-    if (result)
-        errno = result < 0 ? -result : EIO;
-    return result ? -1 : 0;
+    if (!result)
+        return 0;
+    errno = result < 0 ? -result : EIO;
+    return -1;
 }
 
 int kp_pause(void)

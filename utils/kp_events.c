@@ -35,11 +35,16 @@ static void print_event(void *context, const char *name, const char *aliases, co
     struct settings *settings = context;
     struct kp_event event;
     /* Some of a model's events need a unit mask to be of use, so they cannot be tried alone. */
-    const char *works =
-        kp_succeeded(kp_event_parse(name, &event)) ? availability(&event) : "with mask";
-    if (settings->all || !kp_equal(works, "no"))
-        printf("%-29s %-10s %s%s%s%s\n", name, works, text, *aliases ? " (also " : "", aliases,
-               *aliases ? ")" : "");
+    const char *works = "with mask";
+
+    if (kp_succeeded(kp_event_parse(name, &event)))
+        works = availability(&event);
+    if (!settings->all && kp_equal(works, "no"))
+        return;
+    printf("%-29s %-10s %s", name, works, text);
+    if (*aliases)
+        printf(" (also %s)", aliases);
+    putchar('\n');
 }
 
 static struct kp_error *check_event(struct kp_cli *cli, const char *spec)
@@ -49,11 +54,14 @@ static struct kp_error *check_event(struct kp_cli *cli, const char *spec)
     KP_TRY(kp_event_parse(spec, &event));
     const char *works = availability(&event);
 
-    printf("%s: type %u, config %#jx, %ju %s; works here: %s\n", event.info.name, event.type,
-           (uintmax_t)event.config,
-           (uintmax_t)(event.info.period ? event.info.period : event.info.rate),
-           event.info.period ? kp_unit_name(event.info.unit) : "Hz", works);
-    cli->status |= kp_equal(works, "no");
+    printf("%s: type %u, config %#jx, ", event.info.name, event.type, (uintmax_t)event.config);
+    if (event.info.period)
+        printf("%ju %s", (uintmax_t)event.info.period, kp_unit_name(event.info.unit));
+    else
+        printf("%ju Hz", (uintmax_t)event.info.rate);
+    printf("; works here: %s\n", works);
+    if (kp_equal(works, "no"))
+        cli->status = 1;
     return NULL;
 }
 

@@ -48,10 +48,10 @@ static struct kp_error *read_secret(const char *path, char **secret)
                            "name a file that holds the credentials"));
     bool is_text = kp_buf_to_utf8(&text);
     *secret = kp_strdup(kp_trim(kp_buf_text(&text)));
-    return is_text && **secret && !strpbrk(*secret, "\r\n")
-               ? NULL
-               : kp_error_new("%s should hold one line of text; put the credentials alone in it",
-                              path);
+    if (!is_text || !**secret || strpbrk(*secret, "\r\n"))
+        return kp_error_new("%s should hold one line of text; put the credentials alone in it",
+                            path);
+    return NULL;
 }
 
 static struct kp_error *authenticate(struct kp_http *http, const struct kp_http_options *options)
@@ -60,13 +60,15 @@ static struct kp_error *authenticate(struct kp_http *http, const struct kp_http_
 
     if (options->token_file && options->basic_auth_file)
         return kp_error_usage("give --token-file or --basic-auth-file, not both");
-    if (!options->token_file && !options->basic_auth_file)
+    if (options->token_file) {
+        KP_TRY(read_secret(options->token_file, &secret));
+        size_t scheme = strncasecmp(secret, "Bearer ", 7) == 0 ? 7 : 0;
+
+        return add_header(http, "Authorization: Bearer ", secret + scheme);
+    }
+    if (!options->basic_auth_file)
         return NULL;
-    KP_TRY(
-        read_secret(options->token_file ? options->token_file : options->basic_auth_file, &secret));
-    if (options->token_file)
-        return add_header(http, "Authorization: Bearer ",
-                          secret + (strncasecmp(secret, "Bearer ", 7) == 0 ? 7 : 0));
+    KP_TRY(read_secret(options->basic_auth_file, &secret));
     if (!strchr(secret, ':'))
         return kp_error_new("%s should hold USER:PASSWORD; add the missing part",
                             options->basic_auth_file);
@@ -112,31 +114,42 @@ void kp_http_destroy(struct kp_http *http)
     free(http);
 }
 
+static struct kp_error *transport_error(const struct kp_http *http, CURLcode code)
+{
+    struct kp_error *error = kp_error_new("cannot reach the server: %s", http->problem);
+
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        return kp_error_advise(error, "name its certificate authority with --ca-file");
+    if (code != CURLE_URL_MALFORMAT)
+        error->code = EAGAIN;
+    return kp_error_advise(error, "check --url");
+}
+
+static struct kp_error *status_error(struct kp_http *http, long status)
+{
+    struct kp_error *error =
+        kp_error_new("the server answered %ld: %s", status, kp_trim(kp_buf_text(&http->reply)));
+
+    if (status == 401 || status == 403)
+        return kp_error_advise(error, "check the credentials and --tenant");
+    if (status == 408 || status == 429 || status >= 500)
+        error->code = EAGAIN;
+    else if (status == 400 || status == 413 || status == 422)
+        error->code = KP_HTTP_REFUSED;
+    return kp_error_advise(error, "check --url and the server's log");
+}
+
 static struct kp_error *post_once(struct kp_http *http)
 {
     long status = 0;
 
     http->reply.size = 0;
     CURLcode code = curl_easy_perform(http->curl);
-    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
-    if (code == CURLE_OK && status / 100 == 2)
-        return NULL;
-    bool distrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-    struct kp_error *error =
-        code ? kp_error_new("cannot reach the server: %s; %s", http->problem,
-                            distrusted ? "name its certificate authority with --ca-file"
-                                       : "check --url")
-             : kp_error_new("the server answered %ld: %s; %s", status,
-                            kp_trim(kp_buf_text(&http->reply)),
-                            status == 401 || status == 403 ? "check the credentials and --tenant"
-                                                           : "check --url and the server's log");
 
-    if ((code && !distrusted && code != CURLE_URL_MALFORMAT) || status == 408 || status == 429 ||
-        status >= 500)
-        error->code = EAGAIN;
-    else if (status == 400 || status == 413 || status == 422)
-        error->code = KP_HTTP_REFUSED;
-    return error;
+    if (code != CURLE_OK)
+        return transport_error(http, code);
+    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status / 100 == 2 ? NULL : status_error(http, status);
 }
 
 struct kp_error *kp_http_post_json(struct kp_http *http, const char *body)
@@ -149,6 +162,8 @@ struct kp_error *kp_http_post_json(struct kp_http *http, const char *body)
             return error;
         kp_note_error(http->notes, kp_error_advise(error, "trying again in %s",
                                                    kp_duration_text((double)delay).text));
-        nanosleep(&(struct timespec){(time_t)(delay / KP_SECOND), (long)(delay % KP_SECOND)}, NULL);
+        nanosleep(&(struct timespec){.tv_sec = (time_t)(delay / KP_SECOND),
+                                     .tv_nsec = (long)(delay % KP_SECOND)},
+                  NULL);
     }
 }

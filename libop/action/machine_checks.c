@@ -13,29 +13,46 @@
 #define LONGEST_ANSWER 4096
 #define NEEDS_ROOT "cannot be checked without root; run kp_doctor with sudo"
 
-static void check_permissions(struct kp_check_list *checks)
+static void check_privileges(struct kp_check_list *checks)
 {
-    bool allowed = kp_may_sample_all_cpus();
-    long long paranoid = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2),
-              hidden = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
+    if (kp_may_sample_all_cpus())
+        kp_check_list_add(checks, KP_GRADE_OK, "privileges", "all CPUs can be sampled");
+    else if (geteuid())
+        kp_check_list_add(checks, KP_GRADE_PROBLEM, "privileges",
+                          "the whole machine cannot be sampled; run kp_start with sudo");
+    else
+        kp_check_list_add(checks, KP_GRADE_PROBLEM, "privileges",
+                          "perf events are refused even to root; in a container, grant "
+                          "CAP_SYS_ADMIN and allow perf_event_open");
+}
 
-    kp_check_list_add(
-        checks, allowed ? KP_GRADE_OK : KP_GRADE_PROBLEM, "privileges", "%s",
-        allowed     ? "all CPUs can be sampled"
-        : geteuid() ? "the whole machine cannot be sampled; run kp_start with sudo"
-                    : "perf events are refused even to root; in a container, grant CAP_SYS_ADMIN "
-                      "and allow perf_event_open");
-    kp_check_list_add(
-        checks, !allowed && paranoid > 2 ? KP_GRADE_LIMITED : KP_GRADE_OK, "perf_event_paranoid",
-        "%lld: %s", paranoid,
-        paranoid > 2 ? "only root can sample; 'sysctl kernel.perf_event_paranoid=2' lets users "
-                       "kp_record their own commands"
-                     : "users can kp_record their own commands");
-    kp_check_list_add(
-        checks, hidden > 1 ? KP_GRADE_PROBLEM : KP_GRADE_OK, "kptr_restrict", "%lld: %s", hidden,
-        hidden > 1
-            ? "kernel addresses are hidden even from root; run 'sysctl kernel.kptr_restrict=1'"
-            : "root can see kernel addresses");
+static void check_paranoia(struct kp_check_list *checks)
+{
+    long long level = kp_file_number("/proc/sys/kernel/perf_event_paranoid", 2);
+    enum kp_grade grade = kp_may_sample_all_cpus() ? KP_GRADE_OK : KP_GRADE_LIMITED;
+
+    if (level > 2)
+        kp_check_list_add(checks, grade, "perf_event_paranoid",
+                          "%lld: only root can sample; 'sysctl kernel.perf_event_paranoid=2' lets "
+                          "users kp_record their own commands",
+                          level);
+    else
+        kp_check_list_add(checks, KP_GRADE_OK, "perf_event_paranoid",
+                          "%lld: users can kp_record their own commands", level);
+}
+
+static void check_addresses(struct kp_check_list *checks)
+{
+    long long level = kp_file_number("/proc/sys/kernel/kptr_restrict", 0);
+
+    if (level > 1)
+        kp_check_list_add(
+            checks, KP_GRADE_PROBLEM, "kptr_restrict",
+            "%lld: kernel addresses are hidden even from root; run 'sysctl kernel.kptr_restrict=1'",
+            level);
+    else
+        kp_check_list_add(checks, KP_GRADE_OK, "kptr_restrict",
+                          "%lld: root can see kernel addresses", level);
 }
 
 static void check_lockdown(struct kp_check_list *checks)
@@ -58,14 +75,15 @@ static void check_counters(struct kp_check_list *checks)
 {
     struct kp_event cycles;
     int code = kp_succeeded(kp_event_parse("cycles", &cycles)) ? kp_event_try(&cycles) : EINVAL;
-    bool counting = !code && kp_event_fires(&cycles);
-    kp_check_list_add(
-        checks, counting ? KP_GRADE_OK : KP_GRADE_LIMITED, "counters", "%s",
-        counting ? "the cycle counter works"
-        : code == EACCES || code == EPERM
-            ? NEEDS_ROOT
-            : "no working cycle counter, so a timer is used; in a virtual machine, pass the PMU "
-              "through (QEMU: -cpu host)");
+
+    if (!code && kp_event_fires(&cycles))
+        kp_check_list_add(checks, KP_GRADE_OK, "counters", "the cycle counter works");
+    else if (code == EACCES || code == EPERM)
+        kp_check_list_add(checks, KP_GRADE_LIMITED, "counters", NEEDS_ROOT);
+    else
+        kp_check_list_add(checks, KP_GRADE_LIMITED, "counters",
+                          "no working cycle counter, so a timer is used; in a virtual machine, "
+                          "pass the PMU through (QEMU: -cpu host)");
 }
 
 /* Only the daemon has the BPF program. It says nothing if that loads and attaches. */
@@ -88,9 +106,10 @@ static struct kp_error *try_module_watcher(struct kp_buf *said)
     waitpid(pid, &status, 0);
     lseek(output, 0, SEEK_SET);
     kp_read_rest(output, LONGEST_ANSWER, said);
-    return status ? kp_error_new("kprofd ended with status %d: %s", kp_exit_status(status),
-                                 kp_trim(kp_buf_text(said)))
-                  : NULL;
+    if (!status)
+        return NULL;
+    return kp_error_new("kprofd ended with status %d: %s", kp_exit_status(status),
+                        kp_trim(kp_buf_text(said)));
 }
 
 static void check_module_watcher(struct kp_check_list *checks)
@@ -122,12 +141,15 @@ static void check_directory(struct kp_check_list *checks, const char *directory)
          statvfs(*existing ? existing : "/", &disk) != 0 && (slash = strrchr(existing, '/'));)
         *slash = '\0';
     uint64_t space = (uint64_t)disk.f_bavail * disk.f_frsize;
-    kp_check_list_add(checks,
-                      space < LITTLE_SPACE / 100 ? KP_GRADE_PROBLEM
-                      : space < LITTLE_SPACE     ? KP_GRADE_LIMITED
-                                                 : KP_GRADE_OK,
-                      "disk space", "%s free for %s%s", kp_size_text(space).text, directory,
-                      space < LITTLE_SPACE ? "; make room, or name another --session-dir" : "");
+    enum kp_grade shortage = space < LITTLE_SPACE / 100 ? KP_GRADE_PROBLEM : KP_GRADE_LIMITED;
+
+    if (space < LITTLE_SPACE)
+        kp_check_list_add(checks, shortage, "disk space",
+                          "%s free for %s; make room, or name another --session-dir",
+                          kp_size_text(space).text, directory);
+    else
+        kp_check_list_add(checks, KP_GRADE_OK, "disk space", "%s free for %s",
+                          kp_size_text(space).text, directory);
     if (stat(directory, &status) == 0 && (status.st_mode & 022))
         kp_check_list_add(checks, KP_GRADE_PROBLEM, "directory",
                           "other users can write to it; run 'chmod go-w %s'", directory);
@@ -152,7 +174,9 @@ static void check_daemon(struct kp_check_list *checks, const char *directory)
 
 void kp_check_machine(const char *session_dir, struct kp_check_list *checks)
 {
-    check_permissions(checks);
+    check_privileges(checks);
+    check_paranoia(checks);
+    check_addresses(checks);
     check_lockdown(checks);
     check_counters(checks);
     check_module_watcher(checks);

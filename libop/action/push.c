@@ -82,7 +82,7 @@ static void add_timebases(struct pusher *pusher, const struct kp_session *sessio
 
     KP_EACH(segment, &manifest->segments) {
         if (timebases->count == first || kp_vec_last(timebases)->id != segment->timebase)
-            kp_vec_push(timebases, (struct timebase){segment->timebase});
+            kp_vec_push(timebases, (struct timebase){.id = segment->timebase});
         kp_span_cover(&kp_vec_last(timebases)->span, segment->span);
     }
     for (size_t i = first; i < timebases->count; i++) {
@@ -200,7 +200,7 @@ static struct kp_error *assign_by_journal(struct round *round, uint32_t number,
 {
     const struct kp_session *session = round->profile->sessions.at[number];
     KP_CLEANUP(journal_search_release)
-    struct journal_search search = {round, number, first_timebase};
+    struct journal_search search = {.round = round, .session = number, .timebase = first_timebase};
 
     for (uint32_t i = 0; i < round->profile->slices.count; i++)
         kp_index_add(&search.slices, kp_hash_mix(1, round->profile->slices.at[i].slice.start), i);
@@ -264,7 +264,7 @@ static struct kp_error *skip_old(struct pusher *pusher, const struct round *roun
                                  const struct timebase *timebase, struct kp_cell **cell,
                                  const struct kp_cell *end)
 {
-    const struct kp_slice unsent = {*sent_until(pusher, timebase), KP_FOREVER};
+    const struct kp_slice unsent = {.start = *sent_until(pusher, timebase), .end = KP_FOREVER};
     uint64_t oldest = pusher->now - KP_MIN(pusher->now, pusher->options->max_age), skipped = 0;
 
     while (*cell < end && !kp_slice_in_range(slice_of(round, *cell), unsent))
@@ -406,7 +406,8 @@ static struct kp_error *follow(struct pusher *pusher)
         if (error && error->code != EAGAIN && error->code != ENOENT && error->code != ESTALE)
             return error;
         kp_note_error(pusher->selection->notes, error);
-        nanosleep(&(struct timespec){(time_t)(interval / KP_SECOND), (long)(interval % KP_SECOND)},
+        nanosleep(&(struct timespec){.tv_sec = (time_t)(interval / KP_SECOND),
+                                     .tv_nsec = (long)(interval % KP_SECOND)},
                   NULL);
     }
 }
@@ -422,11 +423,12 @@ struct kp_error *kp_push(const struct kp_push_options *options,
 {
     KP_AUTO_FREE char *url = kp_pyroscope_endpoint(options->url);
     KP_CLEANUP(pusher_release)
-    struct pusher pusher = {options,
-                            selection,
-                            {NULL, &options->labels, options->service ? options->service : "kprof",
-                             options->follow ? selection->notes : NULL},
-                            {.fd = -1}};
+    struct pusher pusher = {.options = options,
+                            .selection = selection,
+                            .server = {NULL, &options->labels,
+                                       options->service ? options->service : "kprof",
+                                       options->follow ? selection->notes : NULL},
+                            .cursor = {.fd = -1}};
 
     KP_TRY(kp_http_create(url, &options->http, selection->notes, &pusher.server.http));
     KP_TRY(open_cursor(&pusher, url));

@@ -44,12 +44,15 @@ static void put_base64(struct kp_buf *out, const struct kp_buf *bytes)
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
     for (size_t at = 0; at < bytes->size; at += 3) {
-        uint32_t group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (at + i < bytes->size ? bytes->data[at + i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            kp_buf_u8(out,
-                      (uint8_t)(at + i <= bytes->size ? digits[group >> (18 - 6 * i) & 63] : '='));
+        uint8_t three[3] = {0};
+        size_t used = KP_MIN(bytes->size - at, sizeof three);
+
+        memcpy(three, bytes->data + at, used);
+        int group = three[0] << 16 | three[1] << 8 | three[2];
+
+        for (size_t i = 0; i <= used; i++)
+            kp_buf_append(out, &digits[group >> (18 - 6 * i) & 63], 1);
+        kp_buf_append(out, "==", sizeof three - used);
     }
 }
 
@@ -130,8 +133,10 @@ static void wait_for_allowance(const struct kp_pyroscope *server, uint64_t size)
 {
     uint64_t due = server->last_request + size * KP_SECOND / BYTES_A_SECOND;
 
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-                    &(struct timespec){(time_t)(due / KP_SECOND), (long)(due % KP_SECOND)}, NULL);
+    clock_nanosleep(
+        CLOCK_MONOTONIC, TIMER_ABSTIME,
+        &(struct timespec){.tv_sec = (time_t)(due / KP_SECOND), .tv_nsec = (long)(due % KP_SECOND)},
+        NULL);
 }
 
 static struct kp_error *post(const struct sending *sending, const struct kp_pprof_part *part,
@@ -167,11 +172,10 @@ static struct kp_error *send_part(const struct sending *sending, struct kp_pprof
 {
     assert(part.count > 0);
     KP_AUTO_BUF struct kp_buf bytes = {0};
-    uint64_t size =
-        part.count > MOST_SAMPLES
-            ? UINT64_MAX
-            : kp_pprof_encode(sending->symbolizer, &part, &bytes) + labels_size(sending->server);
+    uint64_t size = UINT64_MAX;
 
+    if (part.count <= MOST_SAMPLES)
+        size = kp_pprof_encode(sending->symbolizer, &part, &bytes) + labels_size(sending->server);
     if (size <= BURST_SIZE || part.count == 1) {
         wait_for_allowance(sending->server, size);
         return post(sending, &part, &bytes);
@@ -208,9 +212,11 @@ static int compare_stacks(const void *left, const void *right, void *profile)
     const struct kp_cell *a = left, *b = right;
     int order = compare_series(profile, a, b);
 
-    return order                ? order
-           : a->node != b->node ? KP_COMPARE(a->node, b->node)
-                                : KP_COMPARE(a->context, b->context);
+    if (!order)
+        order = KP_COMPARE(a->node, b->node);
+    if (!order)
+        order = KP_COMPARE(a->context, b->context);
+    return order;
 }
 
 struct kp_error *kp_pyroscope_send(struct kp_pyroscope *server, struct kp_symbolizer *symbolizer,
@@ -229,9 +235,12 @@ struct kp_error *kp_pyroscope_send(struct kp_pyroscope *server, struct kp_symbol
     for (size_t start = 0, end = 0; start < kept; start = end) {
         while (end < kept && compare_series(profile, &cells[start], &cells[end]) == 0)
             end++;
-        KP_TRY(send_part(
-            &(struct sending){server, symbolizer},
-            (struct kp_pprof_part){cells + start, end - start, time, cells[start].column, false}));
+        KP_TRY(send_part(&(struct sending){.server = server, .symbolizer = symbolizer},
+                         (struct kp_pprof_part){.cells = cells + start,
+                                                .count = end - start,
+                                                .time = time,
+                                                .column = cells[start].column,
+                                                .lines = false}));
     }
     return NULL;
 }

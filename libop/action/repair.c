@@ -24,8 +24,9 @@ static struct kp_error *repair_session(const struct kp_session *session,
         KP_EACH(directory, &run->image_paths)
             kp_strings_add_new(&search.directories, *directory);
     }
-    struct kp_error *error = kp_session_repair(session->path, session->name, &search,
-                                               &(struct kp_notes){add_repair, checks});
+    struct kp_error *error =
+        kp_session_repair(session->path, session->name, &search,
+                          &(struct kp_notes){.emit = add_repair, .context = checks});
 
     if (!error || error->code != EBUSY)
         return error;

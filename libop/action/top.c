@@ -61,16 +61,19 @@ static struct kp_error *attach_or_record(struct command *command)
 static struct kp_error *refresh(struct command *command)
 {
     KP_AUTO(kp_error) error = kp_live_refresh(&command->top.live);
-    bool stuck = error && (error->code == ETIMEDOUT || error->code == EAGAIN);
+    struct kp_top *top = &command->top;
 
     command->daemon_ended = error && error->code == ESRCH;
-    command->top.trouble = stuck ? "The daemon does not answer, so these figures are old." : NULL;
-    if (command->daemon_ended)
-        command->top.trouble =
-            command->top.is_own_daemon
-                ? "The daemon has ended; press s to record again."
-                : "The daemon has ended; kp_start another, or press s to record here.";
-    return command->top.trouble ? NULL : KP_TAKE(error);
+    top->trouble = NULL;
+    if (command->daemon_ended && top->is_own_daemon)
+        top->trouble = "The daemon has ended; press s to record again.";
+    else if (command->daemon_ended)
+        top->trouble = "The daemon has ended; kp_start another, or press s to record here.";
+    else if (error && (error->code == ETIMEDOUT || error->code == EAGAIN))
+        top->trouble = "The daemon does not answer, so these figures are old.";
+    else
+        return KP_TAKE(error);
+    return NULL;
 }
 
 static uint64_t next_deadline(const struct command *command, uint64_t last)
@@ -142,13 +145,13 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
 {
     KP_AUTO_FREE char *directory = kp_strdup(kp_cli_session_dir(cli));
     KP_CLEANUP(command_release)
-    struct command command = {cli,
-                              settings,
-                              {selection,
-                               settings->waits      ? KP_MEASURE_WAITS
-                               : settings->irqs_off ? KP_MEASURE_IRQS_OFF
-                                                    : KP_MEASURE_RUNNING,
-                               settings->idle, .live = {directory, settings->window}}};
+    struct command command = {.cli = cli,
+                              .settings = settings,
+                              .top = {selection,
+                                      settings->waits      ? KP_MEASURE_WAITS
+                                      : settings->irqs_off ? KP_MEASURE_IRQS_OFF
+                                                           : KP_MEASURE_RUNNING,
+                                      settings->idle, .live = {directory, settings->window}}};
 
     command.top.with_idle |= selection->values[KP_TAG_CONTEXT].count > 0;
     kp_top_start(&command.top);

@@ -23,8 +23,9 @@ char *kp_cpu_model(uint64_t *mhz)
     long long khz = kp_file_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq", 0);
 
     *mhz = khz > 0 ? (uint64_t)khz / 1000 : 0;
-    char *rest = text + (read(fd, text, sizeof text - 1) > 0 ? 0 : sizeof text - 1);
-    for (char *line; (line = kp_next_line(&rest));) {
+    if (read(fd, text, sizeof text - 1) <= 0)
+        return NULL;
+    for (char *rest = text, *line; (line = kp_next_line(&rest));) {
         const char *key = kp_trim(strsep(&line, ":"));
         if (line && !model && kp_equal(key, "model name"))
             model = kp_strdup(kp_trim(line));

@@ -15,13 +15,19 @@ bool kp_event_is_hardware(const struct kp_event *event)
     return event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_TRACEPOINT;
 }
 
+static uint64_t mhz_or_assumed(uint64_t mhz)
+{
+    return mhz ? mhz : ASSUMED_MHZ;
+}
+
 void kp_event_fall_back(struct kp_event *event, uint64_t mhz)
 {
     assert(event->info.period || event->info.rate);
     struct kp_event_info info = event->info;
-    double period = info.rate ? 1e9 / (double)info.rate
-                              : (double)info.period * 1000 / (double)(mhz ? mhz : ASSUMED_MHZ);
+    double period = (double)info.period * 1000 / (double)mhz_or_assumed(mhz);
 
+    if (info.rate)
+        period = 1e9 / (double)info.rate;
     info.period = (uint64_t)KP_MIN(KP_MAX(period, SHORTEST_FALLBACK_PERIOD), 1e18);
     info.rate = KP_MIN(info.rate, KP_SECOND / SHORTEST_FALLBACK_PERIOD);
     info.unit = KP_UNIT_TIME;
@@ -44,11 +50,14 @@ uint64_t kp_event_expected_rate(const struct kp_event *event, uint64_t mhz)
         return info->rate;
     if (info->unit == KP_UNIT_TIME)
         return KP_SECOND / info->period;
-    return (kp_event_is_hardware(event) ? (mhz ? mhz : ASSUMED_MHZ) * 1000000 : 200000) /
-           info->period;
+    if (kp_event_is_hardware(event))
+        return mhz_or_assumed(mhz) * 1000000 / info->period;
+    return 200000 / info->period;
 }
 
 const char *kp_unit_name(uint32_t unit)
 {
-    return unit == KP_UNIT_TIME ? "nanoseconds" : unit == KP_UNIT_CYCLES ? "cycles" : "events";
+    if (unit == KP_UNIT_TIME)
+        return "nanoseconds";
+    return unit == KP_UNIT_CYCLES ? "cycles" : "events";
 }

@@ -58,8 +58,13 @@ static void apply_modifiers(const char *letters, struct kp_event *event)
 
     for (; *letters; letters++) {
         int letter = tolower((unsigned char)*letters);
-        levels |= letter == 'k' ? KP_EVENT_KERNEL : letter == 'u' ? KP_EVENT_USER : 0;
-        event->precise += letter == 'p' && event->precise < 3;
+
+        if (letter == 'k')
+            levels |= KP_EVENT_KERNEL;
+        else if (letter == 'u')
+            levels |= KP_EVENT_USER;
+        else if (letter == 'p' && event->precise < 3)
+            event->precise++;
     }
     if (levels)
         event->info.flags = levels;
@@ -85,7 +90,8 @@ static struct kp_error *parse_field(struct spec *spec, char *text)
     }
     if (word && spec->next <= MASK && !spec->mask_name) {
         spec->mask_name = text;
-        spec->next += spec->next == MASK;
+        if (spec->next == MASK)
+            spec->next++;
         return NULL;
     }
     enum field field = spec->next++;
@@ -141,10 +147,10 @@ static bool starts_with_word(const char *fields)
     KP_AUTO_FREE char *copy = kp_strndup(fields, strcspn(fields, ":"));
     char *first = kp_trim(copy);
 
-    return isalpha((unsigned char)*first)
-               ? !is_modifiers(first)
-               : strchr(first, '_') && !parse_count(first, &(struct kp_event_info){0}) &&
-                     strpbrk(first, "ghijlmnopqrstuvwy");
+    if (isalpha((unsigned char)*first))
+        return !is_modifiers(first);
+    return strchr(first, '_') && !parse_count(first, &(struct kp_event_info){0}) &&
+           strpbrk(first, "ghijlmnopqrstuvwy");
 }
 
 static struct kp_error *parse_fields(struct spec *spec, char *fields)

@@ -58,8 +58,10 @@ static bool encode(const char *name, struct kp_event_encoding *encoding)
         pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) !=
             PFM_SUCCESS)
         return false;
-    *encoding = (struct kp_event_encoding){attributes.type, attributes.config, attributes.config1,
-                                           attributes.config2};
+    *encoding = (struct kp_event_encoding){.type = attributes.type,
+                                           .config = attributes.config,
+                                           .config1 = attributes.config1,
+                                           .config2 = attributes.config2};
     return true;
 }
 
@@ -78,11 +80,12 @@ static void encode_for_other_cores(const char *name, struct kp_event *event)
 
     for (int number = 0; number < PFM_PMU_MAX && count < KP_COUNT(event->on_other_cores);
          number++) {
-        KP_AUTO_FREE char *full =
-            is_core_pmu(number, &pmu) ? kp_format("%s::%s", pmu.name, name) : NULL;
+        if (!is_core_pmu(number, &pmu))
+            continue;
+        KP_AUTO_FREE char *full = kp_format("%s::%s", pmu.name, name);
         struct kp_event_encoding encoding;
 
-        if (full && encode(full, &encoding) && encoding.type != event->type)
+        if (encode(full, &encoding) && encoding.type != event->type)
             event->on_other_cores[count++] = encoding;
     }
 }
@@ -193,7 +196,8 @@ struct kp_error *kp_event_resolve(const char *name, const char *mask_name, struc
     if (mask)
         set_unit_mask(event, mask);
     for (char *at = full; *at; at++)
-        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+        if (*at >= 'a' && *at <= 'z') /* toupper() would depend on the locale */
+            *at = (char)(*at - 'a' + 'A');
     kp_copy_string(event->info.name, sizeof event->info.name, full);
     return NULL;
 }

@@ -201,8 +201,9 @@ static const char *way_to_permission(void)
 {
     if (is_in_user_namespace())
         return "root in a user namespace has none, so run it outside the container";
-    return geteuid() ? "run it as root, with sudo"
-                     : "a container needs CAP_SYS_ADMIN, and no seccomp filter on perf_event_open";
+    if (geteuid())
+        return "run it as root, with sudo";
+    return "a container needs CAP_SYS_ADMIN, and no seccomp filter on perf_event_open";
 }
 
 struct kp_error *kp_event_open_error(const struct kp_event *event, int code)

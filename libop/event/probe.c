@@ -49,7 +49,7 @@ static struct small_ring small_ring_map(int fd)
 {
     void *memory = mmap(NULL, small_ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-    return (struct small_ring){fd, memory == MAP_FAILED ? NULL : memory};
+    return (struct small_ring){.fd = fd, .page = memory == MAP_FAILED ? NULL : memory};
 }
 
 static void small_ring_release(struct small_ring *ring)

@@ -29,11 +29,11 @@ static int mount_privately(void)
 
 struct kp_error *kp_tracefs_open(int *dir)
 {
-    static const char *const places[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
+    static const char *const mount_points[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
     struct statfs status;
 
-    for (size_t i = 0; i < KP_COUNT(places); i++) {
-        *dir = open(places[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < KP_COUNT(mount_points); i++) {
+        *dir = open(mount_points[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (*dir >= 0 && fstatfs(*dir, &status) == 0 && status.f_type == TRACEFS_MAGIC)
             return NULL;
         kp_close(dir);
@@ -41,11 +41,13 @@ struct kp_error *kp_tracefs_open(int *dir)
     if ((*dir = mount_privately()) >= 0)
         return NULL;
     int code = errno;
+    struct kp_error *error = kp_error_os(code, "cannot open tracefs");
 
-    return kp_error_advise(kp_error_os(code, "cannot open tracefs"), "%s",
-                           code == ENODEV ? "use a kernel built with CONFIG_EVENT_TRACING"
-                           : geteuid()    ? "run it as root, with sudo"
-                                          : "run 'mount -t tracefs tracefs /sys/kernel/tracing'");
+    if (code == ENODEV)
+        return kp_error_advise(error, "use a kernel built with CONFIG_EVENT_TRACING");
+    if (geteuid())
+        return kp_error_advise(error, "run it as root, with sudo");
+    return kp_error_advise(error, "run 'mount -t tracefs tracefs /sys/kernel/tracing'");
 }
 
 static struct kp_error *read_tracefs(const char *name, size_t limit, struct kp_buf *contents)
@@ -62,10 +64,10 @@ static struct kp_error *read_tracefs(const char *name, size_t limit, struct kp_b
 
     if (code != EACCES && code != EPERM)
         return error;
-    return kp_error_advise(error, "%s",
-                           geteuid() ? "run it as root, with sudo"
-                                     : "lockdown=confidentiality on the kernel's command line "
-                                       "blocks it, and so may a container");
+    if (geteuid())
+        return kp_error_advise(error, "run it as root, with sudo");
+    return kp_error_advise(error, "lockdown=confidentiality on the kernel's command line "
+                                  "blocks it, and so may a container");
 }
 
 struct kp_error *kp_tracepoint_list(struct kp_strings *names)
@@ -190,15 +192,17 @@ struct kp_cursor kp_tracepoint_bytes(const struct kp_tracepoint_field *field,
     if (!field)
         return (struct kp_cursor){.failed = true};
     struct kp_cursor own = part_of(record, field->offset, field->size);
-    uint32_t place;
+    uint32_t extent;
 
     if (!field->dynamic)
         return own;
-    kp_cursor_copy(&own, &place, sizeof place);
+    kp_cursor_copy(&own, &extent, sizeof extent);
     /* The offset is in the low half and the length in the high one: see __get_dynamic_array(). */
     uint64_t base = field->relative ? (uint64_t)field->offset + field->size : 0;
 
-    return own.failed ? own : part_of(record, base + (place & 0xffff), place >> 16);
+    if (own.failed)
+        return own;
+    return part_of(record, base + (extent & 0xffff), extent >> 16);
 }
 
 uint64_t kp_tracepoint_number(const struct kp_tracepoint_field *field, struct kp_cursor record)
@@ -215,5 +219,14 @@ uint64_t kp_tracepoint_number(const struct kp_tracepoint_field *field, struct kp
     if (size != 1 && size != 2 && size != 4 && size != 8)
         return 0;
     kp_cursor_copy(&bytes, &value, size);
-    return size == 1 ? value.u8 : size == 2 ? value.u16 : size == 4 ? value.u32 : value.u64;
+    switch (size) {
+    case 1:
+        return value.u8;
+    case 2:
+        return value.u16;
+    case 4:
+        return value.u32;
+    default:
+        return value.u64;
+    }
 }

@@ -81,8 +81,9 @@ bool kp_build_id_same_symbols(const struct kp_build_id *a, const struct kp_build
  */
 bool kp_build_id_equal(const struct kp_build_id *a, const struct kp_build_id *b)
 {
-    return a->symbol_count && a->symbol_count == b->symbol_count ? kp_build_id_same_symbols(a, b)
-                                                                 : same_bytes(a, b);
+    if (a->symbol_count && a->symbol_count == b->symbol_count)
+        return kp_build_id_same_symbols(a, b);
+    return same_bytes(a, b);
 }
 
 uint64_t kp_build_id_hash(uint64_t seed, const struct kp_build_id *id)
@@ -95,8 +96,8 @@ struct kp_build_id_full_text kp_build_id_full_text(const struct kp_build_id *id)
     struct kp_build_id_full_text result = {""};
 
     assert(id->size <= KP_LONGEST_BUILD_ID);
-    for (size_t i = 0; i < 2UL * id->size; i++)
-        result.text[i] = "0123456789abcdef"[id->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    for (size_t i = 0; i < id->size; i++)
+        snprintf(&result.text[2 * i], 3, "%02x", id->bytes[i]);
     return result;
 }
 

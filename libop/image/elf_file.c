@@ -12,9 +12,10 @@
 const char *kp_elf_section_name(const struct kp_elf *file, const GElf_Shdr *header)
 {
     size_t names;
-    const char *name = elf_getshdrstrndx(file->elf, &names) == 0
-                           ? elf_strptr(file->elf, names, header->sh_name)
-                           : NULL;
+
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
+        return "";
+    const char *name = elf_strptr(file->elf, names, header->sh_name);
 
     return name ? name : "";
 }
@@ -80,11 +81,13 @@ static struct kp_cursor small_section(const struct kp_elf *file, const char *nam
 {
     GElf_Shdr header;
     Elf_Scn *section = kp_elf_section(file, name, &header);
-    Elf_Data *data =
-        section && header.sh_size <= LARGEST_SUMMARIZED_TABLE ? elf_rawdata(section, NULL) : NULL;
+    Elf_Data *data = NULL;
 
-    return data && data->d_buf ? kp_cursor_over(data->d_buf, data->d_size)
-                               : kp_cursor_over(NULL, 0);
+    if (section && header.sh_size <= LARGEST_SUMMARIZED_TABLE)
+        data = elf_rawdata(section, NULL);
+    if (!data || !data->d_buf)
+        return kp_cursor_over(NULL, 0);
+    return kp_cursor_over(data->d_buf, data->d_size);
 }
 
 /* NULL if it has no end. */
@@ -92,7 +95,9 @@ static const char *take_string(struct kp_cursor *cursor)
 {
     const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
 
-    return end ? (const char *)kp_cursor_take(cursor, (uint64_t)(end - cursor->at) + 1) : NULL;
+    if (!end)
+        return NULL;
+    return (const char *)kp_cursor_take(cursor, (uint64_t)(end - cursor->at) + 1);
 }
 
 /* DWARF 5, section 7.3.6. The supplementary file itself has the same section, with no name. */
@@ -154,9 +159,13 @@ static void summarize_links(struct kp_elf *file)
 {
     struct kp_cursor link = small_section(file, ".gnu_debuglink"),
                      mini = small_section(file, ".gnu_debugdata");
-    uint64_t hash = link.left ? kp_hash_bytes(0, link.at, link.left) : 0;
+    uint64_t hash = 0;
 
-    file->id.symbol_hash = (mini.left ? kp_hash_bytes(hash, mini.at, mini.left) : hash) | 1;
+    if (link.left)
+        hash = kp_hash_bytes(hash, link.at, link.left);
+    if (mini.left)
+        hash = kp_hash_bytes(hash, mini.at, mini.left);
+    file->id.symbol_hash = hash | 1;
 }
 
 static void summarize_symbols(struct kp_elf *file)
@@ -202,8 +211,9 @@ static struct kp_error *survey(struct kp_elf *file)
     /* libelf's calls only say that they failed, as they do at the end of a table. */
     if (errno == ENOMEM || errno == EIO)
         return kp_error_os(errno, "cannot read %s", file->path);
-    return is_elf ? NULL
-                  : kp_error_with_code(kp_error_new("%s is not an ELF file", file->path), ENOEXEC);
+    if (!is_elf)
+        return kp_error_with_code(kp_error_new("%s is not an ELF file", file->path), ENOEXEC);
+    return NULL;
 }
 
 /* Linkers put the section headers last. */
@@ -243,7 +253,9 @@ struct kp_error *kp_elf_open(const char *path, struct kp_elf **result)
 {
     int fd = kp_open_regular(path);
 
-    return fd < 0 ? kp_error_os(errno, "cannot open %s", path) : kp_elf_adopt(fd, path, result);
+    if (fd < 0)
+        return kp_error_os(errno, "cannot open %s", path);
+    return kp_elf_adopt(fd, path, result);
 }
 
 void kp_elf_destroy(struct kp_elf *file)
@@ -325,8 +337,9 @@ void kp_elf_segments(const struct kp_elf *file, struct kp_segments *segments)
 
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
-            kp_vec_push(segments,
-                        (struct kp_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz});
+            kp_vec_push(segments, (struct kp_segment){.offset = segment.p_offset,
+                                                      .address = segment.p_vaddr,
+                                                      .size = segment.p_filesz});
 }
 
 bool kp_segments_address(const struct kp_segments *segments, uint64_t offset, uint64_t *address)

@@ -70,7 +70,7 @@ const char *kp_elf_supplement(const struct kp_elf *file, struct kp_build_id *id)
 void kp_elf_segments(const struct kp_elf *file, struct kp_segments *segments);
 /*
  * Samples in a program are stored as offsets in its file, and its symbols have addresses. These two
- * convert, and are false for a place that lies in no segment.
+ * convert, and are false for an address or offset that lies in no segment.
  */
 bool kp_segments_address(const struct kp_segments *segments, uint64_t offset, uint64_t *address);
 bool kp_segments_offset(const struct kp_segments *segments, uint64_t address, uint64_t *offset);

@@ -9,8 +9,10 @@
 struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id *id,
                               const char *name, const char *path)
 {
-    return (struct kp_image){kind, id ? *id : (struct kp_build_id){0}, kp_strdup(name),
-                             kp_strdup(path ? path : "")};
+    return (struct kp_image){.kind = kind,
+                             .id = id ? *id : (struct kp_build_id){0},
+                             .name = kp_strdup(name),
+                             .path = kp_strdup(path ? path : "")};
 }
 
 struct kp_image kp_image_copy(const struct kp_image *image)
@@ -26,8 +28,9 @@ void kp_image_release(struct kp_image *image)
 
 uint64_t kp_image_hash(const struct kp_image *image)
 {
-    return image->id.size ? kp_build_id_hash(image->kind, &image->id)
-                          : kp_hash_string(image->kind, image->name);
+    if (image->id.size)
+        return kp_build_id_hash(image->kind, &image->id);
+    return kp_hash_string(image->kind, image->name);
 }
 
 const char *kp_image_kind_name(enum kp_image_kind kind)

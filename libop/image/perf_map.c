@@ -24,22 +24,28 @@ static void add_line(struct kp_perf_map *map, char *line, size_t number, struct 
 
     name[strnlen(name, LONGEST_NAME)] = '\0';
     if (*name)
-        kp_vec_push(map, (struct kp_perf_map_entry){start, start + size, 0,
-                                                    kp_names_keep(names, name), number});
+        kp_vec_push(map, (struct kp_perf_map_entry){.start = start,
+                                                    .end = start + size,
+                                                    .sure_from = 0,
+                                                    .name = kp_names_keep(names, name),
+                                                    .line = number});
 }
 
 static int compare_entries(const void *left, const void *right)
 {
     const struct kp_perf_map_entry *a = left, *b = right;
 
-    return a->start != b->start ? KP_COMPARE(a->start, b->start) : KP_COMPARE(a->line, b->line);
+    if (a->start != b->start)
+        return KP_COMPARE(a->start, b->start);
+    return KP_COMPARE(a->line, b->line);
 }
 
 static void replace(struct kp_perf_map_entry *winner, const struct kp_perf_map_entry *loser,
                     uint64_t time)
 {
-    winner->sure_from =
-        KP_MAX(winner->sure_from, winner->name == loser->name ? loser->sure_from : time);
+    uint64_t sure_from = winner->name == loser->name ? loser->sure_from : time;
+
+    winner->sure_from = KP_MAX(winner->sure_from, sure_from);
 }
 
 /* In order of start, an entry can only overlap the last one that was kept. */
@@ -92,7 +98,10 @@ void kp_perf_map_destroy(struct kp_perf_map *map)
 const char *kp_perf_map_find(const struct kp_perf_map *map, uint64_t address, uint64_t time)
 {
     size_t below = map ? kp_vec_count_up_to(map, start, address) : 0;
-    const struct kp_perf_map_entry *entry = below ? &map->at[below - 1] : NULL;
 
-    return entry && address < entry->end && time >= entry->sure_from ? entry->name : NULL;
+    if (!below)
+        return NULL;
+    const struct kp_perf_map_entry *entry = &map->at[below - 1];
+
+    return address < entry->end && time >= entry->sure_from ? entry->name : NULL;
 }

@@ -31,10 +31,16 @@ static char *next_word(char **line)
 static bool parse_hex(const char *word, uint64_t *value)
 {
     size_t length = 0;
+
+    if (kp_starts_with(word, "0x"))
+        word += 2;
     /* strtoull() took a tenth of the daemon's start, on kallsyms. */
-    for (*value = 0, word += kp_starts_with(word, "0x") ? 2 : 0;
-         isxdigit((unsigned char)word[length]); length++)
-        *value = *value << 4 | (uint64_t)((word[length] & 15) + (word[length] > '9' ? 9 : 0));
+    for (*value = 0; isxdigit((unsigned char)word[length]); length++) {
+        int digit =
+            isdigit((unsigned char)word[length]) ? word[length] - '0' : (word[length] & 15) + 9;
+
+        *value = *value << 4 | (uint64_t)digit;
+    }
     return length && length <= 16 && !word[length];
 }
 
@@ -110,7 +116,8 @@ uint64_t kp_kallsyms_text_start(const char *path)
 {
     uint64_t address = 0;
 
-    return kp_succeeded(kp_kallsyms_read(path, look_for_start, &address)) ? address : 0;
+    kp_error_destroy(kp_kallsyms_read(path, look_for_start, &address));
+    return address;
 }
 
 struct kernel_scan {
@@ -156,8 +163,9 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     kp_names_add(&table->sections, "");
     KP_TRY(kp_kallsyms_read(path, add_kernel_symbol, &scan));
     KP_EACH(symbol, &table->symbols) {
-        uint64_t end =
-            scan.init_start && symbol->offset >= scan.init_start ? scan.init_end : scan.end;
+        bool is_init = scan.init_start && symbol->offset >= scan.init_start;
+        uint64_t end = is_init ? scan.init_end : scan.end;
+
         if (scan.start && symbol->offset >= scan.start && symbol->offset < end)
             table->symbols.at[kept++] =
                 (struct kp_symbol){.offset = symbol->offset - scan.start,
@@ -173,9 +181,10 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
 /* ELFNOTE() in include/linux/elfnote.h makes _note_N, and by Linux 7.3 __UNIQUE_ID_note_N. */
 static bool is_always_local(const struct kp_ksym *symbol)
 {
-    return symbol->code ? strchr(symbol->name, '.') && !kp_symbol_is_marker(symbol->name)
-                        : kp_starts_with(symbol->name, "_note_") ||
-                              kp_starts_with(symbol->name, "__UNIQUE_ID_note");
+    if (symbol->code)
+        return strchr(symbol->name, '.') && !kp_symbol_is_marker(symbol->name);
+    return kp_starts_with(symbol->name, "_note_") ||
+           kp_starts_with(symbol->name, "__UNIQUE_ID_note");
 }
 
 void kp_strip_check_add(struct kp_strip_check *check, const struct kp_ksym *symbol)
@@ -190,7 +199,9 @@ enum kp_stripping kp_strip_check_judge(const struct kp_strip_check *check, const
 {
     if (kp_names_find(&check->with_locals, module) != KP_NONE)
         return KP_UNSTRIPPED;
-    return kp_names_find(&check->with_data, module) == KP_NONE ? KP_PERHAPS_STRIPPED : KP_STRIPPED;
+    if (kp_names_find(&check->with_data, module) != KP_NONE)
+        return KP_STRIPPED;
+    return KP_PERHAPS_STRIPPED;
 }
 
 void kp_strip_check_release(struct kp_strip_check *check)

@@ -93,9 +93,9 @@ static _Thread_local struct listing {
 } listing;
 
 static int list_entry(const char *path, const struct stat *status __attribute__((unused)), int type,
-                      struct FTW *place)
+                      struct FTW *entry)
 {
-    const char *name = path + place->base;
+    const char *name = path + entry->base;
 
     if (type == FTW_D)
         return kp_equal(name, ".git") ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
@@ -160,8 +160,9 @@ static void try_current_directory(struct lookup *lookup)
 
 static void try_installed_module(struct lookup *lookup, const char *root, const char *release)
 {
-    KP_AUTO_FREE char *index =
-        lookup->found ? NULL : kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
+    if (lookup->found)
+        return;
+    KP_AUTO_FREE char *index = kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
 
     for (char *rest = index, *line; rest && (line = kp_next_line(&rest));) {
         line[strcspn(line, ":")] = '\0';
@@ -185,11 +186,11 @@ static void try_debug_packages(struct lookup *lookup)
     struct kp_search *search = lookup->search;
     KP_AUTO_STRINGS struct kp_strings trees = {0};
 
-    KP_EACH(release, &search->releases)
-        for (size_t i = 0; i <= search->roots.count; i++)
-            kp_vec_push(&trees,
-                        kp_format("%s/usr/lib/debug/lib/modules/%s",
-                                  i < search->roots.count ? search->roots.at[i] : "", *release));
+    KP_EACH(release, &search->releases) {
+        KP_EACH(root, &search->roots)
+            kp_vec_push(&trees, kp_format("%s/usr/lib/debug/lib/modules/%s", *root, *release));
+        kp_vec_push(&trees, kp_format("/usr/lib/debug/lib/modules/%s", *release));
+    }
     if (!lookup->found)
         try_likely_names(lookup, files_under(search, &search->in_debug_packages, &trees));
 }
@@ -213,7 +214,7 @@ static void try_link_beside(struct lookup *lookup, const char *root, const char 
     try_path(lookup, "%s%.*s.debug/%s", root, directory, path, lookup->link);
 }
 
-/* The places of GDB's manual, "Separate Debug Files", and those that distributions add. */
+/* The paths of GDB's manual, "Separate Debug Files", and those that distributions add. */
 static void try_debug_directory(struct lookup *lookup, const char *root, const char *path)
 {
     try_path(lookup, "%s/usr/lib/debug%s", root, path);
@@ -281,12 +282,12 @@ struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *i
 {
     assert(part < KP_PARTS);
     /* The code has the whole id, where format 1 stored only its start. */
-    struct lookup lookup = {search,
-                            image,
-                            part,
-                            code,
-                            code ? kp_elf_debug_link(code) : NULL,
-                            kp_build_id_full_text(code ? &code->id : &image->id)};
+    struct lookup lookup = {.search = search,
+                            .image = image,
+                            .part = part,
+                            .code = code,
+                            .link = code ? kp_elf_debug_link(code) : NULL,
+                            .id = kp_build_id_full_text(code ? &code->id : &image->id)};
 
     kp_error_destroy(KP_TAKE(search->obstacle));
     if (image->id.size)

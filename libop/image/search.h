@@ -14,7 +14,7 @@ struct kp_file_list {
 };
 
 /*
- * Zero it, and fill in the places before the first search. It owns their strings, and belongs to
+ * Zero it, and fill in the paths before the first search. It owns their strings, and belongs to
  * one thread. Directories are listed only once, so a file that appears later is not found.
  */
 struct kp_search {
@@ -32,11 +32,11 @@ struct kp_search {
 
 /*
  * A file of this build that has `part`, which the caller destroys, or NULL. `code` is the build's
- * code, whose debug link is followed, or NULL. doc/names.md has the order of the places.
+ * code, whose debug link is followed, or NULL. doc/names.md has the order of the paths.
  */
 struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image,
                               enum kp_part part, const struct kp_elf *code);
-/* Adds the places to which a file with no build id may have moved from `path`. */
+/* Adds the paths to which a file with no build id may have moved from `path`. */
 void kp_search_candidates(struct kp_search *search, const char *path, struct kp_strings *paths);
 void kp_search_release(struct kp_search *search);
 

@@ -123,8 +123,9 @@ static struct kp_error *unpack_with(bool (*unpack)(struct pump *), int *fd, uint
     }
     if (pump->failure == EFBIG)
         return kp_error_new("it unpacks to more than the limit of %s", kp_size_text(limit).text);
-    return pump->failure ? kp_error_os(pump->failure, "cannot unpack it")
-                         : kp_error_new("its compressed data is damaged or truncated");
+    if (pump->failure)
+        return kp_error_os(pump->failure, "cannot unpack it");
+    return kp_error_new("its compressed data is damaged or truncated");
 }
 
 struct kp_error *kp_unpack(int *fd, uint64_t limit)

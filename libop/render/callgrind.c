@@ -26,8 +26,9 @@ static uint32_t put_function(struct writer *writer, uint32_t number, bool callee
     struct kp_symbolizer *symbolizer = writer->symbolizer;
     const struct kp_profile *profile = symbolizer->profile;
     uint32_t image = symbolizer->functions.at[number].image;
-    struct kp_position position = writer->lines ? kp_symbolizer_definition(symbolizer, number)
-                                                : (struct kp_position){"", "", 0};
+    struct kp_position position = writer->lines
+                                      ? kp_symbolizer_definition(symbolizer, number)
+                                      : (struct kp_position){.file = "", .function = "", .line = 0};
     const char *file = *position.file ? position.file : profile->images.at[image]->label;
 
     put_name(writer->out, callee ? "cob" : "ob", image, profile->images.at[image]->label);
@@ -66,7 +67,7 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
 {
     const struct kp_profile *profile = symbolizer->profile;
     const char *counted = kp_measure_info(profile->selection->measure)->counted;
-    struct writer writer = {out, symbolizer, lines};
+    struct writer writer = {.out = out, .symbolizer = symbolizer, .lines = lines};
     KP_AUTO_TREE struct kp_tree tree = {0};
     KP_AUTO_GRAPH struct kp_graph graph = {0};
     KP_AUTO_TOTALS struct kp_totals totals = {0};

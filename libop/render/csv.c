@@ -11,13 +11,18 @@ static void put_field(FILE *out, const char *text, bool numeric)
     /* A spreadsheet would run a name that starts like a formula. */
     bool formula = !numeric && first && strchr("=+-@", first);
     bool quoted = formula || strpbrk(printable, ",;\"");
-    fputs(formula ? "\"'" : quoted ? "\"" : "", out);
+
+    if (quoted)
+        putc('"', out);
+    if (formula)
+        putc('\'', out);
     for (const char *at = printable; *at; at++) {
         if (*at == '"')
             putc('"', out);
         putc(*at, out);
     }
-    fputs(quoted ? "\"" : "", out);
+    if (quoted)
+        putc('"', out);
 }
 
 static void write_line(FILE *out, const struct kp_table *table, size_t row)

@@ -66,8 +66,7 @@ void kp_fitted_write_table(FILE *out, const struct kp_table *table, bool titles)
         kp_layout_titles(&layout, &lines);
     write_lines(out, &lines, kp_terminal_has_colour(out) ? KP_BOLD : "");
     for (size_t row = 0; row < kp_table_rows(table); row++) {
-        struct kp_table_row_style style =
-            row < table->styles.count ? table->styles.at[row] : (struct kp_table_row_style){0};
+        struct kp_table_row_style style = kp_table_style_of(table, row);
 
         kp_layout_row(&layout, row, &lines);
         write_lines(out, &lines,

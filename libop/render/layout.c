@@ -38,8 +38,9 @@ char *kp_cut_text(const char *text, size_t width)
 
     if (kp_text_width(printable) <= width)
         return KP_TAKE(printable);
-    return width ? kp_format("%.*s~", (int)fitting_bytes(printable, width - 1), printable)
-                 : kp_strdup("");
+    if (!width)
+        return kp_strdup("");
+    return kp_format("%.*s~", (int)fitting_bytes(printable, width - 1), printable);
 }
 
 /* The later lines start with `indent` spaces. No space in the first `unbroken` bytes ends one. */
@@ -51,7 +52,8 @@ static void wrap(const char *text, size_t unbroken, size_t indent, size_t width,
         size_t length = fitting_bytes(text, width - margin);
         const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
 
-        length = space && space > text + unbroken ? (size_t)(space - text) : length;
+        if (space && space > text + unbroken)
+            length = (size_t)(space - text);
         size_t shown = length;
 
         while (shown && text[shown - 1] == ' ')
@@ -120,7 +122,8 @@ static size_t needed_width(const struct kp_layout *layout)
     bool indented = false;
 
     for (size_t i = 0; i < last; i++)
-        total += layout->widths[i] ? layout->widths[i] + GAP : 0;
+        if (layout->widths[i])
+            total += layout->widths[i] + GAP;
     KP_EACH(style, &layout->table->styles)
         indented |= style->indented;
     return total + (indented ? INDENT : 0) + KP_MIN(layout->widths[last], (size_t)WIDEST_TAIL);
@@ -149,7 +152,8 @@ static size_t narrow_names(const struct kp_layout *layout, size_t excess, size_t
 
 struct kp_layout kp_layout_make(const struct kp_table *table, size_t width)
 {
-    struct kp_layout layout = {KP_NEW_ARRAY(size_t, table->columns.count + 1), table, width};
+    struct kp_layout layout = {
+        .widths = KP_NEW_ARRAY(size_t, table->columns.count + 1), .table = table, .width = width};
 
     measure_columns(&layout);
     size_t needed = needed_width(&layout), tail = layout.widths[last_column(&layout)];
@@ -165,8 +169,10 @@ static void add_cell(struct kp_buf *line, const char *text, size_t width, bool r
     KP_AUTO_FREE char *shown = kp_cut_text(text, width);
     int padding = (int)(width - kp_text_width(shown));
 
-    kp_buf_printf(line, "%*s%s%*s", right ? padding : 0, "", shown, (right ? 0 : padding) + GAP,
-                  "");
+    if (right)
+        kp_buf_printf(line, "%*s%s%*s", padding, "", shown, GAP, "");
+    else
+        kp_buf_printf(line, "%s%*s", shown, padding + GAP, "");
 }
 
 /* `row` may be KP_TITLE_ROW. Returns where the last column starts, in bytes. */
@@ -175,11 +181,12 @@ static size_t compose(const struct kp_layout *layout, size_t row, struct kp_buf 
     size_t last = last_column(layout), tail = 0;
 
     for (size_t i = 0; i < layout->table->columns.count; i++) {
-        const char *title = layout->table->columns.at[i].title,
-                   *text =
-                       row == KP_TITLE_ROW ? title : text_of(kp_table_cell(layout->table, row, i));
+        const char *title = layout->table->columns.at[i].title, *text = title;
 
-        tail = i == last ? line->size : tail;
+        if (row != KP_TITLE_ROW)
+            text = text_of(kp_table_cell(layout->table, row, i));
+        if (i == last)
+            tail = line->size;
         if (layout->widths[i] && (i < last || !is_name(layout, i))) {
             add_cell(line, text, layout->widths[i], !is_name(layout, i));
         } else if (title && *text) {
@@ -197,8 +204,8 @@ static size_t compose_row(const struct kp_layout *layout, size_t row, struct kp_
     const struct kp_table *table = layout->table;
 
     assert(row < kp_table_rows(table));
-    kp_buf_printf(line, "%*s",
-                  row < table->styles.count && table->styles.at[row].indented ? INDENT : 0, "");
+    if (kp_table_style_of(table, row).indented)
+        kp_buf_printf(line, "%*s", INDENT, "");
     return compose(layout, row, line);
 }
 

@@ -78,8 +78,7 @@ static void write_rows(FILE *out, const struct kp_table *table)
 
     kp_buf_puts(&text, table->rule_above ? RULE : "");
     for (size_t row = 0, rows = kp_table_rows(table); row < rows; row++) {
-        struct kp_table_row_style style =
-            row < table->styles.count ? table->styles.at[row] : (struct kp_table_row_style){0};
+        struct kp_table_row_style style = kp_table_style_of(table, row);
 
         if (style.indented)
             kp_buf_puts(&text, "  ");

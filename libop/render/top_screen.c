@@ -76,14 +76,15 @@ static void handle_signals(void (*handler)(int))
 struct kp_top_screen *kp_top_screen_create(struct kp_top *top)
 {
     setlocale(LC_CTYPE, "");
-    SCREEN *terminal =
-        isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return NULL;
+    SCREEN *terminal = newterm(NULL, stdout, stdin);
 
     if (!terminal)
         return NULL;
     struct kp_top_screen *screen = KP_NEW(struct kp_top_screen);
 
-    *screen = (struct kp_top_screen){top, terminal};
+    *screen = (struct kp_top_screen){.top = top, .terminal = terminal};
     if (!tigetstr("cup")) {
         kp_top_screen_destroy(screen);
         return NULL;
@@ -121,11 +122,14 @@ static void draw_line(int line, const char *text, attr_t style)
 
     /* Outside a UTF-8 locale, ncurses would spell each byte out and overrun the line. */
     for (char *at = shown; MB_CUR_MAX == 1 && *at; at++)
-        *at = (char)(*at & 0x80 ? '?' : *at);
+        if (*at & 0x80)
+            *at = '?';
     attr_set(style & ~A_COLOR, (short)PAIR_NUMBER((int)style), NULL);
-    if (move(line, 0) == OK)
-        printw("%s%*s", shown, style & A_REVERSE ? (int)(usable_width() - kp_text_width(shown)) : 0,
-               "");
+    if (move(line, 0) != OK)
+        return;
+    addstr(shown);
+    if (style & A_REVERSE)
+        printw("%*s", (int)(usable_width() - kp_text_width(shown)), "");
 }
 
 /* The cursor stays with its row as the ranking changes. */
@@ -162,25 +166,29 @@ static void draw_table(struct kp_top_screen *screen)
     for (size_t i = 0; i < screen->page && screen->first_row + i < frame->rows.count; i++) {
         size_t row = frame->rows.at[screen->first_row + i];
         KP_AUTO_FREE char *text = kp_layout_row_cut(&layout, row);
-        bool hot = screen->coloured && row < table->styles.count &&
-                   table->styles.at[row].heat >= KP_HOT_PERCENT;
+        attr_t style = A_NORMAL;
 
-        draw_line(TITLES_LINE + 1 + (int)i, text,
-                  screen->first_row + i == screen->cursor ? A_REVERSE
-                  : hot                                   ? COLOR_PAIR(HOT_PAIR)
-                                                          : A_NORMAL);
+        if (screen->first_row + i == screen->cursor)
+            style = A_REVERSE;
+        else if (screen->coloured && kp_table_style_of(table, row).heat >= KP_HOT_PERCENT)
+            style = COLOR_PAIR(HOT_PAIR);
+        draw_line(TITLES_LINE + 1 + (int)i, text, style);
     }
 }
 
 static void draw_footer(const struct kp_top_screen *screen)
 {
     struct kp_top *top = screen->top;
-    KP_AUTO_FREE char *text =
-        screen->typing    ? kp_format("Filter: %s_", kp_buf_text(&top->filter))
-        : screen->helping ? kp_strdup("Up and Down scroll; any other key goes back")
-                          : kp_format("? keys  q quit  row %zu of %zu  %s",
-                                      screen->cursor + !!top->frame.rows.count,
-                                      top->frame.rows.count, top->last_news ? top->last_news : "");
+    KP_AUTO_FREE char *text = NULL;
+
+    if (screen->typing)
+        text = kp_format("Filter: %s_", kp_buf_text(&top->filter));
+    else if (screen->helping)
+        text = kp_strdup("Up and Down scroll; any other key goes back");
+    else
+        text = kp_format("? keys  q quit  row %zu of %zu  %s",
+                         screen->cursor + !!top->frame.rows.count, top->frame.rows.count,
+                         top->last_news ? top->last_news : "");
 
     draw_line(LINES - 1, text, A_REVERSE);
 }
@@ -203,10 +211,12 @@ static void draw_frame(struct kp_top_screen *screen)
     else
         draw_table(screen);
     for (int i = 0; i < shown; i++)
-        draw_line(LINES - 1 - shown + i,
-                  i + 1 == shown && (size_t)shown < warnings.count ? "! ? shows more"
-                                                                   : warnings.at[i],
-                  A_BOLD);
+        draw_line(LINES - 1 - shown + i, warnings.at[i], A_BOLD);
+    if (shown && (size_t)shown < warnings.count) {
+        move(LINES - 2, 0);
+        clrtoeol();
+        draw_line(LINES - 2, "! ? shows more", A_BOLD);
+    }
 }
 
 static void draw_help(struct kp_top_screen *screen)
@@ -318,10 +328,12 @@ static void switch_settings(struct kp_top_screen *screen, int key)
 {
     struct kp_top *top = screen->top;
 
-    top->measure = key == 'r'   ? KP_MEASURE_RUNNING
-                   : key == 'w' ? KP_MEASURE_WAITS
-                   : key == 'i' ? KP_MEASURE_IRQS_OFF
-                                : top->measure;
+    if (key == 'r')
+        top->measure = KP_MEASURE_RUNNING;
+    else if (key == 'w')
+        top->measure = KP_MEASURE_WAITS;
+    else if (key == 'i')
+        top->measure = KP_MEASURE_IRQS_OFF;
     top->contexts_merged ^= key == 'x';
     top->with_idle ^= key == 'I';
     top->paused ^= key == ' ' || key == 'p';
@@ -356,7 +368,7 @@ static enum kp_top_event take_key(struct kp_top_screen *screen, int key)
 /* Without this, a terminal that went with no SIGHUP would be read in a busy loop. */
 static bool has_hung_up(void)
 {
-    struct pollfd input = {STDIN_FILENO, POLLIN};
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
 
     return poll(&input, 1, 0) > 0 && (input.revents & (POLLHUP | POLLERR | POLLNVAL));
 }

@@ -108,15 +108,20 @@ static struct kp_error *reader_open(struct table_reader *reader)
     KP_TRY(kp_bfd_open(reader->file, &reader->object));
     if (!reader->complete && !kp_elf_section_of_type(reader->file, SHT_DYNSYM, &header))
         return NULL;
-    long size = reader->complete ? bfd_get_symtab_upper_bound(reader->object)
-                                 : bfd_get_dynamic_symtab_upper_bound(reader->object);
+    long size;
+
+    if (reader->complete)
+        size = bfd_get_symtab_upper_bound(reader->object);
+    else
+        size = bfd_get_dynamic_symtab_upper_bound(reader->object);
 
     if (size < 0)
         return bfd_failure(reader->file);
     reader->symbols = kp_alloc((size_t)size, 1);
-    reader->count = reader->complete
-                        ? bfd_canonicalize_symtab(reader->object, reader->symbols)
-                        : bfd_canonicalize_dynamic_symtab(reader->object, reader->symbols);
+    if (reader->complete)
+        reader->count = bfd_canonicalize_symtab(reader->object, reader->symbols);
+    else
+        reader->count = bfd_canonicalize_dynamic_symtab(reader->object, reader->symbols);
     return reader->count < 0 ? bfd_failure(reader->file) : NULL;
 }
 
@@ -128,14 +133,19 @@ static void reader_release(struct table_reader *reader)
     pthread_mutex_unlock(&bfd_in_use);
 }
 
-static bool place(const struct kp_symbol_target *target, const asymbol *symbol, uint64_t *offset)
+static bool find_offset(const struct kp_symbol_target *target, const asymbol *symbol,
+                        uint64_t *offset)
 {
     uint64_t address = bfd_asymbol_value(symbol);
 
     if (target->kind == KP_IMAGE_USER)
         return kp_segments_offset(target->segments, address, offset);
-    *offset = target->kind == KP_IMAGE_MODULE ? symbol->value : address - target->text_start;
-    return target->kind == KP_IMAGE_MODULE || (target->text_start && address >= target->text_start);
+    if (target->kind == KP_IMAGE_MODULE) {
+        *offset = symbol->value;
+        return true;
+    }
+    *offset = address - target->text_start;
+    return target->text_start && address >= target->text_start;
 }
 
 static void add_symbol(struct table_reader *reader, const asymbol *symbol, uint64_t size)
@@ -149,7 +159,7 @@ static void add_symbol(struct table_reader *reader, const asymbol *symbol, uint6
         reader->source_file = kp_symtab_text(table, symbol->name);
     if (!(section->flags & SEC_CODE) ||
         (symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT)) ||
-        symbol->value >= section->size || !place(reader->target, symbol, &entry.offset))
+        symbol->value >= section->size || !find_offset(reader->target, symbol, &entry.offset))
         return;
     entry.size = (uint32_t)KP_MIN(size ? size : section->size - symbol->value, UINT32_MAX);
     entry.section = kp_names_add(&table->sections,
@@ -180,7 +190,8 @@ static struct kp_error *add_symbols(struct table_reader *reader)
 struct kp_error *kp_bfd_read_symbols(const struct kp_elf *file, struct kp_symbol_target *target)
 {
     KP_CLEANUP(reader_release)
-    struct table_reader reader = {file, target, file->has[KP_PART_SYMBOLS]};
+    struct table_reader reader = {
+        .file = file, .target = target, .complete = file->has[KP_PART_SYMBOLS]};
 
     KP_TRY(reader_open(&reader));
     for (long i = 0; target->kind == KP_IMAGE_KERNEL && i < reader.count && !target->text_start;
@@ -192,13 +203,14 @@ struct kp_error *kp_bfd_read_symbols(const struct kp_elf *file, struct kp_symbol
 
 struct kp_error *kp_bfd_read_stubs(const struct kp_elf *code, struct kp_symbol_target *target)
 {
-    KP_CLEANUP(reader_release) struct table_reader reader = {code, target};
+    KP_CLEANUP(reader_release) struct table_reader reader = {.file = code, .target = target};
     KP_AUTO_FREE asymbol *stubs = NULL;
 
     KP_TRY(reader_open(&reader));
-    long count = reader.count ? bfd_get_synthetic_symtab(reader.object, 0, NULL, reader.count,
-                                                         reader.symbols, &stubs)
-                              : 0;
+    if (!reader.count)
+        return NULL;
+    long count =
+        bfd_get_synthetic_symtab(reader.object, 0, NULL, reader.count, reader.symbols, &stubs);
 
     for (long i = 0; i < count; i++)
         add_symbol(&reader, &stubs[i], 0);

@@ -7,7 +7,7 @@ struct kp_binary *kp_binary_create(const struct kp_image *image, struct kp_finde
     struct kp_binary *binary = KP_NEW(struct kp_binary);
 
     binary->image = image;
-    binary->files = (struct kp_files){image, finder};
+    binary->files = (struct kp_files){.image = image, .finder = finder};
     binary->functions.files = &binary->files;
     return binary;
 }

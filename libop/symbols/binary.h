@@ -1,6 +1,6 @@
 /*
  * What can be known of one build: names, source lines and instructions. This is the top of its
- * folder. Each comes from whichever file of that build has it, found on first use. Places are
+ * folder. Each comes from whichever file of that build has it, found on first use. Locations are
  * always (section, offset), as in samples.
  */
 #ifndef KP_SYMBOLS_BINARY_H
@@ -37,10 +37,10 @@ uint64_t kp_binary_address(struct kp_binary *binary, uint64_t offset);
 /* The readable form of a symbol's name, which the caller frees. */
 char *kp_binary_demangle(const struct kp_binary *binary, const char *name);
 
-/* An instruction's position, then each place that it was inlined into. Empty if unknown. */
+/* An instruction's position, then each call that it was inlined at. Empty if unknown. */
 void kp_binary_positions(struct kp_binary *binary, const char *section, uint64_t offset,
                          kp_positions *positions);
-/* Where the function at this place is defined. */
+/* Where the function at this location is defined. */
 bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_t offset,
                           struct kp_position *position);
 /* The inlined functions that are defined beside the binary's own sources. False without DWARF. */

@@ -51,8 +51,9 @@ static uint64_t stall_limit(const struct download *download)
 {
     if (download->users_limit)
         return download->users_limit;
-    return download->image->kind != KP_IMAGE_USER && !download->bytes ? LONGEST_KERNEL_UNPACKING
-                                                                      : LONGEST_STALL;
+    if (download->image->kind != KP_IMAGE_USER && !download->bytes)
+        return LONGEST_KERNEL_UNPACKING;
+    return LONGEST_STALL;
 }
 
 static void report_progress(const struct download *download)
@@ -73,7 +74,7 @@ static void report_progress(const struct download *download)
 static int send_progress(debuginfod_client *client, long bytes, long total)
 {
     const int *parent = LOADED(debuginfod_get_user_data)(client);
-    struct message message = {bytes, total};
+    struct message message = {.bytes = bytes, .total = total};
 
     /* Until a server answers, `bytes` only counts these calls (debuginfod-client.c). */
     return LOADED(debuginfod_get_url)(client) && send(*parent, &message, sizeof message, 0) < 0;
@@ -90,10 +91,12 @@ static _Noreturn void query(int parent, const struct kp_build_id *id, enum kp_pa
     if (client) {
         LOADED(debuginfod_set_user_data)(client, &parent);
         LOADED(debuginfod_set_progressfn)(client, send_progress);
-        int fd = (part == KP_PART_CODE
-                      ? LOADED(debuginfod_find_executable)
-                      : LOADED(debuginfod_find_debuginfo))(client, id->bytes, id->size, &path);
+        int fd;
 
+        if (part == KP_PART_CODE)
+            fd = LOADED(debuginfod_find_executable)(client, id->bytes, id->size, &path);
+        else
+            fd = LOADED(debuginfod_find_debuginfo)(client, id->bytes, id->size, &path);
         last.failure = fd < 0 ? -fd : 0;
         kp_copy_string(last.path, sizeof last.path, path ? path : "");
     }
@@ -104,14 +107,15 @@ static _Noreturn void query(int parent, const struct kp_build_id *id, enum kp_pa
 static struct kp_error *await_last(struct download *download, int child, struct message *message)
 {
     while (!message->is_last) {
-        if (poll(&(struct pollfd){child, POLLIN}, 1, 100) > 0 &&
+        if (poll(&(struct pollfd){.fd = child, .events = POLLIN}, 1, 100) > 0 &&
             recv(child, message, sizeof *message, 0) <= 0)
             return kp_error_new("the download of %s broke off", download->image->name);
         uint64_t now = kp_monotonic();
 
         if (message->is_last)
             break;
-        download->moved_at = message->bytes != download->bytes ? now : download->moved_at;
+        if (message->bytes != download->bytes)
+            download->moved_at = now;
         download->bytes = message->bytes;
         download->total = message->total;
         if (now - download->moved_at > stall_limit(download))
@@ -122,9 +126,9 @@ static struct kp_error *await_last(struct download *download, int child, struct 
             report_progress(download);
         }
     }
-    return message->failure
-               ? kp_error_os(message->failure, "cannot fetch %s", download->image->name)
-               : NULL;
+    if (message->failure)
+        return kp_error_os(message->failure, "cannot fetch %s", download->image->name);
+    return NULL;
 }
 
 static struct kp_error *fetch(struct download *download, enum kp_part part, struct message *last)
@@ -155,7 +159,8 @@ struct kp_error *kp_debuginfod_fetch(const struct kp_image *image, enum kp_part 
                                      const struct kp_notes *notes, struct kp_elf **file)
 {
     uint64_t now = kp_monotonic();
-    struct download download = {image, notes, .moved_at = now, .reported_at = now};
+    struct download download = {
+        .image = image, .notes = notes, .moved_at = now, .reported_at = now};
     const char *timeout = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
     struct message last = {0};
 

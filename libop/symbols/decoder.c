@@ -103,9 +103,14 @@ static void decode_all(const struct kp_code *code, const bfd_arch_info_type *arc
     disassemble_init_for_target(&info);
     for (uint64_t at = 0, size; at < code->size; at += size, decoded.text.size = 0) {
         int length = decode(code->address + at, &info);
-        size = length > 0 ? (uint64_t)length : code->size - at;
-        code->take(code->context, code->address + at, size,
-                   length > 0 ? kp_buf_text(&decoded.text) : "(bad)", decoded.target);
+        const char *text = kp_buf_text(&decoded.text);
+
+        size = (uint64_t)length;
+        if (length <= 0) {
+            size = code->size - at;
+            text = "(bad)";
+        }
+        code->take(code->context, code->address + at, size, text, decoded.target);
     }
     disassemble_free_target(&info);
     kp_buf_release(&decoded.text);
@@ -130,11 +135,11 @@ static const bfd_arch_info_type *architecture_of(const struct kp_elf *file)
 struct kp_error *kp_decode(const struct kp_code *code)
 {
     const bfd_arch_info_type *architecture = architecture_of(code->file);
-    disassembler_ftype decode =
-        architecture
-            ? disassembler(architecture->arch, is_big_endian(code->file), architecture->mach, NULL)
-            : NULL;
+    disassembler_ftype decode = NULL;
 
+    if (architecture)
+        decode =
+            disassembler(architecture->arch, is_big_endian(code->file), architecture->mach, NULL);
     if (!decode)
         return kp_decode_with_objdump(code);
     decode_all(code, architecture, decode);
@@ -153,9 +158,10 @@ static int run(char *const *arguments, int output)
     int code = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
 
     posix_spawn_file_actions_destroy(&actions);
-    if (!code)
-        waitpid(child, &status, 0);
-    return code ? code : status ? ENOEXEC : 0;
+    if (code)
+        return code;
+    waitpid(child, &status, 0);
+    return status ? ENOEXEC : 0;
 }
 
 static struct kp_error *run_objdump(const struct kp_code *code, const struct machine *machine,
@@ -189,7 +195,8 @@ static void take_listed(const struct kp_code *code, uint64_t address, uint64_t e
     char *number = NULL;
 
     for (char *at = text; (at = strstr(at, "0x")); at++)
-        number = at > text && strchr(" \t", at[-1]) ? at : number;
+        if (at > text && strchr(" \t", at[-1]))
+            number = at;
     for (size_t i = 0; number && i < KP_COUNT(branches); i++) {
         if (kp_starts_with(text, branches[i]) || (number - text > 1 && number[-2] == '#')) {
             char *rest;

@@ -53,7 +53,7 @@ static char *with_offset(const char *name, uint64_t offset)
     return offset ? kp_format("%s+%#" PRIx64, name, offset) : kp_strdup(name);
 }
 
-static char *name_place(struct kp_functions *functions, const char *section, uint64_t offset)
+static char *name_location(struct kp_functions *functions, const char *section, uint64_t offset)
 {
     struct kp_found_symbol symbol;
 
@@ -64,29 +64,41 @@ static char *name_place(struct kp_functions *functions, const char *section, uin
 }
 
 /* A static variable is referred to by its section and an offset. */
+/* NULL if no symbol covers the offset. */
+static char *name_object(const struct listing *listing, size_t section, uint64_t offset)
+{
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getsym(listing->symbols, i, &symbol); i++) {
+        if (symbol.st_shndx != section || offset - symbol.st_value >= symbol.st_size)
+            continue;
+        const char *name =
+            elf_strptr(listing->file->elf, listing->symbols_header.sh_link, symbol.st_name);
+
+        if (name)
+            return with_offset(name, offset - symbol.st_value);
+    }
+    return NULL;
+}
+
 static char *name_in_section(const struct listing *listing, size_t number, uint64_t offset)
 {
-    Elf *elf = listing->file->elf;
     GElf_Shdr header;
-    GElf_Sym symbol;
-    size_t names;
-    const char *name =
-        gelf_getshdr(elf_getscn(elf, number), &header) && elf_getshdrstrndx(elf, &names) == 0
-            ? elf_strptr(elf, names, header.sh_name)
-            : NULL;
+    char *name = NULL;
 
-    if (!name || !listing->has_addends)
-        return name ? kp_strdup(name) : NULL;
-    char *function =
-        header.sh_flags & SHF_EXECINSTR ? name_place(listing->functions, name, offset) : NULL;
-    for (int i = 0; !function && gelf_getsym(listing->symbols, i, &symbol); i++) {
-        const char *object = symbol.st_shndx == number && offset - symbol.st_value < symbol.st_size
-                                 ? elf_strptr(elf, listing->symbols_header.sh_link, symbol.st_name)
-                                 : NULL;
-        if (object)
-            return with_offset(object, offset - symbol.st_value);
-    }
-    return function ? function : with_offset(name, offset);
+    if (!gelf_getshdr(elf_getscn(listing->file->elf, number), &header))
+        return NULL;
+    const char *section = kp_elf_section_name(listing->file, &header);
+
+    if (!*section)
+        return NULL;
+    if (!listing->has_addends)
+        return kp_strdup(section);
+    if (header.sh_flags & SHF_EXECINSTR)
+        name = name_location(listing->functions, section, offset);
+    if (!name)
+        name = name_object(listing, number, offset);
+    return name ? name : with_offset(section, offset);
 }
 
 static char *name_relocation(const struct listing *listing, const GElf_Rela *relocation,
@@ -108,24 +120,31 @@ static char *name_relocation(const struct listing *listing, const GElf_Rela *rel
     return name ? with_offset(name, addend) : NULL;
 }
 
+/* The first one within an instruction, or NULL. */
+static const GElf_Rela *relocation_in(const struct listing *listing, uint64_t offset, uint64_t size)
+{
+    size_t below = kp_vec_count_up_to(&listing->relocations, r_offset, offset + size - 1);
+    const GElf_Rela *first = NULL;
+
+    while (below && listing->relocations.at[below - 1].r_offset >= offset)
+        first = &listing->relocations.at[--below];
+    return first;
+}
+
 static void take_instruction(void *context, uint64_t address, uint64_t size, const char *text,
                              uint64_t target)
 {
     struct listing *listing = context;
     uint64_t offset = address - listing->bias;
-    size_t below = kp_vec_count_up_to(&listing->relocations, r_offset, offset + size - 1);
-
-    while (below > 1 && listing->relocations.at[below - 2].r_offset >= offset)
-        below--;
-    const GElf_Rela *relocation = below && listing->relocations.at[below - 1].r_offset >= offset
-                                      ? &listing->relocations.at[below - 1]
-                                      : NULL;
+    const GElf_Rela *relocation = relocation_in(listing, offset, size);
     const char *mark = strchr(text, KP_TARGET_MARK);
-    KP_AUTO_FREE char *name =
-        relocation ? name_relocation(listing, relocation, offset + size)
-        : mark     ? name_place(listing->functions, listing->section, target - listing->bias)
-                   : NULL;
+    KP_AUTO_FREE char *name = NULL;
     struct kp_buf out = {0};
+
+    if (relocation)
+        name = name_relocation(listing, relocation, offset + size);
+    else if (mark)
+        name = name_location(listing->functions, listing->section, target - listing->bias);
     kp_buf_append(&out, text, mark ? (size_t)(mark - text) : strlen(text));
     if (mark && !relocation)
         kp_buf_printf(&out, "%" PRIx64 "%s", target, name ? " " : "");
@@ -134,7 +153,8 @@ static void take_instruction(void *context, uint64_t address, uint64_t size, con
     kp_buf_puts(&out, mark ? mark + 1 : "");
     for (char *tab = kp_buf_text(&out); (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    kp_vec_push(listing->instructions, (struct kp_instruction){offset, size, kp_buf_text(&out)});
+    kp_vec_push(listing->instructions,
+                (struct kp_instruction){.offset = offset, .size = size, .text = kp_buf_text(&out)});
 }
 
 /* A module's section by its name, or the kernel's that holds `address`. */
@@ -162,11 +182,13 @@ static bool locate(struct listing *listing, uint64_t offset, uint64_t size, uint
 
     if (!section)
         return false;
-    uint64_t inside = kind == KP_IMAGE_MODULE ? offset : offset + listing->bias - header.sh_addr;
+    uint64_t inside = offset;
 
-    *position = header.sh_offset + inside;
     if (kind == KP_IMAGE_MODULE)
         read_relocations(listing, elf_ndxscn(section));
+    else
+        inside += listing->bias - header.sh_addr;
+    *position = header.sh_offset + inside;
     return inside <= header.sh_size && size <= header.sh_size - inside;
 }
 
@@ -178,10 +200,12 @@ static bool is_thumb(const struct listing *listing, uint64_t address)
     const struct kp_elf *file = kp_files_get(listing->functions->files, KP_PART_SYMBOLS);
     GElf_Shdr header;
     GElf_Sym symbol;
-    Elf_Data *table = elf_getdata(file ? kp_elf_section_of_type(file, SHT_SYMTAB, &header)
-                                       : kp_elf_section_of_type(listing->file, SHT_DYNSYM, &header),
-                                  NULL);
+    Elf_Data *table;
 
+    if (file)
+        table = elf_getdata(kp_elf_section_of_type(file, SHT_SYMTAB, &header), NULL);
+    else
+        table = elf_getdata(kp_elf_section_of_type(listing->file, SHT_DYNSYM, &header), NULL);
     for (int i = 0; gelf_getsym(table, i, &symbol); i++)
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value == (address | 1))
             return true;
@@ -197,8 +221,13 @@ static struct kp_error *decode_function(struct listing *listing, uint64_t offset
         !kp_read_at(listing->file->fd, bytes, size, position))
         return kp_error_new("%s has no code at %s+%#" PRIx64, listing->file->path, listing->section,
                             offset);
-    return kp_decode(&(struct kp_code){listing->file, bytes, address, size, take_instruction,
-                                       listing, is_thumb(listing, address)});
+    return kp_decode(&(struct kp_code){.file = listing->file,
+                                       .bytes = bytes,
+                                       .address = address,
+                                       .size = size,
+                                       .take = take_instruction,
+                                       .context = listing,
+                                       .thumb = is_thumb(listing, address)});
 }
 
 struct kp_error *kp_disassemble(struct kp_functions *functions, const char *section,
@@ -206,7 +235,9 @@ struct kp_error *kp_disassemble(struct kp_functions *functions, const char *sect
                                 struct kp_instructions *instructions)
 {
     const struct kp_image *image = functions->files->image;
-    struct listing listing = {functions, kp_files_get(functions->files, KP_PART_CODE), section,
+    struct listing listing = {.functions = functions,
+                              .file = kp_files_get(functions->files, KP_PART_CODE),
+                              .section = section,
                               .instructions = instructions};
 
     if (!listing.file)

@@ -81,15 +81,17 @@ static struct kp_elf *find_supplement(struct kp_files *files, const struct kp_el
     KP_AUTO_FREE char *kept_name = supplement_kept_name(files->image);
     KP_AUTO(kp_elf) kept = kp_finder_open_kept(files->finder, files->image, kept_name);
     const char *starts[] = {file->path, files->image->path};
-    struct kp_image wanted = {KP_IMAGE_USER, *id, (char *)kp_basename(named), ""};
+    struct kp_image wanted = {
+        .kind = KP_IMAGE_USER, .id = *id, .name = (char *)kp_basename(named), .path = ""};
 
     if (kept && kp_build_id_equal(&kept->id, id))
         return KP_TAKE(kept);
     for (size_t i = 0; i < KP_COUNT(starts); i++) {
         KP_AUTO_FREE char *path = supplement_path(starts[i], named);
-        struct kp_elf *found =
-            kp_finder_find(files->finder, &(struct kp_image){wanted.kind, *id, wanted.name, path},
-                           KP_PART_DWARF, NULL);
+        struct kp_elf *found = kp_finder_find(
+            files->finder,
+            &(struct kp_image){.kind = wanted.kind, .id = *id, .name = wanted.name, .path = path},
+            KP_PART_DWARF, NULL);
 
         if (found)
             return found;
@@ -200,7 +202,8 @@ struct kp_error *kp_dwarf_file_visit_supplement(struct kp_files *files,
     KP_AUTO(kp_elf) found = file ? open_supplement(files, file) : NULL;
     KP_AUTO_FREE char *name = supplement_kept_name(files->image);
 
-    return found ? visitor->visit(visitor->context,
-                                  &(struct kp_companion){name, found->path, found->fd})
+    return found ? visitor->visit(visitor->context, &(struct kp_companion){.kept_name = name,
+                                                                           .path = found->path,
+                                                                           .fd = found->fd})
                  : NULL;
 }

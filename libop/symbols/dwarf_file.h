@@ -20,7 +20,7 @@ struct kp_dwarf_file {
 void kp_dwarf_file_open(struct kp_dwarf_file *dwarf, struct kp_files *files);
 void kp_dwarf_file_release(struct kp_dwarf_file *dwarf);
 /*
- * The address that a place in a module has in its DWARF. That is libdwfl's own layout of the
+ * The address that a location in a module has in its DWARF. That is libdwfl's own layout of the
  * sections, and has nothing to do with where the kernel loaded them.
  */
 bool kp_dwarf_file_module_address(const struct kp_dwarf_file *dwarf, const char *section,

@@ -57,10 +57,10 @@ const struct kp_elf *kp_files_get(struct kp_files *files, enum kp_part part)
 
 const struct kp_segments *kp_files_segments(struct kp_files *files)
 {
-    const struct kp_elf *code = files->segments_read || files->image->kind != KP_IMAGE_USER
-                                    ? NULL
-                                    : kp_files_get(files, KP_PART_CODE);
+    const struct kp_elf *code = NULL;
 
+    if (!files->segments_read && files->image->kind == KP_IMAGE_USER)
+        code = kp_files_get(files, KP_PART_CODE);
     files->segments_read = true;
     if (code)
         kp_elf_segments(code, &files->segments);

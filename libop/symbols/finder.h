@@ -1,5 +1,5 @@
 /*
- * All the places where a report looks for a build's files: kept copies, this machine, debuginfod.
+ * Where a report looks for a build's files: kept copies, this machine, debuginfod.
  * Whatever keeps it from a file that may be there is told to `notes`, once.
  */
 #ifndef KP_SYMBOLS_FINDER_H

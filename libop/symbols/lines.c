@@ -32,7 +32,8 @@ static void add_extents(extents *table, Dwarf_Die *die)
     /* Code that the linker discarded is left at address 0. */
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start && start < end)
-            kp_vec_push(table, (struct extent){start, end, *die, KP_NONE});
+            kp_vec_push(table, (struct extent){
+                                   .start = start, .end = end, .die = *die, .functions = KP_NONE});
 }
 
 static int compare_extents(const void *left, const void *right)
@@ -44,7 +45,9 @@ static struct extent *extent_at(const extents *table, uint64_t address)
 {
     size_t below = kp_vec_count_up_to(table, start, address);
 
-    return below && address < table->at[below - 1].end ? &table->at[below - 1] : NULL;
+    if (!below || address >= table->at[below - 1].end)
+        return NULL;
+    return &table->at[below - 1];
 }
 
 struct kp_lines *kp_lines_create(struct kp_files *files)
@@ -81,7 +84,7 @@ bool kp_lines_exist(const struct kp_lines *lines)
     return lines->file.dwarf;
 }
 
-/* The unit at a place. `address` becomes the place's address in the DWARF. */
+/* The unit at a location. `address` becomes the location's address in the DWARF. */
 static struct extent *unit_at(struct kp_lines *lines, const char *section, uint64_t *address)
 {
     if (!kp_lines_exist(lines) ||
@@ -120,9 +123,10 @@ static const char *full_path(struct kp_lines *lines, Dwarf_Die *unit, const char
 
     if (!file)
         return "";
-    bool whole =
-        *file == '/' || !directory || (*directory != '/' && kp_starts_with(file, directory));
-    KP_AUTO_FREE char *path = whole ? kp_strdup(file) : kp_format("%s/%s", directory, file);
+    if (*file == '/' || !directory || (*directory != '/' && kp_starts_with(file, directory)))
+        return kp_names_keep(&lines->paths, file);
+    KP_AUTO_FREE char *path = kp_format("%s/%s", directory, file);
+
     return kp_names_keep(&lines->paths, path);
 }
 
@@ -176,9 +180,11 @@ static struct kp_position position_in(struct kp_lines *lines, const Dwarf_Die *h
     dwarf_formudata(inherited(lines, *die, line_attribute, &attribute), &line);
     if (dwarf_formudata(inherited(lines, *die, file_attribute, &attribute), &file) != 0 ||
         !unit_with_files(&attribute, home, &unit) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
-        return (struct kp_position){"", "", 0};
-    return (struct kp_position){full_path(lines, &unit, dwarf_filesrc(files, file, NULL, NULL)), "",
-                                (uint32_t)line};
+        return (struct kp_position){.file = "", .function = "", .line = 0};
+    return (struct kp_position){.file =
+                                    full_path(lines, &unit, dwarf_filesrc(files, file, NULL, NULL)),
+                                .function = "",
+                                .line = (uint32_t)line};
 }
 
 static const char *name_of(const struct kp_lines *lines, Dwarf_Die *die)
@@ -242,8 +248,9 @@ void kp_lines_positions(struct kp_lines *lines, const char *section, uint64_t ad
     dwarf_lineno(line, &number);
     kp_vec_insert(
         positions, 0,
-        (struct kp_position){full_path(lines, &unit->die, dwarf_linesrc(line, NULL, NULL)), name,
-                             (uint32_t)number});
+        (struct kp_position){.file = full_path(lines, &unit->die, dwarf_linesrc(line, NULL, NULL)),
+                             .function = name,
+                             .line = (uint32_t)number});
 }
 
 bool kp_lines_definition(struct kp_lines *lines, const char *section, uint64_t address,
@@ -288,8 +295,11 @@ void kp_lines_list_inlined(struct kp_lines *lines, struct kp_strings *names)
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(lines->file.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
         Dwarf_Die whole = kp_split_dwarf_unit(lines->split, &unit);
-        struct inlined_listing listing = {lines, &unit,
-                                          full_path(lines, &unit, dwarf_diename(&whole)), names};
+        struct inlined_listing listing = {.lines = lines,
+                                          .unit = &unit,
+                                          .unit_path =
+                                              full_path(lines, &unit, dwarf_diename(&whole)),
+                                          .names = names};
 
         dwarf_getfuncs(&whole, list_if_inlined, &listing, 0);
     }

@@ -50,8 +50,9 @@ void kp_plt_find_sections(const struct kp_elf *code, struct kp_segments *section
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(code->elf, section));)
         if (gelf_getshdr(section, &header) && is_plt(code, &header))
-            kp_vec_push(sections,
-                        (struct kp_segment){header.sh_offset, header.sh_addr, header.sh_size});
+            kp_vec_push(sections, (struct kp_segment){.offset = header.sh_offset,
+                                                      .address = header.sh_addr,
+                                                      .size = header.sh_size});
 }
 
 /* An indirect function's symbol stands at its resolver. REL keeps that address in the slot. */
@@ -64,12 +65,13 @@ static const char *indirect_name(const struct plt *plt, const GElf_Rela *relocat
     if (!resolver && kp_segments_offset(segments, relocation->r_offset, &offset) &&
         kp_read_at(plt->code->fd, &stored, sizeof stored, offset))
         resolver = le32toh(stored);
-    const struct kp_symbol *symbol = kp_segments_offset(segments, resolver, &offset)
-                                         ? kp_symtab_find(plt->functions, "", offset)
-                                         : NULL;
+    if (!kp_segments_offset(segments, resolver, &offset))
+        return NULL;
+    const struct kp_symbol *symbol = kp_symtab_find(plt->functions, "", offset);
 
-    return symbol && symbol->offset == offset ? kp_symtab_string(plt->functions, symbol->name)
-                                              : NULL;
+    if (!symbol || symbol->offset != offset)
+        return NULL;
+    return kp_symtab_string(plt->functions, symbol->name);
 }
 
 static const char *relocation_name(const struct plt *plt, const GElf_Shdr *table,
@@ -103,7 +105,7 @@ static void add_slots(struct plt *plt, Elf_Scn *section, const GElf_Shdr *header
         if (lazy)
             kp_vec_push(&plt->lazy, name);
         if (name)
-            kp_vec_push(&plt->slots, (struct slot){relocation.r_offset, name});
+            kp_vec_push(&plt->slots, (struct slot){.address = relocation.r_offset, .name = name});
     }
 }
 
@@ -145,8 +147,9 @@ static const char *slot_name(const struct plt *plt, uint64_t address)
 {
     size_t below = kp_vec_count_up_to(&plt->slots, address, address);
 
-    return below && plt->slots.at[below - 1].address == address ? plt->slots.at[below - 1].name
-                                                                : NULL;
+    if (!below || plt->slots.at[below - 1].address != address)
+        return NULL;
+    return plt->slots.at[below - 1].name;
 }
 
 /* Moves past `bytes` if they come next. */
@@ -160,11 +163,14 @@ static bool skip(struct kp_cursor *code, const char *bytes)
 /* The half of a stub that runs once, to have the slot filled: push $INDEX; jmp HEADER. */
 static const char *x86_lazy_stub(const struct plt *plt, struct kp_cursor code)
 {
-    size_t index =
-        kp_cursor_u32(&code) / (plt->code->header.e_machine == EM_386 ? sizeof(Elf32_Rel) : 1);
+    size_t index = kp_cursor_u32(&code);
 
+    if (plt->code->header.e_machine == EM_386)
+        index /= sizeof(Elf32_Rel);
     skip(&code, "\xf2");
-    return skip(&code, "\xe9") && index < plt->lazy.count ? plt->lazy.at[index] : NULL;
+    if (!skip(&code, "\xe9") || index >= plt->lazy.count)
+        return NULL;
+    return plt->lazy.at[index];
 }
 
 static const char *x86_stub(const struct plt *plt, struct kp_cursor code, uint64_t address)
@@ -185,8 +191,9 @@ static const char *x86_stub(const struct plt *plt, struct kp_cursor code, uint64
         return NULL;
     uint32_t operand = kp_cursor_u32(&code);
 
-    return slot_name(plt,
-                     narrow ? operand : address + (uint64_t)(code.at - start + (int32_t)operand));
+    if (narrow)
+        return slot_name(plt, operand);
+    return slot_name(plt, address + (uint64_t)(code.at - start + (int32_t)operand));
 }
 
 /* [bti c;] adrp x16, PAGE; ldr x17, [x16, #OFFSET] */
@@ -206,7 +213,8 @@ static const char *arm64_stub(const struct plt *plt, struct kp_cursor code, uint
 /* [bx pc; nop;] add ip, pc, #A; add ip, ip, #B...; ldr pc, [ip, #C]! */
 static const char *arm_stub(const struct plt *plt, struct kp_cursor code, uint64_t address)
 {
-    address += skip(&code, "\x78\x47\xc0\x46") || skip(&code, "\x78\x47\xfd\xe7") ? 4 : 0;
+    if (skip(&code, "\x78\x47\xc0\x46") || skip(&code, "\x78\x47\xfd\xe7"))
+        address += 4;
     uint32_t slot = (uint32_t)address + 8, word = kp_cursor_u32(&code);
 
     if ((word & 0xfffff000) != 0xe28fc000)
@@ -217,7 +225,9 @@ static const char *arm_stub(const struct plt *plt, struct kp_cursor code, uint64
         slot += value >> turn | value << ((32 - turn) & 31);
         word = kp_cursor_u32(&code);
     } while ((word & 0xfffff000) == 0xe28cc000);
-    return (word & 0xfffff000) == 0xe5bcf000 ? slot_name(plt, slot + (word & 0xfff)) : NULL;
+    if ((word & 0xfffff000) != 0xe5bcf000)
+        return NULL;
+    return slot_name(plt, slot + (word & 0xfff));
 }
 
 static const struct machine machines[] = {{EM_X86_64, R_X86_64_IRELATIVE, 8, x86_stub},
@@ -266,11 +276,13 @@ static void plt_release(struct plt *plt)
 struct kp_error *kp_plt_read(const struct kp_elf *code, const struct kp_symtab *functions,
                              struct kp_symbol_target *target)
 {
-    KP_CLEANUP(plt_release) struct plt plt = {NULL, code, functions, target};
+    KP_CLEANUP(plt_release)
+    struct plt plt = {.machine = NULL, .code = code, .functions = functions, .target = target};
     GElf_Shdr header;
 
     for (size_t i = 0; i < KP_COUNT(machines); i++)
-        plt.machine = machines[i].number == code->header.e_machine ? &machines[i] : plt.machine;
+        if (machines[i].number == code->header.e_machine)
+            plt.machine = &machines[i];
     if (!plt.machine)
         return kp_bfd_read_stubs(code, target);
     kp_names_add(&target->table->sections, "");

@@ -1,8 +1,8 @@
 /*
  * Names for the stubs through which a program calls other files' functions: "memcpy@plt".
  *
- * A stub is named after the relocation of the GOT slot that it jumps through, never by its place in
- * the table. That holds for each linker's layout, with or without IBT, BTI or retpolines.
+ * A stub is named after the relocation of the GOT slot that it jumps through, never by its position
+ * in the table. That holds for each linker's layout, with or without IBT, BTI or retpolines.
  */
 #ifndef KP_SYMBOLS_PLT_H
 #define KP_SYMBOLS_PLT_H

@@ -18,12 +18,14 @@ static bool inflate_into(struct kp_buf *bytes, const GElf_Chdr *how, struct kp_c
         return false;
     uLongf size = (uLongf)how->ch_size;
     uint8_t *to = kp_buf_reserve(bytes, size);
-    bool whole = how->ch_type == COMPRESSED_WITH_ZSTD
-                     ? ZSTD_decompress(to, size, packed.at, packed.left) == size
-                     : how->ch_type == ELFCOMPRESS_ZLIB &&
-                           uncompress(to, &size, packed.at, packed.left) == Z_OK;
+    bool whole = false;
 
-    bytes->size += whole ? size : 0;
+    if (how->ch_type == COMPRESSED_WITH_ZSTD)
+        whole = ZSTD_decompress(to, size, packed.at, packed.left) == size;
+    else if (how->ch_type == ELFCOMPRESS_ZLIB)
+        whole = uncompress(to, &size, packed.at, packed.left) == Z_OK;
+    if (whole)
+        bytes->size += size;
     return whole;
 }
 
@@ -78,7 +80,8 @@ struct kp_buf *kp_sections_get(struct kp_sections *sections, const char *name)
     KP_EACH(section, sections)
         if (kp_equal(section->name, name))
             return &section->bytes;
-    kp_vec_push(sections, (struct kp_section){kp_strdup(name), {.sh_type = SHT_PROGBITS}});
+    kp_vec_push(sections,
+                (struct kp_section){.name = kp_strdup(name), .header = {.sh_type = SHT_PROGBITS}});
     return &kp_vec_last(sections)->bytes;
 }
 
@@ -133,7 +136,10 @@ static bool write_sections(Elf *elf, const struct kp_sections *sections, const G
         kp_buf_append(&names, section->name, strlen(section->name) + 1);
     }
     return sound && sections->count + 1 < SHN_LORESERVE &&
-           add_section(elf, &(struct kp_section){NULL, {.sh_type = SHT_STRTAB}, names}, 1) &&
+           add_section(elf,
+                       &(struct kp_section){
+                           .name = NULL, .header = {.sh_type = SHT_STRTAB}, .bytes = names},
+                       1) &&
            gelf_update_ehdr(elf, &header) && elf_update(elf, ELF_C_WRITE) >= 0;
 }
 
@@ -145,14 +151,13 @@ struct kp_error *kp_sections_write(const struct kp_sections *sections, const GEl
     if (file < 0)
         return kp_error_os(errno, "cannot make a memory file");
     Elf *elf = elf_begin(file, ELF_C_WRITE, NULL);
-    struct kp_error *error = elf && write_sections(elf, sections, model)
-                                 ? NULL
-                                 : kp_error_new("cannot write a memory file: %s", elf_errmsg(-1));
+    bool written = elf && write_sections(elf, sections, model);
 
     elf_end(elf);
-    if (!error)
-        *fd = kp_take_fd(&file);
-    return error;
+    if (!written)
+        return kp_error_new("cannot write a memory file: %s", elf_errmsg(-1));
+    *fd = kp_take_fd(&file);
+    return NULL;
 }
 
 void kp_sections_release(struct kp_sections *sections)

@@ -29,7 +29,7 @@ struct kp_split_dwarf *kp_split_dwarf_create(struct kp_files *files,
 {
     struct kp_split_dwarf *split = KP_NEW(struct kp_split_dwarf);
 
-    *split = (struct kp_split_dwarf){files, main, .port = -1};
+    *split = (struct kp_split_dwarf){.files = files, .main = main, .port = -1};
     return split;
 }
 
@@ -48,7 +48,9 @@ void kp_split_dwarf_destroy(struct kp_split_dwarf *split)
 static Dwarf_Attribute *either(Dwarf_Die *unit, unsigned standard, unsigned gnu,
                                Dwarf_Attribute *attribute)
 {
-    return dwarf_attr(unit, standard, attribute) ? attribute : dwarf_attr(unit, gnu, attribute);
+    if (dwarf_attr(unit, standard, attribute))
+        return attribute;
+    return dwarf_attr(unit, gnu, attribute);
 }
 
 /* NULL if the unit is no skeleton. */
@@ -151,7 +153,7 @@ static void add_dwo_paths(struct kp_split_dwarf *split, Dwarf_Die *skeleton,
 static struct found_unit find_unit(struct kp_split_dwarf *split, Dwarf_Die *skeleton)
 {
     struct kp_files *files = split->files;
-    struct found_unit found = {unit_id(skeleton), -1};
+    struct found_unit found = {.id = unit_id(skeleton), .fd = -1};
     KP_AUTO_FREE char *kept = kept_name(split, found.id);
     KP_AUTO_STRINGS struct kp_strings paths = {0};
 
@@ -270,7 +272,7 @@ static struct kp_error *make_proxies(struct kp_split_dwarf *split)
     KP_TRY(kp_dwarf_begin(fd, &split->proxy_file));
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(split->proxy_file, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        kp_vec_push(&split->proxies, (struct proxy){unit_id(&unit), at});
+        kp_vec_push(&split->proxies, (struct proxy){.id = unit_id(&unit), .unit = at});
     return NULL;
 }
 
@@ -317,8 +319,9 @@ struct kp_error *kp_split_dwarf_visit(struct kp_split_dwarf *split,
         KP_AUTO_FREE char *name = kept_name(split, found.id);
 
         if (found.fd >= 0)
-            KP_TRY(visitor->visit(visitor->context,
-                                  &(struct kp_companion){name, found.path, found.fd}));
+            KP_TRY(visitor->visit(
+                visitor->context,
+                &(struct kp_companion){.kept_name = name, .path = found.path, .fd = found.fd}));
     }
     return NULL;
 }

@@ -100,6 +100,13 @@ static inline size_t kp_table_rows(const struct kp_table *table)
     return table->columns.count ? table->cells.count / table->columns.count : 0;
 }
 
+static inline struct kp_table_row_style kp_table_style_of(const struct kp_table *table, size_t row)
+{
+    if (row >= table->styles.count)
+        return (struct kp_table_row_style){0};
+    return table->styles.at[row];
+}
+
 static inline const struct kp_table_cell *kp_table_cell(const struct kp_table *table, size_t row,
                                                         size_t column)
 {
