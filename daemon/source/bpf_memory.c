@@ -1,14 +1,14 @@
 #include "daemon/source/bpf_memory.h"
 
 #include <bpf/bpf.h>
-#include <sys/utsname.h>
+
 #include <unistd.h>
 
 /* The skeletons need its types. */
 #include "daemon/source/traced_source.h"
 
 #include "daemon/source/memory.skel.h"
-#include "event/tracepoint.h"
+#include "kernel/features.h"
 #include "kernel/roles.h"
 #include "record/allocations.h"
 
@@ -56,24 +56,6 @@ static struct kp_error *list_allocators(const struct memory_bpf *bpf,
     return NULL;
 }
 
-/* Linux 6.1 did away with kmalloc_node, and with that settled the arguments of the others. */
-static struct kp_error *check_tracepoints(void)
-{
-    KP_AUTO_TRACEPOINT struct kp_tracepoint old = {0};
-
-    if (kp_succeeded(kp_tracepoint_read("kmem:kmalloc_node", &old)))
-        return kp_error_new("the kernel's kmem tracepoints are older than those of Linux 6.1");
-    return NULL;
-}
-
-/* The skb programs find their callers on Linux 6.12 and not on 7.3. Those between are untried. */
-static bool may_miss_skbs(void)
-{
-    struct utsname kernel;
-
-    return uname(&kernel) == 0 && strverscmp(kernel.release, "6.13") >= 0;
-}
-
 struct kp_error *bpf_memory_add(const struct source_request *request)
 {
     static const struct traced_records records = {
@@ -81,7 +63,8 @@ struct kp_error *bpf_memory_add(const struct source_request *request)
         .lost = {[TRACED_LOST_RECORDS] = KP_LOST_ALLOCATIONS, [TRACED_LOST_FREES] = KP_LOST_FREES},
         .loss_of = loss_of};
 
-    KP_TRY(check_tracepoints());
+    if (!kp_kernel_has(KP_FEATURE_MERGED_KMEM_EVENTS))
+        return kp_error_new("the kernel's kmem tracepoints are older than those of Linux 6.1");
     struct memory_bpf *bpf = memory_bpf__open();
 
     if (!bpf)
@@ -94,8 +77,7 @@ struct kp_error *bpf_memory_add(const struct source_request *request)
     KP_TRY(traced_source_attach(source));
     if (source->probes_refused)
         sources_add_note(request->sources, KP_PLAIN_NOTE(KP_NOTE_SOME_ALLOCATORS_MISSING));
-    else if (may_miss_skbs())
-        sources_add_note(request->sources, KP_PLAIN_NOTE(KP_NOTE_SKBS_MAY_BE_MISSING));
+
     sources_add(request->sources, &KP_TAKE(source)->base);
     return NULL;
 }

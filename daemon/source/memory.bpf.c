@@ -4,7 +4,7 @@
  */
 #include "daemon/source/traced.bpf.h"
 
-/* As in record/allocations.h. */
+/* As in kernel/roles.h. */
 enum {
     SLAB = 1,
     PAGES = 2,
@@ -49,21 +49,25 @@ static __always_inline bool is_allocator(__u64 return_address, __u32 kind)
     return kinds && (*kinds & kind);
 }
 
-/* Whether the first frame behind the allocator's lies outside the kernel's own text. */
+/*
+ * Whether the first frame behind the allocator's lies outside the kernel's own text. An fexit
+ * program's stack starts with the program and its trampoline, which lie outside too. A kernel that
+ * enters the trampoline by a jump, as 7.3 does, then shows the caller and not the probed function.
+ */
 static __always_inline bool is_called_by_module(void *context, __u32 kind)
 {
     if (shared.paused_since)
         return false;
     __u64 frames[ALLOCATOR_DEPTH];
     __u32 depth = depth_of(bpf_get_stack(context, frames, sizeof frames, 0));
-    __u32 in_allocator = 0;
+    __u32 in_allocator = 0, outside = 0;
 
     for (__u32 i = 0; i < ALLOCATOR_DEPTH && i < depth; i++) {
         if (is_in_kernel_text(frames[i])) {
             if (!is_allocator(frames[i], kind))
                 return false;
             in_allocator = i > 0;
-        } else if (in_allocator) {
+        } else if (in_allocator || (kind == SKB && ++outside > 2)) {
             return true;
         }
     }

@@ -30,7 +30,7 @@ static uint64_t newly_lost(int fd, uint64_t *known)
 static void count_losses(struct perf_drain *drain, struct perf_cpu *cpu, uint64_t reported)
 {
     uint64_t samples = reported, mappings = 0;
-    bool exact = perf_events_count_losses(drain->perf);
+    bool exact = drain->perf->with_lost_counts;
 
     if (exact) {
         samples = 0;

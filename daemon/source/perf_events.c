@@ -5,23 +5,6 @@
 #include "base/dir.h"
 #include "base/file.h"
 
-/* Newest first: a kernel that refuses an attribute is tried without it and all newer ones. */
-enum feature {
-    FEATURE_LOST_COUNTS,    /* Linux 6.0 */
-    FEATURE_GENERATED_CODE, /* 5.1 */
-    FEATURES
-};
-
-static bool has(const struct perf_events *perf, enum feature feature)
-{
-    return feature >= perf->missing_features;
-}
-
-bool perf_events_count_losses(const struct perf_events *perf)
-{
-    return has(perf, FEATURE_LOST_COUNTS);
-}
-
 bool perf_events_read(int fd, struct perf_totals *totals)
 {
     *totals = (struct perf_totals){0};
@@ -49,37 +32,33 @@ static void add_shared_attributes(const struct perf_events *perf,
     attributes->size = sizeof *attributes;
     attributes->sample_type |= PERF_RING_SAMPLE_TYPE;
     attributes->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
-                              (perf_events_count_losses(perf) ? PERF_FORMAT_LOST : 0);
+                              (perf->with_lost_counts ? PERF_FORMAT_LOST : 0);
     attributes->sample_id_all = attributes->use_clockid = 1;
     attributes->clockid = CLOCK_MONOTONIC;
     attributes->inherit = perf->pid >= 0;
 }
 
-static int open_side_band(struct perf_events *perf, unsigned cpu, uint64_t ring_size)
+static int open_side_band(const struct perf_events *perf, unsigned cpu, uint64_t ring_size)
 {
-    for (;; perf->missing_features++) {
-        struct perf_event_attr attributes = {
-            .type = PERF_TYPE_SOFTWARE,
-            .config = PERF_COUNT_SW_DUMMY,
-            .mmap = 1,
-            .mmap2 = 1,
-            .comm = 1,
-            .comm_exec = 1,
-            .task = 1,
-            .build_id = perf->with_build_ids,
-            .ksymbol = has(perf, FEATURE_GENERATED_CODE) && perf->pid < 0,
-            .exclude_kernel = 1,
-            .exclude_hv = 1,
-            .watermark = 1,
-            .wakeup_watermark = (uint32_t)(ring_size / (ring_size > PERF_USUAL_RING ? 4 : 2)),
-        };
 
-        add_shared_attributes(perf, &attributes);
-        int fd = kp_perf_event_open(&attributes, perf->pid, (int)cpu);
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .build_id = perf->with_build_ids,
+        .ksymbol = perf->pid < 0,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)(ring_size / (ring_size > PERF_USUAL_RING ? 4 : 2)),
+    };
 
-        if (fd >= 0 || errno != EINVAL || perf->missing_features == FEATURES)
-            return fd;
-    }
+    add_shared_attributes(perf, &attributes);
+    return kp_perf_event_open(&attributes, perf->pid, (int)cpu);
 }
 
 /*

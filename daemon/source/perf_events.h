@@ -70,13 +70,13 @@ struct perf_events {
     struct perf_tracepoint tracepoints[KP_MOST_EVENTS];
     bool with_build_ids;            /* records of mappings have them */
     KP_VEC(struct perf_cpu *) cpus; /* owned; by node, and then by number */
-    unsigned missing_features;      /* how many of the newest ones this kernel lacks */
+    bool with_lost_counts;          /* reading an event tells its losses */
 };
 
 /* What read(2) gives of an event. */
 struct perf_totals {
     uint64_t count, enabled, running;
-    uint64_t lost; /* 0 unless perf_events_count_losses() */
+    uint64_t lost; /* 0 unless with_lost_counts */
 };
 
 /*
@@ -93,8 +93,6 @@ KP_RESULT perf_events_reopen(struct perf_events *perf, size_t index);
 void perf_events_forget_replaced(struct perf_events *perf);
 /* Starts the stalled counters again. */
 void perf_events_revive(const struct perf_events *perf);
-/* Whether each event can be asked for its losses: PERF_FORMAT_LOST, since Linux 6.0. */
-bool perf_events_count_losses(const struct perf_events *perf);
 bool perf_events_read(int fd, struct perf_totals *totals);
 /* The sample_max_stack of an event. */
 size_t perf_events_depth(const struct perf_events *perf, size_t index);

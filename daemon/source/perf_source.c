@@ -8,6 +8,7 @@
 #include "daemon/source/perf_drain.h"
 #include "daemon/source/perf_multiplex.h"
 #include "daemon/source/rate_control.h"
+#include "kernel/features.h"
 
 /* Under a second, so that every slice's end, which wakes the loop, brings a review. */
 #define REVIEW_INTERVAL (KP_SECOND * 9 / 10)
@@ -338,7 +339,8 @@ struct kp_error *perf_source_create(const struct sources *sources,
                              .enabled = pid >= 0 && !options->paused};
     cpu_hotplug_open(&source->hotplug, pid < 0 ? sources->poller : NULL);
     KP_TRY(perf_choose_events(&source->perf, options, sources));
-    source->perf.with_build_ids = kp_may_ask_for_build_ids();
+    source->perf.with_build_ids = kp_kernel_has(KP_FEATURE_MMAP_BUILD_IDS);
+    source->perf.with_lost_counts = kp_kernel_has(KP_FEATURE_LOST_COUNTS);
     KP_TRY(perf_events_follow_cpus(&source->perf));
     source->drain = (struct perf_drain){&source->perf, sources->recorder,
                                         perf_choose_threads(&source->perf, options, sources)};

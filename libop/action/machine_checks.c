@@ -8,6 +8,7 @@
 #include "cli/job.h"
 #include "control/client.h"
 #include "event/event.h"
+#include "kernel/features.h"
 
 #define LITTLE_SPACE (UINT64_C(100) << 20)
 #define LONGEST_ANSWER 4096
@@ -57,13 +58,11 @@ static void check_addresses(struct kp_check_list *checks)
 
 static void check_lockdown(struct kp_check_list *checks)
 {
-    KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
-
-    if (lockdown && strstr(lockdown, "[confidentiality]"))
+    if (kp_kernel_has(KP_FEATURE_LOCKDOWN_CONFIDENTIALITY))
         kp_check_list_add(checks, KP_GRADE_LIMITED, "lockdown",
                           "confidentiality: BPF and tracing are blocked; boot with "
                           "lockdown=integrity or none");
-    else if (lockdown && strstr(lockdown, "[integrity]"))
+    else if (kp_kernel_has(KP_FEATURE_LOCKDOWN_INTEGRITY))
         kp_check_list_add(checks, KP_GRADE_LIMITED, "lockdown",
                           "integrity: only signed modules load; sign the driver, or turn Secure "
                           "Boot off");

@@ -57,7 +57,9 @@ static uint64_t first_position(const struct pusher *pusher, const struct kp_sess
         return 0;
     if (names_sessions(pusher->selection) || kp_equal(session->name, KP_CURRENT))
         return cursor->last_sent;
-    return cursor->last_sent ? KP_MIN(cursor->last_sent, timebase->span.end) : timebase->span.end;
+    if (!cursor->last_sent)
+        return timebase->span.end;
+    return KP_MIN(cursor->last_sent, timebase->span.end);
 }
 
 static void check_position(struct pusher *pusher, const struct timebase *timebase)
@@ -172,26 +174,40 @@ static uint64_t first_unsent_of_named(struct pusher *pusher)
     return first;
 }
 
+/* One of a session's slices, by its start. */
+struct slice_start {
+    uint64_t time;
+    uint32_t slice; /* its position in the profile */
+};
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct slice_start *a = left, *b = right;
+
+    return KP_COMPARE(a->time, b->time);
+}
+
 struct journal_search {
     struct round *round;
-    uint32_t session, timebase;
-    struct kp_index slices; /* the profile's, by their start */
+    uint32_t timebase;
+    KP_VEC(struct slice_start) starts; /* sorted */
 };
 
 static void journal_search_release(struct journal_search *search)
 {
-    kp_index_release(&search->slices);
+    kp_vec_release(&search->starts);
 }
 
 static void assign_slice(void *context, const struct kp_journal_entry *entry)
 {
     const struct journal_search *search = context;
-    const struct kp_session_slice *slices = search->round->profile->slices.at;
 
-    if (entry->type == KP_JOURNAL_SLICE)
-        KP_INDEX_EACH(i, &search->slices, kp_hash_mix(1, entry->time))
-            if (slices[i].session == search->session && slices[i].slice.start == entry->time)
-                search->round->timebase_of[i] = search->timebase;
+    if (entry->type != KP_JOURNAL_SLICE)
+        return;
+    size_t below = kp_vec_count_up_to(&search->starts, time, entry->time);
+
+    while (below && search->starts.at[--below].time == entry->time)
+        search->round->timebase_of[search->starts.at[below].slice] = search->timebase;
 }
 
 /* Where timebases overlap in time, only the journal tells which of them a slice belongs to. */
@@ -200,10 +216,16 @@ static struct kp_error *assign_by_journal(struct round *round, uint32_t number,
 {
     const struct kp_session *session = round->profile->sessions.at[number];
     KP_CLEANUP(journal_search_release)
-    struct journal_search search = {.round = round, .session = number, .timebase = first_timebase};
+    struct journal_search search = {.round = round, .timebase = first_timebase};
 
-    for (uint32_t i = 0; i < round->profile->slices.count; i++)
-        kp_index_add(&search.slices, kp_hash_mix(1, round->profile->slices.at[i].slice.start), i);
+    for (uint32_t i = 0; i < round->profile->slices.count; i++) {
+        const struct kp_session_slice *slice = &round->profile->slices.at[i];
+
+        if (slice->session == number)
+            kp_vec_push(&search.starts,
+                        (struct slice_start){.time = slice->slice.start, .slice = i});
+    }
+    kp_vec_sort(&search.starts, compare_starts);
     KP_EACH(file, &session->manifest.journal) {
         const struct kp_session_segment *segment =
             kp_manifest_segment(&session->manifest, file->first);
@@ -385,10 +407,12 @@ static struct kp_error *open_cursor(struct pusher *pusher, const char *url)
 
     kp_restrict_new_files();
     KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int fd = path      ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0640)
-             : dir < 0 ? -1
-                       : kp_dir_open(dir, name, O_RDWR | O_CREAT);
+    int fd = -1;
 
+    if (path)
+        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0640);
+    else if (dir >= 0)
+        fd = kp_dir_open(dir, name, O_RDWR | O_CREAT);
     if (fd < 0)
         return kp_error_advise(
             kp_error_os(errno, "cannot open the cursor in %s", path ? path : directory),
@@ -425,9 +449,9 @@ struct kp_error *kp_push(const struct kp_push_options *options,
     KP_CLEANUP(pusher_release)
     struct pusher pusher = {.options = options,
                             .selection = selection,
-                            .server = {NULL, &options->labels,
-                                       options->service ? options->service : "kprof",
-                                       options->follow ? selection->notes : NULL},
+                            .server = {.labels = &options->labels,
+                                       .service = options->service ? options->service : "kprof",
+                                       .refusals = options->follow ? selection->notes : NULL},
                             .cursor = {.fd = -1}};
 
     KP_TRY(kp_http_create(url, &options->http, selection->notes, &pusher.server.http));

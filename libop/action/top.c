@@ -140,18 +140,25 @@ static struct kp_error *interact(struct command *command, struct kp_top_screen *
     return NULL;
 }
 
+static enum kp_measure first_measure(const struct kp_top_options *settings)
+{
+    if (settings->waits)
+        return KP_MEASURE_WAITS;
+    return settings->irqs_off ? KP_MEASURE_IRQS_OFF : KP_MEASURE_RUNNING;
+}
+
 struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selection,
                             const struct kp_top_options *settings)
 {
     KP_AUTO_FREE char *directory = kp_strdup(kp_cli_session_dir(cli));
     KP_CLEANUP(command_release)
-    struct command command = {.cli = cli,
-                              .settings = settings,
-                              .top = {selection,
-                                      settings->waits      ? KP_MEASURE_WAITS
-                                      : settings->irqs_off ? KP_MEASURE_IRQS_OFF
-                                                           : KP_MEASURE_RUNNING,
-                                      settings->idle, .live = {directory, settings->window}}};
+    struct command command = {
+        .cli = cli,
+        .settings = settings,
+        .top = {.selection = selection,
+                .measure = first_measure(settings),
+                .with_idle = settings->idle,
+                .live = {.directory = directory, .window = settings->window}}};
 
     command.top.with_idle |= selection->values[KP_TAG_CONTEXT].count > 0;
     kp_top_start(&command.top);

@@ -1,10 +1,10 @@
 #include "event/probe.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 
 #include "base/file.h"
 #include "event/cpu.h"
+#include "event/perf_ring.h"
 
 #define RARE_PERIOD 100000000
 #define TRIAL_PERIOD 1000000
@@ -31,70 +31,6 @@ bool kp_may_sample_kernel(void)
     KP_AUTO_FD int fd = kp_perf_event_open(&attributes, 0, -1);
 
     return fd >= 0;
-}
-
-/* An event of this thread's own, with a ring of one page. */
-struct small_ring {
-    int fd;
-    struct perf_event_mmap_page *page;
-};
-
-static size_t small_ring_size(void)
-{
-    return 2 * (size_t)sysconf(_SC_PAGESIZE);
-}
-
-/* Takes `fd` over. The page is NULL if there is no ring. */
-static struct small_ring small_ring_map(int fd)
-{
-    void *memory = mmap(NULL, small_ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-    return (struct small_ring){.fd = fd, .page = memory == MAP_FAILED ? NULL : memory};
-}
-
-static void small_ring_release(struct small_ring *ring)
-{
-    if (ring->page)
-        munmap(ring->page, small_ring_size());
-    kp_close(&ring->fd);
-}
-
-static struct small_ring watch_own_mappings(bool with_build_ids)
-{
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                         .size = sizeof attributes,
-                                         .config = PERF_COUNT_SW_DUMMY,
-                                         .mmap = 1,
-                                         .mmap2 = 1,
-                                         .build_id = with_build_ids,
-                                         .exclude_kernel = 1,
-                                         .exclude_hv = 1};
-
-    return small_ring_map(kp_perf_event_open(&attributes, 0, -1));
-}
-
-static bool first_record_has_build_id(const struct small_ring *ring)
-{
-    const struct perf_event_header *first =
-        (const void *)((const uint8_t *)ring->page + small_ring_size() / 2);
-
-    return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) &&
-           (first->misc & PERF_RECORD_MISC_MMAP_BUILD_ID);
-}
-
-/* The events of whole CPUs get a record before a task's (perf_iterate_sb()), so none is misled. */
-bool kp_may_ask_for_build_ids(void)
-{
-    KP_CLEANUP(small_ring_release) struct small_ring before = watch_own_mappings(false);
-    KP_CLEANUP(small_ring_release) struct small_ring asking = watch_own_mappings(true);
-    KP_CLEANUP(small_ring_release) struct small_ring after = watch_own_mappings(false);
-    KP_AUTO_FD int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, program, 0);
-
-    if (code != MAP_FAILED)
-        munmap(code, 1);
-    return before.page && asking.page && after.page && first_record_has_build_id(&asking) &&
-           !first_record_has_build_id(&before) && !first_record_has_build_id(&after);
 }
 
 /* User code only, which needs the least privilege. */
@@ -131,7 +67,8 @@ int kp_event_try(const struct kp_event *event)
     KP_EACH(pmu, &pmus) {
         int result = try_on(event, &pmus, (unsigned)strtoul(pmu->cpus, NULL, 10));
 
-        code = !result || code == ENOENT ? result : code;
+        if (!result || code == ENOENT)
+            code = result;
     }
     return code;
 }
@@ -165,11 +102,13 @@ static int pin_thread(const char *cpus)
 static bool is_silent_on(const struct kp_event *event, const struct kp_pmus *pmus, const char *cpus)
 {
     int cpu = pin_thread(cpus);
-    KP_CLEANUP(small_ring_release)
-    struct small_ring ring =
-        small_ring_map(cpu < 0 ? -1 : open_trial(event, pmus, 0, (unsigned)cpu, TRIAL_PERIOD));
 
-    return ring.page && !wait_for_sample(ring.page);
+    if (cpu < 0)
+        return false;
+    KP_AUTO_FD int fd = open_trial(event, pmus, 0, (unsigned)cpu, TRIAL_PERIOD);
+    KP_CLEANUP(perf_ring_unmap) struct perf_ring ring = {0};
+
+    return perf_ring_map(&ring, fd, (uint64_t)sysconf(_SC_PAGESIZE)) && !wait_for_sample(ring.page);
 }
 
 bool kp_event_fires(const struct kp_event *event)

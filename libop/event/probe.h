@@ -15,12 +15,6 @@ bool kp_may_sample_all_cpus(void);
  * as perfmon_capable() asks for capabilities in the first one.
  */
 bool kp_may_sample_kernel(void);
-/*
- * Whether this kernel has build ids in its records of mappings (Linux 5.12), and keeps them to the
- * events that ask. In many kernels perf_event_mmap_output() left the flag for them set, and so
- * a perf that ran at the same time took inode numbers for build ids.
- */
-bool kp_may_ask_for_build_ids(void);
 /* 0 if the event opens on some kind of core, or an errno value. */
 int kp_event_try(const struct kp_event *event);
 /*

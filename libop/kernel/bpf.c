@@ -2,20 +2,19 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <stdlib.h>
 
-#include "base/file.h"
+#include "kernel/features.h"
 
 struct kp_error *kp_bpf_prepare(void)
 {
-    KP_AUTO_FREE char *lockdown = kp_file_text("/sys/kernel/security/lockdown");
-
     if (!getenv("KPROF_DEBUG_BPF"))
         libbpf_set_print(NULL);
     /* LOCKDOWN_BPF_READ_KERNEL takes helpers away, of which the verifier says only EINVAL. */
-    if (lockdown && strstr(lockdown, "[confidentiality]"))
+    if (kp_kernel_has(KP_FEATURE_LOCKDOWN_CONFIDENTIALITY))
         return kp_error_new("kernel lockdown is set to confidentiality; boot with "
                             "lockdown=integrity");
-    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+    if (!kp_kernel_has(KP_FEATURE_BTF))
         return kp_error_new("the kernel has no BTF");
     return NULL;
 }

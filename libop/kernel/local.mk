@@ -1,8 +1,10 @@
-librecord_a_SOURCES += libop/kernel/bpf.h libop/kernel/host.c libop/kernel/host.h
+librecord_a_SOURCES += \
+	libop/kernel/bpf.h \
+	libop/kernel/features.c libop/kernel/features.h \
+	libop/kernel/host.c libop/kernel/host.h \
+	libop/kernel/roles.c libop/kernel/roles.h
 if BPF
 librecord_a_SOURCES += libop/kernel/bpf.c
 endif
-librecord_a_SOURCES += \
-	libop/kernel/roles.c libop/kernel/roles.h
 
 UNIT_TESTS += tests/unit/roles_test

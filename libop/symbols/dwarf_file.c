@@ -56,9 +56,13 @@ static struct kp_error *begin_main(struct kp_dwarf_file *dwarf, const struct kp_
     }
     int fd = unpacked >= 0 ? unpacked : file->fd;
 
-    return kp_error_prefix(file->header.e_type == ET_REL ? begin_module(dwarf, fd)
-                                                         : kp_dwarf_begin(fd, &dwarf->dwarf),
-                           "cannot read the debug info in %s", file->path);
+    struct kp_error *error;
+
+    if (file->header.e_type == ET_REL)
+        error = begin_module(dwarf, fd);
+    else
+        error = kp_dwarf_begin(fd, &dwarf->dwarf);
+    return kp_error_prefix(error, "cannot read the debug info in %s", file->path);
 }
 
 static char *supplement_kept_name(const struct kp_image *image)
@@ -71,8 +75,9 @@ static char *supplement_path(const char *beside, const char *named)
 {
     KP_AUTO_FREE char *real = kp_absolute_path(beside);
 
-    return *named == '/' ? kp_strdup(named)
-                         : kp_format("%.*s%s", (int)(kp_basename(real) - real), real, named);
+    if (*named == '/')
+        return kp_strdup(named);
+    return kp_format("%.*s%s", (int)(kp_basename(real) - real), real, named);
 }
 
 static struct kp_elf *find_supplement(struct kp_files *files, const struct kp_elf *file,
@@ -191,8 +196,9 @@ struct kp_cursor kp_dwarf_file_section(const struct kp_dwarf_file *dwarf, const 
     Elf_Scn *section = section_of(dwarf, name, &header);
     Elf_Data *data = elf_getdata(section ? section : section_of(dwarf, packed_name, &header), NULL);
 
-    return data && data->d_buf ? kp_cursor_over(data->d_buf, data->d_size)
-                               : kp_cursor_over(NULL, 0);
+    if (!data || !data->d_buf)
+        return kp_cursor_over(NULL, 0);
+    return kp_cursor_over(data->d_buf, data->d_size);
 }
 
 struct kp_error *kp_dwarf_file_visit_supplement(struct kp_files *files,

@@ -10,10 +10,9 @@ typedef struct {
 void rings_open(struct rings *rings, struct stage *stage, unsigned cpus, uint64_t size,
                 size_t threads)
 {
-    /* With no features the kernel cannot be asked for losses, so the records have to tell. */
-    *rings = (struct rings){
-        {.depth_limit = stage->depth_limit, .missing_features = 99, .with_build_ids = true},
-        {&rings->perf, stage->recorder, threads}};
+    /* The kernel cannot be asked for losses, so the records have to tell. */
+    *rings = (struct rings){{.depth_limit = stage->depth_limit, .with_build_ids = true},
+                            {&rings->perf, stage->recorder, threads}};
     stage_list_event(stage);
     for (unsigned number = 0; number < cpus; number++) {
         struct perf_cpu *cpu = KP_NEW(struct perf_cpu);
