@@ -2,6 +2,7 @@
 
 #include "cli/terminal.h"
 #include "profile/load/loader.h"
+#include "profile/select/command_words.h"
 #include "render/callgrind.h"
 #include "render/chrome_trace.h"
 #include "render/folded.h"
@@ -73,9 +74,13 @@ static struct kp_error *export_slow_calls(const struct kp_selection *selection, 
     KP_TRY(kp_session_set_open(&sessions, selection, notes));
     KP_EACH(session, &sessions)
         kp_stored_slow_calls_add(&slow, *session, &selection->values[KP_TAG_IMAGE], notes);
-    if (!slow.calls.count)
-        return kp_error_new("no such slow calls are saved in this session; 'kp_calls MODULE "
-                            "--slow=FUNCTION:5ms' keeps some");
+    if (!slow.calls.count) {
+        KP_AUTO_FREE char *command =
+            kp_suggest_for_daemon("kp_calls MODULE --slow=FUNCTION:5ms", selection);
+
+        return kp_error_new("no such slow calls are saved in this session; keep some with: %s",
+                            command);
+    }
     if (slow.dropped)
         kp_note(notes, "%ju more slow call%s counted but not kept", (uintmax_t)slow.dropped,
                 slow.dropped == 1 ? " was" : "s were");

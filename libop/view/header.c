@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "profile/select/command_words.h"
 #include "view/figures.h"
 #include "view/measures/measure_view.h"
 
@@ -56,11 +57,13 @@ static void list_losses(const struct kp_profile *profile, struct kp_strings *lin
             kp_format(
                 "the kernel throttled sampling for %s of CPU time",
                 kp_duration_text((double)kp_profile_counter(profile, KP_THROTTLED_TIME)).text));
-    if (profile->damage.count)
-        kp_vec_push(
-            lines,
-            kp_format("%zu damaged file%s left out in whole or part; kp_doctor --verify lists them",
-                      profile->damage.count, profile->damage.count == 1 ? " is" : "s are"));
+    if (!profile->damage.count)
+        return;
+    KP_AUTO_FREE char *verify = kp_suggest_for_sessions("kp_doctor --verify", profile->selection);
+
+    kp_vec_push(lines, kp_format("%zu damaged file%s left out in whole or part; list them with: %s",
+                                 profile->damage.count,
+                                 profile->damage.count == 1 ? " is" : "s are", verify));
 }
 
 static void list_filters(const struct kp_run *run, struct kp_strings *lines)
@@ -116,14 +119,17 @@ static void list_timer_caveats(const struct kp_profile *profile, struct kp_strin
         else if (timer)
             kp_strings_add_new(lines, "a timer cannot see interrupt handlers, nor which "
                                       "instructions ran with interrupts off");
-        if (column->irqs_off && measure_of(profile)->by_event)
-            kp_vec_push(
-                lines,
-                kp_format(
-                    "%s (%.1f%%) ran with interrupts off and is marked where they came back on, so "
-                    "shares go by time and not by samples; kp_report --irqs-off lists it",
-                    kp_duration_text((double)column->irqs_off).text,
-                    kp_percent(column->irqs_off, column->total.weight)));
+        if (!column->irqs_off || !measure_of(profile)->by_event)
+            continue;
+        KP_AUTO_FREE char *command = kp_suggest_command("kp_report --irqs-off", profile->selection);
+
+        kp_vec_push(
+            lines,
+            kp_format(
+                "%s (%.1f%%) ran with interrupts off and is marked where they came back on, so "
+                "shares go by time and not by samples; list it with: %s",
+                kp_duration_text((double)column->irqs_off).text,
+                kp_percent(column->irqs_off, column->total.weight), command));
     }
 }
 
@@ -149,8 +155,29 @@ static void list_measure_caveats(const struct kp_profile *profile, struct kp_str
     list_measure_losses(profile, lines);
 }
 
+static void list_ranges(const struct kp_profile *profile, struct kp_strings *lines)
+{
+    const kp_slices *ranges = &profile->reading->ranges;
+    bool alike = true;
+
+    KP_EACH(range, ranges)
+        alike &= range->start == ranges->at->start && range->end == ranges->at->end;
+    for (size_t i = 0; i < ranges->count; i++) {
+        KP_AUTO_FREE char *text = kp_time_range_text(ranges->at[i]);
+
+        if (alike) {
+            kp_vec_push(lines, kp_format("the time selected is %s", text));
+            return;
+        }
+        kp_vec_push(lines, kp_format("the time selected of session '%s' is %s",
+                                     profile->sessions.at[i]->name, text));
+    }
+}
+
 static void list_caveats(const struct kp_profile *profile, struct kp_strings *lines)
 {
+    if (kp_selection_has_range(profile->selection))
+        list_ranges(profile, lines);
     KP_EACH(column, &profile->columns) {
         const struct kp_event_info *event = &column->event;
         if (event->flags & KP_EVENT_FALLBACK)

@@ -5,6 +5,7 @@
 
 #include "cli/perf_habits.h"
 #include "profile/load/diagnosis.h"
+#include "profile/select/command_words.h"
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {
@@ -62,10 +63,7 @@ struct kp_error *kp_view_options_settle(struct kp_view_options *options,
 
 struct kp_error *kp_no_rows_left(void)
 {
-    return kp_error_with_code(
-        kp_error_new("no row is left to show; lower --threshold, or check the names of "
-                     "functions and files against kp_report -lg"),
-        ENOMSG);
+    return kp_error_with_code(kp_error_new("no row is left to show"), ENOMSG);
 }
 
 struct kp_error *kp_explain_no_rows(struct kp_error *error, const struct kp_view_options *options,
@@ -74,9 +72,14 @@ struct kp_error *kp_explain_no_rows(struct kp_error *error, const struct kp_view
     if (!error || error->code != ENOMSG)
         return error;
     KP_AUTO_FREE char *reason = kp_why_no_function(&options->filter, symbolizers, count);
+    KP_AUTO_FREE char *command =
+        kp_suggest_with_measure("kp_report -lg", symbolizers[count - 1]->profile->selection);
 
     if (!reason)
-        return error;
+        return kp_error_advise(error,
+                               "lower --threshold, or check the names of functions and files "
+                               "against: %s",
+                               command);
     kp_error_destroy(error);
     return kp_error_new("no row is left to show: %s", reason);
 }

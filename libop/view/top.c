@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "profile/select/command_words.h"
 #include "view/report/annotation.h"
 #include "view/report/flat.h"
 #include "view/report/graph.h"
@@ -159,16 +160,23 @@ static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *sym
 
 static char *explain_emptiness(const struct kp_top *top)
 {
+    KP_AUTO_FREE char *resume = kp_cli_daemon_command("kp_control --resume", top->live.directory);
+
     if (top->live.recent.state.paused && !top->live.duration)
-        return kp_strdup("The daemon is paused; kp_control --resume goes on.");
+        return kp_format("The daemon is paused; go on with: %s", resume);
     if (!top->live.duration)
         return kp_strdup("Waiting for the first second of samples.");
     if (kp_run_has_measure(kp_live_run(&top->live), top->measure))
         return kp_format("Nothing here in the last %.1f s.", kp_seconds(top->live.duration));
-    return kp_strdup(
-        top->measure == KP_MEASURE_WAITS
-            ? "The daemon does not record waits; start it with kp_start --waits."
-            : "The daemon does not record this; it needs a timer, as in --event=cpu-clock.");
+    const struct kp_measure_info *measure = kp_measure_info(top->measure);
+
+    if (!measure->option)
+        return kp_strdup(
+            "The daemon does not record this; it needs a timer, as in --event=cpu-clock.");
+    KP_AUTO_FREE char *words = kp_format("kp_start %s", measure->option);
+    KP_AUTO_FREE char *start = kp_cli_daemon_command(words, top->live.directory);
+
+    return kp_format("The daemon does not record %s; start it with %s", measure->name, start);
 }
 
 static struct kp_error *compute_table(struct kp_top *top, const struct kp_selection *selection)

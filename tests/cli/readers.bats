@@ -28,3 +28,31 @@ load cli
     kp control --reset
     same "$(find "$DIR/samples" "$DIR/images" -mindepth 1)" ""
 }
+
+# busy_seconds BUILD SECONDS: of a driver that runs and sleeps.
+busy_seconds() {
+    printf 'kernel kthread schedule msleep\nload dpNic %d 0 dp_xmit\ntask 100 sender\n' "$1"
+    for _ in $(seq "$2"); do
+        printf 'sample 300 dp_xmit kthread\nwait 1000\n'
+        echo waited 200000 uninterruptible schedule msleep dp_xmit kthread
+    done
+}
+
+@test "all parts of a page, a summary and a comparison show the moment of its start" {
+    busy_seconds 1 8 | replay "$DIR"
+    busy_seconds 2 8 | replay "$DIR" 1800000100
+    build=2
+    for command in "export --format=html" "report --summary" "diff dpNic" "diff --format=html dpNic" \
+        "diff { until:@1800000050 } { since:@1800000050 }"; do
+        read -ra words <<<"$command"
+        kp "${words[@]}" >right 2>&1
+        # It waits at its first read of a sample file, while the session gains a run and a build.
+        GATE=$PWD/gate GATE_FILE=.kps with_faults kp "${words[@]}" >late 2>&1 3>&- &
+        eventually test -e gate
+        build=$((build + 1))
+        busy_seconds $build 9 | replay "$DIR" $((1800000000 + build * 100))
+        rm gate
+        wait $!
+        cmp right late
+    done
+}

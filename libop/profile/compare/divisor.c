@@ -1,5 +1,7 @@
 #include "profile/compare/divisor.h"
 
+#include "profile/select/command_words.h"
+
 enum {
     MOST_DEVICES_NAMED = 20
 };
@@ -89,9 +91,13 @@ struct kp_error *kp_divisor_missing(const struct kp_divisor *divisor,
     KP_AUTO_STRINGS struct kp_strings busy = {0};
     const char *work = divisor->unit == KP_PER_IO ? "requests" : "traffic";
 
-    if (divisor->unit == KP_PER_SECOND)
-        return kp_error_new(
-            "the journal has no sampled time in the selection; kp_doctor --verify checks it");
+    if (divisor->unit == KP_PER_SECOND) {
+        KP_AUTO_FREE char *verify =
+            kp_suggest_for_sessions("kp_doctor --verify", profile->selection);
+
+        return kp_error_new("the journal has no sampled time in the selection; check it with: %s",
+                            verify);
+    }
     for (uint32_t i = 0; i < profile->sessions.count; i++)
         KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, list_device,
                                  &(struct device_list){record_type(divisor), &busy}));

@@ -51,7 +51,7 @@ static struct kp_error *select_last_builds(struct kp_sides *both)
 
     if (!builds[0] || !builds[1])
         return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, "
-                            "or compare sessions: kp_diff %s session:current",
+                            "or name an older one to compare with, as in %s session:current",
                             sides[0].values[KP_TAG_IMAGE].at[0],
                             all.values[KP_TAG_ARCHIVE].count ? "archive:OLD" : "session:OLD");
     for (int i = 0; i < 2; i++)

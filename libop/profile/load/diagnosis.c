@@ -8,6 +8,15 @@
 #include "profile/select/command_words.h"
 #include "store/format/calls_file.h"
 
+/* "TEXT: COMMAND". It frees the command. */
+static char *advise(const char *text, char *command)
+{
+    char *advice = kp_format("%s: %s", text, command);
+
+    free(command);
+    return advice;
+}
+
 static bool daemon_is_running(const struct kp_profile *profile, bool *paused)
 {
     const struct kp_session *session = profile->sessions.at[0];
@@ -53,27 +62,38 @@ static char *why_perhaps_missed(const struct kp_profile *profile, const char *na
     return kp_format("no load or run of %s was seen, but %s", name, limits);
 }
 
+static bool has_usual_directory(const struct kp_selection *selection)
+{
+    const char *usual = getenv("KPROF_SESSION_DIR");
+
+    return kp_equal(selection->session_dir, usual && *usual ? usual : kp_default_session_dir());
+}
+
 /* NULL unless the word looks like something other than a binary. */
 static char *why_no_binary(const struct kp_selection *selection, const char *word)
 {
-    KP_AUTO_FREE char *samples = kp_format("%s/samples", word);
+    KP_AUTO_FREE char *samples = kp_format("%s/samples", word), *quoted = kp_shell_word(word);
     const char *slash = strchr(word, '/');
     /* Sessions are often named after their driver, so beside --session-dir a name is a driver's. */
-    bool may_be_session = (slash && slash[1]) || kp_selection_has_usual_directory(selection);
+    bool may_be_session = (slash && slash[1]) || has_usual_directory(selection);
 
     if (may_be_session && access(samples, F_OK) == 0)
         return kp_format("%s is a session directory, not a binary; write --session-dir=%s", word,
-                         word);
-    if (kp_ends_with(word, ".c") || kp_ends_with(word, ".h"))
-        return kp_format("%s is a source file, not a binary; use kp_annotate --include-file=%s",
-                         word, word);
+                         quoted);
+    if (kp_ends_with(word, ".c") || kp_ends_with(word, ".h")) {
+        KP_AUTO_FREE char *words = kp_format("kp_annotate --include-file=%s", quoted);
+        KP_AUTO_FREE char *command = kp_suggest_for_sessions(words, selection);
+
+        return kp_format("%s is a source file, not a binary; use %s", word, command);
+    }
     if (kp_equal(word, "callers"))
         return kp_strdup("callers is no binary; write --tree=callers");
-    if (kp_perf_is_graph_style(word))
-        return kp_format("%s is no binary here; for perf's -g %s, use kp_report --tree or "
-                         "--tree=callers",
-                         word, word);
-    return NULL;
+    if (!kp_perf_is_graph_style(word))
+        return NULL;
+    KP_AUTO_FREE char *tree = kp_suggest_for_sessions("kp_report --tree", selection);
+
+    return kp_format("%s is no binary here; for perf's -g %s, write --tree=callers or use %s", word,
+                     word, tree);
 }
 
 static char *why_never_seen(const struct kp_profile *profile, const char *word, const char *name)
@@ -85,7 +105,7 @@ static char *why_never_seen(const struct kp_profile *profile, const char *word, 
     KP_AUTO_FREE char *missed = why_perhaps_missed(profile, name, suggestion.best),
                       *absent = kp_format("no stack passes through %s", word);
 
-    if (!suggestion.best[0] && kp_measure_reads(profile->selection->measure, KP_STACK_WAITS))
+    if (!suggestion.best[0] && kp_kinds[kp_measure_main_kind(profile->query.measure)].is_off_cpu)
         return kp_format("%s; for the waits of a program, pick its tasks with comm:%s",
                          missed ? missed : absent, word);
     if (missed)
@@ -93,9 +113,11 @@ static char *why_never_seen(const struct kp_profile *profile, const char *word, 
     if (suggestion.best[0])
         return kp_format("%s was never loaded or run while sampling; did you mean %s?", word,
                          suggestion.best);
-    return kp_format("%s was never loaded or run while sampling; load it before or after kp_start, "
-                     "give it work, and run kp_dump (for a function, use -i NAME)",
-                     word);
+    KP_AUTO_FREE char *dump = kp_suggest_for_daemon("kp_dump", profile->selection);
+
+    return kp_format("%s was never loaded or run while sampling (for a function, use -i NAME); "
+                     "load it before or after the daemon starts, give it work, and run %s",
+                     word, dump);
 }
 
 static char *why_absent(const struct kp_profile *profile, const char *word, bool running)
@@ -106,30 +128,43 @@ static char *why_absent(const struct kp_profile *profile, const char *word, bool
 
     if (mistake)
         return mistake;
-    if (running && access(state, F_OK) == 0)
-        return kp_format("%s is loaded, but has not been dumped yet; run kp_dump", name);
-    return why_never_seen(profile, word, name);
+    if (!running || access(state, F_OK) != 0)
+        return why_never_seen(profile, word, name);
+    KP_AUTO_FREE char *dump = kp_suggest_for_daemon("kp_dump", profile->selection);
+
+    return kp_format("%s is loaded, but has not been dumped yet; run %s", name, dump);
+}
+
+/* The CPU time between two samples of a run's first event, or 0 if that is not known. */
+static double sampling_interval(const struct kp_run *run)
+{
+    if (!run || !run->events.count)
+        return 0;
+    const struct kp_event_info *event = run->events.at;
+
+    if (event->unit == KP_UNIT_TIME)
+        return (double)event->period;
+    if (event->rate)
+        return 1e9 / (double)event->rate;
+    if (event->unit == KP_UNIT_CYCLES && run->mhz)
+        return (double)event->period * 1000 / (double)run->mhz;
+    return 0;
 }
 
 static char *why_idle(const struct kp_profile *profile, const struct kp_image *image, bool running)
 {
-    const struct kp_run *run = kp_profile_last_run(profile);
-    const struct kp_event_info *event = run && run->events.count ? run->events.at : NULL;
-    double needed = !event                        ? 0
-                    : event->unit == KP_UNIT_TIME ? (double)event->period
-                    : event->rate                 ? 1e9 / (double)event->rate
-                    : event->unit == KP_UNIT_CYCLES && run->mhz
-                        ? (double)event->period * 1000 / (double)run->mhz
-                        : 0;
-    KP_AUTO_FREE char *cost = needed > 0
-                                  ? kp_format(": one sample needs about %s of CPU time in it",
-                                              kp_duration_text(needed).text)
-                                  : kp_strdup("");
+    double needed = sampling_interval(kp_profile_last_run(profile));
+    KP_AUTO_FREE char *dump = kp_suggest_for_daemon("kp_dump", profile->selection);
+    struct kp_buf text = {0};
 
-    return kp_format("%s was loaded but idle%s; give it more work%s, or sample faster with "
-                     "--event=cycles:10khz (kp_report --inclusive also counts what it calls)",
-                     image->name, cost,
-                     running ? " and run kp_dump, as the last seconds may not be dumped yet" : "");
+    kp_buf_printf(&text, "%s was loaded but idle", image->name);
+    if (needed > 0)
+        kp_buf_printf(&text, ": one sample needs about %s of CPU time in it",
+                      kp_duration_text(needed).text);
+    kp_buf_puts(&text, "; give it more work, or sample faster with --event=cycles:10khz");
+    if (running)
+        kp_buf_printf(&text, "; the last seconds may not be dumped yet, so run %s", dump);
+    return kp_buf_text(&text);
 }
 
 /* The recording option that kept `image` out, or any that may have kept samples out. */
@@ -160,22 +195,41 @@ static struct kp_slice recorded_span(const struct kp_profile *profile)
 
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)
-            kp_span_cover(&span, (struct kp_slice){run->start, run->end});
+            kp_span_cover(&span, (struct kp_slice){.start = run->start, .end = run->end});
     return span;
 }
 
 static char *why_filtered(const struct kp_profile *profile)
 {
-    KP_AUTO_FREE char *filters = kp_selection_row_filters(profile->selection);
+    const struct kp_selection *selection = profile->selection;
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(selection);
     struct kp_slice span = recorded_span(profile);
 
-    if (!profile->journals.duration && span.end > span.start)
-        return kp_format("there are samples, but none with %s; widen it (the recording runs from "
-                         "%s to %s, and kp_report --by=time shows its pauses)",
-                         filters, kp_moment_text(span.start).text, kp_moment_text(span.end).text);
-    return kp_format("there are samples, but none with %s; widen it (kp_report "
-                     "--by=task,cpu,context shows what there is)",
-                     filters);
+    if (profile->journals.duration || span.end <= span.start) {
+        KP_AUTO_FREE char *command =
+            kp_suggest_for_sessions("kp_report --by=task,cpu,context", selection);
+
+        return kp_format("there are samples, but none with %s; widen it, and see what there is "
+                         "with: %s",
+                         filters, command);
+    }
+    KP_AUTO_FREE char *command = kp_suggest_for_sessions("kp_report --by=time", selection);
+
+    return kp_format("there are samples, but none with %s; widen it: the recording runs from %s "
+                     "to %s; see its pauses with: %s",
+                     filters, kp_moment_text(span.start).text, kp_moment_text(span.end).text,
+                     command);
+}
+
+static char *why_damaged(const struct kp_selection *selection)
+{
+    KP_AUTO_FREE char *filters = kp_selection_row_filters(selection);
+    KP_AUTO_FREE char *verify = kp_suggest_for_sessions("kp_doctor --verify", selection);
+
+    if (*filters)
+        return kp_format("what is not damaged has none with %s; widen it, and see %s", filters,
+                         verify);
+    return kp_format("all that was selected is damaged; list the damage with: %s", verify);
 }
 
 static bool holds_only_calls(const struct kp_profile *profile)
@@ -197,17 +251,11 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
     KP_EACH(image, &profile->images)
         if ((*image)->selected && (!chosen || (*image)->samples > chosen->samples))
             chosen = *image;
-    KP_AUTO_FREE char *row_filters = kp_selection_row_filters(selection);
-
-    if (profile->damage.count && *row_filters)
-        return kp_format(
-            "what is not damaged has none with %s; widen it, and see kp_doctor --verify",
-            row_filters);
     if (profile->damage.count)
-        return kp_strdup("all that was selected is damaged; kp_doctor --verify lists the damage");
+        return why_damaged(selection);
     if (holds_only_calls(profile))
-        return kp_strdup("the session holds only results of kp_calls; see kp_calls --show, or "
-                         "record with kp_record");
+        return advise("the session holds only results of kp_calls; see them with",
+                      kp_suggest_for_sessions("kp_calls --show", selection));
     if (!chosen && selection->values[KP_TAG_BUILD].count)
         return kp_format("no binary that was selected has the build id %s; leave build: out, and "
                          "the report lists the builds",
@@ -216,19 +264,23 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
         (!chosen && !profile->images.narrowed && profile->images.count))
         return why_filtered(profile);
     if (paused)
-        return kp_strdup("sampling is paused; run kp_control --resume");
+        return advise("sampling is paused; go on with",
+                      kp_suggest_for_daemon("kp_control --resume", selection));
     KP_AUTO_FREE char *filter =
         recording_filter(profile, chosen && profile->images.narrowed ? &chosen->image : NULL);
     if (filter && (chosen || !profile->images.narrowed || !strstr(words->at[0], ".ko")))
         return kp_format(
             "the samples were filtered out while recording, by %s; record again without that",
             filter);
+    if (profile->images.narrowed && chosen)
+        return why_idle(profile, &chosen->image, running);
     if (profile->images.narrowed)
-        return chosen ? why_idle(profile, &chosen->image, running)
-                      : why_absent(profile, words->at[0], running);
-    return kp_strdup(running ? "nothing has been dumped yet; run kp_dump"
-                             : "the session has no samples; record for longer, or with an event "
-                               "that happens more often");
+        return why_absent(profile, words->at[0], running);
+    if (running)
+        return advise("nothing has been dumped yet; do that with",
+                      kp_suggest_for_daemon("kp_dump", selection));
+    return kp_strdup("the session has no samples; record for longer, or with an event that "
+                     "happens more often");
 }
 
 char *kp_profile_describe_callees(struct kp_profile *profile)
@@ -261,7 +313,7 @@ char *kp_profile_describe_callees(struct kp_profile *profile)
 static bool offer_functions(const struct kp_symbol_filter *filter, struct kp_symbolizer *symbolizer,
                             struct kp_suggestion *suggestion)
 {
-    struct kp_symbol_filter wanted = {filter->include};
+    struct kp_symbol_filter wanted = {.include = filter->include};
 
     for (uint32_t i = 0; i < symbolizer->profile->locations.count; i++)
         kp_symbolizer_function(symbolizer, i);
@@ -302,14 +354,15 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
         KP_EACH(run, &(*session)->manifest.runs)
             if (kp_run_has_measure(run, measure))
                 return NULL;
-    if (measure == KP_MEASURE_RUNNING)
+    if (!info->recorded)
         return NULL;
+    KP_AUTO_FREE char *words =
+        kp_format("kp_record %s", info->option ? info->option : "--event=cpu-clock");
+    KP_AUTO_FREE char *record = kp_suggest_for_daemon(words, profile->selection);
+
     if (!info->option)
-        return kp_error_new("time with interrupts off was not recorded: it is found from a timer's "
-                            "samples in the kernel; "
-                            "record it as root with kp_record --event=cpu-clock (a counter that "
-                            "raises an NMI samples such code like any other, and sessions in "
-                            "format 1 do not have it)");
+        return kp_error_new("%s was not recorded: %s; record it as root with %s", info->described,
+                            info->needs, record);
     const struct kp_run_note *failure =
         kp_run_find_failure(kp_profile_last_run(profile), info->recorded);
 
@@ -318,9 +371,9 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
 
         return kp_error_new("the recording had %s, but %s", info->option, reason);
     }
-    return kp_error_new("%s were not recorded; record them with kp_start %s or kp_record %s",
-                        measure == KP_MEASURE_MEMORY ? "allocations" : "waits", info->option,
-                        info->option);
+    return kp_error_new("%s were not recorded; give the daemon %s, as in %s",
+                        kp_measure_info(kp_measure_of_kind(info->main_kind))->counted, info->option,
+                        record);
 }
 
 bool kp_profile_is_rightly_empty(const struct kp_profile *profile)
@@ -329,6 +382,6 @@ bool kp_profile_is_rightly_empty(const struct kp_profile *profile)
 
     KP_EACH(image, &profile->images)
         any |= (*image)->selected;
-    return any && profile->selection->measure != KP_MEASURE_RUNNING && !profile->damage.count &&
+    return any && !kp_measure_info(profile->query.measure)->by_event && !profile->damage.count &&
            profile->journals.duration;
 }

@@ -5,6 +5,7 @@
 #include "profile/load/block_loader.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/rate_steps.h"
+#include "profile/select/command_words.h"
 
 enum {
     MOST_RESTARTS = 50
@@ -88,13 +89,15 @@ struct kp_error *kp_profile_require_data(const struct kp_profile *profile)
     KP_TRY(kp_profile_check_recorded(profile));
     if (profile->cells.count || kp_profile_is_rightly_empty(profile))
         return NULL;
+    KP_AUTO_FREE char *verify = kp_suggest_for_sessions("kp_doctor --verify", profile->selection);
+
     KP_EACH(session, &profile->sessions)
         for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
             if (kp_measure_reads(profile->query.measure, kind) &&
                 (*session)->manifest.losses[kind].damaged)
                 return kp_error_new("no samples: none of the selection is left, and session '%s' "
-                                    "has lost some to damage; kp_doctor --verify says how many",
-                                    (*session)->name);
+                                    "has lost some to damage; count them with: %s",
+                                    (*session)->name, verify);
     KP_AUTO_FREE char *reason = why_only_a_caller(profile);
 
     if (!reason)

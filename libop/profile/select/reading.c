@@ -1,6 +1,7 @@
 #include "profile/select/reading.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 static bool is_news(struct kp_reading *reading, const char *message)
 {
@@ -79,11 +80,27 @@ static uint64_t moment_of(const struct kp_reading *reading)
     return range.start || range.end == KP_FOREVER ? range.start : range.end;
 }
 
+static bool has_binary_here(const struct kp_image_set *images)
+{
+    KP_EACH(entry, images) {
+        const struct kp_image *image = &(*entry)->image;
+
+        if (image->kind != KP_IMAGE_MODULE && image->kind != KP_IMAGE_KERNEL)
+            continue;
+        KP_AUTO_FREE char *name =
+            kp_format("%s%s", image->name, image->kind == KP_IMAGE_MODULE ? ".ko" : "");
+
+        if (access(name, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
 struct kp_error *kp_reading_open(struct kp_reading *reading, const struct kp_query *main)
 {
-    const struct kp_selection *selection = &reading->selection;
+    struct kp_selection *selection = &reading->selection;
 
-    reading->selection.measure = main->measure;
+    selection->measure = main->measure;
     KP_TRY(kp_selection_check(selection));
     allow_many_files();
     if (!reading->sessions.count)
@@ -92,6 +109,7 @@ struct kp_error *kp_reading_open(struct kp_reading *reading, const struct kp_que
                                   moment_of(reading->beside)));
     KP_TRY(kp_image_set_choose(&reading->images, &reading->sessions, &reading->ranges, selection,
                                kp_query_has_stacks(main)));
+    selection->has_binary_here = has_binary_here(&reading->images);
     if (reading->owner == reading)
         kp_reading_set_up_finder(reading, &reading->finder);
     KP_EACH(file, &reading->images.files)

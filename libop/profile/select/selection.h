@@ -47,11 +47,16 @@ struct kp_selection {
     struct kp_strings values[KP_TAGS]; /* a tag with none selects everything */
     const struct kp_selection_options *options;
     const char *session_dir;
+    bool all_sessions;   /* of the directory, where none is named */
     bool all_builds;     /* a name means every build, not the newest */
     uint64_t not_before; /* narrows the time range further */
     const struct kp_notes *notes;
     enum kp_measure measure;
     bool idle_waits; /* waiting for work counts as a cost */
+
+    /* What opening it has found out, for the commands that are suggested. */
+    struct kp_short_text dated_since, dated_until; /* "" if the typed time is as good */
+    bool has_binary_here;                          /* in the current folder */
 };
 
 const char *kp_tag_name(enum kp_tag tag);

@@ -69,14 +69,14 @@ static bool wants_session(void *context, const char *name)
 }
 
 /* By default an archive gives all its sessions, and a session directory the current one. */
-static struct kp_error *open_directory(struct opener *opener, const char *path, bool archive)
+static struct kp_error *open_directory(struct opener *opener, const char *path, bool all)
 {
     const struct kp_strings *wanted = &opener->selection->values[KP_TAG_SESSION],
                             *unwanted = &opener->selection->values[KP_TAG_SESSION_EXCLUDE];
     KP_AUTO_SESSIONS struct kp_sessions sessions = {0};
     size_t seen = opener->seen.count;
 
-    if (wanted->count || archive || unwanted->count)
+    if (wanted->count || all || unwanted->count)
         KP_TRY(kp_sessions_open(path, wants_session, opener, &sessions, opener->remarks));
     if (!wanted->count && opener->seen.count == seen)
         return add_session(opener, path, "current");
@@ -107,7 +107,7 @@ static struct kp_error *open_unseen(struct opener *opener)
         bool seen = false;
 
         KP_EACH(name, &opener->seen)
-            seen |= matches_any(&(struct kp_strings){wanted, 1, 1}, *name);
+            seen |= matches_any(&(struct kp_strings){.at = wanted, .count = 1}, *name);
         if (!seen)
             KP_TRY(add_session(opener, opener->selection->session_dir, *wanted));
     }
@@ -124,12 +124,13 @@ struct kp_error *kp_session_set_open(struct kp_session_set *set,
                                      const struct kp_notes *remarks)
 {
     const struct kp_strings *archives = &selection->values[KP_TAG_ARCHIVE];
-    KP_CLEANUP(opener_release) struct opener opener = {set, selection, remarks};
+    KP_CLEANUP(opener_release)
+    struct opener opener = {.set = set, .selection = selection, .remarks = remarks};
 
     KP_EACH(archive, archives)
         KP_TRY(open_archive(&opener, *archive));
     if (!archives->count)
-        KP_TRY(open_directory(&opener, selection->session_dir, false));
+        KP_TRY(open_directory(&opener, selection->session_dir, selection->all_sessions));
     KP_TRY(open_unseen(&opener));
     return set->count ? NULL : kp_error_new("session-exclude: leaves no session; exclude fewer");
 }

@@ -164,8 +164,35 @@ static struct kp_slice range_of(const struct resolver *resolver, uint32_t sessio
     return settle_times(resolver, session, &typed);
 }
 
+/* "14:05" and "10m ago" mean another moment tomorrow. Marks and dates stay as they were typed. */
+static bool is_relative(const struct resolver *resolver, const char *text)
+{
+    KP_AUTO_VEC kp_moments today = {0}, tomorrow = {0};
+
+    return text && !find_mark(resolver, KP_NONE, text, 0) &&
+           kp_parse_moment(text, resolver->now, resolver->now, &today) &&
+           kp_parse_moment(text, resolver->now + DAY, resolver->now + 2 * DAY, &tomorrow) &&
+           (today.count > 1 || today.at[0] != tomorrow.at[0]);
+}
+
+/* Where each session has a day of its own, only the time of day says that. */
+static void date_times(const struct resolver *resolver, const kp_slices *ranges,
+                       struct kp_selection *selection)
+{
+    bool same_start = true, same_end = true;
+
+    KP_EACH(range, ranges) {
+        same_start &= range->start == ranges->at->start;
+        same_end &= range->end == ranges->at->end;
+    }
+    if (same_start && is_relative(resolver, resolver->since))
+        selection->dated_since = kp_zoned_moment_text(ranges->at->start);
+    if (same_end && is_relative(resolver, resolver->until))
+        selection->dated_until = kp_zoned_moment_text(ranges->at->end);
+}
+
 struct kp_error *kp_time_ranges_resolve(kp_slices *ranges, const struct kp_session_set *sessions,
-                                        const struct kp_selection *selection, uint64_t near)
+                                        struct kp_selection *selection, uint64_t near)
 {
     KP_CLEANUP(resolver_release)
     struct resolver resolver = {.sessions = sessions,
@@ -179,10 +206,21 @@ struct kp_error *kp_time_ranges_resolve(kp_slices *ranges, const struct kp_sessi
     KP_TRY(check_moment(&resolver, resolver.until));
     for (uint32_t i = 0; i < sessions->count; i++)
         kp_vec_push(ranges, range_of(&resolver, i));
+    date_times(&resolver, ranges, selection);
     KP_EACH(range, ranges)
         if (range->start < range->end)
             return NULL;
     return kp_error_usage(
         "the range starts at %s, which is not before its end at %s; swap --since and --until",
         kp_moment_text(ranges->at->start).text, kp_moment_text(ranges->at->end).text);
+}
+
+char *kp_time_range_text(struct kp_slice range)
+{
+    if (range.end == KP_FOREVER)
+        return kp_format("from %s on", kp_zoned_moment_text(range.start).text);
+    if (!range.start)
+        return kp_format("up to %s", kp_zoned_moment_text(range.end).text);
+    return kp_format("from %s to %s", kp_zoned_moment_text(range.start).text,
+                     kp_zoned_moment_text(range.end).text);
 }

@@ -13,9 +13,11 @@ static inline bool kp_selection_has_range(const struct kp_selection *selection)
     return selection->values[KP_TAG_SINCE].count || selection->values[KP_TAG_UNTIL].count;
 }
 
-/* Adds a range for each session. `near` is as in struct kp_typed_range. */
+/* Adds a range for each session, and dates the selection's times. For `near` see time_of_day.h. */
 KP_RESULT kp_time_ranges_resolve(kp_slices *ranges, const struct kp_session_set *sessions,
-                                 const struct kp_selection *selection, uint64_t near);
+                                 struct kp_selection *selection, uint64_t near);
+/* "from 2026-03-01 14:05:00.000 +0100 to ...". The caller frees it. */
+char *kp_time_range_text(struct kp_slice range);
 
 /* A slice is in a time range if its middle is. */
 static inline uint64_t kp_slice_middle(struct kp_slice slice)

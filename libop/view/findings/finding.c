@@ -34,6 +34,7 @@ static void keep_only_sessions(struct kp_selection *selection)
     static const struct kp_selection_options none;
 
     selection->options = &none;
+    selection->has_binary_here = false;
     for (enum kp_tag tag = 0; tag < KP_TAGS; tag++)
         if (tag != KP_TAG_SESSION && tag != KP_TAG_ARCHIVE)
             kp_strings_release(&selection->values[tag]);
@@ -41,21 +42,20 @@ static void keep_only_sessions(struct kp_selection *selection)
 
 static char *command_for(const struct kp_finding *finding, const struct kp_selection *of_all)
 {
-    const struct kp_measure_info *measure = kp_measure_info(finding->lead.measure);
     KP_AUTO_SELECTION struct kp_selection selection = kp_selection_copy(of_all);
     KP_AUTO_FREE char *function = kp_shell_word(finding->symbol);
     KP_AUTO_BUF struct kp_buf start = {0};
 
     kp_buf_puts(&start, views[finding->lead.view].command);
-    if (!measure->is_internal)
-        kp_buf_printf(&start, " --%s", measure->name);
+    selection.measure = finding->lead.measure;
+    selection.idle_waits = false;
     if (views[finding->lead.view].takes_function && !strchr(finding->symbol, ','))
         kp_buf_printf(&start, " -i %s", function);
     if (kp_finding_is_of_calls(finding))
         keep_only_sessions(&selection);
     if (!selection.values[kp_selection_image_tag(&selection)].count && *finding->image != '[')
         kp_strings_add(&selection.values[KP_TAG_IMAGE], finding->image);
-    return kp_suggest_command(kp_buf_text(&start), &selection);
+    return kp_suggest_with_measure(kp_buf_text(&start), &selection);
 }
 
 struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kind,

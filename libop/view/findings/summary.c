@@ -15,13 +15,12 @@ enum {
     LEAKS_IN_FRONT = 2
 };
 
-/* Takes `command` over. */
-static void add_not_recorded(struct kp_summary *summary, const char *what, char *command)
+static void add_not_recorded(struct kp_summary *summary, const char *what, const char *command)
 {
     struct kp_not_recorded *missing = kp_vec_add(&summary->not_recorded);
 
     missing->what = what;
-    missing->command = command;
+    missing->command = kp_suggest_for_daemon(command, summary->profile->selection);
 }
 
 static bool has_recorded(const struct kp_profile *profile, enum kp_measure measure)
@@ -39,8 +38,9 @@ static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure 
     KP_AUTO(kp_profile) profile = NULL;
 
     if (!has_recorded(summary->profile, measure)) {
-        add_not_recorded(summary, kp_measure_info(measure)->name,
-                         kp_format("kp_record %s", kp_measure_info(measure)->option));
+        KP_AUTO_FREE char *command = kp_format("kp_record %s", kp_measure_info(measure)->option);
+
+        add_not_recorded(summary, kp_measure_info(measure)->name, command);
         return NULL;
     }
     KP_TRY(kp_reading_query(summary->profile->reading, query, &profile));
@@ -109,11 +109,11 @@ static void find_running_costs(struct kp_summary *summary)
         if (profile->images.at[i]->selected)
             kp_symbolizer_explain_lines(symbolizer, i);
     if (!run || !samples_time(run))
-        add_not_recorded(summary, "time on the CPU", kp_strdup("kp_record --event=cycles"));
+        add_not_recorded(summary, "time on the CPU", "kp_record --event=cycles");
     if (run && !run->stack_depth)
-        add_not_recorded(summary, "callees", kp_strdup("kp_record without --callgraph=0"));
+        add_not_recorded(summary, "callees", "kp_record");
     if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
-        add_not_recorded(summary, "interrupts off", kp_strdup("kp_record --event=cpu-clock"));
+        add_not_recorded(summary, "interrupts off", "kp_record --event=cpu-clock");
 }
 
 static void find_slow_calls(struct kp_summary *summary)
@@ -126,8 +126,9 @@ static void find_slow_calls(struct kp_summary *summary)
     if (kp_find_slow_calls(&summary->findings, summary->profile) || !module)
         return;
     KP_AUTO_FREE char *word = kp_shell_word(module);
+    KP_AUTO_FREE char *command = kp_format("kp_calls %s --slow=FUNCTION:TIME", word);
 
-    add_not_recorded(summary, "slow calls", kp_format("kp_calls %s --slow=FUNCTION:TIME", word));
+    add_not_recorded(summary, "slow calls", command);
 }
 
 static struct kp_error *summarize(struct kp_summary *summary)

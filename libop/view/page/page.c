@@ -36,25 +36,31 @@ static void take_note(void *context, const char *message)
     kp_note(loaded->next_listener, "%s", message);
 }
 
-static struct kp_query query_for(const struct kp_page *page, enum kp_measure measure)
+static struct kp_query query_for(const struct kp_page *page, const struct kp_selection *selection,
+                                 enum kp_measure measure)
 {
     return (struct kp_query){.measure = measure,
                              .by = KP_BY(STACK) | KP_BY(WAKER),
-                             .idle_waits = page->selection->idle_waits,
+                             .idle_waits = selection->idle_waits,
                              .non_costs = true,
                              .steps = &page->timeline.steps};
 }
 
-static struct kp_error *open_selection(const struct kp_page *page, struct loaded *loaded)
+static struct kp_error *open_selection(struct kp_page *page, struct loaded *loaded,
+                                       const struct kp_selection *selection)
 {
-    struct kp_selection heard = *page->selection;
-    struct kp_query query = query_for(page, heard.measure);
+    struct kp_selection heard = *selection;
+    struct kp_query query = query_for(page, selection, selection->measure);
 
     loaded->listener = (struct kp_notes){.emit = take_note, .context = loaded};
     loaded->next_listener = heard.notes;
     heard.notes = &loaded->listener;
     loaded->reading = kp_reading_create(&heard, NULL);
-    return kp_reading_open(loaded->reading, &query);
+    KP_TRY(kp_reading_open(loaded->reading, &query));
+    page->selection = KP_NEW(struct kp_selection);
+    *page->selection = kp_selection_portable(&loaded->reading->selection);
+    page->selection->notes = selection->notes;
+    return NULL;
 }
 
 static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded,
@@ -62,7 +68,8 @@ static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded
 {
     struct kp_profile **profile = &loaded->profiles[page->measures.count];
     struct kp_page_measure *entry = kp_vec_add(&page->measures);
-    struct kp_error *error = kp_reading_query(loaded->reading, query_for(page, measure), profile);
+    struct kp_error *error =
+        kp_reading_query(loaded->reading, query_for(page, page->selection, measure), profile);
 
     if (!error)
         error = kp_profile_require_data(*profile);
@@ -216,8 +223,7 @@ struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *
 {
     KP_CLEANUP(loaded_release) struct loaded loaded = {0};
 
-    page->selection = selection;
-    KP_TRY(open_selection(page, &loaded));
+    KP_TRY(open_selection(page, &loaded, selection));
     KP_TRY(kp_time_axis_read(&page->timeline, loaded.reading));
     summarize(page, loaded.reading);
     KP_AUTO(kp_error) error = load_measure(page, &loaded, selection->measure);
@@ -252,4 +258,7 @@ void kp_page_release(struct kp_page *page)
     free(page->host);
     free(page->kernel);
     free(page->words);
+    if (page->selection)
+        kp_selection_release(page->selection);
+    free(page->selection);
 }

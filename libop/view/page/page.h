@@ -24,7 +24,7 @@ struct kp_page_slow_call {
 };
 
 struct kp_page {
-    const struct kp_selection *selection; /* borrowed; the page opens on its measure */
+    struct kp_selection *selection; /* as its commands give it; the page opens on its measure */
     char *host, *kernel;
     char *words; /* that select the same, but for the tags that the page can narrow further */
     struct kp_time_axis timeline;

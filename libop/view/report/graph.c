@@ -1,6 +1,7 @@
 #include "view/report/graph.h"
 
 #include "profile/query/call_graph.h"
+#include "profile/select/command_words.h"
 
 struct builder {
     const struct kp_view *view;
@@ -27,9 +28,14 @@ static struct kp_error *prepare(struct builder *builder, enum kp_graph_scope sco
     kp_tree_build(&tree, builder->symbolizer, column, NULL);
     kp_graph_build(&builder->graph, builder->symbolizer, &tree, scope);
     builder->scale.whole = builder->graph.total.weight;
-    if (kp_amount_is_zero(builder->graph.total))
+    if (kp_amount_is_zero(builder->graph.total)) {
+        KP_AUTO_FREE char *command =
+            kp_suggest_with_measure("kp_report --tree", profile->selection);
+
         return kp_error_new("no samples: the selected code was only ever stopped by interrupts; "
-                            "kp_report --tree shows them");
+                            "see them with: %s",
+                            command);
+    }
     if (tree.total.count > builder->graph.total.count)
         kp_note(profile->selection->notes,
                 "%ju samples of interrupts that only stopped the selected code are left out",
