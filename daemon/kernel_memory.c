@@ -8,9 +8,13 @@ void kernel_memory_open(struct kernel_memory *memory)
 {
     GElf_Phdr segment;
 
-    *memory = (struct kernel_memory){open("/proc/kcore", O_RDONLY | O_CLOEXEC)};
+    *memory = (struct kernel_memory){.fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC)};
+    if (memory->fd < 0) {
+        memory->failure = errno;
+        return;
+    }
     elf_version(EV_CURRENT);
-    Elf *elf = memory->fd < 0 ? NULL : elf_begin(memory->fd, ELF_C_READ, NULL);
+    Elf *elf = elf_begin(memory->fd, ELF_C_READ, NULL);
 
     for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
@@ -18,6 +22,9 @@ void kernel_memory_open(struct kernel_memory *memory)
                 &memory->segments,
                 (struct kernel_segment){segment.p_vaddr, segment.p_filesz, segment.p_offset});
     elf_end(elf);
+    /* A container has /dev/null there. */
+    if (!memory->segments.count)
+        memory->failure = ENODATA;
 }
 
 bool kernel_memory_read(void *context, uint64_t address, void *bytes, size_t size)

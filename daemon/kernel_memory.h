@@ -15,7 +15,8 @@ struct kernel_segment {
 
 /* It does not change once it is open, so any thread may read through it. */
 struct kernel_memory {
-    int fd; /* or -1, and then nothing can be read */
+    int fd;      /* or -1 */
+    int failure; /* why nothing can be read, as an errno; or 0 */
     KP_VEC(struct kernel_segment) segments;
 };
 

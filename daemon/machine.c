@@ -97,6 +97,17 @@ struct kp_error *machine_read_kernel(struct machine *machine, int dir)
                                        &machine->symbols);
 }
 
+/* Only the reports that depend on it are worse, so the log and the terminal are not told. */
+static void note_unreadable_code(const struct machine *machine)
+{
+    struct kp_recorder *recorder = machine->sources->recorder;
+
+    if (machine->memory.failure &&
+        (kp_recorder_run(recorder)->recorded & (KP_RECORDED_IRQS_OFF | KP_RECORDED_WAITS)))
+        kp_recorder_note(recorder,
+                         KP_RUN_NOTE(KP_NOTE_NO_KERNEL_CODE, strerror(machine->memory.failure)));
+}
+
 void machine_watch(struct machine *machine)
 {
     struct kp_recorder *recorder = machine->sources->recorder;
@@ -108,12 +119,14 @@ void machine_watch(struct machine *machine)
                                                .kernel = &machine->symbols,
                                                .in_pid_namespace = machine->in_pid_namespace});
     kp_symtab_release(&machine->symbols);
+    note_unreadable_code(machine);
     if (machine->pid < 0)
         bpf_programs_scan(machine->sources);
     kp_recorder_scan_processes(recorder, machine->pid < 0 ? 0 : (uint32_t)machine->pid);
     kp_recorder_set_devices(recorder,
                             (struct kp_device_reader){device_counters_read, &machine->devices});
-    kp_recorder_run(recorder)->recorded |= machine->devices.disks.fd >= 0 ? KP_RECORDED_DISK_IO : 0;
+    if (machine->devices.disks.fd >= 0)
+        kp_recorder_run(recorder)->recorded |= KP_RECORDED_DISK_IO;
 }
 
 void machine_close(struct machine *machine)

@@ -13,22 +13,19 @@ static void take_wait(struct kp_recorder *recorder, const void *bytes)
     /* The walk over the tasks may have read a wait while its task was starting the next. */
     if (wait->began > wait->from || wait->from > wait->origin.time)
         return;
-    kp_recorder_wait(recorder, &(struct kp_wait_record){
-                                   .origin = traced_origin_decode(&wait->origin),
-                                   .chain = traced_stack_decode(&wait->stack),
-                                   .code_before = wait->code_before,
-                                   .state = (enum kp_task_state)wait->origin.type,
-                                   .for_io = wait->for_io,
-                                   .began = wait->began,
-                                   .from = wait->from,
-                                   .woken_at = wait->woken_at,
-                                   .waker = {.kernel = (const uint64_t *)wait->waker.at,
-                                             .kernel_depth = (size_t)KP_MIN(wait->waker.depth,
-                                                                            TRACED_WAKER_DEPTH),
-                                             .cut = wait->waker.depth >= TRACED_WAKER_DEPTH},
-                                   .count = wait->count,
-                                   .stands_for = wait->stands_for,
-                                   .threshold = wait->threshold});
+    kp_recorder_wait(recorder,
+                     &(struct kp_wait_record){.origin = traced_origin_decode(&wait->origin),
+                                              .chain = traced_stack_decode(&wait->stack),
+                                              .code_before = wait->code_before,
+                                              .state = (enum kp_task_state)wait->origin.type,
+                                              .for_io = wait->for_io,
+                                              .began = wait->began,
+                                              .from = wait->from,
+                                              .woken_at = wait->woken_at,
+                                              .waker = traced_waker_decode(&wait->waker),
+                                              .count = wait->count,
+                                              .stands_for = wait->stands_for,
+                                              .threshold = wait->threshold});
 }
 
 static void take_delay(struct kp_recorder *recorder, const void *bytes)

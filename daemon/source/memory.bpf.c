@@ -83,7 +83,7 @@ static __always_inline int send_allocation(void *context, __u64 address, __u64 b
     if (!ring_is_fuller_than(6))
         record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
     if (!record || bpf_map_update_elem(&live, &address, &present, BPF_ANY)) {
-        count_loss(TRACED_LOST_RECORDS);
+        count_loss(TRACED_LOST_RECORDS, 1);
         if (record)
             bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
         return 0;
@@ -93,6 +93,7 @@ static __always_inline int send_allocation(void *context, __u64 address, __u64 b
     record->bytes = bytes;
     record->stack.depth =
         depth_of(bpf_get_stack(context, record->stack.at, sizeof record->stack.at, 0));
+    read_module_call(&record->stack.call, record->stack.at, BEHIND_PROGRAM, record->stack.depth);
     record->stack.user.depth = depth_of(bpf_get_stack(
         context, record->stack.user.at, sizeof record->stack.user.at, BPF_F_USER_STACK));
     record->stack.user.cut = 0;
@@ -112,7 +113,7 @@ static __always_inline int send_free(__u64 address)
 
     bpf_map_delete_elem(&live, &address);
     if (bpf_ringbuf_output(&records, &record, sizeof record, wakeup_flag()))
-        count_loss(TRACED_LOST_FREES);
+        count_loss(TRACED_LOST_FREES, 1);
     return 0;
 }
 

@@ -41,7 +41,7 @@ static __always_inline int note_queued(__u64 item, const void *function, __u64 f
     int error = (int)bpf_map_update_elem(&queued, &item, &now, flags);
 
     if (error && error != -EEXIST)
-        count_loss(TRACED_LOST_RECORDS);
+        count_loss(TRACED_LOST_RECORDS, 1);
     return 0;
 }
 
@@ -58,7 +58,7 @@ static __always_inline int note_running(__u64 item, const void *function, __u32 
     record.origin = origin_here(queue);
     bpf_map_delete_elem(&queued, &item);
     if (!shared.paused_since && bpf_ringbuf_output(&records, &record, sizeof record, wakeup_flag()))
-        count_loss(TRACED_LOST_RECORDS);
+        count_loss(TRACED_LOST_RECORDS, 1);
     return 0;
 }
 

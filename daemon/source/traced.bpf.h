@@ -10,6 +10,10 @@
 
 #include "daemon/source/traced.h"
 
+#define MODULE_CALL_DEPTH 24
+/* In a stack from bpf_get_stack(), one of the first two frames is the program's own. */
+#define BEHIND_PROGRAM 2
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 struct {
@@ -25,9 +29,9 @@ static __always_inline bool is_in_kernel_text(__u64 address)
     return address - setup.text_start < setup.text_size;
 }
 
-static __always_inline void count_loss(enum traced_loss loss)
+static __always_inline void count_loss(enum traced_loss loss, __u64 count)
 {
-    __sync_fetch_and_add(&shared.lost[loss], 1);
+    __sync_fetch_and_add(&shared.lost[loss], count);
 }
 
 static __always_inline bool ring_is_fuller_than(__u64 eighths)
@@ -52,6 +56,24 @@ static __always_inline struct traced_origin origin_here(__u32 type)
 static __always_inline __u64 wakeup_flag(void)
 {
     return ring_is_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/*
+ * Reads the innermost call from a module into the kernel, in the frames from `first` on. The daemon
+ * might find the module gone, or have no way to read code.
+ */
+static __always_inline void read_module_call(struct traced_call *call, const __u64 *frames,
+                                             __u32 first, __u64 depth)
+{
+    call->address = 0;
+    for (__u32 i = first; i < MODULE_CALL_DEPTH && i < depth; i++) {
+        if (is_in_kernel_text(frames[i]) || !is_in_kernel_text(frames[i - 1]))
+            continue;
+        if (!bpf_probe_read_kernel(call->before, sizeof call->before,
+                                   (void *)(frames[i] - sizeof call->before)))
+            call->address = frames[i];
+        return;
+    }
 }
 
 /* From what bpf_get_stack() returns. */

@@ -36,17 +36,25 @@ struct traced_origin {
 
 struct traced_user_stack {
     __u32 depth;
-    __u32 cut; /* only the place of the entry into the kernel is known */
+    __u32 cut; /* only the address of the entry into the kernel is known */
     __u64 at[TRACED_USER_DEPTH];
+};
+
+/* As struct kp_known_call. */
+struct traced_call {
+    __u64 address;
+    __u8 before[16];
 };
 
 struct traced_stack {
     __u64 depth, at[TRACED_KERNEL_DEPTH];
+    struct traced_call call;
     struct traced_user_stack user;
 };
 
 struct traced_waker {
     __u64 depth, at[TRACED_WAKER_DEPTH];
+    struct traced_call call;
 };
 
 /* In the order of kp_task_state. */

@@ -13,6 +13,8 @@
 #define SMALLEST_RING (1U << 20)
 #define LARGEST_RING (128U << 20)
 
+_Static_assert(sizeof(struct traced_call) == sizeof(struct kp_known_call), "they are one layout");
+
 struct walk {
     struct kp_work work;
     int link;
@@ -306,5 +308,14 @@ struct kp_call_chain traced_stack_decode(const struct traced_stack *stack)
         .user = (const uint64_t *)stack->user.at,
         .kernel_depth = (size_t)KP_MIN(stack->depth, TRACED_KERNEL_DEPTH),
         .user_depth = deep ? 0 : KP_MIN(stack->user.depth, TRACED_USER_DEPTH),
-        .cut = deep || stack->user.cut || stack->user.depth >= TRACED_USER_DEPTH};
+        .cut = deep || stack->user.cut || stack->user.depth >= TRACED_USER_DEPTH,
+        .call = (const struct kp_known_call *)&stack->call};
+}
+
+struct kp_call_chain traced_waker_decode(const struct traced_waker *waker)
+{
+    return (struct kp_call_chain){.kernel = (const uint64_t *)waker->at,
+                                  .kernel_depth = (size_t)KP_MIN(waker->depth, TRACED_WAKER_DEPTH),
+                                  .cut = waker->depth >= TRACED_WAKER_DEPTH,
+                                  .call = (const struct kp_known_call *)&waker->call};
 }

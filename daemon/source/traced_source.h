@@ -76,5 +76,6 @@ KP_RESULT traced_source_attach(struct traced_source *source);
 
 struct kp_origin traced_origin_decode(const struct traced_origin *origin);
 struct kp_call_chain traced_stack_decode(const struct traced_stack *stack);
+struct kp_call_chain traced_waker_decode(const struct traced_waker *waker);
 
 #endif

@@ -159,16 +159,14 @@ static __always_inline void read_user_stack(struct traced_user_stack *user,
         user->at[0] = BPF_CORE_READ((struct pt_regs___arm64 *)registers, pc);
 }
 
-/* An exact record of the wait from `from` up to now, which the caller submits. */
+/* An exact record of the wait from `from` up to now, which the caller submits; or NULL. */
 static __always_inline struct traced_wait *
 describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u64 now)
 {
     struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
 
-    if (!record) {
-        count_loss(TRACED_LOST_RECORDS);
+    if (!record)
         return NULL;
-    }
     record->origin = (struct traced_origin){.time = now,
                                             .cpu = wait->cpu,
                                             .tgid = (__u32)task->tgid,
@@ -184,6 +182,7 @@ describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u
         depth_of(bpf_get_task_stack(task, record->stack.at, sizeof record->stack.at, 0));
     bpf_probe_read_kernel(record->code_before, sizeof record->code_before,
                           (void *)(record->stack.at[0] - sizeof record->code_before));
+    read_module_call(&record->stack.call, record->stack.at, 1, record->stack.depth);
     read_user_stack(&record->stack.user, wait, task);
     record->waker.depth = 0;
     if (wait->waker.depth)
@@ -217,14 +216,19 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
         threshold = budget->threshold;
         times = spend_credit(wait, share_of(length, threshold));
     }
-    struct traced_wait *record = times ? describe(task, wait, from, now) : NULL;
-
-    if (!record)
+    if (!times)
         return;
+    struct traced_wait *record = describe(task, wait, from, now);
+    __u64 count = threshold ? (times * threshold + bpf_get_prandom_u32() % length) / length : 1;
+
+    if (!record) {
+        count_loss(TRACED_LOST_RECORDS, count);
+        return;
+    }
     if (threshold) {
         record->threshold = threshold;
         record->stands_for = times * threshold;
-        record->count = (record->stands_for + bpf_get_prandom_u32() % length) / length;
+        record->count = count;
     }
     if (passes_through_module(&record->stack))
         wait->favoured = FAVOURED_WAITS;
@@ -260,7 +264,7 @@ static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, 
 
     if (!wait) {
         if (!shared.paused_since)
-            count_loss(TRACED_LOST_RECORDS);
+            count_loss(TRACED_LOST_RECORDS, 1);
         return;
     }
     const struct cpu_budget *budget = budget_of(wait);
@@ -301,9 +305,10 @@ int on_waking(__u64 *context)
 
     if (is_in_pause(wait->counted_to))
         return 0;
-    if (length >= threshold || share_of(length, threshold) >= wait->credit)
-        wait->waker.depth =
-            depth_of(bpf_get_stack(context, wait->waker.at, sizeof wait->waker.at, 0));
+    if (length < threshold && share_of(length, threshold) < wait->credit)
+        return 0;
+    wait->waker.depth = depth_of(bpf_get_stack(context, wait->waker.at, sizeof wait->waker.at, 0));
+    read_module_call(&wait->waker.call, wait->waker.at, BEHIND_PROGRAM, wait->waker.depth);
     return 0;
 }
 
@@ -345,8 +350,10 @@ int each_task(struct bpf_iter__task *context)
         return 0;
     struct traced_wait *record = describe(task, wait, from, now);
 
-    if (!record)
+    if (!record) {
+        count_loss(TRACED_LOST_RECORDS, 1);
         return 0;
+    }
     /* If it has run meanwhile, the stack is of no use, and the switch has sent the wait. */
     if (__sync_val_compare_and_swap(&wait->counted_to, from, now) == from)
         bpf_ringbuf_submit(record, wakeup_flag());

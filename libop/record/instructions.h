@@ -5,10 +5,7 @@
 #ifndef KP_RECORD_INSTRUCTIONS_H
 #define KP_RECORD_INSTRUCTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define KP_CODE_BEFORE 16
+#include "record/records.h"
 
 /* Whether an interrupt that was held back would be taken right behind these bytes. */
 bool kp_code_enables_irqs(const uint8_t before[KP_CODE_BEFORE]);

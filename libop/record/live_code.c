@@ -7,23 +7,32 @@ const uint8_t *kp_live_code_before(struct kp_live_code *live, uint64_t address, 
 
     if (!live->memory.read || !kp_kernel_map_resolve(map, address - 1, time, &frame))
         return NULL;
-    uint64_t place = kp_hash_mix(kp_hash_mix(frame.region->hash, frame.offset), address);
-    __auto_type slot = &live->remembered[place % KP_COUNT(live->remembered)];
+    uint64_t location = kp_hash_mix(kp_hash_mix(frame.region->hash, frame.offset), address);
+    __auto_type slot = &live->remembered[location % KP_COUNT(live->remembered)];
 
-    if (slot->place == place)
+    if (slot->location == location)
         return slot->before;
     /* What lies there now must be the same load. */
     if (kp_kernel_map_owner(map, address - 1, time) !=
         kp_kernel_map_owner(map, address - 1, KP_FOREVER))
         return NULL;
-    bool read = live->memory.read(live->memory.context, address - KP_CODE_BEFORE, slot->before,
-                                  KP_CODE_BEFORE);
-
-    slot->place = read ? place : 0;
-    return read ? slot->before : NULL;
+    slot->location = 0;
+    if (!live->memory.read(live->memory.context, address - KP_CODE_BEFORE, slot->before,
+                           KP_CODE_BEFORE))
+        return NULL;
+    slot->location = location;
+    return slot->before;
 }
 
-void kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *stack,
+static const uint8_t *read_call(struct kp_live_code *live, const struct kp_call_chain *chain,
+                                size_t at, uint64_t time)
+{
+    if (chain->call && chain->call->address == chain->kernel[at])
+        return chain->call->before;
+    return kp_live_code_before(live, chain->kernel[at], time);
+}
+
+bool kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *stack,
                                     const struct kp_call_chain *chain, uint64_t time)
 {
     size_t at = kp_stack_first_in_module(stack);
@@ -31,11 +40,15 @@ void kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *
 
     if (!at || at >= KP_MIN(chain->kernel_depth, stack->depth) ||
         kp_frame_was_interrupted(live->code, stack, at))
-        return;
-    const uint8_t *before = kp_live_code_before(live, chain->kernel[at], time);
-    uint64_t target = before ? kp_code_call_target(before, chain->kernel[at]) : 0;
+        return true;
+    const uint8_t *before = read_call(live, chain, at, time);
+
+    if (!before)
+        return !live->memory.read;
+    uint64_t target = kp_code_call_target(before, chain->kernel[at]);
 
     if (target && kp_kernel_map_resolve_module(&live->code->kernel, target, time, &callee) &&
         kp_frame_is_in_module(&callee))
         kp_stack_insert(stack, at, callee);
+    return true;
 }

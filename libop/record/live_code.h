@@ -1,6 +1,6 @@
 /*
  * The kernel's code as it runs, which differs from its files: alternatives and paravirt calls are
- * patched at load. A place is remembered once it has been read, and so outlasts its module.
+ * patched at load. Code is remembered once it has been read, and so outlasts its module.
  */
 #ifndef KP_RECORD_LIVE_CODE_H
 #define KP_RECORD_LIVE_CODE_H
@@ -9,7 +9,7 @@
 #include "record/stack.h"
 
 struct kp_memory_reader {
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size); /* may be NULL */
+    bool (*read)(void *context, uint64_t address, void *bytes, size_t size); /* NULL in a replay */
     void *context;
 };
 
@@ -18,7 +18,7 @@ struct kp_live_code {
     struct kp_code_map *code;
     struct kp_memory_reader memory;
     struct {
-        uint64_t place; /* a hash of its build, section, offset and address */
+        uint64_t location; /* a hash of its build, section, offset and address */
         uint8_t before[KP_CODE_BEFORE];
     } remembered[1024];
 };
@@ -28,10 +28,10 @@ const uint8_t *kp_live_code_before(struct kp_live_code *live, uint64_t address, 
 /*
  * A function that ends in "spin_unlock_irqrestore(...); }" jumps there, and is on no stack by the
  * time that it matters. Where the stack's first call from a module into the kernel was really one
- * to a module's function, this puts that function back, with the place of its first instruction.
- * The stack must be `chain` as it was resolved.
+ * to a module's function, this puts that function back, at its first instruction. The stack must be
+ * `chain` as it was resolved. Returns false if the call cannot be read, so a frame may be missing.
  */
-void kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *stack,
+bool kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *stack,
                                     const struct kp_call_chain *chain, uint64_t time);
 
 #endif

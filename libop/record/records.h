@@ -11,11 +11,20 @@
 #include "modules/kernel_map.h"
 #include "store/format/stack_kind.h"
 
+#define KP_CODE_BEFORE 16
+
+/* The code that ends at a return address, as a source has read it along with the stack. */
+struct kp_known_call {
+    uint64_t address; /* 0 if it has read none */
+    uint8_t before[KP_CODE_BEFORE];
+};
+
 /* Raw addresses, innermost first. In each part, all but the first are return addresses. */
 struct kp_call_chain {
     const uint64_t *kernel, *user;
     size_t kernel_depth, user_depth;
     bool cut; /* the unwinder stopped at its limit, so outer frames may be missing */
+    const struct kp_known_call *call; /* the innermost one out of a module; may be NULL */
 };
 
 /* Where a stack was taken. */
@@ -49,7 +58,7 @@ enum kp_task_state {
 struct kp_wait_record {
     struct kp_origin origin;
     struct kp_call_chain chain;
-    /* Where the chain leaves out the scheduler: the 16 bytes of code before its first address. */
+    /* Where the chain leaves out the scheduler: the code before its first address. */
     const uint8_t *code_before;
     enum kp_task_state state;
     bool for_io;

@@ -64,6 +64,11 @@ static bool waits_for_work(const struct kp_waits *waits, const struct kp_stack *
            record->state == KP_TASK_IDLE;
 }
 
+static bool is_lock(uint32_t reason)
+{
+    return reason == KP_WAIT_MUTEX || reason == KP_WAIT_RWSEM;
+}
+
 static enum kp_wait_reason classify(const struct kp_waits *waits, const struct kp_stack *stack,
                                     const struct kp_stack *waker,
                                     const struct kp_wait_record *record)
@@ -72,7 +77,7 @@ static enum kp_wait_reason classify(const struct kp_waits *waits, const struct k
         return KP_WAIT_PREEMPTED;
     enum kp_wait_reason reason = reason_on_stack(waits, stack, waker);
 
-    if (reason == KP_WAIT_MUTEX || reason == KP_WAIT_RWSEM)
+    if (is_lock(reason))
         return reason;
     if (record->for_io || reason == KP_WAIT_IO)
         return KP_WAIT_IO;
@@ -110,24 +115,30 @@ static void resolve(const struct kp_waits *waits, struct kp_stack *stack,
         kp_stack_drop_tracer(stack, waits->live->code);
 }
 
-static void resolve_waker(const struct kp_waits *waits, struct kp_stack *waker,
+/* Returns false if the function that did the waking may be missing from the stack. */
+static bool resolve_waker(const struct kp_waits *waits, struct kp_stack *waker,
                           const struct kp_wait_record *record)
 {
     waker->depth = 0;
     if (!record->waker.kernel_depth)
-        return;
+        return true;
     kp_stack_resolve(waker, waits->live->code, &(struct kp_origin){.time = record->woken_at},
                      &record->waker, 0);
     kp_stack_drop_interrupted(waker, waits->live->code);
-    kp_live_code_restore_tail_call(waits->live, waker, &record->waker, record->woken_at);
+    bool whole =
+        kp_live_code_restore_tail_call(waits->live, waker, &record->waker, record->woken_at);
+
     kp_stack_drop_tracer(waker, waits->live->code);
     kp_stack_finish(waits->live->code, waker->frames, waker->depth, record->woken_at);
+    return whole;
 }
 
 /* The part of from..until that lies at or behind `start`, which is 0 for none. */
 static uint64_t time_behind(uint64_t start, uint64_t from, uint64_t until)
 {
-    return start && start < until ? until - KP_MAX(start, from) : 0;
+    if (!start || start >= until)
+        return 0;
+    return until - KP_MAX(start, from);
 }
 
 /* A kept short wait stands for others too, all of which go to the slice in which it ended. */
@@ -179,7 +190,7 @@ void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
                               NULL))
         return;
     resolve(waits, &stack, record);
-    resolve_waker(waits, &waker, record);
+    bool waker_is_whole = resolve_waker(waits, &waker, record);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
 
     sample.kind = KP_STACK_WAITS;
@@ -188,7 +199,9 @@ void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
     sample.count = record->count;
     sample.longest = record->origin.time - record->began;
     sample.waker = waker.frames;
-    sample.waker_depth = waker.depth;
+    /* A lock's waker is shown as its holder, and unlocking is often a tail call. */
+    if (waker_is_whole || !is_lock(sample.detail))
+        sample.waker_depth = waker.depth;
     if (record->stands_for)
         add_estimate(waits->collector, sample, record);
     else

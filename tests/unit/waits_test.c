@@ -124,6 +124,61 @@ TEST(a_wait_is_shared_among_its_slices_and_counted_once)
                         "process dp+0 = 0 0 200000 2000000; process dp+0 = 0 0 100000 2000000");
 }
 
+static uint64_t taken_weight(const struct stage_fixture *fixture)
+{
+    uint64_t sum = 0;
+
+    KP_EACH(block, &fixture->commit.batch->blocks)
+        KP_EACH(row, &(*block)->rows)
+            sum += row->weight;
+    return sum;
+}
+
+/* One wait, with a mark in each of its milliseconds. */
+static void wait_across_marks(void **state, uint64_t milliseconds)
+{
+    for (uint64_t i = 0; i < milliseconds; i++)
+        kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_MARK, STAGE->now + i * MS, "tick");
+    struct kp_wait_record record = wait_of(STAGE, milliseconds * MS, ADDRESSES(STAGE_MODULES));
+
+    kp_recorder_wait(STAGE->recorder, &record);
+    assert_true(kp_recorder_state(STAGE->recorder).is_full);
+    take_rows(FIXTURE, false);
+    assert_false(kp_recorder_state(STAGE->recorder).is_full);
+}
+
+TEST(a_wait_keeps_its_time_across_many_marks_or_is_counted_as_lost)
+{
+    wait_across_marks(state, 3000);
+    assert_int_equal(taken_weight(FIXTURE), 3000 * MS);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_WAITS), 0);
+    wait_across_marks(state, 33000);
+    assert_true(taken_weight(FIXTURE) < 33000 * MS);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_WAITS), 1);
+}
+
+static bool read_nothing(void *context __attribute__((unused)),
+                         uint64_t address __attribute__((unused)),
+                         void *bytes __attribute__((unused)), size_t size __attribute__((unused)))
+{
+    return false;
+}
+
+TEST(a_holder_is_named_only_if_the_call_to_its_unlock_can_be_read)
+{
+    const struct kp_known_call call = {.address = DRIVER(9)};
+    struct kp_wait_record record = wait_of(STAGE, MS, ADDRESSES(KERNEL(MUTEX_LOCK), DRIVER(1)));
+
+    kp_recorder_set_kernel_memory(STAGE->recorder, (struct kp_memory_reader){.read = read_nothing});
+    record.woken_at = STAGE->now;
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK), DRIVER(9)));
+    kp_recorder_wait(STAGE->recorder, &record);
+    assert_string_equal(take_rows(FIXTURE, false), "process vmlinux+408 dp+1");
+    record.waker.call = &call;
+    kp_recorder_wait(STAGE->recorder, &record);
+    assert_string_equal(take_rows(FIXTURE, false), "process vmlinux+408 dp+1 by vmlinux+8 dp+9");
+}
+
 TEST(switches_are_paired_and_an_open_wait_comes_in_parts)
 {
     KP_CLEANUP(switch_table_release) struct switch_table table = {STAGE->recorder};
@@ -244,13 +299,102 @@ TEST(allocations_past_the_table_are_counted_as_lost)
     assert_int_equal(taken_counter(FIXTURE, KP_LOST_ALLOCATIONS), 5);
 }
 
+/* One record of each kind, with an allocation at `address`. */
+static void give_each_kind(struct stage *stage, uint64_t address)
+{
+    stage_wait(stage, MS);
+    struct kp_wait_record wait = wait_of(stage, MS, ADDRESSES(DRIVER(1)));
+
+    stage_sample(stage, ADDRESSES(DRIVER(1)));
+    kp_recorder_wait(stage->recorder, &wait);
+    kp_recorder_queue_delay(stage->recorder,
+                            &(struct kp_queue_delay_record){.origin = stage_origin(stage),
+                                                            .queued_at = stage->now - MS,
+                                                            .function = DRIVER(1)});
+    allocate(stage, address, DRIVER(1));
+}
+
+/* In the batch that was last taken, each kind has received `count`, all of which are in `line`. */
+static void assert_booked(const struct stage_fixture *fixture, enum kp_counter line, uint64_t count)
+{
+    const uint64_t *counters = fixture->commit.batch->run.counters;
+
+    for (enum kp_stack_kind kind = KP_STACK_SAMPLES; kind <= KP_STACK_ALLOCATIONS; kind++) {
+        assert_int_equal(counters[kp_book(kind, KP_RECEIVED)], count);
+        assert_int_equal(counters[kp_book(kind, line)], count);
+        assert_int_equal(counters[kp_book(kind, KP_STORED)] + kp_books_dropped(counters, kind),
+                         count);
+    }
+}
+
+TEST(each_kind_books_what_it_stores_and_what_a_filter_or_a_pause_keeps_out)
+{
+    give_each_kind(STAGE, 1);
+    take_rows(FIXTURE, false);
+    assert_booked(FIXTURE, KP_STORED, 1);
+
+    STAGE->filter.pid = 1;
+    give_each_kind(STAGE, 2);
+    STAGE->filter.pid = 0;
+    kp_strings_add(&STAGE->filter.images, "other");
+    give_each_kind(STAGE, 3);
+    kp_strings_release(&STAGE->filter.images);
+    take_rows(FIXTURE, false);
+    assert_booked(FIXTURE, KP_DROPPED_FILTERED, 2);
+
+    kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_PAUSE, STAGE->now, NULL);
+    give_each_kind(STAGE, 4);
+    take_rows(FIXTURE, false);
+    assert_booked(FIXTURE, KP_DROPPED_PAUSED, 1);
+}
+
+TEST(what_the_disk_refuses_or_a_stuck_writer_has_no_room_for_is_dropped_and_lost)
+{
+    give_each_kind(STAGE, 1);
+    take_rows(FIXTURE, false);
+    kp_recorder_commit_ended(STAGE->recorder, &FIXTURE->commit, false, false);
+    ((struct kp_batch *)kp_recorder_batch(STAGE->recorder))->items = SIZE_MAX;
+    give_each_kind(STAGE, 2);
+    assert_string_equal(take_rows(FIXTURE, false), "");
+    assert_booked(FIXTURE, KP_DROPPED_DISK, 2);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_WAITS), 2);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_QUEUE_DELAYS), 2);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_ALLOCATIONS), 2);
+
+    kp_recorder_free(STAGE->recorder, 1);
+    take_rows(FIXTURE, false);
+    kp_recorder_commit_ended(STAGE->recorder, &FIXTURE->commit, false, false);
+    take_rows(FIXTURE, false);
+    assert_int_equal(taken_counter(FIXTURE, KP_LOST_FREES), 1);
+}
+
+TEST(a_held_record_is_received_in_the_batch_that_stores_it)
+{
+    struct kp_wait_record record =
+        wait_of(STAGE, MS, ADDRESSES(STAGE_MODULES + 8 * STAGE_MODULE_SIZE));
+
+    kp_recorder_modules_loading(STAGE->recorder, 0);
+    kp_recorder_wait(STAGE->recorder, &record);
+    assert_string_equal(take_rows(FIXTURE, false), "");
+    assert_int_equal(taken_counter(FIXTURE, kp_book(KP_STACK_WAITS, KP_RECEIVED)), 0);
+    kp_recorder_modules_loading(STAGE->recorder, KP_FOREVER);
+    take_rows(FIXTURE, false);
+    assert_int_equal(taken_counter(FIXTURE, kp_book(KP_STACK_WAITS, KP_RECEIVED)), 1);
+    assert_int_equal(taken_counter(FIXTURE, kp_book(KP_STACK_WAITS, KP_STORED)), 1);
+}
+
 RUN_TESTS(CODE_TESTS STAGE_TEST(the_stack_tells_what_a_wait_was_for),
           STAGE_TEST(a_thread_is_idle_only_in_its_own_function),
           STAGE_TEST(a_waker_loses_the_tracer_and_what_its_interrupt_stopped),
           STAGE_TEST(a_wait_is_shared_among_its_slices_and_counted_once),
+          STAGE_TEST(a_wait_keeps_its_time_across_many_marks_or_is_counted_as_lost),
+          STAGE_TEST(a_holder_is_named_only_if_the_call_to_its_unlock_can_be_read),
           STAGE_TEST(switches_are_paired_and_an_open_wait_comes_in_parts),
           STAGE_TEST(a_timer_keeps_its_steps_through_late_samples),
           STAGE_TEST(a_gap_goes_to_the_caller_of_the_unlock_helper),
           STAGE_TEST(a_stall_a_handler_and_an_exit_from_idle_are_charged_to_no_code),
           STAGE_TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod),
-          STAGE_TEST(allocations_past_the_table_are_counted_as_lost))
+          STAGE_TEST(allocations_past_the_table_are_counted_as_lost),
+          STAGE_TEST(each_kind_books_what_it_stores_and_what_a_filter_or_a_pause_keeps_out),
+          STAGE_TEST(what_the_disk_refuses_or_a_stuck_writer_has_no_room_for_is_dropped_and_lost),
+          STAGE_TEST(a_held_record_is_received_in_the_batch_that_stores_it))

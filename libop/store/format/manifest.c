@@ -132,6 +132,31 @@ uint64_t kp_manifest_counter(const struct kp_manifest *manifest, enum kp_counter
     return sum;
 }
 
+uint64_t kp_manifest_expired(const struct kp_manifest *manifest, enum kp_stack_kind kind)
+{
+    if (kp_kinds[kind].counts_samples)
+        return manifest->expired_samples;
+    return manifest->losses[kind].expired;
+}
+
+void kp_manifest_settle_books(struct kp_manifest *manifest, enum kp_stack_kind kind)
+{
+    uint64_t *counters = kp_vec_last(&manifest->runs)->counters;
+    uint64_t booked = kp_manifest_counter(manifest, kp_book(kind, KP_STORED));
+    uint64_t known = kp_manifest_expired(manifest, kind) + manifest->losses[kind].damaged;
+
+    KP_EACH(entry, &manifest->entries)
+        if (kp_stack_kind_of(&entry->image) == kind)
+            KP_EACH(file, &entry->files)
+                known += file->count;
+    if (booked > known) {
+        manifest->losses[kind].damaged += booked - known;
+        return;
+    }
+    counters[kp_book(kind, KP_RECEIVED)] += known - booked;
+    counters[kp_book(kind, KP_STORED)] += known - booked;
+}
+
 struct kp_session_segment *kp_manifest_segment(const struct kp_manifest *manifest, uint64_t number)
 {
     size_t below = kp_vec_count_up_to(&manifest->segments, first, number);

@@ -11,7 +11,7 @@
 #define KP_STORE_FORMAT_MANIFEST_H
 
 #include "store/format/block.h"
-#include "store/format/run.h"
+#include "store/format/books.h"
 
 /* The oldest runs are folded into one when there are more. */
 #define KP_RUN_LIMIT 4096
@@ -139,6 +139,13 @@ const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, u
 void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run);
 /* One counter, summed over the runs. */
 uint64_t kp_manifest_counter(const struct kp_manifest *manifest, enum kp_counter counter);
+/* How much of a kind --max-size has dropped, in its rows' counts. */
+uint64_t kp_manifest_expired(const struct kp_manifest *manifest, enum kp_stack_kind kind);
+/*
+ * Makes a kind's books (books.h) agree with its files. The last run takes what no run has booked,
+ * and what is booked and is not there counts as damaged. There must be a run.
+ */
+void kp_manifest_settle_books(struct kp_manifest *manifest, enum kp_stack_kind kind);
 
 /* The segment that has this number in its range, or NULL. */
 struct kp_session_segment *kp_manifest_segment(const struct kp_manifest *manifest, uint64_t number);

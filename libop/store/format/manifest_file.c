@@ -12,6 +12,7 @@ enum record_type {
     RECORD_ENTRY,
     RECORD_RETIRED,
     RECORD_SEEK_POINTS,
+    RECORD_ALL_BOOKS, /* empty; without it, only samples have books */
 };
 
 static void put_files(struct kp_buf *out, const struct kp_stored_files *files)
@@ -156,6 +157,14 @@ static void add_v1_segment(struct kp_manifest *manifest)
     kp_vec_push(&manifest->segments, segment);
 }
 
+/* Versions 1 and 2 kept the books of samples only. */
+static void add_missing_books(struct kp_manifest *manifest)
+{
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS && manifest->runs.count; kind++)
+        if (!kp_kinds[kind].counts_samples)
+            kp_manifest_settle_books(manifest, kind);
+}
+
 void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf record = {0};
@@ -195,6 +204,7 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
     for (size_t i = 0; i < manifest->entries.count; i++)
         put_seek_points(&record, i + 1, &manifest->entries.at[i].files);
     kp_put_record(body, RECORD_SEEK_POINTS, &record);
+    kp_put_record(body, RECORD_ALL_BOOKS, &record);
 }
 
 static void get_record(struct kp_manifest *manifest, uint64_t type, struct kp_cursor *record)
@@ -264,7 +274,7 @@ static bool makes_sense(const struct kp_manifest *manifest)
 bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
 {
     struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
-    bool version_1 = false;
+    bool version_1 = false, all_books = false;
 
     for (size_t count = 0; cursor.left; count++) {
         uint64_t type = kp_cursor_varint(&cursor);
@@ -274,9 +284,12 @@ bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
         if (record.failed || count > KP_MANIFEST_RECORD_LIMIT)
             return false;
         version_1 |= type == RECORD_V1_SESSION;
+        all_books |= type == RECORD_ALL_BOOKS;
     }
     if (version_1)
         add_v1_segment(manifest);
+    if (!all_books)
+        add_missing_books(manifest);
     kp_manifest_reindex(manifest);
     return makes_sense(manifest);
 }
@@ -307,7 +320,7 @@ struct kp_error *kp_manifest_save(int session, struct kp_manifest *manifest)
 
     manifest->sequence++;
     kp_manifest_encode(manifest, &body);
-    if (body.size > KP_BODY_LIMIT || 2 + KP_STACK_KINDS + manifest->runs.count +
+    if (body.size > KP_BODY_LIMIT || 3 + KP_STACK_KINDS + manifest->runs.count +
                                              manifest->segments.count + manifest->entries.count +
                                              manifest->retired.count >
                                          KP_MANIFEST_RECORD_LIMIT)

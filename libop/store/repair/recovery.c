@@ -407,18 +407,13 @@ static void add_unknown_run(struct recovery *recovery)
 static void settle_books(struct kp_manifest *manifest)
 {
     struct kp_run *run = kp_vec_last(&manifest->runs);
-    struct kp_loss *loss = &manifest->losses[KP_STACK_SAMPLES];
-    uint64_t samples = manifest->expired_samples + loss->damaged, time = manifest->expired_time,
-             stored = kp_manifest_counter(manifest, KP_STORED),
-             sampled = kp_manifest_counter(manifest, KP_SAMPLED_TIME);
+    uint64_t time = manifest->expired_time;
+    uint64_t sampled = kp_manifest_counter(manifest, KP_SAMPLED_TIME);
 
-    KP_EACH(entry, &manifest->entries)
-        samples += entry->samples;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        kp_manifest_settle_books(manifest, kind);
     KP_EACH(segment, &manifest->segments)
         time += segment->sampled_time;
-    loss->damaged += stored - KP_MIN(stored, samples);
-    run->counters[KP_RECEIVED] += samples - KP_MIN(stored, samples);
-    run->counters[KP_STORED] += samples - KP_MIN(stored, samples);
     run->counters[KP_SAMPLED_TIME] += time - KP_MIN(time, sampled);
     if (manifest->segments.count)
         run->end = KP_MAX(run->end, kp_vec_last(&manifest->segments)->span.end);

@@ -63,9 +63,10 @@ static struct kp_error *verify_journal(const struct kp_session *session,
     return NULL;
 }
 
-static void count_samples(void *sum, const struct kp_block *block)
+static void count_rows(void *counts, const struct kp_block *block)
 {
-    *(uint64_t *)sum += block->samples;
+    KP_EACH(row, &block->rows)
+        ((uint64_t *)counts)[block->kind] += row->count;
 }
 
 static struct kp_error *verify_blocks(const struct kp_session *session,
@@ -78,7 +79,7 @@ static struct kp_error *verify_blocks(const struct kp_session *session,
 
         KP_TRY(kp_session_read_file(
             session, &one_file,
-            &(struct kp_block_visitor){NULL, count_samples, &result->samples, &damage}));
+            &(struct kp_block_visitor){NULL, count_rows, result->counts, &damage}));
     }
     return NULL;
 }

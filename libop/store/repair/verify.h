@@ -29,7 +29,7 @@ struct kp_fault {
 /* Start with a zeroed one. */
 struct kp_verification {
     KP_VEC(struct kp_fault) faults;
-    uint64_t samples; /* that can be read */
+    uint64_t counts[KP_STACK_KINDS]; /* of the rows that can be read */
 };
 
 KP_RESULT kp_session_verify(const struct kp_session *session, struct kp_verification *result);

@@ -42,28 +42,32 @@ struct kp_error *kp_check_binaries(const struct kp_selection *selection,
     return NULL;
 }
 
-static void check_books(const struct kp_session *session, uint64_t found,
+/* `found` is the count that the files of this kind hold. */
+static void check_books(const struct kp_session *session, enum kp_stack_kind kind, uint64_t found,
                         struct kp_check_list *checks)
 {
     uint64_t counters[KP_COUNTERS];
 
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         counters[i] = kp_session_counter(session, i);
-    uint64_t expired = session->manifest.expired_samples, dropped = kp_counters_dropped(counters),
-             damaged = session->manifest.losses[KP_STACK_SAMPLES].damaged;
-    bool balanced = counters[KP_RECEIVED] == counters[KP_STORED] + dropped &&
-                    found + expired + damaged == counters[KP_STORED];
-    KP_AUTO_FREE char *lost = kp_format(", %ju were lost to damage", (uintmax_t)damaged);
+    uintmax_t received = counters[kp_book(kind, KP_RECEIVED)];
+    uintmax_t stored = counters[kp_book(kind, KP_STORED)];
+    uintmax_t dropped = kp_books_dropped(counters, kind);
+    uintmax_t expired = kp_manifest_expired(&session->manifest, kind);
+    uintmax_t damaged = session->manifest.losses[kind].damaged;
+    enum kp_grade grade = damaged ? KP_GRADE_LIMITED : KP_GRADE_OK;
+
+    if (received != stored + dropped || stored != found + expired + damaged)
+        grade = KP_GRADE_PROBLEM;
+    if (grade == KP_GRADE_OK && !received && kp_kinds[kind].recorded)
+        return;
+    KP_AUTO_FREE char *damage = kp_format(", %ju were lost to damage", damaged);
 
     kp_check_list_add(
-        checks,
-        !balanced ? KP_GRADE_PROBLEM
-        : damaged ? KP_GRADE_LIMITED
-                  : KP_GRADE_OK,
-        session->name,
-        "%ju received = %ju stored + %ju dropped; %ju are in the files%s and %ju expired",
-        (uintmax_t)counters[KP_RECEIVED], (uintmax_t)counters[KP_STORED], (uintmax_t)dropped,
-        (uintmax_t)found, damaged ? lost : "", (uintmax_t)expired);
+        checks, grade, session->name,
+        "%s: %ju received = %ju stored + %ju dropped; %ju are in the files%s and %ju expired",
+        kp_kinds[kind].name, received, stored, dropped, (uintmax_t)found, damaged ? damage : "",
+        expired);
 }
 
 static struct kp_error *check_session(const struct kp_session *session,
@@ -79,7 +83,8 @@ static struct kp_error *check_session(const struct kp_session *session,
             kp_check_list_add(checks, KP_GRADE_PROBLEM, "damage", "%s; run kp_doctor --repair",
                               fault->message);
     }
-    check_books(session, found.samples, checks);
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        check_books(session, kind, found.counts[kind], checks);
     return NULL;
 }
 

@@ -1,0 +1,66 @@
+# shellcheck shell=dash
+# kernels: second
+# clock: instructions
+# drivers: burst
+# modules: e1000
+# Fills each BPF ring while the daemon is held up. The rings have 1 MiB: that is 640 allocations and
+# then 6,500 frees, 630 waits, or 21,800 queue delays. Each part leaves a session of its name.
+run() {
+    echo "$1 $2" >/sys/module/burst/parameters/run
+}
+
+# held_up COMMAND: the daemon reads nothing meanwhile.
+held_up() {
+    kill -STOP "$(pidof kprofd)"
+    eval "$1"
+    kill -CONT "$(pidof kprofd)"
+    kp_dump
+}
+
+hold() {
+    for _ in $(seq $(($1 / 500))); do
+        run hold 500
+        sleep 0.1
+    done
+    kp_dump
+}
+
+next_part() {
+    rmmod burst
+    kp_control --save="$1"
+    insmod /drivers/burst.ko
+}
+
+kp_start --waits --memory --ring-size=64K
+insmod /drivers/burst.ko
+hold 4000
+held_up 'run churn 2000; run release 1'
+run leak 10
+next_part allocations
+
+hold 10000
+held_up 'run churn 2000; run release 1'
+next_part frees
+
+run nest 300
+next_part nested
+
+held_up 'run sleep 1000; run queue 25000'
+next_part waits
+
+kp_control --pause
+held_up 'run churn 2000; run sleep 1000; run queue 25000'
+kp_control --resume
+next_part paused
+
+set_up_e1000
+held_up 'ping -q -A -c 1500 10.9.9.2'
+ping -q -A -c 500 10.9.9.2
+tear_down_e1000
+sleep 1
+kp_control --save=e1000
+kp_stop
+
+kp_start --waits
+run nap 3000
+kp_control --save=marks
