@@ -73,8 +73,6 @@ static struct kp_error *deliver_page(struct kp_diff_page *page,
 {
     KP_AUTO_OUTPUT FILE *out = NULL;
 
-    KP_EACH(warning, &comparison->warnings)
-        kp_note(settings->report.notes, "warning: %s", *warning);
     KP_TRY(kp_diff_page_build(page, comparison, difference, &settings->view));
     KP_TRY(kp_output_open(settings->report.path, &out));
     kp_html_write_diff(out, page);

@@ -1,4 +1,3 @@
-#include "cli/terminal.h"
 #include "profile/compare/sides.h"
 #include "profile/load/loader.h"
 #include "render/comparison.h"
@@ -72,6 +71,18 @@ static struct kp_error *refuse_unused(const struct kp_cli *cli, const char *view
     return NULL;
 }
 
+static struct kp_error *check_summary(const struct kp_cli *cli)
+{
+    if (kp_has_braces(&cli->words))
+        return kp_error_usage("--summary takes one selection; kp_diff compares two");
+    for (const struct kp_option *option = kp_measure_option_table; option->name; option++)
+        KP_TRY(refuse_unused(cli, "--summary", option->name));
+    return refuse_unused(
+        cli, "--summary",
+        "symbols,details,callgraph,tree,inclusive,boundary,by,cost,per,show-address,accumulated,"
+        "threshold,sort,reverse-sort,include-symbols,exclude-symbols");
+}
+
 /* An option that a view has no use for is refused, and not passed over. */
 static struct kp_error *check_view(const struct kp_cli *cli, const struct settings *settings)
 {
@@ -82,13 +93,8 @@ static struct kp_error *check_view(const struct kp_cli *cli, const struct settin
             view->order[i] != KP_SORT_SAMPLE && view->order[i] != KP_SORT_SYMBOL)
             return kp_error_usage("-c and --inclusive sort by sample or symbol only");
     if (settings->summary)
-        return kp_has_braces(&cli->words)
-                   ? kp_error_usage("--summary takes one selection; kp_diff compares two")
-                   : refuse_unused(cli, "--summary",
-                                   "symbols,details,callgraph,tree,inclusive,boundary,by,cost,per,"
-                                   "show-address,accumulated,"
-                                   "threshold,sort,reverse-sort,include-symbols,exclude-symbols,"
-                                   "waits,wall,irqs-off,memory,idle-waits");
+        return check_summary(cli);
+
     if (settings->callgraph)
         return refuse_unused(cli, "-c", "accumulated");
     if (view->inclusive)
@@ -127,8 +133,6 @@ static struct kp_error *check(const struct kp_cli *cli, struct settings *setting
     KP_TRY(kp_view_options_settle(&settings->view, &settings->by, &settings->sort, settings->per));
     settings->view.threshold_given = kp_cli_gave(cli, "threshold");
     settings->view.for_data = settings->report.format != KP_FORMAT_TEXT;
-    settings->view.for_terminal =
-        !settings->view.for_data && !settings->report.path && kp_terminal_width(stdout);
     return check_view(cli, settings);
 }
 
@@ -159,15 +163,14 @@ static bool shows_stacks(const struct settings *settings)
     return settings->callgraph || settings->view.inclusive || settings->boundary || settings->tree;
 }
 
-/* Waits, interrupts off and memory have a table of their own, unless another shape is asked for. */
+/* Most measures have a table of their own, unless another shape is asked for. */
 static bool shows_places(const struct kp_selection *selection, const struct settings *settings)
 {
     const struct kp_view_options *view = &settings->view;
     bool sortable =
         !view->sort_keys || view->order[0] == KP_SORT_SAMPLE || view->order[0] == KP_SORT_SYMBOL;
 
-    return selection->measure != KP_MEASURE_RUNNING && selection->measure != KP_MEASURE_WALL &&
-           !shows_stacks(settings) &&
+    return kp_measure_info(selection->measure)->has_places && !shows_stacks(settings) &&
            (!settings->by.count || view->by == (KP_BY(LINE) | KP_BY(SYMBOL))) &&
            !view->show_address && !view->accumulated && sortable;
 }
@@ -250,7 +253,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     if (settings->boundary && !selection.values[KP_TAG_IMAGE].count &&
         !selection.values[KP_TAG_BUILD].count)
         return kp_error_usage("--boundary needs a driver, as in kp_report --boundary dpNic");
-    if (selection.measure != KP_MEASURE_RUNNING && !settings->by.count)
+    if (!kp_measure_info(selection.measure)->by_event && !settings->by.count)
         settings->view.by |= KP_BY(SYMBOL);
     return report(&selection, settings);
 }

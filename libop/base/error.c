@@ -109,6 +109,29 @@ void kp_note_list_release(struct kp_note_list *list)
     kp_vec_release(list);
 }
 
+static void tap_note(void *context, const char *message)
+{
+    struct kp_note_tap *tap = context;
+
+    if (kp_note_list_add(&tap->heard, message, false))
+        kp_note(tap->next, "%s", message);
+}
+
+static void tap_warning(void *context, const char *message)
+{
+    struct kp_note_tap *tap = context;
+
+    if (kp_note_list_add(&tap->heard, message, true))
+        kp_warn(tap->next, "%s", message);
+}
+
+const struct kp_notes *kp_note_tap_start(struct kp_note_tap *tap, const struct kp_notes *next)
+{
+    tap->next = next;
+    tap->listener = (struct kp_notes){.emit = tap_note, .context = tap, .warn = tap_warning};
+    return &tap->listener;
+}
+
 static void hold_note(void *list, const char *message)
 {
     kp_strings_add_new(list, message);

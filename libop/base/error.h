@@ -80,6 +80,16 @@ void kp_note_list_pass_on(const struct kp_note_list *list, const struct kp_notes
 void kp_note_list_release(struct kp_note_list *list);
 #define KP_AUTO_NOTE_LIST KP_CLEANUP(kp_note_list_release)
 
+/* A listener that keeps what it hears, and passes each on when it first hears it. */
+struct kp_note_tap {
+    struct kp_note_list heard; /* its owner releases it */
+    const struct kp_notes *next;
+    struct kp_notes listener;
+};
+
+/* Returns its listener. From then on it must not move. */
+const struct kp_notes *kp_note_tap_start(struct kp_note_tap *tap, const struct kp_notes *next);
+
 struct kp_strings;
 
 /* For notes that are all of one sort, such as damage: they go to a list of texts, each once. */

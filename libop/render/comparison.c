@@ -37,7 +37,7 @@ void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
     const struct kp_header *header = &comparison->sides[1].header;
 
     KP_EACH(warning, &comparison->warnings)
-        kp_note(options->notes, "warning: %s", *warning);
+        kp_warn(options->notes, "%s", *warning);
     if (options->format == KP_FORMAT_JSON) {
         write_json(out, comparison);
         return;
@@ -45,10 +45,14 @@ void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
     if (options->format == KP_FORMAT_CSV) {
         KP_EACH(note, &header->notes)
             kp_note(options->notes, "%s", *note);
+        KP_EACH(note, &comparison->notes)
+            kp_note(options->notes, "%s", *note);
         KP_EACH(line, &comparison->lines)
             kp_note(options->notes, "%s", *line);
     } else if (!options->no_header) {
         kp_text_write_header(out, header, "");
+        KP_EACH(note, &comparison->notes)
+            kp_put_line(out, "Note: ", *note);
         KP_EACH(line, &comparison->lines)
             kp_put_line(out, "", *line);
     }

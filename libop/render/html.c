@@ -13,11 +13,13 @@ static void put_time(struct kp_json *json, const char *key, time_t origin, uint6
 }
 
 /* KP_NONE becomes -1. */
-static void put_tuples(struct kp_json *json, const char *key, const struct kp_tuples *tuples)
+static void put_tuples(struct kp_json *json, const char *key, const struct kp_tuples *tuples,
+                       size_t width)
 {
     kp_json_begin_list(json, key);
-    KP_EACH(number, tuples)
-        kp_json_integer(json, NULL, (int32_t)*number);
+    KP_EACH(tuple, tuples)
+        for (size_t i = 0; i < width; i++)
+            kp_json_integer(json, NULL, (int32_t)tuple->fields[i]);
     kp_json_end_list(json);
 }
 
@@ -26,8 +28,8 @@ static uint64_t common_factor(const struct kp_dataset *dataset)
 {
     uint64_t factor = 0;
 
-    KP_EACH(sum, &dataset->sums) {
-        for (uint64_t other = sum->amount.weight; other;) {
+    KP_EACH(cell, &dataset->cells) {
+        for (uint64_t other = cell->amount.weight; other;) {
             uint64_t rest = factor % other;
 
             factor = other;
@@ -37,21 +39,28 @@ static uint64_t common_factor(const struct kp_dataset *dataset)
     return KP_MAX(factor, 1U);
 }
 
-static void put_sums(struct kp_json *json, const struct kp_dataset *dataset)
+static void put_cells(struct kp_json *json, const struct kp_dataset *dataset)
 {
     uint64_t factor = common_factor(dataset);
-    bool timed = dataset->measure == KP_MEASURE_WAITS || dataset->measure == KP_MEASURE_IRQS_OFF;
 
+    kp_json_begin_list(json, "cells");
+    KP_EACH(cell, &dataset->cells) {
+        kp_json_count(json, NULL, cell->path);
+        kp_json_count(json, NULL, cell->group);
+        kp_json_integer(json, NULL, (int32_t)cell->step);
+    }
+    kp_json_end_list(json);
     kp_json_count(json, "weightFactor", factor);
     kp_json_begin_list(json, "amounts");
-    KP_EACH(sum, &dataset->sums) {
-        kp_json_count(json, NULL, sum->amount.count);
-        kp_json_count(json, NULL, sum->amount.weight / factor);
+    KP_EACH(cell, &dataset->cells) {
+        kp_json_count(json, NULL, cell->amount.count);
+        kp_json_count(json, NULL, cell->amount.weight / factor);
     }
     kp_json_end_list(json);
     kp_json_begin_list(json, "longest");
-    for (size_t i = 0; timed && i < dataset->sums.count; i++)
-        kp_json_count(json, NULL, dataset->sums.at[i].longest);
+    if (kp_measure_info(dataset->measure)->has_longest)
+        KP_EACH(cell, &dataset->cells)
+            kp_json_count(json, NULL, cell->longest);
     kp_json_end_list(json);
 }
 
@@ -97,25 +106,101 @@ static void put_events(struct kp_json *json, const struct kp_dataset *dataset)
     kp_json_end_list(json);
 }
 
+static void put_measure(struct kp_json *json, const struct kp_dataset *dataset)
+{
+    const struct kp_measure_info *measure = kp_measure_info(dataset->measure);
+    KP_AUTO_STRINGS struct kp_strings options = {0};
+
+    if (!measure->is_internal)
+        kp_vec_push(&options, kp_format("--%s", measure->name));
+    if (dataset->idle_waits)
+        kp_strings_add(&options, "--idle-waits");
+    kp_json_begin_object(json, "measure");
+    kp_json_text(json, "name", measure->name);
+    kp_json_text(json, "title", measure->title);
+    kp_json_count(json, "rank", dataset->measure);
+    kp_json_texts(json, "options", &options);
+    kp_json_flag(json, "byEvent", measure->by_event);
+    kp_json_flag(json, "onlyIrqsOff", measure->only_irqs_off);
+    kp_json_flag(json, "hasPlaces", measure->has_places);
+    kp_json_flag(json, "hasLongest", measure->has_longest);
+    kp_json_flag(json, "hasWakers", measure->has_places && kp_kinds[measure->main_kind].is_off_cpu);
+    kp_json_flag(json, "hasBalances", kp_kinds[measure->main_kind].has_balances);
+    kp_json_end_object(json);
+}
+
+static void put_detail(struct kp_json *json, enum kp_stack_kind kind,
+                       const struct kp_detail *detail)
+{
+    kp_json_begin_object(json, NULL);
+    kp_json_text(json, "name",
+                 kp_kind_shows_details(kind) || detail->is_irqs_off ? detail->name : "");
+    kp_json_flag(json, "isIrqsOff", detail->is_irqs_off);
+    kp_json_flag(json, "isLock", detail->is_lock);
+    kp_json_begin_object(json, "signs");
+    kp_json_integer(json, "made", !detail->is_sequel);
+    kp_json_integer(json, "live", detail->live);
+    kp_json_integer(json, "leaked", detail->leaked);
+    kp_json_end_object(json);
+    kp_json_end_object(json);
+}
+
+static void put_kinds(struct kp_json *json, enum kp_measure measure)
+{
+    kp_json_begin_list(json, "kinds");
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
+        const struct kp_measure_info *own = kp_measure_info(kp_measure_of_kind(kind));
+
+        kp_json_begin_object(json, NULL);
+        kp_json_text(json, "title", own->title);
+        kp_json_text(json, "counted", own->counted);
+        kp_json_flag(json, "isOffCpu", kp_kinds[kind].is_off_cpu);
+        kp_json_flag(json, "isBeside", kp_measure_has_beside(measure, kind));
+        kp_json_begin_list(json, "details");
+        for (unsigned i = 0; i < kp_kinds[kind].detail_count; i++)
+            put_detail(json, kind, kp_detail_of(kind, i));
+        kp_json_end_list(json);
+        kp_json_end_object(json);
+    }
+    kp_json_end_list(json);
+}
+
+static void put_note(struct kp_json *json, const char *text, bool is_warning)
+{
+    kp_json_begin_object(json, NULL);
+    kp_json_text(json, "text", text);
+    kp_json_flag(json, "isWarning", is_warning);
+    kp_json_end_object(json);
+}
+
+static void put_notes(struct kp_json *json, const struct kp_note_list *heard,
+                      const struct kp_strings *others)
+{
+    kp_json_begin_list(json, "notes");
+    KP_EACH(note, heard)
+        put_note(json, note->text, note->is_warning);
+    KP_EACH(note, others)
+        put_note(json, *note, false);
+    kp_json_end_list(json);
+}
+
 /* As members of an object that the caller has begun. */
 static void put_dataset(struct kp_json *json, const struct kp_dataset *dataset)
 {
-    const struct kp_measure_info *info = kp_measure_info(dataset->measure);
-
-    kp_json_text(json, "measure", info->name);
-    kp_json_text(json, "counted", info->counted);
+    put_measure(json, dataset);
+    put_kinds(json, dataset->measure);
+    kp_json_text(json, "counted", kp_measure_info(dataset->measure)->counted);
     kp_json_flag(json, "narrowed", dataset->narrowed);
     put_events(json, dataset);
-    kp_json_texts(json, "notes", &dataset->notes);
+    put_notes(json, &dataset->heard, &dataset->notes);
     kp_json_texts(json, "names", &dataset->names.list);
-    put_tuples(json, "binaries", &dataset->binaries);
-    put_tuples(json, "symbols", &dataset->symbols);
-    put_tuples(json, "sites", &dataset->sites);
-    put_tuples(json, "frames", &dataset->frames);
-    put_tuples(json, "paths", &dataset->paths);
-    put_tuples(json, "groups", &dataset->groups);
-    put_tuples(json, "cells", &dataset->cells);
-    put_sums(json, dataset);
+    put_tuples(json, "binaries", &dataset->binaries, KP_BINARY_FIELDS);
+    put_tuples(json, "symbols", &dataset->symbols, KP_SYMBOL_FIELDS);
+    put_tuples(json, "sites", &dataset->sites, KP_SITE_FIELDS);
+    put_tuples(json, "frames", &dataset->frames, KP_FRAME_FIELDS);
+    put_tuples(json, "paths", &dataset->paths, KP_PATH_FIELDS);
+    put_tuples(json, "groups", &dataset->groups, KP_GROUP_FIELDS);
+    put_cells(json, dataset);
     put_listings(json, dataset);
 }
 
@@ -188,6 +273,8 @@ static void put_findings(struct kp_json *json, const struct kp_findings *finding
         kp_json_text(json, "image", finding->image);
         kp_json_text(json, "line", finding->line);
         kp_json_text(json, "text", finding->text);
+        kp_json_text(json, "measure", kp_measure_info(finding->lead.measure)->name);
+        kp_json_flag(json, "isOfCalls", kp_finding_is_of_calls(finding));
         kp_json_text(json, "command", finding->command);
         kp_json_end_object(json);
     }
@@ -219,7 +306,12 @@ static void put_slow_call(struct kp_json *json, const struct kp_page_slow_call *
 static void put_selection(struct kp_json *json, const struct kp_page *page)
 {
     kp_json_text(json, "words", page->words);
-    kp_json_flag(json, "idleWaits", page->selection->idle_waits);
+    kp_json_begin_list(json, "flags");
+    if (page->selection->options->no_idle)
+        kp_json_text(json, NULL, "--no-idle");
+    if (page->selection->options->exclude_dependent)
+        kp_json_text(json, NULL, "-x");
+    kp_json_end_list(json);
     kp_json_begin_object(json, "tags");
     for (enum kp_tag tag = 0; tag < KP_TAGS; tag++)
         kp_json_texts(json, kp_tag_name(tag), &page->selection->values[tag]);
@@ -281,9 +373,7 @@ void kp_html_write_diff(FILE *out, const struct kp_diff_page *page)
     kp_json_text(json, "host", comparison->sides[1].header.host);
     kp_json_text(json, "unit", comparison->unit);
     kp_json_text(json, "per", comparison->per);
-    kp_json_texts(json, "warnings", &comparison->warnings);
-    kp_json_texts(json, "notes", &page->notes);
-    kp_json_texts(json, "lines", &comparison->lines);
+    put_notes(json, &page->tap.heard, &comparison->notes);
     put_table(json, "table", &comparison->table);
     put_table(json, "functions", &page->functions);
     kp_json_begin_list(json, "sides");
@@ -293,6 +383,7 @@ void kp_html_write_diff(FILE *out, const struct kp_diff_page *page)
         kp_json_begin_object(json, NULL);
         put_dataset(json, &page->sides[i].dataset);
         kp_json_text(json, "words", page->sides[i].words);
+        kp_json_text(json, "summary", comparison->sides[i].summary);
         kp_json_count(json, "event", page->sides[i].event);
         kp_json_number(json, "size", size);
         kp_json_end_object(json);

@@ -3,7 +3,9 @@
 
 #include <zlib.h>
 
+#include "base/map.h"
 #include "base/unicode.h"
+#include "profile/query/places.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -56,10 +58,9 @@ static void put_type(struct encoder *encoder, unsigned field, const char *name, 
 char *kp_pprof_type_name(const struct kp_column *column)
 {
     const struct kp_event_info *event = &column->event;
-    char *name = kp_strdup(event->unit == KP_UNIT_TIME && (event->flags & KP_EVENT_FALLBACK ||
-                                                           kp_equal(event->name, "cpu-clock"))
-                               ? "cpu"
-                               : column->label);
+    bool is_cpu_time = event->unit == KP_UNIT_TIME &&
+                       (event->flags & KP_EVENT_FALLBACK || kp_equal(event->name, "cpu-clock"));
+    char *name = kp_strdup(is_cpu_time ? "cpu" : column->label);
 
     for (char *at = name;
          *(at += strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"));)
@@ -72,20 +73,12 @@ static bool writes_column(const struct encoder *encoder, size_t column)
     return encoder->part->column == KP_NONE || encoder->part->column == column;
 }
 
-/* Memory has the four types of Go's heap profiles; pprof shows the last unless told otherwise. */
-static void put_measure_types(struct encoder *encoder, enum kp_measure measure)
+/* Counts and weights take turns. */
+static void put_measure_types(struct encoder *encoder, const struct kp_measure_info *measure)
 {
-    static const char *const types[KP_MEASURES][4][2] = {
-        [KP_MEASURE_WAITS] = {{"waits", "count"}, {"off_cpu", "nanoseconds"}},
-        [KP_MEASURE_WALL] = {{"samples_and_waits", "count"}, {"wall", "nanoseconds"}},
-        [KP_MEASURE_IRQS_OFF] = {{"windows", "count"}, {"irqs_off", "nanoseconds"}},
-        [KP_MEASURE_MEMORY] = {{"alloc_objects", "count"},
-                               {"alloc_space", "bytes"},
-                               {"inuse_objects", "count"},
-                               {"inuse_space", "bytes"}}};
-
-    for (size_t i = 0; i < KP_COUNT(types[0]) && types[measure][i][0]; i++)
-        put_type(encoder, PROFILE_SAMPLE_TYPE, types[measure][i][0], types[measure][i][1]);
+    for (size_t i = 0; i < KP_COUNT(measure->pprof_types) && measure->pprof_types[i]; i++)
+        put_type(encoder, PROFILE_SAMPLE_TYPE, measure->pprof_types[i],
+                 i % 2 ? measure->unit->pprof_name : "count");
 }
 
 static void put_types(struct encoder *encoder)
@@ -146,9 +139,11 @@ static void put_location(struct encoder *encoder, uint32_t number)
     const struct kp_profile *profile = encoder->profile;
     uint32_t image = kp_profile_image_of(profile, number),
              function = kp_symbolizer_function(symbolizer, number);
-    uint32_t line_number = encoder->part->lines ? kp_symbolizer_line(symbolizer, number) : KP_NONE;
-    struct kp_position position = line_number == KP_NONE ? (struct kp_position){"", "", 0}
-                                                         : symbolizer->lines.at[line_number].own;
+    struct kp_site site = {.function = function, .line = KP_NONE};
+
+    if (encoder->part->lines)
+        site.line = kp_symbolizer_line(symbolizer, number);
+    struct kp_position position = kp_site_position(symbolizer, site);
     KP_AUTO_BUF struct kp_buf location = {0}, line = {0};
 
     encoder->has_location[number] = true;
@@ -188,15 +183,15 @@ static void put_sample(struct encoder *encoder, const struct kp_cell *cell, stru
             kp_buf_varint(&encoder->inner, i == cell->column ? cell->amount.weight : 0);
         }
     }
-    if (cell->kind == KP_STACK_ALLOCATIONS) {
+    if (kp_kinds[cell->kind].has_balances) {
         kp_buf_varint(&encoder->inner,
                       cell->amount.count - KP_MIN(cell->amount.count, freed.count));
         kp_buf_varint(&encoder->inner,
                       cell->amount.weight - KP_MIN(cell->amount.weight, freed.weight));
     }
     put_message(&encoder->message, 2, &encoder->inner);
-    if (cell->kind == KP_STACK_WAITS)
-        put_label(encoder, "kind", kp_wait_reason_name(cell->detail));
+    if (kp_kind_shows_details(cell->kind))
+        put_label(encoder, "kind", kp_detail_of(cell->kind, cell->detail)->name);
     if (kp_profile_has(profile, KP_BY(CONTEXT)))
         put_label(encoder, "context", kp_context_name((enum kp_context)cell->context));
     if (kp_profile_has(profile, KP_BY(TASK)))
@@ -204,46 +199,45 @@ static void put_sample(struct encoder *encoder, const struct kp_cell *cell, stru
     put_message(&encoder->out, PROFILE_SAMPLE, &encoder->message);
 }
 
-static uint64_t hash_origin(const struct kp_cell *cell)
+static uint64_t origin_hash(const struct kp_cell *cell)
 {
     return kp_hash_mix(kp_hash_pair(cell->node, cell->task),
                        (uint64_t)cell->slice << 32 | cell->cpu);
 }
 
 /* A free's cell differs from that of its allocation in the detail alone. */
-static struct kp_amount find_freed(const struct kp_cell *cells, const struct kp_index *frees,
-                                   const struct kp_cell *cell)
+static bool origin_same(const struct kp_cell *a, const struct kp_cell *b)
 {
-    struct kp_cell wanted = *cell;
-
-    wanted.detail = KP_FREED;
-    KP_INDEX_EACH(i, frees, hash_origin(cell))
-        if (memcmp(&cells[i], &wanted, offsetof(struct kp_cell, amount)) == 0)
-            return cells[i].amount;
-    return (struct kp_amount){0};
+    return a->node == b->node && a->task == b->task && a->cpu == b->cpu && a->slice == b->slice &&
+           a->context == b->context && a->kind == b->kind;
 }
+
+KP_DEFINE_MAP(origin_map, struct kp_cell, origin_hash, origin_same)
 
 static void put_samples(struct encoder *encoder)
 {
     const struct kp_cell *cells = encoder->part->cells;
-    KP_AUTO_INDEX struct kp_index frees = {0};
+    KP_CLEANUP(origin_map_release) struct origin_map frees = {0};
 
-    for (uint32_t i = 0; i < encoder->part->count; i++)
-        if (cells[i].kind == KP_STACK_ALLOCATIONS && cells[i].detail == KP_FREED)
-            kp_index_add(&frees, hash_origin(&cells[i]), i);
     for (size_t i = 0; i < encoder->part->count; i++)
+        if (kp_detail_of(cells[i].kind, cells[i].detail)->live < 0)
+            origin_map_add(&frees, &cells[i]);
+    for (size_t i = 0; i < encoder->part->count; i++) {
+        const struct kp_cell *freed = origin_map_lookup(&frees, &cells[i]);
+
         if (kp_cell_is_cost(encoder->profile, &cells[i]))
-            put_sample(encoder, &cells[i], find_freed(cells, &frees, &cells[i]));
+            put_sample(encoder, &cells[i], freed ? freed->amount : (struct kp_amount){0});
+    }
 }
 
 static void append_gzipped(struct kp_buf *out, struct kp_buf *plain)
 {
     z_stream stream = {.next_in = plain->data, .avail_in = (uInt)plain->size};
 
-    kp_allocated(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
-                              Z_DEFAULT_STRATEGY) == Z_OK
-                     ? out
-                     : NULL);
+    int status =
+        deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+
+    kp_allocated(status == Z_OK ? out : NULL);
     stream.avail_out = (uInt)deflateBound(&stream, plain->size);
     stream.next_out = kp_buf_reserve(out, stream.avail_out);
     deflate(&stream, Z_FINISH);
@@ -256,7 +250,10 @@ size_t kp_pprof_encode(struct kp_symbolizer *symbolizer, const struct kp_pprof_p
 {
     const struct kp_profile *profile = symbolizer->profile;
     KP_AUTO_FREE bool *flags = KP_NEW_ARRAY(bool, profile->locations.count + profile->images.count);
-    struct encoder encoder = {symbolizer, profile, part, .has_location = flags,
+    struct encoder encoder = {.symbolizer = symbolizer,
+                              .profile = profile,
+                              .part = part,
+                              .has_location = flags,
                               .has_mapping = flags + profile->locations.count};
     /*
      * Two functions of one name change each other's labels, so all are named before any is written.
@@ -264,10 +261,10 @@ size_t kp_pprof_encode(struct kp_symbolizer *symbolizer, const struct kp_pprof_p
     for (uint32_t i = 0; i < profile->locations.count; i++)
         kp_symbolizer_function(symbolizer, i);
     kp_names_add(&encoder.strings, "");
-    if (profile->selection->measure == KP_MEASURE_RUNNING)
+    if (kp_measure_info(profile->selection->measure)->by_event)
         put_types(&encoder);
     else
-        put_measure_types(&encoder, profile->selection->measure);
+        put_measure_types(&encoder, kp_measure_info(profile->selection->measure));
     put_samples(&encoder);
     put_number(&encoder.out, PROFILE_TIME, part->time.start);
     put_number(&encoder.out, PROFILE_DURATION, part->time.end - part->time.start);
@@ -291,11 +288,12 @@ void kp_pprof_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     const struct kp_manifest *first = &profile->sessions.at[0]->manifest;
     uint64_t start = KP_MAX(first->runs.count ? first->runs.at[0].start : 0,
                             profile->journals.ranges.at[0].start);
-    struct kp_pprof_part whole = {profile->cells.at,
-                                  profile->cells.count,
-                                  {start, start + profile->journals.duration},
-                                  KP_NONE,
-                                  lines};
+    struct kp_pprof_part whole = {
+        .cells = profile->cells.at,
+        .count = profile->cells.count,
+        .time = {.start = start, .end = start + profile->journals.duration},
+        .column = KP_NONE,
+        .lines = lines};
     KP_AUTO_BUF struct kp_buf bytes = {0};
 
     kp_pprof_encode(symbolizer, &whole, &bytes);

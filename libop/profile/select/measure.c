@@ -141,6 +141,7 @@ static char *title_from(const char *name)
 static void complete_words(struct kp_measure_info *measure, const struct kp_kind *kind)
 {
     default_to(&measure->name, kp_strdup(kind->name));
+    default_to(&measure->key, key_from(measure->name));
     default_to(&measure->title, title_from(measure->name));
     if (measure->mixes_waiting)
         return;

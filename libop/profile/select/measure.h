@@ -48,6 +48,7 @@ struct kp_weight_info {
 
 struct kp_measure_info {
     const char *name;      /* of its column, and of the option that asks for it */
+    const char *key;       /* the same in JSON */
     const char *title;     /* of its tab in the page, and in kp_top */
     const char *described; /* its weight, in words */
     const char *counted;   /* what an amount counts, in the plural; NULL if that is a mixture */
@@ -94,6 +95,11 @@ static inline bool kp_measure_reads(enum kp_measure measure, enum kp_stack_kind 
 static inline enum kp_stack_kind kp_measure_main_kind(enum kp_measure measure)
 {
     return kp_measure_info(measure)->main_kind;
+}
+
+static inline bool kp_measure_has_beside(enum kp_measure measure, enum kp_stack_kind kind)
+{
+    return kp_measure_info(measure)->kinds_beside >> kind & 1;
 }
 
 /* Whether --idle-waits changes it. */

@@ -24,7 +24,7 @@ function sumRows(sums, func, rows, rowsOf) {
             sum.named = !!site.line && site.line === setting("line");
             if (stack.path.own !== site) continue;
             addAmount(sum.self, stack);
-            sum.irqsOff += stack.path.kind === "interrupts off" ? stack.weight : 0;
+            sum.irqsOff += stack.path.detail.isIrqsOff ? stack.weight : 0;
         }
     });
     return rowSums;
@@ -37,7 +37,7 @@ function sumRows(sums, func, rows, rowsOf) {
  * @param {number} hottest the largest weight of any row
  */
 function codeRow(sums, [kind, text], {self, total, irqsOff}, hottest) {
-    const running = sums.scope.model.data.measure === "running";
+    const running = sums.scope.model.data.measure.byEvent;
     const own = running ? `${self.count}` : weightText(self.weight, sums.unit);
     const line = el("tr", {class: kind},
         el("td", {"class": "number", "data-column": "self", "data-value": running ? self.count : self.weight},
@@ -77,7 +77,7 @@ export function drawCode(sums, func, kind) {
             "This source file is not the one that was built, so its lines may be wrong."),
         el("table", {id: "code"},
             el("thead", {}, el("tr", {},
-                el("th", {class: "number"}, measure === "running" ? capitalised(counted) : "Self"),
+                el("th", {class: "number"}, measure.byEvent ? capitalised(counted) : "Self"),
                 el("th", {class: "number", title: "The share of the selection, with callees"}, "Total"), el("th"))),
             el("tbody", {}, ...lines)));
 }

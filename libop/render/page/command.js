@@ -46,8 +46,7 @@ export function commandFor(start, scope) {
     const {measure, events} = model.data;
     const hasIdle = model.groups.some((group) => group.context === "idle");
     const words = [
-        ...(measure === "running" ? [] : [`--${measure}`]),
-        ...(profile.idleWaits && ["waits", "wall"].includes(measure) ? ["--idle-waits"] : []),
+        ...measure.options,
         ...tagWords("event", eventsOf(model).length > 1 ? events[scope.event].label.split(":0x")[0] : null),
         ...tagWords("context", context && context !== "all" ? context : null),
         ...(!context && hasIdle ? ["--no-idle"] : []),

@@ -77,8 +77,9 @@ export function decode(data) {
     /** @type {Frame[]} */
     const frames = decodeRows(data.frames, 2, ([parent, site], made) =>
         makeFrame(made[parent] || null, sites[site]));
-    const paths = decodeRows(data.paths, 5, ([frame, own, waker, role, kind]) => ({
-        frame: frames[frame], own: sites[own], waker: sites[waker] || null, role: text(role), kind: text(kind),
+    const paths = decodeRows(data.paths, 5, ([frame, own, waker, kind, detail]) => ({
+        frame: frames[frame], own: sites[own], waker: sites[waker] || null,
+        kind: data.kinds[kind], detail: data.kinds[kind].details[detail],
     }));
     const groups = decodeRows(data.groups, 3, ([event, context, task]) =>
         ({event, context: text(context), task: text(task)}));

@@ -66,7 +66,7 @@ export function drawDetail(sums, picked) {
     const {func, self, total} = picked;
     const pane = settingOf("pane", [usualPane(sums.scope.model, func), "source", "assembly", "callers"]);
     const shown = JSON.stringify([func.key, pane, setting("line"), setting("view"),
-        {...sums.scope, model: sums.scope.model.data.measure}]);
+        {...sums.scope, model: sums.scope.model.data.measure.name}]);
     return [
         el("div", {class: "toolbar"},
             el("h2", {id: "picked"}, func.name), el("span", {}, swatch(func.binary.colour), func.binary.name),

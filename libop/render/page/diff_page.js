@@ -127,10 +127,9 @@ function drawChanges() {
 }
 
 function drawDiffPage() {
-    drawShell([...diff.warnings.map((text) => `warning: ${text}`), ...diff.notes, ...diff.sides[1].notes,
-        ...diff.lines.filter((line) => line.startsWith("Note: ")).map((line) => line.slice("Note: ".length))]);
-    fill(byId("filters"), el("div", {id: "sides"}, ...diff.lines.filter((line) => !line.startsWith("Note: "))
-        .map((line, which) => el("p", {}, line, el("code", {}, diff.sides[which].words.trim())))));
+    drawShell([...diff.notes, ...diff.sides[1].notes]);
+    fill(byId("filters"), el("div", {id: "sides"},
+        ...diff.sides.map(({summary, words}) => el("p", {}, summary, el("code", {}, words.trim())))));
     byId("panes").className = "stacked";
     fill(byId("view"), ...drawDiffFlame());
     fill(byId("detail"), ...drawChanges());

@@ -4,14 +4,14 @@ import {go, setting} from "./address.js";
 import {marks, timeText} from "./axis.js";
 import {dropDown, el, tabs} from "./dom.js";
 import {weightText} from "./format.js";
-import {MEASURE_TITLES, PER_MEASURE, eventsOf, models, profile, rangeSettings, usualContext} from "./selection.js";
+import {PER_MEASURE, eventsOf, models, profile, rangeSettings, usualContext} from "./selection.js";
 import {sumsOf} from "./sums.js";
 
-const MEMORY_CHOICES = [["", "Allocated"], ["live", "Not freed"], ["leaked", "Left at rmmod"]];
+const BALANCE_CHOICES = [["", "Allocated"], ["live", "Not freed"], ["leaked", "Left at rmmod"]];
 
 /** In a fixed order, whichever the page opens on. */
-export function measureNames() {
-    return Object.keys(MEASURE_TITLES).filter((name) => models.some(({data}) => data.measure === name));
+export function modelsInOrder() {
+    return [...models].sort((a, b) => a.data.measure.rank - b.data.measure.rank);
 }
 
 /** @param {string} measure */
@@ -24,16 +24,16 @@ export function chooseMeasure(measure) {
  * @param {Scope} scope
  */
 export function measureTabs(scope) {
-    /** @param {string} name */
-    const figure = (name) => {
-        const model = models.filter(({data}) => data.measure === name)[0];
+    /** @param {Model} model */
+    const figure = (model) => {
         if (model.data.missing) return "no data";
         const {total, unit} = sumsOf(model);
         return total.weight > 0 ? weightText(total.weight, unit) : "none";
     };
     return tabs("measure",
-        measureNames().map((name) => [name, MEASURE_TITLES[name], el("small", {}, figure(name))]),
-        scope.model.data.measure, chooseMeasure);
+        modelsInOrder().map((model) =>
+            [model.data.measure.name, model.data.measure.title, el("small", {}, figure(model))]),
+        scope.model.data.measure.name, chooseMeasure);
 }
 
 /**
@@ -77,8 +77,8 @@ function binaryChoice({binary}) {
 /** @param {Scope} scope */
 function eventChoice({model, event}) {
     const labels = eventsOf(model).map((number) => model.data.events[number].label);
-    if (model.data.measure === "memory" && !model.data.missing) {
-        return dropDown("Count", MEMORY_CHOICES, setting("memory"), (memory) => go({memory}));
+    if (model.data.measure.hasBalances && !model.data.missing) {
+        return dropDown("Count", BALANCE_CHOICES, setting("memory"), (memory) => go({memory}));
     }
     return labels.length > 1 && dropDown("Event", labels.map((label) => [label, label]),
         model.data.events[event].label, (label) => go({event: label}));

@@ -127,7 +127,7 @@ export function searchResult(sums) {
 export function drawFunctions(sums, picked) {
     const matches = functionMatcher();
     const rows = rankedFunctions(sums).filter(({func, outside}) => matches ? matches(func) : !outside);
-    const anyIrqsOff = sums.scope.model.data.measure !== "irqs-off" && rows.some(({irqsOff}) => irqsOff);
+    const anyIrqsOff = !sums.scope.model.data.measure.onlyIrqsOff && rows.some(({irqsOff}) => irqsOff);
     /** @type {Column<FunctionSum>[]} */
     const columns = [
         shareColumn(sums, "self", "Self", (row) => row.self.weight),

@@ -6,7 +6,7 @@ import {commandFor} from "./command.js";
 import {NEUTRAL_COLOUR} from "./dataset.js";
 import {drawDetail} from "./detail.js";
 import {button, byId, el, fill, hint, tabs} from "./dom.js";
-import {chooseMeasure, drawFilters, measureNames, measureTabs} from "./filters.js";
+import {chooseMeasure, drawFilters, measureTabs, modelsInOrder} from "./filters.js";
 import {directionTabs, drawFlame, isInverted} from "./flame.js";
 import {flameTree} from "./flame_tree.js";
 import {capitalised, countText, durationText, weightText} from "./format.js";
@@ -34,7 +34,7 @@ function chooseView(view) {
  */
 function explainEmptiness({scope, stacks, costs, total}) {
     const {missing} = scope.model.data;
-    if (total.weight > 0 || (stacks.length && !costs.length && scope.model.data.measure === "waits")) return null;
+    if (total.weight > 0 || (!costs.length && stacks.some(({path}) => path.kind.isBeside))) return null;
     if (missing) return hint(capitalised(missing));
     const widen = () => go({context: "", task: "", binary: "", from: "", to: ""});
     return hint("There is none of this in the selection. ",
@@ -76,14 +76,23 @@ function drawView(view, sums, picked) {
 }
 
 /**
+ * Those that make kp_report print a view's figures.
+ * @param {string} view
+ * @param {Measure} measure
+ */
+function optionsOf(view, measure) {
+    if (view === "flame") return isInverted() ? " --tree=callers" : " --tree";
+    if (view === "lines") return measure.hasPlaces ? "" : " --by=line";
+    return " --inclusive";
+}
+
+/**
  * @param {string} view
  * @param {Sums} sums
  */
 function drawFooter(view, {scope, total, unit}) {
     const {measure, counted, missing} = scope.model.data;
-    const places = ["waits", "irqs-off", "memory"].includes(measure);
-    const options = view === "flame" ? (isInverted() ? " --tree=callers" : " --tree") :
-        view === "lines" ? (places ? "" : " --by=line") : " --inclusive";
+    const options = optionsOf(view, measure);
     const time = profile.steps.slice(scope.from, scope.to).reduce((sum, [start, end]) => sum + end - start, 0);
     return missing ? [] : [
         el("span", {"id": "total", "data-count": total.count, "data-weight": total.weight},
@@ -116,15 +125,15 @@ function drawProfilePage() {
 }
 
 function nextMeasure() {
-    const names = measureNames();
-    chooseMeasure(names[(names.indexOf(currentModel().data.measure) + 1) % names.length]);
+    const models = modelsInOrder();
+    chooseMeasure(models[(models.indexOf(currentModel()) + 1) % models.length].data.measure.name);
 }
 
 /** What was exported, as its command line had it. */
 function exportedWords() {
     const words = Object.entries(profile.tags).flatMap(([tag, values]) =>
         values.length ? [`${tag === "image" ? "" : `${tag}:`}${values.join(",")}`] : []);
-    return [...words, ...profile.words.split(" ").filter((word) => ["--no-idle", "-x"].includes(word))].join(" ");
+    return [...words, ...profile.flags].join(" ");
 }
 
 startShell(exportedWords() || "Whole system",
@@ -133,7 +142,7 @@ startShell(exportedWords() || "Whole system",
     [
         {keys: "1 2 3 4 5", does: VIEWS.map(([, title]) => title).join(", "),
             action: (key) => chooseView(VIEWS[Number(key) - 1][0])},
-        {keys: "m", does: "The next measure: running, waits, interrupts off, memory", action: nextMeasure},
+        {keys: "m", does: "The next measure", action: nextMeasure},
         {keys: "s a c", does: "The picked function's source, assembly or callers",
             action: (key) => go({pane: ["source", "assembly", "callers"].filter((name) => name[0] === key)[0]})},
         {keys: "[ ]", does: "The previous or next stretch between marks",

@@ -8,10 +8,6 @@ import {readData} from "./shell.js";
 export const profile = readData();
 export const models = profile.datasets.map(decode);
 
-/** @type {Record<string, string>} */
-export const MEASURE_TITLES =
-    {"running": "Running", "waits": "Waits", "wall": "Wall clock", "irqs-off": "Interrupts off", "memory": "Memory"};
-
 /** The settings that mean nothing in another measure. */
 export const PER_MEASURE = {zoom: "", sort: "", event: "", line: "", rows: ""};
 
@@ -19,7 +15,7 @@ export const PER_MEASURE = {zoom: "", sort: "", event: "", line: "", rows: ""};
 const openingModel = models.find(({paths}) => paths.length) || models[0];
 
 export function currentModel() {
-    return models.find(({data}) => data.measure === setting("measure")) || openingModel;
+    return models.find(({data}) => data.measure.name === setting("measure")) || openingModel;
 }
 
 /**
@@ -70,7 +66,7 @@ export function scopeOf(model) {
     return {
         model,
         event: named === undefined ? events[0] || 0 : named,
-        memory: settingOf("memory", ["allocated", "live", "leaked"]),
+        balance: settingOf("memory", ["made", "live", "leaked"]),
         context: setting("context") || usualContext(model),
         task: setting("task") ? setting("task").slice(1) : null,
         binary: setting("binary"),

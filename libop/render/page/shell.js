@@ -33,11 +33,12 @@ export function functionMatcher() {
 
 /**
  * Warnings come first, and are unfolded at first.
- * @param {string[]} notes
+ * @param {Note[]} notes
  */
 export function drawShell(notes) {
-    const warnings = notes.filter((note) => note.startsWith("warning"));
-    const all = [...new Set([...warnings, ...notes])];
+    const warnings = notes.filter(({isWarning}) => isWarning).map(({text}) => `warning: ${text}`);
+    const others = notes.filter(({isWarning}) => !isWarning).map(({text}) => text);
+    const all = [...new Set([...warnings, ...others])];
     const details = /** @type {HTMLDetailsElement} */ (byId("notes"));
     if (!details.childElementCount) details.open = warnings.length > 0;
     details.hidden = !all.length;

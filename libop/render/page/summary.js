@@ -17,18 +17,15 @@ const FINDINGS_AT_FIRST = 5;
 /** @typedef {{name: string, weight: number, colour?: string, pick: Record<string, string>}} Share */
 
 /**
- * The settings that show a finding's line, in the measure that its command shows.
+ * The settings that show a finding's line.
  * @param {Finding} finding
  */
-function settingsFor({kind, command, symbol, image, line}) {
-    if (kind === "slow-call") {
+function settingsFor({isOfCalls, measure, symbol, image, line}) {
+    if (isOfCalls) {
         const slowest = profile.slowCalls.findIndex((call) => call.symbol === symbol && call.image === image);
         return {view: "calls", call: slowest < 0 ? "" : `${slowest}`};
     }
-    const words = command.split(" ");
-    const model = models.find(({data}) => words.includes(`--${data.measure}`));
-    return {...PER_MEASURE, measure: model ? model.data.measure : "running", function: functionKey(symbol, image),
-        line, pane: ""};
+    return {...PER_MEASURE, measure, function: functionKey(symbol, image), line, pane: ""};
 }
 
 /**
@@ -53,7 +50,7 @@ function drawFinding(finding, rank) {
  * @param {Scope} scope
  */
 function drawFindings(scope) {
-    const running = {...scope, model: models.filter(({data}) => data.measure === "running")[0], event: 0};
+    const running = {...scope, model: models.filter(({data}) => data.measure.byEvent)[0], event: 0};
     const shown = profile.findings.slice(0, setting("findings") ? undefined : FINDINGS_AT_FIRST);
     const more = countText(profile.findings.length - shown.length, "smaller findings");
     const list = [el("ol", {id: "findings"}, ...shown.map(drawFinding)),

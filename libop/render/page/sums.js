@@ -3,16 +3,6 @@
 import {CELL_FIELDS} from "./dataset.js";
 import {profile, scopeOf, takesTask} from "./selection.js";
 
-/**
- * How the roles of paths count in each figure of memory; see store/format/stack_kind.h.
- * @type {Record<string, Record<string, number>>}
- */
-export const MEMORY_SIGNS = {
-    allocated: {allocated: 1},
-    live: {allocated: 1, freed: -1},
-    leaked: {"outlived": 1, "outlived freed": -1},
-};
-
 /** @type {Map<Model, {key: string, sums: Sums}>} */
 const latestSums = new Map();
 
@@ -45,9 +35,9 @@ export function entryOf(map, key, make) {
  * @param {Scope} scope
  * @param {Path} path
  */
-function signOf(scope, {role}) {
-    if (scope.model.data.measure === "memory") return MEMORY_SIGNS[scope.memory][role] || 0;
-    return role === "queued" ? 0 : 1;
+function signOf(scope, {kind, detail}) {
+    if (kind.isBeside) return 0;
+    return detail.signs[scope.model.data.measure.hasBalances ? scope.balance : "made"];
 }
 
 /**
@@ -62,7 +52,7 @@ function firstSelected({binary, model}, path) {
     for (let frame = /** @type {Frame | null} */ (path.frame); frame; frame = frame.parent) {
         const {func} = frame.site;
         if (binary ? func.binary.name === binary : func.binary.selected) first = frame.depth;
-        if (func.entersInterrupt && path.role !== "waiting") break;
+        if (func.entersInterrupt && !path.kind.isOffCpu) break;
     }
     return first;
 }
@@ -136,7 +126,7 @@ function addFunctions(sums) {
         const own = sums.functions[stack.path.own.func.id];
         addAmount(sums.total, stack);
         addAmount(own.self, stack);
-        own.irqsOff += stack.path.kind === "interrupts off" ? stack.weight : 0;
+        own.irqsOff += stack.path.detail.isIrqsOff ? stack.weight : 0;
         for (let frame = /** @type {Frame | null} */ (stack.path.frame); frame; frame = frame.parent) {
             const {id} = frame.site.func;
             if (counted[id] === number || !isCredited(sums, stack, frame)) continue;

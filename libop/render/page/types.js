@@ -5,6 +5,7 @@
 
 // What html.c writes. view/page/dataset.h describes the tables of numbers, where -1 means none.
 
+/** @typedef {{text: string, isWarning: boolean}} Note */
 /** @typedef {["code" | "comment" | "part", string]} ListingRow */
 /**
  * @typedef {object} Listing
@@ -15,12 +16,44 @@
  * @property {ListingRow[]} assembly
  */
 /**
+ * One value of a record's detail: see store/format/stack_kind.h.
+ * @typedef {object} Detail
+ * @property {string} name "" where it tells nothing apart
+ * @property {boolean} isIrqsOff
+ * @property {boolean} isLock
+ * @property {Record<string, number>} signs how it counts in "made", "live" and "leaked"
+ */
+/**
+ * A kind of record, as a dataset's measure takes it.
+ * @typedef {object} Kind
+ * @property {string} title
+ * @property {string} counted
+ * @property {boolean} isOffCpu
+ * @property {boolean} isBeside it is no cost, and has a table of its own
+ * @property {Detail[]} details
+ */
+/**
+ * The descriptor of a measure: see profile/select/measure.h.
+ * @typedef {object} Measure
+ * @property {string} name
+ * @property {string} title
+ * @property {number} rank its place among the tabs
+ * @property {string[]} options that ask a command for it, as it was exported
+ * @property {boolean} byEvent
+ * @property {boolean} onlyIrqsOff
+ * @property {boolean} hasPlaces
+ * @property {boolean} hasLongest
+ * @property {boolean} hasWakers
+ * @property {boolean} hasBalances
+ */
+/**
  * @typedef {object} Dataset
- * @property {string} measure
+ * @property {Measure} measure
+ * @property {Kind[]} kinds by number
  * @property {string} counted
  * @property {boolean} narrowed
  * @property {{label: string, unit: string}[]} events
- * @property {string[]} notes
+ * @property {Note[]} notes
  * @property {string[]} names
  * @property {number[]} binaries
  * @property {number[]} symbols
@@ -49,6 +82,8 @@
  * @property {string} image
  * @property {string} line
  * @property {string} text
+ * @property {string} measure the one that shows it
+ * @property {boolean} isOfCalls it is shown among the slow calls
  * @property {string} command
  */
 /**
@@ -74,7 +109,7 @@
  * @property {string} kernel
  * @property {string} words that select the same on a command line, but for what the page can narrow
  * @property {Record<string, string[]>} tags the values of the export's selection
- * @property {boolean} idleWaits
+ * @property {string[]} flags the options that narrow the export's selection
  * @property {number} origin
  * @property {number} utcOffset in seconds, where the page was made
  * @property {[number, number][]} steps
@@ -90,12 +125,10 @@
  * @property {string} host
  * @property {string} unit
  * @property {string} per
- * @property {string[]} warnings
- * @property {string[]} notes
- * @property {string[]} lines
+ * @property {Note[]} notes
  * @property {ReportTable} table what the command prints
  * @property {ReportTable} functions every function, with all that it calls
- * @property {(Dataset & {words: string, event: number, size: number})[]} sides
+ * @property {(Dataset & {words: string, summary: string, event: number, size: number})[]} sides
  */
 
 // A dataset as objects. An `id` is a position in the model's list.
@@ -125,7 +158,7 @@
  * @property {number} depth
  * @property {Binary | null} driver the innermost module up to here, unless an interrupt stopped it
  */
-/** @typedef {{frame: Frame, own: Site, waker: Site | null, role: string, kind: string}} Path */
+/** @typedef {{frame: Frame, own: Site, waker: Site | null, kind: Kind, detail: Detail}} Path */
 /** @typedef {{event: number, context: string, task: string}} Group */
 /** @typedef {{data: Dataset, binaries: Binary[], funcs: Func[], paths: Path[], groups: Group[]}} Model */
 
@@ -135,7 +168,7 @@
  * @typedef {object} Scope
  * @property {Model} model
  * @property {number} event
- * @property {string} memory which allocations count: "allocated", "live" or "leaked"
+ * @property {string} balance what counts in a measure with balances: "made", "live" or "leaked"
  * @property {string} context "" is all but idle
  * @property {string | null} task
  * @property {string} binary only the stacks that pass through it
@@ -159,7 +192,7 @@
  * @typedef {object} Sums
  * @property {Scope} scope
  * @property {string} unit
- * @property {Stack[]} stacks of every role, as they are stored
+ * @property {Stack[]} stacks of every kind and detail, as they are stored
  * @property {Stack[]} costs those that count; a free's amounts are negative
  * @property {Amount} total
  * @property {FunctionSum[]} functions by id

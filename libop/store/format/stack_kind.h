@@ -155,6 +155,13 @@ static inline const struct kp_kind *kp_kind_of_file(const struct kp_image *image
     return &kp_kinds[kp_stack_kind_of(image)];
 }
 
+/* Whether reports tell its details apart, as they do the reasons of waits. */
+static inline bool kp_kind_shows_details(enum kp_stack_kind kind)
+{
+    return kp_kinds[kind].detail_count > 1 && !kp_kinds[kind].has_balances &&
+           !kp_kinds[kind].counts_samples;
+}
+
 static inline const struct kp_detail *kp_detail_of(enum kp_stack_kind kind, unsigned detail)
 {
     return &kp_kinds[kind].details[detail];

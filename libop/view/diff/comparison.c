@@ -156,7 +156,7 @@ static void describe(struct kp_comparison *comparison, const struct kp_differenc
     comparison->per = kp_divisor_name(&options->divisor);
     for (int i = 0; i < 2; i++)
         if (kp_amount_is_zero(difference->total.sides[i].amount) &&
-            profile->selection->measure != KP_MEASURE_RUNNING)
+            !kp_measure_info(profile->selection->measure)->by_event)
             kp_vec_push(
                 &comparison->warnings,
                 kp_format("the %s side has no %s at all; make sure that it was given the same work",
@@ -166,7 +166,7 @@ static void describe(struct kp_comparison *comparison, const struct kp_differenc
         kp_strings_add(&comparison->warnings, *warning);
     KP_EACH(note, &comparison->sides[0].header.notes)
         if (!kp_strings_contain(&comparison->sides[1].header.notes, *note))
-            kp_vec_push(&comparison->lines, kp_format("Note: on the old side, %s", *note));
+            kp_vec_push(&comparison->notes, kp_format("on the old side, %s", *note));
 }
 
 struct kp_error *kp_comparison_of_shares(struct kp_comparison *comparison,
@@ -305,7 +305,7 @@ void kp_comparison_check_callees(struct kp_comparison *comparison, const struct 
                             *newer = own->symbolizers[1]->profile;
 
     if (!older->images.narrowed || !newer->images.narrowed ||
-        older->selection->measure != KP_MEASURE_RUNNING)
+        !kp_measure_info(older->selection->measure)->by_event)
         return;
     KP_AUTO(kp_error) error = compare_with_callees(comparison, own, options);
 
@@ -351,6 +351,7 @@ void kp_comparison_release(struct kp_comparison *comparison)
         free(comparison->sides[i].summary);
         kp_strings_release(&comparison->sides[i].builds);
     }
+    kp_strings_release(&comparison->notes);
     kp_strings_release(&comparison->lines);
     kp_strings_release(&comparison->warnings);
     kp_table_release(&comparison->table);

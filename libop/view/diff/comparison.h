@@ -18,6 +18,7 @@ struct kp_comparison_side {
 struct kp_comparison {
     struct kp_comparison_side sides[2];
     const char *unit, *per;
+    struct kp_strings notes;    /* those of the old side that the new one lacks */
     struct kp_strings lines;    /* what text says under the new side's header */
     struct kp_strings warnings; /* why the table may mislead */
     struct kp_table table;

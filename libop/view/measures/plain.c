@@ -2,13 +2,6 @@
 
 #include "store/format/books.h"
 
-static bool shows_details(const struct kp_measure_info *measure)
-{
-    const struct kp_kind *kind = &kp_kinds[measure->main_kind];
-
-    return kind->detail_count > 1 && !kind->has_balances && !measure->only_irqs_off;
-}
-
 static void add_balance_columns(const struct kp_view *view, const struct kp_measure_info *measure)
 {
     const char *weight = measure->unit->key, *unit = measure->unit->cost_title;
@@ -29,7 +22,7 @@ void kp_add_plain_columns(const struct kp_view *view, const struct kp_measure_in
     kp_table_column(view->table, measure->count_key, measure->counted, 0);
     if (measure->has_longest)
         kp_table_column(view->table, "max_ns", "longest", 0);
-    if (shows_details(measure))
+    if (kp_kind_shows_details(measure->main_kind))
         kp_table_column(view->table, "kind", "kind", 0);
     if (kp_kinds[measure->main_kind].has_balances)
         add_balance_columns(view, measure);
@@ -42,7 +35,7 @@ void kp_add_plain_cells(const struct kp_view *view, const struct kp_measure_info
     kp_table_count(view->table, place->amount.count);
     if (measure->has_longest)
         kp_table_duration(view->table, place->longest);
-    if (shows_details(measure))
+    if (kp_kind_shows_details(measure->main_kind))
         kp_table_text(view->table, kp_detail_of(place->kind, place->detail)->name);
     if (kp_kinds[measure->main_kind].has_balances) {
         kp_add_weight_cell(view, place->live.weight);

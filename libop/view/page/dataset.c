@@ -17,7 +17,7 @@ enum {
     MOST_CELLS = 1000000
 };
 
-/* What is known of a location. All are plus one, and 0 for none. */
+/* What is known of a location. Each is a position, or KP_NONE. */
 struct located {
     uint32_t site, source_row, inlined_row, assembly_row;
 };
@@ -29,24 +29,34 @@ struct builder {
     const struct kp_dataset_options *options;
     struct kp_annotator annotator;
     struct located *locations;
-    uint32_t *frame_of_node; /* plus one */
+    uint32_t *frame_of_node; /* KP_NONE until it has one */
     uint32_t *path_of_cell;
     size_t most_cells;
 };
 
-static uint32_t add_tuple(struct kp_tuples *tuples, const uint32_t *fields, size_t width)
+static uint64_t tuple_hash(const struct kp_tuple *tuple)
 {
-    uint64_t hash = kp_hash_bytes(0, fields, width * sizeof *fields);
-
-    KP_INDEX_EACH(i, &tuples->index, hash)
-        if (memcmp(tuples->at + i * width, fields, width * sizeof *fields) == 0)
-            return i;
-    for (size_t i = 0; i < width; i++)
-        kp_vec_push(tuples, fields[i]);
-    return kp_index_add(&tuples->index, hash, (uint32_t)(tuples->count / width - 1));
+    return kp_hash_bytes(0, tuple, sizeof *tuple);
 }
 
-#define ADD(tuples, fields) add_tuple(tuples, fields, KP_COUNT(fields))
+static bool tuple_same(const struct kp_tuple *a, const struct kp_tuple *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_tuples, struct kp_tuple, tuple_hash, tuple_same)
+
+static uint64_t cell_hash(const struct kp_dataset_cell *cell)
+{
+    return kp_hash_mix(kp_hash_pair(cell->path, cell->group), cell->step);
+}
+
+static bool cell_same(const struct kp_dataset_cell *a, const struct kp_dataset_cell *b)
+{
+    return a->path == b->path && a->group == b->group && a->step == b->step;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_dataset_cells, struct kp_dataset_cell, cell_hash, cell_same)
 
 static uint32_t add_name(const struct builder *builder, const char *text)
 {
@@ -62,11 +72,14 @@ static bool is_driver(const struct kp_profile *profile, uint32_t image)
 static uint32_t add_binary(const struct builder *builder, uint32_t number)
 {
     const struct kp_profile_image *image = builder->profile->images.at[number];
-    uint32_t fields[KP_BINARY_FIELDS] = {
-        add_name(builder, builder->options->stable_names ? image->image.name : image->label),
-        add_name(builder, kp_image_kind_name(image->image.kind)), image->selected};
+    const char *name = builder->options->stable_names ? image->image.name : image->label;
+    struct kp_tuple binary = {{
+        [KP_BINARY_NAME] = add_name(builder, name),
+        [KP_BINARY_KIND] = add_name(builder, kp_image_kind_name(image->image.kind)),
+        [KP_BINARY_SELECTED] = image->selected,
+    }};
 
-    return ADD(&builder->dataset->binaries, fields);
+    return kp_tuples_add(&builder->dataset->binaries, &binary);
 }
 
 static uint32_t add_symbol(const struct builder *builder, uint32_t number)
@@ -74,11 +87,13 @@ static uint32_t add_symbol(const struct builder *builder, uint32_t number)
     const struct kp_function *function = &builder->symbolizer->functions.at[number];
     KP_AUTO_FREE char *stable =
         builder->options->stable_names ? kp_stable_name(function->name) : NULL;
-    uint32_t fields[KP_SYMBOL_FIELDS] = {add_name(builder, stable ? stable : function->label),
-                                         add_binary(builder, function->image),
-                                         kp_is_interrupt_entry(builder->symbolizer, number)};
+    struct kp_tuple symbol = {{
+        [KP_SYMBOL_NAME] = add_name(builder, stable ? stable : function->label),
+        [KP_SYMBOL_BINARY] = add_binary(builder, function->image),
+        [KP_SYMBOL_ENTERS_INTERRUPT] = kp_is_interrupt_entry(builder->symbolizer, number),
+    }};
 
-    return ADD(&builder->dataset->symbols, fields);
+    return kp_tuples_add(&builder->dataset->symbols, &symbol);
 }
 
 static void add_line(struct builder *builder, uint32_t location, uint32_t *fields)
@@ -101,54 +116,38 @@ static uint32_t add_site(struct builder *builder, uint32_t location)
 {
     struct located *known = &builder->locations[location];
 
-    if (known->site)
-        return known->site - 1;
-    uint32_t fields[KP_SITE_FIELDS] = {
-        add_symbol(builder, kp_symbolizer_function(builder->symbolizer, location)),
-        KP_NONE,
-        KP_NONE,
-        known->source_row - 1,
-        known->inlined_row - 1,
-        known->assembly_row - 1};
+    if (known->site != KP_NONE)
+        return known->site;
+    struct kp_tuple site = {{
+        [KP_SITE_SYMBOL] =
+            add_symbol(builder, kp_symbolizer_function(builder->symbolizer, location)),
+        [KP_SITE_LINE] = KP_NONE,
+        [KP_SITE_TEXT] = KP_NONE,
+        [KP_SITE_SOURCE_ROW] = known->source_row,
+        [KP_SITE_INLINED_ROW] = known->inlined_row,
+        [KP_SITE_ASSEMBLY_ROW] = known->assembly_row,
+    }};
 
     if (builder->options->sources &&
         is_driver(builder->profile, kp_profile_image_of(builder->profile, location)))
-        add_line(builder, location, fields);
-    known->site = 1 + ADD(&builder->dataset->sites, fields);
-    return known->site - 1;
+        add_line(builder, location, site.fields);
+    known->site = kp_tuples_add(&builder->dataset->sites, &site);
+    return known->site;
 }
 
 static uint32_t add_frame(struct builder *builder, uint32_t number)
 {
     if (number == KP_NONE)
         return KP_NONE;
-    if (!builder->frame_of_node[number]) {
+    if (builder->frame_of_node[number] == KP_NONE) {
         struct kp_stack_node node = builder->profile->nodes.at[number];
         uint32_t parent = add_frame(builder, node.parent);
-        uint32_t fields[KP_FRAME_FIELDS] = {parent, add_site(builder, node.location)};
+        struct kp_tuple frame = {
+            {[KP_FRAME_PARENT] = parent, [KP_FRAME_SITE] = add_site(builder, node.location)}};
 
-        builder->frame_of_node[number] = 1 + ADD(&builder->dataset->frames, fields);
+        builder->frame_of_node[number] = kp_tuples_add(&builder->dataset->frames, &frame);
     }
-    return builder->frame_of_node[number] - 1;
-}
-
-static const char *role_of(const struct kp_cell *cell)
-{
-    static const char *const allocations[KP_ALLOCATION_STATES] = {"allocated", "freed", "outlived",
-                                                                  "outlived freed"};
-
-    return cell->kind == KP_STACK_ALLOCATIONS    ? allocations[cell->detail]
-           : cell->kind == KP_STACK_QUEUE_DELAYS ? "queued"
-           : cell->kind == KP_STACK_WAITS        ? "waiting"
-                                                 : "running";
-}
-
-static const char *kind_of(const struct kp_cell *cell)
-{
-    return cell->kind == KP_STACK_WAITS          ? kp_wait_reason_name(cell->detail)
-           : cell->kind == KP_STACK_QUEUE_DELAYS ? kp_queue_name(cell->detail)
-           : kp_cell_is_irqs_off(cell)           ? "interrupts off"
-                                                 : "";
+    return builder->frame_of_node[number];
 }
 
 /* KP_NONE if the selected code did not cause the cost, but was only stopped by an interrupt. */
@@ -161,39 +160,40 @@ static uint32_t add_path(struct builder *builder, const struct kp_cell *cell)
          !kp_credited_frames(symbolizer, cell, KP_CREDIT_SELECTED, credited)) ||
         !kp_credited_frames(symbolizer, cell, kp_own_credit(builder->profile), credited))
         return KP_NONE;
-    uint32_t fields[KP_PATH_FIELDS] = {
-        add_frame(builder, cell->node), add_site(builder, credited[0]),
-        cell->waker == KP_NONE ? KP_NONE
-                               : add_site(builder, kp_telling_frame(symbolizer, cell->waker)),
-        add_name(builder, role_of(cell)), add_name(builder, kind_of(cell))};
+    struct kp_tuple path = {{
+        [KP_PATH_FRAME] = add_frame(builder, cell->node),
+        [KP_PATH_WAKER] = KP_NONE,
+        [KP_PATH_KIND] = cell->kind,
+        [KP_PATH_DETAIL] = cell->detail,
+    }};
 
-    return ADD(&builder->dataset->paths, fields);
+    path.fields[KP_PATH_OWN] = add_site(builder, credited[0]);
+    if (cell->waker != KP_NONE)
+        path.fields[KP_PATH_WAKER] = add_site(builder, kp_telling_frame(symbolizer, cell->waker));
+    return kp_tuples_add(&builder->dataset->paths, &path);
 }
 
-static void add_cell(struct kp_dataset *dataset, const uint32_t fields[KP_CELL_FIELDS],
-                     struct kp_dataset_sum more)
+static void add_cell(struct kp_dataset *dataset, struct kp_dataset_cell cell)
 {
-    uint32_t number = add_tuple(&dataset->cells, fields, KP_CELL_FIELDS);
-    struct kp_dataset_sum *sum =
-        number < dataset->sums.count ? &dataset->sums.at[number] : kp_vec_add(&dataset->sums);
+    struct kp_dataset_cell key = {.path = cell.path, .group = cell.group, .step = cell.step};
+    struct kp_dataset_cell *sum = kp_dataset_cells_get(&dataset->cells, &key);
 
-    kp_amount_add(&sum->amount, more.amount);
-    sum->longest = KP_MAX(sum->longest, more.longest);
+    kp_amount_add(&sum->amount, cell.amount);
+    sum->longest = KP_MAX(sum->longest, cell.longest);
 }
 
 /* Gives each cell the step `steps[its step]`, and adds up those that become equal, in place. */
 static void renumber_steps(struct kp_dataset *dataset, const uint32_t *steps)
 {
-    size_t count = dataset->sums.count;
+    size_t count = dataset->cells.count;
 
-    kp_index_release(&dataset->cells.index);
-    dataset->cells.count = dataset->sums.count = 0;
+    kp_dataset_cells_drop_index(&dataset->cells);
+    dataset->cells.count = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t fields[KP_CELL_FIELDS];
+        struct kp_dataset_cell cell = dataset->cells.at[i];
 
-        memcpy(fields, &dataset->cells.at[i * KP_CELL_FIELDS], sizeof fields);
-        fields[KP_CELL_STEP] = steps[fields[KP_CELL_STEP]];
-        add_cell(dataset, fields, dataset->sums.at[i]);
+        cell.step = steps[cell.step];
+        add_cell(dataset, cell);
     }
 }
 
@@ -209,7 +209,7 @@ static void coarsen(struct builder *builder)
         joined[i] =
             kp_profile_slice(profile, profile->slices.at[i].session, profile->slices.at[i].slice);
     renumber_steps(builder->dataset, joined);
-    builder->most_cells = KP_MAX(builder->most_cells, builder->dataset->sums.count / 4 * 5);
+    builder->most_cells = KP_MAX(builder->most_cells, builder->dataset->cells.count / 4 * 5);
 }
 
 static void add_row(void *context, const struct kp_profile_row *row)
@@ -218,14 +218,20 @@ static void add_row(void *context, const struct kp_profile_row *row)
 
     if (builder->path_of_cell[row->cell] == KP_NONE)
         return;
-    uint32_t group[KP_GROUP_FIELDS] = {builder->profile->cells.at[row->cell].column,
-                                       add_name(builder, kp_context_name(row->context)),
-                                       add_name(builder, row->task ? row->task->comm : "")};
-    uint32_t fields[KP_CELL_FIELDS] = {builder->path_of_cell[row->cell],
-                                       ADD(&builder->dataset->groups, group), row->slice};
+    struct kp_tuple group = {{
+        [KP_GROUP_EVENT] = builder->profile->cells.at[row->cell].column,
+        [KP_GROUP_CONTEXT] = add_name(builder, kp_context_name(row->context)),
+        [KP_GROUP_TASK] = add_name(builder, row->task ? row->task->comm : ""),
+    }};
 
-    add_cell(builder->dataset, fields, (struct kp_dataset_sum){row->amount, row->longest});
-    if (builder->options->timeline && builder->dataset->sums.count > builder->most_cells)
+    add_cell(builder->dataset, (struct kp_dataset_cell){
+                                   .path = builder->path_of_cell[row->cell],
+                                   .group = kp_tuples_add(&builder->dataset->groups, &group),
+                                   .step = row->slice,
+                                   .amount = row->amount,
+                                   .longest = row->longest,
+                               });
+    if (builder->options->timeline && builder->dataset->cells.count > builder->most_cells)
         coarsen(builder);
 }
 
@@ -233,18 +239,20 @@ static void note_rows(struct builder *builder, const struct kp_dataset_listing *
 {
     KP_EACH(hit, &listing->source.hits) {
         struct located *known = &builder->locations[hit->location];
-        bool inlined = listing->source.rows.at[hit->row].kind == KP_ROW_PART;
 
-        *(inlined ? &known->inlined_row : &known->source_row) = hit->row + 1;
+        if (listing->source.rows.at[hit->row].kind == KP_ROW_PART)
+            known->inlined_row = hit->row;
+        else
+            known->source_row = hit->row;
     }
     KP_EACH(hit, &listing->assembly.hits)
-        builder->locations[hit->location].assembly_row = hit->row + 1;
+        builder->locations[hit->location].assembly_row = hit->row;
 }
 
 static void add_listing(struct builder *builder, uint32_t function)
 {
     struct kp_annotator *annotator = &builder->annotator;
-    struct kp_dataset_listing listing = {add_symbol(builder, function)};
+    struct kp_dataset_listing listing = {.symbol = add_symbol(builder, function)};
     uint32_t image = builder->symbolizer->functions.at[function].image;
 
     annotator->context = SOURCE_CONTEXT;
@@ -283,10 +291,10 @@ static void annotate(struct builder *builder)
 {
     const struct kp_sources *sources = builder->options->sources;
 
-    builder->annotator =
-        (struct kp_annotator){.sources = {sources->search_dirs, sources->base_dirs},
-                              .inclusive = true,
-                              .with_callees = true};
+    builder->annotator = (struct kp_annotator){
+        .sources = {.search_dirs = sources->search_dirs, .base_dirs = sources->base_dirs},
+        .inclusive = true,
+        .with_callees = true};
     kp_annotator_start(&builder->annotator, builder->symbolizer);
     add_listings(builder, true, MOST_DRIVER_LISTINGS);
     add_listings(builder, false, MOST_OTHER_LISTINGS);
@@ -310,15 +318,16 @@ static struct kp_error *keep_counted(struct builder *builder)
         cell->amount = (struct kp_amount){0};
         cell->longest = cell->runnable = 0;
     }
-    return kp_profile_visit_rows(builder->profile,
-                                 &(struct kp_row_visitor){add_if_counted, builder});
+    return kp_profile_visit_rows(
+        builder->profile, &(struct kp_row_visitor){.visit = add_if_counted, .context = builder});
 }
 
 /* The header has the sum of the waits for work, and a whole machine has very many. */
 static bool takes(const struct builder *builder, const struct kp_cell *cell)
 {
     return !(builder->options->counted && kp_amount_is_zero(cell->amount)) &&
-           (cell->kind != KP_STACK_WAITS || kp_cell_is_cost(builder->profile, cell));
+           (!kp_detail_of(cell->kind, cell->detail)->is_idle ||
+            kp_cell_is_cost(builder->profile, cell));
 }
 
 static void drop_unwanted_cells(const struct builder *builder)
@@ -342,7 +351,7 @@ static uint32_t *add_paths(struct builder *builder)
         const struct kp_cell *cell = &profile->cells.at[i];
 
         paths[i] = add_path(builder, cell);
-        if (paths[i] == KP_NONE && cell->kind == KP_STACK_SAMPLES)
+        if (paths[i] == KP_NONE && kp_kinds[cell->kind].counts_samples)
             interrupted += cell->amount.count;
     }
     if (interrupted)
@@ -358,11 +367,12 @@ static void describe(struct kp_dataset *dataset, const struct kp_profile *profil
     KP_AUTO_HEADER struct kp_header header = kp_header_make(profile);
 
     dataset->measure = profile->selection->measure;
+    dataset->idle_waits = profile->selection->idle_waits && kp_measure_has_idle(dataset->measure);
     dataset->narrowed = profile->images.narrowed;
     KP_EACH(column, &profile->columns)
         kp_vec_push(&dataset->events,
-                    (struct kp_dataset_event){kp_strdup(column->label),
-                                              kp_column_unit_name(profile, column)});
+                    (struct kp_dataset_event){.label = kp_strdup(column->label),
+                                              .unit = kp_column_unit_name(profile, column)});
     KP_EACH(note, &header.notes)
         kp_strings_add(&dataset->notes, *note);
 }
@@ -372,9 +382,11 @@ static struct kp_error *add_cells(struct builder *builder)
     struct kp_profile *profile = builder->profile;
 
     if (builder->options->timeline)
-        return kp_profile_visit_rows(profile, &(struct kp_row_visitor){add_row, builder});
+        return kp_profile_visit_rows(
+            profile, &(struct kp_row_visitor){.visit = add_row, .context = builder});
     for (uint32_t i = 0; i < profile->cells.count; i++)
-        add_row(builder, &(struct kp_profile_row){i, .amount = profile->cells.at[i].amount,
+        add_row(builder, &(struct kp_profile_row){.cell = i,
+                                                  .amount = profile->cells.at[i].amount,
                                                   .longest = profile->cells.at[i].longest});
     return NULL;
 }
@@ -385,15 +397,22 @@ struct kp_error *kp_dataset_build(struct kp_dataset *dataset, struct kp_symboliz
     struct kp_profile *profile = symbolizer->profile;
     KP_AUTO_FREE struct located *locations = KP_NEW_ARRAY(struct located, profile->locations.count);
     KP_AUTO_FREE uint32_t *frames = KP_NEW_ARRAY(uint32_t, profile->nodes.count);
-    struct builder builder = {dataset,
-                              symbolizer,
-                              profile,
-                              options,
+    struct builder builder = {.dataset = dataset,
+                              .symbolizer = symbolizer,
+                              .profile = profile,
+                              .options = options,
                               .locations = locations,
                               .frame_of_node = frames,
                               .most_cells = MOST_CELLS};
 
     assert(!kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU) | KP_BY(CONTEXT) | KP_BY(TIME)));
+    for (size_t i = 0; i < profile->locations.count; i++)
+        locations[i] = (struct located){.site = KP_NONE,
+                                        .source_row = KP_NONE,
+                                        .inlined_row = KP_NONE,
+                                        .assembly_row = KP_NONE};
+    for (size_t i = 0; i < profile->nodes.count; i++)
+        frames[i] = KP_NONE;
     if (options->counted)
         KP_TRY(keep_counted(&builder));
     describe(dataset, profile);
@@ -417,19 +436,16 @@ void kp_dataset_number_steps(struct kp_dataset *dataset, const struct kp_profile
     for (size_t i = 0; i < profile->slices.count; i++)
         steps[i] = kp_steps_find(&timeline->steps, profile->slices.at[i].slice);
     renumber_steps(dataset, steps);
-    kp_index_release(&dataset->cells.index);
+    kp_dataset_cells_drop_index(&dataset->cells);
 }
 
 void kp_dataset_release(struct kp_dataset *dataset)
 {
     struct kp_tuples *tables[] = {&dataset->binaries, &dataset->symbols, &dataset->sites,
-                                  &dataset->frames,   &dataset->paths,   &dataset->groups,
-                                  &dataset->cells};
+                                  &dataset->frames,   &dataset->paths,   &dataset->groups};
 
-    for (size_t i = 0; i < KP_COUNT(tables); i++) {
-        kp_vec_release(tables[i]);
-        kp_index_release(&tables[i]->index);
-    }
+    for (size_t i = 0; i < KP_COUNT(tables); i++)
+        kp_tuples_release(tables[i]);
     KP_EACH(event, &dataset->events)
         free(event->label);
     KP_EACH(listing, &dataset->listings) {
@@ -439,7 +455,8 @@ void kp_dataset_release(struct kp_dataset *dataset)
     }
     kp_vec_release(&dataset->events);
     kp_vec_release(&dataset->listings);
-    kp_vec_release(&dataset->sums);
+    kp_dataset_cells_release(&dataset->cells);
     kp_names_release(&dataset->names);
     kp_strings_release(&dataset->notes);
+    kp_note_list_release(&dataset->heard);
 }

@@ -9,15 +9,18 @@
 #ifndef KP_VIEW_PAGE_DATASET_H
 #define KP_VIEW_PAGE_DATASET_H
 
+#include "base/map.h"
 #include "view/page/time_axis.h"
 #include "view/report/listing.h"
 
-/* Rows of `width` numbers, laid out as a KP_VEC of the numbers. No two rows are equal. */
-struct kp_tuples {
-    uint32_t *at;
-    size_t count, capacity;
-    struct kp_index index;
+#define KP_WIDEST_TUPLE 6
+
+/* A row of a table. The fields that the table does not have are 0. */
+struct kp_tuple {
+    uint32_t fields[KP_WIDEST_TUPLE];
 };
+
+KP_DEFINE_MAP_TYPE(kp_tuples, struct kp_tuple)
 
 /* The fields of each table's rows. Names are positions in `names`. */
 enum {
@@ -48,13 +51,13 @@ enum {
     KP_FRAME_SITE,
     KP_FRAME_FIELDS
 };
-/* `OWN` and `WAKER` are sites. `ROLE` names what its weight is; `KIND` is a wait's reason, say. */
+/* `OWN` and `WAKER` are sites. `KIND` and `DETAIL` are as in store/format/stack_kind.h. */
 enum {
     KP_PATH_FRAME,
     KP_PATH_OWN,
     KP_PATH_WAKER,
-    KP_PATH_ROLE,
     KP_PATH_KIND,
+    KP_PATH_DETAIL,
     KP_PATH_FIELDS
 };
 enum {
@@ -63,17 +66,14 @@ enum {
     KP_GROUP_TASK,
     KP_GROUP_FIELDS
 };
-enum {
-    KP_CELL_PATH,
-    KP_CELL_GROUP,
-    KP_CELL_STEP,
-    KP_CELL_FIELDS
-};
 
-struct kp_dataset_sum {
+struct kp_dataset_cell {
+    uint32_t path, group, step; /* the key */
     struct kp_amount amount;
     uint64_t longest;
 };
+
+KP_DEFINE_MAP_TYPE(kp_dataset_cells, struct kp_dataset_cell)
 
 struct kp_dataset_event {
     char *label;
@@ -89,13 +89,14 @@ struct kp_dataset_listing {
 
 struct kp_dataset {
     enum kp_measure measure;
-    bool narrowed;
+    bool narrowed, idle_waits;
     KP_VEC(struct kp_dataset_event) events;
     struct kp_names names;
-    struct kp_tuples binaries, symbols, sites, frames, paths, groups, cells;
-    KP_VEC(struct kp_dataset_sum) sums; /* one for each cell */
+    struct kp_tuples binaries, symbols, sites, frames, paths, groups;
+    struct kp_dataset_cells cells;
     KP_VEC(struct kp_dataset_listing) listings;
     struct kp_strings notes;
+    struct kp_note_list heard; /* what a command would say on stderr */
 };
 
 /* All are borrowed, and any may be NULL. */

@@ -3,19 +3,9 @@
 #include "profile/compare/sides.h"
 #include "profile/select/command_words.h"
 
-static void take_note(void *context, const char *message)
-{
-    struct kp_diff_page *page = context;
-
-    kp_strings_add_new(&page->notes, message);
-    kp_note(page->next_listener, "%s", message);
-}
-
 void kp_diff_page_listen(struct kp_diff_page *page, struct kp_selection sides[2])
 {
-    page->listener = (struct kp_notes){take_note, page};
-    page->next_listener = sides[0].notes;
-    sides[0].notes = sides[1].notes = &page->listener;
+    sides[0].notes = sides[1].notes = kp_note_tap_start(&page->tap, sides[0].notes);
 }
 
 struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
@@ -26,10 +16,13 @@ struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
     struct kp_view_options all = {.by = KP_BY(SYMBOL), .divisor = options->divisor};
     KP_CLEANUP(kp_sides_release) struct kp_sides sides = {0};
     KP_CLEANUP(kp_difference_release)
-    struct kp_difference inclusive = {sides.symbolizers, .inclusive = true, .filter = &all.filter};
+    struct kp_difference inclusive = {
+        .symbolizers = sides.symbolizers, .inclusive = true, .filter = &all.filter};
     KP_CLEANUP(kp_comparison_release) struct kp_comparison functions = {0};
 
     page->comparison = comparison;
+    KP_EACH(warning, &comparison->warnings)
+        kp_warn(&page->tap.listener, "%s", *warning);
     KP_TRY(kp_sides_query_stacks(&sides, difference->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, all.by, &all.divisor));
     KP_TRY(kp_comparison_of_costs(&functions, &inclusive, &all));
@@ -49,7 +42,7 @@ struct kp_error *kp_diff_page_build(struct kp_diff_page *page,
 void kp_diff_page_release(struct kp_diff_page *page)
 {
     kp_table_release(&page->functions);
-    kp_strings_release(&page->notes);
+    kp_note_list_release(&page->tap.heard);
     for (int i = 0; i < 2; i++) {
         kp_dataset_release(&page->sides[i].dataset);
         free(page->sides[i].words);

@@ -15,14 +15,11 @@ struct kp_diff_page {
         double size; /* the seconds, packets or the like that its weights are for */
         char *words; /* that select it */
     } sides[2];
-    struct kp_strings notes;
-
-    /* Private. */
-    struct kp_notes listener;
-    const struct kp_notes *next_listener;
+    struct kp_note_tap tap;
 };
 
-/* From now on the notes of the two selections go into the page too, which must then not move. */
+/* From now on the notes of the two selections go into the page's `tap` too, which must then not
+ * move. */
 void kp_diff_page_listen(struct kp_diff_page *page, struct kp_selection sides[2]);
 /* It asks the sides of `difference` for their stacks. */
 KP_RESULT kp_diff_page_build(struct kp_diff_page *page, const struct kp_comparison *comparison,

@@ -1,5 +1,5 @@
 /*
- * --waits, --irqs-off and --memory: a row for each place, which profile/query/places.h defines. The
+ * --waits, --memory and the like: a row for each place, which profile/query/places.h defines. The
  * profile must have been queried for that measure, its wakers and its non-costs. A table with no
  * rows is an answer too, and a note says so.
  */
