@@ -73,12 +73,24 @@ void log_init(struct log *log)
     pthread_mutex_init(&log->lock, NULL);
 }
 
+/* Only a log that began with a line of write_line() is ever started afresh. */
+static bool is_own_log(int dir)
+{
+    KP_AUTO_FD int fd = kp_dir_open(dir, USUAL_NAME, O_RDONLY);
+    char start[sizeof "2027-01-02 14:05:03"] = "";
+
+    if (fd < 0 || !kp_file_size(fd))
+        return true;
+    return kp_read_at(fd, start, sizeof start - 1, 0) &&
+           strptime(start, "%F %T", &(struct tm){0}) != NULL;
+}
+
 struct kp_error *log_open(struct log *log, const char *path, int dir)
 {
     /* O_NONBLOCK: the path may be a FIFO that nobody reads. */
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
-    log->bounded = !path;
+    log->bounded = !path && is_own_log(dir);
     log->fd = path ? open(path, flags, 0640) : kp_dir_open(dir, USUAL_NAME, flags);
     if (log->fd >= 0)
         return NULL;

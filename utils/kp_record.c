@@ -11,6 +11,7 @@
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
 #include "render/text.h"
+#include "store/retention/prune.h"
 #include "store/session/reading_dir.h"
 #include "view/report/leaders.h"
 
@@ -98,12 +99,36 @@ static bool has_ended(uint64_t pid)
 static struct kp_error *stop_daemon(const struct kp_cli *cli, pid_t daemon)
 {
     if (waitpid(daemon, NULL, WNOHANG) != 0) {
-        kp_note(&cli->notes, "warning: the daemon was stopped early, so the recording ends there");
+        kp_warn(&cli->notes, "the daemon was stopped early, so the recording ends there");
         return NULL;
     }
     KP_TRY(kp_daemon_ask(cli->session_dir, "stop", NULL, NULL));
-    waitpid(daemon, NULL, 0);
+    waitpid(daemon, NULL, WNOHANG); /* a hung file system can keep it from ever ending */
     return NULL;
+}
+
+/* By its time, as the command may have given it another name. */
+static bool still_has(const struct kp_inventory *inventory,
+                      const struct kp_inventory_session *wanted)
+{
+    KP_EACH(session, &inventory->sessions)
+        if (session->span.end == wanted->span.end)
+            return true;
+    return false;
+}
+
+/* The daemon tells only its log. */
+static void tell_of_dropped_sessions(const struct kp_cli *cli, const struct kp_inventory *before)
+{
+    KP_AUTO_INVENTORY struct kp_inventory after = {0};
+    KP_AUTO_STRINGS struct kp_strings dropped = {0};
+
+    if (!kp_succeeded(kp_inventory_take_at(&after, cli->session_dir)))
+        return;
+    KP_EACH(session, &before->sessions)
+        if (session->automatic && !still_has(&after, session))
+            kp_strings_add(&dropped, session->name);
+    kp_note_dropped_sessions(&cli->notes, cli->session_dir, &dropped, &after);
 }
 
 static struct kp_error *run(struct kp_cli *cli, void *context)
@@ -111,6 +136,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     const struct settings *settings = context;
     KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
     KP_AUTO_STRINGS struct kp_strings arguments = {0};
+    KP_AUTO_INVENTORY struct kp_inventory before = {0};
     pid_t daemon;
 
     if (!cli->words.count && !settings->duration && !settings->pid)
@@ -124,6 +150,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof and kp_control in the command */
     KP_TRY(kp_job_prepare(&job, &cli->words));
     list_daemon_arguments(cli, settings, &job, &arguments);
+    kp_error_destroy(kp_inventory_take_at(&before, cli->session_dir));
     KP_TRY(kp_daemon_launch(cli, &arguments, &daemon));
     if (cli->status)
         return NULL;
@@ -134,6 +161,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
            !(settings->pid && !job.pid && has_ended(settings->pid)))
         ;
     KP_TRY(stop_daemon(cli, daemon));
+    tell_of_dropped_sessions(cli, &before);
     cli->status = job.status;
     if (job.timed_out)
         kp_note(&cli->notes, "the command outlasted --duration, and was sent SIGTERM");

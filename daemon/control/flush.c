@@ -4,6 +4,7 @@
 
 /* A hung file system must not hold a dump up for good. What is unnamed by then stays so. */
 #define LONGEST_WAIT_FOR_NAMES (10 * KP_SECOND)
+#define LONGEST_WAIT_FOR_DISK (20 * KP_SECOND)
 /* A smaller step only leaves the times that much ahead, which is not worth a new session. */
 #define LARGEST_LEAD (60 * KP_SECOND)
 enum {
@@ -63,6 +64,7 @@ static void submit_job(struct flush *flush, enum flush_state state)
 {
     assert(!flush->job_done);
     flush->state = state;
+    flush->hung_at = 0;
     flush->tidied = state == FLUSH_TIDYING;
     flush->job.store = flush->store;
     flush->work = (struct kp_work){run_job, note_job_done};
@@ -103,7 +105,13 @@ static void begin_commit(struct flush *flush)
         follow_clock(flush);
     flush->job.end = ends[request->reason];
     flush->job.name = KP_TAKE(request->name);
-    if (flush->job.end != SESSION_GOES_ON)
+    if (request->reason == FLUSH_CHANGE_SAVED) {
+        char *names = flush->job.name;
+
+        flush->job.saved_session = strsep(&names, "/");
+        flush->job.name = names ? kp_strdup(names) : NULL;
+    }
+    if (request->reason != FLUSH_PERIODIC && request->reason != FLUSH_DUMP)
         kp_recorder_list_builds(flush->sources->recorder, &flush->job.in_use);
     submit_job(flush, FLUSH_COMMITTING);
 }
@@ -275,6 +283,29 @@ static bool has_names(const struct flush *flush, const struct kp_recorder_state 
            (worker_is_past(flush->lookups, flush->ticket) && !recorder->awaits_files);
 }
 
+/*
+ * What is in memory can go nowhere but to that disk, so the daemon stays until the disk answers.
+ * Whoever asked it to stop need not wait for that. Returns when to look again.
+ */
+static uint64_t watch_disk(struct flush *flush, uint64_t now)
+{
+    if (!flush->hung_at)
+        flush->hung_at = now + LONGEST_WAIT_FOR_DISK;
+    if (now < flush->hung_at)
+        return flush->hung_at;
+    KP_AUTO(kp_error)
+    error = kp_error_new(
+        "the file system of %s does not answer; sampling has ended, and kprofd (process %u) will "
+        "write the last samples and exit when it does",
+        flush->directory, flush->sources->host->self);
+
+    KP_EACH(request, &flush->requests) {
+        send_reply(request->reply, error);
+        request->reply.send = NULL;
+    }
+    return KP_FOREVER;
+}
+
 uint64_t flush_step(struct flush *flush)
 {
     assert(flush->state != FLUSH_STOPPED);
@@ -287,7 +318,11 @@ uint64_t flush_step(struct flush *flush)
     if (flush->state == FLUSH_AWAITING_NAMES && has_names(flush, &recorder))
         begin_commit(flush);
     worker_hurry(flush->lookups, flush->state == FLUSH_AWAITING_NAMES);
-    return flush->state == FLUSH_IDLE ? flush->due_at : KP_FOREVER;
+    if (flush->state == FLUSH_IDLE)
+        return flush->due_at;
+    if (flush->state == FLUSH_AWAITING_NAMES)
+        return flush->give_up_at;
+    return flush->stopping ? watch_disk(flush, recorder.now) : KP_FOREVER;
 }
 
 void flush_release(struct flush *flush)

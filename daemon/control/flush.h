@@ -20,6 +20,7 @@ enum flush_reason {
     FLUSH_DUMP,
     FLUSH_SAVE,
     FLUSH_RESET,
+    FLUSH_CHANGE_SAVED,   /* deletes the session "NAME", or renames it for "NAME/NEW-NAME" */
     FLUSH_CLOCK_SET_BACK, /* times never go back within a session, so a new one begins */
     FLUSH_STOP
 };
@@ -63,6 +64,7 @@ struct flush {
     struct store_job job;
     bool job_done;
     uint64_t due_at, ticket, give_up_at;
+    uint64_t hung_at; /* in a stop: when the job with the writer counts as hung; else 0 */
     bool wants_pruning, wants_shrinking;
     bool tidied; /* since the last commit: however often those are due, tidying gets its turn */
     bool stopping, disk_failing, told_of_crowding;
@@ -73,7 +75,8 @@ struct flush {
     struct kp_error *verdict; /* once it has stopped: why the daemon should exit 1, or NULL */
 };
 
-/* `name` is for FLUSH_SAVE. FLUSH_STOP also ends sampling, and later requests are refused. */
+/* `name` is for FLUSH_SAVE and FLUSH_CHANGE_SAVED. FLUSH_STOP also ends sampling, and later
+ * requests are refused. */
 void flush_request(struct flush *flush, enum flush_reason reason, const char *name,
                    struct flush_reply reply);
 /* Call right after the sources have caught up. Returns when to call again at the latest. */

@@ -3,10 +3,19 @@
 #include <assert.h>
 #include <inttypes.h>
 
+/* The argument is "NAME" to delete, and "NAME/NEW-NAME" to rename. */
+static bool names_saved_session(const struct request *request)
+{
+    const char *end = strchrnul(request->argument, '/');
+    KP_AUTO_FREE char *name = kp_strndup(request->argument, (size_t)(end - request->argument));
+
+    return !kp_equal(name, KP_CURRENT) && (*end == '/') == (request->verb == REQUEST_RENAME);
+}
+
 struct kp_error *request_parse(char *text, bool from_owner, struct request *request)
 {
-    static const char *const verbs[] = {"status", "dump", "mark",  "pause", "resume",
-                                        "recent", "save", "reset", "stop"};
+    static const char *const verbs[] = {"status", "dump",  "mark",   "pause",  "resume", "recent",
+                                        "save",   "reset", "delete", "rename", "stop"};
     int verb = kp_find_word(verbs, KP_COUNT(verbs), strsep(&text, " "));
 
     *request =
@@ -16,6 +25,8 @@ struct kp_error *request_parse(char *text, bool from_owner, struct request *requ
                             "command, so restart it");
     if (verb >= REQUEST_SAVE && !from_owner)
         return kp_error_new("only the daemon's owner may %s; use sudo", verbs[verb]);
+    if ((verb == REQUEST_DELETE || verb == REQUEST_RENAME) && !names_saved_session(request))
+        return kp_error_new("%s needs the name of a saved session", verbs[verb]);
     if (verb == REQUEST_MARK &&
         (!*request->argument || strlen(request->argument) > KP_LONGEST_LABEL))
         return kp_error_new("a mark needs a label of 1 to %d bytes", KP_LONGEST_LABEL);
@@ -29,10 +40,10 @@ bool request_needs_flush(const struct request *request)
 
 void request_queue(struct flush *flush, const struct request *request, struct flush_reply reply)
 {
-    static const enum flush_reason reasons[] = {[REQUEST_DUMP] = FLUSH_DUMP,
-                                                [REQUEST_SAVE] = FLUSH_SAVE,
-                                                [REQUEST_RESET] = FLUSH_RESET,
-                                                [REQUEST_STOP] = FLUSH_STOP};
+    static const enum flush_reason reasons[] = {
+        [REQUEST_DUMP] = FLUSH_DUMP,           [REQUEST_SAVE] = FLUSH_SAVE,
+        [REQUEST_RESET] = FLUSH_RESET,         [REQUEST_DELETE] = FLUSH_CHANGE_SAVED,
+        [REQUEST_RENAME] = FLUSH_CHANGE_SAVED, [REQUEST_STOP] = FLUSH_STOP};
 
     assert(request_needs_flush(request));
     flush_request(flush, reasons[request->verb], request->argument, reply);

@@ -14,6 +14,8 @@ enum request_verb {
     /* From here on, only for the daemon's owner. */
     REQUEST_SAVE,
     REQUEST_RESET,
+    REQUEST_DELETE,
+    REQUEST_RENAME,
     REQUEST_STOP
 };
 

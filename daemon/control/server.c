@@ -32,7 +32,9 @@ static uint64_t inode_of(const struct sockaddr_un *address)
 {
     struct stat status;
 
-    return lstat(address->sun_path, &status) == 0 ? status.st_ino : 0;
+    if (lstat(address->sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+        return 0;
+    return status.st_ino;
 }
 
 struct kp_error *server_open(struct server *server, const char *session_dir)
@@ -44,7 +46,9 @@ struct kp_error *server_open(struct server *server, const char *session_dir)
     if (code)
         return kp_error_os(-code, "cannot examine %s", session_dir);
     KP_TRY(make_folder(address.sun_path));
-    unlink(address.sun_path); /* with the session's lock held, it can only be a dead daemon's */
+    /* With the session's lock held, a socket of this name can only be a dead daemon's. */
+    if (inode_of(&address))
+        unlink(address.sun_path);
     server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (server->listener < 0 ||
         bind(server->listener, (struct sockaddr *)&address, sizeof address) != 0)

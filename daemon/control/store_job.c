@@ -3,15 +3,18 @@
 #include <assert.h>
 
 #include "base/file.h"
+#include "cli/command.h"
 
 struct kp_error *store_open(struct store *store, const char *path, const struct kp_run *run,
                             uint64_t size_limit)
 {
     KP_AUTO(kp_error) error = kp_writer_create(path, &store->writer);
 
+    KP_AUTO_FREE char *stop = kp_cli_daemon_command("kp_stop", path);
+
     if (error && error->code == EBUSY)
-        return kp_error_new(
-            "kprofd is already running on %s; kp_status shows it and kp_stop ends it", path);
+        return kp_error_new("kprofd is already running on %s; to end it: %s", path, stop);
+    store->room = UINT64_MAX;
     store->retention = (struct kp_retention){.limit = size_limit, .images_changed = true};
     kp_strings_add(&store->search.releases, run->release);
     KP_EACH(directory, &run->image_paths)
@@ -24,18 +27,29 @@ void store_close(struct store *store)
     kp_retention_release(&store->retention);
     kp_writer_destroy(KP_TAKE(store->writer));
     kp_search_release(&store->search);
+    free(store->set_aside);
 }
 
-static struct kp_error *set_aside(const struct store *store, uint64_t now)
+/* "before-2027-01-02-14-05-03.120" */
+static char *name_by_time(uint64_t now)
 {
-    KP_AUTO_FREE char *name = kp_format("before-%s", kp_moment_text(now).text);
+    char *name = kp_format("before-%s", kp_moment_text(now).text);
 
-    if (!kp_writer_has_session(store->writer))
-        return NULL;
     for (char *at = name; (at = strpbrk(at, " :"));)
         *at = '-';
-    KP_TRY(kp_writer_save(store->writer, name));
-    kp_note(store->notes, "the earlier samples are kept as session:%s", name);
+    return name;
+}
+
+static struct kp_error *set_aside(struct store *store, uint64_t now, bool automatic)
+{
+    if (!kp_writer_has_session(store->writer))
+        return NULL;
+    kp_replace_string(&store->set_aside, name_by_time(now));
+    const struct kp_session_change change = {
+        .from = KP_CURRENT, .to = store->set_aside, .automatic = automatic};
+
+    KP_TRY(kp_writer_change(store->writer, &change));
+    kp_note(store->notes, "the earlier samples are kept as session:%s", store->set_aside);
     return NULL;
 }
 
@@ -43,13 +57,16 @@ struct kp_error *store_begin_session(struct store *store, bool fresh, uint64_t n
 {
     store->writer->notes = store->notes;
     if (fresh)
-        KP_TRY(set_aside(store, now));
+        KP_TRY(set_aside(store, now, true));
     KP_TRY(kp_writer_begin(store->writer));
+    /* So that kp_start can tell of the sessions that go. kp_record does that when it ends. */
+    if (!fresh)
+        kp_prune(store->writer, &(struct kp_prune_options){.limit = store->retention.limit});
     if (store->writer->manifest.expired_before <= now)
         return NULL;
     kp_note(store->notes, "warning: the clock has gone back behind samples that have expired, so a "
                           "new session begins");
-    KP_TRY(set_aside(store, now));
+    KP_TRY(set_aside(store, now, false));
     return kp_writer_begin(store->writer);
 }
 
@@ -79,6 +96,8 @@ static void commit(struct store_job *job)
     job->lesser_failure =
         kp_pending_images_store(&job->commit.images, store->writer->dir, &store->search);
     job->commit_failure = kp_writer_commit(store->writer, job->commit.batch);
+    store->retention.images_changed |=
+        kp_manifest_files_size(&store->writer->manifest) > store->room;
 }
 
 static void end_session(struct store_job *job)
@@ -87,21 +106,28 @@ static void end_session(struct store_job *job)
 
     if (job->end == SESSION_SAVED && job->commit_failure)
         return;
-    job->end_failure = job->end == SESSION_DELETED ? kp_writer_reset(store->writer)
-                       : job->end == SESSION_SAVED ? kp_writer_save(store->writer, job->name)
-                                                   : set_aside(store, job->time);
+    if (job->end == SESSION_SET_ASIDE)
+        job->end_failure = set_aside(store, job->time, false);
+    else if (job->end == SESSION_SAVED)
+        job->end_failure = kp_writer_save(store->writer, job->name);
+    else
+        job->end_failure = kp_writer_reset(store->writer);
     job->ended = !job->end_failure;
     if (job->ended)
         kp_retention_release(&store->retention);
 }
 
-static void prune_images(struct store_job *job)
+static void prune(struct store_job *job)
 {
-    struct kp_retention *retention = &job->store->retention;
+    struct store *store = job->store;
+    const struct kp_prune_options options = {
+        .limit = store->retention.limit, .spared = store->set_aside, .in_use = &job->in_use};
+    struct kp_pruned pruned = kp_prune(store->writer, &options);
 
-    retention->images_size = kp_writer_prune_images(job->store->writer, &job->in_use);
-    retention->images_changed = false;
-    job->images_crowd = do_images_crowd(retention);
+    store->room = pruned.room;
+    store->retention.images_size = pruned.images;
+    store->retention.images_changed = false;
+    job->images_crowd = do_images_crowd(&store->retention);
 }
 
 void store_job_run(struct store_job *job)
@@ -118,8 +144,12 @@ void store_job_run(struct store_job *job)
         commit(job);
     if (job->end != SESSION_GOES_ON)
         end_session(job);
+    if (job->saved_session)
+        job->end_failure =
+            kp_writer_change(store->writer, &(struct kp_session_change){.from = job->saved_session,
+                                                                        .to = job->name});
     if (job->in_use.list.count)
-        prune_images(job);
+        prune(job);
     if (job->shrinks && kp_retention_is_due(&store->retention, store->writer))
         job->lesser_failure = kp_retention_step(&store->retention, store->writer);
     job->wants_pruning = store->retention.images_changed;
@@ -134,5 +164,6 @@ void store_job_release(struct store_job *job)
     kp_error_destroy(job->end_failure);
     kp_error_destroy(job->lesser_failure);
     free(job->name);
+    free(job->saved_session);
     *job = (struct store_job){0};
 }

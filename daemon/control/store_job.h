@@ -13,6 +13,8 @@ struct store {
     struct kp_writer *writer;
     struct kp_search search; /* for the files of modules that the watcher did not keep */
     struct kp_retention retention;
+    uint64_t room;   /* see struct kp_pruned */
+    char *set_aside; /* the session that this daemon's start saved, which it never drops; or NULL */
     const struct kp_notes *notes;
 };
 
@@ -34,7 +36,8 @@ struct store_job {
     enum session_end end;
     char *name;             /* to save under */
     uint64_t time;          /* to set aside under */
-    struct kp_names in_use; /* if there are any, the kept files of builds that nothing needs go */
+    char *saved_session;    /* to rename as `name`, or to delete if that is NULL */
+    struct kp_names in_use; /* if there are any, it prunes: see store/retention/prune.h */
     bool shrinks;           /* takes a step of retention */
 
     /* How it went. */

@@ -8,6 +8,8 @@
 #include "render/output.h"
 #include "store/archive/session_copy.h"
 #include "store/session/kept.h"
+#include "store/session/own_files.h"
+#include "store/session/replacing.h"
 #include "store/session/scan.h"
 #include "view/report/listing.h"
 
@@ -232,23 +234,73 @@ static struct kp_error *add_code(struct archiver *archiver)
     return NULL;
 }
 
+static bool is_being_read(const struct kp_selection *selection, const char *path)
+{
+    struct stat output, input;
+
+    KP_EACH(archive, &selection->values[KP_TAG_ARCHIVE])
+        if (stat(path, &output) == 0 && stat(*archive, &input) == 0 &&
+            output.st_dev == input.st_dev && output.st_ino == input.st_ino)
+            return true;
+    return false;
+}
+
+/* What is at `path` will be renamed to `old`, and what is there will be lost. */
+static struct kp_error *check_keeping(const struct kp_selection *selection, const char *path,
+                                      const char *old)
+{
+    struct stat status;
+
+    if (lstat(path, &status) != 0)
+        return NULL;
+    if (S_ISDIR(status.st_mode))
+        return kp_error_new("it is a directory; choose another name");
+    if (is_being_read(selection, path))
+        return kp_error_new("it is being read; choose another name");
+    if (is_being_read(selection, old))
+        return kp_error_new("it would be kept as %s, which is being read; choose another name",
+                            old);
+    KP_AUTO_FD int fd = kp_open_regular(old);
+
+    if (lstat(old, &status) == 0 && (fd < 0 || !kp_looks_like_archive(fd)))
+        return kp_error_new("it would be kept beside the new one, but %s is no archive; move that "
+                            "away, or choose another name",
+                            old);
+    return NULL;
+}
+
+/* An archive may be the only copy of a recording. */
+static struct kp_error *keep_earlier(const char *path, const char *old,
+                                     const struct kp_notes *notes)
+{
+    if (rename(path, old) == 0)
+        kp_note(notes, "the earlier %s is kept as %s", path, old);
+    else if (errno != ENOENT)
+        return kp_error_os(errno, "cannot keep it as %s", old);
+    return NULL;
+}
+
 static struct kp_error *write_bundle(struct archiver *archiver, const char *path)
 {
     const char *name = kp_basename(path);
     KP_AUTO_FREE char *folder = kp_format("%.*s.", (int)(name - path), path);
     KP_AUTO_FD int parent = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_STAGED struct kp_staged file = {0};
+    KP_AUTO_FREE char *old = kp_format("%s.old", path);
+    const struct kp_selection *selection = archiver->profiles[0]->selection;
 
     if (parent < 0)
         return kp_error_os(errno, "cannot open its directory");
+    KP_TRY(check_keeping(selection, path, old));
     KP_TRY(kp_staged_open(&file, parent, name));
     KP_AUTO(kp_bundle_writer) writer = NULL;
 
     KP_TRY(kp_bundle_writer_to_file(file.fd, &writer));
     archiver->writer = writer;
-    KP_TRY(add_sessions(archiver, writer, archiver->profiles[0]->selection->notes));
+    KP_TRY(add_sessions(archiver, writer, selection->notes));
     KP_TRY(add_code(archiver));
     KP_TRY(kp_bundle_writer_finish(writer));
+    KP_TRY(keep_earlier(path, old, selection->notes));
     return kp_staged_commit(&file);
 }
 
@@ -294,6 +346,30 @@ static struct kp_error *fill_directory(struct archiver *archiver, int dir)
     return of_code ? KP_TAKE(of_code) : kp_bundle_writer_finish(writer);
 }
 
+/* Its images/ may be the user's, and have other things. */
+static void list_build_folders(int dir, struct kp_strings *folders)
+{
+    KP_AUTO_STRINGS struct kp_strings names = {0};
+
+    kp_dir_list(dir, "images", &names);
+    KP_EACH(name, &names)
+        if (kp_is_build_folder_name(*name))
+            kp_vec_push(folders, kp_format("images/%s", *name));
+}
+
+/* There were no samples/ and no builds before, so all of those are this command's. */
+static void remove_unfinished(int dir, bool had_images)
+{
+    KP_AUTO_STRINGS struct kp_strings builds = {0};
+
+    kp_dir_remove(dir, "samples");
+    list_build_folders(dir, &builds);
+    KP_EACH(build, &builds)
+        kp_dir_remove(dir, *build);
+    if (!had_images)
+        kp_dir_remove_empty(dir, "images");
+}
+
 static struct kp_error *write_directory(struct archiver *archiver, const char *path)
 {
     KP_TRY(kp_make_directories(path));
@@ -301,15 +377,18 @@ static struct kp_error *write_directory(struct archiver *archiver, const char *p
 
     if (dir < 0)
         return kp_error_os(errno, "cannot open it");
-    if (kp_dir_has(dir, "samples"))
-        return kp_error_new("it holds a profile already; remove it, or choose another name");
+    KP_AUTO_STRINGS struct kp_strings builds = {0};
+
+    list_build_folders(dir, &builds);
+    if (kp_dir_has(dir, "samples") || builds.count)
+        return kp_error_new(
+            "it holds a profile already, or other files in samples/ or images/ under "
+            "a profile's names; choose another name");
     bool had_images = kp_dir_has(dir, "images");
     struct kp_error *error = fill_directory(archiver, dir);
 
     if (error)
-        kp_dir_remove(dir, "samples");
-    if (error && !had_images)
-        kp_dir_remove(dir, "images");
+        remove_unfinished(dir, had_images);
     return error;
 }
 

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -74,6 +75,22 @@ bool kp_dir_has(int dir, const char *name)
     return entry_status(dir, name, &status);
 }
 
+bool kp_dir_is_special(int dir, const char *name)
+{
+    struct stat status;
+
+    return entry_status(dir, name, &status) && !S_ISREG(status.st_mode);
+}
+
+uint64_t kp_dir_changed_at(int dir, const char *name)
+{
+    struct stat status;
+
+    if (!entry_status(dir, name, &status))
+        return KP_FOREVER;
+    return (uint64_t)status.st_ctim.tv_sec * KP_SECOND + (uint64_t)status.st_ctim.tv_nsec;
+}
+
 bool kp_dir_list(int dir, const char *name, struct kp_strings *entries)
 {
     KP_AUTO_FD int fd = kp_dir_enter(dir, name, false);
@@ -93,21 +110,51 @@ bool kp_dir_list(int dir, const char *name, struct kp_strings *entries)
     return !code;
 }
 
-bool kp_dir_remove(int dir, const char *name)
+static bool remove_entry(int dir, const char *name, int flags)
 {
     KP_AUTO_FD int parent = enter_parent(dir, name, false);
-    const char *last = kp_basename(name);
 
-    if (parent >= 0 && unlinkat(parent, last, 0) == 0)
+    return (parent >= 0 && unlinkat(parent, kp_basename(name), flags) == 0) || errno == ENOENT;
+}
+
+bool kp_dir_remove_file(int dir, const char *name)
+{
+    return remove_entry(dir, name, 0);
+}
+
+bool kp_dir_remove_empty(int dir, const char *name)
+{
+    return remove_entry(dir, name, AT_REMOVEDIR);
+}
+
+bool kp_dir_remove(int dir, const char *name)
+{
+    if (kp_dir_remove_file(dir, name))
         return true;
-    if (parent < 0 || errno != EISDIR)
-        return errno == ENOENT;
+    if (errno != EISDIR)
+        return false;
     KP_AUTO_STRINGS struct kp_strings entries = {0};
-    KP_AUTO_FD int fd = kp_dir_enter(parent, last, false);
+    KP_AUTO_FD int fd = kp_dir_enter(dir, name, false);
+
     kp_dir_list(fd, ".", &entries);
     KP_EACH(entry, &entries)
         kp_dir_remove(fd, *entry);
-    return unlinkat(parent, last, AT_REMOVEDIR) == 0;
+    return kp_dir_remove_empty(dir, name);
+}
+
+/* Not RENAME_NOREPLACE, which NFS and 9p refuse. */
+bool kp_dir_move(int from_dir, const char *from, int to_dir, const char *to)
+{
+    KP_AUTO_FD int old_parent = enter_parent(from_dir, from, false);
+    KP_AUTO_FD int new_parent = enter_parent(to_dir, to, true);
+
+    if (old_parent < 0 || new_parent < 0)
+        return false;
+    if (kp_dir_has(to_dir, to)) {
+        errno = EEXIST;
+        return false;
+    }
+    return renameat(old_parent, kp_basename(from), new_parent, kp_basename(to)) == 0;
 }
 
 uint64_t kp_dir_size(int dir, const char *name)

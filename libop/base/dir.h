@@ -19,10 +19,20 @@ int kp_dir_open(int dir, const char *name, int flags);
 /* Opens a subdirectory, making it first if `create` is set. -1 and errno. */
 int kp_dir_enter(int dir, const char *name, bool create);
 bool kp_dir_has(int dir, const char *name);
+/* Whether it is known to be something other than a regular file, such as a link or a folder. */
+bool kp_dir_is_special(int dir, const char *name);
+/* When it was last made, renamed or had an entry changed; KP_FOREVER if that cannot be told. */
+uint64_t kp_dir_changed_at(int dir, const char *name);
 /* Sorted, without "." and "..". A missing directory has no entries; other failures are false. */
 bool kp_dir_list(int dir, const char *name, struct kp_strings *entries);
-/* Removes a file or a whole tree. What is not there counts as removed. */
+/* What is not there counts as removed. Neither of these two removes anything inside a folder. */
+bool kp_dir_remove_file(int dir, const char *name);
+bool kp_dir_remove_empty(int dir, const char *name);
+/* Removes a whole tree. Only for a folder that this process has made, so that all in it is its own.
+ */
 bool kp_dir_remove(int dir, const char *name);
+/* Renames, and makes the folders that `to` needs. It replaces nothing: that is EEXIST. */
+bool kp_dir_move(int from_dir, const char *from, int to_dir, const char *to);
 /* The bytes in a file or a whole tree, by their lengths. What cannot be read counts as 0. */
 uint64_t kp_dir_size(int dir, const char *name);
 /* Makes the entry for `name` durable. */

@@ -1,4 +1,5 @@
 librecord_a_SOURCES += \
+	libop/base/blocking_call.c libop/base/blocking_call.h \
 	libop/base/bytes.c libop/base/bytes.h \
 	libop/base/clock.c libop/base/clock.h \
 	libop/base/dir.c libop/base/dir.h \

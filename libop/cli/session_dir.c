@@ -40,6 +40,9 @@ const char *kp_default_session_dir(void)
 
 bool kp_session_dir_link(const char *directory)
 {
-    unlink(KP_SESSION_DIR_LINK);
+    struct stat status;
+
+    if (lstat(KP_SESSION_DIR_LINK, &status) == 0 && S_ISLNK(status.st_mode))
+        unlink(KP_SESSION_DIR_LINK);
     return symlink(directory, KP_SESSION_DIR_LINK) == 0;
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "cli/command.h"
 #include "cli/job.h"
 #include "control/socket.h"
 
@@ -19,10 +20,10 @@ static struct kp_error *explain(const char *session_dir, int result, const char 
                                result == -EACCES || result == -EPERM
                                    ? "use sudo, or join the kprof group"
                                    : "see kprofd.log there");
-    struct kp_error *error =
-        kp_error_new("no daemon is running on %s; start one with kp_start", session_dir);
-    error->code = ESRCH;
-    return error;
+    KP_AUTO_FREE char *start = kp_cli_daemon_command("kp_start", session_dir);
+
+    return kp_error_with_code(
+        kp_error_new("no daemon is running on %s; start one with %s", session_dir, start), ESRCH);
 }
 
 struct kp_error *kp_daemon_ask(const char *session_dir, const char *verb, const char *argument,

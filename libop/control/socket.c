@@ -83,6 +83,17 @@ static int converse(int fd, const char *verb, const char *argument, char *reply,
     return text ? refused : -EPROTO;
 }
 
+/* A thread that a hung file system holds keeps its process from ending, but not its main thread. */
+static void await_exit(struct pollfd *exit, int pid, int tenths)
+{
+    char path[32], target;
+
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    for (int waited = 0; waited < tenths && poll(exit, 1, 100) <= 0; waited++)
+        if (waited >= 10 && readlink(path, &target, 1) < 0 && errno == ENOENT)
+            return;
+}
+
 int kp_control_fetch(const char *session_dir, const char *verb, const char *argument,
                      char reply[KP_CONTROL_MESSAGE_SIZE], int *file)
 {
@@ -104,7 +115,7 @@ int kp_control_fetch(const char *session_dir, const char *verb, const char *argu
     close(fd);
     /* After an error it may stay, if it refused; or be about to exit, if its last commit failed. */
     if (exit.fd >= 0 && result >= 0)
-        poll(&exit, 1, result == 0 ? PATIENCE_SECONDS * 1000 : 500);
+        await_exit(&exit, pid, result == 0 ? PATIENCE_SECONDS * 10 : 5);
     if (exit.fd >= 0)
         close(exit.fd);
     return result;

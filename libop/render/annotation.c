@@ -2,11 +2,12 @@
 
 #include "base/dir.h"
 #include "render/text.h"
+#include "store/session/replacing.h"
 #include "view/figures.h"
 
 static void write_banner(FILE *out, const struct kp_annotation *annotation)
 {
-    kp_put_line(out, "/*\n * Command line: ", annotation->command);
+    kp_put_line(out, KP_LISTING_START, annotation->command);
     fputs(" *\n", out);
     kp_text_write_header(out, &annotation->header, " * ");
     fputs(" */\n", out);
@@ -60,51 +61,65 @@ void kp_annotation_write(FILE *out, const struct kp_annotation *annotation)
               out);
 }
 
-static bool is_same_file(int fd, const char *path)
+/* Where a source's listing goes under the output directory. The caller frees it. */
+static char *listing_name(const struct kp_source *source)
 {
-    struct stat one, other;
-
-    return fstat(fd, &one) == 0 && stat(path, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
-}
-
-static struct kp_error *open_under(const char *directory, const struct kp_source *source,
-                                   FILE **out)
-{
-    KP_TRY(kp_make_directories(directory));
-    KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    KP_AUTO_FREE char *name = kp_strdup(source->built_as);
+    char *name = kp_strdup(source->built_as);
 
     for (char *dots = name; (dots = strstr(dots, "../"));)
         memset(dots, '_', 2);
-    KP_AUTO_FD int fd = kp_dir_open(dir, name, O_WRONLY | O_CREAT);
+    return name;
+}
 
-    if (fd >= 0 && is_same_file(fd, source->found_at))
-        return kp_error_new(
-            "the annotated file would overwrite its source, %s; name another --output-dir",
-            source->found_at);
-    if (fd < 0 || ftruncate(fd, 0) != 0)
-        return kp_error_os(errno, "cannot write %s/%s", directory, name);
-    *out = kp_allocated(fdopen(kp_take_fd(&fd), "w"));
+/* The listings have the names of their sources, so anything else there may be an edited one. */
+static struct kp_error *check_only_listings(int dir, const char *directory,
+                                            const struct kp_annotation *annotation)
+{
+    KP_EACH(file, &annotation->files) {
+        KP_AUTO_FREE char *name = listing_name(file->source);
+        KP_AUTO_FD int fd = kp_dir_open(dir, name, O_RDONLY);
+
+        if (file->source->found_at && kp_dir_has(dir, name) && (fd < 0 || !kp_is_listing(fd)))
+            return kp_error_new(
+                "the annotated file would overwrite %s/%s, which may be its source; "
+                "name another --output-dir",
+                directory, name + strspn(name, "/"));
+    }
     return NULL;
+}
+
+static struct kp_error *write_under(int dir, const char *directory,
+                                    const struct kp_annotation *annotation,
+                                    const struct kp_annotated_file *file)
+{
+    KP_AUTO_FREE char *name = listing_name(file->source);
+    int fd = kp_dir_open(dir, name, O_WRONLY | O_CREAT | O_TRUNC);
+
+    if (fd < 0)
+        return kp_error_os(errno, "cannot write %s/%s", directory, name);
+    FILE *out = kp_allocated(fdopen(fd, "w"));
+
+    write_banner(out, annotation);
+    write_file(out, annotation, file);
+    return kp_output_close(&out);
 }
 
 struct kp_error *kp_annotation_write_files(const char *directory,
                                            const struct kp_annotation *annotation,
                                            const struct kp_notes *notes)
 {
-    KP_EACH(file, &annotation->files) {
-        KP_AUTO_OUTPUT FILE *out = NULL;
+    KP_TRY(kp_make_directories(directory));
+    KP_AUTO_FD int dir = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        if (!file->source->found_at) {
+    if (dir < 0)
+        return kp_error_os(errno, "cannot open %s", directory);
+    KP_TRY(check_only_listings(dir, directory, annotation));
+    KP_EACH(file, &annotation->files) {
+        if (file->source->found_at)
+            KP_TRY(write_under(dir, directory, annotation, file));
+        else
             kp_note(notes, "%s was not found; name its tree with --search-dirs",
                     file->source->built_as);
-            continue;
-        }
-        KP_TRY(open_under(directory, file->source, &out));
-        write_banner(out, annotation);
-        write_file(out, annotation, file);
-        KP_TRY(kp_output_close(&out));
     }
     return NULL;
 }

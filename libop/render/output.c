@@ -4,6 +4,7 @@
 #include "base/unicode.h"
 #include "cli/terminal.h"
 #include "render/layout.h"
+#include "store/session/replacing.h"
 
 struct kp_error *kp_output_format_parse(const char *name, enum kp_output_format *format)
 {
@@ -14,14 +15,31 @@ struct kp_error *kp_output_format_parse(const char *name, enum kp_output_format 
     return found < 0 ? kp_error_usage("--format takes text, json or csv, not '%s'", name) : NULL;
 }
 
+/* Another name of the same file may be that of a source, so the file itself is left as it is. */
+static void break_hard_link(const char *path)
+{
+    struct stat status;
+
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1)
+        unlink(path);
+}
+
 struct kp_error *kp_output_open(const char *path, FILE **out)
 {
-    *out = !path || kp_equal(path, "-") ? stdout : fopen(path, "we");
+    if (!path || kp_equal(path, "-")) {
+        *out = stdout;
+        return NULL;
+    }
+    KP_TRY(kp_check_replaceable(path));
+    break_hard_link(path);
+    *out = fopen(path, "we");
     if (*out)
         return NULL;
-    return kp_error_advise(kp_error_os(errno, "cannot write %s", path),
-                           errno == EMFILE ? "raise the limit on open files with 'ulimit -n'"
-                                           : "name a file in a directory that you can write to");
+    struct kp_error *error = kp_error_os(errno, "cannot write %s", path);
+
+    if (error->code == EMFILE)
+        return kp_error_advise(error, "raise the limit on open files with 'ulimit -n'");
+    return kp_error_advise(error, "name a file in a directory that you can write to");
 }
 
 struct kp_error *kp_output_close(FILE **out)

@@ -18,7 +18,7 @@ enum kp_output_format {
 /* `name` may be NULL, for text. */
 KP_RESULT kp_output_format_parse(const char *name, enum kp_output_format *format);
 
-/* Empties or creates the file. A `path` of NULL or "-" gives stdout. */
+/* Empties or creates the file, if replacing.h allows it. A `path` of NULL or "-" gives stdout. */
 KP_RESULT kp_output_open(const char *path, FILE **out);
 /*
  * Sets *out to NULL. Fails if anything could not be written, unless the reader has closed its pipe.

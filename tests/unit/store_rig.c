@@ -13,6 +13,8 @@ _Atomic uint64_t rig_bytes_moved;
 static long calls_left;
 static bool fault_is_fatal, fault_happened;
 
+static const struct kp_names no_builds;
+
 void rig_arm_fault(long n, bool fatal)
 {
     calls_left = n;
@@ -200,7 +202,8 @@ struct kp_error *rig_commit(struct rig *rig, const struct rig_commit *commit)
 bool rig_retain_once(struct rig *rig)
 {
     if (rig->retention.images_changed)
-        rig->retention.images_size = kp_writer_prune_images(rig->writer, &(struct kp_names){0});
+        rig->retention.images_size =
+            kp_prune(rig->writer, &(struct kp_prune_options){.in_use = &no_builds}).images;
     rig->retention.images_changed = false;
     if (!kp_retention_is_due(&rig->retention, rig->writer))
         return false;

@@ -126,8 +126,6 @@ static bool create_file(struct kp_bundle_writer *writer)
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 
     writer->fd = folder < 0 ? -1 : openat(folder, last, flags, 0640);
-    if (folder >= 0 && writer->fd < 0 && errno == EEXIST && unlinkat(folder, last, 0) == 0)
-        writer->fd = openat(folder, last, flags, 0640);
     return writer->fd >= 0;
 }
 

@@ -38,7 +38,7 @@ struct kp_error *kp_calls_save(const char *path, const char *modules, uint64_t t
     KP_AUTO(kp_session) session = NULL;
     KP_AUTO_BUF struct kp_buf body = {0}, file = {0};
     KP_AUTO_FREE char *name =
-        kp_format(KP_CALLS_FOLDER "/%020" PRIu64 "-%.*s" ENDING, time,
+        kp_format(KP_CALLS_FOLDER "/%0*" PRIu64 "-%.*s" ENDING, KP_CALLS_TIME_DIGITS, time,
                   whole_names_length(kp_basename(modules)), kp_basename(modules));
 
     KP_TRY(kp_calls_prepare_session(path));

@@ -10,6 +10,7 @@
 #include "store/session/session.h"
 
 #define KP_CALLS_FOLDER "calls"
+#define KP_CALLS_TIME_DIGITS 20
 
 /* Makes sure that there is a current session that can be written to, with or without a daemon. */
 KP_RESULT kp_calls_prepare_session(const char *path);

@@ -80,7 +80,8 @@ static struct kp_error *remove_checksum(int dir, const char *name)
 {
     KP_AUTO_FREE char *checksum = kp_checksum_name(name);
 
-    return kp_dir_remove(dir, checksum) ? NULL : kp_error_os(errno, "cannot replace %s", checksum);
+    return kp_dir_remove_file(dir, checksum) ? NULL
+                                             : kp_error_os(errno, "cannot replace %s", checksum);
 }
 
 struct kp_error *kp_kept_put(int dir, const char *name, int source)

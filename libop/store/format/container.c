@@ -32,6 +32,15 @@ bool kp_error_is_damage(const struct kp_error *error)
     return false;
 }
 
+bool kp_container_has_header(int dir, const char *name)
+{
+    KP_AUTO_FD int fd = kp_dir_open(dir, name, O_RDONLY);
+    char start[8];
+
+    return fd >= 0 && kp_read_at(fd, start, sizeof start, 0) && memcmp(start, "KPROF", 5) == 0 &&
+           memcmp(start + 6, "\r\n", 2) == 0;
+}
+
 void kp_container_put_file_header(struct kp_buf *out, enum kp_file_kind kind)
 {
     size_t start = out->size;

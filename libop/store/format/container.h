@@ -26,6 +26,7 @@ enum kp_file_kind {
     KP_FILE_CALLS = 'C',
     KP_FILE_CHECKSUM = 'K',
     KP_FILE_ROLLUP = 'R',
+    KP_FILE_AUTOMATIC = 'A',
 };
 
 /* Errors carry these codes: damage, which a reader may go on from, and a format that is too new. */
@@ -35,6 +36,8 @@ enum kp_file_kind {
 /* Whether the fault lies in the file, rather than in this process's rights or resources. */
 bool kp_error_is_damage(const struct kp_error *error);
 
+/* Whether a file begins as those of kprof do, in any version. */
+bool kp_container_has_header(int dir, const char *name);
 void kp_container_put_file_header(struct kp_buf *out, enum kp_file_kind kind);
 /* Appends a block. `head` may be NULL. */
 void kp_container_put_block(struct kp_buf *out, const struct kp_buf *head,

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "base/dir.h"
+#include "store/format/container.h"
 
 #define JOURNAL "journal"
 #define ROLLUP "rollup"
 #define ENDING ".kps"
+#define SHORTEST_ID_TEXT 16
 /* Far above any real number, and far enough below overflow. */
 #define LARGEST_NUMBER (UINT64_C(1) << 48)
 
@@ -109,19 +111,44 @@ uint64_t kp_rollup_name_generation(const char *name)
     return kp_equal(stem, ROLLUP) ? generation : 0;
 }
 
+bool kp_file_name_has_build_id(const char *name)
+{
+    for (const char *dash = name; (dash = strchr(dash, '-')); dash++)
+        if (strspn(dash + 1, KP_HEX_DIGITS) >= SHORTEST_ID_TEXT)
+            return true;
+    return false;
+}
+
+static bool has_sample_file(int dir, const char *session, enum kp_image_kind kind)
+{
+    KP_AUTO_FREE char *folder = kp_format("%s/%s", session, kp_image_folder(kind));
+    KP_AUTO_STRINGS struct kp_strings entries = {0};
+
+    kp_dir_list(dir, folder, &entries);
+    KP_EACH(entry, &entries) {
+        KP_AUTO_FREE char *name = kp_format("%s/%s", folder, *entry);
+
+        if (kp_ends_with(name, ENDING) &&
+            (kp_file_name_has_build_id(*entry) || kp_container_has_header(dir, name)))
+            return true;
+    }
+    return false;
+}
+
 bool kp_is_session(int dir, const char *name)
 {
     KP_AUTO_STRINGS struct kp_strings entries = {0};
+    struct kp_stored_file file;
 
     /* What cannot be looked into counts, so that opening it will give the reason. */
     if (!kp_dir_list(dir, name, &entries))
         return errno != ENOTDIR && errno != ELOOP;
-    KP_EACH(entry, &entries) {
-        if (kp_starts_with(*entry, KP_MANIFEST) || kp_starts_with(*entry, JOURNAL))
+    KP_EACH(entry, &entries)
+        if (kp_equal(*entry, KP_MANIFEST) || kp_equal(*entry, KP_MANIFEST_COPY) ||
+            kp_stored_file_parse_name(*entry, &file))
             return true;
-        for (enum kp_image_kind kind = 0; kind < KP_IMAGE_KINDS; kind++)
-            if (kp_equal(*entry, kp_image_folder(kind)))
-                return true;
-    }
+    for (enum kp_image_kind kind = 0; kind < KP_IMAGE_KINDS; kind++)
+        if (has_sample_file(dir, name, kind))
+            return true;
     return false;
 }

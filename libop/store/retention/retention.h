@@ -7,7 +7,7 @@
 #define KP_STORE_RETENTION_RETENTION_H
 
 #include "store/retention/journal_merge.h"
-#include "store/session/writer.h"
+#include "store/retention/prune.h"
 
 /* Reading this much takes a few milliseconds. */
 #define KP_LEAST_ROLLED_UP (1U << 20)
@@ -15,7 +15,7 @@
 /* Zero it and set the limit. It is used by the thread that has the writer. */
 struct kp_retention {
     uint64_t limit;
-    /* The owner measures this with kp_writer_prune_images() whenever `images_changed` is set. */
+    /* The owner measures this with kp_prune() whenever `images_changed` is set. */
     struct kp_images_size images_size;
     bool images_changed;
     uint64_t least_rolled_up; /* smaller segments get no rollup; 0 means KP_LEAST_ROLLED_UP */

@@ -13,7 +13,7 @@
 #ifndef KP_STORE_RETENTION_RETENTION_PLAN_H
 #define KP_STORE_RETENTION_RETENTION_PLAN_H
 
-#include "store/session/writer.h"
+#include "store/retention/prune.h"
 
 struct kp_retention_state {
     uint64_t limit;

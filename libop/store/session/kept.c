@@ -3,9 +3,12 @@
 #include "base/dir.h"
 #include "base/file.h"
 #include "store/format/container.h"
-#include "store/session/cleanup.h"
+#include "store/format/file_names.h"
+#include "store/session/set_aside.h"
 
+#define SNAPSHOT "symbols"
 enum {
+    SUFFIX_DIGITS = 8,
     MOST_SYMBOLS = 1 << 22,
     LONGEST_NAME = 4096
 };
@@ -15,13 +18,42 @@ char *kp_kept_folder(const struct kp_image *image)
     return kp_format("images/%s", kp_build_id_text(&image->id).text);
 }
 
+/* A name for each kind: a program that forges a module's build id cannot displace its file. */
+static const char *const file_names[KP_IMAGE_KINDS] = {[KP_IMAGE_KERNEL] = "vmlinux",
+                                                       [KP_IMAGE_MODULE] = "module.ko",
+                                                       [KP_IMAGE_USER] = "binary",
+                                                       [KP_IMAGE_LABEL] = "none"};
+static const char *const endings[KP_PARTS] = {
+    [KP_PART_CODE] = "", [KP_PART_SYMBOLS] = ".symtab", [KP_PART_DWARF] = ".debug"};
+
 char *kp_kept_name(const struct kp_image *image, enum kp_part part)
 {
-    /* A name for each kind: a program that forges a module's build id cannot displace its file. */
-    static const char *const names[KP_IMAGE_KINDS] = {"vmlinux", "module.ko", "binary", "none"};
-    static const char *const endings[KP_PARTS] = {"", ".symtab", ".debug"};
-    return kp_format("images/%s/%s%s%s", kp_build_id_text(&image->id).text, names[image->kind],
+    return kp_format("images/%s/%s%s%s", kp_build_id_text(&image->id).text, file_names[image->kind],
                      kp_build_id_suffix(&image->id).text, endings[part]);
+}
+
+/* What follows `start` and any suffix of a build id, or NULL if the name begins otherwise. */
+static const char *ending_after(const char *name, const char *start)
+{
+    if (!kp_starts_with(name, start))
+        return NULL;
+    const char *rest = name + strlen(start);
+
+    if (*rest == '-' && strspn(rest + 1, KP_HEX_DIGITS) == SUFFIX_DIGITS)
+        return rest + 1 + SUFFIX_DIGITS;
+    return rest;
+}
+
+bool kp_is_kept_name(const char *last)
+{
+    for (enum kp_image_kind kind = 0; kind < KP_IMAGE_KINDS; kind++) {
+        const char *ending = ending_after(last, file_names[kind]);
+
+        for (enum kp_part part = 0; ending && part < KP_PARTS; part++)
+            if (kp_equal(ending, endings[part]) || kp_equal(ending, "." SNAPSHOT))
+                return true;
+    }
+    return kp_equal(last, SNAPSHOT);
 }
 
 /* Section headers come last in a file, so this finds a cut one that has no checksum. */

@@ -15,6 +15,8 @@ char *kp_kept_folder(const struct kp_image *image);
  * first part that it was kept for, and may hold later ones too.
  */
 char *kp_kept_name(const struct kp_image *image, enum kp_part part);
+/* Whether kp_kept_name() or kp_snapshot_name() can end in this. */
+bool kp_is_kept_name(const char *last);
 /*
  * The file under kp_kept_name(image, slot). `path` is that of `dir`, for messages. The code is
  * ENOENT if none was kept, and KP_DAMAGED if it is not as it was.

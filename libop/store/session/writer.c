@@ -6,12 +6,14 @@
 
 #include "base/dir.h"
 #include "base/unicode.h"
+#include "cli/command.h"
 #include "store/format/manifest_file.h"
 #include "store/format/seek.h"
 #include "store/repair/recovery.h"
 #include "store/session/append.h"
 #include "store/session/cleanup.h"
-#include "store/session/pin.h"
+#include "store/session/own_files.h"
+#include "store/session/set_aside.h"
 
 #define CURRENT_PATH "samples/" KP_CURRENT
 #define NEXT_PATH "samples/" KP_NEXT_SESSION
@@ -82,7 +84,7 @@ void kp_writer_destroy(struct kp_writer *writer)
 
 bool kp_writer_has_session(const struct kp_writer *writer)
 {
-    return kp_is_session(writer->dir, CURRENT_PATH);
+    return kp_is_session(writer->dir, CURRENT_PATH) && kp_session_is_own(writer->dir, CURRENT_PATH);
 }
 
 static struct kp_error *load(struct kp_writer *writer)
@@ -109,32 +111,63 @@ static struct kp_error *reload(struct kp_writer *writer)
     return error;
 }
 
+/* The reserve is all zeros, so a file of that name with anything else in it is the user's. */
+static bool is_reserve(int fd)
+{
+    KP_AUTO_BUF struct kp_buf contents = {0};
+
+    if (fd < 0 || !kp_read_rest(fd, RESERVE_SIZE, &contents))
+        return false;
+    for (size_t i = 0; i < contents.size; i++)
+        if (contents.data[i])
+            return false;
+    return true;
+}
+
 static void set_reserve_aside(const struct kp_writer *writer)
 {
-    KP_AUTO_FD int fd = kp_dir_open(writer->dir, RESERVE, O_WRONLY | O_CREAT);
+    KP_AUTO_FD int fd = kp_dir_open(writer->dir, RESERVE, O_RDWR | O_CREAT);
 
-    if (fd >= 0)
+    if (is_reserve(fd))
         posix_fallocate(fd, 0, RESERVE_SIZE);
 }
 
 void kp_writer_spend_reserve(struct kp_writer *writer)
 {
-    kp_dir_remove(writer->dir, RESERVE);
+    KP_AUTO_FD int fd = kp_dir_open(writer->dir, RESERVE, O_RDONLY);
+
+    if (is_reserve(fd))
+        kp_dir_remove_file(writer->dir, RESERVE);
+}
+
+/* A new session would overwrite a user's "manifest" or "journal". */
+static struct kp_error *refuse_other_files(const struct kp_writer *writer)
+{
+    if (!kp_is_session(writer->dir, CURRENT_PATH) || kp_writer_has_session(writer))
+        return NULL;
+    return kp_error_new("%s/" CURRENT_PATH
+                        " has files with the names of kprof's, but kprof did not "
+                        "write them; move that folder away, or name another --session-dir",
+                        writer->path);
 }
 
 struct kp_error *kp_writer_begin(struct kp_writer *writer)
 {
-    kp_close(&writer->session);
-    writer->sessions_begun++;
-    writer->session = kp_dir_enter(writer->dir, CURRENT_PATH, true);
-    if (writer->session < 0)
+    KP_AUTO_FREE char *save = kp_cli_daemon_command("kp_control --save=NAME", writer->path);
+    KP_AUTO_FD int session = kp_dir_enter(writer->dir, CURRENT_PATH, true);
+
+    if (session < 0)
         return kp_error_advise(kp_error_os(errno, "cannot open %s/" CURRENT_PATH, writer->path),
                                "it must be a directory that you can write to, and no link");
-    kp_dir_remove(writer->dir, NEXT_PATH);
+    KP_TRY(refuse_other_files(writer));
+    kp_close(&writer->session);
+    writer->session = kp_take_fd(&session);
+    writer->sessions_begun++;
+    kp_session_remove_own(writer->dir, NEXT_PATH);
     writer->discarded_remain = !kp_succeeded(kp_cleanup_discarded(writer->dir));
     set_reserve_aside(writer);
     KP_TRY(kp_error_advise(kp_error_prefix(reload(writer), "%s/" CURRENT_PATH, writer->path),
-                           "'kp_control --save=NAME' sets that session aside"));
+                           "to set that session aside: %s", save));
     writer->forgot_at = writer->manifest.sequence;
     return NULL;
 }
@@ -202,45 +235,58 @@ bool kp_writer_check_session(struct kp_writer *writer)
 /* Without room for it, there is merely no session until the next commit. */
 static bool prepare_next_session(const struct kp_writer *writer)
 {
+    KP_AUTO_STRINGS struct kp_strings others = {0};
     KP_AUTO_FD int next = kp_dir_enter(writer->dir, NEXT_PATH, true);
 
-    return next >= 0 && kp_succeeded(kp_manifest_save(next, &(struct kp_manifest){0}));
+    return next >= 0 && kp_dir_list(next, ".", &others) && !others.count &&
+           kp_succeeded(kp_manifest_save(next, &(struct kp_manifest){0}));
 }
 
-static struct kp_error *rename_current(struct kp_writer *writer, const char *name)
+static void end_session(struct kp_writer *writer)
 {
-    KP_AUTO_FD int samples = kp_dir_enter(writer->dir, "samples", false);
-    bool replaced = samples >= 0 && writer->session >= 0 && prepare_next_session(writer);
-    struct kp_error *error = NULL;
-
-    if (samples < 0 || renameat(samples, KP_CURRENT, samples, name) != 0)
-        error = kp_error_os(errno, "cannot move %s/" CURRENT_PATH, writer->path);
-    if (error || !replaced || renameat(samples, KP_NEXT_SESSION, samples, KP_CURRENT) != 0)
-        kp_dir_remove(writer->dir, NEXT_PATH);
-    if (error)
-        return error;
-    fsync(samples);
     kp_close(&writer->session);
     kp_manifest_release(&writer->manifest);
+}
+
+/* Both are paths such as "samples/NAME". */
+static struct kp_error *move_session(struct kp_writer *writer, const char *from, const char *to)
+{
+    bool is_current = kp_equal(from, CURRENT_PATH);
+    bool has_next = is_current && writer->session >= 0 && prepare_next_session(writer);
+    struct kp_error *error = NULL;
+
+    if (!kp_dir_move(writer->dir, from, writer->dir, to))
+        error = kp_error_os(errno, "cannot move %s/%s", writer->path, from);
+    if (error || !has_next || !kp_dir_move(writer->dir, NEXT_PATH, writer->dir, CURRENT_PATH))
+        kp_session_remove_own(writer->dir, NEXT_PATH);
+    if (error)
+        return error;
+    kp_session_return_other_files(writer->dir, from, to);
+    kp_dir_sync_parent(writer->dir, to);
+    if (is_current)
+        end_session(writer);
     return NULL;
 }
 
-struct kp_error *kp_writer_reset(struct kp_writer *writer)
+static struct kp_error *remove_discarded(struct kp_writer *writer)
 {
-    struct stat status;
-
-    if (fstatat(writer->dir, CURRENT_PATH, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-        KP_AUTO_FREE char *name = kp_format(KP_DISCARDED "-%ju", (uintmax_t)status.st_ino);
-
-        KP_TRY(rename_current(writer, name));
-    } else if (errno != ENOENT) {
-        return kp_error_os(errno, "cannot open %s/" CURRENT_PATH, writer->path);
-    }
     KP_AUTO(kp_error) error = kp_cleanup_discarded(writer->dir);
 
     writer->discarded_remain = error;
-    return error && error->code != EBUSY ? kp_error_prefix(KP_TAKE(error), "%s", writer->path)
-                                         : NULL;
+    if (!error || error->code == EBUSY)
+        return NULL;
+    return kp_error_prefix(KP_TAKE(error), "%s", writer->path);
+}
+
+/* It loses its name at once, and its files when no report is reading them. */
+static struct kp_error *discard(struct kp_writer *writer, const char *session)
+{
+    KP_AUTO_FREE char *hidden = kp_strdup("samples/" KP_DISCARDED "-1");
+
+    for (unsigned number = 2; kp_dir_has(writer->dir, hidden); number++)
+        kp_replace_string(&hidden, kp_format("samples/" KP_DISCARDED "-%u", number));
+    KP_TRY(move_session(writer, session, hidden));
+    return remove_discarded(writer);
 }
 
 struct kp_error *kp_check_session_name(const char *name)
@@ -255,57 +301,58 @@ struct kp_error *kp_check_session_name(const char *name)
     return NULL;
 }
 
+static struct kp_error *delete_current(struct kp_writer *writer)
+{
+    KP_AUTO_FD int session = kp_dir_enter(writer->dir, CURRENT_PATH, false);
+
+    if (session < 0 && errno != ENOENT)
+        return kp_error_os(errno, "cannot open %s/" CURRENT_PATH, writer->path);
+    if (kp_writer_has_session(writer))
+        return discard(writer, CURRENT_PATH);
+    KP_TRY(refuse_other_files(writer));
+    end_session(writer);
+    return remove_discarded(writer);
+}
+
+static struct kp_error *give_name(struct kp_writer *writer, const char *session,
+                                  const struct kp_session_change *change)
+{
+    KP_TRY(kp_check_session_name(change->to));
+    KP_AUTO_FREE char *target = kp_format("samples/%s", change->to);
+    bool stays = kp_equal(session, target);
+
+    if (kp_equal(change->to, KP_CURRENT) || (!stays && kp_dir_has(writer->dir, target)))
+        return kp_error_new("there is a session called '%s' already; choose another name",
+                            change->to);
+    /* On a full disk there may be no room for the mark, and the session is then kept. */
+    if (change->automatic)
+        kp_error_destroy(kp_mark_automatic(writer->dir, session, change->to));
+    else if (!kp_unmark_automatic(writer->dir, session))
+        return kp_error_os(errno, "cannot write to %s/%s", writer->path, session);
+    return stays ? NULL : move_session(writer, session, target);
+}
+
+struct kp_error *kp_writer_change(struct kp_writer *writer, const struct kp_session_change *change)
+{
+    KP_TRY(kp_check_session_name(change->from));
+    KP_AUTO_FREE char *session = kp_format("samples/%s", change->from);
+    bool is_current = kp_equal(change->from, KP_CURRENT);
+
+    if (is_current && !change->to)
+        return delete_current(writer);
+    if (is_current && !kp_is_session(writer->dir, session))
+        return kp_error_new("%s has no current session to save; kp_start begins one", writer->path);
+    if (!is_current && !kp_session_is_own(writer->dir, session))
+        return kp_error_no_saved_session(writer->path, change->from);
+    return change->to ? give_name(writer, session, change) : discard(writer, session);
+}
+
+struct kp_error *kp_writer_reset(struct kp_writer *writer)
+{
+    return kp_writer_change(writer, &(struct kp_session_change){.from = KP_CURRENT});
+}
+
 struct kp_error *kp_writer_save(struct kp_writer *writer, const char *name)
 {
-    KP_TRY(kp_check_session_name(name));
-    KP_AUTO_FREE char *target = kp_format("samples/%s", name);
-    if (kp_dir_has(writer->dir, target))
-        return kp_error_new("there is a session called '%s' already; choose another name", name);
-    if (!kp_writer_has_session(writer))
-        return kp_error_new("%s has no current session to save; kp_start begins one", writer->path);
-    return rename_current(writer, name);
-}
-
-/* Whether to leave unused images for now, since a reader's moment may lie before they became so. */
-static bool put_off_pruning(struct kp_writer *writer, const struct kp_image_needs *needs)
-{
-    KP_AUTO(kp_error) discarded = kp_cleanup_discarded(writer->dir);
-    uint64_t now = kp_monotonic(), since = writer->prune_put_off ? writer->prune_put_off : now;
-    bool pinned = needs->pinned || discarded ||
-                  (writer->session >= 0 && writer->forgot_at &&
-                   kp_is_pinned_before(writer->session, writer->forgot_at));
-
-    writer->discarded_remain = discarded;
-    writer->prune_put_off = pinned && now - since < KP_LONGEST_PIN ? since : 0;
-    return writer->prune_put_off;
-}
-
-struct kp_images_size kp_writer_prune_images(struct kp_writer *writer,
-                                             const struct kp_names *in_use)
-{
-    KP_CLEANUP(kp_image_needs_release) struct kp_image_needs saved = {0};
-    KP_AUTO_NAMES struct kp_names current = {0};
-    KP_AUTO_STRINGS struct kp_strings ids = {0};
-    struct kp_images_size size = {0};
-
-    kp_cleanup_list_needs(writer->dir, writer->session >= 0 && !writer->stale ? KP_CURRENT : NULL,
-                          &saved);
-    bool put_off = put_off_pruning(writer, &saved);
-
-    KP_EACH(entry, &writer->manifest.entries)
-        kp_names_add(&current, kp_build_id_text(&entry->image.id).text);
-    kp_dir_list(writer->dir, "images", &ids);
-    KP_EACH(id, &ids) {
-        KP_AUTO_FREE char *path = kp_format("images/%s", *id);
-
-        if (kp_names_find(&saved.ids, *id) != KP_NONE)
-            continue;
-        if (kp_names_find(in_use, *id) != KP_NONE)
-            size.in_use += kp_dir_size(writer->dir, path);
-        else if (kp_names_find(&current, *id) != KP_NONE)
-            size.others += kp_dir_size(writer->dir, path);
-        else if (!put_off && !kp_image_needs_may_include(&saved, writer->dir, path))
-            kp_dir_remove(writer->dir, path);
-    }
-    return size;
+    return kp_writer_change(writer, &(struct kp_session_change){.from = KP_CURRENT, .to = name});
 }

@@ -1,14 +1,15 @@
 /*
  * The one writer of a session directory. A commit appends behind each file's committed length,
  * syncs, and then replaces the manifest; a crash at any point leaves the last commit whole. It
- * never writes to a file that is not as the manifest says, and deletes only what the manifest
- * lists.
+ * never writes to a file that is not as the manifest says, and leaves all that is not
+ * kprof's (own_files.h) where it is.
  */
 #ifndef KP_STORE_SESSION_WRITER_H
 #define KP_STORE_SESSION_WRITER_H
 
 #include "store/format/batch.h"
 #include "store/format/file_names.h"
+#include "store/session/inventory.h"
 
 /* One thread at a time may use it. */
 struct kp_writer {
@@ -51,20 +52,19 @@ KP_RESULT kp_writer_publish(struct kp_writer *writer);
 void kp_writer_spend_reserve(struct kp_writer *writer);
 
 /*
- * Both end the current session: one deletes it, one renames it. If the writer had begun it, an
- * empty one takes its place in the same moment.
+ * Renames or deletes a session. If that is the current one and the writer had begun it, an empty
+ * one takes its place in the same moment.
  */
+struct kp_session_change {
+    const char *from;
+    const char *to; /* NULL deletes it */
+    bool automatic; /* --max-size may drop it from then on: see inventory.h */
+};
+
+KP_RESULT kp_writer_change(struct kp_writer *writer, const struct kp_session_change *change);
+/* The same, for short. */
 KP_RESULT kp_writer_reset(struct kp_writer *writer);
 KP_RESULT kp_writer_save(struct kp_writer *writer, const char *name);
 KP_RESULT kp_check_session_name(const char *name);
-
-/* The bytes kept for builds that no saved session mentions. */
-struct kp_images_size {
-    uint64_t in_use, others;
-};
-
-/* Deletes what is kept of builds that no session mentions, except the ids in `in_use`. */
-struct kp_images_size kp_writer_prune_images(struct kp_writer *writer,
-                                             const struct kp_names *in_use);
 
 #endif
