@@ -1,7 +1,7 @@
 #include "base/numbers.h"
 #include "profile/load/loader.h"
 #include "render/annotation.h"
-#include "render/report.h"
+#include "render/quickfix.h"
 
 enum {
     SOURCE_CONTEXT = 3,
@@ -47,7 +47,7 @@ static const struct kp_option options[] = {
      "leave these source files out"},
     {"long-filenames", 'f', KP_OPTION_FLAG, AT(view.long_names), NULL, "show whole paths"},
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT",
-     "for the ranked lines: text, json or csv (text)"},
+     "for the ranked lines: text, json, csv, or quickfix for an editor (text)"},
     {"objdump-params", 0, KP_OPTION_IGNORED, 0, "WORDS", NULL},
     KP_INCLUDE_SYMBOLS_OPTION(AT(view.filter)),
     KP_EXCLUDE_SYMBOLS_OPTION(AT(view.filter)),
@@ -68,7 +68,12 @@ static struct kp_error *check(struct settings *settings)
         (settings->output_dir && (listed->assembly || settings->ranked)))
         return kp_error_usage(
             "--format goes with --hot-lines alone, and --output-dir with -s alone");
-    return kp_output_format_parse(settings->format, &settings->report.format);
+    if (kp_is_quickfix(settings->format))
+        listed->found_paths = settings->view.long_names = true;
+    else if (!kp_succeeded(kp_output_format_parse(settings->format, &settings->report.format)))
+        return kp_error_usage("--format takes text, json, csv or quickfix, not '%s'",
+                              settings->format);
+    return NULL;
 }
 
 static void set_defaults(const struct kp_cli *cli, struct settings *settings)
@@ -92,7 +97,11 @@ static struct kp_error *rank_lines(struct settings *settings)
 
     KP_TRY(kp_hot_lines_view(&view, &settings->annotator, &settings->annotation,
                              settings->ranked_lines));
-    return kp_report_deliver(view.symbolizer->profile, &table, &settings->report);
+    if (!kp_is_quickfix(settings->format))
+        return kp_report_deliver(view.symbolizer->profile, &table, &settings->report);
+    kp_note_caveats(view.symbolizer->profile);
+    kp_quickfix_write_hot_lines(stdout, &table);
+    return NULL;
 }
 
 static struct kp_error *list_code(const struct kp_cli *cli, struct settings *settings)

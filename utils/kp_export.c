@@ -2,6 +2,7 @@
 
 #include "cli/terminal.h"
 #include "profile/load/loader.h"
+#include "profile/query/attribution.h"
 #include "profile/select/command_words.h"
 #include "render/callgrind.h"
 #include "render/chrome_trace.h"
@@ -94,10 +95,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     static const char *const names[] = {"html", "folded", "pprof", "callgrind", "chrome"};
     struct settings *settings = context;
     const char *ending = settings->output ? strrchr(settings->output, '.') : NULL;
-    int target = kp_find_word(names, KP_COUNT(names),
-                              settings->format ? settings->format
-                              : ending         ? ending + 1
-                                               : "");
+    const char *by_ending = ending ? ending + 1 : "";
+    int target =
+        kp_find_word(names, KP_COUNT(names), settings->format ? settings->format : by_ending);
 
     if (target < 0)
         return kp_error_usage("give --format=html, folded, pprof, callgrind or chrome");
@@ -122,6 +122,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
     KP_AUTO_OUTPUT FILE *out = NULL;
 
+    kp_drop_foreign_interrupts(symbolizer);
+    if (!profile->cells.count)
+        return kp_error_new("no samples: the selection has only interrupts that stopped this code; "
+                            "export without its name to see whose they are");
     KP_TRY(kp_output_open(settings->output, &out));
     if (selection.measure != KP_MEASURE_RUNNING)
         kp_note_caveats(profile);

@@ -6,6 +6,7 @@
 #include "base/dir.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
+#include "profile/query/attribution.h"
 #include "store/format/push_cursor.h"
 #include "store/session/writer.h"
 
@@ -334,6 +335,7 @@ static struct kp_error *send_all(struct pusher *pusher, struct round *round)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
     size_t start = 0, end = 0;
 
+    kp_drop_foreign_interrupts(symbolizer);
     kp_vec_reserve(&profile->cells, 1);
     kp_vec_sort_with(&profile->cells, compare_times, round);
     for (uint32_t i = 0; i < round->timebases.count; i++, start = end) {

@@ -6,34 +6,53 @@
 #include "profile/query/totals.h"
 #include "view/figures.h"
 
+/* Each of binaries, files and functions has numbers of its own. */
+struct name_space {
+    KP_VEC(bool) defined;
+};
+
 struct writer {
     FILE *out;
     struct kp_symbolizer *symbolizer;
     bool lines;
-    struct kp_names files;
+    struct kp_names file_numbers;
+    struct name_space images, files, functions;
 };
 
-static void put_name(FILE *out, const char *key, uint32_t number, const char *name)
+/*
+ * A name is given once, as "(7) name", and is "(7)" from then on: speedscope refuses a second
+ * definition. With a number in front, a name that itself starts with "(1)" stays a name.
+ */
+static void put_name(FILE *out, const char *key, struct name_space *space, uint32_t number,
+                     const char *name)
 {
-    /* With a number in front, a name that itself starts with "(1)" stays a name. */
-    fprintf(out, "%s=(%u) ", key, number + 1);
-    kp_put_text(out, *name ? name : "???");
-    putc('\n', out);
+    while (space->defined.count <= number)
+        kp_vec_push(&space->defined, false);
+    fprintf(out, "%s=(%u)", key, number + 1);
+    if (space->defined.at[number])
+        putc('\n', out);
+    else
+        kp_put_line(out, " ", *name ? name : "???");
+    space->defined.at[number] = true;
 }
 
+/* Returns the line at which it is defined. */
 static uint32_t put_function(struct writer *writer, uint32_t number, bool callee)
 {
     struct kp_symbolizer *symbolizer = writer->symbolizer;
-    const struct kp_profile *profile = symbolizer->profile;
     uint32_t image = symbolizer->functions.at[number].image;
-    struct kp_position position = writer->lines
-                                      ? kp_symbolizer_definition(symbolizer, number)
-                                      : (struct kp_position){.file = "", .function = "", .line = 0};
-    const char *file = *position.file ? position.file : profile->images.at[image]->label;
+    const char *binary = symbolizer->profile->images.at[image]->label;
+    struct kp_position position = {.file = ""};
 
-    put_name(writer->out, callee ? "cob" : "ob", image, profile->images.at[image]->label);
-    put_name(writer->out, callee ? "cfi" : "fl", kp_names_add(&writer->files, file), file);
-    put_name(writer->out, callee ? "cfn" : "fn", number, symbolizer->functions.at[number].label);
+    if (writer->lines)
+        position = kp_symbolizer_definition(symbolizer, number);
+    const char *file = *position.file ? position.file : binary;
+
+    put_name(writer->out, callee ? "cob" : "ob", &writer->images, image, binary);
+    put_name(writer->out, callee ? "cfi" : "fl", &writer->files,
+             kp_names_add(&writer->file_numbers, file), file);
+    put_name(writer->out, callee ? "cfn" : "fn", &writer->functions, number,
+             symbolizer->functions.at[number].label);
     return position.line;
 }
 
@@ -78,8 +97,7 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     kp_graph_build(&graph, symbolizer, &tree, KP_GRAPH_WHOLE);
     kp_totals_compute_credited(&totals, symbolizer, lines ? KP_BY(LINE) : KP_BY(SYMBOL),
                                KP_CREDIT_INNERMOST);
-    KP_EACH(name, &profile->section_names.list) /* files are numbered on from the sections */
-        kp_names_add(&writer.files, *name);
+
     fprintf(out,
             "# callgrind format\nversion: 1\ncreator: kprof %s\npositions: line\nevents: %s "
             "%s\nsummary: %ju %ju\n\n",
@@ -89,5 +107,8 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     KP_EACH(row, &totals.rows)
         put_own_cost(&writer, row, kp_total_sums(&totals, row)[column].all);
     put_calls(&writer, &graph);
-    kp_names_release(&writer.files);
+    kp_names_release(&writer.file_numbers);
+    kp_vec_release(&writer.images.defined);
+    kp_vec_release(&writer.files.defined);
+    kp_vec_release(&writer.functions.defined);
 }

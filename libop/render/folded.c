@@ -7,10 +7,8 @@
 static char *frame_text(const struct kp_profile *profile, const struct kp_function *function)
 {
     const struct kp_profile_image *image = profile->images.at[function->image];
-    KP_AUTO_FREE char *name = image->image.kind == KP_IMAGE_LABEL
-                                  ? kp_strdup(function->label)
-                                  : kp_format("%s`%s", image->label, function->label);
-    char *text = kp_printable(name);
+    KP_AUTO_FREE char *qualified = kp_format("%s`%s", image->label, function->label);
+    char *text = kp_printable(image->image.kind == KP_IMAGE_LABEL ? function->label : qualified);
 
     for (char *at = text; (at = strchr(at, ';'));)
         *at = ':';

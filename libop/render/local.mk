@@ -16,6 +16,7 @@ libreport_a_SOURCES += \
 	libop/render/output.c libop/render/output.h \
 	libop/render/page_assets.S \
 	libop/render/pprof.c libop/render/pprof.h \
+	libop/render/quickfix.c libop/render/quickfix.h \
 	libop/render/report.c libop/render/report.h \
 	libop/render/summary.c libop/render/summary.h \
 	libop/render/text.c libop/render/text.h \

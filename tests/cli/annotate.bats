@@ -27,6 +27,14 @@ record_moved() {
     HOT=$(line_of "$SOURCE/tests/helpers/spin.c" "the hot line")
 }
 
+@test "an editor jumps to the hottest line, in the file where it lies now" {
+    record_moved
+    kp annotate --format=quickfix -d tree/moved spin >hot
+    same "$(vim_jumps_to hot)" "$PWD/tree/moved/src/$HOT"
+    has "$(head -1 hot)" "% in spin_50"
+    refused 2 quickfix -- kp annotate --format=quick spin
+}
+
 @test "sources are found by suffix or by base, and CRLF, Latin-1 and tabs print properly" {
     record_moved
     for way in "-d tree/moved" "-b $PWD/built/src -d tree/moved/src"; do

@@ -23,6 +23,12 @@ pprof() {
     GOCACHE=$BATS_RUN_TMPDIR/go go tool pprof -symbolize=none -nodefraction=0 "$@" 2>/dev/null
 }
 
+# vim_jumps_to FILE: where vim takes the first entry of this list of errors to be, as PATH:LINE.
+vim_jumps_to() {
+    vim -es -u NONE -i NONE -c "cfile $1" -c 'call writefile([expand("%:p") .. ":" .. line(".")], "jumped")' -c 'qa!'
+    cat jumped
+}
+
 # background COMMAND...: it is ended with the test.
 background() {
     "$@" 3>&- &

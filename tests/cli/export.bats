@@ -28,6 +28,35 @@ totals() {
     same "$(sed -nE 's/^ *([1-9][0-9]*) .*:([a-z_]+) .*/\2 \1/p' annotated | sort)" "$(totals)"
 }
 
+@test "a callgrind file defines each name once" {
+    replay_sample
+    kp export --format=callgrind -o profile
+    sed -nE 's/^c?(ob|fn)=(\([0-9]+\)) .*/\1\2/p; s/^(fl|cfi)=(\([0-9]+\)) .*/fl\2/p' profile >defined
+    has "$(<defined)" "ob(1)" "fl(1)" "fn(1)"
+    same "$(sort defined | uniq -d)" ""
+}
+
+@test "an export of a driver leaves out the interrupts that only stopped it" {
+    replay "$DIR" <<'END'
+kernel kthread memcpy asm_common_interrupt
+load dpNic 1 0 dp_xmit dp_irq
+load noisy 2 1 noisy_tick
+load stopped 3 2 stopped_work
+task 5 ping
+sample 30 memcpy dp_xmit kthread
+sample 7 dp_irq asm_common_interrupt stopped_work kthread
+sample 500 noisy_tick asm_common_interrupt dp_xmit kthread
+wait 1000
+END
+    same "$(report '[.rows[] | select(.symbol | startswith("dp_")).samples] | add' --inclusive dpNic)" 37
+    same "$(kp export --format=folded dpNic | awk '{ sum += $NF } END { print sum }')" 37
+    same "$(kp export --format=callgrind dpNic | awk '/^summary/ { print $2 }')" 37
+    kp export --format=pprof -o profile dpNic
+    has "$(pprof -top -sample_index=samples profile)" "of 37 total"
+    same "$(kp export --format=folded | awk '{ sum += $NF } END { print sum }')" 537
+    refused 1 "only interrupts" -- kp export --format=folded stopped
+}
+
 @test "hostile names stay text in every output" {
     replay "$DIR" <<'END'
 kernel =cmd|'/c"calc' </script><img%20src=x> a;b%0Ac%1B[2J%FF

@@ -73,9 +73,9 @@ has_true_waits() {
     fi
     # There the kernel skips some runs of the programs, so the counts must be as near as the report says.
     if [[ $KERNEL == newest ]]; then
-        has "$(kp report --memory dpSlow)" "may leave out skbs"
+        holds "$(report '[.rows[] | select(.symbol == "dp_leak_skb").allocations] | add' --memory dpSlow) > 0"
         found=$(report '[.rows[] | select(.symbol | test("leak")).allocations] | add' --memory dpSlow)
-        holds "$found <= 110 && $found + $(report .counters.lost_allocations) >= 110 - 20"
+        holds "$found <= 110 && $found + $(report .counters.lost_allocations) >= 110"
         holds "$(report '[.rows[] | select(.symbol == "dp_no_leak").live_allocations] | add' --memory dpSlow) <= $(report .counters.lost_frees)"
         return
     fi

@@ -139,3 +139,17 @@ size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell
                ? keep_place(symbolizer, locations, depth)
                : keep_callers(symbolizer, locations, depth, credit == KP_CREDIT_WITH_CALLEES);
 }
+
+void kp_drop_foreign_interrupts(struct kp_symbolizer *symbolizer)
+{
+    struct kp_profile *profile = symbolizer->profile;
+    uint32_t frames[KP_DEEPEST_STACK];
+    size_t kept = 0;
+
+    if (!profile->images.narrowed)
+        return;
+    KP_EACH(cell, &profile->cells)
+        if (kp_credited_frames(symbolizer, cell, KP_CREDIT_PLACE, frames))
+            profile->cells.at[kept++] = *cell;
+    profile->cells.count = kept;
+}

@@ -32,6 +32,11 @@ size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell
  * one that is no part of the scheduler, of a lock or of an allocator.
  */
 uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node);
+/*
+ * For what shows whole stacks: takes out the cells that the selected code did not cause, as an
+ * interrupt only stopped it.
+ */
+void kp_drop_foreign_interrupts(struct kp_symbolizer *symbolizer);
 /* None, unless the function is the kernel's own. */
 kp_roles kp_function_roles(const struct kp_symbolizer *symbolizer, uint32_t function);
 /* Whether the frames outside this function were interrupted, and did not call it. */

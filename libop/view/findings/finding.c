@@ -68,6 +68,7 @@ struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kin
                                    .image = kp_strdup(image),
                                    .symbol = kp_strdup(symbol),
                                    .line = kp_strdup(""),
+                                   .long_line = kp_strdup(""),
                                    .lead = lead};
     finding->command = command_for(finding, findings->selection);
     return finding;
@@ -83,8 +84,10 @@ struct kp_finding *kp_findings_add_at(struct kp_findings *findings, const char *
         kp_findings_add(findings, kind, symbolizer->profile->images.at[function->image]->label,
                         function->label, lead);
 
-    if (*position.file)
+    if (*position.file) {
         kp_replace_string(&finding->line, kp_position_text(&position, false));
+        kp_replace_string(&finding->long_line, kp_position_text(&position, true));
+    }
     return finding;
 }
 
@@ -104,6 +107,7 @@ void kp_findings_release(struct kp_findings *findings)
         free(finding->image);
         free(finding->symbol);
         free(finding->line);
+        free(finding->long_line);
         free(finding->text);
         free(finding->command);
     }

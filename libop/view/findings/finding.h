@@ -32,8 +32,9 @@ struct kp_finding_lead {
 struct kp_finding {
     const char *kind; /* "spin", "wait", "leak" and so on */
     char *image, *symbol;
-    char *line; /* "dpNic.c:12", or "" */
-    char *text; /* one sentence */
+    char *line;      /* "dpNic.c:12", or "" */
+    char *long_line; /* the same, with the file's whole path */
+    char *text;      /* one sentence */
     struct kp_finding_lead lead;
     char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */

@@ -42,18 +42,22 @@ static void add_hot_line_columns(const struct kp_view *view, uint32_t unit)
 }
 
 static void add_hot_line_names(const struct kp_view *view, struct kp_annotator *annotator,
-                               const struct kp_totals *lines, const struct kp_total *row)
+                               const struct kp_totals *lines, const struct kp_total *row,
+                               bool found_paths)
 {
     const struct kp_function *function = &view->symbolizer->functions.at[row->key[KP_BY_SYMBOL]];
     struct kp_position position = view->symbolizer->lines.at[row->key[KP_BY_LINE]].own;
+    const struct kp_image *image = &lines->profile->images.at[function->image]->image;
+    const struct kp_source *source = kp_sources_get(&annotator->sources, image, position.file);
+    struct kp_position shown = position;
 
-    kp_add_position_cell(view, position);
+    if (found_paths && source->found_at)
+        shown.file = source->found_at;
+    kp_add_position_cell(view, shown);
     kp_table_text(view->table, kp_view_image_name(view, function->image));
     kp_table_text(view->table, function->label);
     kp_annotator_check_source(annotator, row->key[KP_BY_SYMBOL]);
-    kp_table_text(view->table,
-                  kp_annotator_text_at(
-                      annotator, &lines->profile->images.at[function->image]->image, &position));
+    kp_table_text(view->table, kp_annotator_text_at(annotator, image, &position));
     kp_add_inlining_cells(view, lines, row);
     kp_add_irqs_off_cells(view, kp_total_sums(lines, row));
     kp_table_style(view->table)->heat = kp_total_share(lines, row);
@@ -79,7 +83,7 @@ struct kp_error *kp_hot_lines_view(const struct kp_view *view, struct kp_annotat
         kp_add_amount_cells(view, kp_total_sums(&lines, row)[column].all, &scale);
         if (view->options->inclusive)
             kp_add_self_cells(view, kp_total_sums(&lines, row)[column].self, scale.whole);
-        add_hot_line_names(view, annotator, &lines, row);
+        add_hot_line_names(view, annotator, &lines, row, options->found_paths);
     }
     return kp_table_rows(view->table) ? NULL : kp_no_rows_left();
 }

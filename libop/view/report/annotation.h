@@ -11,6 +11,7 @@ struct kp_annotation_options {
     struct kp_strings include_files, exclude_files;
     bool source, assembly;
     bool whole_files; /* list by file and not by function; never with `assembly` */
+    bool found_paths; /* ranked lines name their files by where these lie now */
 };
 
 /* It owns both. The listing is empty where assembly was asked for and there is no code to show. */
