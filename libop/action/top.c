@@ -12,12 +12,14 @@ struct command {
     const struct kp_top_options *settings;
     struct kp_top top;
     struct kp_own_daemon own;
-    bool own_has_waits, daemon_ended;
+    struct kp_strings own_options; /* that record the measures which the user has asked for */
+    bool daemon_ended;
 };
 
 static void command_release(struct command *command)
 {
     kp_top_release(&command->top);
+    kp_strings_release(&command->own_options);
     kp_own_daemon_stop(&command->own);
 }
 
@@ -26,6 +28,7 @@ static struct kp_error *record(struct command *command)
     const struct kp_top_options *settings = command->settings;
     KP_AUTO_STRINGS struct kp_strings arguments = {0};
     struct kp_top *top = &command->top;
+    const char *option = kp_measure_info(top->measure)->option;
 
     KP_EACH(event, &settings->events)
         kp_vec_push(&arguments, kp_format("--event=%s", *event));
@@ -33,8 +36,10 @@ static struct kp_error *record(struct command *command)
         kp_vec_push(&arguments, kp_format("--image-path=%s", *path));
     if (settings->vmlinux)
         kp_vec_push(&arguments, kp_format("--vmlinux=%s", settings->vmlinux));
-    if ((command->own_has_waits = top->measure == KP_MEASURE_WAITS))
-        kp_strings_add(&arguments, "--waits");
+    if (option)
+        kp_strings_add_new(&command->own_options, option);
+    KP_EACH(own, &command->own_options)
+        kp_strings_add(&arguments, *own);
     kp_live_release(&top->live);
     kp_own_daemon_stop(&command->own);
     KP_TRY(kp_own_daemon_start(&command->own, command->cli, &arguments));
@@ -83,7 +88,7 @@ static uint64_t next_deadline(const struct command *command, uint64_t last)
     return next > now ? next : now + command->settings->delay;
 }
 
-static struct kp_error *print_frames(struct command *command)
+static struct kp_error *print_screens(struct command *command)
 {
     const struct kp_top_options *settings = command->settings;
     uint64_t deadline = kp_monotonic();
@@ -110,12 +115,15 @@ static struct kp_error *print_frames(struct command *command)
 
 static bool must_record(const struct command *command, enum kp_top_event event)
 {
-    return (event == KP_TOP_RECORD && command->daemon_ended) ||
-           (command->top.is_own_daemon && command->top.measure == KP_MEASURE_WAITS &&
-            !command->own_has_waits);
+    const char *option = kp_measure_info(command->top.measure)->option;
+
+    if (event == KP_TOP_RECORD && command->daemon_ended)
+        return true;
+    return command->top.is_own_daemon && option &&
+           !kp_strings_contain(&command->own_options, option);
 }
 
-static struct kp_error *interact(struct command *command, struct kp_top_screen *screen)
+static struct kp_error *interact(struct command *command, struct kp_top_display *display)
 {
     uint64_t deadline = next_deadline(command, 0), frames = 0;
     enum kp_top_event event = KP_TOP_MOVED;
@@ -123,12 +131,12 @@ static struct kp_error *interact(struct command *command, struct kp_top_screen *
     while (!command->cli->status) {
         if (event != KP_TOP_TIME_IS_UP || !command->top.paused)
             kp_top_compute(&command->top);
-        event = kp_top_screen_run(screen, deadline);
+        event = kp_top_display_run(display, deadline);
         if (event == KP_TOP_QUIT ||
             (event == KP_TOP_TIME_IS_UP && ++frames == command->settings->frames))
             break;
         if (must_record(command, event)) {
-            kp_top_screen_leave(); /* the daemon tells on stderr how its start went */
+            kp_top_display_leave(); /* the daemon tells on stderr how its start went */
             KP_TRY(record(command));
         }
         if (event != KP_TOP_TIME_IS_UP)
@@ -140,13 +148,6 @@ static struct kp_error *interact(struct command *command, struct kp_top_screen *
     return NULL;
 }
 
-static enum kp_measure first_measure(const struct kp_top_options *settings)
-{
-    if (settings->waits)
-        return KP_MEASURE_WAITS;
-    return settings->irqs_off ? KP_MEASURE_IRQS_OFF : KP_MEASURE_RUNNING;
-}
-
 struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selection,
                             const struct kp_top_options *settings)
 {
@@ -156,7 +157,7 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
         .cli = cli,
         .settings = settings,
         .top = {.selection = selection,
-                .measure = first_measure(settings),
+                .measure = selection->measure,
                 .with_idle = settings->idle,
                 .live = {.directory = directory, .window = settings->window}}};
 
@@ -165,7 +166,7 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
     KP_TRY(attach_or_record(&command));
     if (cli->status)
         return NULL;
-    KP_AUTO(kp_top_screen) screen = settings->plain ? NULL : kp_top_screen_create(&command.top);
+    KP_AUTO(kp_top_display) display = settings->plain ? NULL : kp_top_display_create(&command.top);
 
-    return screen ? interact(&command, screen) : print_frames(&command);
+    return display ? interact(&command, display) : print_screens(&command);
 }

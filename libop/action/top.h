@@ -1,6 +1,6 @@
 /*
  * kp_top from start to end: finds a daemon or starts one, and then refreshes, computes and shows a
- * frame, over and over. It draws on the terminal if it can, and otherwise prints to stdout.
+ * screen, over and over. It draws on the terminal if it can, and otherwise prints to stdout.
  */
 #ifndef KP_ACTION_TOP_H
 #define KP_ACTION_TOP_H
@@ -10,10 +10,11 @@
 /* The command line owns the strings. */
 struct kp_top_options {
     struct kp_selection_options selection;
+    struct kp_measure_options measure;
     struct kp_strings events;
     char *vmlinux;
     uint64_t window, delay, frames, rows;
-    bool waits, irqs_off, idle, plain;
+    bool idle, plain;
 };
 
 /* Returns when the user quits, after `frames`, or without a terminal when the daemon ends. */

@@ -40,6 +40,7 @@ static void write_json(FILE *out, const struct kp_summary *summary)
         kp_json_begin_object(json, NULL);
         kp_json_text(json, "what", missing->what);
         kp_json_text(json, "command", missing->command);
+        kp_json_text(json, "reason", missing->reason);
         kp_json_end_object(json);
     }
     kp_json_end_list(json);
@@ -86,8 +87,9 @@ static void write_text(FILE *out, const struct kp_summary *summary, bool header)
         fprintf(out, "Nothing stands out: no place in it cost %s or more.\n",
                 kp_duration_text((double)findings->least_time).text);
     KP_EACH(missing, &summary->not_recorded) {
-        fprintf(out, "Not recorded: %s; use ", missing->what);
-        kp_put_line(out, "", missing->command);
+        KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
+
+        kp_put_line(out, "Not recorded: ", text);
     }
 }
 
@@ -98,8 +100,11 @@ static void write_csv(FILE *out, const struct kp_summary *summary,
 
     fill_table(&table, &summary->findings);
     kp_report_write(out, &summary->header, &table, options);
-    KP_EACH(missing, &summary->not_recorded)
-        kp_note(options->notes, "not recorded: %s; use %s", missing->what, missing->command);
+    KP_EACH(missing, &summary->not_recorded) {
+        KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
+
+        kp_note(options->notes, "not recorded: %s", text);
+    }
 }
 
 struct kp_error *kp_summary_deliver(const struct kp_summary *summary,

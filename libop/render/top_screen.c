@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "render/layout.h"
 #include "render/output.h"
+#include "render/top_text.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
 enum {
@@ -21,7 +22,7 @@ enum {
     HOT_PAIR = 1
 };
 
-struct kp_top_screen {
+struct kp_top_display {
     struct kp_top *top;
     SCREEN *terminal;
     size_t cursor, first_row, page;
@@ -36,6 +37,7 @@ static const char *const help[] = {
     "c               callers and callees of the function",
     "b f             all binaries; all functions",
     "r w i           running; waiting; interrupts off",
+    "m               the next measure, of all that there are",
     "x               split by context, or not",
     "I               count idle time, or not",
     "/               show only rows with some text; Esc shows all again",
@@ -49,7 +51,7 @@ static const int fatal_signals[] = {SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
                                     SIGSEGV, SIGBUS,  SIGFPE, SIGILL};
 static volatile sig_atomic_t asked_to_quit;
 
-void kp_top_screen_leave(void)
+void kp_top_display_leave(void)
 {
     if (stdscr && !isendwin())
         endwin();
@@ -62,7 +64,7 @@ static void handle_signal(int number)
         asked_to_quit = 1;
         return;
     }
-    kp_top_screen_leave(); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    kp_top_display_leave(); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -73,7 +75,7 @@ static void handle_signals(void (*handler)(int))
         sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = handler}, NULL);
 }
 
-struct kp_top_screen *kp_top_screen_create(struct kp_top *top)
+struct kp_top_display *kp_top_display_create(struct kp_top *top)
 {
     setlocale(LC_CTYPE, "");
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
@@ -82,32 +84,32 @@ struct kp_top_screen *kp_top_screen_create(struct kp_top *top)
 
     if (!terminal)
         return NULL;
-    struct kp_top_screen *screen = KP_NEW(struct kp_top_screen);
+    struct kp_top_display *display = KP_NEW(struct kp_top_display);
 
-    *screen = (struct kp_top_screen){.top = top, .terminal = terminal};
+    *display = (struct kp_top_display){.top = top, .terminal = terminal};
     if (!tigetstr("cup")) {
-        kp_top_screen_destroy(screen);
+        kp_top_display_destroy(display);
         return NULL;
     }
     handle_signals(handle_signal);
-    atexit(kp_top_screen_leave);
+    atexit(kp_top_display_leave);
     cbreak();
     noecho();
     keypad(stdscr, TRUE);
     set_escdelay(ESCAPE_MILLISECONDS);
-    screen->coloured = kp_terminal_has_colour(stdout) && has_colors() && start_color() == OK &&
-                       use_default_colors() == OK && init_pair(HOT_PAIR, COLOR_RED, -1) == OK;
-    return screen;
+    display->coloured = kp_terminal_has_colour(stdout) && has_colors() && start_color() == OK &&
+                        use_default_colors() == OK && init_pair(HOT_PAIR, COLOR_RED, -1) == OK;
+    return display;
 }
 
-void kp_top_screen_destroy(struct kp_top_screen *screen)
+void kp_top_display_destroy(struct kp_top_display *display)
 {
-    if (!screen)
+    if (!display)
         return;
-    kp_top_screen_leave();
+    kp_top_display_leave();
     handle_signals(SIG_DFL);
-    delscreen(screen->terminal);
-    free(screen);
+    delscreen(display->terminal);
+    free(display);
 }
 
 /* Some terminals scroll when their last column is written, so it stays empty. */
@@ -133,83 +135,83 @@ static void draw_line(int line, const char *text, attr_t style)
 }
 
 /* The cursor stays with its row as the ranking changes. */
-static void place_cursor(struct kp_top_screen *screen)
+static void place_cursor(struct kp_top_display *display)
 {
-    const struct kp_top *top = screen->top;
-    const char *chosen = kp_top_place(top)->chosen;
-    size_t count = top->frame.rows.count;
+    const struct kp_top *top = display->top;
+    const char *chosen = kp_top_view(top)->chosen;
+    size_t count = top->screen.rows.count;
 
-    screen->cursor = chosen && count ? KP_MIN(screen->cursor, count - 1) : 0;
+    display->cursor = chosen && count ? KP_MIN(display->cursor, count - 1) : 0;
     for (size_t row = 0; chosen && row < count; row++) {
         KP_AUTO_FREE char *key = kp_top_row_key(top, row);
 
         if (kp_equal(key, chosen)) {
-            screen->cursor = row;
+            display->cursor = row;
             break;
         }
     }
-    screen->first_row =
-        KP_MIN(KP_MIN(screen->first_row, screen->cursor), count - KP_MIN(count, screen->page));
-    if (screen->cursor >= screen->first_row + screen->page)
-        screen->first_row = screen->cursor + 1 - screen->page;
+    display->first_row =
+        KP_MIN(KP_MIN(display->first_row, display->cursor), count - KP_MIN(count, display->page));
+    if (display->cursor >= display->first_row + display->page)
+        display->first_row = display->cursor + 1 - display->page;
 }
 
-static void draw_table(struct kp_top_screen *screen)
+static void draw_table(struct kp_top_display *display)
 {
-    const struct kp_top_frame *frame = &screen->top->frame;
-    const struct kp_table *table = &frame->table;
+    const struct kp_top_screen *screen = &display->top->screen;
+    const struct kp_table *table = &screen->table;
     KP_AUTO_LAYOUT struct kp_layout layout = kp_layout_make(table, usable_width());
     KP_AUTO_STRINGS struct kp_strings titles = {0};
 
     kp_layout_titles(&layout, &titles);
     draw_line(TITLES_LINE, titles.at[0], A_BOLD);
-    for (size_t i = 0; i < screen->page && screen->first_row + i < frame->rows.count; i++) {
-        size_t row = frame->rows.at[screen->first_row + i];
+    for (size_t i = 0; i < display->page && display->first_row + i < screen->rows.count; i++) {
+        size_t row = screen->rows.at[display->first_row + i];
         KP_AUTO_FREE char *text = kp_layout_row_cut(&layout, row);
         attr_t style = A_NORMAL;
 
-        if (screen->first_row + i == screen->cursor)
+        if (display->first_row + i == display->cursor)
             style = A_REVERSE;
-        else if (screen->coloured && kp_table_style_of(table, row).heat >= KP_HOT_PERCENT)
+        else if (display->coloured && kp_table_style_of(table, row).heat >= KP_HOT_PERCENT)
             style = COLOR_PAIR(HOT_PAIR);
         draw_line(TITLES_LINE + 1 + (int)i, text, style);
     }
 }
 
-static void draw_footer(const struct kp_top_screen *screen)
+static void draw_footer(const struct kp_top_display *display)
 {
-    struct kp_top *top = screen->top;
+    struct kp_top *top = display->top;
     KP_AUTO_FREE char *text = NULL;
 
-    if (screen->typing)
+    if (display->typing)
         text = kp_format("Filter: %s_", kp_buf_text(&top->filter));
-    else if (screen->helping)
+    else if (display->helping)
         text = kp_strdup("Up and Down scroll; any other key goes back");
     else
         text = kp_format("? keys  q quit  row %zu of %zu  %s",
-                         screen->cursor + !!top->frame.rows.count, top->frame.rows.count,
+                         display->cursor + !!top->screen.rows.count, top->screen.rows.count,
                          top->last_news ? top->last_news : "");
 
     draw_line(LINES - 1, text, A_REVERSE);
 }
 
-static void draw_frame(struct kp_top_screen *screen)
+static void draw_screen(struct kp_top_display *display)
 {
-    const struct kp_top_frame *frame = &screen->top->frame;
+    const struct kp_top_screen *screen = &display->top->screen;
     KP_AUTO_STRINGS struct kp_strings warnings = {0};
 
-    KP_EACH(warning, &frame->warnings)
-        kp_wrap_text("! ", *warning, usable_width(), &warnings);
+    KP_EACH(warning, &screen->warnings)
+        kp_wrap_text("! ", warning->text, usable_width(), &warnings);
     int shown = (int)KP_MIN(warnings.count, (size_t)LINES / 6);
 
-    screen->page = (size_t)KP_MAX(LINES - TITLES_LINE - 2 - shown, 1);
-    place_cursor(screen);
-    for (int i = 0; i < (int)frame->heading.count; i++)
-        draw_line(i, frame->heading.at[i], i == TITLES_LINE - 1 ? A_BOLD : A_NORMAL);
-    if (frame->instead)
-        draw_line(TITLES_LINE + 1, frame->instead, A_NORMAL);
+    display->page = (size_t)KP_MAX(LINES - TITLES_LINE - 2 - shown, 1);
+    place_cursor(display);
+    for (int i = 0; i < (int)screen->heading.count; i++)
+        draw_line(i, screen->heading.at[i], i == TITLES_LINE - 1 ? A_BOLD : A_NORMAL);
+    if (screen->instead)
+        draw_line(TITLES_LINE + 1, screen->instead, A_NORMAL);
     else
-        draw_table(screen);
+        draw_table(display);
     for (int i = 0; i < shown; i++)
         draw_line(LINES - 1 - shown + i, warnings.at[i], A_BOLD);
     if (shown && (size_t)shown < warnings.count) {
@@ -219,56 +221,58 @@ static void draw_frame(struct kp_top_screen *screen)
     }
 }
 
-static void draw_help(struct kp_top_screen *screen)
+static void draw_help(struct kp_top_display *display)
 {
-    const struct kp_top *top = screen->top;
-    const struct kp_strings *lists[] = {&top->frame.warnings, &top->frame.notes, &top->remarks};
-    KP_AUTO_STRINGS struct kp_strings lines = {0}, said = {0};
+    const struct kp_top *top = display->top;
+    KP_AUTO_STRINGS struct kp_strings lines = {0};
+    KP_AUTO_NOTE_LIST struct kp_note_list said = {0};
+    struct kp_notes to_said = kp_note_list_listener(&said);
     size_t room = (size_t)KP_MAX(LINES - 1, 1);
 
     for (size_t i = 0; i < KP_COUNT(help); i++)
         kp_strings_add(&lines, help[i]);
     kp_strings_add(&lines, "");
-    for (size_t i = 0; i < KP_COUNT(lists); i++)
-        KP_EACH(note, lists[i])
-            kp_strings_add_new(&said, *note);
+    kp_note_list_pass_on(&top->screen.warnings, &to_said);
+    KP_EACH(note, &top->screen.notes)
+        kp_note_list_add(&said, *note, false);
+    kp_note_list_pass_on(&top->remarks, &to_said);
     KP_EACH(note, &said) {
-        KP_AUTO_FREE char *line = kp_label_note(*note);
+        KP_AUTO_FREE char *line = kp_top_label_note(note);
 
         kp_wrap_text("", line, usable_width(), &lines);
     }
-    screen->first_help_line =
-        KP_MIN(screen->first_help_line, lines.count - KP_MIN(lines.count, room));
-    for (size_t i = 0; i < room && screen->first_help_line + i < lines.count; i++)
-        draw_line((int)i, lines.at[screen->first_help_line + i], A_NORMAL);
+    display->first_help_line =
+        KP_MIN(display->first_help_line, lines.count - KP_MIN(lines.count, room));
+    for (size_t i = 0; i < room && display->first_help_line + i < lines.count; i++)
+        draw_line((int)i, lines.at[display->first_help_line + i], A_NORMAL);
 }
 
-static void draw(struct kp_top_screen *screen)
+static void draw(struct kp_top_display *display)
 {
     erase();
-    (screen->helping ? draw_help : draw_frame)(screen);
-    draw_footer(screen);
+    (display->helping ? draw_help : draw_screen)(display);
+    draw_footer(display);
     curs_set(0);
     refresh();
 }
 
 /* Returns whether the key was one that moves the cursor. */
-static bool move_cursor(struct kp_top_screen *screen, int key)
+static bool move_cursor(struct kp_top_display *display, int key)
 {
-    struct kp_top *top = screen->top;
-    size_t row = screen->cursor, count = top->frame.rows.count;
+    struct kp_top *top = display->top;
+    size_t row = display->cursor, count = top->screen.rows.count;
 
     if (key == KEY_UP || key == 'k' || key == KEY_PPAGE)
-        row -= KP_MIN(row, key == KEY_PPAGE ? screen->page : 1);
+        row -= KP_MIN(row, key == KEY_PPAGE ? display->page : 1);
     else if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE)
-        row += key == KEY_NPAGE ? screen->page : 1;
+        row += key == KEY_NPAGE ? display->page : 1;
     else if (key == KEY_HOME || key == KEY_END)
         row = key == KEY_HOME ? 0 : count;
     else
         return false;
-    kp_replace_string(&kp_top_place(top)->chosen, count && key != KEY_HOME
-                                                      ? kp_top_row_key(top, KP_MIN(row, count - 1))
-                                                      : NULL);
+    kp_replace_string(&kp_top_view(top)->chosen, count && key != KEY_HOME
+                                                     ? kp_top_row_key(top, KP_MIN(row, count - 1))
+                                                     : NULL);
     return true;
 }
 
@@ -282,11 +286,11 @@ static bool is_backspace(int key)
     return key == KEY_BACKSPACE || key == DELETE || key == CONTROL('h');
 }
 
-static void edit_filter(struct kp_top_screen *screen, int key)
+static void edit_filter(struct kp_top_display *display, int key)
 {
-    struct kp_buf *filter = &screen->top->filter;
+    struct kp_buf *filter = &display->top->filter;
 
-    screen->typing = !is_enter(key) && key != ESCAPE;
+    display->typing = !is_enter(key) && key != ESCAPE;
     if (key == ESCAPE || key == CONTROL('u'))
         filter->size = 0;
     else if (is_backspace(key))
@@ -296,26 +300,26 @@ static void edit_filter(struct kp_top_screen *screen, int key)
         kp_buf_u8(filter, (uint8_t)key);
 }
 
-static void scroll_help(struct kp_top_screen *screen, int key)
+static void scroll_help(struct kp_top_display *display, int key)
 {
     if (key == KEY_DOWN || key == 'j')
-        screen->first_help_line++;
+        display->first_help_line++;
     else if (key == KEY_UP || key == 'k')
-        screen->first_help_line -= screen->first_help_line > 0;
+        display->first_help_line -= display->first_help_line > 0;
     else
-        screen->helping = false;
+        display->helping = false;
 }
 
-static void navigate(struct kp_top_screen *screen, int key)
+static void navigate(struct kp_top_display *display, int key)
 {
-    struct kp_top *top = screen->top;
-    enum kp_top_level level = kp_top_place(top)->level;
+    struct kp_top *top = display->top;
+    enum kp_top_level level = kp_top_view(top)->level;
 
     if ((is_enter(key) || key == KEY_RIGHT) && level != KP_TOP_LINES)
-        kp_top_open(top, screen->cursor,
+        kp_top_open(top, display->cursor,
                     level == KP_TOP_BINARIES ? KP_TOP_FUNCTIONS : KP_TOP_LINES);
     else if (key == 'c')
-        kp_top_open(top, screen->cursor, KP_TOP_CALLERS);
+        kp_top_open(top, display->cursor, KP_TOP_CALLERS);
     else if (key == ESCAPE && top->filter.size)
         top->filter.size = 0;
     else if (key == ESCAPE || key == KEY_LEFT || is_backspace(key))
@@ -324,44 +328,51 @@ static void navigate(struct kp_top_screen *screen, int key)
         kp_top_go_home(top, key == 'b' ? KP_TOP_BINARIES : KP_TOP_FUNCTIONS);
 }
 
-static void switch_settings(struct kp_top_screen *screen, int key)
+static enum kp_measure measure_for_key(enum kp_measure current, int key)
 {
-    struct kp_top *top = screen->top;
+    for (unsigned step = 1; step <= KP_MEASURES; step++) {
+        enum kp_measure next = (current + step) % KP_MEASURES;
+        const struct kp_measure_info *measure = kp_measure_info(next);
 
-    if (key == 'r')
-        top->measure = KP_MEASURE_RUNNING;
-    else if (key == 'w')
-        top->measure = KP_MEASURE_WAITS;
-    else if (key == 'i')
-        top->measure = KP_MEASURE_IRQS_OFF;
+        if ((key == 'm' && measure->has_tab) || (measure->top_key && key == measure->top_key))
+            return next;
+    }
+    return current;
+}
+
+static void switch_settings(struct kp_top_display *display, int key)
+{
+    struct kp_top *top = display->top;
+
+    top->measure = measure_for_key(top->measure, key);
     top->contexts_merged ^= key == 'x';
     top->with_idle ^= key == 'I';
     top->paused ^= key == ' ' || key == 'p';
-    screen->typing = key == '/';
-    screen->helping = key == '?' || key == 'h';
+    display->typing = key == '/';
+    display->helping = key == '?' || key == 'h';
 }
 
 /* KP_TOP_TIME_IS_UP stands for a key that needs no more than drawing again. */
-static enum kp_top_event take_key(struct kp_top_screen *screen, int key)
+static enum kp_top_event take_key(struct kp_top_display *display, int key)
 {
     if (key == KEY_RESIZE || key == CONTROL('l')) {
         clearok(stdscr, TRUE);
         return KP_TOP_TIME_IS_UP;
     }
-    if (screen->typing) {
-        edit_filter(screen, key);
+    if (display->typing) {
+        edit_filter(display, key);
         return KP_TOP_MOVED;
     }
     if (key == 'q')
         return KP_TOP_QUIT;
-    if (screen->helping) {
-        scroll_help(screen, key);
+    if (display->helping) {
+        scroll_help(display, key);
         return KP_TOP_TIME_IS_UP;
     }
-    if (move_cursor(screen, key))
+    if (move_cursor(display, key))
         return KP_TOP_TIME_IS_UP;
-    navigate(screen, key);
-    switch_settings(screen, key);
+    navigate(display, key);
+    switch_settings(display, key);
     return key == 's' ? KP_TOP_RECORD : KP_TOP_MOVED;
 }
 
@@ -373,10 +384,10 @@ static bool has_hung_up(void)
     return poll(&input, 1, 0) > 0 && (input.revents & (POLLHUP | POLLERR | POLLNVAL));
 }
 
-enum kp_top_event kp_top_screen_run(struct kp_top_screen *screen, uint64_t deadline)
+enum kp_top_event kp_top_display_run(struct kp_top_display *display, uint64_t deadline)
 {
     for (;;) {
-        draw(screen);
+        draw(display);
         uint64_t now = kp_monotonic();
 
         timeout((int)((deadline - KP_MIN(deadline, now) + KP_MILLISECOND - 1) / KP_MILLISECOND));
@@ -384,7 +395,7 @@ enum kp_top_event kp_top_screen_run(struct kp_top_screen *screen, uint64_t deadl
 
         if (asked_to_quit || (key == ERR && has_hung_up()))
             return KP_TOP_QUIT;
-        enum kp_top_event event = key == ERR ? KP_TOP_TIME_IS_UP : take_key(screen, key);
+        enum kp_top_event event = key == ERR ? KP_TOP_TIME_IS_UP : take_key(display, key);
 
         if (event != KP_TOP_TIME_IS_UP || (key == ERR && kp_monotonic() >= deadline))
             return event;

@@ -20,9 +20,8 @@ struct kp_view_options {
     bool symbols, details, debug_info, show_address;       /* -l, -d, -g and -w */
     bool accumulated, global_percent, reverse, long_names; /* -a, -%, -r and -f */
     bool cost, inclusive;
-    bool for_data;     /* the table is for JSON or CSV, whose rows must each stand alone */
-    bool for_terminal; /* a person reads it, so it need not have the layout that scripts expect */
-    double threshold;  /* in percent */
+    bool for_data;        /* the table is for JSON or CSV, whose rows must each stand alone */
+    double threshold;     /* in percent */
     bool threshold_given; /* or else a view may choose its own */
     struct kp_symbol_filter filter;
     unsigned by;                          /* KP_BY() bits; never 0 once it is settled */

@@ -12,30 +12,33 @@ enum {
     MOST_REMARKS = 50
 };
 
-static const char *const measure_titles[KP_MEASURES] = {[KP_MEASURE_RUNNING] = "Running",
-                                                        [KP_MEASURE_WAITS] = "Waiting",
-                                                        [KP_MEASURE_IRQS_OFF] = "Interrupts off"};
-
-static void hear_remark(void *context, const char *message)
+static void hear(struct kp_top *top, const char *message, bool is_warning)
 {
-    struct kp_top *top = context;
-
-    kp_strings_add_new(&top->frame.warnings, message);
-    if (kp_strings_add_new(&top->remarks, message) && top->remarks.count > MOST_REMARKS) {
-        free(top->remarks.at[0]);
+    kp_note_list_add(&top->screen.warnings, message, is_warning);
+    if (kp_note_list_add(&top->remarks, message, is_warning) && top->remarks.count > MOST_REMARKS) {
+        free(top->remarks.at[0].text);
         kp_vec_erase(&top->remarks, 0, 1);
     }
+}
+
+static void hear_note(void *top, const char *message)
+{
+    hear(top, message, false);
+}
+
+static void hear_warning(void *top, const char *message)
+{
+    hear(top, message, true);
 }
 
 static char *describe_source(const struct kp_top *top)
 {
     const struct kp_run *run = kp_live_run(&top->live);
+    struct kp_short_text moment = kp_moment_text(top->live.span.end);
+    const char *clock = top->live.span.end ? strchr(moment.text, ' ') + 1 : "--:--:--";
     struct kp_buf text = {0};
 
-    kp_buf_printf(&text, "kp_top  %.8s  last %.1f s  ",
-                  top->live.span.end ? strchr(kp_moment_text(top->live.span.end).text, ' ') + 1
-                                     : "--:--:--",
-                  kp_seconds(top->live.duration));
+    kp_buf_printf(&text, "kp_top  %.8s  last %.1f s  ", clock, kp_seconds(top->live.duration));
     if (top->paused)
         kp_buf_puts(&text, "PAUSED  ");
     if (top->live.recent.state.paused && top->live.duration)
@@ -71,23 +74,24 @@ static char *describe_machine(const struct kp_top *top)
 /* Most rows of a busy machine have a sample or two, and laying them out is much of the cost. */
 static double threshold_of(const struct kp_top *top)
 {
-    return kp_top_place(top)->level == KP_TOP_FUNCTIONS && !top->filter.size ? SMALLEST_SHARE : 0;
+    return kp_top_view(top)->level == KP_TOP_FUNCTIONS && !top->filter.size ? SMALLEST_SHARE : 0;
 }
 
-static char *describe_place(const struct kp_top *top, const struct kp_selection *selection)
+static char *describe_view(const struct kp_top *top, const struct kp_selection *selection)
 {
     static const char *const levels[] = {"binaries", "functions", "lines of ",
                                          "callers and callees of "};
-    const struct kp_top_place *place = kp_top_place(top);
+    const struct kp_top_view *current = kp_top_view(top);
     KP_AUTO_FREE char *binaries = kp_strings_join(&selection->values[KP_TAG_IMAGE], ","),
                       *others = kp_selection_row_filters(top->selection);
     struct kp_buf text = {0};
 
-    kp_buf_printf(&text, "%s: %s%s%s%s", measure_titles[top->measure], levels[place->level],
-                  place->function ? place->function : "", *binaries ? " in " : "", binaries);
+    kp_buf_printf(&text, "%s: %s%s%s%s", kp_measure_info(top->measure)->title,
+                  levels[current->level], current->function ? current->function : "",
+                  *binaries ? " in " : "", binaries);
     if (*others)
         kp_buf_printf(&text, ", %s", others);
-    if (top->measure == KP_MEASURE_RUNNING && !*binaries)
+    if (kp_measure_info(top->measure)->by_event && !*binaries)
         kp_buf_puts(&text, top->with_idle ? ", with idle time" : ", without idle time");
     if (threshold_of(top) > 0)
         kp_buf_printf(&text, ", from %.1f%% up", threshold_of(top));
@@ -96,14 +100,22 @@ static char *describe_place(const struct kp_top *top, const struct kp_selection 
     return kp_buf_text(&text);
 }
 
+/* NULL for what is no news. */
+static const char *verb_for(enum kp_journal_type type)
+{
+    if (type == KP_JOURNAL_LOAD)
+        return "loaded";
+    if (type == KP_JOURNAL_UNLOAD)
+        return "unloaded";
+    return type == KP_JOURNAL_MARK ? "marked" : NULL;
+}
+
 static void find_news(struct kp_top *top)
 {
     KP_EACH(batch, &top->live.recent.batches) {
         KP_EACH(entry, &batch->journal) {
-            const char *what = entry->type == KP_JOURNAL_LOAD     ? "loaded"
-                               : entry->type == KP_JOURNAL_UNLOAD ? "unloaded"
-                               : entry->type == KP_JOURNAL_MARK   ? "marked"
-                                                                  : NULL;
+            const char *what = verb_for(entry->type);
+
             if (what)
                 kp_replace_string(&top->last_news,
                                   kp_format("%.8s %s %s",
@@ -144,16 +156,17 @@ static struct kp_error *list_lines(const struct kp_view *view)
 
 static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *symbolizer)
 {
-    struct kp_top_place *place = kp_top_place(top);
-    struct kp_view_options options = {.for_terminal = true, .threshold = threshold_of(top)};
-    struct kp_view view = {&top->frame.table, symbolizer, &options};
+    struct kp_top_view *current = kp_top_view(top);
+    struct kp_view_options options = {.threshold = threshold_of(top)};
+    struct kp_view view = {
+        .table = &top->screen.table, .symbolizer = symbolizer, .options = &options};
 
-    if (place->function) {
-        options.filter.include = (struct kp_strings){&place->function, 1, 1};
-        return (place->level == KP_TOP_LINES ? list_lines : kp_callgraph_view)(&view);
+    if (current->function) {
+        options.filter.include = (struct kp_strings){.at = &current->function, .count = 1};
+        return (current->level == KP_TOP_LINES ? list_lines : kp_callgraph_view)(&view);
     }
     options.for_data = true; /* or the binaries would have opreport's layout, which has no keys */
-    options.by = (place->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
+    options.by = (current->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
                  (symbolizer->profile->query.by & KP_BY(CONTEXT));
     return kp_flat_view(&view);
 }
@@ -173,30 +186,47 @@ static char *explain_emptiness(const struct kp_top *top)
     if (!measure->option)
         return kp_strdup(
             "The daemon does not record this; it needs a timer, as in --event=cpu-clock.");
+    const struct kp_run_note *failure =
+        kp_run_find_failure(kp_live_run(&top->live), measure->recorded);
+
+    if (failure) {
+        KP_AUTO_FREE char *reason = kp_run_note_text(failure);
+
+        return kp_format("The daemon has %s, but %s.", measure->option, reason);
+    }
     KP_AUTO_FREE char *words = kp_format("kp_start %s", measure->option);
     KP_AUTO_FREE char *start = kp_cli_daemon_command(words, top->live.directory);
 
     return kp_format("The daemon does not record %s; start it with %s", measure->name, start);
 }
 
+/* A task waits in its own context, so waits are not split by it. */
+static unsigned dimensions_of(const struct kp_top *top)
+{
+    if (kp_top_view(top)->level == KP_TOP_CALLERS)
+        return KP_BY(STACK);
+    if (top->contexts_merged || kp_kinds[kp_measure_main_kind(top->measure)].is_off_cpu)
+        return 0;
+    return KP_BY(CONTEXT);
+}
+
 static struct kp_error *compute_table(struct kp_top *top, const struct kp_selection *selection)
 {
-    bool by_context = top->measure != KP_MEASURE_WAITS && !top->contexts_merged;
-    enum kp_top_level level = kp_top_place(top)->level;
-    struct kp_live_detail detail = {level == KP_TOP_CALLERS ? KP_BY(STACK)
-                                    : by_context            ? KP_BY(CONTEXT)
-                                                            : 0,
-                                    level == KP_TOP_FUNCTIONS, threshold_of(top)};
+    struct kp_live_detail detail = {.by = dimensions_of(top),
+                                    .functions_only = kp_top_view(top)->level == KP_TOP_FUNCTIONS,
+                                    .least_percent = threshold_of(top)};
     KP_AUTO(kp_profile) profile = NULL;
 
     KP_TRY(kp_live_load(&top->live, selection, detail, &profile));
     KP_AUTO(kp_symbolizer) symbolizer = kp_live_create_symbolizer(&top->live, profile);
     KP_AUTO_HEADER struct kp_header header = kp_header_make(profile);
 
-    KP_EACH(note, &header.notes)
-        kp_strings_add(kp_strings_contain(&header.gaps, *note) ? &top->frame.warnings
-                                                               : &top->frame.notes,
-                       *note);
+    KP_EACH(note, &header.notes) {
+        if (kp_strings_contain(&header.gaps, *note))
+            kp_note_list_add(&top->screen.warnings, *note, false);
+        else
+            kp_strings_add(&top->screen.notes, *note);
+    }
     /* A view fails when it has no rows, which here only means that there are none yet. */
     if (profile->cells.count)
         kp_error_destroy(fill_table(top, symbolizer));
@@ -213,7 +243,7 @@ static bool stands_for_small_functions(const struct kp_table *table, size_t row)
 
 static bool passes_filter(struct kp_top *top, size_t row)
 {
-    const struct kp_table *table = &top->frame.table;
+    const struct kp_table *table = &top->screen.table;
 
     for (size_t i = 0; top->filter.size && i < table->columns.count; i++)
         if (table->columns.at[i].title && !kp_table_cell(table, row, i)->numeric &&
@@ -222,55 +252,56 @@ static bool passes_filter(struct kp_top *top, size_t row)
     return !top->filter.size;
 }
 
-static void release_frame(struct kp_top_frame *frame)
+static void release_screen(struct kp_top_screen *screen)
 {
-    kp_strings_release(&frame->heading);
-    kp_table_release(&frame->table);
-    kp_strings_release(&frame->warnings);
-    kp_strings_release(&frame->notes);
-    free(frame->rows.at);
-    free(frame->instead);
-    *frame = (struct kp_top_frame){0};
+    kp_strings_release(&screen->heading);
+    kp_table_release(&screen->table);
+    kp_note_list_release(&screen->warnings);
+    kp_strings_release(&screen->notes);
+    free(screen->rows.at);
+    free(screen->instead);
+    *screen = (struct kp_top_screen){0};
 }
 
 void kp_top_compute(struct kp_top *top)
 {
-    struct kp_top_frame *frame = &top->frame;
+    struct kp_top_screen *screen = &top->screen;
     struct kp_selection_options options = *top->selection->options;
     struct kp_selection selection = *top->selection;
 
-    release_frame(frame);
+    release_screen(screen);
     options.no_idle = !top->with_idle;
     selection.options = &options;
     selection.measure = top->measure;
     selection.all_builds = true;
     selection.notes = &top->listener;
-    if (kp_top_place(top)->binary)
-        selection.values[KP_TAG_IMAGE] = (struct kp_strings){&kp_top_place(top)->binary, 1, 1};
+    if (kp_top_view(top)->binary)
+        selection.values[KP_TAG_IMAGE] =
+            (struct kp_strings){.at = &kp_top_view(top)->binary, .count = 1};
     if (top->trouble)
-        kp_strings_add(&frame->warnings, top->trouble);
-    kp_vec_push(&frame->heading, describe_source(top));
-    kp_vec_push(&frame->heading, describe_machine(top));
-    kp_vec_push(&frame->heading, describe_place(top, &selection));
+        kp_note_list_add(&screen->warnings, top->trouble, false);
+    kp_vec_push(&screen->heading, describe_source(top));
+    kp_vec_push(&screen->heading, describe_machine(top));
+    kp_vec_push(&screen->heading, describe_view(top, &selection));
     find_news(top);
     if (kp_live_run(&top->live))
         kp_note_error(&top->listener, compute_table(top, &selection));
-    for (size_t i = 0; i < kp_table_rows(&frame->table); i++)
-        if (passes_filter(top, i) && !stands_for_small_functions(&frame->table, i))
-            kp_vec_push(&frame->rows, i);
-    if (!frame->rows.count)
-        frame->instead = kp_live_run(&top->live) ? explain_emptiness(top) : kp_strdup("");
+    for (size_t i = 0; i < kp_table_rows(&screen->table); i++)
+        if (passes_filter(top, i) && !stands_for_small_functions(&screen->table, i))
+            kp_vec_push(&screen->rows, i);
+    if (!screen->rows.count)
+        screen->instead = kp_live_run(&top->live) ? explain_emptiness(top) : kp_strdup("");
 }
 
 /* A row's value in a column, or NULL. */
 static const char *value_of(const struct kp_top *top, size_t row, const char *key)
 {
-    const struct kp_table *table = &top->frame.table;
+    const struct kp_table *table = &top->screen.table;
     size_t column = find_column(table, key);
 
-    if (row >= top->frame.rows.count || column == table->columns.count)
+    if (row >= top->screen.rows.count || column == table->columns.count)
         return NULL;
-    const struct kp_table_cell *cell = kp_table_cell(table, top->frame.rows.at[row], column);
+    const struct kp_table_cell *cell = kp_table_cell(table, top->screen.rows.at[row], column);
 
     return cell->value ? cell->value : cell->text;
 }
@@ -286,13 +317,13 @@ char *kp_top_row_key(const struct kp_top *top, size_t row)
     return kp_buf_text(&key);
 }
 
-static void pop_place(struct kp_top *top)
+static void pop_view(struct kp_top *top)
 {
-    struct kp_top_place *place = kp_top_place(top);
+    struct kp_top_view *current = kp_top_view(top);
 
-    free(place->binary);
-    free(place->function);
-    free(place->chosen);
+    free(current->binary);
+    free(current->function);
+    free(current->chosen);
     top->path.count--;
     top->filter.size = 0;
 }
@@ -306,42 +337,43 @@ void kp_top_open(struct kp_top *top, size_t row, enum kp_top_level level)
     size_t length =
         kp_is_build_label(binary) ? (size_t)(strrchr(binary, '@') - binary) : strlen(binary);
 
-    kp_replace_string(&kp_top_place(top)->chosen, kp_top_row_key(top, row));
-    kp_vec_push(&top->path,
-                (struct kp_top_place){level, kp_strndup(binary, length),
-                                      level >= KP_TOP_LINES ? kp_strdup(function) : NULL});
+    kp_replace_string(&kp_top_view(top)->chosen, kp_top_row_key(top, row));
+    kp_vec_push(&top->path, (struct kp_top_view){
+                                .level = level,
+                                .binary = kp_strndup(binary, length),
+                                .function = level >= KP_TOP_LINES ? kp_strdup(function) : NULL});
     top->filter.size = 0;
 }
 
 void kp_top_go_back(struct kp_top *top)
 {
     if (top->path.count > 1)
-        pop_place(top);
+        pop_view(top);
 }
 
 void kp_top_go_home(struct kp_top *top, enum kp_top_level level)
 {
     while (top->path.count)
-        pop_place(top);
-    kp_vec_push(&top->path, (struct kp_top_place){KP_TOP_BINARIES});
+        pop_view(top);
+    kp_vec_push(&top->path, (struct kp_top_view){.level = KP_TOP_BINARIES});
     if (level == KP_TOP_FUNCTIONS)
-        kp_vec_push(&top->path, (struct kp_top_place){level});
+        kp_vec_push(&top->path, (struct kp_top_view){.level = level});
 }
 
 void kp_top_start(struct kp_top *top)
 {
-    top->listener = (struct kp_notes){hear_remark, top};
+    top->listener = (struct kp_notes){.emit = hear_note, .context = top, .warn = hear_warning};
     kp_top_go_home(top, KP_TOP_FUNCTIONS);
 }
 
 void kp_top_release(struct kp_top *top)
 {
     while (top->path.count)
-        pop_place(top);
+        pop_view(top);
     kp_vec_release(&top->path);
-    release_frame(&top->frame);
+    release_screen(&top->screen);
     kp_live_release(&top->live);
     kp_buf_release(&top->filter);
-    kp_strings_release(&top->remarks);
+    kp_note_list_release(&top->remarks);
     free(top->last_news);
 }

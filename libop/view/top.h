@@ -1,5 +1,5 @@
 /*
- * What kp_top shows, as data: where the user is, and a frame for that place. Every table is one of
+ * What kp_top shows, as data: where the user is, and a screen for that view. Every table is one of
  * the views of kp_report and kp_annotate, on a profile of the live window.
  */
 #ifndef KP_VIEW_TOP_H
@@ -15,21 +15,21 @@ enum kp_top_level {
     KP_TOP_CALLERS
 };
 
-/* Owns its strings. Places go by name, so they follow a module that is rebuilt and loaded again. */
-struct kp_top_place {
+/* Owns its strings. Views go by name, so they follow a module that is rebuilt and loaded again. */
+struct kp_top_view {
     enum kp_top_level level;
     char *binary;   /* NULL for all that the command line selects */
     char *function; /* for lines and callers */
     char *chosen;   /* kp_top_row_key() of the row under the cursor; NULL keeps it on the first */
 };
 
-struct kp_top_frame {
-    struct kp_strings heading; /* three lines: the source, the machine, the place */
+struct kp_top_screen {
+    struct kp_strings heading; /* three lines: the source, the machine, the view */
     struct kp_table table;
-    KP_VEC(size_t) rows;        /* those of the table that pass the filter */
-    char *instead;              /* why there are no rows, or NULL */
-    struct kp_strings warnings; /* what is missing from this very table */
-    struct kp_strings notes;    /* what a report's header would say */
+    KP_VEC(size_t) rows;          /* those of the table that pass the filter */
+    char *instead;                /* why there are no rows, or NULL */
+    struct kp_note_list warnings; /* what is missing from this very table */
+    struct kp_strings notes;      /* what a report's header would say */
 };
 
 /* Zero it, set the first group and `live`, and call kp_top_start(). It must not move. */
@@ -43,20 +43,20 @@ struct kp_top {
     const char *trouble; /* why the window does not move, or NULL */
     bool paused, contexts_merged;
     struct kp_buf filter;
-    KP_VEC(struct kp_top_place) path; /* the last is shown; never empty */
-    struct kp_top_frame frame;
+    KP_VEC(struct kp_top_view) path; /* the last is shown; never empty */
+    struct kp_top_screen screen;
     struct kp_notes listener;
-    struct kp_strings remarks; /* of the symbolizers, which say each thing once */
-    char *last_news;           /* the latest load, unload or mark */
+    struct kp_note_list remarks; /* of the symbolizers, which say each thing once */
+    char *last_news;             /* the latest load, unload or mark */
 };
 
 /* It starts at the functions, with the binaries behind them. */
 void kp_top_start(struct kp_top *top);
-/* Makes the frame anew, from the window as it is. */
+/* Makes the screen anew, from the window as it is. */
 void kp_top_compute(struct kp_top *top);
 void kp_top_release(struct kp_top *top);
 
-/* `row` is a position in the frame's `rows`. The key names it from frame to frame. Free it. */
+/* `row` is a position in the screen's `rows`. The key names it from screen to screen. Free it. */
 char *kp_top_row_key(const struct kp_top *top, size_t row);
 /* Goes to a level for the binary or function of a row. It does nothing if the row has none. */
 void kp_top_open(struct kp_top *top, size_t row, enum kp_top_level level);
@@ -64,7 +64,7 @@ void kp_top_go_back(struct kp_top *top);
 /* Goes to all the binaries or functions of the selection. */
 void kp_top_go_home(struct kp_top *top, enum kp_top_level level);
 
-static inline struct kp_top_place *kp_top_place(const struct kp_top *top)
+static inline struct kp_top_view *kp_top_view(const struct kp_top *top)
 {
     return kp_vec_last(&top->path);
 }

@@ -298,3 +298,18 @@ table() {
     has "$(kp report --summary dpNic)" "Nothing stands out"
     refused 1 "did you mean dpNic" -- kp report --summary dpNci
 }
+
+@test "a measure that was asked for and failed is answered with the reason, not with its option" {
+    kp record --memory --no-bpf -- sleep 0.3
+    refused 1 "allocations are not recorded" --no-bpf -- kp report --memory
+    lacks "$(kp report --memory 2>&1 || true)" kp_record
+    same "$(report '.not_recorded[] | select(.what == "memory") | [.command, (.reason | test("--no-bpf"))] | tostring' --summary)" '["",true]'
+    has "$(kp report --summary)" "Not recorded: memory, though it was asked for"
+    kp export -o page.html
+    lacks "$(<page.html)" "kp_record --memory"
+}
+
+@test "a note of format 2 on a failed measure is understood too" {
+    record 'sample 9 dp_holder' 'note allocations%20are%20not%20recorded,%20as%20that%20needs%20BPF:%20no%20BTF'
+    refused 1 "the recording had --memory" "no BTF" -- kp report --memory dpNic
+}

@@ -89,7 +89,7 @@ top() {
     open_terminal 80 24 "TMPDIR=$PWD kp_top $FAST --event=cpu-clock:1000hz"
     shows '^Running' dp_xmit
     press w
-    shows '^Waiting: functions' '[0-9]ms +100.000 +[0-9]+ +dpNic +dp_lock'
+    shows '^Waits: functions' '[0-9]ms +100.000 +[0-9]+ +dpNic +dp_lock'
     grep -qz -- --waits "/proc/$(DIR=$(echo kprof.*) daemon_state pid)/cmdline"
     press i
     shows '^Interrupts off: functions' '[0-9]ms +100.000 +[0-9]+ +kthread +dpNic +dp_irq'

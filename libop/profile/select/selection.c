@@ -158,15 +158,8 @@ struct kp_error *kp_selection_add_all(struct kp_selection *selection,
 struct kp_error *kp_selection_set_measure(struct kp_selection *selection,
                                           const struct kp_measure_options *options)
 {
-    for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++) {
-        if (options->given[measure] && selection->measure != KP_MEASURE_RUNNING)
-            return kp_error_usage("give only one of --waits, --wall, --irqs-off and --memory");
-        selection->measure = options->given[measure] ? measure : selection->measure;
-    }
     selection->idle_waits = options->idle_waits;
-    if (options->idle_waits && !kp_measure_reads(selection->measure, KP_STACK_WAITS))
-        return kp_error_usage("--idle-waits goes with --waits or --wall; add one");
-    return NULL;
+    return kp_measure_choose(options, &selection->measure);
 }
 
 struct kp_error *kp_selection_check(const struct kp_selection *selection)

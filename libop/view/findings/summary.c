@@ -32,15 +32,27 @@ static bool has_recorded(const struct kp_profile *profile, enum kp_measure measu
     return false;
 }
 
+static void add_missing_measure(struct kp_summary *summary, const struct kp_measure_info *measure)
+{
+    const struct kp_run_note *failure =
+        kp_run_find_failure(kp_profile_last_run(summary->profile), measure->recorded);
+    KP_AUTO_FREE char *command = kp_format("kp_record %s", measure->option ? measure->option : "");
+
+    if (failure)
+        kp_vec_push(
+            &summary->not_recorded,
+            (struct kp_not_recorded){.what = measure->name, .reason = kp_run_note_text(failure)});
+    else
+        add_not_recorded(summary, measure->name, kp_trim(command));
+}
+
 static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure measure)
 {
     struct kp_query query = {.measure = measure, .by = KP_BY(WAKER), .non_costs = true};
     KP_AUTO(kp_profile) profile = NULL;
 
     if (!has_recorded(summary->profile, measure)) {
-        KP_AUTO_FREE char *command = kp_format("kp_record %s", kp_measure_info(measure)->option);
-
-        add_not_recorded(summary, kp_measure_info(measure)->name, command);
+        add_missing_measure(summary, kp_measure_info(measure));
         return NULL;
     }
     KP_TRY(kp_reading_query(summary->profile->reading, query, &profile));
@@ -54,11 +66,14 @@ static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure 
 static int compare_findings(const void *left, const void *right)
 {
     const struct kp_finding *a = left, *b = right;
-    int order = KP_COMPARE(b->bytes, a->bytes);
 
-    order = order ? order : KP_COMPARE(b->time, a->time);
-    order = order ? order : strcmp(a->symbol, b->symbol);
-    return order ? order : strcmp(a->text, b->text);
+    if (a->bytes != b->bytes)
+        return KP_COMPARE(b->bytes, a->bytes);
+    if (a->time != b->time)
+        return KP_COMPARE(b->time, a->time);
+    if (!kp_equal(a->symbol, b->symbol))
+        return strcmp(a->symbol, b->symbol);
+    return strcmp(a->text, b->text);
 }
 
 /* Bytes cannot be ranked against time, and many leaks must not hide what makes a driver slow. */
@@ -142,8 +157,9 @@ static struct kp_error *summarize(struct kp_summary *summary)
     summary->findings.least_time =
         KP_MAX(summary->profile->journals.duration / NOTABLE_PART, LEAST_NOTABLE);
     find_running_costs(summary);
-    KP_TRY(add_measure(summary, KP_MEASURE_WAITS));
-    KP_TRY(add_measure(summary, KP_MEASURE_MEMORY));
+    for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++)
+        if (kp_measure_info(measure)->has_tab && !kp_measure_info(measure)->sampled)
+            KP_TRY(add_measure(summary, measure));
     find_slow_calls(summary);
     rank_findings(&summary->findings);
     return summary->findings.count ? NULL : check_selection(summary->profile);
@@ -164,10 +180,19 @@ struct kp_error *kp_summary_of_reading(struct kp_summary *summary, struct kp_rea
     return summarize(summary);
 }
 
+char *kp_not_recorded_text(const struct kp_not_recorded *missing)
+{
+    if (missing->reason)
+        return kp_format("%s, though it was asked for: %s", missing->what, missing->reason);
+    return kp_format("%s; use %s", missing->what, missing->command);
+}
+
 void kp_summary_release(struct kp_summary *summary)
 {
-    KP_EACH(missing, &summary->not_recorded)
+    KP_EACH(missing, &summary->not_recorded) {
         free(missing->command);
+        free(missing->reason);
+    }
     kp_vec_release(&summary->not_recorded);
     kp_findings_release(&summary->findings);
     kp_header_release(&summary->header);

@@ -11,7 +11,8 @@
 /* Something that a summary would have looked at, had it been recorded. */
 struct kp_not_recorded {
     const char *what;
-    char *command; /* records it */
+    char *command; /* records it; NULL if it was asked for and failed */
+    char *reason;  /* why it failed, or NULL */
 };
 
 /* It borrows the selection that it was computed for, and owns all else. */
@@ -29,6 +30,8 @@ struct kp_summary {
 KP_RESULT kp_summary_compute(struct kp_summary *summary, const struct kp_selection *selection);
 /* The same, of a selection that is open already. The reading must outlive the summary. */
 KP_RESULT kp_summary_of_reading(struct kp_summary *summary, struct kp_reading *reading);
+/* "memory; use kp_record --memory". The caller frees it. */
+char *kp_not_recorded_text(const struct kp_not_recorded *missing);
 void kp_summary_release(struct kp_summary *summary);
 #define KP_AUTO_SUMMARY KP_CLEANUP(kp_summary_release)
 

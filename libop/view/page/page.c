@@ -12,12 +12,9 @@
 
 /* What a page is made from. It must not move. */
 struct loaded {
-    struct kp_notes listener; /* it puts what a command would say on stderr in the page too */
-    const struct kp_notes *next_listener;
-    struct kp_strings notes;
+    struct kp_note_tap tap; /* it puts what a command would say on stderr in the page too */
     struct kp_reading *reading;
-    struct kp_profile
-        *profiles[KP_MEASURES]; /* in the page's order; NULL if it could not be read */
+    struct kp_profile *profiles[KP_MEASURES]; /* in the page's order; NULL where unread */
 };
 
 static void loaded_release(struct loaded *loaded)
@@ -25,15 +22,7 @@ static void loaded_release(struct loaded *loaded)
     for (size_t i = 0; i < KP_MEASURES; i++)
         kp_profile_destroy(loaded->profiles[i]);
     kp_reading_destroy(loaded->reading);
-    kp_strings_release(&loaded->notes);
-}
-
-static void take_note(void *context, const char *message)
-{
-    struct loaded *loaded = context;
-
-    kp_strings_add(&loaded->notes, message);
-    kp_note(loaded->next_listener, "%s", message);
+    kp_note_list_release(&loaded->tap.heard);
 }
 
 static struct kp_query query_for(const struct kp_page *page, const struct kp_selection *selection,
@@ -52,9 +41,7 @@ static struct kp_error *open_selection(struct kp_page *page, struct loaded *load
     struct kp_selection heard = *selection;
     struct kp_query query = query_for(page, selection, selection->measure);
 
-    loaded->listener = (struct kp_notes){.emit = take_note, .context = loaded};
-    loaded->next_listener = heard.notes;
-    heard.notes = &loaded->listener;
+    heard.notes = kp_note_tap_start(&loaded->tap, heard.notes);
     loaded->reading = kp_reading_create(&heard, NULL);
     KP_TRY(kp_reading_open(loaded->reading, &query));
     page->selection = KP_NEW(struct kp_selection);
@@ -80,12 +67,9 @@ static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded
 
 static void load_other_measures(struct kp_page *page, struct loaded *loaded)
 {
-    static const enum kp_measure usual[] = {KP_MEASURE_RUNNING, KP_MEASURE_WAITS,
-                                            KP_MEASURE_IRQS_OFF, KP_MEASURE_MEMORY};
-
-    for (size_t i = 0; i < KP_COUNT(usual); i++)
-        if (usual[i] != page->selection->measure)
-            kp_error_destroy(load_measure(page, loaded, usual[i]));
+    for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++)
+        if (kp_measure_info(measure)->has_tab && measure != page->selection->measure)
+            kp_error_destroy(load_measure(page, loaded, measure));
 }
 
 /* A driver that only waited, or that only kp_calls has watched, still makes a page. */
@@ -120,9 +104,11 @@ static void summarize(struct kp_page *page, struct kp_reading *reading)
         kp_vec_push(&page->remarks,
                     kp_format("Nothing stands out: no place in it cost %s or more.",
                               kp_duration_text((double)summary.findings.least_time).text));
-    KP_EACH(missing, &summary.not_recorded)
-        kp_vec_push(&page->remarks,
-                    kp_format("Not recorded: %s; use %s", missing->what, missing->command));
+    KP_EACH(missing, &summary.not_recorded) {
+        KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
+
+        kp_vec_push(&page->remarks, kp_format("Not recorded: %s", text));
+    }
     page->findings = summary.findings;
     page->findings.selection = page->selection;
     summary.findings = (struct kp_findings){0};
@@ -147,8 +133,9 @@ static int compare_slow_calls(const void *left, const void *right)
 {
     const struct kp_page_slow_call *a = left, *b = right;
 
-    return a->call->elapsed != b->call->elapsed ? KP_COMPARE(b->call->elapsed, a->call->elapsed)
-                                                : KP_COMPARE(a->call->start, b->call->start);
+    if (a->call->elapsed != b->call->elapsed)
+        return KP_COMPARE(b->call->elapsed, a->call->elapsed);
+    return KP_COMPARE(a->call->start, b->call->start);
 }
 
 static const struct kp_calls_result *result_of(const struct kp_page *page,
@@ -170,8 +157,9 @@ static void read_slow_calls(struct kp_page *page, const struct kp_profile *profi
         KP_EACH(call, &page->stored.calls)
             if (takes_slow_call(page->selection, profile->journals.ranges.at[i], *call) &&
                 kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
-                kp_vec_push(&page->slow_calls,
-                            (struct kp_page_slow_call){*call, kp_slow_call_cause(*call)});
+                kp_vec_push(
+                    &page->slow_calls,
+                    (struct kp_page_slow_call){.call = *call, .cause = kp_slow_call_cause(*call)});
     }
     kp_vec_sort(&page->slow_calls, compare_slow_calls);
     KP_EACH(result, &page->stored.results)
@@ -201,8 +189,9 @@ static struct kp_error *build_datasets(struct kp_page *page, const struct loaded
             continue;
         KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(loaded->profiles[i]);
 
-        KP_TRY(kp_dataset_build(&page->measures.at[i].dataset, symbolizer,
-                                &(struct kp_dataset_options){&page->timeline, sources}));
+        KP_TRY(kp_dataset_build(
+            &page->measures.at[i].dataset, symbolizer,
+            &(struct kp_dataset_options){.timeline = &page->timeline, .sources = sources}));
     }
     for (size_t i = 0; i < page->measures.count; i++)
         if (loaded->profiles[i])
@@ -213,8 +202,8 @@ static struct kp_error *build_datasets(struct kp_page *page, const struct loaded
             kp_dataset_number_steps(&page->measures.at[i].dataset, loaded->profiles[i],
                                     &page->timeline);
     KP_EACH(measure, &page->measures)
-        KP_EACH(note, &loaded->notes)
-            kp_strings_add_new(&measure->dataset.notes, *note);
+        KP_EACH(note, &loaded->tap.heard)
+            kp_note_list_add(&measure->dataset.heard, note->text, note->is_warning);
     return NULL;
 }
 
@@ -228,7 +217,7 @@ struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *
     summarize(page, loaded.reading);
     KP_AUTO(kp_error) error = load_measure(page, &loaded, selection->measure);
 
-    if (error && (!loaded.profiles[0] || selection->measure != KP_MEASURE_RUNNING))
+    if (error && (!loaded.profiles[0] || selection->measure != KP_DEFAULT_MEASURE))
         return KP_TAKE(error);
     load_other_measures(page, &loaded);
     describe(page, &loaded);
