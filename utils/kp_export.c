@@ -69,7 +69,7 @@ static struct kp_error *export_slow_calls(const struct kp_selection *selection, 
     KP_AUTO_SLOW_CALLS struct kp_stored_slow_calls slow = {0};
     KP_AUTO_OUTPUT FILE *out = NULL;
 
-    if (*filters || selection->measure != KP_MEASURE_RUNNING)
+    if (*filters || selection->measure != KP_DEFAULT_MEASURE)
         return kp_error_usage(
             "chrome writes slow calls whole; give it only modules, session: or archive:");
     KP_TRY(kp_session_set_open(&sessions, selection, notes));
@@ -127,7 +127,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return kp_error_new("no samples: the selection has only interrupts that stopped this code; "
                             "export without its name to see whose they are");
     KP_TRY(kp_output_open(settings->output, &out));
-    if (selection.measure != KP_MEASURE_RUNNING)
+    if (!kp_measure_info(selection.measure)->by_event)
         kp_note_caveats(profile);
     export(out, symbolizer, (enum target)target, settings);
     return kp_output_close(&out);

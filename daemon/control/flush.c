@@ -87,7 +87,7 @@ static void follow_clock(struct flush *flush)
     const struct sources *sources = flush->sources;
     uint64_t step = kp_recorder_follow_clock(sources->recorder);
 
-    kp_note(sources->notes, "warning: the clock was set back by %s, so a new session begins",
+    kp_warn(sources->notes, "the clock was set back by %s, so a new session begins",
             kp_duration_text((double)step).text);
     flush->job.time = kp_recorder_run(sources->recorder)->end;
 }
@@ -139,9 +139,8 @@ static void take_in_commit(struct flush *flush)
     struct kp_commit *commit = &flush->job.commit;
 
     if (failure && !flush->disk_failing)
-        kp_note(flush->sources->notes,
-                "warning: %s; samples are counted and dropped until writing works again",
-                failure->message);
+        kp_warn(flush->sources->notes,
+                "%s; samples are counted and dropped until writing works again", failure->message);
     if (!failure && flush->disk_failing)
         kp_note(flush->sources->notes, "writing works again");
     flush->disk_failing = failure;
@@ -159,7 +158,7 @@ static void warn_once(struct flush *flush, const struct kp_error *error)
     uint64_t warning = kp_hash_string(0, error->message);
 
     if (warning != flush->last_warning && !flush->disk_failing)
-        kp_note(flush->sources->notes, "warning: %s", error->message);
+        kp_warn(flush->sources->notes, "%s", error->message);
     flush->last_warning = warning;
 }
 

@@ -13,12 +13,8 @@
 #include "store/session/scan.h"
 #include "view/report/listing.h"
 
-/* Between them, these have every stack that a report can show. */
-static const enum kp_measure measures[] = {KP_MEASURE_RUNNING, KP_MEASURE_WAITS,
-                                           KP_MEASURE_QUEUE_DELAYS, KP_MEASURE_MEMORY};
-
 struct archiver {
-    struct kp_profile *profiles[KP_COUNT(measures)]; /* NULL for what was not recorded */
+    struct kp_profile *profiles[KP_STACK_KINDS]; /* NULL for a kind that was not recorded */
     struct kp_sources *sources;
     struct kp_bundle_writer *writer; /* what is being filled, unless there is a `list` */
     FILE *list;
@@ -27,7 +23,7 @@ struct archiver {
 
 static void archiver_release(struct archiver *archiver)
 {
-    for (size_t i = KP_COUNT(measures); i--;) /* the first owns the reading */
+    for (size_t i = KP_STACK_KINDS; i--;) /* the first owns the reading */
         kp_profile_destroy(archiver->profiles[i]);
     kp_names_release(&archiver->done);
 }
@@ -61,13 +57,13 @@ static struct kp_error *load(struct archiver *archiver, const struct kp_selectio
     bool found = !selection->values[KP_TAG_IMAGE].count;
 
     all.all_builds = true;
-    for (size_t i = 0; i < KP_COUNT(measures); i++) {
+    for (enum kp_stack_kind i = 0; i < KP_STACK_KINDS; i++) {
         struct kp_query query = {
-            .measure = measures[i], .by = KP_BY(STACK) | KP_BY(WAKER), .non_costs = true};
+            .measure = kp_measure_of_kind(i), .by = KP_BY(STACK) | KP_BY(WAKER), .non_costs = true};
 
         if (i == 0)
             KP_TRY(kp_profile_load(&all, query, &archiver->profiles[i]));
-        else if (was_recorded(archiver->profiles[0], measures[i]))
+        else if (was_recorded(archiver->profiles[0], query.measure))
             KP_TRY(kp_reading_query(archiver->profiles[0]->reading, query, &archiver->profiles[i]));
         else
             continue;
@@ -171,7 +167,7 @@ static void find_sources(struct kp_sources *sources, struct kp_symbolizer *symbo
 {
     const struct kp_profile *profile = symbolizer->profile;
     /* A wait or an allocation is charged to the line that called for it, further out. */
-    bool callers = profile->selection->measure != KP_MEASURE_RUNNING;
+    bool callers = !kp_measure_info(profile->selection->measure)->by_event;
 
     KP_AUTO_FREE bool *seen = KP_NEW_ARRAY(bool, profile->locations.count);
 
@@ -222,7 +218,7 @@ static struct kp_error *add_sessions(const struct archiver *archiver,
 
 static struct kp_error *add_code(struct archiver *archiver)
 {
-    for (size_t i = 0; i < KP_COUNT(measures); i++) {
+    for (size_t i = 0; i < KP_STACK_KINDS; i++) {
         if (!archiver->profiles[i])
             continue;
         KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(archiver->profiles[i]);

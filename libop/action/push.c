@@ -69,11 +69,10 @@ static void check_position(struct pusher *pusher, const struct timebase *timebas
 
     if (*position <= KP_MAX(timebase->span.end, pusher->now))
         return;
-    kp_note(
-        pusher->selection->notes,
-        "warning: the cursor lies in the future, at %s, as after the clock is set back; sending "
-        "starts again from %s",
-        kp_moment_text(*position).text, kp_moment_text(timebase->span.start).text);
+    kp_warn(pusher->selection->notes,
+            "the cursor lies in the future, at %s, as after the clock is set back; sending "
+            "starts again from %s",
+            kp_moment_text(*position).text, kp_moment_text(timebase->span.start).text);
     *position = 0;
 }
 
@@ -106,11 +105,10 @@ static bool is_in_future(struct pusher *pusher, uint64_t time)
     if (time <= pusher->now + LARGEST_LEAD)
         return false;
     if (!pusher->told_of_future)
-        kp_note(
-            pusher->selection->notes,
-            "warning: the samples from %s on lie in the future, as the clock was ahead when they "
-            "were recorded; they are held back until then",
-            kp_moment_text(time).text);
+        kp_warn(pusher->selection->notes,
+                "the samples from %s on lie in the future, as the clock was ahead when they "
+                "were recorded; they are held back until then",
+                kp_moment_text(time).text);
     pusher->told_of_future = true;
     return true;
 }

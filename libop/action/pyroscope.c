@@ -151,10 +151,11 @@ static struct kp_error *post(const struct sending *sending, const struct kp_ppro
     for (size_t i = 0; i < part->count; i++)
         samples += part->cells[i].amount.count;
     server->samples_sent += error ? 0 : samples;
-    if (error && error->code == KP_HTTP_REFUSED && server->refusals)
-        kp_note_error(server->refusals,
-                      kp_error_prefix(KP_TAKE(error), "warning: %ju samples from %s are left out",
-                                      (uintmax_t)samples, kp_moment_text(part->time.start).text));
+    if (error && error->code == KP_HTTP_REFUSED && server->refusals) {
+        kp_warn(server->refusals, "%ju samples from %s are left out: %s", (uintmax_t)samples,
+                kp_moment_text(part->time.start).text, error->message);
+        kp_error_destroy(KP_TAKE(error));
+    }
     return error;
 }
 

@@ -117,8 +117,8 @@ static size_t keep_callers(struct kp_symbolizer *symbolizer, uint32_t *frames, s
 
 enum kp_credit kp_own_credit(const struct kp_profile *profile)
 {
-    return profile->selection->measure == KP_MEASURE_RUNNING ? KP_CREDIT_INNERMOST
-                                                             : KP_CREDIT_PLACE;
+    return kp_measure_info(profile->selection->measure)->by_event ? KP_CREDIT_INNERMOST
+                                                                  : KP_CREDIT_PLACE;
 }
 
 size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell *cell,
@@ -132,7 +132,7 @@ size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell
         return 1;
     /* A task that an interrupt preempts does wait in the code that was stopped. */
     bool to_interrupt =
-        cell->kind != KP_STACK_WAITS && (profile->images.narrowed || credit == KP_CREDIT_PLACE);
+        !kp_kinds[cell->kind].is_off_cpu && (profile->images.narrowed || credit == KP_CREDIT_PLACE);
     size_t depth = list_frames(symbolizer, node, to_interrupt, locations);
 
     return credit == KP_CREDIT_PLACE

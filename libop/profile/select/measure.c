@@ -241,8 +241,3 @@ const char *kp_wait_reason_name(enum kp_wait_reason reason)
 {
     return kp_detail_of(KP_STACK_WAITS, reason)->name;
 }
-
-const char *kp_queue_name(enum kp_queue queue)
-{
-    return kp_detail_of(KP_STACK_QUEUE_DELAYS, queue)->name;
-}

@@ -125,6 +125,5 @@ KP_RESULT kp_measure_choose(const struct kp_measure_options *options, enum kp_me
 
 /* "mutex", "wait queue" and so on. */
 const char *kp_wait_reason_name(enum kp_wait_reason reason);
-const char *kp_queue_name(enum kp_queue queue);
 
 #endif

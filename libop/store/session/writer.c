@@ -98,7 +98,7 @@ static struct kp_error *load(struct kp_writer *writer)
         return error;
     KP_TRY(kp_set_aside(writer->session, KP_MANIFEST));
     KP_TRY(kp_manifest_save(writer->session, &writer->manifest));
-    kp_note(writer->notes, "warning: %s/" CURRENT_PATH ": %s", writer->path, warning);
+    kp_warn(writer->notes, "%s/" CURRENT_PATH ": %s", writer->path, warning);
     return NULL;
 }
 

@@ -41,7 +41,7 @@ struct kp_error *kp_time_axis_read(struct kp_time_axis *timeline, const struct k
     KP_CLEANUP(kp_journals_release) struct kp_journals journals = {0};
     struct kp_selection running = reading->selection;
 
-    running.measure = KP_MEASURE_RUNNING;
+    running.measure = kp_measure_of_kind(KP_STACK_SAMPLES);
     KP_TRY(kp_journals_read(&journals, &reading->sessions, &reading->ranges, &running, true, NULL));
     read_moments(timeline, &journals);
     return kp_steps_read(&timeline->steps, journals.duration / WANTED_STEPS, &journals,
