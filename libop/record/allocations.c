@@ -10,13 +10,36 @@ struct owned_region {
 /* A stack with its task, CPU and context. It owns all that its frames point to. */
 struct kp_allocation_site {
     uint64_t hash;
-    uint32_t number; /* in `sites` */
     uint32_t references;
     struct kp_task task;
     struct kp_sample sample;
     KP_VEC(struct owned_region *) regions;
     struct kp_frame frames[];
 };
+
+static uint64_t site_hash(const struct kp_known_site *site)
+{
+    return site->hash;
+}
+
+static bool site_same(const struct kp_known_site *a, const struct kp_known_site *b)
+{
+    return a->hash == b->hash;
+}
+
+static uint64_t allocation_hash(const struct kp_live_allocation *allocation)
+{
+    return kp_hash_mix(1, allocation->address);
+}
+
+static bool allocation_same(const struct kp_live_allocation *a, const struct kp_live_allocation *b)
+{
+    return a->address == b->address;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_allocation_sites, struct kp_known_site, site_hash, site_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_live_allocations, struct kp_live_allocation, allocation_hash,
+                        allocation_same)
 
 static uint64_t hash_site(const struct kp_sample *sample)
 {
@@ -46,22 +69,22 @@ static const struct kp_region *own_region(struct kp_allocation_site *site,
 static struct kp_allocation_site *site_get(struct kp_allocations *allocations,
                                            const struct kp_sample *sample)
 {
-    uint64_t hash = hash_site(sample);
+    struct kp_known_site *known = kp_allocation_sites_get(
+        &allocations->sites, &(struct kp_known_site){.hash = hash_site(sample)});
 
-    KP_INDEX_EACH(i, &allocations->site_index, hash)
-        if (allocations->sites.at[i]->hash == hash)
-            return allocations->sites.at[i];
+    if (known->site)
+        return known->site;
     struct kp_allocation_site *site =
         kp_alloc(1, sizeof *site + sample->depth * sizeof *site->frames);
 
-    *site = (struct kp_allocation_site){hash, kp_vec_push(&allocations->sites, site), 0,
-                                        *sample->task, *sample};
+    *site =
+        (struct kp_allocation_site){.hash = known->hash, .task = *sample->task, .sample = *sample};
     site->sample.task = &site->task;
     site->sample.frames = site->frames;
     for (size_t i = 0; i < sample->depth; i++)
         site->frames[i] =
             (struct kp_frame){own_region(site, sample->frames[i].region), sample->frames[i].offset};
-    kp_index_add(&allocations->site_index, hash, site->number);
+    known->site = site;
     return site;
 }
 
@@ -70,14 +93,10 @@ static void site_put(struct kp_allocations *allocations, struct kp_allocation_si
     assert(site->references);
     if (--site->references)
         return;
-    struct kp_allocation_site *last = allocations->sites.at[--allocations->sites.count];
+    const struct kp_known_site key = {.hash = site->hash};
 
-    kp_index_remove(&allocations->site_index, site->hash, site->number);
-    if (last != site) {
-        kp_index_remove(&allocations->site_index, last->hash, last->number);
-        last->number = kp_index_add(&allocations->site_index, last->hash, site->number);
-        allocations->sites.at[last->number] = last;
-    }
+    kp_allocation_sites_remove(&allocations->sites,
+                               kp_allocation_sites_find(&allocations->sites, &key));
     KP_EACH(owned, &site->regions) {
         kp_image_release(&(*owned)->image);
         free((char *)(*owned)->region.section);
@@ -110,39 +129,25 @@ static void book(struct kp_allocations *allocations, const struct kp_live_alloca
     store(allocations, allocation, state);
 }
 
-static uint64_t hash_address(uint64_t address)
+static void remove_allocation(struct kp_allocations *allocations, uint32_t position)
 {
-    return kp_hash_mix(1, address);
-}
-
-static void remove_allocation(struct kp_allocations *allocations, uint32_t number)
-{
-    struct kp_live_allocation *allocation = &allocations->table.at[number];
-    uint32_t last = (uint32_t)--allocations->table.count;
-
-    site_put(allocations, allocation->site);
-    kp_index_remove(&allocations->by_address, hash_address(allocation->address), number);
-    if (last == number)
-        return;
-    *allocation = allocations->table.at[last];
-    kp_index_remove(&allocations->by_address, hash_address(allocation->address), last);
-    kp_index_add(&allocations->by_address, hash_address(allocation->address), number);
+    site_put(allocations, allocations->table.at[position].site);
+    kp_live_allocations_remove(&allocations->table, position);
 }
 
 void kp_allocations_free(struct kp_allocations *allocations, uint64_t address)
 {
-    uint64_t hash = hash_address(address);
+    uint32_t position = kp_live_allocations_find(&allocations->table,
+                                                 &(struct kp_live_allocation){.address = address});
 
-    KP_INDEX_EACH(i, &allocations->by_address, hash) {
-        const struct kp_live_allocation *allocation = &allocations->table.at[i];
-        if (allocation->address != address)
-            continue;
-        book(allocations, allocation, KP_FREED);
-        if (!allocation->module)
-            book(allocations, allocation, KP_OUTLIVED_FREED);
-        remove_allocation(allocations, i);
+    if (position == KP_NONE)
         return;
-    }
+    const struct kp_live_allocation *allocation = &allocations->table.at[position];
+
+    book(allocations, allocation, KP_FREED);
+    if (!allocation->module)
+        book(allocations, allocation, KP_OUTLIVED_FREED);
+    remove_allocation(allocations, position);
 }
 
 /*
@@ -196,8 +201,7 @@ void kp_allocations_add(struct kp_allocations *allocations,
     allocation.site = site_get(allocations, &sample);
     allocation.site->references++;
     store(allocations, &allocation, KP_ALLOCATED);
-    kp_index_add(&allocations->by_address, hash_address(allocation.address),
-                 kp_vec_push(&allocations->table, allocation));
+    kp_live_allocations_add(&allocations->table, &allocation);
 }
 
 void kp_allocations_module_unloaded(struct kp_allocations *allocations, uint64_t module,
@@ -242,9 +246,7 @@ void kp_allocations_forget_before(struct kp_allocations *allocations, uint64_t t
 void kp_allocations_release(struct kp_allocations *allocations)
 {
     kp_allocations_forget_before(allocations, KP_FOREVER);
-    kp_vec_release(&allocations->table);
-    kp_vec_release(&allocations->sites);
+    kp_live_allocations_release(&allocations->table);
+    kp_allocation_sites_release(&allocations->sites);
     kp_vec_release(&allocations->unloads);
-    kp_index_release(&allocations->by_address);
-    kp_index_release(&allocations->site_index);
 }

@@ -24,15 +24,21 @@ struct kp_module_unload {
     uint64_t module, time;
 };
 
+struct kp_known_site {
+    uint64_t hash; /* stands for the site */
+    struct kp_allocation_site *site;
+};
+
+KP_DEFINE_MAP_TYPE(kp_live_allocations, struct kp_live_allocation)
+KP_DEFINE_MAP_TYPE(kp_allocation_sites, struct kp_known_site)
+
 /* Set `collector` and `live`; the rest starts zeroed. It belongs to the recorder's thread. */
 struct kp_allocations {
     struct kp_collector *collector;
     struct kp_live_code *live;
-    KP_VEC(struct kp_live_allocation) table;
-    struct kp_index by_address;
+    struct kp_live_allocations table; /* by address */
     /* The distinct stacks and tasks of those, which outlast the code map's modules. */
-    KP_VEC(struct kp_allocation_site *) sites;
-    struct kp_index site_index;
+    struct kp_allocation_sites sites;
     uint64_t batch_start; /* those made since may have a slice that was still open */
     KP_VEC(struct kp_module_unload) unloads; /* told, but ahead of the allocations' own records */
 };

@@ -3,30 +3,29 @@
 bool kp_map_change_of_task(const struct kp_task_record *record, struct kp_map_change *change)
 {
     /* A new thread leaves the others of its process as they were. A new process has one number. */
-    *change = (struct kp_map_change){
-        record->time, record->change == KP_TASK_EXECUTED ? record->tgid : record->tid};
+    *change = (struct kp_map_change){.time = record->time,
+                                     .task = record->change == KP_TASK_EXECUTED ? record->tgid
+                                                                                : record->tid};
     return record->change != KP_TASK_EXITED;
 }
 
-static struct kp_map_change *find(const struct kp_round *round, uint32_t task)
+static uint64_t change_hash(const struct kp_map_change *change)
 {
-    uint64_t hash = kp_hash_pair(0, task);
-
-    KP_INDEX_EACH(i, &round->index, hash)
-        if (round->changes.at[i].task == task)
-            return &round->changes.at[i];
-    return NULL;
+    return kp_hash_pair(0, change->task);
 }
+
+static bool change_same(const struct kp_map_change *a, const struct kp_map_change *b)
+{
+    return a->task == b->task;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_map_changes, struct kp_map_change, change_hash, change_same)
 
 void kp_round_announce(struct kp_round *round, struct kp_map_change change)
 {
-    struct kp_map_change *known = find(round, change.task);
+    struct kp_map_change *first = kp_map_changes_get(&round->changes, &change);
 
-    if (known)
-        known->time = KP_MIN(known->time, change.time);
-    else
-        kp_index_add(&round->index, kp_hash_pair(0, change.task),
-                     kp_vec_push(&round->changes, change));
+    first->time = KP_MIN(first->time, change.time);
 }
 
 uint64_t kp_round_first_change(const struct kp_round *round, uint32_t tgid, uint32_t tid)
@@ -35,14 +34,16 @@ uint64_t kp_round_first_change(const struct kp_round *round, uint32_t tgid, uint
     uint64_t first = KP_FOREVER;
 
     for (size_t i = 0; i < KP_COUNT(tasks) && round->changes.count; i++) {
-        const struct kp_map_change *change = find(round, tasks[i]);
-        first = change ? KP_MIN(first, change->time) : first;
+        const struct kp_map_change *change =
+            kp_map_changes_lookup(&round->changes, &(struct kp_map_change){.task = tasks[i]});
+
+        if (change)
+            first = KP_MIN(first, change->time);
     }
     return first;
 }
 
 void kp_round_release(struct kp_round *round)
 {
-    kp_vec_release(&round->changes);
-    kp_index_release(&round->index);
+    kp_map_changes_release(&round->changes);
 }

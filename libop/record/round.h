@@ -9,7 +9,7 @@
 #ifndef KP_RECORD_ROUND_H
 #define KP_RECORD_ROUND_H
 
-#include "base/index.h"
+#include "base/map.h"
 #include "record/records.h"
 
 /* Stands for a change that may bear on any stack, such as a loss of records. */
@@ -21,10 +21,11 @@ struct kp_map_change {
     uint32_t task;
 };
 
+KP_DEFINE_MAP_TYPE(kp_map_changes, struct kp_map_change)
+
 /* The recorder's thread writes it, and then the shards' threads read it. A zeroed one is empty. */
 struct kp_round {
-    KP_VEC(struct kp_map_change) changes; /* the first of each task */
-    struct kp_index index;
+    struct kp_map_changes changes; /* the first of each task */
 };
 
 /* The task that a record changes. False if no stack depends on it, as for an exit. */

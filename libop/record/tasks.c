@@ -82,27 +82,29 @@ static void set_process(struct kp_tasks *tasks, struct kp_thread *thread,
     free(old);
 }
 
+static uint64_t thread_hash(const struct kp_thread *thread)
+{
+    return kp_hash_pair(0, thread->task.tid);
+}
+
+static bool thread_same(const struct kp_thread *a, const struct kp_thread *b)
+{
+    return a->task.tid == b->task.tid;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_threads, struct kp_thread, thread_hash, thread_same)
+
 static struct kp_thread *find(const struct kp_tasks *tasks, uint32_t tid)
 {
-    uint64_t hash = kp_hash_pair(0, tid);
-
-    KP_INDEX_EACH(i, &tasks->index, hash)
-        if (tasks->threads.at[i].task.tid == tid)
-            return &tasks->threads.at[i];
-    return NULL;
+    return kp_threads_lookup(&tasks->threads, &(struct kp_thread){.task.tid = tid});
 }
 
 /* Starts a thread afresh, whatever had its number before. */
 static struct kp_thread *start(struct kp_tasks *tasks, uint32_t tid, struct kp_process *process)
 {
-    struct kp_thread *thread = find(tasks, tid);
+    struct kp_thread *thread =
+        kp_threads_get(&tasks->threads, &(struct kp_thread){.task.tid = tid});
 
-    if (!thread) {
-        uint32_t slot = tasks->free_slots.count
-                            ? tasks->free_slots.at[--tasks->free_slots.count]
-                            : kp_vec_push(&tasks->threads, (struct kp_thread){0});
-        thread = &tasks->threads.at[kp_index_add(&tasks->index, kp_hash_pair(0, tid), slot)];
-    }
     thread->task = (struct kp_task){.tgid = process->tgid, .tid = tid};
     thread->exited_at = 0;
     thread->doubted = false;
@@ -262,7 +264,7 @@ void kp_tasks_list_builds(const struct kp_tasks *tasks, struct kp_names *ids)
     const struct kp_address_space *last = NULL;
 
     KP_EACH(thread, &tasks->threads) {
-        if (!thread->process || thread->process->space == last)
+        if (thread->process->space == last)
             continue;
         last = thread->process->space;
         KP_EACH(mapping, &last->mappings)
@@ -271,13 +273,10 @@ void kp_tasks_list_builds(const struct kp_tasks *tasks, struct kp_names *ids)
     }
 }
 
-static void forget(struct kp_tasks *tasks, struct kp_thread *thread)
+static void forget(struct kp_tasks *tasks, uint32_t position)
 {
-    uint32_t slot = (uint32_t)(thread - tasks->threads.at);
-
-    set_process(tasks, thread, NULL);
-    kp_index_remove(&tasks->index, kp_hash_pair(0, thread->task.tid), slot);
-    kp_vec_push(&tasks->free_slots, slot);
+    set_process(tasks, &tasks->threads.at[position], NULL);
+    kp_threads_remove(&tasks->threads, position);
 }
 
 static bool may_forget(const struct kp_thread *thread, uint64_t time)
@@ -291,9 +290,9 @@ void kp_tasks_prune(struct kp_tasks *tasks, uint64_t time)
 {
     size_t freed = 0;
 
-    KP_EACH(thread, &tasks->threads)
-        if (thread->process && may_forget(thread, time))
-            forget(tasks, thread);
+    for (uint32_t i = (uint32_t)tasks->threads.count; i--;)
+        if (may_forget(&tasks->threads.at[i], time))
+            forget(tasks, i);
     for (; freed < tasks->unmapped.count && tasks->unmapped.at[freed]->unmapped_at < time;
          freed++) {
         kp_image_release(&tasks->unmapped.at[freed]->image);
@@ -307,8 +306,6 @@ void kp_tasks_forget_mappings(struct kp_tasks *tasks)
     KP_EACH(thread, &tasks->threads) {
         struct kp_process *process = thread->process;
 
-        if (!process)
-            continue;
         thread->doubted = thread->task.tid;
         process->complete = process->scan_asked = process->group_asked = false;
         process->born_at = 0;
@@ -322,18 +319,15 @@ void kp_tasks_forget_mappings(struct kp_tasks *tasks)
 void kp_tasks_end_doubted(struct kp_tasks *tasks)
 {
     KP_EACH(thread, &tasks->threads)
-        if (thread->process && thread->doubted && !thread->exited_at)
+        if (thread->doubted && !thread->exited_at)
             thread->exited_at = tasks->now;
 }
 
 void kp_tasks_release(struct kp_tasks *tasks)
 {
     KP_EACH(thread, &tasks->threads)
-        if (thread->process)
-            forget(tasks, thread);
+        set_process(tasks, thread, NULL);
+    kp_threads_release(&tasks->threads);
     kp_tasks_prune(tasks, KP_FOREVER);
-    free(tasks->threads.at);
-    free(tasks->free_slots.at);
     free(tasks->unmapped.at);
-    kp_index_release(&tasks->index);
 }

@@ -49,23 +49,23 @@ struct kp_process {
 
 struct kp_thread {
     struct kp_task task;
-    struct kp_process *process; /* NULL in a free slot */
+    struct kp_process *process;
     uint64_t exited_at;
     bool doubted; /* it may have changed its name, or ended, while records were lost */
 };
 
+KP_DEFINE_MAP_TYPE(kp_threads, struct kp_thread)
+
 /* Set `host` and `follows_groups`; the rest starts zeroed. */
 struct kp_tasks {
     const struct kp_host *host;
-    bool follows_groups; /* kp_tasks_group() will be called */
-    uint64_t now;        /* of the latest record */
-    KP_VEC(struct kp_thread) threads;
-    KP_VEC(uint32_t) free_slots;
-    struct kp_index index;
+    bool follows_groups;                      /* kp_tasks_group() will be called */
+    uint64_t now;                             /* of the latest record */
+    struct kp_threads threads;                /* by tid */
     KP_VEC(struct kp_mapped_file *) unmapped; /* oldest first; frames may point to them */
 };
 
-/* The thread, or NULL. It moves when another is added. */
+/* The thread, or NULL. It moves when another is added or forgotten. */
 struct kp_thread *kp_tasks_find(const struct kp_tasks *tasks, uint32_t tgid, uint32_t tid);
 /* The same, but an unknown thread is made up, with no name and no mappings. */
 struct kp_thread *kp_tasks_get(struct kp_tasks *tasks, uint32_t tgid, uint32_t tid);
