@@ -20,12 +20,12 @@ static uint64_t namespace_offset;
 __attribute__((constructor)) static void read_namespace_offset(void)
 {
     char own[64] = "", childrens[64] = "", line[64], *rest;
-    FILE *file =
-        readlink("/proc/self/ns/time", own, sizeof own - 1) > 0 &&
-                readlink("/proc/self/ns/time_for_children", childrens, sizeof own - 1) > 0 &&
-                kp_equal(own, childrens)
-            ? fopen("/proc/self/timens_offsets", "re")
-            : NULL;
+
+    if (readlink("/proc/self/ns/time", own, sizeof own - 1) <= 0 ||
+        readlink("/proc/self/ns/time_for_children", childrens, sizeof childrens - 1) <= 0 ||
+        !kp_equal(own, childrens))
+        return;
+    FILE *file = fopen("/proc/self/timens_offsets", "re");
 
     if (file && fgets(line, sizeof line, file)) {
         namespace_offset = (uint64_t)strtoll(strchrnul(line, ' '), &rest, 10) * KP_SECOND;
@@ -80,8 +80,10 @@ bool kp_parse_duration(const char *text, uint64_t *duration)
             return false;
         total += value * unit;
     } while (*at);
-    *duration = total < 9e18 ? (uint64_t)(total + 0.5) : 0;
-    return total < 9e18;
+    if (total >= 9e18)
+        return false;
+    *duration = (uint64_t)(total + 0.5);
+    return true;
 }
 
 /* Reads "HH:MM[:SS[.fraction]]" and returns what follows it, or NULL. */
@@ -209,7 +211,12 @@ struct kp_short_text kp_duration_text(double nanoseconds)
 
     for (; nanoseconds >= 999.5 && unit + 1 < KP_COUNT(units); unit++)
         nanoseconds /= 1000;
-    int decimals = unit == 0 || nanoseconds >= 99.95 ? 0 : nanoseconds >= 9.995 ? 1 : 2;
+    int decimals = 2; /* for three digits in all */
+
+    if (unit == 0 || nanoseconds >= 99.95)
+        decimals = 0;
+    else if (nanoseconds >= 9.995)
+        decimals = 1;
     snprintf(result.text, sizeof result.text, "%.*f %s", decimals, nanoseconds, units[unit]);
     return result;
 }

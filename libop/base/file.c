@@ -28,7 +28,8 @@ bool kp_read_at(int fd, void *bytes, size_t size, uint64_t offset)
             errno = ENODATA;
         if (got <= 0 && errno != EINTR)
             return false;
-        done += got > 0 ? (size_t)got : 0;
+        if (got > 0)
+            done += (size_t)got;
     }
     return true;
 }
@@ -40,7 +41,8 @@ bool kp_read_rest(int fd, size_t limit, struct kp_buf *contents)
         ssize_t got = read(fd, space, contents->capacity - contents->size - 1);
         if (got == 0 || (got < 0 && errno != EINTR))
             return got == 0;
-        contents->size += got > 0 ? (size_t)got : 0;
+        if (got > 0)
+            contents->size += (size_t)got;
     }
     errno = EFBIG;
     return false;
@@ -57,9 +59,9 @@ uint64_t kp_file_time(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0
-               ? (uint64_t)status.st_mtim.tv_sec * KP_SECOND + (uint64_t)status.st_mtim.tv_nsec
-               : 0;
+    if (stat(path, &status) != 0)
+        return 0;
+    return (uint64_t)status.st_mtim.tv_sec * KP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
 }
 
 /* Not copy_file_range(2), which since Linux 5.19 refuses to go from one file system to another. */

@@ -28,6 +28,7 @@
  * For a map called NAME, whose `key` arguments need only the fields of the key:
  *
  *     NAME_find(map, key)         the item's position, or KP_NONE
+ *     NAME_find_like(map, key, f) the same by a looser comparison, of items that hash alike
  *     NAME_lookup(map, key)       the item, or NULL
  *     NAME_add(map, item)         the position of the item with that key, after copying `item` in
  *                                 if there was none. It was new if `count` has grown
@@ -35,6 +36,7 @@
  *     NAME_remove(map, position)  the last item moves into the gap
  *     NAME_drop_index(map)        frees the hash table, and leaves a plain vector. Call it before
  *                                 sorting. The next NAME_add() makes the table again
+ *     NAME_reindex(map)           makes it again at once, after changing the map as a vector
  *     NAME_release(map)           frees the items too, but nothing that they point to
  *
  * Adding moves the items, so keep positions and not pointers. A key must not change in place.
@@ -72,6 +74,18 @@
     KP_MAP_FUNCTION uint32_t name##_find(const struct name *map, type const *key)                  \
     {                                                                                              \
         return name##_probe(map, key, (uint32_t)hash(key));                                        \
+    }                                                                                              \
+                                                                                                   \
+    KP_MAP_FUNCTION uint32_t name##_find_like(const struct name *map, type const *key,             \
+                                              bool (*like)(type const *, type const *))            \
+    {                                                                                              \
+        uint32_t wanted = (uint32_t)hash(key), slot = wanted, position;                            \
+                                                                                                   \
+        assert(map->index.used == map->count);                                                     \
+        while ((position = kp_index_next(&map->index, wanted, &slot)) != KP_NONE)                  \
+            if (like(&map->at[position], key))                                                     \
+                return position;                                                                   \
+        return KP_NONE;                                                                            \
     }                                                                                              \
                                                                                                    \
     KP_MAP_FUNCTION type *name##_lookup(const struct name *map, type const *key)                   \
@@ -118,6 +132,13 @@
     KP_MAP_FUNCTION void name##_drop_index(struct name *map)                                       \
     {                                                                                              \
         kp_index_release(&map->index);                                                             \
+    }                                                                                              \
+                                                                                                   \
+    KP_MAP_FUNCTION void name##_reindex(struct name *map)                                          \
+    {                                                                                              \
+        kp_index_release(&map->index);                                                             \
+        for (uint32_t i = 0; i < map->count; i++)                                                  \
+            kp_index_add(&map->index, hash(&map->at[i]), i);                                       \
     }                                                                                              \
                                                                                                    \
     KP_MAP_FUNCTION void name##_release(struct name *map)                                          \

@@ -5,8 +5,10 @@ bool kp_parse_number(const char *text, uint64_t *value)
     KP_AUTO_FREE char *copy = kp_strdup(text);
     const char *at = kp_trim(copy);
     bool hex = strncasecmp(at, "0x", 2) == 0;
+    unsigned base = hex ? 16 : 10;
 
-    at += hex ? 2 : 0;
+    if (hex)
+        at += 2;
     *value = 0;
     if (!isxdigit((unsigned char)*at))
         return false;
@@ -14,10 +16,10 @@ bool kp_parse_number(const char *text, uint64_t *value)
         if (!hex && (*at == ',' || *at == '_') && strspn(at + 1, "0123456789") == 3)
             continue;
         int letter = tolower((unsigned char)*at);
-        if (!(hex ? isxdigit(letter) : isdigit(letter)))
+        if (!isdigit(letter) && !(hex && isxdigit(letter)))
             return false;
         unsigned digit = (unsigned)(isdigit(letter) ? letter - '0' : letter - 'a' + 10);
-        if (__builtin_mul_overflow(*value, hex ? 16U : 10U, value) ||
+        if (__builtin_mul_overflow(*value, base, value) ||
             __builtin_add_overflow(*value, digit, value))
             return false;
     }
@@ -58,8 +60,10 @@ bool kp_parse_size(const char *text, uint64_t *bytes)
         value *= (double)(1ULL << (10 * (unit - units + 1)));
         at += 1 + (tolower((unsigned char)at[1]) == 'i');
     }
-    *bytes = value < 1e18 ? (uint64_t)value : 0;
-    return value < 1e18 && (!*at || kp_same_word(at, "b"));
+    if (value >= 1e18)
+        return false;
+    *bytes = (uint64_t)value;
+    return !*at || kp_same_word(at, "b");
 }
 
 bool kp_parse_switch(const char *text, bool *value)

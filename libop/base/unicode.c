@@ -7,11 +7,15 @@
 static int32_t next_character(const char **text)
 {
     const uint8_t *at = (const uint8_t *)*text;
-    int32_t code = *at;
-    ssize_t length = code < 0x80 ? 1 : utf8proc_iterate(at, (ssize_t)strnlen(*text, 4), &code);
+    int32_t code = 0;
+    ssize_t length = utf8proc_iterate(at, (ssize_t)strnlen(*text, 4), &code);
 
-    *text += length > 0 ? length : 1;
-    return length > 0 ? code : *at;
+    if (length <= 0) {
+        ++*text;
+        return *at;
+    }
+    *text += length;
+    return code;
 }
 
 static void append_character(struct kp_buf *buf, int32_t code)

@@ -23,7 +23,7 @@ static struct kp_error *apply_option(void *context, const char *name, const char
 
 struct kp_error *kp_config_apply(struct kp_cli *cli, char *text, const char *path)
 {
-    struct defaults defaults = {cli};
+    struct defaults defaults = {.cli = cli};
 
     KP_EACH(given, &cli->given)
         kp_vec_push(&defaults.overridden, kp_strndup(*given + 2, strcspn(*given + 2, "=")));

@@ -116,7 +116,10 @@ static bool read_start(struct kp_recent *recent, struct kp_cursor *reply, uint64
     struct kp_cursor images = kp_cursor_blob(reply);
     bool clock_set_back = state.since + KP_SECOND < before.since;
 
-    forget(recent, state.daemon == before.daemon && !clock_set_back ? state.since : KP_FOREVER);
+    if (state.daemon != before.daemon || clock_set_back)
+        forget(recent, KP_FOREVER);
+    else
+        forget(recent, state.since);
     recent->state = state;
     while (version == KP_FORMAT_VERSION && images.left) {
         struct kp_unsaved_image *unsaved = kp_vec_add(&recent->unsaved);

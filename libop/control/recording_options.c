@@ -161,8 +161,8 @@ struct kp_error *kp_recording_options_events(const struct kp_recording_options *
         kp_vec_push(specs, kp_format("cpu-clock:%" PRIu64 "hz", options->rtc_value));
     if (!specs->count)
         kp_strings_add(specs, "default");
-    return specs->count > KP_MOST_EVENTS
-               ? kp_error_usage("%zu events were asked for; give %d at most", specs->count,
-                                KP_MOST_EVENTS)
-               : NULL;
+    if (specs->count > KP_MOST_EVENTS)
+        return kp_error_usage("%zu events were asked for; give %d at most", specs->count,
+                              KP_MOST_EVENTS);
+    return NULL;
 }

@@ -2,12 +2,8 @@
 
 #include <assert.h>
 
+#include "base/order.h"
 #include "base/text.h"
-
-enum {
-    DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS
-};
 
 uint32_t kp_symtab_text(struct kp_symtab *table, const char *text)
 {
@@ -59,7 +55,7 @@ int kp_compare_aliases(const char *a, const char *b)
     return strlen(a) != strlen(b) ? KP_COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_locations(const void *left, const void *right)
 {
     const struct kp_symbol *a = left, *b = right;
 
@@ -95,7 +91,7 @@ static void merge_aliases(struct kp_symtab *table)
     size_t kept = 0;
 
     KP_EACH(symbol, &table->symbols) {
-        if (kept && compare_places(&symbols[kept - 1], symbol) == 0)
+        if (kept && compare_locations(&symbols[kept - 1], symbol) == 0)
             merge_alias(table, &symbols[kept - 1], symbol);
         else
             symbols[kept++] = *symbol;
@@ -141,54 +137,40 @@ static void settle_extents(struct kp_symtab *table)
     table->symbols.count = kept;
 }
 
-static size_t digit_of(const struct kp_symbol *symbol, bool by_section, unsigned shift)
+/* A rank's key has 32 bits, so it takes three rounds, from the least significant part. */
+static void sort_by_location(struct kp_symtab *table)
 {
-    return (size_t)((by_section ? symbol->section : symbol->offset) >> shift) % DIGITS;
-}
+    size_t count = table->symbols.count;
+    KP_AUTO_FREE struct kp_symbol *unsorted = table->symbols.at;
+    KP_AUTO_FREE struct kp_rank *ranks = kp_resize(NULL, count, sizeof *ranks);
 
-static void sort_by_digit(struct kp_symtab *table, bool by_section, unsigned shift)
-{
-    struct kp_symbol *sorted = kp_resize(NULL, table->symbols.count, sizeof *sorted);
-    uint32_t next[DIGITS + 1] = {0};
-
-    KP_EACH(symbol, &table->symbols)
-        next[digit_of(symbol, by_section, shift) + 1]++;
-    for (size_t digit = 1; digit < DIGITS; digit++)
-        next[digit] += next[digit - 1];
-    KP_EACH(symbol, &table->symbols)
-        sorted[next[digit_of(symbol, by_section, shift)]++] = *symbol;
-    free(table->symbols.at);
-    table->symbols.at = sorted;
-    table->symbols.capacity = table->symbols.count;
-}
-
-/* A radix sort, since qsort() took an eighth of a function report. */
-static void sort_by_place(struct kp_symtab *table)
-{
-    uint64_t differing[2] = {0}; /* the bits that do, of offsets and of sections */
-
-    KP_EACH(symbol, &table->symbols) {
-        differing[0] |= symbol->offset ^ table->symbols.at->offset;
-        differing[1] |= symbol->section ^ table->symbols.at->section;
-    }
-    for (size_t key = 0; key < KP_COUNT(differing); key++)
-        for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS)
-            if ((differing[key] >> shift) % DIGITS)
-                sort_by_digit(table, key == 1, shift);
+    for (uint32_t i = 0; i < count; i++)
+        ranks[i] = (struct kp_rank){.key = (uint32_t)unsorted[i].offset, .position = i};
+    kp_sort_ranks(ranks, count);
+    for (size_t i = 0; i < count; i++)
+        ranks[i].key = (uint32_t)(unsorted[ranks[i].position].offset >> 32);
+    kp_sort_ranks(ranks, count);
+    for (size_t i = 0; i < count; i++)
+        ranks[i].key = unsorted[ranks[i].position].section;
+    kp_sort_ranks(ranks, count);
+    table->symbols.at = kp_resize(NULL, count, sizeof *unsorted);
+    table->symbols.capacity = count;
+    for (size_t i = 0; i < count; i++)
+        table->symbols.at[i] = unsorted[ranks[i].position];
 }
 
 void kp_symtab_finish(struct kp_symtab *table)
 {
     for (size_t i = 1; i < table->symbols.count; i++) {
-        if (compare_places(&table->symbols.at[i - 1], &table->symbols.at[i]) > 0) {
-            sort_by_place(table);
+        if (compare_locations(&table->symbols.at[i - 1], &table->symbols.at[i]) > 0) {
+            sort_by_location(table);
             break;
         }
     }
     merge_aliases(table);
     settle_extents(table);
     for (size_t i = 1; i < table->symbols.count; i++)
-        assert(compare_places(&table->symbols.at[i - 1], &table->symbols.at[i]) < 0);
+        assert(compare_locations(&table->symbols.at[i - 1], &table->symbols.at[i]) < 0);
 }
 
 static bool is_at_or_before(const struct kp_symbol *symbol, const struct kp_symbol *place)

@@ -266,7 +266,7 @@ struct kp_header kp_header_make(const struct kp_profile *profile)
     for (enum kp_counter i = 0; i < KP_COUNTERS; i++)
         header.counters[i] = kp_profile_counter(profile, i);
     KP_EACH(session, &profile->sessions)
-        header.expired += (*session)->manifest.expired_samples;
+        header.expired += (*session)->manifest.losses[KP_STACK_SAMPLES].expired;
     add_lines(&header, run);
     list_caveats(profile, &header.notes);
     list_gaps(profile, &header.gaps);

@@ -76,7 +76,8 @@ static struct specimen *specimen_create(void)
         rig.retention.limit = i == 5 ? 6500 : 1 << 20;
         rig_retain(&rig);
     }
-    assert_true(rig.writer->manifest.merged_before && !rig.writer->manifest.expired_samples);
+    assert_true(rig.writer->manifest.merged_before &&
+                !rig.writer->manifest.losses[KP_STACK_SAMPLES].expired);
     assert_ok(kp_kept_put_bytes(rig.writer->dir, source, "int x;\n", 7));
     assert_ok(kp_container_save(rig.writer->session, KP_CALLS_FOLDER "/1-dpNic.kpc", KP_FILE_CALLS,
                                 &(struct kp_buf){(uint8_t *)"{}", 2}));
@@ -289,10 +290,11 @@ static bool assert_sound_after_work(const struct specimen *specimen, bool distur
 
     assert_true(!found.nameless && (!added || added == later.stacks[KP_STACK_SAMPLES]));
     assert_int_equal(found.warnings, session->recovery != NULL);
-    assert_int_equal(found.counts[KP_STACK_SAMPLES] + session->manifest.expired_samples,
+    assert_int_equal(found.counts[KP_STACK_SAMPLES] +
+                         session->manifest.losses[KP_STACK_SAMPLES].expired,
                      64 + added);
     assert_int_equal(kp_session_counter(session, KP_STORED), 64 + added);
-    assert_true(disturbed || (saved && session->manifest.expired_samples &&
+    assert_true(disturbed || (saved && session->manifest.losses[KP_STACK_SAMPLES].expired &&
                               session->manifest.merged_before > RIG_START + 15 * KP_SECOND));
     record_later(path);
     assert_int_equal(count_faults(path), 0);

@@ -63,8 +63,7 @@ static void assert_matches(const struct kp_session *session, const struct rig_co
             seen += count;
             total += wanted;
         }
-        assert_int_equal(seen + (kind ? manifest->losses[kind].expired : manifest->expired_samples),
-                         total);
+        assert_int_equal(seen + manifest->losses[kind].expired, total);
         assert_true(kind || total == kp_session_counter(session, KP_STORED));
     }
 }
@@ -539,7 +538,8 @@ static uint64_t read_all_sessions(const char *path)
     KP_EACH(session, &sessions) {
         assert_ok(rig_read(*session, &found));
         assert_true(!found.warnings && !found.nameless);
-        assert_int_equal(found.counts[KP_STACK_SAMPLES] + (*session)->manifest.expired_samples,
+        assert_int_equal(found.counts[KP_STACK_SAMPLES] +
+                             (*session)->manifest.losses[KP_STACK_SAMPLES].expired,
                          kp_session_counter(*session, KP_STORED));
         total += kp_session_counter(*session, KP_STORED);
         has_current |= kp_equal((*session)->name, KP_CURRENT);

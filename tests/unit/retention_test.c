@@ -117,7 +117,8 @@ TEST(a_manifest_that_many_restarts_have_grown_counts_towards_the_limit)
     /* With its copy, that is more than the fifth which stacks leave free. */
     assert_true(kp_dir_size(writer->session, KP_MANIFEST) > 50000 / 10);
     assert_true(fixture->found.counts[KP_STACK_SAMPLES] > 0);
-    assert_int_equal(fixture->found.counts[KP_STACK_SAMPLES] + writer->manifest.expired_samples,
+    assert_int_equal(fixture->found.counts[KP_STACK_SAMPLES] +
+                         writer->manifest.losses[KP_STACK_SAMPLES].expired,
                      500 * 400);
 }
 
@@ -162,7 +163,7 @@ static double cost_when_full(uint64_t limit)
         uint64_t committed = rig_bytes_moved;
 
         rig_retain(&fixture->rig);
-        if (fixture->rig.writer->manifest.expired_samples) {
+        if (fixture->rig.writer->manifest.losses[KP_STACK_SAMPLES].expired) {
             recorded += committed - start;
             retained += rig_bytes_moved - committed;
         }
@@ -257,7 +258,8 @@ TEST(a_damaged_journal_stops_nothing)
         record(fixture, 100, busy);
         assert_bounded(fixture);
         assert_int_equal(fixture->found.warnings, 0);
-        assert_int_equal(fixture->found.counts[0] + fixture->rig.writer->manifest.expired_samples,
+        assert_int_equal(fixture->found.counts[0] +
+                             fixture->rig.writer->manifest.losses[KP_STACK_SAMPLES].expired,
                          161 * 400);
     }
 }

@@ -35,37 +35,38 @@ static void find_wanted(struct search *search)
     search->count = 0;
 }
 
-static struct kp_order sort_by_depth(const struct kp_block *block)
+static struct kp_rank *sort_by_depth(const struct kp_block *block)
 {
-    KP_AUTO_FREE uint32_t *depths = KP_NEW_ARRAY(uint32_t, block->nodes.count);
+    struct kp_rank *ranks = KP_NEW_ARRAY(struct kp_rank, block->nodes.count);
 
-    for (size_t i = 0; i < block->nodes.count; i++) {
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
         uint32_t parent = block->nodes.at[i].parent;
 
-        depths[i] = parent == KP_NONE ? 0 : depths[parent] + 1;
-        assert(depths[i] < KP_DEEPEST_STACK);
+        ranks[i].key = parent == KP_NONE ? 0 : ranks[parent].key + 1;
+        ranks[i].position = i;
     }
-    return kp_order_by_key(depths, block->nodes.count, KP_DEEPEST_STACK);
+    kp_sort_ranks(ranks, block->nodes.count);
+    return ranks;
 }
 
 void kp_find_known_nodes(const struct kp_profile_index *index, const struct kp_block *block,
                          const uint32_t *sections, uint32_t *nodes)
 {
-    KP_CLEANUP(kp_order_release) struct kp_order order = sort_by_depth(block);
+    KP_AUTO_FREE struct kp_rank *order = sort_by_depth(block);
     struct search search = {*index};
 
     search.index.frozen = true;
     search.nodes = nodes;
-    for (size_t i = 0, depth = 0; i < block->nodes.count; i++) {
-        const struct kp_node *node = &block->nodes.at[order.items[i]];
+    for (size_t i = 0; i < block->nodes.count; i++) {
+        const struct kp_node *node = &block->nodes.at[order[i].position];
 
         if (node->parent == KP_NONE || nodes[node->parent])
             search.wanted[search.count++] =
-                (struct wanted){order.items[i],
+                (struct wanted){order[i].position,
                                 {sections[node->region], node->offset},
                                 {node->parent == KP_NONE ? KP_NONE : nodes[node->parent] - 2}};
-        if (i + 1 == order.ends[depth] || search.count == AT_ONCE)
+        if (i + 1 == block->nodes.count || order[i + 1].key != order[i].key ||
+            search.count == AT_ONCE)
             find_wanted(&search);
-        depth += i + 1 == order.ends[depth];
     }
 }

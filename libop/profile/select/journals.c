@@ -60,8 +60,7 @@ static bool count_unread(const struct reader *reader, const struct kp_stored_fil
 
     if (is_later(manifest, file, range.end))
         return true;
-    /* The count of segment 0 may be from format 1, where it is only an estimate. */
-    if (reader->keep_entries || !segment->first || !span.end ||
+    if (reader->keep_entries || (segment->flags & KP_SEGMENT_ESTIMATED) || !span.end ||
         span.start < manifest->merged_before)
         return false;
     if (span.start >= range.end)

@@ -151,7 +151,8 @@ struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t
 uint32_t kp_block_add(struct kp_block *block, const struct kp_sample *sample);
 /*
  * The same in two steps. The first starts to fetch the memory that the second needs, so a caller
- * that keeps a few samples between the two has their cache misses overlap.
+ * that keeps a few samples between the two has their cache misses overlap. Without that, the replay
+ * of 256 CPUs (tests/bench/run) takes 26% more CPU time.
  */
 void kp_block_prepare(const struct kp_block *block, const struct kp_sample *sample,
                       struct kp_sample_paths *paths);

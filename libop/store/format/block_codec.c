@@ -8,10 +8,12 @@ enum {
 
 static void encode_head(const struct kp_block *block, struct kp_buf *head)
 {
-    struct kp_slice span = {KP_FOREVER, 0};
+    struct kp_slice span = {.start = KP_FOREVER};
 
-    KP_EACH(slice, &block->slices)
-        span = (struct kp_slice){KP_MIN(span.start, slice->start), KP_MAX(span.end, slice->end)};
+    KP_EACH(slice, &block->slices) {
+        span.start = KP_MIN(span.start, slice->start);
+        span.end = KP_MAX(span.end, slice->end);
+    }
     kp_buf_varint(head, span.start);
     kp_buf_varint(head, span.end - span.start);
     kp_buf_varint(head, block->samples);
@@ -80,7 +82,7 @@ static void decode_tables(struct kp_block *block, struct kp_cursor *cursor)
          left--) {
         uint64_t start = time + kp_cursor_delta(cursor);
         time = start + kp_cursor_varint(cursor);
-        kp_vec_push(&block->slices, (struct kp_slice){start, time});
+        kp_vec_push(&block->slices, (struct kp_slice){.start = start, .end = time});
     }
     for (uint32_t left = kp_cursor_count(cursor, KP_BLOCK_ITEM_LIMIT / 2); left && !cursor->failed;
          left--) {
@@ -96,9 +98,11 @@ static void decode_tables(struct kp_block *block, struct kp_cursor *cursor)
 static void encode_nodes(const struct kp_block *block, struct kp_buf *body)
 {
     kp_buf_varint(body, block->nodes.count);
-    for (uint32_t i = 0; i < block->nodes.count; i++)
-        kp_buf_varint(body,
-                      block->nodes.at[i].parent == KP_NONE ? 0 : i - block->nodes.at[i].parent);
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
+        uint32_t parent = block->nodes.at[i].parent;
+
+        kp_buf_varint(body, parent == KP_NONE ? 0 : i - parent);
+    }
     KP_EACH(node, &block->nodes) {
         kp_buf_varint(body, node->region);
         kp_buf_varint(body, node->offset);
@@ -113,9 +117,14 @@ static void decode_nodes(struct kp_block *block, struct kp_cursor *cursor)
     kp_vec_reserve(&block->nodes, count);
     for (uint32_t i = 0; i < count && !cursor->failed; i++) {
         uint32_t distance = kp_cursor_below(cursor, i + 1ULL);
-        kp_vec_push(&block->nodes, (struct kp_node){.parent = distance ? i - distance : KP_NONE});
-        depths[i] = (uint16_t)(distance ? depths[i - distance] + 1 : 1);
-        if (depths[i] > KP_DEEPEST_STACK)
+        struct kp_node *node = kp_vec_add(&block->nodes);
+
+        node->parent = KP_NONE;
+        if (distance) {
+            node->parent = i - distance;
+            depths[i] = (uint16_t)(depths[node->parent] + 1);
+        }
+        if (depths[i] >= KP_DEEPEST_STACK)
             kp_cursor_fail(cursor);
     }
     KP_EACH(node, &block->nodes) {
@@ -292,17 +301,16 @@ static bool decode_row_nodes(struct kp_block *block, struct kp_cursor *cursor)
 
 static bool decode_amounts(struct kp_block *block, struct kp_cursor *cursor)
 {
-    bool counts_samples = kp_kinds[block->kind].counts_samples;
-    uint64_t samples = 0;
+    uint64_t count = 0;
 
     KP_EACH(row, &block->rows) {
         row->count = kp_cursor_varint(cursor);
-        samples += counts_samples ? row->count : 0;
+        count += row->count;
     }
     KP_EACH(row, &block->rows)
         row->weight = usual_weight(block, row) + kp_cursor_delta(cursor);
     decode_details(block, cursor);
-    return !cursor->failed && samples == block->samples;
+    return !cursor->failed && block->samples == (kp_kinds[block->kind].counts_samples ? count : 0);
 }
 
 void kp_block_encode_parts(const struct kp_block *block, struct kp_buf *head, struct kp_buf *body)
@@ -337,15 +345,15 @@ bool kp_block_decode_body(struct kp_block *block, const struct kp_buf *body)
 struct kp_error *kp_block_read_head(struct kp_block *block, struct kp_container_reader *reader)
 {
     KP_TRY(kp_container_next(reader));
-    return kp_block_decode_head(block, &reader->head)
-               ? NULL
-               : kp_container_damage(reader, "its head makes no sense");
+    if (!kp_block_decode_head(block, &reader->head))
+        return kp_container_damage(reader, "its head makes no sense");
+    return NULL;
 }
 
 struct kp_error *kp_block_read_body(struct kp_block *block, struct kp_container_reader *reader)
 {
     KP_TRY(kp_container_read_body(reader));
-    return kp_block_decode_body(block, &reader->body)
-               ? NULL
-               : kp_container_damage(reader, "its contents make no sense or exceed the limits");
+    if (!kp_block_decode_body(block, &reader->body))
+        return kp_container_damage(reader, "its contents make no sense or exceed the limits");
+    return NULL;
 }

@@ -19,7 +19,7 @@ struct kp_projection {
     uint32_t own_image;     /* the source's position of the target's first image */
     /*
      * The target began empty and the key merges nothing, so what is distinct in the source needs no
-     * search there.
+     * search there. With it, the replay of 256 CPUs (tests/bench/run) takes 43% more CPU time.
      */
     bool only_copies;
     struct translation *regions, *nodes, *tasks, *events, *slices,
@@ -234,7 +234,7 @@ static uint32_t image_of_file(const struct kp_block *whole, const struct kp_row 
 
 /*
  * The rows of one file lie scattered among the others, so each is fetched some steps ahead, and
- * what it refers to half as many.
+ * what it refers to half as many. Without that, the replay of 256 CPUs takes 17% more CPU time.
  */
 static inline __attribute__((always_inline)) void
 fetch_ahead(const struct kp_projection *projection, const struct kp_row *rows,

@@ -18,6 +18,18 @@ static bool check(struct kp_file_reader *reader, struct kp_error *error)
     return false;
 }
 
+static struct kp_error *open_container(struct kp_file_reader *reader, int session, uint64_t length)
+{
+    int fd = kp_dir_open(session, reader->name, O_RDONLY);
+
+    if (fd >= 0)
+        return kp_container_open(&reader->container, fd,
+                                 reader->image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL, length);
+    if (errno == EIO)
+        reader->container.failure = EIO;
+    return kp_error_os(errno, "cannot open it");
+}
+
 struct kp_error *kp_file_reader_open(struct kp_file_reader *reader, int session,
                                      const struct kp_image *image,
                                      const struct kp_stored_file *file)
@@ -26,14 +38,8 @@ struct kp_error *kp_file_reader_open(struct kp_file_reader *reader, int session,
         .name = kp_stored_file_name(image, file), .image = image, .container.fd = -1};
     if (!file->length)
         return NULL;
-    int fd = kp_dir_open(session, reader->name, O_RDONLY), code = errno;
-    struct kp_error *error =
-        fd < 0 ? kp_error_os(code, "cannot open it")
-               : kp_container_open(&reader->container, fd,
-                                   image ? KP_FILE_SAMPLES : KP_FILE_JOURNAL, file->length);
+    struct kp_error *error = open_container(reader, session, file->length);
 
-    if (fd < 0 && code == EIO)
-        reader->container.failure = code;
     if (error && !kp_error_is_damage(error))
         return kp_error_prefix(error, "%s", reader->name);
     check(reader, error);
@@ -87,7 +93,8 @@ bool kp_file_reader_count(struct kp_file_reader *reader, uint64_t *count)
     KP_AUTO(kp_block) block = kp_block_create();
     bool sound = kp_file_reader_head(reader, block) && kp_file_reader_body(reader, block);
 
-    *count += sound ? kp_block_count(block) : 0;
+    if (sound)
+        *count += kp_block_count(block);
     return sound;
 }
 
@@ -110,17 +117,19 @@ void kp_file_reader_copy(struct kp_file_reader *reader, struct kp_buf *out)
 
 struct kp_error *kp_file_reader_failure(const struct kp_file_reader *reader)
 {
-    return reader->container.failure
-               ? kp_error_os(reader->container.failure, "cannot read %s", reader->name)
-               : NULL;
+    if (reader->container.failure)
+        return kp_error_os(reader->container.failure, "cannot read %s", reader->name);
+    return NULL;
+}
+
+char *kp_kind_count_text(enum kp_stack_kind kind, uint64_t count)
+{
+    return kp_format("%" PRIu64 " %s%s", count, kp_kinds[kind].noun, kp_plural(count));
 }
 
 char *kp_count_text(const struct kp_image *image, uint64_t count)
 {
-    static const char *const nouns[KP_STACK_KINDS] = {"sample", "wait", "queue delay",
-                                                      "allocation record"};
-
     if (!image)
         return kp_format("%s of the journal", kp_duration_text((double)count).text);
-    return kp_format("%" PRIu64 " %s%s", count, nouns[kp_stack_kind_of(image)], kp_plural(count));
+    return kp_kind_count_text(kp_stack_kind_of(image), count);
 }

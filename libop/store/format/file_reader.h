@@ -12,9 +12,7 @@
 struct kp_file_reader {
     char *name;
     const struct kp_image *image; /* borrowed; NULL for the journal */
-    union {
-        struct kp_container_reader container, frames;
-    };                       /* OLD NAME */
+    struct kp_container_reader container;
     struct kp_error *damage; /* the first that was met, or NULL */
     size_t damaged_blocks;
 };
@@ -46,7 +44,9 @@ void kp_file_reader_copy(struct kp_file_reader *reader, struct kp_buf *out);
 /* An error if a read has failed, so that what seemed damaged may be sound. */
 KP_RESULT kp_file_reader_failure(const struct kp_file_reader *reader);
 
-/* "300 samples", "1 wait", or for the journal "2.00 s of the journal". The caller frees it. */
+/* "300 samples" or "1 wait". The caller frees it. */
+char *kp_kind_count_text(enum kp_stack_kind kind, uint64_t count);
+/* The same for the file of an image, or if that is NULL, "2.00 s of the journal". */
 char *kp_count_text(const struct kp_image *image, uint64_t count);
 
 #endif

@@ -11,6 +11,7 @@ librecord_a_SOURCES += \
 	libop/store/format/journal.c libop/store/format/journal.h \
 	libop/store/format/manifest.c libop/store/format/manifest.h \
 	libop/store/format/manifest_file.c libop/store/format/manifest_file.h \
+	libop/store/format/older_formats.c libop/store/format/older_formats.h \
 	libop/store/format/path_table.c libop/store/format/path_table.h \
 	libop/store/format/push_cursor.c libop/store/format/push_cursor.h \
 	libop/store/format/rollup.c libop/store/format/rollup.h \

@@ -2,6 +2,23 @@
 
 #include "image/elf_file.h"
 
+static uint64_t entry_hash(const struct kp_entry *entry)
+{
+    return kp_image_hash(&entry->image);
+}
+
+static bool entry_same(const struct kp_entry *a, const struct kp_entry *b)
+{
+    return kp_image_exactly_same(&a->image, &b->image);
+}
+
+static bool entry_alike(const struct kp_entry *a, const struct kp_entry *b)
+{
+    return kp_image_same(&a->image, &b->image);
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_entries, struct kp_entry, entry_hash, entry_same)
+
 void kp_manifest_release(struct kp_manifest *manifest)
 {
     KP_EACH(run, &manifest->runs)
@@ -15,77 +32,69 @@ void kp_manifest_release(struct kp_manifest *manifest)
     free(manifest->runs.at);
     free(manifest->segments.at);
     free(manifest->journal.at);
-    free(manifest->entries.at);
     free(manifest->retired.at);
-    kp_index_release(&manifest->index);
+    kp_entries_release(&manifest->entries);
     *manifest = (struct kp_manifest){0};
 }
 
 void kp_manifest_reindex(struct kp_manifest *manifest)
 {
-    kp_index_release(&manifest->index);
-    for (uint32_t i = 0; i < manifest->entries.count; i++) {
-        struct kp_entry *entry = &manifest->entries.at[i];
-
-        kp_index_add(&manifest->index, kp_image_hash(&entry->image), i);
+    kp_entries_reindex(&manifest->entries);
+    KP_EACH(entry, &manifest->entries) {
         entry->samples = 0;
-        if (kp_stack_kind_of(&entry->image) == KP_STACK_SAMPLES)
+        if (kp_kind_of_file(&entry->image)->counts_samples)
             KP_EACH(file, &entry->files)
                 entry->samples += file->count;
     }
 }
 
-/* An id from format 1 is the same as any that it is a part of, but gives other file names. */
-static struct kp_entry *find(const struct kp_manifest *manifest, const struct kp_image *image,
-                             bool exactly)
-{
-    uint64_t hash = kp_image_hash(image);
-
-    KP_INDEX_EACH(i, &manifest->index, hash) {
-        const struct kp_image *known = &manifest->entries.at[i].image;
-
-        if (exactly ? kp_image_exactly_same(known, image) : kp_image_same(known, image))
-            return &manifest->entries.at[i];
-    }
-    return NULL;
-}
-
+/* An id that is known only in part matches any that it is a part of, but has its own files. */
 struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const struct kp_image *image)
 {
-    struct kp_entry *entry = find(manifest, image, true);
+    const struct kp_entry key = {.image = *image};
+    uint32_t position = kp_entries_find(&manifest->entries, &key);
 
-    return entry ? entry : find(manifest, image, false);
+    if (position == KP_NONE)
+        position = kp_entries_find_like(&manifest->entries, &key, entry_alike);
+    return position == KP_NONE ? NULL : &manifest->entries.at[position];
 }
 
 static bool is_still_there(const struct kp_image *image)
 {
-    KP_AUTO(kp_elf)
-    file = image->kind == KP_IMAGE_USER ? kp_elf_open_build(image->path, &image->id) : NULL;
+    if (image->kind != KP_IMAGE_USER)
+        return false;
+    KP_AUTO(kp_elf) file = kp_elf_open_build(image->path, &image->id);
 
     return file;
 }
 
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image)
 {
-    struct kp_entry *entry = find(manifest, image, true);
+    size_t known = manifest->entries.count;
+    struct kp_entry *entry =
+        kp_entries_get(&manifest->entries, &(struct kp_entry){.image = *image});
 
-    if (entry && *image->path && !kp_equal(entry->image.path, image->path) &&
-        !is_still_there(&entry->image))
+    if (manifest->entries.count > known)
+        entry->image = kp_image_copy(image);
+    else if (*image->path && !kp_equal(entry->image.path, image->path) &&
+             !is_still_there(&entry->image))
         kp_replace_string(&entry->image.path, kp_strdup(image->path));
-    if (entry)
-        return entry;
-    kp_index_add(&manifest->index, kp_image_hash(image),
-                 kp_vec_push(&manifest->entries, (struct kp_entry){.image = kp_image_copy(image)}));
-    return kp_vec_last(&manifest->entries);
+    return entry;
+}
+
+struct kp_stored_files *kp_manifest_files(struct kp_manifest *manifest,
+                                          const struct kp_image *image)
+{
+    if (!image)
+        return &manifest->journal;
+    return &kp_manifest_entry(manifest, image)->files;
 }
 
 const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, uint64_t end)
 {
     const struct kp_run *nearest = manifest->runs.at;
 
-    /*
-     * Runs are in the order of recording, which a clock that was set back makes no order of time.
-     */
+    /* Runs are in the order of recording, which is not that of time if the clock was set back. */
     for (size_t i = manifest->runs.count; i--;) {
         const struct kp_run *run = &manifest->runs.at[i];
         if (run->start < end && end <= run->end)
@@ -132,18 +141,11 @@ uint64_t kp_manifest_counter(const struct kp_manifest *manifest, enum kp_counter
     return sum;
 }
 
-uint64_t kp_manifest_expired(const struct kp_manifest *manifest, enum kp_stack_kind kind)
-{
-    if (kp_kinds[kind].counts_samples)
-        return manifest->expired_samples;
-    return manifest->losses[kind].expired;
-}
-
 void kp_manifest_settle_books(struct kp_manifest *manifest, enum kp_stack_kind kind)
 {
     uint64_t *counters = kp_vec_last(&manifest->runs)->counters;
     uint64_t booked = kp_manifest_counter(manifest, kp_book(kind, KP_STORED));
-    uint64_t known = kp_manifest_expired(manifest, kind) + manifest->losses[kind].damaged;
+    uint64_t known = manifest->losses[kind].expired + manifest->losses[kind].damaged;
 
     KP_EACH(entry, &manifest->entries)
         if (kp_stack_kind_of(&entry->image) == kind)
@@ -161,14 +163,14 @@ struct kp_session_segment *kp_manifest_segment(const struct kp_manifest *manifes
 {
     size_t below = kp_vec_count_up_to(&manifest->segments, first, number);
 
-    return below && number <= manifest->segments.at[below - 1].last
-               ? &manifest->segments.at[below - 1]
-               : NULL;
+    if (!below || number > manifest->segments.at[below - 1].last)
+        return NULL;
+    return &manifest->segments.at[below - 1];
 }
 
 void kp_manifest_retire(struct kp_manifest *manifest, char *name)
 {
-    struct kp_retired_file file = {NULL, manifest->sequence + 1};
+    struct kp_retired_file file = {.sequence = manifest->sequence + 1};
 
     file.name = name;
     kp_vec_push(&manifest->retired, file);
@@ -187,4 +189,22 @@ void kp_manifest_limit_expiry(struct kp_manifest *manifest)
     KP_EACH(segment, &manifest->segments)
         if (segment->span.end)
             manifest->expired_before = KP_MIN(manifest->expired_before, segment->span.start);
+}
+
+void kp_stored_files_encode(struct kp_buf *out, const struct kp_stored_files *files)
+{
+    kp_buf_varint(out, files->count);
+    KP_EACH(file, files)
+        KP_PUT_NUMBERS(out, file->first, file->last, file->generation, file->length, file->count);
+}
+
+void kp_stored_files_decode(struct kp_cursor *cursor, struct kp_stored_files *files)
+{
+    for (uint32_t left = kp_cursor_count(cursor, KP_MANIFEST_RECORD_LIMIT); left && !cursor->failed;
+         left--) {
+        struct kp_stored_file *file = kp_vec_add(files);
+
+        KP_GET_NUMBERS(cursor, &file->first, &file->last, &file->generation, &file->length,
+                       &file->count);
+    }
 }

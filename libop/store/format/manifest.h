@@ -19,7 +19,8 @@
 
 #define KP_SEEK_POINTS 2
 
-/* A place in a file before which nothing is later than `time`: see seek.h. Zeroed, it is unused. */
+/* An offset in a file before which nothing is later than `time`: see seek.h. Zeroed, it is unused.
+ */
 struct kp_seek_point {
     uint64_t time;
     uint64_t offset, count; /* the file's length and count at that time */
@@ -45,9 +46,10 @@ struct kp_stored_files {
 
 /* These bits are stored in files. */
 enum {
-    KP_SEGMENT_CLOSED = 1, /* nothing more is appended; true of all but the last */
-    KP_SEGMENT_MERGED = 2, /* into minutes, or found not to allow that */
-    KP_SEGMENT_STUCK = 4,  /* rewriting it gains nothing, so it can only be dropped whole */
+    KP_SEGMENT_CLOSED = 1,    /* nothing more is appended; true of all but the last */
+    KP_SEGMENT_MERGED = 2,    /* into minutes, or found not to allow that */
+    KP_SEGMENT_STUCK = 4,     /* rewriting it gains nothing, so it can only be dropped whole */
+    KP_SEGMENT_ESTIMATED = 8, /* its sampled time, and its journal's count, may be a little off */
 };
 
 /* A closed segment's file of sums: see rollup.h. It is zeroed until one has been tried. */
@@ -65,7 +67,6 @@ struct kp_session_segment {
      * one's end, because the clock was set back, and is known by that run's start.
      */
     uint64_t timebase;
-#define era timebase /* OLD NAME */
     /* Of its slices and samples. Nothing in it is later, but a wait or a free may be earlier. */
     struct kp_slice span;
     uint64_t sampled_time;
@@ -82,10 +83,13 @@ struct kp_entry {
     uint64_t last_segment; /* the last one that mentions it */
 };
 
+KP_DEFINE_MAP_TYPE(kp_entries, struct kp_entry)
+
 /* What is gone of one kind of stack. */
 struct kp_loss {
-    /* For --max-size. Unused for samples, which have the manifest's own fields. */
-    uint64_t expired, expired_before, expired_timebase;
+    uint64_t expired; /* dropped for --max-size */
+    /* Only for a kind that gives way: its rows before this time, in this timebase, are gone. */
+    uint64_t expired_before, expired_timebase;
     uint64_t damaged; /* given up by kp_doctor --repair */
 };
 
@@ -108,17 +112,16 @@ struct kp_manifest {
      * before `expired_before`, whatever the clock has done.
      */
     uint64_t merged_before, expired_before;
-    uint64_t expired_samples, expired_time;
+    uint64_t expired_time;
     uint64_t expired_marks, expired_events, expired_calls;
     uint64_t damaged_time; /* of the journal */
     struct kp_loss losses[KP_STACK_KINDS];
     KP_VEC(struct kp_run) runs;
     KP_VEC(struct kp_session_segment) segments;
     struct kp_stored_files journal;
-    KP_VEC(struct kp_entry) entries;
+    struct kp_entries entries;
     KP_VEC(struct kp_retired_file) retired;
-    struct kp_index index; /* of the entries */
-    uint64_t saved_size;   /* of its file after the last save by this process, or 0 */
+    uint64_t saved_size; /* of its file after the last save by this process, or 0 */
 };
 
 void kp_manifest_release(struct kp_manifest *manifest);
@@ -130,6 +133,9 @@ struct kp_entry *kp_manifest_find(const struct kp_manifest *manifest, const stru
  * still leads to the program.
  */
 struct kp_entry *kp_manifest_entry(struct kp_manifest *manifest, const struct kp_image *image);
+/* The files of the image's entry, which it may add. If `image` is NULL, those of the journal. */
+struct kp_stored_files *kp_manifest_files(struct kp_manifest *manifest,
+                                          const struct kp_image *image);
 /* Call after removing entries, or changing their files. */
 void kp_manifest_reindex(struct kp_manifest *manifest);
 
@@ -139,8 +145,6 @@ const struct kp_run *kp_manifest_run_until(const struct kp_manifest *manifest, u
 void kp_manifest_add_run(struct kp_manifest *manifest, const struct kp_run *run);
 /* One counter, summed over the runs. */
 uint64_t kp_manifest_counter(const struct kp_manifest *manifest, enum kp_counter counter);
-/* How much of a kind --max-size has dropped, in its rows' counts. */
-uint64_t kp_manifest_expired(const struct kp_manifest *manifest, enum kp_stack_kind kind);
 /*
  * Makes a kind's books (books.h) agree with its files. The last run takes what no run has booked,
  * and what is booked and is not there counts as damaged. There must be a run.
@@ -155,6 +159,10 @@ bool kp_manifest_is_retired(const struct kp_manifest *manifest, const char *name
 /* Restores the rule that no segment starts before `expired_before`. */
 void kp_manifest_limit_expiry(struct kp_manifest *manifest);
 
+void kp_stored_files_encode(struct kp_buf *out, const struct kp_stored_files *files);
+/* The caller checks the cursor. */
+void kp_stored_files_decode(struct kp_cursor *cursor, struct kp_stored_files *files);
+
 static inline bool kp_segment_has(const struct kp_session_segment *segment,
                                   const struct kp_stored_file *file)
 {
@@ -164,9 +172,11 @@ static inline bool kp_segment_has(const struct kp_session_segment *segment,
 /* Widens `span` to cover `more`. A zeroed span covers nothing. */
 static inline void kp_span_cover(struct kp_slice *span, struct kp_slice more)
 {
-    if (more.end)
-        *span = (struct kp_slice){span->end ? KP_MIN(span->start, more.start) : more.start,
-                                  KP_MAX(span->end, more.end)};
+    if (!more.end)
+        return;
+    if (!span->end || more.start < span->start)
+        span->start = more.start;
+    span->end = KP_MAX(span->end, more.end);
 }
 
 #endif

@@ -1,60 +1,42 @@
 #include "store/format/manifest_file.h"
 
 #include "base/dir.h"
+#include "store/format/older_formats.h"
 
+/* 1 to 4 are those of older formats. */
 enum record_type {
-    RECORD_V1_SESSION = 1,
-    RECORD_RUN,
-    RECORD_V1_ENTRY,
-    RECORD_SESSION,
-    RECORD_LOSS,
+    RECORD_LOSS = 5,
     RECORD_SEGMENT,
     RECORD_ENTRY,
     RECORD_RETIRED,
     RECORD_SEEK_POINTS,
-    RECORD_ALL_BOOKS, /* empty; without it, only samples have books */
+    RECORD_SESSION,
+    RECORD_RUN,
 };
-
-static void put_files(struct kp_buf *out, const struct kp_stored_files *files)
-{
-    kp_buf_varint(out, files->count);
-    KP_EACH(file, files)
-        KP_PUT_NUMBERS(out, file->first, file->last, file->generation, file->length, file->count);
-}
-
-static void get_files(struct kp_cursor *cursor, struct kp_stored_files *files)
-{
-    for (uint32_t left = kp_cursor_count(cursor, KP_MANIFEST_RECORD_LIMIT); left && !cursor->failed;
-         left--) {
-        struct kp_stored_file *file = kp_vec_add(files);
-
-        KP_GET_NUMBERS(cursor, &file->first, &file->last, &file->generation, &file->length,
-                       &file->count);
-    }
-}
 
 static void put_session(struct kp_buf *out, const struct kp_manifest *manifest)
 {
     KP_PUT_NUMBERS(out, manifest->sequence, manifest->next_segment, manifest->merged_before,
-                   manifest->expired_before, manifest->expired_samples, manifest->expired_time,
-                   manifest->expired_marks, manifest->expired_events, manifest->expired_calls,
-                   manifest->damaged_time);
-    put_files(out, &manifest->journal);
+                   manifest->expired_before, manifest->expired_time, manifest->expired_marks,
+                   manifest->expired_events, manifest->expired_calls, manifest->damaged_time);
+    kp_stored_files_encode(out, &manifest->journal);
 }
 
 static void get_session(struct kp_cursor *cursor, struct kp_manifest *manifest)
 {
     KP_GET_NUMBERS(cursor, &manifest->sequence, &manifest->next_segment, &manifest->merged_before,
-                   &manifest->expired_before, &manifest->expired_samples, &manifest->expired_time,
-                   &manifest->expired_marks, &manifest->expired_events, &manifest->expired_calls,
-                   &manifest->damaged_time);
-    get_files(cursor, &manifest->journal);
+                   &manifest->expired_before, &manifest->expired_time, &manifest->expired_marks,
+                   &manifest->expired_events, &manifest->expired_calls, &manifest->damaged_time);
+    kp_stored_files_decode(cursor, &manifest->journal);
 }
 
 static void get_loss(struct kp_cursor *cursor, struct kp_manifest *manifest)
 {
     uint64_t kind = kp_cursor_varint(cursor);
-    struct kp_loss unknown, *loss = kind < KP_STACK_KINDS ? &manifest->losses[kind] : &unknown;
+
+    if (kind >= KP_STACK_KINDS)
+        return;
+    struct kp_loss *loss = &manifest->losses[kind];
 
     KP_GET_NUMBERS(cursor, &loss->expired, &loss->expired_before, &loss->expired_timebase,
                    &loss->damaged);
@@ -74,7 +56,7 @@ static void get_entry(struct kp_cursor *cursor, struct kp_entry *entry)
 {
     entry->image = kp_get_image(cursor);
     KP_GET_NUMBERS(cursor, &entry->last_seen, &entry->last_load, &entry->last_segment);
-    get_files(cursor, &entry->files);
+    kp_stored_files_decode(cursor, &entry->files);
 }
 
 /* The writer deletes what is named here, so it must be one of the session's own files. */
@@ -122,49 +104,6 @@ static void get_seek_points(struct kp_cursor *cursor, struct kp_manifest *manife
     }
 }
 
-static void get_v1_session(struct kp_cursor *cursor, struct kp_manifest *manifest)
-{
-    struct kp_stored_file *journal = kp_vec_add(&manifest->journal);
-
-    KP_GET_NUMBERS(cursor, &manifest->sequence, &journal->generation, &journal->length,
-                   &manifest->merged_before, &manifest->expired_before, &manifest->expired_samples,
-                   &manifest->expired_time);
-}
-
-static void get_v1_entry(struct kp_cursor *cursor, struct kp_entry *entry)
-{
-    struct kp_stored_file *file = kp_vec_add(&entry->files);
-
-    entry->image = kp_get_image(cursor);
-    KP_GET_NUMBERS(cursor, &file->generation, &file->length, &file->count, &entry->last_seen,
-                   &entry->last_load);
-}
-
-/* A session of version 1 is one closed segment, so its files are never appended to. */
-static void add_v1_segment(struct kp_manifest *manifest)
-{
-    uint64_t sampled = kp_manifest_counter(manifest, KP_SAMPLED_TIME);
-    struct kp_session_segment segment = {
-        .timebase = manifest->runs.count ? manifest->runs.at[0].start : 0,
-        .sampled_time = sampled - KP_MIN(sampled, manifest->expired_time),
-        .flags = KP_SEGMENT_CLOSED};
-
-    KP_EACH(run, &manifest->runs)
-        kp_span_cover(&segment.span, (struct kp_slice){run->start, run->end});
-    segment.span.start = KP_MAX(segment.span.start, manifest->expired_before);
-    manifest->journal.at[0].count = segment.sampled_time;
-    manifest->next_segment = 1;
-    kp_vec_push(&manifest->segments, segment);
-}
-
-/* Versions 1 and 2 kept the books of samples only. */
-static void add_missing_books(struct kp_manifest *manifest)
-{
-    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS && manifest->runs.count; kind++)
-        if (!kp_kinds[kind].counts_samples)
-            kp_manifest_settle_books(manifest, kind);
-}
-
 void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
 {
     KP_AUTO_BUF struct kp_buf record = {0};
@@ -192,7 +131,7 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
     KP_EACH(entry, &manifest->entries) {
         kp_put_image(&record, &entry->image);
         KP_PUT_NUMBERS(&record, entry->last_seen, entry->last_load, entry->last_segment);
-        put_files(&record, &entry->files);
+        kp_stored_files_encode(&record, &entry->files);
         kp_put_record(body, RECORD_ENTRY, &record);
     }
     KP_EACH(retired, &manifest->retired) {
@@ -204,20 +143,14 @@ void kp_manifest_encode(const struct kp_manifest *manifest, struct kp_buf *body)
     for (size_t i = 0; i < manifest->entries.count; i++)
         put_seek_points(&record, i + 1, &manifest->entries.at[i].files);
     kp_put_record(body, RECORD_SEEK_POINTS, &record);
-    kp_put_record(body, RECORD_ALL_BOOKS, &record);
 }
 
-static void get_record(struct kp_manifest *manifest, uint64_t type, struct kp_cursor *record)
+static void get_record(struct kp_manifest *manifest, struct kp_conversion *conversion,
+                       uint64_t type, struct kp_cursor *record)
 {
     switch (type) {
-    case RECORD_V1_SESSION:
-        get_v1_session(record, manifest);
-        break;
     case RECORD_RUN:
         kp_vec_push(&manifest->runs, kp_run_decode(record));
-        break;
-    case RECORD_V1_ENTRY:
-        get_v1_entry(record, kp_vec_add(&manifest->entries));
         break;
     case RECORD_SESSION:
         get_session(record, manifest);
@@ -239,6 +172,7 @@ static void get_record(struct kp_manifest *manifest, uint64_t type, struct kp_cu
             get_seek_points(record, manifest);
         break;
     default:
+        kp_convert_record(conversion, manifest, type, record);
         break;
     }
 }
@@ -274,22 +208,17 @@ static bool makes_sense(const struct kp_manifest *manifest)
 bool kp_manifest_decode(struct kp_manifest *manifest, const struct kp_buf *body)
 {
     struct kp_cursor cursor = kp_cursor_over(body->data, body->size);
-    bool version_1 = false, all_books = false;
+    struct kp_conversion conversion = {0};
 
     for (size_t count = 0; cursor.left; count++) {
         uint64_t type = kp_cursor_varint(&cursor);
         struct kp_cursor record = kp_cursor_blob(&cursor);
 
-        get_record(manifest, type, &record);
+        get_record(manifest, &conversion, type, &record);
         if (record.failed || count > KP_MANIFEST_RECORD_LIMIT)
             return false;
-        version_1 |= type == RECORD_V1_SESSION;
-        all_books |= type == RECORD_ALL_BOOKS;
     }
-    if (version_1)
-        add_v1_segment(manifest);
-    if (!all_books)
-        add_missing_books(manifest);
+    kp_convert_finish(&conversion, manifest);
     kp_manifest_reindex(manifest);
     return makes_sense(manifest);
 }
@@ -320,10 +249,10 @@ struct kp_error *kp_manifest_save(int session, struct kp_manifest *manifest)
 
     manifest->sequence++;
     kp_manifest_encode(manifest, &body);
-    if (body.size > KP_BODY_LIMIT || 3 + KP_STACK_KINDS + manifest->runs.count +
-                                             manifest->segments.count + manifest->entries.count +
-                                             manifest->retired.count >
-                                         KP_MANIFEST_RECORD_LIMIT)
+    size_t records = 2 + KP_STACK_KINDS + manifest->runs.count + manifest->segments.count +
+                     manifest->entries.count + manifest->retired.count;
+
+    if (body.size > KP_BODY_LIMIT || records > KP_MANIFEST_RECORD_LIMIT)
         return kp_error_os(EFBIG, "the manifest would exceed its limits");
     kp_container_put_file(&file, KP_FILE_MANIFEST, &body);
     KP_TRY(kp_dir_replace(session, KP_MANIFEST, file.data, file.size));

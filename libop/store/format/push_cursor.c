@@ -63,7 +63,7 @@ struct kp_error *kp_push_cursor_open(struct kp_push_cursor *cursor, int fd, cons
 }
 
 /* Once there are many, the oldest that belongs to no session in sight makes room. */
-static size_t find_place(struct kp_push_cursor *cursor)
+static size_t find_room(struct kp_push_cursor *cursor)
 {
     struct kp_push_position *oldest = NULL;
 
@@ -71,8 +71,9 @@ static size_t find_place(struct kp_push_cursor *cursor)
         KP_EACH(position, &cursor->positions)
             if (!position->used && (!oldest || position->sent_until < oldest->sent_until))
                 oldest = position;
-    return oldest ? (size_t)(oldest - cursor->positions.at)
-                  : kp_vec_push(&cursor->positions, (struct kp_push_position){0});
+    if (oldest)
+        return (size_t)(oldest - cursor->positions.at);
+    return kp_vec_push(&cursor->positions, (struct kp_push_position){0});
 }
 
 size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t timebase, const char *host,
@@ -86,10 +87,11 @@ size_t kp_push_cursor_find(struct kp_push_cursor *cursor, uint64_t timebase, con
             return (size_t)(position - cursor->positions.at);
         }
     }
-    size_t place = find_place(cursor);
+    size_t room = find_room(cursor);
 
-    cursor->positions.at[place] = (struct kp_push_position){timebase, hash, otherwise, true};
-    return place;
+    cursor->positions.at[room] = (struct kp_push_position){
+        .timebase = timebase, .host = hash, .sent_until = otherwise, .used = true};
+    return room;
 }
 
 struct kp_error *kp_push_cursor_save(struct kp_push_cursor *cursor)

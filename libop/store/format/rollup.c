@@ -57,9 +57,10 @@ static struct kp_error *open_file(struct kp_rollup_reader *reader, int session,
     assert(segment->rollup.length);
     reader->name = kp_rollup_name(segment);
     reader->container.fd = kp_dir_open(session, reader->name, O_RDONLY);
+    if (reader->container.fd < 0 && errno == ENOENT)
+        return kp_error_with_code(kp_error_new("it is missing"), KP_DAMAGED);
     if (reader->container.fd < 0)
-        return errno == ENOENT ? kp_error_with_code(kp_error_new("it is missing"), KP_DAMAGED)
-                               : kp_error_os(errno, "cannot open it");
+        return kp_error_os(errno, "cannot open it");
     return kp_container_open(&reader->container, reader->container.fd, KP_FILE_ROLLUP,
                              segment->rollup.length);
 }
@@ -70,9 +71,9 @@ static struct kp_error *read_contents(struct kp_rollup *rollup,
     container->position = start;
     KP_TRY(kp_container_next(container));
     KP_TRY(kp_container_read_body(container));
-    return kp_rollup_decode(rollup, &container->body, start)
-               ? NULL
-               : kp_container_damage(container, "its contents make no sense");
+    if (!kp_rollup_decode(rollup, &container->body, start))
+        return kp_container_damage(container, "its contents make no sense");
+    return NULL;
 }
 
 struct kp_error *kp_rollup_load(struct kp_rollup *rollup, int session,
@@ -81,7 +82,8 @@ struct kp_error *kp_rollup_load(struct kp_rollup *rollup, int session,
     KP_AUTO_ROLLUP_READER struct kp_rollup_reader reader = {0};
     struct kp_error *error = open_file(&reader, session, segment);
 
-    error = error ? error : read_contents(rollup, &reader.container, segment->rollup.contents);
+    if (!error)
+        error = read_contents(rollup, &reader.container, segment->rollup.contents);
     if (error)
         kp_rollup_release(rollup);
     return kp_error_prefix(error, "%s", reader.name);
@@ -98,10 +100,15 @@ const struct kp_rollup_item *kp_rollup_find(const struct kp_rollup *rollup,
                                             const struct kp_stored_file *file)
 {
     KP_AUTO_FREE char *name = kp_stored_file_name(image, file);
-    uint32_t number = kp_names_find(&rollup->files, name);
-    const struct kp_rollup_item *item = number == KP_NONE ? NULL : &rollup->items.at[number];
+    uint32_t position = kp_names_find(&rollup->files, name);
 
-    return item && item->length == file->length && item->count == file->count ? item : NULL;
+    if (position == KP_NONE)
+        return NULL;
+    const struct kp_rollup_item *item = &rollup->items.at[position];
+
+    if (item->length != file->length || item->count != file->count)
+        return NULL;
+    return item;
 }
 
 static struct kp_error *check_extent(struct kp_container_reader *container,
@@ -114,13 +121,17 @@ static struct kp_error *check_extent(struct kp_container_reader *container,
     container->end = extent->offset + extent->size;
     for (uint64_t at = extent->offset; at < container->end; at += CHUNK) {
         size_t size = (size_t)KP_MIN(container->end - at, (uint64_t)CHUNK);
+        bool whole = kp_read_at(container->fd, chunk, size, at);
 
-        if (!kp_read_at(container->fd, chunk, size, at))
-            return errno == ENODATA ? kp_container_damage(container, "cut short")
-                                    : kp_error_os(errno, "cannot read it");
+        if (!whole && errno == ENODATA)
+            return kp_container_damage(container, "cut short");
+        if (!whole)
+            return kp_error_os(errno, "cannot read it");
         checksum = crc32_z(checksum, chunk, size);
     }
-    return checksum == extent->checksum ? NULL : kp_container_damage(container, "wrong checksum");
+    if (checksum != extent->checksum)
+        return kp_container_damage(container, "wrong checksum");
+    return NULL;
 }
 
 struct kp_error *kp_rollup_reader_open(struct kp_rollup_reader *reader, int session,
@@ -129,8 +140,9 @@ struct kp_error *kp_rollup_reader_open(struct kp_rollup_reader *reader, int sess
 {
     struct kp_error *error = open_file(reader, session, segment);
 
-    return kp_error_prefix(error ? error : check_extent(&reader->container, extent), "%s",
-                           reader->name);
+    if (!error)
+        error = check_extent(&reader->container, extent);
+    return kp_error_prefix(error, "%s", reader->name);
 }
 
 struct kp_error *kp_rollup_reader_next(struct kp_rollup_reader *reader,
@@ -140,8 +152,9 @@ struct kp_error *kp_rollup_reader_next(struct kp_rollup_reader *reader,
 
     if (!error && !kp_image_same(&block->images.at[0], image))
         error = kp_container_damage(&reader->container, "it belongs to another file");
-    return kp_error_prefix(error ? error : kp_block_read_body(block, &reader->container), "%s",
-                           reader->name);
+    if (!error)
+        error = kp_block_read_body(block, &reader->container);
+    return kp_error_prefix(error, "%s", reader->name);
 }
 
 void kp_rollup_reader_release(struct kp_rollup_reader *reader)
@@ -165,9 +178,10 @@ static struct kp_error *verify_extent(int session, const struct kp_session_segme
         KP_TRY(kp_rollup_reader_next(&reader, image, block));
         count -= kp_block_count(block);
     }
-    return count ? kp_error_prefix(kp_container_damage(&reader.container, "its counts are wrong"),
-                                   "%s", reader.name)
-                 : NULL;
+    if (count)
+        return kp_error_prefix(kp_container_damage(&reader.container, "its counts are wrong"), "%s",
+                               reader.name);
+    return NULL;
 }
 
 struct kp_error *kp_rollup_verify(int session, const struct kp_manifest *manifest,
@@ -178,8 +192,9 @@ struct kp_error *kp_rollup_verify(int session, const struct kp_manifest *manifes
     KP_TRY(kp_rollup_load(&rollup, session, segment));
     KP_EACH(entry, &manifest->entries) {
         KP_EACH(file, &entry->files) {
-            const struct kp_rollup_item *item =
-                kp_segment_has(segment, file) ? kp_rollup_find(&rollup, &entry->image, file) : NULL;
+            if (!kp_segment_has(segment, file))
+                continue;
+            const struct kp_rollup_item *item = kp_rollup_find(&rollup, &entry->image, file);
 
             for (size_t i = 0; item && i < KP_ROLLUP_LEVELS; i++)
                 if (item->levels[i].size)

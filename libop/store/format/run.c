@@ -27,19 +27,10 @@ static void put_strings(struct kp_buf *out, const struct kp_strings *strings)
         kp_buf_string(out, *text);
 }
 
-static void get_strings(struct kp_cursor *cursor, struct kp_strings *strings)
+void kp_get_strings(struct kp_cursor *cursor, struct kp_strings *strings)
 {
     for (uint32_t left = kp_cursor_count(cursor, MOST_STRINGS); left; left--)
         kp_vec_push(strings, kp_cursor_string(cursor));
-}
-
-static void get_old_notes(struct kp_cursor *cursor, struct kp_run_notes *notes)
-{
-    KP_AUTO_STRINGS struct kp_strings sentences = {0};
-
-    get_strings(cursor, &sentences);
-    KP_EACH(sentence, &sentences)
-        kp_run_notes_add_old(notes, *sentence);
 }
 
 static void put_counters(struct kp_buf *out, const uint64_t *counters)
@@ -63,34 +54,43 @@ void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
         kp_put_event(out, event);
     put_strings(out, &run->image_paths);
     put_strings(out, &run->filters);
-    kp_buf_varint(out, 0); /* no notes as sentences */
     put_counters(out, run->counters);
     kp_buf_varint(out, run->recorded);
     kp_run_notes_encode(out, &run->notes);
+}
+
+void kp_run_decode_setup(struct kp_cursor *cursor, struct kp_run *run)
+{
+    KP_GET_NUMBERS(cursor, &run->start, &run->end, &run->cpus, &run->mhz, &run->stack_depth);
+    run->host = kp_cursor_string(cursor);
+    run->release = kp_cursor_string(cursor);
+    run->cpu_model = kp_cursor_string(cursor);
+    for (uint32_t left = kp_cursor_count(cursor, 256); left && !cursor->failed; left--)
+        kp_vec_push(&run->events, kp_get_event(cursor));
+    kp_get_strings(cursor, &run->image_paths);
+    kp_get_strings(cursor, &run->filters);
+}
+
+void kp_run_decode_counters(struct kp_cursor *cursor, struct kp_run *run)
+{
+    uint32_t count = kp_cursor_count(cursor, 256);
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t value = kp_cursor_varint(cursor);
+
+        if (i < KP_COUNTERS)
+            run->counters[i] = value;
+    }
 }
 
 struct kp_run kp_run_decode(struct kp_cursor *cursor)
 {
     struct kp_run run = {0};
 
-    KP_GET_NUMBERS(cursor, &run.start, &run.end, &run.cpus, &run.mhz, &run.stack_depth);
-    run.host = kp_cursor_string(cursor);
-    run.release = kp_cursor_string(cursor);
-    run.cpu_model = kp_cursor_string(cursor);
-    for (uint32_t left = kp_cursor_count(cursor, 256); left && !cursor->failed; left--)
-        kp_vec_push(&run.events, kp_get_event(cursor));
-    get_strings(cursor, &run.image_paths);
-    get_strings(cursor, &run.filters);
-    get_old_notes(cursor, &run.notes);
-    uint32_t counters = kp_cursor_count(cursor, 256);
-    for (uint32_t i = 0; i < counters; i++) {
-        uint64_t value = kp_cursor_varint(cursor);
-        if (i < KP_COUNTERS)
-            run.counters[i] = value;
-    }
-    run.recorded = cursor->left ? kp_cursor_varint(cursor) : 0; /* not in version 1 */
-    if (cursor->left)                                           /* nor in version 2 */
-        kp_run_notes_decode(cursor, &run.notes);
+    kp_run_decode_setup(cursor, &run);
+    kp_run_decode_counters(cursor, &run);
+    run.recorded = kp_cursor_varint(cursor);
+    kp_run_notes_decode(cursor, &run.notes);
     return run;
 }
 

@@ -65,6 +65,10 @@ const struct kp_run_note *kp_run_find_failure(const struct kp_run *run, uint64_t
 void kp_run_encode(struct kp_buf *out, const struct kp_run *run);
 /* The caller checks the cursor, and releases the run either way. */
 struct kp_run kp_run_decode(struct kp_cursor *cursor);
+/* Parts of that, which older_formats.c shares. The setup is all up to the filters. */
+void kp_run_decode_setup(struct kp_cursor *cursor, struct kp_run *run);
+void kp_run_decode_counters(struct kp_cursor *cursor, struct kp_run *run);
+void kp_get_strings(struct kp_cursor *cursor, struct kp_strings *strings);
 struct kp_run kp_run_copy(const struct kp_run *run);
 void kp_run_release(struct kp_run *run);
 

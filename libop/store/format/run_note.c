@@ -1,7 +1,5 @@
 #include "store/format/run_note.h"
 
-#include "store/format/run.h"
-
 enum {
     MOST_NOTES = 4096
 };
@@ -62,39 +60,6 @@ static const char *const sentences[KP_NOTE_CODES] = {
         "holds for waits, and locks' holders are not named",
 };
 
-/*
- * The notes of formats 1 and 2 that readers look for. Such a sentence has `middle` in it. Its first
- * argument lies between `start` and that, and its second is the rest.
- */
-static const struct old_note {
-    const char *start, *middle;
-    enum kp_note_code code;
-    uint64_t unrecorded;
-    const char *what; /* stands for the first argument */
-} old_notes[] = {
-    {.start = "waits are not recorded",
-     .middle = ": ",
-     .code = KP_NOTE_NOT_RECORDED,
-     .unrecorded = KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS,
-     .what = "waits"},
-    {.start = "queue delays are not recorded",
-     .middle = ", as ",
-     .code = KP_NOTE_NOT_RECORDED,
-     .unrecorded = KP_RECORDED_QUEUE_DELAYS,
-     .what = "queue delays"},
-    {.start = "allocations are not recorded",
-     .middle = ", as ",
-     .code = KP_NOTE_NOT_RECORDED,
-     .unrecorded = KP_RECORDED_ALLOCATIONS,
-     .what = "allocations"},
-    {.start = "modules are watched without BPF (",
-     .middle = "): ",
-     .code = KP_NOTE_MODULES_WITHOUT_BPF},
-    {.start = "",
-     .middle = " was loaded, but had gone before it could be described",
-     .code = KP_NOTE_MISSED_LOAD},
-};
-
 static size_t count_arguments(const struct kp_run_note *note)
 {
     size_t count = 0;
@@ -133,31 +98,6 @@ void kp_run_notes_add(struct kp_run_notes *notes, const struct kp_run_note *note
         if (is_same(known, note))
             return;
     append(notes, note);
-}
-
-static bool convert(struct kp_run_notes *notes, const char *sentence, const struct old_note *old)
-{
-    if (!kp_starts_with(sentence, old->start))
-        return false;
-    const char *first = sentence + strlen(old->start), *middle = strstr(first, old->middle);
-
-    if (!middle)
-        return false;
-    KP_AUTO_FREE char *argument = kp_strndup(first, (size_t)(middle - first));
-
-    append(notes, &(struct kp_run_note){.code = old->code,
-                                        .unrecorded = old->unrecorded,
-                                        .arguments = {old->what ? old->what : argument,
-                                                      middle + strlen(old->middle)}});
-    return true;
-}
-
-void kp_run_notes_add_old(struct kp_run_notes *notes, const char *sentence)
-{
-    for (size_t i = 0; i < KP_COUNT(old_notes); i++)
-        if (convert(notes, sentence, &old_notes[i]))
-            return;
-    append(notes, KP_RUN_NOTE(KP_NOTE_SENTENCE, sentence));
 }
 
 void kp_run_notes_encode(struct kp_buf *out, const struct kp_run_notes *notes)

@@ -20,7 +20,7 @@
 
 /* These numbers are stored in files. */
 enum kp_note_code {
-    KP_NOTE_SENTENCE, /* of formats 1 and 2, which stored the text */
+    KP_NOTE_SENTENCE, /* any other text: see older_formats.h */
     KP_NOTE_NOT_RECORDED,
     KP_NOTE_MODULES_WITHOUT_BPF,
     KP_NOTE_MISSED_LOAD,
@@ -71,8 +71,8 @@ struct kp_run_notes {
 
 /* Adds a copy, unless it has that note already. */
 void kp_run_notes_add(struct kp_run_notes *notes, const struct kp_run_note *note);
-/* Adds a note of format 1 or 2, with its code if it is one that readers look for. */
-void kp_run_notes_add_old(struct kp_run_notes *notes, const char *sentence);
+void kp_convert_note(struct kp_run_notes *notes, const char *sentence); /* OLD NAME */
+#define kp_run_notes_add_old kp_convert_note                            /* OLD NAME */
 void kp_run_notes_encode(struct kp_buf *out, const struct kp_run_notes *notes);
 /* The caller checks the cursor. */
 void kp_run_notes_decode(struct kp_cursor *cursor, struct kp_run_notes *notes);

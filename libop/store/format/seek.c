@@ -10,14 +10,15 @@ static void advance_file(struct kp_stored_file *file, const struct kp_session_se
         segment->span.end < KP_MAX(newest->time, segment->span.start) + KP_SEEK_INTERVAL)
         return;
     memmove(points, points + 1, (KP_SEEK_POINTS - 1) * sizeof *points);
-    *newest = (struct kp_seek_point){segment->span.end, file->length, file->count};
+    *newest = (struct kp_seek_point){
+        .time = segment->span.end, .offset = file->length, .count = file->count};
 }
 
 /* Older files lose theirs, since the manifest is written again at each commit. */
 static void advance_files(struct kp_stored_files *files, const struct kp_manifest *manifest)
 {
-    const struct kp_session_segment *last = kp_vec_last(&manifest->segments),
-                                    *recent = last - (manifest->segments.count > 1);
+    const struct kp_session_segment *last = kp_vec_last(&manifest->segments);
+    const struct kp_session_segment *recent = manifest->segments.count > 1 ? last - 1 : last;
 
     KP_EACH(file, files) {
         if (file->last < recent->first)
@@ -68,7 +69,8 @@ struct kp_seek_point kp_seek(const struct kp_manifest *manifest, const struct kp
     const struct kp_session_segment *segment = kp_manifest_segment(manifest, file->first);
 
     if (segment && segment->span.end && segment->span.end < time)
-        return (struct kp_seek_point){segment->span.end, file->length, file->count};
+        return (struct kp_seek_point){
+            .time = segment->span.end, .offset = file->length, .count = file->count};
     for (size_t i = KP_SEEK_POINTS; i--;)
         if (file->seek_points[i].time && file->seek_points[i].time < time)
             return file->seek_points[i];

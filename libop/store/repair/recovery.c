@@ -43,8 +43,10 @@ static size_t stem_length(const char *name, const struct kp_stored_file *file)
 {
     KP_AUTO_FREE char *numbered = kp_stored_file_name(NULL, file),
                       *plain = kp_stored_file_name(NULL, &(struct kp_stored_file){0});
-    size_t rest = strlen(numbered) - strlen(plain) + (strchr(name, '/') ? strlen(".kps") : 0);
+    size_t rest = strlen(numbered) - strlen(plain);
 
+    if (strchr(name, '/'))
+        rest += strlen(".kps");
     return strlen(name) - KP_MIN(strlen(name), rest);
 }
 
@@ -55,7 +57,7 @@ static struct kp_error *list_folder(struct recovery *recovery, const char *folde
     if (!kp_dir_list(recovery->session, folder, &names) && errno != ENOTDIR && errno != ELOOP)
         return kp_error_os(errno, "cannot list %s", *folder ? folder : "its files");
     KP_EACH(name, &names) {
-        struct found_file found = {kp_format("%s%s%s", folder, *folder ? "/" : "", *name)};
+        struct found_file found = {.name = kp_format("%s%s%s", folder, *folder ? "/" : "", *name)};
 
         if (!kp_stored_file_parse_name(found.name, &found.file)) {
             free(found.name);
@@ -69,7 +71,9 @@ static struct kp_error *list_folder(struct recovery *recovery, const char *folde
 
 static int compare_stems(const struct found_file *a, const struct found_file *b)
 {
-    return a->stem != b->stem ? KP_COMPARE(a->stem, b->stem) : memcmp(a->name, b->name, a->stem);
+    if (a->stem != b->stem)
+        return KP_COMPARE(a->stem, b->stem);
+    return memcmp(a->name, b->name, a->stem);
 }
 
 /* A rewritten file comes before those that it was made from. */
@@ -78,10 +82,13 @@ static int compare_found(const void *left, const void *right)
     const struct found_file *a = left, *b = right;
     int order = compare_stems(a, b);
 
-    return order                            ? order
-           : a->file.first != b->file.first ? KP_COMPARE(a->file.first, b->file.first)
-           : a->file.last != b->file.last   ? KP_COMPARE(b->file.last, a->file.last)
-                                            : KP_COMPARE(b->file.generation, a->file.generation);
+    if (order)
+        return order;
+    if (a->file.first != b->file.first)
+        return KP_COMPARE(a->file.first, b->file.first);
+    if (a->file.last != b->file.last)
+        return KP_COMPARE(b->file.last, a->file.last);
+    return KP_COMPARE(b->file.generation, a->file.generation);
 }
 
 /* A rewritten file gets its name only when it is whole, so it stands for all that it covers. */
@@ -96,7 +103,8 @@ static struct kp_error *list_files(struct recovery *recovery)
     KP_EACH(found, &recovery->found) {
         found->superseded = standing && compare_stems(standing, found) == 0 &&
                             found->file.first <= standing->file.last;
-        standing = found->superseded ? standing : found;
+        if (!found->superseded)
+            standing = found;
     }
     return NULL;
 }
@@ -139,7 +147,8 @@ static void forget_files(struct kp_manifest *manifest)
 static struct kp_session_segment *segment_for(struct kp_manifest *manifest,
                                               const struct kp_stored_file *file)
 {
-    struct kp_session_segment joined = {file->first, file->last,
+    struct kp_session_segment joined = {.first = file->first,
+                                        .last = file->last,
                                         .flags = file->generation ? KP_SEGMENT_MERGED : 0};
     size_t end = kp_vec_count_up_to(&manifest->segments, first, file->last), start = end;
 
@@ -148,7 +157,7 @@ static struct kp_session_segment *segment_for(struct kp_manifest *manifest,
 
         joined.first = KP_MIN(joined.first, known->first);
         joined.last = KP_MAX(joined.last, known->last);
-        joined.era = known->era;
+        joined.timebase = known->timebase;
         joined.sampled_time += known->sampled_time;
         joined.flags |= known->flags;
         kp_span_cover(&joined.span, known->span);
@@ -170,22 +179,22 @@ static void scan_journal_entry(void *context, const struct kp_journal_entry *ent
     scan->file.count += entry->duration;
     scan->segment->sampled_time += entry->duration;
     kp_span_cover(&scan->segment->span,
-                  (struct kp_slice){entry->time, entry->time + entry->duration});
+                  (struct kp_slice){.start = entry->time, .end = entry->time + entry->duration});
 }
 
 static void learn_run(struct kp_run *run, const struct kp_block *block)
 {
-    static const uint64_t recorded[KP_STACK_KINDS] = {
-        0, KP_RECORDED_WAITS, KP_RECORDED_QUEUE_DELAYS, KP_RECORDED_ALLOCATIONS};
+    const struct kp_kind *kind = &kp_kinds[block->kind];
 
-    run->recorded |= recorded[block->kind];
+    run->recorded |= kind->recorded;
     KP_EACH(group, &block->groups) {
         run->cpus = KP_MAX(run->cpus, group->cpu + 1ULL);
-        if (block->kind == KP_STACK_SAMPLES && group->detail == KP_SAMPLE_IRQS_OFF)
-            run->recorded |= KP_RECORDED_IRQS_OFF;
+        run->recorded |= kind->details[group->detail].recorded;
     }
+    if (kind->unit != KP_WEIGHT_OF_EVENT)
+        return;
     KP_EACH(event, &block->events) {
-        bool known = block->kind != KP_STACK_SAMPLES || run->events.count >= 32;
+        bool known = run->events.count >= 32;
 
         KP_EACH(other, &run->events)
             known |= kp_event_same(other, event);
@@ -196,6 +205,8 @@ static void learn_run(struct kp_run *run, const struct kp_block *block)
 
 static bool scan_block(struct scan *scan, struct kp_file_reader *reader)
 {
+    if (!reader->image)
+        return kp_file_reader_journal(reader, scan_journal_entry, scan);
     KP_AUTO(kp_block) block = kp_block_create();
 
     if (!kp_file_reader_head(reader, block) || !kp_file_reader_body(reader, block))
@@ -206,7 +217,7 @@ static bool scan_block(struct scan *scan, struct kp_file_reader *reader)
         entry->last_seen = KP_MAX(entry->last_seen, block->span.end);
         entry->last_segment = KP_MAX(entry->last_segment, scan->segment->last);
     }
-    if (block->kind == KP_STACK_SAMPLES)
+    if (!kp_kinds[block->kind].is_backdated)
         kp_span_cover(&scan->segment->span, block->span);
     scan->latest = KP_MAX(scan->latest, block->span.end);
     learn_run(&scan->recovery->run, block);
@@ -222,46 +233,44 @@ static struct kp_error *scan_file(struct scan *scan, const struct kp_image *imag
 
     whole.length = size;
     KP_TRY(kp_file_reader_open(&reader, scan->recovery->session, image, &whole));
-    reader.frames.position = KP_MAX(reader.frames.position, scan->file.length);
+    reader.container.position = KP_MAX(reader.container.position, scan->file.length);
     while (kp_file_reader_more(&reader))
-        if (image ? scan_block(scan, &reader)
-                  : kp_file_reader_journal(&reader, scan_journal_entry, scan))
-            scan->file.length = reader.frames.position;
+        if (scan_block(scan, &reader))
+            scan->file.length = reader.container.position;
     scan->recovery->unreadable += scan->file.length < size && size > KP_FILE_HEADER_SIZE;
     return kp_file_reader_failure(&reader);
 }
 
-/* Fills `block` from the first sound head that belongs under this name, if there is one. */
+/* Gives the first sound head that belongs under this name, if there is one. */
 static struct kp_error *identify(int fd, uint64_t size, const struct found_file *found,
                                  struct kp_block **result)
 {
-    KP_AUTO_FRAMES struct kp_frame_reader frames = {0};
+    KP_AUTO_CONTAINER struct kp_container_reader container = {0};
 
-    kp_error_destroy(kp_frame_open(&frames, fd, KP_FILE_SAMPLES, size));
-    while (!*result && kp_frame_more(&frames)) {
+    kp_error_destroy(kp_container_open(&container, fd, KP_FILE_SAMPLES, size));
+    while (!*result && kp_container_more(&container)) {
         KP_AUTO(kp_block) block = kp_block_create();
 
-        if (!kp_succeeded(kp_block_read_head(block, &frames)))
+        if (!kp_succeeded(kp_block_read_head(block, &container)))
             continue;
         KP_AUTO_FREE char *name = kp_stored_file_name(&block->images.at[0], &found->file);
 
         if (kp_equal(name, found->name))
             *result = KP_TAKE(block);
     }
-    return frames.failure ? kp_error_os(frames.failure, "cannot read %s", found->name) : NULL;
-}
-
-static struct kp_stored_files *files_of(struct kp_manifest *manifest, const struct kp_image *image)
-{
-    return image ? &kp_manifest_entry(manifest, image)->files : &manifest->journal;
+    if (container.failure)
+        return kp_error_os(container.failure, "cannot read %s", found->name);
+    return NULL;
 }
 
 static struct kp_error *adopt_blocks(struct recovery *recovery, const struct found_file *found,
                                      const struct kp_image *image, uint64_t size)
 {
-    struct kp_stored_files *files = files_of(recovery->manifest, image);
+    struct kp_stored_files *files = kp_manifest_files(recovery->manifest, image);
     size_t position = kp_vec_count_up_to(files, first, found->file.first);
-    struct scan scan = {recovery, segment_for(recovery->manifest, &found->file), found->file};
+    struct scan scan = {.recovery = recovery,
+                        .segment = segment_for(recovery->manifest, &found->file),
+                        .file = found->file};
 
     if (position && files->at[position - 1].last >= found->file.first) {
         scan.file = files->at[--position];
@@ -270,8 +279,10 @@ static struct kp_error *adopt_blocks(struct recovery *recovery, const struct fou
     scan.file.absent_marks = 0;
     KP_TRY(scan_file(&scan, image, size));
     if (scan.latest > scan.segment->span.end)
-        kp_span_cover(&scan.segment->span, (struct kp_slice){scan.latest, scan.latest});
-    files = files_of(recovery->manifest, image); /* scanning adds entries, which moves them */
+        kp_span_cover(&scan.segment->span,
+                      (struct kp_slice){.start = scan.latest, .end = scan.latest});
+    files =
+        kp_manifest_files(recovery->manifest, image); /* scanning adds entries, which moves them */
     kp_vec_insert(files, position, scan.file);
     return NULL;
 }
@@ -334,17 +345,17 @@ static struct kp_error *is_copy_behind(const struct recovery *recovery, uint64_t
 static struct kp_error *adopt_files(struct recovery *recovery, bool fits)
 {
     struct kp_manifest *manifest = recovery->manifest;
-    const struct kp_session_segment *last =
-        manifest->segments.count ? kp_vec_last(&manifest->segments) : NULL;
-    uint64_t growing =
-        last && !(last->flags & KP_SEGMENT_CLOSED) ? last->first : manifest->next_segment;
+    uint64_t growing = manifest->next_segment; /* the first segment that may have grown */
     bool behind = false;
 
+    if (manifest->segments.count && !(kp_vec_last(&manifest->segments)->flags & KP_SEGMENT_CLOSED))
+        growing = kp_vec_last(&manifest->segments)->first;
     if (fits)
         KP_TRY(is_copy_behind(recovery, growing, &behind));
     KP_EACH(found, &recovery->found) {
-        if (fits ? behind && !found->file.generation && found->file.first >= growing
-                 : !found->superseded)
+        bool has_grown = behind && !found->file.generation && found->file.first >= growing;
+
+        if (fits ? has_grown : !found->superseded)
             KP_TRY(adopt(recovery, found));
         manifest->next_segment = KP_MAX(manifest->next_segment, found->file.last + 1);
         manifest->sequence = KP_MAX(manifest->sequence, found->file.generation);
@@ -371,14 +382,12 @@ static void retire_rollups(const struct recovery *recovery)
 static void settle_segments(struct kp_manifest *manifest)
 {
     KP_EACH(segment, &manifest->segments) {
-        const struct kp_session_segment *before =
-            segment > manifest->segments.at ? segment - 1 : NULL;
-
         /* Late samples make neighbours overlap a little; their ends are in order all the same. */
-        if (!segment->era)
-            segment->era = before && (!segment->span.end || before->span.end <= segment->span.end)
-                               ? before->era
-                               : segment->span.start;
+        bool follows = segment > manifest->segments.at &&
+                       (!segment->span.end || segment[-1].span.end <= segment->span.end);
+
+        if (!segment->timebase)
+            segment->timebase = follows ? segment[-1].timebase : segment->span.start;
         if (segment->flags & KP_SEGMENT_MERGED)
             manifest->merged_before = KP_MAX(manifest->merged_before, segment->span.end);
         segment->flags |= KP_SEGMENT_CLOSED;
@@ -458,7 +467,8 @@ static char *describe(const struct recovery *recovery, const struct kp_error *ca
 struct kp_error *kp_manifest_recover(int session, struct kp_manifest *manifest, char **warning)
 {
     KP_AUTO(kp_error) cause = kp_manifest_load(session, KP_MANIFEST, manifest);
-    KP_CLEANUP(recovery_release) struct recovery recovery = {session, manifest};
+    KP_CLEANUP(recovery_release)
+    struct recovery recovery = {.session = session, .manifest = manifest};
     bool had_copy = false;
 
     if (!kp_error_is_damage(cause) || (cause->code == ENOENT && !kp_is_session(session, ".")))

@@ -38,10 +38,10 @@ static struct kp_error *repair_blocks(struct repair *repair, const struct kp_fau
 {
     struct kp_manifest *manifest = &repair->session->manifest;
     const struct kp_image *image = fault->entry ? &fault->entry->image : NULL;
-    struct kp_stored_files *files =
-        image ? &kp_manifest_find(manifest, image)->files : &manifest->journal;
-    struct kp_stored_file *file = &files->at[fault->file - files->at],
-                          copy = {file->first, file->last, manifest->sequence + 1};
+    struct kp_stored_files *files = kp_manifest_files(manifest, image);
+    struct kp_stored_file *file = &files->at[fault->file - files->at];
+    struct kp_stored_file copy = {
+        .first = file->first, .last = file->last, .generation = manifest->sequence + 1};
     KP_AUTO_FREE char *name = kp_stored_file_name(image, &copy);
     KP_AUTO_FILE_READER struct kp_file_reader reader = {0};
     KP_AUTO_STAGED struct kp_staged staged = {0};
@@ -50,8 +50,12 @@ static struct kp_error *repair_blocks(struct repair *repair, const struct kp_fau
     KP_TRY(kp_staged_open(&staged, repair->session->fd, name));
     KP_TRY(copy_sound_blocks(&reader, staged.fd, &copy));
     KP_TRY(kp_staged_commit(&staged));
-    *(image ? &manifest->losses[kp_stack_kind_of(image)].damaged : &manifest->damaged_time) +=
-        file->count - KP_MIN(file->count, copy.count);
+    uint64_t lost = file->count - KP_MIN(file->count, copy.count);
+
+    if (image)
+        manifest->losses[kp_stack_kind_of(image)].damaged += lost;
+    else
+        manifest->damaged_time += lost;
     *file = copy;
     kp_manifest_segment(manifest, file->first)->flags |= KP_SEGMENT_CLOSED;
     kp_strings_add(&repair->replaced, reader.name);
@@ -97,10 +101,13 @@ static struct kp_error *repair_binary(const struct repair *repair, const struct 
         if (file && !outcome)
             outcome = kp_format("it was copied again from %s", file->path);
     }
-    kp_note(repair->done, "%s; %s", fault->message,
-            outcome ? outcome
-                    : "it was set aside, and no other file of that build was found; give reports "
-                      "its directory with -p");
+    if (outcome)
+        kp_note(repair->done, "%s; %s", fault->message, outcome);
+    else
+        kp_note(repair->done,
+                "%s; it was set aside, and no other file of that build was found; give reports "
+                "its directory with -p",
+                fault->message);
     return NULL;
 }
 
@@ -167,7 +174,7 @@ struct kp_error *kp_session_repair(const char *path, const char *name, struct kp
         KP_TRY(kp_writer_create(path, &lock));
     KP_TRY(kp_session_open(path, name, &session));
     KP_TRY(kp_session_verify(session, &found));
-    struct repair repair = {session, search, done};
+    struct repair repair = {.session = session, .search = search, .done = done};
     struct kp_error *error = repair_all(&repair, &found);
 
     kp_strings_release(&repair.replaced);

@@ -28,7 +28,8 @@ static void close_slice(struct kp_journal_merge *merge)
         return;
     const struct kp_journal_entry *slice = &merge->open.at[0];
 
-    kp_vec_push(&merge->slices, (struct kp_slice){slice->time, slice->time + slice->duration});
+    kp_vec_push(&merge->slices,
+                (struct kp_slice){.start = slice->time, .end = slice->time + slice->duration});
     KP_EACH(entry, &merge->open) {
         entry->time = slice->time;
         entry->duration = slice->duration;
@@ -52,10 +53,10 @@ static void add_to_open_slice(struct kp_journal_merge *merge, const struct kp_jo
 
 static void add_slice(struct kp_journal_merge *merge, const struct kp_journal_entry *slice)
 {
-    const struct kp_journal_entry *open = merge->open.count ? merge->open.at : NULL;
+    const struct kp_journal_entry *open = merge->open.at;
 
-    if (open && (slice->time != open->time + open->duration ||
-                 open->duration + slice->duration > KP_COARSE_SLICE))
+    if (merge->open.count && (slice->time != open->time + open->duration ||
+                              open->duration + slice->duration > KP_COARSE_SLICE))
         close_slice(merge);
     add_to_open_slice(merge, slice);
 }
@@ -66,7 +67,10 @@ static void add_event(struct kp_journal_merge *merge, const struct kp_journal_en
 
     merge->passed[event->type] += cost_of(event);
     if (before >= half && merge->passed[event->type] + half <= merge->total[event->type]) {
-        ++*(event->type == KP_JOURNAL_MARK ? &merge->dropped_marks : &merge->dropped_events);
+        if (event->type == KP_JOURNAL_MARK)
+            merge->dropped_marks++;
+        else
+            merge->dropped_events++;
         return;
     }
     if (event->type == KP_JOURNAL_MARK)
@@ -111,7 +115,9 @@ struct kp_slice kp_journal_merge_slice(const struct kp_journal_merge *merge, str
 {
     size_t below = kp_vec_count_up_to(&merge->slices, start, old.start);
 
-    return below && old.start < merge->slices.at[below - 1].end ? merge->slices.at[below - 1] : old;
+    if (below && old.start < merge->slices.at[below - 1].end)
+        return merge->slices.at[below - 1];
+    return old;
 }
 
 void kp_journal_merge_release(struct kp_journal_merge *merge)

@@ -25,32 +25,33 @@ static struct kp_retention_plan plan_next(const struct kp_retention *retention,
                                           const struct kp_manifest *manifest)
 {
     uint64_t images = images_total(retention);
-    struct kp_retention_state state = {retention->limit,
-                                       retention->images_size,
-                                       images - KP_MIN(images, retention->old_images),
-                                       retention->calls_size,
-                                       retention->failures,
-                                       retention->least_rolled_up ? retention->least_rolled_up
-                                                                  : KP_LEAST_ROLLED_UP};
+    struct kp_retention_state state = {.limit = retention->limit,
+                                       .images = retention->images_size,
+                                       .new_images = images - KP_MIN(images, retention->old_images),
+                                       .calls_size = retention->calls_size,
+                                       .failures = retention->failures,
+                                       .least_rolled_up = retention->least_rolled_up};
 
-    return manifest->sequence < retention->rest_until ? (struct kp_retention_plan){KP_RETAIN_ALL}
-                                                      : kp_retention_plan(&state, manifest);
+    if (manifest->sequence < retention->rest_until)
+        return (struct kp_retention_plan){.action = KP_RETAIN_ALL};
+    if (!state.least_rolled_up)
+        state.least_rolled_up = KP_LEAST_ROLLED_UP;
+    return kp_retention_plan(&state, manifest);
 }
 
-/* Samples' own fields are older than the other kinds. */
+/* A kind that gives way has a horizon of its own. The others move that of the whole session. */
 static void record_expiry(struct kp_manifest *manifest, enum kp_stack_kind kind, uint64_t count,
                           uint64_t timebase, uint64_t until)
 {
     struct kp_loss *loss = &manifest->losses[kind];
 
-    if (kind == KP_STACK_SAMPLES) {
-        manifest->expired_samples += count;
+    loss->expired += count;
+    if (!kp_kinds[kind].gives_way) {
         manifest->expired_before = KP_MAX(manifest->expired_before, until);
         kp_manifest_limit_expiry(manifest);
     } else if (count) {
-        loss->expired += count;
-        loss->expired_before =
-            loss->expired_timebase == timebase ? KP_MAX(loss->expired_before, until) : until;
+        if (loss->expired_timebase != timebase || loss->expired_before < until)
+            loss->expired_before = until;
         loss->expired_timebase = timebase;
     }
 }
@@ -160,10 +161,11 @@ static struct kp_error *list_blocks(int session, const struct kp_image *image,
     while (kp_file_reader_more(&reader)) {
         KP_AUTO(kp_block) block = kp_block_create();
 
-        if (kp_file_reader_head(&reader, block))
-            kp_vec_push(blocks,
-                        (struct block_size){block->span, (double)(reader.container.position -
-                                                                  reader.container.start)});
+        if (!kp_file_reader_head(&reader, block))
+            continue;
+        uint64_t bytes = reader.container.position - reader.container.start;
+
+        kp_vec_push(blocks, (struct block_size){.span = block->span, .bytes = (double)bytes});
     }
     return NULL;
 }
@@ -197,7 +199,10 @@ static struct kp_error *find_cut(const struct kp_writer *writer, double fraction
          range.start + 1 < range.end;) {
         uint64_t middle = range.start + (range.end - range.start) / 2;
 
-        *(bytes_before(&blocks, middle) < wanted ? &range.start : &range.end) = middle;
+        if (bytes_before(&blocks, middle) < wanted)
+            range.start = middle;
+        else
+            range.end = middle;
     }
     *cut = range.end;
     return NULL;
@@ -209,10 +214,12 @@ static uint64_t oldest_segment_size(const struct kp_manifest *manifest)
     uint64_t size = 0;
 
     KP_EACH(file, &manifest->journal)
-        size += kp_segment_has(oldest, file) ? file->length : 0;
+        if (kp_segment_has(oldest, file))
+            size += file->length;
     KP_EACH(entry, &manifest->entries)
         KP_EACH(file, &entry->files)
-            size += kp_segment_has(oldest, file) ? file->length : 0;
+            if (kp_segment_has(oldest, file))
+                size += file->length;
     return size;
 }
 
@@ -222,13 +229,15 @@ static struct kp_error *begin_rewrite(struct kp_retention *retention, struct kp_
     const struct kp_session_segment *segments = writer->manifest.segments.at;
     /* With some 40 merged segments, a flood then fills a quarter of the journal's share. */
     struct kp_rewrite_options options = {
-        segments[plan->first].first, segments[plan->last].last,
+        .first = segments[plan->first].first,
+        .last = segments[plan->last].last,
         .event_budget = KP_MAX(retention->limit / 1600, (uint64_t)SMALLEST_EVENT_BUDGET)};
-    bool trim = plan->action == KP_RETAIN_TRIM;
 
-    if (trim)
+    retention->trimmed_bytes = 0;
+    if (plan->action == KP_RETAIN_TRIM) {
         KP_TRY(find_cut(writer, plan->fraction, &options.expire_before));
-    retention->trimmed_bytes = trim ? oldest_segment_size(&writer->manifest) : 0;
+        retention->trimmed_bytes = oldest_segment_size(&writer->manifest);
+    }
     retention->session = writer->sessions_begun;
     return kp_rewrite_create(writer, &options, &retention->rewrite);
 }
@@ -277,8 +286,7 @@ static struct kp_error *continue_rollup(struct kp_retention *retention, struct k
     return NULL;
 }
 
-/* Nothing is lost without a rollup, so its failure neither holds up shrinking nor is tried again.
- */
+/* Nothing is lost without a rollup, so one that fails is given up and shrinking goes on. */
 static struct kp_error *abandon_rollup(struct kp_retention *retention, struct kp_writer *writer,
                                        struct kp_error *error)
 {
@@ -397,6 +405,8 @@ void kp_retention_release(struct kp_retention *retention)
 {
     kp_rewrite_destroy(retention->rewrite);
     kp_rollup_writer_destroy(retention->rollup);
-    *retention = (struct kp_retention){retention->limit, retention->images_size,
-                                       retention->images_changed, retention->least_rolled_up};
+    *retention = (struct kp_retention){.limit = retention->limit,
+                                       .images_size = retention->images_size,
+                                       .images_changed = retention->images_changed,
+                                       .least_rolled_up = retention->least_rolled_up};
 }

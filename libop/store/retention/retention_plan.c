@@ -26,6 +26,11 @@ struct survey {
     uint64_t target;    /* the size at which a segment is closed */
 };
 
+static struct kp_retention_plan just(enum kp_retention_action action)
+{
+    return (struct kp_retention_plan){.action = action};
+}
+
 static void survey_release(struct survey *survey)
 {
     free(survey->sizes.at);
@@ -35,18 +40,23 @@ static struct segment_size *size_at(const struct survey *survey, uint64_t number
 {
     const struct kp_session_segment *segment = kp_manifest_segment(survey->manifest, number);
 
-    return &survey->sizes.at[segment ? segment - survey->manifest->segments.at : 0];
+    if (!segment)
+        return &survey->sizes.at[0];
+    return &survey->sizes.at[segment - survey->manifest->segments.at];
 }
 
-static void add_bytes(struct survey *survey, uint64_t segment, enum kp_stack_kind kind,
-                      uint64_t bytes)
+static void add_bytes(struct survey *survey, uint64_t segment, uint64_t bytes)
 {
-    struct segment_size *size = size_at(survey, segment);
-
-    size->stacks += bytes;
-    size->kinds[kind] += bytes;
+    size_at(survey, segment)->stacks += bytes;
     survey->sum.stacks += bytes;
-    survey->sum.kinds[kind] += bytes;
+}
+
+static void add_file(struct survey *survey, enum kp_stack_kind kind,
+                     const struct kp_stored_file *file)
+{
+    add_bytes(survey, file->first, file->length);
+    size_at(survey, file->first)->kinds[kind] += file->length;
+    survey->sum.kinds[kind] += file->length;
 }
 
 /* The manifest and its copy, less what is counted with each entry's last segment. */
@@ -66,12 +76,12 @@ static void measure(struct survey *survey)
     KP_EACH(entry, &survey->manifest->entries) {
         enum kp_stack_kind kind = kp_stack_kind_of(&entry->image);
 
-        add_bytes(survey, entry->last_segment, KP_STACK_SAMPLES, ENTRY_SIZE);
+        add_bytes(survey, entry->last_segment, ENTRY_SIZE);
         KP_EACH(file, &entry->files)
-            add_bytes(survey, file->first, kind, file->length);
+            add_file(survey, kind, file);
     }
     KP_EACH(segment, &survey->manifest->segments)
-        add_bytes(survey, segment->first, KP_STACK_SAMPLES, segment->rollup.length);
+        add_bytes(survey, segment->first, segment->rollup.length);
     KP_EACH(file, &survey->manifest->journal) {
         size_at(survey, file->first)->journal += file->length;
         survey->sum.journal += file->length;
@@ -102,10 +112,13 @@ static bool has_flag(const struct survey *survey, size_t position, uint64_t flag
 static bool is_time_to_close(const struct survey *survey)
 {
     size_t last = survey->sizes.count - 1;
-    uint64_t images = survey->images > survey->threshold / 4 ? survey->state->new_images : 0;
 
-    return !has_flag(survey, last, KP_SEGMENT_CLOSED) &&
-           (bytes_of(survey, last) >= survey->target || images > survey->state->limit / 20);
+    if (has_flag(survey, last, KP_SEGMENT_CLOSED))
+        return false;
+    if (bytes_of(survey, last) >= survey->target)
+        return true;
+    return survey->images > survey->threshold / 4 &&
+           survey->state->new_images > survey->state->limit / 20;
 }
 
 /* A minute that began before such a time would hide what the later segment still has. */
@@ -126,7 +139,9 @@ static bool may_join(const struct survey *survey, size_t position, size_t neighb
 
     return neighbour < survey->sizes.count &&
            segments[neighbour].timebase == segments[position].timebase &&
-           segments[neighbour].flags == (KP_SEGMENT_CLOSED | KP_SEGMENT_MERGED) &&
+           has_flag(survey, neighbour, KP_SEGMENT_CLOSED) &&
+           has_flag(survey, neighbour, KP_SEGMENT_MERGED) &&
+           !has_flag(survey, neighbour, KP_SEGMENT_STUCK) &&
            bytes_of(survey, neighbour) < survey->target / 2 &&
            !has_expiry_between(survey->manifest, KP_MIN(position, neighbour));
 }
@@ -135,12 +150,17 @@ static bool may_join(const struct survey *survey, size_t position, size_t neighb
 static struct kp_retention_plan merge(const struct survey *survey, size_t position)
 {
     if (survey->state->failures >= TRIES_TO_MERGE)
-        return (struct kp_retention_plan){KP_RETAIN_SKIP_MERGE, position};
-    bool alone = survey->state->failures;
+        return (struct kp_retention_plan){.action = KP_RETAIN_SKIP_MERGE, .first = position};
+    struct kp_retention_plan plan = {
+        .action = KP_RETAIN_MERGE, .first = position, .last = position};
 
-    return (struct kp_retention_plan){
-        KP_RETAIN_MERGE, position - (!alone && may_join(survey, position, position - 1)),
-        position + (!alone && may_join(survey, position, position + 1))};
+    if (survey->state->failures)
+        return plan;
+    if (may_join(survey, position, position - 1))
+        plan.first--;
+    if (may_join(survey, position, position + 1))
+        plan.last++;
+    return plan;
 }
 
 static bool can_be_merged(const struct survey *survey, size_t position)
@@ -186,26 +206,32 @@ static size_t find_segment_to_merge(const struct survey *survey)
     return found;
 }
 
-static struct kp_retention_plan drop_other_kind(const struct survey *survey)
+/* Once the kinds that give way have over half of the room, the largest loses its oldest segment. */
+static struct kp_retention_plan drop_largest_kind(const struct survey *survey)
 {
-    enum kp_stack_kind largest = KP_STACK_WAITS;
+    struct kp_retention_plan plan = {.action = KP_RETAIN_DROP_KIND};
+    uint64_t together = 0, largest = 0;
 
-    if (survey->sum.stacks - survey->sum.kinds[KP_STACK_SAMPLES] <= survey->threshold / 2)
-        return (struct kp_retention_plan){KP_RETAIN_ALL};
-    for (enum kp_stack_kind kind = largest; kind < KP_STACK_KINDS; kind++)
-        if (survey->sum.kinds[kind] > survey->sum.kinds[largest])
-            largest = kind;
-    size_t oldest = 0;
-
-    while (!survey->sizes.at[oldest].kinds[largest])
-        oldest++;
-    return (struct kp_retention_plan){
-        has_flag(survey, oldest, KP_SEGMENT_CLOSED) ? KP_RETAIN_DROP_KIND : KP_RETAIN_CLOSE, oldest,
-        .kind = largest};
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
+        if (!kp_kinds[kind].gives_way)
+            continue;
+        together += survey->sum.kinds[kind];
+        if (survey->sum.kinds[kind] > largest) {
+            largest = survey->sum.kinds[kind];
+            plan.kind = kind;
+        }
+    }
+    if (together <= survey->threshold / 2)
+        return just(KP_RETAIN_ALL);
+    while (!survey->sizes.at[plan.first].kinds[plan.kind])
+        plan.first++;
+    if (!has_flag(survey, plan.first, KP_SEGMENT_CLOSED))
+        return just(KP_RETAIN_CLOSE);
+    return plan;
 }
 
 /*
- * A segment that was written under a larger limit, or by format 1, may be most of the session. At
+ * A segment that was written under a larger limit may be most of the session. At
  * least a quarter is cut off, so that what is copied stays in proportion to what is dropped. If the
  * disk has no room for the copy, each try cuts more.
  */
@@ -218,11 +244,11 @@ static struct kp_retention_plan drop_oldest(const struct survey *survey, uint64_
                              (survey->state->failures + 1.0) / TRIES_TO_TRIM);
 
     if (!has_flag(survey, 0, KP_SEGMENT_CLOSED))
-        return (struct kp_retention_plan){KP_RETAIN_CLOSE};
+        return just(KP_RETAIN_CLOSE);
     if (bytes_of(survey, 0) > 2 * survey->target && fraction < 1 &&
         !has_flag(survey, 0, KP_SEGMENT_STUCK))
-        return (struct kp_retention_plan){KP_RETAIN_TRIM, .fraction = fraction};
-    return (struct kp_retention_plan){survey->sizes.count > 1 ? KP_RETAIN_DROP : KP_RETAIN_ALL};
+        return (struct kp_retention_plan){.action = KP_RETAIN_TRIM, .fraction = fraction};
+    return just(survey->sizes.count > 1 ? KP_RETAIN_DROP : KP_RETAIN_ALL);
 }
 
 static struct kp_retention_plan shrink(const struct survey *survey)
@@ -230,20 +256,23 @@ static struct kp_retention_plan shrink(const struct survey *survey)
     uint64_t journal_share = survey->state->limit / 10,
              journal_excess = survey->sum.journal - KP_MIN(survey->sum.journal, journal_share),
              size = survey->sum.stacks + survey->images + journal_excess;
-    size_t position =
-        journal_excess && !is_far_over(survey) ? find_largest_journal(survey) : SIZE_MAX;
+    size_t position = SIZE_MAX;
 
     if (survey->state->calls_size > kp_calls_share(survey->state->limit))
-        return (struct kp_retention_plan){KP_RETAIN_DROP_CALLS};
+        return just(KP_RETAIN_DROP_CALLS);
+    if (journal_excess && !is_far_over(survey))
+        position = find_largest_journal(survey);
     if (position == SIZE_MAX && size > survey->threshold)
         position = find_segment_to_merge(survey);
     if (position != SIZE_MAX)
         return merge(survey, position);
     if (size <= survey->threshold)
-        return (struct kp_retention_plan){KP_RETAIN_ALL};
-    struct kp_retention_plan plan = drop_other_kind(survey);
+        return just(KP_RETAIN_ALL);
+    struct kp_retention_plan plan = drop_largest_kind(survey);
 
-    return plan.action ? plan : drop_oldest(survey, size - survey->threshold);
+    if (plan.action != KP_RETAIN_ALL)
+        return plan;
+    return drop_oldest(survey, size - survey->threshold);
 }
 
 static uint64_t total_size(const struct survey *survey)
@@ -273,25 +302,27 @@ static struct kp_retention_plan roll_up(const struct survey *survey)
             !survey->manifest->segments.at[i].rollup.generation &&
             survey->sizes.at[i].stacks >= survey->state->least_rolled_up && !is_flood(survey, i) &&
             kp_rollup_largest_size(survey->sizes.at[i].stacks) <= room)
-            return (struct kp_retention_plan){KP_RETAIN_ROLL_UP, i};
-    return (struct kp_retention_plan){KP_RETAIN_ALL};
+            return (struct kp_retention_plan){.action = KP_RETAIN_ROLL_UP, .first = i};
+    return just(KP_RETAIN_ALL);
 }
 
 struct kp_retention_plan kp_retention_plan(const struct kp_retention_state *state,
                                            const struct kp_manifest *manifest)
 {
-    KP_CLEANUP(survey_release) struct survey survey = {state, manifest};
+    KP_CLEANUP(survey_release) struct survey survey = {.state = state, .manifest = manifest};
 
     if (!manifest->segments.count)
-        return (struct kp_retention_plan){KP_RETAIN_ALL};
+        return just(KP_RETAIN_ALL);
     measure(&survey);
     if (is_time_to_close(&survey))
-        return (struct kp_retention_plan){KP_RETAIN_CLOSE};
+        return just(KP_RETAIN_CLOSE);
     if (manifest->entries.count > KP_MANIFEST_RECORD_LIMIT / 4 && manifest->segments.count > 1)
-        return (struct kp_retention_plan){KP_RETAIN_DROP};
-    struct kp_retention_plan plan = total_size(&survey) > survey.threshold
-                                        ? shrink(&survey)
-                                        : (struct kp_retention_plan){KP_RETAIN_ALL};
+        return just(KP_RETAIN_DROP);
+    if (total_size(&survey) > survey.threshold) {
+        struct kp_retention_plan plan = shrink(&survey);
 
-    return plan.action ? plan : roll_up(&survey);
+        if (plan.action != KP_RETAIN_ALL)
+            return plan;
+    }
+    return roll_up(&survey);
 }

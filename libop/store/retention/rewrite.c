@@ -44,8 +44,9 @@ static const struct kp_image *image_of(const struct job *job)
 static void add_job(struct kp_rewrite *rewrite, struct kp_manifest *manifest,
                     const struct kp_image *image, const struct kp_stored_files *files)
 {
-    struct job job = {
-        .target = {rewrite->range.first, rewrite->range.last, manifest->sequence + 1}};
+    struct job job = {.target = {.first = rewrite->range.first,
+                                 .last = rewrite->range.last,
+                                 .generation = manifest->sequence + 1}};
 
     KP_EACH(file, files) {
         if (kp_segment_has(&rewrite->range, file)) {
@@ -71,11 +72,13 @@ struct kp_error *kp_rewrite_create(struct kp_writer *writer,
     KP_AUTO(kp_rewrite) rewrite = KP_NEW(struct kp_rewrite);
 
     assert(first && last && (last->flags & KP_SEGMENT_CLOSED));
-    *rewrite = (struct kp_rewrite){writer->session,
-                                   {options->first, options->last},
-                                   options->expire_before,
-                                   first == last && (first->flags & KP_SEGMENT_MERGED),
-                                   {options->expire_before, options->event_budget}};
+    *rewrite =
+        (struct kp_rewrite){.session = writer->session,
+                            .range = {.first = options->first, .last = options->last},
+                            .expire_before = options->expire_before,
+                            .was_merged = first == last && (first->flags & KP_SEGMENT_MERGED),
+                            .journal = {.expire_before = options->expire_before,
+                                        .event_budget = options->event_budget}};
     add_job(rewrite, manifest, NULL, &manifest->journal);
     KP_EACH(entry, &manifest->entries)
         add_job(rewrite, manifest, &entry->image, &entry->files);
@@ -108,9 +111,9 @@ static struct kp_error *open_target(struct kp_rewrite *rewrite, struct job *job)
     KP_TRY(kp_staged_open(&rewrite->staged, rewrite->session, name));
     kp_container_put_file_header(&header, image_of(job) ? KP_FILE_SAMPLES : KP_FILE_JOURNAL);
     job->target.length = header.size;
-    return kp_write_all(rewrite->staged.fd, header.data, header.size)
-               ? NULL
-               : kp_error_os(errno, "cannot write %s", name);
+    if (!kp_write_all(rewrite->staged.fd, header.data, header.size))
+        return kp_error_os(errno, "cannot write %s", name);
+    return NULL;
 }
 
 static struct kp_error *put(struct kp_rewrite *rewrite, const struct kp_buf *bytes)
@@ -120,9 +123,9 @@ static struct kp_error *put(struct kp_rewrite *rewrite, const struct kp_buf *byt
     if (bytes->size && !job->target.length)
         KP_TRY(open_target(rewrite, job));
     job->target.length += bytes->size;
-    return kp_write_all(rewrite->staged.fd, bytes->data, bytes->size)
-               ? NULL
-               : kp_error_os(errno, "cannot write %s", rewrite->staged.name);
+    if (!kp_write_all(rewrite->staged.fd, bytes->data, bytes->size))
+        return kp_error_os(errno, "cannot write %s", rewrite->staged.name);
+    return NULL;
 }
 
 /* Writes what has been merged so far as a block. */
@@ -206,7 +209,9 @@ static struct kp_error *rewrite_journal_block(struct kp_rewrite *rewrite)
 {
     if (!kp_file_reader_journal(&rewrite->reader, kp_journal_merge_add, &rewrite->journal))
         return copy_block(rewrite);
-    return rewrite->journal.body.size >= JOURNAL_BLOCK_SIZE ? put_merged(rewrite) : NULL;
+    if (rewrite->journal.body.size >= JOURNAL_BLOCK_SIZE)
+        return put_merged(rewrite);
+    return NULL;
 }
 
 static struct kp_error *survey_journal(struct kp_rewrite *rewrite, const struct job *job)
@@ -273,8 +278,7 @@ bool kp_rewrite_is_done(const struct kp_rewrite *rewrite)
 static void apply_job(const struct job *job, struct kp_manifest *manifest)
 {
     const struct kp_image *image = image_of(job);
-    struct kp_stored_files *files =
-        image ? &kp_manifest_entry(manifest, image)->files : &manifest->journal;
+    struct kp_stored_files *files = kp_manifest_files(manifest, image);
     size_t end = kp_vec_count_up_to(files, first, job->target.last), start = end;
 
     for (; start && files->at[start - 1].first >= job->target.first; start--)

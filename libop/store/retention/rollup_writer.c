@@ -83,11 +83,12 @@ struct kp_rollup_writer *kp_rollup_writer_create(int session, struct kp_manifest
     assert((segment->flags & KP_SEGMENT_CLOSED) && !segment->rollup.length);
     writer->session = session;
     writer->segment = *segment;
-    writer->segment.rollup = (struct kp_rollup_file){manifest->sequence + 1};
+    writer->segment.rollup = (struct kp_rollup_file){.generation = manifest->sequence + 1};
     KP_EACH(entry, &manifest->entries)
         KP_EACH(file, &entry->files)
             if (kp_segment_has(segment, file) && file->length)
-                kp_vec_push(&writer->sources, (struct source){kp_image_copy(&entry->image), *file});
+                kp_vec_push(&writer->sources,
+                            (struct source){.image = kp_image_copy(&entry->image), .file = *file});
     kp_manifest_retire(manifest, kp_rollup_name(&writer->segment));
     return writer;
 }
@@ -117,9 +118,9 @@ void kp_rollup_writer_destroy(struct kp_rollup_writer *writer)
 static struct kp_error *put(struct kp_rollup_writer *writer, const struct kp_buf *bytes)
 {
     writer->segment.rollup.length += bytes->size;
-    return kp_write_all(writer->staged.fd, bytes->data, bytes->size)
-               ? NULL
-               : kp_error_os(errno, "cannot write %s", writer->staged.name);
+    if (!kp_write_all(writer->staged.fd, bytes->data, bytes->size))
+        return kp_error_os(errno, "cannot write %s", writer->staged.name);
+    return NULL;
 }
 
 static struct kp_error *open_target(struct kp_rollup_writer *writer)
@@ -185,7 +186,8 @@ static void sum_next_block(struct kp_rollup_writer *writer)
         if (is_full(level->sum))
             end_block(level, writer->reader.container.position);
     }
-    writer->item.count += sound ? kp_block_count(block) : 0;
+    if (sound)
+        writer->item.count += kp_block_count(block);
     KP_EACH(slice, &block->slices)
         kp_span_cover(&writer->item.span, *slice);
 }
@@ -195,8 +197,9 @@ static struct kp_error *put_level(struct kp_rollup_writer *writer, const struct 
     if (!writer->staged.name)
         KP_TRY(open_target(writer));
     writer->item.levels[level->number] =
-        (struct kp_rollup_extent){writer->segment.rollup.length, level->bytes.size,
-                                  crc32_z(0, level->bytes.data, level->bytes.size)};
+        (struct kp_rollup_extent){.offset = writer->segment.rollup.length,
+                                  .size = level->bytes.size,
+                                  .checksum = crc32_z(0, level->bytes.data, level->bytes.size)};
     return put(writer, &level->bytes);
 }
 
@@ -207,7 +210,10 @@ static struct kp_error *end_source(struct kp_rollup_writer *writer)
 
     KP_TRY(kp_file_reader_failure(&writer->reader));
     for (struct level *level = writer->levels; level < writer->levels + KP_ROLLUP_LEVELS; level++) {
-        end_block(level, whole ? file->length : 0);
+        if (whole)
+            end_block(level, file->length);
+        else
+            give_up(level);
         if (level->bytes.size)
             KP_TRY(put_level(writer, level));
         any |= level->bytes.size > 0;
@@ -226,7 +232,7 @@ static struct kp_error *begin_source(struct kp_rollup_writer *writer)
     const struct source *source = &writer->sources.at[writer->next_source++];
     unsigned wanted = kp_kind_of_file(&source->image)->rollups;
 
-    writer->item = (struct kp_rollup_item){source->file.length};
+    writer->item = (struct kp_rollup_item){.length = source->file.length};
     for (enum kp_rollup_level i = 0; i < KP_ROLLUP_LEVELS; i++)
         writer->levels[i] = (struct level){.number = i, .wanted = wanted >> i & 1};
     return kp_file_reader_open(&writer->reader, writer->session, &source->image, &source->file);
@@ -249,8 +255,10 @@ static struct kp_error *finish(struct kp_rollup_writer *writer)
 
 static struct kp_error *advance(struct kp_rollup_writer *writer)
 {
+    if (!writer->reader.name && writer->next_source == writer->sources.count)
+        return finish(writer);
     if (!writer->reader.name)
-        return writer->next_source < writer->sources.count ? begin_source(writer) : finish(writer);
+        return begin_source(writer);
     if (!kp_file_reader_more(&writer->reader) || !wants_any(writer))
         return end_source(writer);
     sum_next_block(writer);
@@ -278,8 +286,9 @@ void kp_rollup_writer_apply(const struct kp_rollup_writer *writer, struct kp_man
     if (!segment || segment->first != writer->segment.first ||
         segment->last != writer->segment.last)
         return; /* a manifest that was lost meanwhile has been rebuilt */
-    segment->rollup = writer->done ? writer->segment.rollup
-                                   : (struct kp_rollup_file){writer->segment.rollup.generation};
+    segment->rollup = (struct kp_rollup_file){.generation = writer->segment.rollup.generation};
+    if (writer->done)
+        segment->rollup = writer->segment.rollup;
     for (size_t i = manifest->retired.count; segment->rollup.length && i--;) {
         if (!kp_equal(manifest->retired.at[i].name, name))
             continue;

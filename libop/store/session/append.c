@@ -50,21 +50,23 @@ static struct kp_error *sync_files(struct appending *appending)
 static struct kp_session_segment *segment_for(struct kp_manifest *manifest,
                                               const struct kp_run *run)
 {
-    struct kp_session_segment *last =
-        manifest->segments.count ? kp_vec_last(&manifest->segments) : NULL;
-    bool new_run = !manifest->runs.count || kp_vec_last(&manifest->runs)->start != run->start,
-         same_timebase = last && !(new_run && run->start < last->span.end);
+    uint64_t timebase = run->start;
 
-    if (same_timebase && !(last->flags & KP_SEGMENT_CLOSED))
-        return last;
-    if (last)
+    if (manifest->segments.count) {
+        struct kp_session_segment *last = kp_vec_last(&manifest->segments);
+        bool new_run = !manifest->runs.count || kp_vec_last(&manifest->runs)->start != run->start;
+        bool went_back = new_run && run->start < last->span.end;
+
+        if (!went_back && !(last->flags & KP_SEGMENT_CLOSED))
+            return last;
+        if (!went_back)
+            timebase = last->timebase;
         last->flags |= KP_SEGMENT_CLOSED;
+    }
     uint64_t number = manifest->next_segment++;
 
-    kp_vec_push(&manifest->segments, (struct kp_session_segment){
-                                         .first = number,
-                                         .last = number,
-                                         .timebase = same_timebase ? last->timebase : run->start});
+    kp_vec_push(&manifest->segments,
+                (struct kp_session_segment){.first = number, .last = number, .timebase = timebase});
     return kp_vec_last(&manifest->segments);
 }
 
@@ -74,7 +76,7 @@ static struct kp_stored_file *file_for(const struct appending *appending,
     uint64_t number = appending->segment->first;
 
     if (!files->count || kp_vec_last(files)->first != number)
-        kp_vec_push(files, (struct kp_stored_file){number, number});
+        kp_vec_push(files, (struct kp_stored_file){.first = number, .last = number});
     return kp_vec_last(files);
 }
 
@@ -111,9 +113,12 @@ static struct kp_error *append(struct appending *appending, const struct kp_imag
     file->length += header.size + block->size;
     /* Only a head start; the sync reports errors. */
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-    kp_vec_push(&appending->files,
-                (struct unsynced){kp_take_fd(&fd), KP_TAKE(name), header.size > 0});
-    return appending->files.count < MOST_UNSYNCED ? NULL : sync_files(appending);
+    kp_vec_push(
+        &appending->files,
+        (struct unsynced){.fd = kp_take_fd(&fd), .name = KP_TAKE(name), .fresh = header.size > 0});
+    if (appending->files.count >= MOST_UNSYNCED)
+        return sync_files(appending);
+    return NULL;
 }
 
 static struct kp_entry *mention(const struct appending *appending, const struct kp_image *image)
@@ -166,7 +171,8 @@ static void encode_blocks(void *context, size_t thread __attribute__((unused)))
 
 static struct encoding encode(const struct kp_batch *batch)
 {
-    struct encoding encoding = {batch, KP_NEW_ARRAY(encoded_parts, batch->blocks.count)};
+    struct encoding encoding = {.batch = batch,
+                                .blocks = KP_NEW_ARRAY(encoded_parts, batch->blocks.count)};
     KP_AUTO(kp_thread_pool) pool = kp_thread_pool_create(batch->threads);
 
     kp_thread_pool_run(pool, encode_blocks, &encoding);
@@ -232,7 +238,8 @@ static void add_slice(void *context, const struct kp_journal_entry *entry)
     if (entry->type != KP_JOURNAL_SLICE)
         return;
     segment->sampled_time += entry->duration;
-    kp_span_cover(&segment->span, (struct kp_slice){entry->time, entry->time + entry->duration});
+    kp_span_cover(&segment->span,
+                  (struct kp_slice){.start = entry->time, .end = entry->time + entry->duration});
 }
 
 static struct kp_error *append_journal(struct appending *appending, const struct kp_buf *journal)
@@ -251,7 +258,10 @@ struct kp_error *kp_append_batch(int session, struct kp_manifest *manifest,
 {
     const struct kp_run *run = &batch->run;
     KP_CLEANUP(close_files)
-    struct appending appending = {session, manifest, segment_for(manifest, run), run->end};
+    struct appending appending = {.session = session,
+                                  .manifest = manifest,
+                                  .segment = segment_for(manifest, run),
+                                  .now = run->end};
     KP_CLEANUP(release_encoding) struct encoding encoded = encode(batch);
 
     KP_EACH(load, &batch->loads)
@@ -260,7 +270,7 @@ struct kp_error *kp_append_batch(int session, struct kp_manifest *manifest,
         KP_TRY(append_block(&appending, batch->blocks.at[i], &encoded.blocks[i]));
     if (batch->journal.size)
         KP_TRY(append_journal(&appending, &batch->journal));
-    kp_span_cover(&appending.segment->span, (struct kp_slice){run->end, run->end});
+    kp_span_cover(&appending.segment->span, (struct kp_slice){.start = run->end, .end = run->end});
     kp_manifest_limit_expiry(manifest);
     kp_manifest_add_run(manifest, run);
     return sync_files(&appending);

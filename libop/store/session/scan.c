@@ -68,9 +68,9 @@ size_t kp_reader_threads(void)
         getrlimit(RLIMIT_AS, &memory) != 0 || memory.rlim_cur != RLIM_INFINITY)
         return 1;
     /* It fails on a machine with more CPUs than the set has room for. */
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0
-               ? (size_t)KP_MIN(CPU_COUNT(&cpus), (int)MOST_THREADS)
-               : MOST_THREADS;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return MOST_THREADS;
+    return (size_t)KP_MIN(CPU_COUNT(&cpus), (int)MOST_THREADS);
 }
 
 /* How far a slice from this time may have grown, since the journal has it as part of a minute. */
@@ -111,12 +111,14 @@ static bool is_outside(const struct scanner *scanner, const struct part *part)
 {
     const struct kp_scan *scan = scanner->scan;
     struct kp_slice span = part->segment->span;
+    uint64_t slack = slack_at(&scan->session->manifest, span.start);
 
-    return span.end &&
-           (span.end < scanner->since ||
-            (kp_stack_kind_of(part->image) == KP_STACK_SAMPLES &&
-             span.start - KP_MIN(span.start, slack_at(&scan->session->manifest, span.start)) >=
-                 scan->range.end));
+    if (!span.end)
+        return false;
+    if (span.end < scanner->since)
+        return true;
+    return !kp_kind_of_file(part->image)->is_backdated &&
+           span.start - KP_MIN(span.start, slack) >= scan->range.end;
 }
 
 static void list_parts(struct scanner *scanner)
@@ -128,7 +130,9 @@ static void list_parts(struct scanner *scanner)
         if (!scan->wants_file(scan->context, entry))
             continue;
         KP_EACH(file, &entry->files) {
-            struct part part = {&entry->image, file, kp_manifest_segment(manifest, file->first)};
+            struct part part = {.image = &entry->image,
+                                .file = file,
+                                .segment = kp_manifest_segment(manifest, file->first)};
 
             assert(part.segment);
             if (!is_outside(scanner, &part))
@@ -168,8 +172,9 @@ static void batch_release(struct batch *batch)
 /* The part that the caller waits for is never held up by the others. */
 static bool must_wait(const struct scanner *scanner, const struct part *part)
 {
-    return !scanner->stopped && scanner->ready_items >= scanner->most_items &&
-           (part != &scanner->parts.at[scanner->current] || part->ready.items);
+    if (scanner->stopped || scanner->ready_items < scanner->most_items)
+        return false;
+    return part->done || part != &scanner->parts.at[scanner->current] || part->ready.items;
 }
 
 static void hand_over(struct part_reader *reader, bool done)
@@ -186,8 +191,7 @@ static void hand_over(struct part_reader *reader, bool done)
     scanner->ready_items += reader->batch.items;
     part->done = done;
     pthread_cond_signal(&scanner->filled);
-    while (done ? !scanner->stopped && scanner->ready_items >= scanner->most_items
-                : must_wait(scanner, part))
+    while (must_wait(scanner, part))
         pthread_cond_wait(&scanner->drained, &scanner->lock);
     pthread_mutex_unlock(&scanner->lock);
     kp_vec_release(&reader->batch.blocks);
@@ -245,17 +249,20 @@ static struct kp_error *read_part(struct part_reader *reader)
         return read_sums(reader, &sums);
     kp_rollup_reader_release(&sums);
     return kp_session_read_blocks(session, part->image, part->file,
-                                  &(struct kp_block_visitor){wants_block, NULL, reader, &notes,
-                                                             reader->scanner->since, take_block});
+                                  &(struct kp_block_visitor){.wants = wants_block,
+                                                             .take = take_block,
+                                                             .context = reader,
+                                                             .damage = &notes,
+                                                             .since = reader->scanner->since});
 }
 
 static struct part *claim_next(struct scanner *scanner)
 {
-    pthread_mutex_lock(&scanner->lock);
-    struct part *part = !scanner->stopped && scanner->unclaimed < scanner->parts.count
-                            ? &scanner->parts.at[scanner->unclaimed++]
-                            : NULL;
+    struct part *part = NULL;
 
+    pthread_mutex_lock(&scanner->lock);
+    if (!scanner->stopped && scanner->unclaimed < scanner->parts.count)
+        part = &scanner->parts.at[scanner->unclaimed++];
     pthread_mutex_unlock(&scanner->lock);
     return part;
 }
@@ -263,7 +270,7 @@ static struct part *claim_next(struct scanner *scanner)
 static void read_ahead(struct scanner *scanner)
 {
     for (struct part *part; (part = claim_next(scanner));) {
-        struct part_reader reader = {scanner, part, true};
+        struct part_reader reader = {.scanner = scanner, .part = part, .queues = true};
 
         part->error = read_part(&reader);
         hand_over(&reader, true);
@@ -317,7 +324,7 @@ static void visit_parts(struct scanner *scanner)
         struct part *part = &scanner->parts.at[i];
 
         if (move_on_to(scanner, i))
-            part->error = read_part(&(struct part_reader){scanner, part});
+            part->error = read_part(&(struct part_reader){.scanner = scanner, .part = part});
         else
             visit_queued(scanner, part);
         KP_EACH(note, &part->notes)
@@ -332,29 +339,35 @@ static void visit_parts(struct scanner *scanner)
 
 static void run_thread(void *scanner, size_t thread)
 {
-    (thread ? read_ahead : visit_parts)(scanner);
+    if (thread == 0)
+        visit_parts(scanner);
+    else
+        read_ahead(scanner);
 }
 
 static size_t threads_for(const struct scanner *scanner)
 {
     uint64_t bytes = 0;
 
-    KP_EACH(part, &scanner->parts)
-        bytes +=
-            part->sums.size
-                ? part->sums.size
-                : part->file->length -
-                      kp_seek(&scanner->scan->session->manifest, part->file, scanner->since).offset;
+    KP_EACH(part, &scanner->parts) {
+        if (part->sums.size)
+            bytes += part->sums.size;
+        else
+            bytes += part->file->length -
+                     kp_seek(&scanner->scan->session->manifest, part->file, scanner->since).offset;
+    }
     return (size_t)KP_MIN(KP_MAX(scanner->scan->threads, 1U), 1 + bytes / KP_BYTES_FOR_A_THREAD);
 }
 
 struct kp_error *kp_scan_run(const struct kp_scan *scan)
 {
     uint64_t start = scan->range.start, earliest = start - KP_MIN(start, KP_COARSE_SLICE);
-    struct scanner scanner = {
-        scan, .since = slack_at(&scan->session->manifest, earliest) ? earliest : start,
-        .lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER,
-        .drained = PTHREAD_COND_INITIALIZER};
+    struct scanner scanner = {.scan = scan,
+                              .since =
+                                  slack_at(&scan->session->manifest, earliest) ? earliest : start,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .filled = PTHREAD_COND_INITIALIZER,
+                              .drained = PTHREAD_COND_INITIALIZER};
 
     list_parts(&scanner);
     if (scan->rollups)

@@ -27,24 +27,30 @@ static int enter_session(int dir, const char *name)
     return fd >= 0 ? fd : kp_dir_enter(dir, inside, false);
 }
 
+/* One that cannot be entered is listed too, so that opening it says why. */
+static bool may_be_session(int dir, const char *name)
+{
+    KP_AUTO_FD int fd = enter_session(dir, name);
+
+    if (fd >= 0)
+        return kp_is_session(fd, ".");
+    return errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+}
+
 static struct kp_error *list_sessions(const char *path, struct kp_strings *names)
 {
     KP_AUTO_FD int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     KP_AUTO_STRINGS struct kp_strings entries = {0};
 
-    if (dir < 0 ? errno != ENOENT : !kp_dir_list(dir, "samples", &entries))
+    if (dir < 0 && errno == ENOENT)
+        return NULL;
+    if (dir < 0 || !kp_dir_list(dir, "samples", &entries))
         return kp_error_os(errno, "cannot open %s/samples", path);
-    if (dir >= 0 && kp_strings_add_new(&entries, KP_CURRENT))
+    if (kp_strings_add_new(&entries, KP_CURRENT))
         kp_strings_sort(&entries);
-    KP_EACH(entry, &entries) {
-        if (**entry == '.')
-            continue;
-        KP_AUTO_FD int fd = enter_session(dir, *entry);
-
-        if (fd >= 0 ? kp_is_session(fd, ".")
-                    : errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+    KP_EACH(entry, &entries)
+        if (**entry != '.' && may_be_session(dir, *entry))
             kp_strings_add(names, *entry);
-    }
     return NULL;
 }
 
@@ -55,9 +61,9 @@ void kp_list_sessions(const char *path, struct kp_strings *names)
 
 static struct kp_error *advise_on_resources(struct kp_error *error)
 {
-    return error && (error->code == EMFILE || error->code == ENFILE)
-               ? kp_error_advise(error, "raise the limit with 'ulimit -n'")
-               : error;
+    if (error && (error->code == EMFILE || error->code == ENFILE))
+        return kp_error_advise(error, "raise the limit with 'ulimit -n'");
+    return error;
 }
 
 static struct kp_error *explain(struct kp_error *error, const char *path, const char *name)
@@ -72,13 +78,16 @@ static struct kp_error *explain(struct kp_error *error, const char *path, const 
     KP_AUTO_STRINGS struct kp_strings names = {0};
     kp_list_sessions(path, &names);
     KP_AUTO_FREE char *list = kp_strings_join(&names, ", ");
-    kp_replace_string(
-        &error->message,
-        names.count
-            ? kp_format("%s has no session '%s'; pick one with session:NAME: %s", path, name, list)
-            : kp_format("there is no profile in %s; record one with kp_start or kp_record, or name "
-                        "another --session-dir",
-                        path));
+
+    if (names.count)
+        kp_replace_string(
+            &error->message,
+            kp_format("%s has no session '%s'; pick one with session:NAME: %s", path, name, list));
+    else
+        kp_replace_string(&error->message,
+                          kp_format("there is no profile in %s; record one with kp_start or "
+                                    "kp_record, or name another --session-dir",
+                                    path));
     return error;
 }
 
@@ -112,7 +121,7 @@ struct kp_error *kp_session_open(const char *path, const char *name, struct kp_s
 {
     KP_AUTO(kp_session) session = KP_NEW(struct kp_session);
 
-    *session = (struct kp_session){kp_strdup(path), kp_strdup(name), .fd = -1};
+    *session = (struct kp_session){.path = kp_strdup(path), .name = kp_strdup(name), .fd = -1};
     session->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct kp_error *error = enter_and_pin(session);
 
@@ -222,12 +231,10 @@ static bool was_taken_away(const struct kp_session *session, const struct kp_fil
         return false;
     if (!kp_succeeded(kp_manifest_load(session->fd, KP_MANIFEST, &now)))
         return has_moved(session);
-    const struct kp_entry *entry = reader->image ? kp_manifest_find(&now, reader->image) : NULL;
-
-    if (entry || !reader->image)
-        KP_EACH(listed, entry ? &entry->files : &now.journal)
-            if (memcmp(listed, file, offsetof(struct kp_stored_file, length)) == 0)
-                return false;
+    KP_EACH(listed, kp_manifest_files(&now, reader->image))
+        if (listed->first == file->first && listed->last == file->last &&
+            listed->generation == file->generation)
+            return false;
     return true;
 }
 
@@ -278,7 +285,7 @@ static void leave_out_expired(const struct kp_session *session, const struct kp_
         kp_manifest_segment(&session->manifest, file->first)->timebase != loss->expired_timebase)
         return;
     KP_EACH(row, &block->rows)
-        if (block->slices.at[block->groups.at[row->group].slice].start >= loss->expired_before)
+        if (kp_block_slice_of(block, row).start >= loss->expired_before)
             block->rows.at[kept++] = *row;
     block->rows.count = kept;
 }
@@ -312,7 +319,7 @@ struct kp_error *kp_session_read_blocks(const struct kp_session *session,
             continue;
         if (visitor->wants && !visitor->wants(visitor->context, block)) {
             found += block->samples;
-            counted &= block->kind == KP_STACK_SAMPLES;
+            counted &= kp_kinds[block->kind].counts_samples;
         } else if (kp_file_reader_body(&reader, block)) {
             found += kp_block_count(block);
             leave_out_expired(session, file, block);
@@ -322,10 +329,10 @@ struct kp_error *kp_session_read_blocks(const struct kp_session *session,
                 visitor->visit(visitor->context, block);
         }
     }
-    return reader.damage || (counted && found < file->count)
-               ? advise_on_resources(note_damage(session, &reader, file, visitor->damage,
-                                                 counted ? found : KP_FOREVER))
-               : NULL;
+    if (!reader.damage && (!counted || found >= file->count))
+        return NULL;
+    return advise_on_resources(
+        note_damage(session, &reader, file, visitor->damage, counted ? found : KP_FOREVER));
 }
 
 struct kp_error *kp_session_read_file(const struct kp_session *session,
@@ -347,7 +354,8 @@ static void visit_journal_entry(void *context, const struct kp_journal_entry *en
 {
     struct journal_visit *visit = context;
 
-    visit->time += entry->type == KP_JOURNAL_SLICE ? entry->duration : 0;
+    if (entry->type == KP_JOURNAL_SLICE)
+        visit->time += entry->duration;
     if (visit->visit)
         visit->visit(visit->context, entry);
 }
@@ -359,16 +367,16 @@ struct kp_error *kp_session_read_journal_since(const struct kp_session *session,
 {
     KP_AUTO_FILE_READER struct kp_file_reader reader = {0};
     struct kp_seek_point start = kp_seek(&session->manifest, file, since);
-    struct journal_visit counting = {visit, context, start.count};
+    struct journal_visit counting = {.visit = visit, .context = context, .time = start.count};
 
     if (start.time && start.offset == file->length)
         return NULL;
     KP_TRY(open_at(&reader, session, NULL, file, start));
     while (kp_file_reader_more(&reader))
         kp_file_reader_journal(&reader, visit_journal_entry, &counting);
-    return reader.damage || counting.time < file->count
-               ? note_damage(session, &reader, file, damage, counting.time)
-               : NULL;
+    if (reader.damage || counting.time < file->count)
+        return note_damage(session, &reader, file, damage, counting.time);
+    return NULL;
 }
 
 struct kp_error *kp_session_read_journal_file(const struct kp_session *session,
@@ -416,15 +424,13 @@ static KP_PRINTF(2, 3) void add_line(struct kp_strings *lines, const char *forma
 }
 
 static void list_expired(const struct kp_manifest *manifest, enum kp_stack_kind kind,
-                         const struct kp_image *image, struct kp_strings *lines)
+                         struct kp_strings *lines)
 {
     const struct kp_loss *loss = &manifest->losses[kind];
-    bool samples = kind == KP_STACK_SAMPLES;
-    uint64_t before = samples ? manifest->expired_before : loss->expired_before;
-    KP_AUTO_FREE char *count =
-        kp_count_text(image, samples ? manifest->expired_samples : loss->expired);
+    uint64_t before = kp_kinds[kind].gives_way ? loss->expired_before : manifest->expired_before;
+    KP_AUTO_FREE char *count = kp_kind_count_text(kind, loss->expired);
 
-    if (samples ? before || manifest->expired_samples : loss->expired)
+    if (before || loss->expired)
         add_line(lines, "%s from before %s were dropped to stay under --max-size", count,
                  kp_moment_text(before).text);
     if (manifest->merged_before > manifest->expired_before)
@@ -441,23 +447,23 @@ static void list_expired(const struct kp_manifest *manifest, enum kp_stack_kind 
                  manifest->expired_calls);
 }
 
-static void list_damaged(const struct kp_image *image, uint64_t count, struct kp_strings *lines)
+static void list_damaged(const struct kp_manifest *manifest, enum kp_stack_kind kind,
+                         struct kp_strings *lines)
 {
-    KP_AUTO_FREE char *text = kp_count_text(image, count);
+    KP_AUTO_FREE char *records = kp_kind_count_text(kind, manifest->losses[kind].damaged);
+    KP_AUTO_FREE char *time = kp_count_text(NULL, manifest->damaged_time);
 
-    if (count)
-        add_line(lines, "damaged files have cost %s", text);
+    if (manifest->losses[kind].damaged)
+        add_line(lines, "damaged files have cost %s", records);
+    if (manifest->damaged_time)
+        add_line(lines, "damaged files have cost %s", time);
 }
 
 void kp_session_list_caveats(const struct kp_session *session, enum kp_stack_kind kind,
                              struct kp_strings *lines)
 {
-    static const struct kp_image any_binary = {KP_IMAGE_KERNEL, .name = "", .path = ""};
-    const struct kp_image *image = kind == KP_STACK_SAMPLES ? &any_binary : kp_kinds[kind].file;
-
-    list_expired(&session->manifest, kind, image, lines);
-    list_damaged(image, session->manifest.losses[kind].damaged, lines);
-    list_damaged(NULL, session->manifest.damaged_time, lines);
+    list_expired(&session->manifest, kind, lines);
+    list_damaged(&session->manifest, kind, lines);
     if (session->recovery)
         add_line(lines, "session '%s': %s; 'kp_doctor --repair' mends it for good", session->name,
                  session->recovery);

@@ -53,7 +53,7 @@ static void check_books(const struct kp_session *session, enum kp_stack_kind kin
     uintmax_t received = counters[kp_book(kind, KP_RECEIVED)];
     uintmax_t stored = counters[kp_book(kind, KP_STORED)];
     uintmax_t dropped = kp_books_dropped(counters, kind);
-    uintmax_t expired = kp_manifest_expired(&session->manifest, kind);
+    uintmax_t expired = session->manifest.losses[kind].expired;
     uintmax_t damaged = session->manifest.losses[kind].damaged;
     enum kp_grade grade = damaged ? KP_GRADE_LIMITED : KP_GRADE_OK;
 
