@@ -13,6 +13,7 @@ _kprof_words() {
     --format=*)
         case $1 in
         *kp_export) printf -- '--format=%s\n' html folded pprof callgrind chrome ;;
+        *kp_report | *kp_annotate) printf -- '--format=%s\n' text json csv quickfix ;;
         *kp_diff) printf -- '--format=%s\n' text json csv html ;;
         *) printf -- '--format=%s\n' text json csv ;;
         esac

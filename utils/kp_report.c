@@ -1,6 +1,7 @@
 #include "profile/compare/sides.h"
 #include "profile/load/loader.h"
 #include "render/comparison.h"
+#include "render/quickfix.h"
 #include "render/summary.h"
 #include "view/report/flat.h"
 #include "view/report/graph.h"
@@ -52,7 +53,8 @@ static const struct kp_option options[] = {
     {"reverse-sort", 'r', KP_OPTION_FLAG, AT(view.reverse), NULL, "reverse the order"},
     {"long-filenames", 'f', KP_OPTION_FLAG, AT(view.long_names), NULL, "show whole paths"},
     {"no-header", 'n', KP_OPTION_FLAG, AT(report.no_header), NULL, "print rows only"},
-    {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT", "text, json or csv (text)"},
+    {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT",
+     "text, json, csv, or with --summary quickfix for an editor (text)"},
     {"output-file", 'o', KP_OPTION_TEXT, AT(report.path), "FILE", "write here, not to stdout"},
     {"xml", 'X', KP_OPTION_FLAG, AT(xml), NULL, NULL},
     KP_INCLUDE_SYMBOLS_OPTION(AT(view.filter)),
@@ -129,7 +131,11 @@ static struct kp_error *check(const struct kp_cli *cli, struct settings *setting
         return kp_error_usage("write --tree or --tree=callers, not --tree=%s", settings->tree);
     if (settings->tree && !kp_cli_gave(cli, "threshold"))
         settings->view.threshold = DEFAULT_TREE_THRESHOLD;
-    KP_TRY(kp_output_format_parse(settings->format, &settings->report.format));
+    if (!kp_is_quickfix(settings->format))
+        KP_TRY(kp_output_format_parse(settings->format, &settings->report.format));
+    else if (!settings->summary)
+        return kp_error_usage(
+            "--format=quickfix goes with --summary; kp_annotate has it for the hottest lines");
     KP_TRY(kp_view_options_settle(&settings->view, &settings->by, &settings->sort, settings->per));
     settings->view.threshold_given = kp_cli_gave(cli, "threshold");
     settings->view.for_data = settings->report.format != KP_FORMAT_TEXT;
@@ -234,6 +240,8 @@ static struct kp_error *summarize(const struct kp_selection *selection,
     KP_AUTO_SUMMARY struct kp_summary summary = {0};
 
     KP_TRY(kp_summary_compute(&summary, selection));
+    if (kp_is_quickfix(settings->format))
+        return kp_quickfix_deliver_summary(&summary, &settings->report);
     return kp_summary_deliver(&summary, &settings->report);
 }
 

@@ -117,9 +117,9 @@ static void put_mapping(struct encoder *encoder, uint32_t number)
     put_message(&encoder->out, PROFILE_MAPPING, &mapping);
 }
 
-static uint32_t function_id(struct encoder *encoder, uint32_t number, const char *file)
+static uint32_t function_id(struct encoder *encoder, const char *name, const char *file)
 {
-    KP_AUTO_FREE char *key = kp_format("%u %s", number, file);
+    KP_AUTO_FREE char *key = kp_format("%s\n%s", name, file);
     KP_AUTO_BUF struct kp_buf function = {0};
     size_t known = encoder->functions.list.count;
     uint32_t id = kp_names_add(&encoder->functions, key) + 1;
@@ -127,35 +127,55 @@ static uint32_t function_id(struct encoder *encoder, uint32_t number, const char
     if (id <= known)
         return id;
     put_number(&function, 1, id);
-    put_string(encoder, &function, 2, encoder->symbolizer->functions.at[number].label);
+    put_string(encoder, &function, 2, name);
     put_string(encoder, &function, 4, file);
     put_message(&encoder->out, PROFILE_FUNCTION, &function);
     return id;
 }
 
-static void put_location(struct encoder *encoder, uint32_t number)
+static void put_line(struct encoder *encoder, struct kp_buf *location, struct kp_position position)
+{
+    KP_AUTO_BUF struct kp_buf line = {0};
+
+    put_number(&line, 1, function_id(encoder, position.function, position.file));
+    put_number(&line, 2, position.line);
+    put_message(location, 4, &line);
+}
+
+/* One for each function that is inlined at the location, innermost first, and one for its own. */
+static void put_lines(struct encoder *encoder, struct kp_buf *location, uint32_t number)
 {
     struct kp_symbolizer *symbolizer = encoder->symbolizer;
-    const struct kp_profile *profile = encoder->profile;
-    uint32_t image = kp_profile_image_of(profile, number),
-             function = kp_symbolizer_function(symbolizer, number);
-    struct kp_site site = {.function = function, .line = KP_NONE};
+    struct kp_location at = encoder->profile->locations.at[number];
+    struct kp_image_section section = encoder->profile->sections.at[at.section];
+    uint32_t function = kp_symbolizer_function(symbolizer, number);
+    KP_AUTO_VEC kp_positions positions = {0};
 
-    if (encoder->part->lines)
-        site.line = kp_symbolizer_line(symbolizer, number);
-    struct kp_position position = kp_site_position(symbolizer, site);
-    KP_AUTO_BUF struct kp_buf location = {0}, line = {0};
+    if (encoder->part->lines &&
+        encoder->profile->images.at[section.image]->image.kind != KP_IMAGE_LABEL)
+        kp_binary_positions(kp_symbolizer_binary(symbolizer, section.image), section.name,
+                            at.offset, &positions);
+    if (!positions.count)
+        kp_vec_push(&positions, (struct kp_position){.file = ""});
+    kp_vec_last(&positions)->function = symbolizer->functions.at[function].label;
+    KP_EACH(position, &positions)
+        put_line(encoder, location, *position);
+}
+
+static void put_location(struct encoder *encoder, uint32_t number)
+{
+    const struct kp_profile *profile = encoder->profile;
+    uint32_t image = kp_profile_image_of(profile, number);
+    KP_AUTO_BUF struct kp_buf location = {0};
 
     encoder->has_location[number] = true;
     if (!encoder->has_mapping[image])
         put_mapping(encoder, image);
-    put_number(&line, 1, function_id(encoder, function, position.file));
-    put_number(&line, 2, position.line);
     put_number(&location, 1, number + 1);
     put_number(&location, 2, image + 1);
     put_number(&location, 3,
                (image + 1ULL) << 40 | (profile->locations.at[number].offset & UINT32_MAX));
-    put_message(&location, 4, &line);
+    put_lines(encoder, &location, number);
     put_message(&encoder->out, PROFILE_LOCATION, &location);
 }
 

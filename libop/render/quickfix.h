@@ -9,11 +9,13 @@
 #define KP_RENDER_QUICKFIX_H
 
 #include "render/report.h"
+#include "view/findings/summary.h"
 
 /* Whether --format, which may be NULL, asks for this. */
 bool kp_is_quickfix(const char *format);
-/* `line` is "FILE:LINE", or "". */
-void kp_quickfix_write(FILE *out, const char *line, const char *image, const char *text);
+/* All its findings. Its notes go to the options' listener. */
+KP_RESULT kp_quickfix_deliver_summary(const struct kp_summary *summary,
+                                      const struct kp_report_options *options);
 /* The table of kp_hot_lines_view(). */
 void kp_quickfix_write_hot_lines(FILE *out, const struct kp_table *table);
 

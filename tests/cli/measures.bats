@@ -231,6 +231,15 @@ table() {
     done < <(report '.findings[].command' --summary dpNic)
 }
 
+@test "an unlock is not spinning, and an editor jumps to the lock that is" {
+    record 'sample 70 _raw_spin_lock at_spin' 'sample 40 _raw_spin_unlock_irqrestore at_restore'
+    same "$(table .kind .findings --summary dpNic)" "spin|callee"
+    kp report --summary --format=quickfix -o findings dpNic
+    same "$(vim_jumps_to findings)" "$BATS_FILE_TMPDIR/$(line 'the spinlock')"
+    has "$(head -1 findings)" "spin in dp_xmit" "70.0 ms"
+    refused 2 --summary -- kp report --format=quickfix dpNic
+}
+
 @test "leaks leave room in the summary for what takes time" {
     record 'allocate 16 400 __kmalloc at_leak' 'allocate 32 300 __kmalloc at_allocate' 'allocate 48 200 __kmalloc at_take' \
         'allocate 64 100 __kmalloc at_nap' 'sample 90 memcpy at_copy' 'sample 80 dp_holder' 'sample 70 dp_open' \

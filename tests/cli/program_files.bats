@@ -134,6 +134,17 @@ ALL="spin_50 50, spin_30 30, spin_20 20"
     same "$(kp_annotate -sa archive:one.kpa spin | tail -n +3)" "$(<before)"
 }
 
+@test "pprof shows an inlined function under the one that it is inlined into" {
+    echo 'static inline __attribute__((always_inline)) void checksum(volatile long *p) { *p = 1; }' >sum.h
+    printf '%s\n' '#include "sum.h"' 'volatile long n;' '__attribute__((noinline)) void outer(void)' '{' \
+        '    checksum(&n);' '}' 'int main(void) { outer(); }' >inlined.c
+    cc -g -O1 -fcf-protection=none -o inlined inlined.c
+    { program_lines 7 inlined && echo "sample 9 outer main"; } | replay_programs
+    kp export --format=pprof -o pprof
+    has "$(pprof -traces -lines pprof)" "checksum $PWD/sum.h:1 (inline)" "outer $PWD/inlined.c:5"
+    same "$(pprof -top -noinlines -sample_index=samples pprof | awk '$6 == "outer" { print $1 }')" 9
+}
+
 @test "pprof and callgrind read a program's profile, with lines" {
     build_spin spin
     spin_lines 7 spin | replay_programs
