@@ -55,6 +55,8 @@ EXTRA_DIST += $(PAGE_FILES)
 PAGE_BUNDLES = libop/render/page/diff_page.bundle libop/render/page/profile_page.bundle
 CLEANFILES += $(PAGE_BUNDLES)
 libop/render/page_assets.$(OBJEXT): $(PAGE_FILES) $(PAGE_BUNDLES)
+# The checksum is for ccache, which in its depend mode does not see what .incbin reads.
+AM_CCASFLAGS += -DPAGE_CHECKSUM=`cat $(srcdir)/libop/render/page/*.* | cksum | tr -d ' '`
 $(PAGE_BUNDLES): $(PAGE_FILES)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(srcdir)/libop/render/page && \
 		$(ESBUILD) --bundle --format=esm --target=es2020 --log-level=warning $(@F:.bundle=.js)) >$@.new && \
