@@ -18,9 +18,9 @@ void kernel_memory_open(struct kernel_memory *memory)
 
     for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
-            kp_vec_push(
-                &memory->segments,
-                (struct kernel_segment){segment.p_vaddr, segment.p_filesz, segment.p_offset});
+            kp_vec_push(&memory->segments, (struct kernel_segment){.address = segment.p_vaddr,
+                                                                   .size = segment.p_filesz,
+                                                                   .offset = segment.p_offset});
     elf_end(elf);
     /* A container has /dev/null there. */
     if (!memory->segments.count)

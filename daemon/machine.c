@@ -78,10 +78,11 @@ struct kp_error *machine_open(struct sources *sources, const struct kp_recording
 {
     struct machine *machine = *result = KP_NEW(struct machine);
 
-    *machine = (struct machine){sources, options, pid};
+    *machine = (struct machine){.sources = sources, .options = options, .pid = pid};
     kernel_memory_open(&machine->memory);
-    kp_recorder_set_kernel_memory(sources->recorder,
-                                  (struct kp_memory_reader){kernel_memory_read, &machine->memory});
+    kp_recorder_set_kernel_memory(
+        sources->recorder,
+        (struct kp_memory_reader){.read = kernel_memory_read, .context = &machine->memory});
     device_counters_open(&machine->devices, sources->host);
     describe_machine(kp_recorder_run(sources->recorder), options);
     KP_TRY(check_process(options->filter.pid));
@@ -123,8 +124,8 @@ void machine_watch(struct machine *machine)
     if (machine->pid < 0)
         bpf_programs_scan(machine->sources);
     kp_recorder_scan_processes(recorder, machine->pid < 0 ? 0 : (uint32_t)machine->pid);
-    kp_recorder_set_devices(recorder,
-                            (struct kp_device_reader){device_counters_read, &machine->devices});
+    kp_recorder_set_devices(recorder, (struct kp_device_reader){.read = device_counters_read,
+                                                                .context = &machine->devices});
     if (machine->devices.disks.fd >= 0)
         kp_recorder_run(recorder)->recorded |= KP_RECORDED_DISK_IO;
 }

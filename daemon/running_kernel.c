@@ -45,8 +45,9 @@ struct kp_error *running_kernel_identify(const struct kp_recording_options *opti
         return kp_error_advise(
             kp_error_os(errno, "cannot read the map file %s", options->map_file),
             "correct the path, or leave --map-file out and kallsyms gives the names");
-    return options->vmlinux && !options->no_vmlinux ? check_vmlinux(options->vmlinux, notes, kernel)
-                                                    : NULL;
+    if (!options->vmlinux || options->no_vmlinux)
+        return NULL;
+    return check_vmlinux(options->vmlinux, notes, kernel);
 }
 
 /* A map that fits says what kallsyms says, so it is checked and has no more to give. */

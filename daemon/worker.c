@@ -30,7 +30,10 @@ struct worker {
 static void list_push(struct work_list *list, struct kp_work *work)
 {
     work->next = NULL;
-    *(list->first ? &list->last->next : &list->first) = work;
+    if (list->first)
+        list->last->next = work;
+    else
+        list->first = work;
     list->last = work;
 }
 
@@ -38,7 +41,8 @@ static struct kp_work *list_pop(struct work_list *list)
 {
     struct kp_work *work = list->first;
 
-    list->first = work ? work->next : NULL;
+    if (work)
+        list->first = work->next;
     return work;
 }
 
@@ -90,8 +94,9 @@ struct kp_error *worker_start(struct worker *worker)
     int code = pthread_create(&worker->thread, NULL, run_thread, worker);
 
     worker->started = code == 0;
-    return code ? kp_error_advise(kp_error_os(code, "cannot start a thread"), "raise 'ulimit -u'")
-                : NULL;
+    if (code)
+        return kp_error_advise(kp_error_os(code, "cannot start a thread"), "raise 'ulimit -u'");
+    return NULL;
 }
 
 void worker_submit(void *context, struct kp_work *work)

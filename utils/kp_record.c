@@ -175,7 +175,7 @@ int main(int argc, char **argv)
         .name = "kp_record",
         .usage = "[OPTION]... [-- COMMAND [ARGUMENT]...]",
         .summary = "Profile for as long as a command runs, or for a time, in one step.",
-        .groups = {{options, &settings}, {kp_recording_option_table, &settings.daemon}},
+        .groups = {{options, &settings}, {kp_recording_options_table(), &settings.daemon}},
         .takes_command = true};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
     struct kp_cli cli = {.name = "kp_start",
                          .usage = "[OPTION]...",
                          .summary = "Start the daemon, and return once it is sampling.",
-                         .groups = {{kp_recording_option_table, &options}}};
+                         .groups = {{kp_recording_options_table(), &options}}};
 
     return kp_cli_main(&cli, argc, argv, run, &options);
 }

@@ -12,18 +12,18 @@
 #include "kernel/roles.h"
 #include "record/allocations.h"
 
-static void take_record(struct kp_recorder *recorder, const void *bytes)
+static void take_record(struct kp_aggregate *aggregate, const void *bytes)
 {
     const struct traced_memory *record = bytes;
 
     if (record->origin.type == TRACED_FREE)
-        kp_recorder_free(recorder, record->address);
+        kp_allocations_free(aggregate, record->address);
     else
-        kp_recorder_allocation(recorder, &(struct kp_allocation_record){
-                                             .origin = traced_origin_decode(&record->origin),
-                                             .chain = traced_stack_decode(&record->stack),
-                                             .address = record->address,
-                                             .bytes = record->bytes});
+        kp_allocations_add(aggregate, &(struct kp_allocation_record){
+                                          .origin = traced_origin_decode(&record->origin),
+                                          .chain = traced_stack_decode(&record->stack),
+                                          .address = record->address,
+                                          .bytes = record->bytes});
 }
 
 /* Each program is named after the tracepoint or the function that it is attached to. */
@@ -59,8 +59,9 @@ static struct kp_error *list_allocators(const struct memory_bpf *bpf,
 struct kp_error *bpf_memory_add(const struct source_request *request)
 {
     static const struct traced_records records = {
+        .kind = KP_STACK_ALLOCATIONS,
         .take = take_record,
-        .lost = {[TRACED_LOST_RECORDS] = KP_LOST_ALLOCATIONS, [TRACED_LOST_FREES] = KP_LOST_FREES},
+        .lost_details = {[TRACED_LOST_RECORDS] = KP_ALLOCATED, [TRACED_LOST_FREES] = KP_FREED},
         .loss_of = loss_of};
 
     if (!kp_kernel_has(KP_FEATURE_MERGED_KMEM_EVENTS))

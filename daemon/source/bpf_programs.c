@@ -24,8 +24,12 @@ static void scan_program(const struct sources *sources, int fd)
 
     for (size_t i = 0; i < KP_COUNT(starts) && starts[i]; i++)
         kp_recorder_generated(sources->recorder,
-                              &(struct kp_generated_record){kp_host_now(sources->host), starts[i],
-                                                            sizes[i], true, false, name});
+                              &(struct kp_generated_record){.time = kp_host_now(sources->host),
+                                                            .start = starts[i],
+                                                            .size = sizes[i],
+                                                            .bpf = true,
+                                                            .removed = false,
+                                                            .name = name});
 }
 
 void bpf_programs_scan(const struct sources *sources)

@@ -5,43 +5,43 @@
 
 #include "daemon/source/queues.skel.h"
 #include "daemon/source/waits.skel.h"
+#include "record/waits.h"
 
-static void take_wait(struct kp_recorder *recorder, const void *bytes)
+static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
 {
     const struct traced_wait *wait = bytes;
 
     /* The walk over the tasks may have read a wait while its task was starting the next. */
     if (wait->began > wait->from || wait->from > wait->origin.time)
         return;
-    kp_recorder_wait(recorder,
-                     &(struct kp_wait_record){.origin = traced_origin_decode(&wait->origin),
-                                              .chain = traced_stack_decode(&wait->stack),
-                                              .code_before = wait->code_before,
-                                              .state = (enum kp_task_state)wait->origin.type,
-                                              .for_io = wait->for_io,
-                                              .began = wait->began,
-                                              .from = wait->from,
-                                              .woken_at = wait->woken_at,
-                                              .waker = traced_waker_decode(&wait->waker),
-                                              .count = wait->count,
-                                              .stands_for = wait->stands_for,
-                                              .threshold = wait->threshold});
+    kp_waits_add(aggregate, &(struct kp_wait_record){.origin = traced_origin_decode(&wait->origin),
+                                                     .chain = traced_stack_decode(&wait->stack),
+                                                     .code_before = wait->code_before,
+                                                     .state = (enum kp_task_state)wait->origin.type,
+                                                     .for_io = wait->for_io,
+                                                     .began = wait->began,
+                                                     .from = wait->from,
+                                                     .woken_at = wait->woken_at,
+                                                     .waker = traced_waker_decode(&wait->waker),
+                                                     .count = wait->count,
+                                                     .stands_for = wait->stands_for,
+                                                     .threshold = wait->threshold});
 }
 
-static void take_delay(struct kp_recorder *recorder, const void *bytes)
+static void take_delay(struct kp_aggregate *aggregate, const void *bytes)
 {
     const struct traced_queue_delay *delay = bytes;
 
-    kp_recorder_queue_delay(
-        recorder, &(struct kp_queue_delay_record){.origin = traced_origin_decode(&delay->origin),
-                                                  .queue = (enum kp_queue)delay->origin.type,
-                                                  .queued_at = delay->queued_at,
-                                                  .function = delay->function});
+    kp_queue_delays_add(
+        aggregate, &(struct kp_queue_delay_record){.origin = traced_origin_decode(&delay->origin),
+                                                   .queue = (enum kp_queue)delay->origin.type,
+                                                   .queued_at = delay->queued_at,
+                                                   .function = delay->function});
 }
 
 struct kp_error *bpf_waits_add(const struct source_request *request)
 {
-    static const struct traced_records waits = {.take = take_wait, .lost = {KP_LOST_WAITS}};
+    static const struct traced_records waits = {.kind = KP_STACK_WAITS, .take = take_wait};
     struct waits_bpf *bpf = waits_bpf__open();
 
     if (!bpf)
@@ -56,8 +56,7 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
 
 struct kp_error *bpf_queues_add(const struct source_request *request)
 {
-    static const struct traced_records delays = {.take = take_delay,
-                                                 .lost = {KP_LOST_QUEUE_DELAYS}};
+    static const struct traced_records delays = {.kind = KP_STACK_QUEUE_DELAYS, .take = take_delay};
     struct queues_bpf *bpf = queues_bpf__open();
 
     if (!bpf)

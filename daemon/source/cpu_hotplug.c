@@ -12,9 +12,10 @@ void cpu_hotplug_open(struct cpu_hotplug *hotplug, const struct poller *poller)
 {
     struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = 1};
 
-    hotplug->uevents = poller ? socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
-                                       NETLINK_KOBJECT_UEVENT)
-                              : -1;
+    hotplug->uevents = -1;
+    if (poller)
+        hotplug->uevents =
+            socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
     if (hotplug->uevents >= 0 &&
         bind(hotplug->uevents, (struct sockaddr *)&address, sizeof address) == 0)
         kp_error_destroy(poller_watch(poller, hotplug->uevents, 0, &hotplug->readable));
@@ -22,13 +23,15 @@ void cpu_hotplug_open(struct cpu_hotplug *hotplug, const struct poller *poller)
 
 static bool has_slept(struct cpu_hotplug *hotplug)
 {
-    uint64_t monotonic = kp_monotonic(), slept = kp_clock(CLOCK_BOOTTIME) - monotonic,
-             before = hotplug->slept;
+    uint64_t monotonic = kp_monotonic(), slept = kp_clock(CLOCK_BOOTTIME) - monotonic;
 
     if (kp_monotonic() - monotonic > 10 * KP_MILLISECOND) /* preempted between the clocks */
         return false;
-    hotplug->slept = slept + 1;
-    return before && slept > before + 100 * KP_MILLISECOND;
+    bool longer = hotplug->knows_slept && slept > hotplug->slept + 100 * KP_MILLISECOND;
+
+    hotplug->slept = slept;
+    hotplug->knows_slept = true;
+    return longer;
 }
 
 const struct cpu_changes *cpu_hotplug_read(struct cpu_hotplug *hotplug)

@@ -18,7 +18,8 @@ struct cpu_changes {
 struct cpu_hotplug {
     int uevents;
     bool readable;
-    uint64_t slept; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC, plus one; 0 before the first look */
+    bool knows_slept;
+    uint64_t slept; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC, at the last look */
     struct cpu_changes changes;
 };
 

@@ -64,10 +64,10 @@ static const struct device_totals *find_last_totals(const struct device_list *li
 {
     const struct device_totals *known = find_by_name(list, device->name, guess);
 
-    if (!device->number)
-        device->number = known && known->values[0] <= device->values[0]
-                             ? known->number
-                             : if_nametoindex(device->name);
+    if (!device->number && known && known->values[0] <= device->values[0])
+        device->number = known->number;
+    else if (!device->number)
+        device->number = if_nametoindex(device->name);
     for (size_t i = 0; !known && device->number && i < list->devices.count; i++)
         if (list->devices.at[i].number == device->number)
             known = &list->devices.at[i];
@@ -79,7 +79,8 @@ static void journal_work(struct kp_buf *journal, struct kp_journal_entry entry,
 {
     /* Totals that went down belong to a new device of the same name: a reloaded driver's. */
     for (size_t i = 0; i < KP_COUNT(now->values); i++)
-        before = before && before->values[i] <= now->values[i] ? before : NULL;
+        if (before && before->values[i] > now->values[i])
+            before = NULL;
     for (size_t i = 0; i < KP_COUNT(now->values); i++)
         entry.values[i] = now->values[i] - (before ? before->values[i] : 0);
     kp_copy_string(entry.text, sizeof entry.text, now->name);
@@ -87,8 +88,9 @@ static void journal_work(struct kp_buf *journal, struct kp_journal_entry entry,
         kp_journal_put(journal, &entry);
 }
 
-static void read_list(struct device_list *list, enum kp_journal_type type, struct kp_buf *journal,
-                      struct kp_slice slice)
+static void read_list(struct device_list *list, enum kp_journal_type type,
+                      bool (*parse)(char *line, struct device_totals *device),
+                      struct kp_buf *journal, struct kp_slice slice)
 {
     __typeof__(list->devices) current = {0};
     KP_AUTO_BUF struct kp_buf text = {0};
@@ -97,12 +99,14 @@ static void read_list(struct device_list *list, enum kp_journal_type type, struc
     if (lseek(list->fd, 0, SEEK_SET) != 0 || !kp_read_rest(list->fd, 16 << 20, &text))
         return;
     for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));) {
-        if (!(type == KP_JOURNAL_TRAFFIC ? parse_interface : parse_disk)(line, &device))
+        if (!parse(line, &device))
             continue;
         const struct device_totals *before = find_last_totals(list, &device, current.count);
         if (journal)
             journal_work(journal,
-                         (struct kp_journal_entry){type, slice.start, slice.end - slice.start},
+                         (struct kp_journal_entry){.type = type,
+                                                   .time = slice.start,
+                                                   .duration = slice.end - slice.start},
                          &device, before);
         kp_vec_push(&current, device);
     }
@@ -114,8 +118,8 @@ void device_counters_read(void *context, struct kp_buf *journal, struct kp_slice
 {
     struct device_counters *counters = context;
 
-    read_list(&counters->interfaces, KP_JOURNAL_TRAFFIC, journal, slice);
-    read_list(&counters->disks, KP_JOURNAL_DISK_IO, journal, slice);
+    read_list(&counters->interfaces, KP_JOURNAL_TRAFFIC, parse_interface, journal, slice);
+    read_list(&counters->disks, KP_JOURNAL_DISK_IO, parse_disk, journal, slice);
 }
 
 static struct device_list open_list(const struct kp_host *host, const char *name)

@@ -69,9 +69,10 @@ struct kp_error *perf_choose_events(struct perf_events *perf,
             run->recorded |= KP_RECORDED_IRQS_OFF;
         bytes_a_second += kp_event_expected_rate(event, run->mhz) * USUAL_SAMPLE_SIZE;
     }
-    uint64_t wanted = options->ring_size
-                          ? KP_MIN(options->ring_size, 1U << 30)
-                          : KP_MIN(KP_MAX(bytes_a_second, PERF_USUAL_RING), 8U << 20);
+    uint64_t wanted = KP_MIN(KP_MAX(bytes_a_second, PERF_USUAL_RING), 8U << 20);
+
+    if (options->ring_size)
+        wanted = KP_MIN(options->ring_size, 1U << 30);
     for (perf->ring_size = PERF_SMALLEST_RING; perf->ring_size < wanted;)
         perf->ring_size *= 2;
     return NULL;
@@ -87,5 +88,7 @@ size_t perf_choose_threads(const struct perf_events *perf,
         rate += kp_event_expected_rate(event, kp_recorder_run(sources->recorder)->mhz);
     uint64_t needed = KP_MIN(1 + rate * cpus / SAMPLES_FOR_A_THREAD, (cpus + 7) / 8);
 
-    return (size_t)(options->drain_threads ? KP_MIN(options->drain_threads, cpus) : needed);
+    if (options->drain_threads)
+        return (size_t)KP_MIN(options->drain_threads, cpus);
+    return (size_t)needed;
 }

@@ -23,14 +23,18 @@ static const char *split(const struct perf_event_header *header, void *fields, s
     const char *text = (const char *)kp_cursor_take(&cursor, length);
     kp_cursor_copy(&cursor, &trailer, sizeof trailer);
     *time = trailer.time;
-    return cursor.failed ? NULL : text && memchr(text, 0, length) ? text : "";
+    if (cursor.failed)
+        return NULL;
+    return text && memchr(text, 0, length) ? text : "";
 }
 
 uint64_t perf_decode_event_id(const struct perf_event_header *header)
 {
     const uint64_t *words = (const void *)header;
 
-    return words[header->type == PERF_RECORD_SAMPLE ? 1 : header->size / sizeof *words - 1];
+    if (header->type == PERF_RECORD_SAMPLE)
+        return words[1];
+    return words[header->size / sizeof *words - 1];
 }
 
 static bool is_marker(uint64_t word)
@@ -77,7 +81,8 @@ bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_
     } fields;
 
     kp_cursor_copy(&cursor, &fields, sizeof fields);
-    record->origin = (struct kp_origin){fields.time, record->origin.cpu, fields.tgid, fields.tid};
+    record->origin = (struct kp_origin){
+        .time = fields.time, .cpu = record->origin.cpu, .tgid = fields.tgid, .tid = fields.tid};
     record->ip = fields.ip;
     record->in_user = mode == PERF_RECORD_MISC_USER;
     record->in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
@@ -110,10 +115,13 @@ bool perf_decode_mapping(const struct perf_event_header *header, bool with_build
     } fields;
     uint64_t time;
     const char *path = split(header, &fields, sizeof fields, &time);
-    *record =
-        (struct kp_mapping_record){time,          fields.start,        fields.start + fields.size,
-                                   fields.offset, .tgid = fields.tgid, .tid = fields.tid,
-                                   .path = path};
+    *record = (struct kp_mapping_record){.time = time,
+                                         .start = fields.start,
+                                         .end = fields.start + fields.size,
+                                         .offset = fields.offset,
+                                         .tgid = fields.tgid,
+                                         .tid = fields.tid,
+                                         .path = path};
     if (with_build_id && (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
         record->id = kp_build_id_from(fields.id.bytes, fields.id.size);
     else
@@ -121,27 +129,39 @@ bool perf_decode_mapping(const struct perf_event_header *header, bool with_build
     return path && record->start < record->end;
 }
 
+static bool decode_name(const struct perf_event_header *header, struct kp_task_record *record)
+{
+    struct {
+        uint32_t tgid, tid;
+    } fields;
+
+    *record = (struct kp_task_record){.change = KP_TASK_RENAMED};
+    if (header->misc & PERF_RECORD_MISC_COMM_EXEC)
+        record->change = KP_TASK_EXECUTED;
+    record->comm = split(header, &fields, sizeof fields, &record->time);
+    record->tgid = fields.tgid;
+    record->tid = fields.tid;
+    return record->comm;
+}
+
 bool perf_decode_task(const struct perf_event_header *header, struct kp_task_record *record)
 {
-    uint32_t ids[4];
+    struct {
+        uint32_t tgid, parent_tgid, tid, parent_tid;
+    } fields;
     uint64_t time;
 
-    if (header->type == PERF_RECORD_COMM) {
-        const char *comm = split(header, ids, 2 * sizeof *ids, &time);
-        *record = (struct kp_task_record){
-            header->misc & PERF_RECORD_MISC_COMM_EXEC ? KP_TASK_EXECUTED : KP_TASK_RENAMED, time,
-            ids[0], ids[1], .comm = comm};
-        return comm;
-    }
-    bool whole = split(header, ids, sizeof ids, &time);
-    *record =
-        (struct kp_task_record){header->type == PERF_RECORD_FORK ? KP_TASK_FORKED : KP_TASK_EXITED,
-                                time,
-                                ids[0],
-                                ids[2],
-                                ids[1],
-                                ids[3],
-                                NULL};
+    if (header->type == PERF_RECORD_COMM)
+        return decode_name(header, record);
+    bool whole = split(header, &fields, sizeof fields, &time);
+
+    *record = (struct kp_task_record){.change = header->type == PERF_RECORD_FORK ? KP_TASK_FORKED
+                                                                                 : KP_TASK_EXITED,
+                                      .time = time,
+                                      .tgid = fields.tgid,
+                                      .tid = fields.tid,
+                                      .parent_tgid = fields.parent_tgid,
+                                      .parent_tid = fields.parent_tid};
     return whole;
 }
 
@@ -155,12 +175,13 @@ bool perf_decode_generated(const struct perf_event_header *header,
     } fields;
     uint64_t time;
     const char *name = split(header, &fields, sizeof fields, &time);
-    *record = (struct kp_generated_record){time,
-                                           fields.start,
-                                           fields.size,
-                                           fields.type == PERF_RECORD_KSYMBOL_TYPE_BPF,
-                                           fields.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
-                                           name};
+    *record =
+        (struct kp_generated_record){.time = time,
+                                     .start = fields.start,
+                                     .size = fields.size,
+                                     .bpf = fields.type == PERF_RECORD_KSYMBOL_TYPE_BPF,
+                                     .removed = fields.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+                                     .name = name};
     return name;
 }
 

@@ -3,7 +3,7 @@
 #include "daemon/source/perf_decode.h"
 
 /*
- * A longer round has longer runs of one task on a CPU, and starts the threads less often. But once
+ * A longer round has more samples of one task in a row, and starts the threads less often. But once
  * a task has changed, all its samples in the rest of the round are left to one thread. So a round
  * takes some fifty samples of the busiest CPU.
  */

@@ -14,8 +14,9 @@ bool perf_events_read(int fd, struct perf_totals *totals)
 
 size_t perf_events_depth(const struct perf_events *perf, size_t index)
 {
-    return perf->tracepoints[index].count ? KP_MAX(perf->depth_limit, PERF_TRACEPOINT_DEPTH)
-                                          : perf->depth_limit;
+    if (perf->tracepoints[index].count)
+        return KP_MAX(perf->depth_limit, PERF_TRACEPOINT_DEPTH);
+    return perf->depth_limit;
 }
 
 struct perf_counter *perf_cpu_counter(const struct perf_cpu *cpu, size_t index)
@@ -40,7 +41,7 @@ static void add_shared_attributes(const struct perf_events *perf,
 
 static int open_side_band(const struct perf_events *perf, unsigned cpu, uint64_t ring_size)
 {
-
+    uint64_t wake_at = ring_size > PERF_USUAL_RING ? ring_size / 4 : ring_size / 2;
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
@@ -54,7 +55,7 @@ static int open_side_band(const struct perf_events *perf, unsigned cpu, uint64_t
         .exclude_kernel = 1,
         .exclude_hv = 1,
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(ring_size / (ring_size > PERF_USUAL_RING ? 4 : 2)),
+        .wakeup_watermark = (uint32_t)wake_at,
     };
 
     add_shared_attributes(perf, &attributes);
@@ -86,8 +87,9 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
     struct perf_event_attr attributes;
 
     kp_event_attributes(event, &attributes);
-    attributes.sample_type =
-        (depth ? PERF_SAMPLE_CALLCHAIN : 0) | (needs_period_field(event) ? PERF_SAMPLE_PERIOD : 0);
+    attributes.sample_type = depth ? PERF_SAMPLE_CALLCHAIN : 0;
+    if (needs_period_field(event))
+        attributes.sample_type |= PERF_SAMPLE_PERIOD;
     attributes.sample_max_stack = (uint16_t)depth;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     /* Time in user code must not look like a gap. The timer interrupts it either way. */
@@ -105,7 +107,7 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
     return fd;
 }
 
-/* It takes the place of any counter that the event had on this CPU, once it has opened. */
+/* It replaces any counter that the event had on this CPU, once it has opened. */
 static struct kp_error *add_counter(const struct perf_events *perf, struct perf_cpu *cpu,
                                     size_t index)
 {
@@ -177,7 +179,9 @@ static int compare_cpus(const void *left, const void *right)
     const struct perf_cpu *a = *(struct perf_cpu *const *)left,
                           *b = *(struct perf_cpu *const *)right;
 
-    return a->node != b->node ? KP_COMPARE(a->node, b->node) : KP_COMPARE(a->number, b->number);
+    if (a->node != b->node)
+        return KP_COMPARE(a->node, b->node);
+    return KP_COMPARE(a->number, b->number);
 }
 
 static struct kp_error *add_cpu(struct perf_events *perf, unsigned number)

@@ -17,12 +17,12 @@ static void note_change(struct perf_group *group, const struct perf_event_header
     struct kp_map_change change;
 
     if (type == PERF_RECORD_MMAP2 && perf_decode_mapping(header, false, &mapping))
-        kp_vec_push(&group->changes, (struct kp_map_change){time, mapping.tgid});
+        kp_vec_push(&group->changes, (struct kp_map_change){.time = time, .task = mapping.tgid});
     else if (perf_is_task_record(header) && perf_decode_task(header, &task) &&
              kp_map_change_of_task(&task, &change))
         kp_vec_push(&group->changes, change);
     else if (type == PERF_RECORD_KSYMBOL || type == PERF_RECORD_LOST)
-        kp_vec_push(&group->changes, (struct kp_map_change){time, KP_EVERY_TASK});
+        kp_vec_push(&group->changes, (struct kp_map_change){.time = time, .task = KP_EVERY_TASK});
 }
 
 static void look_ahead(struct perf_group *group, const struct perf_cpu *cpu)
@@ -39,7 +39,7 @@ static void look_ahead(struct perf_group *group, const struct perf_cpu *cpu)
     }
     /* Records may have been lost behind the last, of which the kernel has not told yet. */
     if (cpu->crowded && last && time == KP_FOREVER)
-        kp_vec_push(&group->changes, (struct kp_map_change){last, KP_EVERY_TASK});
+        kp_vec_push(&group->changes, (struct kp_map_change){.time = last, .task = KP_EVERY_TASK});
 }
 
 void perf_group_look_ahead(struct perf_group *group)
@@ -66,7 +66,8 @@ static bool decode_sample(const struct perf_events *perf, const struct perf_coun
                             record))
         return false;
     record->event = &counter->info;
-    record->period = counter->info.period ? counter->info.period : record->period;
+    if (counter->info.period)
+        record->period = counter->info.period;
     if (counter->scale > 1)
         record->period = (uint64_t)((double)record->period * counter->scale + 0.5);
     if (counter->info.flags & KP_EVENT_TRACEPOINT)
@@ -156,7 +157,9 @@ static void take_throttle(struct perf_group *group, struct perf_cpu *cpu,
     group->findings.throttles[counter->event] += throttled && !cpu->idle;
     if (!throttled && counter->throttled_at)
         group->counters[KP_THROTTLED_TIME] += cpu->next_time - counter->throttled_at;
-    counter->throttled_at = throttled && (!cpu->idle || counter->stalled) ? cpu->next_time : 0;
+    counter->throttled_at = 0;
+    if (throttled && (!cpu->idle || counter->stalled))
+        counter->throttled_at = cpu->next_time;
     cpu->samples = cpu->interrupt_samples = 0;
 }
 
@@ -168,7 +171,7 @@ static void forget_grids(struct perf_cpu *cpu)
 
 static void take_record(struct perf_group *group, struct perf_cpu *cpu)
 {
-    struct perf_set_aside aside = {cpu->next_time, cpu->ring.tail};
+    struct perf_set_aside aside = {.time = cpu->next_time, .position = cpu->ring.tail};
     const struct perf_event_header *header = perf_ring_take(&cpu->ring, &group->spare);
     uint32_t type = header->type;
 
@@ -182,7 +185,8 @@ static void take_record(struct perf_group *group, struct perf_cpu *cpu)
     cpu->next_time = perf_ring_next_time(&cpu->ring);
     if (cpu->crowded && cpu->next_time == KP_FOREVER) {
         forget_grids(cpu);
-        kp_vec_push(&cpu->set_aside, (struct perf_set_aside){aside.time, PERF_NO_RECORD});
+        kp_vec_push(&cpu->set_aside,
+                    (struct perf_set_aside){.time = aside.time, .position = PERF_NO_RECORD});
     }
 }
 

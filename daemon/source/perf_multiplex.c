@@ -14,16 +14,17 @@ static struct times times_since_scaled(const struct perf_counter *counter)
 
     if (!perf_events_read(counter->fd, &now))
         return (struct times){0};
-    return (struct times){now.enabled - counter->enabled, now.running - counter->running};
+    return (struct times){.enabled = now.enabled - counter->enabled,
+                          .running = now.running - counter->running};
 }
 
 /* Returns the share of the time that it ran. */
 static double set_scale(struct perf_counter *counter, struct times own, struct times all)
 {
-    double share = (double)all.running < NEARLY_ALWAYS * (double)all.enabled
-                       ? (double)all.running / (double)all.enabled
-                       : 1;
+    double share = 1;
 
+    if ((double)all.running < NEARLY_ALWAYS * (double)all.enabled)
+        share = (double)all.running / (double)all.enabled;
     if (all.running && (all.enabled >= SHORTEST_MEASURED || !counter->enabled))
         counter->scale = 1 / share;
     if (all.enabled < SHORTEST_MEASURED)
@@ -68,14 +69,17 @@ double perf_multiplex_update(struct perf_events *perf, size_t index)
         /* The time that a process spends on a CPU without the event would count as waiting. */
         if (!counter && perf->pid >= 0)
             return 1;
-        times[i] = counter ? times_since_scaled(counter) : (struct times){0};
+        if (counter)
+            times[i] = times_since_scaled(counter);
     }
     struct times process = sum_for_process(times, count);
 
     for (size_t i = 0; i < count; i++) {
         struct perf_counter *counter = perf_cpu_counter(perf->cpus.at[i], index);
-        double share =
-            counter ? set_scale(counter, times[i], perf->pid < 0 ? times[i] : process) : 1;
+
+        if (!counter)
+            continue;
+        double share = set_scale(counter, times[i], perf->pid < 0 ? times[i] : process);
 
         least = KP_MIN(least, share);
     }

@@ -99,9 +99,11 @@ static void change_rate(struct perf_source *source, size_t index, const char *re
 
 static const char *reason_for(enum rate_change change)
 {
-    return change == RATE_RAISED      ? "sampling has been calm"
-           : change == RATE_THROTTLED ? "the kernel throttled sampling"
-                                      : "over 1% of a second's samples were lost";
+    if (change == RATE_RAISED)
+        return "sampling has been calm";
+    if (change == RATE_THROTTLED)
+        return "the kernel throttled sampling";
+    return "over 1% of a second's samples were lost";
 }
 
 /* Whether twice the rate would suit both the kernel's limit and the daemon, which was `busy`. */
@@ -124,13 +126,16 @@ static void review_rates(struct perf_source *source, uint64_t now)
 
     for (size_t i = 0; i < source->perf.events.count; i++) {
         all += found->received[i];
-        busiest = found->received[i] > found->received[busiest] ? i : busiest;
+        if (found->received[i] > found->received[busiest])
+            busiest = i;
     }
     perf_events_forget_replaced(&source->perf);
     for (size_t i = 0; i < source->perf.events.count; i++) {
-        struct rate_observation seen = {now, found->received[i], found->throttles[i],
-                                        i == busiest && found->lost * 100 > all,
-                                        has_headroom(source, i, busy)};
+        struct rate_observation seen = {.now = now,
+                                        .samples = found->received[i],
+                                        .throttles = found->throttles[i],
+                                        .overran = i == busiest && found->lost * 100 > all,
+                                        .headroom = has_headroom(source, i, busy)};
         enum rate_change change = rate_control_review(&source->rates[i], &seen);
         if (change != RATE_KEPT)
             change_rate(source, i, reason_for(change));
@@ -158,7 +163,7 @@ static void begin_gap(struct perf_source *source, unsigned cpu, uint64_t now)
 
     if (!perf_events_close_cpu(&source->perf, cpu))
         return;
-    kp_vec_push(&source->gaps, (struct cpu_gap){cpu, now});
+    kp_vec_push(&source->gaps, (struct cpu_gap){.cpu = cpu, .since = now});
     note_gap(source, KP_RUN_NOTE(KP_NOTE_CPU_OFFLINE, number, moment.text));
 }
 
@@ -217,8 +222,9 @@ static void look_after_machine(struct perf_source *source, uint64_t now)
 static void note_multiplexing(struct perf_source *source, size_t index, double share)
 {
     const char *name = source->perf.events.at[index].info.name;
+    double noted = source->least_share[index];
 
-    if (share >= source->least_share[index] * (source->least_share[index] < 1 ? 0.6 : 1))
+    if (share >= 1 || (noted < 1 && share >= 0.6 * noted))
         return;
     source->least_share[index] = share;
     KP_AUTO_FREE char *percent = kp_format("%.0f", 100 * share);
@@ -238,7 +244,8 @@ static void follow_multiplexing(struct perf_source *source, uint64_t now)
         if (kp_event_is_hardware(&source->perf.events.at[i]) &&
             (due || !perf_multiplex_is_measured(&source->perf, i)))
             note_multiplexing(source, i, perf_multiplex_update(&source->perf, i));
-    source->scaled_at = due ? now : source->scaled_at;
+    if (due)
+        source->scaled_at = now;
 }
 
 static uint64_t find_first_record(struct source *base, uint64_t until)
@@ -342,8 +349,10 @@ struct kp_error *perf_source_create(const struct sources *sources,
     source->perf.with_build_ids = kp_kernel_has(KP_FEATURE_MMAP_BUILD_IDS);
     source->perf.with_lost_counts = kp_kernel_has(KP_FEATURE_LOST_COUNTS);
     KP_TRY(perf_events_follow_cpus(&source->perf));
-    source->drain = (struct perf_drain){&source->perf, sources->recorder,
-                                        perf_choose_threads(&source->perf, options, sources)};
+    source->drain =
+        (struct perf_drain){.perf = &source->perf,
+                            .recorder = sources->recorder,
+                            .threads = perf_choose_threads(&source->perf, options, sources)};
     for (size_t i = 0; i < source->perf.events.count; i++) {
         source->asked[i] = source->perf.events.at[i];
         source->least_share[i] = 1;

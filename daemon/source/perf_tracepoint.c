@@ -42,7 +42,7 @@ static bool add_symbol(void *context, const struct kp_ksym *symbol)
 
 void perf_tracepoint_locate(struct perf_tracepoint *tracepoint, const char *name)
 {
-    struct scan scan = {strchr(name, ':') + 1, tracepoint};
+    struct scan scan = {.name = strchr(name, ':') + 1, .tracepoint = tracepoint};
 
     kp_error_destroy(kp_kallsyms_read("/proc/kallsyms", add_symbol, &scan));
     for (size_t i = 0; i < tracepoint->count; i++) {

@@ -15,9 +15,10 @@ static enum rate_change lower(struct rate_control *control, const struct rate_ob
     bool rise_failed = control->raised_at && seen->now < control->raised_at + SHORTEST_CALM;
     bool in_trouble = control->halvings && control->calm;
 
-    control->calm = rise_failed  ? KP_MIN(2 * control->calm, LONGEST_CALM)
-                    : in_trouble ? control->calm
-                                 : SHORTEST_CALM;
+    if (rise_failed)
+        control->calm = KP_MIN(2 * control->calm, LONGEST_CALM);
+    else if (!in_trouble)
+        control->calm = SHORTEST_CALM;
     control->raise_at = seen->now + control->calm;
     control->raised_at = 0;
     control->throttled = throttled;
@@ -29,9 +30,12 @@ enum rate_change rate_control_review(struct rate_control *control,
                                      const struct rate_observation *seen)
 {
     bool throttled = seen->throttles >= FEWEST_THROTTLES;
+    bool in_trouble = throttled || seen->overran;
 
-    if (throttled || seen->overran)
-        return seen->samples < FEWEST_SAMPLES ? RATE_KEPT : lower(control, seen, throttled);
+    if (in_trouble && seen->samples < FEWEST_SAMPLES)
+        return RATE_KEPT;
+    if (in_trouble)
+        return lower(control, seen, throttled);
     if (!control->halvings || !seen->headroom || seen->now < control->raise_at)
         return RATE_KEPT;
     control->halvings--;

@@ -1,5 +1,7 @@
 #include "daemon/source/switch_table.h"
 
+#include "record/waits.h"
+
 static uint64_t hash_task(const struct switched_task *task)
 {
     return kp_hash_pair(0, task->tid);
@@ -84,7 +86,7 @@ static void send_wait(const struct switch_table *table, struct kp_wait_record *w
     if (!wait->began || time <= wait->from)
         return;
     wait->origin.time = time;
-    kp_recorder_wait(table->recorder, wait);
+    kp_waits_add(kp_recorder_aggregate(table->recorder, KP_STACK_WAITS), wait);
     wait->from = time;
     wait->count = 0;
 }

@@ -25,7 +25,7 @@ static int take_record(void *context, void *record, size_t size)
     struct traced_source *source = context;
 
     if (((const struct traced_origin *)record)->time <= source->until) {
-        source->records->take(source->sources->recorder, record);
+        source->records->take(source->aggregate, record);
         return 0;
     }
     /* libbpf cannot put a record back. The error ends its reading. */
@@ -47,7 +47,7 @@ static uint64_t take_records(struct source *base, uint64_t until)
     if (source->early.size && next_time(source) > until)
         return next_time(source);
     if (source->early.size)
-        source->records->take(source->sources->recorder, source->early.data);
+        source->records->take(source->aggregate, source->early.data);
     source->early.size = 0;
     source->until = until;
     ring_buffer__consume(source->ring);
@@ -59,15 +59,22 @@ static uint64_t find_first_record(struct source *base, uint64_t until __attribut
     return take_records(base, 0);
 }
 
+static void count_lost(const struct traced_source *source, enum traced_loss loss, uint64_t count)
+{
+    const struct traced_records *records = source->records;
+
+    kp_recorder_count(source->sources->recorder,
+                      kp_loss_counter(records->kind, records->lost_details[loss]), count);
+}
+
 static uint64_t count_losses(struct source *base, uint64_t until __attribute__((unused)))
 {
     struct traced_source *source = (struct traced_source *)base;
 
-    for (size_t i = 0; i < TRACED_LOSSES; i++) {
+    for (enum traced_loss i = 0; i < TRACED_LOSSES; i++) {
         uint64_t lost = source->skeleton.shared->lost[i];
 
-        kp_recorder_count(source->sources->recorder, source->records->lost[i],
-                          lost - source->lost[i]);
+        count_lost(source, i, lost - source->lost[i]);
         source->lost[i] = lost;
     }
     return KP_FOREVER;
@@ -94,10 +101,10 @@ static void count_skipped(struct traced_source *source)
         if (bpf_program__autoload(program))
             skipped[loss] += kp_bpf_times_skipped(program);
     }
-    for (size_t i = 0; i < TRACED_LOSSES; i++) {
+    for (enum traced_loss i = 0; i < TRACED_LOSSES; i++) {
         if (skipped[i] <= source->skipped[i])
             continue;
-        kp_recorder_count(recorder, records->lost[i], skipped[i] - source->skipped[i]);
+        count_lost(source, i, skipped[i] - source->skipped[i]);
         kp_recorder_count(recorder, KP_SKIPPED_PROBES, skipped[i] - source->skipped[i]);
         source->skipped[i] = skipped[i];
     }
@@ -176,16 +183,18 @@ struct traced_source *traced_source_create(const struct source_request *request,
     struct kp_address_range text = kp_recorder_kernel_text(request->sources->recorder);
     struct traced_source *source = KP_NEW(struct traced_source);
 
-    *source = (struct traced_source){.base = {.first = find_first_record,
-                                              .take = take_records,
-                                              .caught_up = count_losses,
-                                              .enable = enable,
-                                              .sync = prepare_flush,
-                                              .destroy = destroy},
-                                     .sources = request->sources,
-                                     .records = records,
-                                     .skeleton = skeleton,
-                                     .ring_size = choose_ring_size(request->options)};
+    *source = (struct traced_source){
+        .base = {.first = find_first_record,
+                 .take = take_records,
+                 .caught_up = count_losses,
+                 .enable = enable,
+                 .sync = prepare_flush,
+                 .destroy = destroy},
+        .sources = request->sources,
+        .records = records,
+        .aggregate = kp_recorder_aggregate(request->sources->recorder, records->kind),
+        .skeleton = skeleton,
+        .ring_size = choose_ring_size(request->options)};
     *skeleton.setup = (struct traced_setup){.text_start = text.start,
                                             .text_size = text.size,
                                             .page_size = (uint64_t)sysconf(_SC_PAGESIZE)};

@@ -3,7 +3,7 @@
  * its ring, tells it of pauses, and counts what it has lost and how often the kernel skipped it.
  * All that a kind of record adds is how to decode one:
  *
- *     static const struct traced_records drops = {.take = take_drop, .lost = {KP_LOST_DROPS}};
+ *     static const struct traced_records drops = {.kind = KP_STACK_DROPS, .take = take_drop};
  *     struct drops_bpf *bpf = drops_bpf__open();
  *
  *     if (!bpf)
@@ -23,9 +23,11 @@
 #include "daemon/source/traced.h"
 
 struct traced_records {
+    enum kp_stack_kind kind;
     /* `record` starts with a struct traced_origin, and is as long as its type says. */
-    void (*take)(struct kp_recorder *recorder, const void *record);
-    enum kp_counter lost[TRACED_LOSSES];
+    void (*take)(struct kp_aggregate *aggregate, const void *record);
+    /* Whose counter in the kind's descriptor takes each loss. Most kinds have only one. */
+    uint32_t lost_details[TRACED_LOSSES];
     /* What may be lost when the kernel skips this program. If NULL, TRACED_LOST_RECORDS. */
     enum traced_loss (*loss_of)(const char *program);
 };
@@ -49,6 +51,7 @@ struct traced_source {
     struct source base;
     const struct sources *sources;
     const struct traced_records *records;
+    struct kp_aggregate *aggregate;
     struct traced_skeleton skeleton;
     uint32_t ring_size;
     bool probes_refused;   /* some function that the kernel has cannot be probed */

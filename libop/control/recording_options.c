@@ -22,7 +22,7 @@
         name, letter, KP_OPTION_IGNORED, 0, argument, NULL                                         \
     }
 
-const struct kp_option kp_recording_option_table[] = {
+static const struct kp_option fixed_options[] = {
     {"event", 'e', KP_OPTION_LIST, AT(events), "SPEC",
      "NAME[:COUNT|RATEhz[:MASK[:KERNEL[:USER]]]]; may be repeated (cycles:997hz)"},
     {"vmlinux", 'k', KP_OPTION_TEXT, AT(vmlinux), "FILE",
@@ -32,10 +32,6 @@ const struct kp_option kp_recording_option_table[] = {
     {"map-file", 0, KP_OPTION_TEXT, AT(map_file), "FILE", "the running kernel's System.map"},
     {"image-path", 0, KP_OPTION_PLACES, AT(image_paths), "DIRS",
      "where to look for modules that are loaded already"},
-    {"waits", 0, KP_OPTION_FLAG, AT(kind_flags[KP_STACK_WAITS]), NULL,
-     "also record where tasks wait, and who wakes them"},
-    {"memory", 0, KP_OPTION_FLAG, AT(kind_flags[KP_STACK_ALLOCATIONS]), NULL,
-     "also follow the memory that modules allocate"},
     {"kernel-only", 0, KP_OPTION_FLAG, AT(kernel_only), NULL, "take no samples in user code"},
     {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH",
      "record stacks to this depth; 0 records none (whole stacks)"},
@@ -85,6 +81,22 @@ const struct kp_option kp_recording_option_table[] = {
     {"samples-dir", 0, KP_OPTION_REPLACED, 0, "DIR", "--session-dir"},
     {0},
 };
+
+/* The kinds' descriptors have the rest. */
+const struct kp_option *kp_recording_options_table(void)
+{
+    static struct kp_option table[KP_STACK_KINDS + KP_COUNT(fixed_options)];
+    struct kp_option *next = table;
+
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_kinds[kind].help)
+            *next++ = (struct kp_option){.name = kp_kinds[kind].option + strlen("--"),
+                                         .type = KP_OPTION_FLAG,
+                                         .offset = AT(kind_flags) + kind * sizeof(bool),
+                                         .help = kp_kinds[kind].help};
+    memcpy(next, fixed_options, sizeof fixed_options);
+    return table;
+}
 
 struct kp_recording_options kp_recording_options_defaults(void)
 {

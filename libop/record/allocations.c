@@ -2,6 +2,38 @@
 
 #include <assert.h>
 
+#include "base/map.h"
+
+struct kp_allocation_site;
+
+struct kp_live_allocation {
+    uint64_t address, bytes, time;
+    uint64_t module; /* the handle of the innermost one on its stack; 0 once that has gone */
+    struct kp_slice slice;
+    struct kp_allocation_site *site;
+};
+
+struct kp_module_unload {
+    uint64_t module, time;
+};
+
+struct kp_known_site {
+    uint64_t hash; /* stands for the site */
+    struct kp_allocation_site *site;
+};
+
+KP_DEFINE_MAP_TYPE(kp_live_allocations, struct kp_live_allocation)
+KP_DEFINE_MAP_TYPE(kp_allocation_sites, struct kp_known_site)
+
+struct kp_allocations {
+    struct kp_aggregate base;
+    struct kp_live_allocations table; /* by address */
+    /* The distinct stacks and tasks of those, which outlast the code map's modules. */
+    struct kp_allocation_sites sites;
+    uint64_t batch_start; /* those made since may have a slice that was still open */
+    KP_VEC(struct kp_module_unload) unloads; /* told, but ahead of the allocations' own records */
+};
+
 struct owned_region {
     struct kp_image image;
     struct kp_region region;
@@ -61,7 +93,8 @@ static const struct kp_region *own_region(struct kp_allocation_site *site,
     struct owned_region *owned = KP_NEW(struct owned_region);
 
     owned->image = kp_image_copy(region->image);
-    owned->region = (struct kp_region){&owned->image, kp_strdup(region->section), region->hash};
+    owned->region = (struct kp_region){
+        .image = &owned->image, .section = kp_strdup(region->section), .hash = region->hash};
     kp_vec_push(&site->regions, owned);
     return &owned->region;
 }
@@ -82,8 +115,8 @@ static struct kp_allocation_site *site_get(struct kp_allocations *allocations,
     site->sample.task = &site->task;
     site->sample.frames = site->frames;
     for (size_t i = 0; i < sample->depth; i++)
-        site->frames[i] =
-            (struct kp_frame){own_region(site, sample->frames[i].region), sample->frames[i].offset};
+        site->frames[i] = (struct kp_frame){.region = own_region(site, sample->frames[i].region),
+                                            .offset = sample->frames[i].offset};
     known->site = site;
     return site;
 }
@@ -109,23 +142,24 @@ static void site_put(struct kp_allocations *allocations, struct kp_allocation_si
 static void store(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
                   enum kp_allocation_state state)
 {
-    static const struct kp_event_info event = {"allocations", KP_UNIT_EVENTS, KP_EVENT_KERNEL};
+    static const struct kp_event_info event = {
+        .name = "allocations", .unit = KP_UNIT_EVENTS, .flags = KP_EVENT_KERNEL};
     struct kp_sample sample = allocation->site->sample;
 
     sample.kind = KP_STACK_ALLOCATIONS;
     sample.event = &event;
-    sample.slice = kp_timeline_as_closed(allocations->collector->timeline, allocation->slice);
+    sample.slice = kp_timeline_as_closed(allocations->base.collector->timeline, allocation->slice);
     sample.detail = state;
     sample.count = 1;
     sample.weight = allocation->bytes;
-    kp_collector_store(allocations->collector, &sample);
+    kp_collector_store(allocations->base.collector, &sample);
 }
 
 /* What became of an allocation is a record of its own. */
 static void book(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
                  enum kp_allocation_state state)
 {
-    kp_collector_book(allocations->collector, KP_STACK_ALLOCATIONS, KP_RECEIVED, 1);
+    kp_collector_book(allocations->base.collector, KP_STACK_ALLOCATIONS, KP_RECEIVED, 1);
     store(allocations, allocation, state);
 }
 
@@ -135,8 +169,9 @@ static void remove_allocation(struct kp_allocations *allocations, uint32_t posit
     kp_live_allocations_remove(&allocations->table, position);
 }
 
-void kp_allocations_free(struct kp_allocations *allocations, uint64_t address)
+void kp_allocations_free(struct kp_aggregate *aggregate, uint64_t address)
 {
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
     uint32_t position = kp_live_allocations_find(&allocations->table,
                                                  &(struct kp_live_allocation){.address = address});
 
@@ -157,7 +192,7 @@ void kp_allocations_free(struct kp_allocations *allocations, uint64_t address)
 static const struct kp_module *resolve(struct kp_allocations *allocations, struct kp_stack *stack,
                                        const struct kp_allocation_record *record)
 {
-    struct kp_code_map *code = allocations->collector->code;
+    struct kp_code_map *code = allocations->base.collector->code;
     uint64_t time = record->origin.time;
 
     kp_stack_resolve(stack, code, &record->origin, &record->chain, 0);
@@ -165,7 +200,7 @@ static const struct kp_module *resolve(struct kp_allocations *allocations, struc
 
     if (first >= KP_MIN(record->chain.kernel_depth, stack->depth))
         return NULL;
-    kp_live_code_restore_tail_call(allocations->live, stack, &record->chain, time);
+    kp_live_code_restore_tail_call(allocations->base.live, stack, &record->chain, time);
     kp_stack_drop_tracer(stack, code);
     kp_stack_finish(code, stack->frames, stack->depth, time);
     for (size_t i = 0; !kp_frame_is_in_module(&stack->frames[i]); i++)
@@ -174,15 +209,16 @@ static const struct kp_module *resolve(struct kp_allocations *allocations, struc
     return kp_kernel_map_owner(&code->kernel, record->chain.kernel[first] - 1, time);
 }
 
-void kp_allocations_add(struct kp_allocations *allocations,
-                        const struct kp_allocation_record *record)
+void kp_allocations_add(struct kp_aggregate *aggregate, const struct kp_allocation_record *record)
 {
-    struct kp_collector *collector = allocations->collector;
-    struct kp_live_allocation allocation = {record->address, record->bytes, record->origin.time};
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+    struct kp_collector *collector = allocations->base.collector;
+    struct kp_live_allocation allocation = {
+        .address = record->address, .bytes = record->bytes, .time = record->origin.time};
     struct kp_stack stack;
 
     /* An address that is handed out again has been freed, in some way that no probe shows. */
-    kp_allocations_free(allocations, record->address);
+    kp_allocations_free(aggregate, record->address);
     if (allocations->table.count == KP_MOST_LIVE_ALLOCATIONS) {
         collector->batch->run.counters[KP_LOST_ALLOCATIONS]++;
         return;
@@ -204,13 +240,8 @@ void kp_allocations_add(struct kp_allocations *allocations,
     kp_live_allocations_add(&allocations->table, &allocation);
 }
 
-void kp_allocations_module_unloaded(struct kp_allocations *allocations, uint64_t module,
-                                    uint64_t time)
-{
-    kp_vec_push(&allocations->unloads, (struct kp_module_unload){module, time});
-}
-
-void kp_allocations_caught_up(struct kp_allocations *allocations, uint64_t time)
+/* Books what the modules that were unloaded by `time` left behind. */
+static void book_leftovers(struct kp_allocations *allocations, uint64_t time)
 {
     size_t done = 0;
 
@@ -227,26 +258,52 @@ void kp_allocations_caught_up(struct kp_allocations *allocations, uint64_t time)
     kp_vec_erase(&allocations->unloads, 0, done);
 }
 
-void kp_allocations_end_batch(struct kp_allocations *allocations)
+static void close_slices(struct kp_allocations *allocations)
 {
     KP_EACH(allocation, &allocations->table)
         if (allocation->time >= allocations->batch_start)
             allocation->slice =
-                kp_timeline_as_closed(allocations->collector->timeline, allocation->slice);
-    allocations->batch_start = allocations->collector->timeline->now;
+                kp_timeline_as_closed(allocations->base.collector->timeline, allocation->slice);
+    allocations->batch_start = allocations->base.collector->timeline->now;
 }
 
-void kp_allocations_forget_before(struct kp_allocations *allocations, uint64_t time)
+static void forget_before(struct kp_allocations *allocations, uint64_t time)
 {
     for (uint32_t i = (uint32_t)allocations->table.count; i--;)
         if (allocations->table.at[i].time < time)
             remove_allocation(allocations, i);
 }
 
-void kp_allocations_release(struct kp_allocations *allocations)
+static void tell(struct kp_aggregate *aggregate, const struct kp_occasion *occasion)
 {
-    kp_allocations_forget_before(allocations, KP_FOREVER);
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+
+    switch (occasion->what) {
+    case KP_ON_UNLOAD:
+        kp_vec_push(&allocations->unloads,
+                    (struct kp_module_unload){.module = occasion->module, .time = occasion->time});
+        break;
+    case KP_ON_CAUGHT_UP:
+        book_leftovers(allocations, occasion->time);
+        break;
+    case KP_ON_BATCH_END:
+        close_slices(allocations);
+        break;
+    case KP_ON_NEW_SESSION:
+        forget_before(allocations, occasion->time);
+        break;
+    }
+}
+
+static void release(struct kp_aggregate *aggregate)
+{
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+
+    forget_before(allocations, KP_FOREVER);
     kp_live_allocations_release(&allocations->table);
     kp_allocation_sites_release(&allocations->sites);
     kp_vec_release(&allocations->unloads);
 }
+
+const struct kp_aggregate_type kp_allocations_type = {
+    .size = sizeof(struct kp_allocations), .tell = tell, .release = release};

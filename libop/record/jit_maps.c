@@ -14,7 +14,7 @@ enum {
     LABELS = 2 * KP_DEEPEST_STACK
 };
 
-static const struct kp_image anonymous = {KP_IMAGE_LABEL, .name = "[anon]", .path = ""};
+static const struct kp_image anonymous = {.kind = KP_IMAGE_LABEL, .name = "[anon]", .path = ""};
 
 /* The section of every read's region. Its address tells such a region from all others. */
 static const char awaits_name[] = "";
@@ -130,9 +130,10 @@ static void run(struct kp_work *work)
         return;
     }
     KP_AUTO_FREE char *text = kp_alloc((size_t)size, 1);
-    const char *end = kp_read_at(map->fd, text, (size_t)size, map->offset)
-                          ? memrchr(text, '\n', (size_t)size)
-                          : NULL;
+
+    if (!kp_read_at(map->fd, text, (size_t)size, map->offset))
+        return;
+    const char *end = memrchr(text, '\n', (size_t)size);
 
     if (!end)
         return;
@@ -153,7 +154,8 @@ static void done(struct kp_work *work)
         kp_perf_map_destroy(map->table);
         map->table = KP_TAKE(read->table);
     }
-    map->newest = map->newest == read ? NULL : map->newest;
+    if (map->newest == read)
+        map->newest = NULL;
     read->region.image = &anonymous;
     read->maps->reads_under_way--;
 }
@@ -167,7 +169,7 @@ static struct kp_jit_map *map_of(struct kp_jit_maps *maps, const struct kp_proce
         return NULL;
     struct kp_jit_map *map = KP_NEW(struct kp_jit_map);
 
-    *map = (struct kp_jit_map){process->tgid, process->born_at, .fd = -1};
+    *map = (struct kp_jit_map){.tgid = process->tgid, .born_at = process->born_at, .fd = -1};
     kp_vec_push(&maps->maps, map);
     return map;
 }
@@ -177,12 +179,12 @@ static void ask_for_read(struct kp_jit_maps *maps, struct kp_jit_map *map, uint3
     const struct kp_host *host = maps->host;
     struct kp_jit_read *read = KP_NEW(struct kp_jit_read);
 
-    *read = (struct kp_jit_read){{run, done, .unhurried = true},
-                                 maps,
-                                 map,
-                                 tid,
-                                 kp_host_now(host),
-                                 host->wall_offset(host->context),
+    *read = (struct kp_jit_read){.work = {.run = run, .done = done, .unhurried = true},
+                                 .maps = maps,
+                                 .map = map,
+                                 .tid = tid,
+                                 .asked_at = kp_host_now(host),
+                                 .wall_offset = host->wall_offset(host->context),
                                  .region = {.section = awaits_name}};
     map->newest = read;
     map->reads++;
@@ -199,10 +201,10 @@ struct kp_frame kp_jit_maps_frame(struct kp_jit_maps *maps, const struct kp_proc
     if (!maps->unnamed.image)
         maps->unnamed = kp_region_make(&anonymous, "(code in no file)");
     if (!map)
-        return (struct kp_frame){&maps->unnamed, 0};
+        return (struct kp_frame){.region = &maps->unnamed, .offset = 0};
     if (!map->newest || map->newest->asked_at < origin->time)
         ask_for_read(maps, map, origin->tid);
-    return (struct kp_frame){&map->newest->region, address};
+    return (struct kp_frame){.region = &map->newest->region, .offset = address};
 }
 
 /* The regions are used in turn, and there are enough for the frames of a stack and its waker's. */
@@ -224,7 +226,8 @@ void kp_jit_maps_finish(struct kp_jit_maps *maps, struct kp_frame *frame, uint64
         (const void *)((const char *)frame->region - offsetof(struct kp_jit_read, region));
     const char *name = kp_perf_map_find(read->map->table, frame->offset, time);
 
-    *frame = (struct kp_frame){name ? label_for(maps, name) : &maps->unnamed, 0};
+    *frame =
+        (struct kp_frame){.region = name ? label_for(maps, name) : &maps->unnamed, .offset = 0};
 }
 
 static void map_destroy(struct kp_jit_maps *maps, struct kp_jit_map *map)

@@ -37,7 +37,7 @@ static void read_process(const struct kp_host *host, struct scanned_process *pro
     process->began = kp_host_now(host);
     kp_host_list(host, &tids, "/proc/%u/task", process->tgid);
     KP_EACH(tid, &tids) {
-        struct kp_task task = {process->tgid, (uint32_t)strtoul(*tid, NULL, 10)};
+        struct kp_task task = {.tgid = process->tgid, .tid = (uint32_t)strtoul(*tid, NULL, 10)};
         kp_task_read_name(host, &task);
         kp_vec_push(&process->threads, task);
         /* A main thread that has exited shows no mappings, though the others run on. */
@@ -78,10 +78,14 @@ static void apply_mappings(struct kp_tasks *tasks, const struct kp_process *proc
     for (char *rest = scanned->maps, *line; rest && (line = strsep(&rest, "\n"));)
         if (kp_parse_listed_mapping(line, &listed) && listed.executable &&
             !kp_process_mapping_in(process, listed.start, listed.end))
-            kp_tasks_apply_mapping(
-                tasks, &(struct kp_mapping_record){scanned->ended, listed.start, listed.end,
-                                                   listed.offset, listed.inode, process->tgid,
-                                                   process->tgid, .path = listed.path});
+            kp_tasks_apply_mapping(tasks, &(struct kp_mapping_record){.time = scanned->ended,
+                                                                      .start = listed.start,
+                                                                      .end = listed.end,
+                                                                      .offset = listed.offset,
+                                                                      .inode = listed.inode,
+                                                                      .tgid = process->tgid,
+                                                                      .tid = process->tgid,
+                                                                      .path = listed.path});
 }
 
 static void apply_process(struct kp_tasks *tasks, const struct scanned_process *scanned)
@@ -136,7 +140,11 @@ static struct scan *scan_create(struct kp_process_scanner *scanner, bool all)
 {
     struct scan *scan = KP_NEW(struct scan);
 
-    *scan = (struct scan){{run, done}, scanner, scanner->tasks->host, scanner->losses, all};
+    *scan = (struct scan){.work = {.run = run, .done = done},
+                          .scanner = scanner,
+                          .host = scanner->tasks->host,
+                          .losses = scanner->losses,
+                          .all = all};
     return scan;
 }
 

@@ -2,9 +2,8 @@
 
 #include <assert.h>
 
-#include "record/allocations.h"
+#include "record/aggregates.h"
 #include "record/samples.h"
-#include "record/waits.h"
 
 enum {
     MOST_NOTES = 32
@@ -24,8 +23,7 @@ struct kp_recorder {
     struct kp_samples samples;
     struct kp_round round;
     KP_VEC(struct kp_shard *) shards;
-    struct kp_waits waits;
-    struct kp_allocations allocations;
+    struct kp_aggregates aggregates;
     uint64_t sealed_at, pruned_at;
     /* Records of mappings up to then may lack the ones that undo them. */
     uint64_t mappings_lost_until;
@@ -39,14 +37,17 @@ struct kp_recorder *kp_recorder_create(const struct kp_host *host,
     recorder->host = host;
     kp_code_map_init(&recorder->code, host, &recorder->pending);
     recorder->code.tasks.follows_groups = filter->group;
-    recorder->timeline = (struct kp_timeline){host, &recorder->collector.batch};
-    recorder->collector = (struct kp_collector){filter, &recorder->code, &recorder->timeline,
-                                                kp_batch_create(), KP_FOREVER};
+    recorder->timeline = (struct kp_timeline){.host = host, .batch = &recorder->collector.batch};
+    recorder->collector = (struct kp_collector){.filter = filter,
+                                                .code = &recorder->code,
+                                                .timeline = &recorder->timeline,
+                                                .batch = kp_batch_create(),
+                                                .loading_since = KP_FOREVER};
     recorder->live.code = &recorder->code;
     recorder->irqs_off.live = &recorder->live;
-    recorder->samples = (struct kp_samples){&recorder->collector, &recorder->irqs_off};
-    recorder->waits = (struct kp_waits){&recorder->collector, &recorder->live};
-    recorder->allocations = (struct kp_allocations){&recorder->collector, &recorder->live};
+    recorder->samples =
+        (struct kp_samples){.collector = &recorder->collector, .irqs_off = &recorder->irqs_off};
+    kp_aggregates_init(&recorder->aggregates, &recorder->collector, &recorder->live);
     return recorder;
 }
 
@@ -58,7 +59,7 @@ void kp_recorder_destroy(struct kp_recorder *recorder)
     KP_EACH(shard, &recorder->shards)
         kp_shard_destroy(*shard);
     kp_vec_release(&recorder->shards);
-    kp_allocations_release(&recorder->allocations);
+    kp_aggregates_release(&recorder->aggregates);
     kp_collector_release(&recorder->collector);
     kp_timeline_release(&recorder->timeline);
     kp_code_map_release(&recorder->code);
@@ -154,7 +155,8 @@ void kp_recorder_module_unloaded(struct kp_recorder *recorder, uint64_t handle, 
     if (!module)
         return;
     kp_module_end(module, time);
-    kp_allocations_module_unloaded(&recorder->allocations, handle, time);
+    kp_aggregates_tell(&recorder->aggregates,
+                       (struct kp_occasion){.what = KP_ON_UNLOAD, .time = time, .module = handle});
     journal_module(recorder, KP_JOURNAL_UNLOAD, module, time);
 }
 
@@ -203,25 +205,9 @@ enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
     return kp_samples_add(&recorder->samples, record);
 }
 
-void kp_recorder_wait(struct kp_recorder *recorder, const struct kp_wait_record *record)
+struct kp_aggregate *kp_recorder_aggregate(struct kp_recorder *recorder, enum kp_stack_kind kind)
 {
-    kp_waits_add(&recorder->waits, record);
-}
-
-void kp_recorder_queue_delay(struct kp_recorder *recorder,
-                             const struct kp_queue_delay_record *record)
-{
-    kp_waits_add_queue_delay(&recorder->waits, record);
-}
-
-void kp_recorder_allocation(struct kp_recorder *recorder, const struct kp_allocation_record *record)
-{
-    kp_allocations_add(&recorder->allocations, record);
-}
-
-void kp_recorder_free(struct kp_recorder *recorder, uint64_t address)
-{
-    kp_allocations_free(&recorder->allocations, address);
+    return recorder->aggregates.of[kind];
 }
 
 void kp_recorder_mapping(struct kp_recorder *recorder, const struct kp_mapping_record *record)
@@ -255,8 +241,10 @@ void kp_recorder_mappings_lost(struct kp_recorder *recorder)
 void kp_recorder_count(struct kp_recorder *recorder, enum kp_counter counter, uint64_t amount)
 {
     recorder->collector.batch->run.counters[counter] += amount;
-    recorder->timeline.lost += counter == KP_LOST_SAMPLES ? amount : 0;
-    recorder->timeline.throttled += counter == KP_THROTTLED_TIME ? amount : 0;
+    if (counter == KP_LOST_SAMPLES)
+        recorder->timeline.lost += amount;
+    if (counter == KP_THROTTLED_TIME)
+        recorder->timeline.throttled += amount;
 }
 
 void kp_recorder_schedule(struct kp_recorder *recorder, enum kp_journal_type type, uint64_t time,
@@ -289,7 +277,8 @@ void kp_recorder_caught_up(struct kp_recorder *recorder, uint64_t time)
 {
     kp_timeline_advance(&recorder->timeline, time);
     kp_collector_release_held(&recorder->collector, false);
-    kp_allocations_caught_up(&recorder->allocations, time);
+    kp_aggregates_tell(&recorder->aggregates,
+                       (struct kp_occasion){.what = KP_ON_CAUGHT_UP, .time = time});
     recorder->code.tasks.now = recorder->timeline.now;
     if (recorder->timeline.now < recorder->pruned_at + GRACE)
         return;
@@ -414,7 +403,7 @@ static bool is_in_use(void *context, const struct kp_image *image)
 
 static void collect_images(struct kp_recorder *recorder, struct kp_commit *commit)
 {
-    struct builds_in_use builds = {recorder};
+    struct builds_in_use builds = {.recorder = recorder};
 
     kp_pending_images_collect(&recorder->pending, commit->batch, is_in_use, &builds,
                               &commit->images);
@@ -425,7 +414,7 @@ static void collect_images(struct kp_recorder *recorder, struct kp_commit *commi
 struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
 {
     struct kp_collector *collector = &recorder->collector;
-    struct kp_commit commit = {collector->batch};
+    struct kp_commit commit = {.batch = collector->batch};
     struct kp_run run;
 
     kp_timeline_cut(&recorder->timeline);
@@ -434,7 +423,7 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     KP_EACH(shard, &recorder->shards)
         kp_shard_end_batch(*shard);
     commit.batch->threads = recorder->shards.count;
-    kp_allocations_end_batch(&recorder->allocations);
+    kp_aggregates_tell(&recorder->aggregates, (struct kp_occasion){.what = KP_ON_BATCH_END});
     recorder->sealed_at = recorder->timeline.now;
     collect_images(recorder, &commit);
     kp_kernel_map_prune(&recorder->code.kernel, horizon(recorder));
@@ -467,7 +456,8 @@ void kp_commit_release(struct kp_commit *commit)
 void kp_recorder_begin_session(struct kp_recorder *recorder)
 {
     recorder->run.start = recorder->run.end;
-    kp_allocations_forget_before(&recorder->allocations, recorder->sealed_at);
+    kp_aggregates_tell(&recorder->aggregates, (struct kp_occasion){.what = KP_ON_NEW_SESSION,
+                                                                   .time = recorder->sealed_at});
     KP_EACH(module, &recorder->code.kernel.modules)
         if (is_loaded_module(*module))
             give_file(recorder, *module, (*module)->from);

@@ -1,10 +1,10 @@
 /*
  * The recording core. Sources give it plain records, and it gives back batches for the store:
  *
- *     record -> its aggregate (samples.h, waits.h, allocations.h)
+ *     record -> its aggregate (samples.h, aggregate.h)
  *            -> slice (timeline.h) and frames (stack.h) -> batch (collector.h)
  *
- * In each turn of the daemon, the modules' records come first, then the others in order of time,
+ * In each turn of the daemon, the modules' records come first, then all others merged by time,
  * and then kp_recorder_caught_up(). So whatever a stack depends on is known before the stack is.
  *
  * One thread calls all of these. None of them blocks: slow work goes to the host.
@@ -13,7 +13,7 @@
 #define KP_RECORD_RECORDER_H
 
 #include "control/recording_options.h"
-#include "record/live_code.h"
+#include "record/aggregate.h"
 #include "record/pending_images.h"
 #include "record/records.h"
 #include "record/shard.h"
@@ -88,12 +88,8 @@ void kp_recorder_module_path(struct kp_recorder *recorder, const struct kp_image
 /* The source counts it as KP_RECEIVED, so that the books test all that comes after. */
 enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
                                    const struct kp_sample_record *record);
-void kp_recorder_wait(struct kp_recorder *recorder, const struct kp_wait_record *record);
-void kp_recorder_queue_delay(struct kp_recorder *recorder,
-                             const struct kp_queue_delay_record *record);
-void kp_recorder_allocation(struct kp_recorder *recorder,
-                            const struct kp_allocation_record *record);
-void kp_recorder_free(struct kp_recorder *recorder, uint64_t address);
+/* What takes the records of any other kind. It lasts as long as the recorder. */
+struct kp_aggregate *kp_recorder_aggregate(struct kp_recorder *recorder, enum kp_stack_kind kind);
 void kp_recorder_mapping(struct kp_recorder *recorder, const struct kp_mapping_record *record);
 void kp_recorder_task(struct kp_recorder *recorder, const struct kp_task_record *record);
 void kp_recorder_generated(struct kp_recorder *recorder, const struct kp_generated_record *record);

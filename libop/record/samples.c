@@ -34,8 +34,11 @@ static void note_repeat(struct kp_samples *samples, const struct kp_sample_recor
         kp_vec_add(&samples->last_idle);
     struct kp_idle_sample *last = &samples->last_idle.at[record->origin.cpu];
 
-    *last = (struct kp_idle_sample){row, slice.start, record->ip, *record->event,
-                                    record->chain.kernel_depth};
+    *last = (struct kp_idle_sample){.row = row,
+                                    .slice_start = slice.start,
+                                    .ip = record->ip,
+                                    .event = *record->event,
+                                    .depth = record->chain.kernel_depth};
     for (size_t i = 0; i < last->depth; i++)
         last->chain[i] = record->chain.kernel[i];
 }
@@ -54,8 +57,10 @@ static void resolve_chain(struct kp_stack *stack, struct kp_code_map *code,
 static void add_precise(struct kp_stack *stack, struct kp_code_map *code,
                         const struct kp_thread *settled, const struct kp_sample_record *record)
 {
-    const struct kp_call_chain alone = {&record->ip, &record->ip, !record->in_user,
-                                        record->in_user};
+    const struct kp_call_chain alone = {.kernel = &record->ip,
+                                        .user = &record->ip,
+                                        .kernel_depth = !record->in_user,
+                                        .user_depth = record->in_user};
     struct kp_stack leaf;
 
     resolve_chain(&leaf, code, settled, &record->origin, &alone, 0);
@@ -67,12 +72,15 @@ static void resolve(struct kp_stack *stack, struct kp_code_map *code,
 {
     struct kp_call_chain chain = record->chain;
 
-    if (record->in_guest)
+    if (record->in_guest) {
         chain = (struct kp_call_chain){0};
-    else if (!chain.kernel_depth && !record->in_user)
-        chain.kernel = &record->ip, chain.kernel_depth = 1;
-    else if (!chain.kernel_depth && !chain.user_depth)
-        chain.user = &record->ip, chain.user_depth = 1;
+    } else if (!chain.kernel_depth && !record->in_user) {
+        chain.kernel = &record->ip;
+        chain.kernel_depth = 1;
+    } else if (!chain.kernel_depth && !chain.user_depth) {
+        chain.user = &record->ip;
+        chain.user_depth = 1;
+    }
     const uint64_t *first = chain.kernel_depth ? chain.kernel : chain.user;
     bool skidded = (record->event->flags & KP_EVENT_PRECISE) && first && *first != record->ip;
 
@@ -87,9 +95,10 @@ static void resolve(struct kp_stack *stack, struct kp_code_map *code,
 static void build(struct kp_collector *collector, const struct kp_sample_record *record,
                   const struct kp_stack *stack, bool irqs_off, struct kp_sample *sample)
 {
-    uint64_t missed = record->timed && record->lateness >= record->period
-                          ? record->lateness - record->lateness % record->period
-                          : 0;
+    uint64_t missed = 0;
+
+    if (record->timed && record->lateness >= record->period)
+        missed = record->lateness - record->lateness % record->period;
     uint64_t weight = record->period + (irqs_off ? missed : 0);
 
     /* With a member left out, GCC first clears it all, which is slow for so little. */
@@ -97,7 +106,7 @@ static void build(struct kp_collector *collector, const struct kp_sample_record 
                                  .depth = stack->depth,
                                  .task = &stack->task,
                                  .event = record->event,
-                                 .slice = {0, 0},
+                                 .slice = {.start = 0, .end = 0},
                                  .cpu = record->origin.cpu,
                                  .context = stack->context,
                                  .count = 1,

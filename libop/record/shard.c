@@ -16,10 +16,10 @@ struct queued_sample {
     struct kp_stack stack;
 };
 
-/* A CPU's samples come in runs of one thread and event. */
-struct run {
+/* A CPU's samples come in streaks of one thread and event. */
+struct streak {
     uint32_t cpu, tgid, tid;
-    const struct kp_event_info *event; /* NULL if there is no run */
+    const struct kp_event_info *event; /* NULL if there is no streak */
     const struct kp_thread *thread;    /* NULL if the recorder has yet to find out about it */
     uint64_t changes_at;
     bool wanted; /* by the filters */
@@ -33,7 +33,7 @@ struct kp_shard {
     struct kp_collector collector;
     struct kp_samples samples;
     uint64_t received;
-    struct run run;
+    struct streak streak;
     size_t queued, stored; /* count on without wrapping */
     struct queued_sample queue[QUEUE_LENGTH];
 };
@@ -47,13 +47,14 @@ struct kp_shard *kp_shard_create(struct kp_samples *samples, const struct kp_rou
     shard->recorders = collector;
     shard->round = round;
     shard->own_batch = shares_batch ? NULL : kp_batch_create();
-    shard->collector =
-        (struct kp_collector){collector->filter, collector->code, collector->timeline};
-    shard->samples = (struct kp_samples){&shard->collector, samples->irqs_off};
+    shard->collector = (struct kp_collector){
+        .filter = collector->filter, .code = collector->code, .timeline = collector->timeline};
+    shard->samples =
+        (struct kp_samples){.collector = &shard->collector, .irqs_off = samples->irqs_off};
     return shard;
 }
 
-static void begin_run(struct kp_shard *shard, const struct kp_sample_record *record)
+static void begin_streak(struct kp_shard *shard, const struct kp_sample_record *record)
 {
     const struct kp_origin *origin = &record->origin;
     struct kp_collector *collector = &shard->collector;
@@ -62,13 +63,14 @@ static void begin_run(struct kp_shard *shard, const struct kp_sample_record *rec
     if (thread && collector->filter->group && !thread->process->group_asked)
         thread = NULL;
     collector->batch = shard->own_batch ? shard->own_batch : shard->recorders->batch;
-    shard->run = (struct run){origin->cpu,
-                              origin->tgid,
-                              origin->tid,
-                              record->event,
-                              thread,
-                              kp_round_first_change(shard->round, origin->tgid, origin->tid),
-                              thread && kp_collector_takes_task(collector, origin)};
+    shard->streak = (struct streak){
+        .cpu = origin->cpu,
+        .tgid = origin->tgid,
+        .tid = origin->tid,
+        .event = record->event,
+        .thread = thread,
+        .changes_at = kp_round_first_change(shard->round, origin->tgid, origin->tid),
+        .wanted = thread && kp_collector_takes_task(collector, origin)};
 }
 
 static void store_oldest(struct kp_shard *shard)
@@ -91,7 +93,7 @@ static bool add_new(struct kp_shard *shard, const struct kp_sample_record *recor
         store_oldest(shard);
     struct queued_sample *next = &shard->queue[shard->queued % QUEUE_LENGTH];
 
-    if (!kp_samples_build_settled(&shard->samples, shard->run.thread, record, &next->stack,
+    if (!kp_samples_build_settled(&shard->samples, shard->streak.thread, record, &next->stack,
                                   &next->sample))
         return false;
     next->sample.slice = slice;
@@ -108,18 +110,18 @@ bool kp_shard_sample(struct kp_shard *shard, const struct kp_sample_record *reco
                      enum kp_context *context)
 {
     const struct kp_origin *origin = &record->origin;
-    const struct run *run = &shard->run;
+    const struct streak *streak = &shard->streak;
     const struct kp_timeline *timeline = shard->collector.timeline;
     struct kp_slice slice = timeline->open.wall;
 
     assert(origin->time < timeline->next);
-    if (run->event != record->event || run->cpu != origin->cpu || run->tid != origin->tid ||
-        run->tgid != origin->tgid)
-        begin_run(shard, record);
-    if (!run->thread || origin->time >= run->changes_at || origin->time < timeline->open.start ||
-        timeline->paused)
+    if (streak->event != record->event || streak->cpu != origin->cpu ||
+        streak->tid != origin->tid || streak->tgid != origin->tgid)
+        begin_streak(shard, record);
+    if (!streak->thread || origin->time >= streak->changes_at ||
+        origin->time < timeline->open.start || timeline->paused)
         return false;
-    if (!run->wanted) {
+    if (!streak->wanted) {
         *context = KP_CONTEXT_UNKNOWN;
         shard->collector.batch->run.counters[KP_DROPPED_FILTERED]++;
     } else if (!origin->tid && kp_samples_repeat(&shard->samples, record, slice)) {
@@ -135,14 +137,14 @@ void kp_shard_finish(struct kp_shard *shard)
 {
     while (shard->stored != shard->queued)
         store_oldest(shard);
-    shard->run = (struct run){0};
+    shard->streak = (struct streak){0};
 }
 
 void kp_shard_hand_over(struct kp_shard *shard)
 {
     struct kp_batch *own = shard->own_batch, *batch = shard->recorders->batch;
 
-    assert(shard->stored == shard->queued && !shard->run.event);
+    assert(shard->stored == shard->queued && !shard->streak.event);
     shard->collector.timeline->received += shard->received;
     shard->received = 0;
     if (!own)

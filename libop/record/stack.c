@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* One place is left for the label of a cut. */
+/* One frame is left for the label of a cut. */
 #define MOST_FRAMES (KP_DEEPEST_STACK - 1)
 
 /* One stack while it is being resolved. */
@@ -17,10 +17,11 @@ struct walk {
 void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
                       struct kp_pending_images *pending)
 {
-    static const struct kp_image unknown = {KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
-    static const struct kp_image guest = {KP_IMAGE_LABEL, .name = "[guest]", .path = ""};
-    static const struct kp_image cut = {KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""};
-    static const struct kp_image skid = {KP_IMAGE_LABEL, .name = KP_LABEL_SKID, .path = ""};
+    static const struct kp_image unknown = {
+        .kind = KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
+    static const struct kp_image guest = {.kind = KP_IMAGE_LABEL, .name = "[guest]", .path = ""};
+    static const struct kp_image cut = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""};
+    static const struct kp_image skid = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_SKID, .path = ""};
 
     code->tasks.host = code->jit.host = host;
     code->scanner.tasks = code->programs.tasks = &code->tasks;
@@ -40,7 +41,8 @@ void kp_code_map_set_kernel(struct kp_code_map *code, const struct kp_image *ker
 
     kp_kernel_map_set_kernel(
         &code->kernel, kernel,
-        (struct kp_address_range){text_start, last ? last->offset + last->size : 0});
+        (struct kp_address_range){.start = text_start,
+                                  .size = last ? last->offset + last->size : 0});
     kp_role_map_build(&code->roles, symbols);
 }
 
@@ -52,11 +54,11 @@ void kp_code_map_release(struct kp_code_map *code)
     kp_kernel_map_release(&code->kernel);
 }
 
-static void place_outside_kernel(struct walk *walk, uint64_t address, struct kp_frame *frame)
+static void locate_outside_kernel(struct walk *walk, uint64_t address, struct kp_frame *frame)
 {
     if (kp_kernel_map_resolve_module(&walk->code->kernel, address, walk->origin->time, frame))
         return;
-    *frame = (struct kp_frame){&walk->code->unknown_kernel, address};
+    *frame = (struct kp_frame){.region = &walk->code->unknown_kernel, .offset = address};
     walk->stack->unplaced = true;
 }
 
@@ -78,10 +80,10 @@ static void add_kernel_frames(struct walk *walk, const struct kp_call_chain *cha
 
         step_back = 1;
         if (offset >= text.size) {
-            place_outside_kernel(walk, text.start + offset, &frames[i]);
+            locate_outside_kernel(walk, text.start + offset, &frames[i]);
             continue;
         }
-        frames[i] = (struct kp_frame){&code->kernel.kernel_region, offset};
+        frames[i] = (struct kp_frame){.region = &code->kernel.kernel_region, .offset = offset};
         kp_roles roles = kp_role_map_at(&code->roles, offset);
 
         if (!walk->innermost)
@@ -138,8 +140,8 @@ static bool add_user_frames(struct walk *walk, const struct kp_process *process,
         size_t first = done;
 
         do
-            frames[done++] =
-                (struct kp_frame){&mapping.file->region, address - mapping.start + mapping.offset};
+            frames[done++] = (struct kp_frame){.region = &mapping.file->region,
+                                               .offset = address - mapping.start + mapping.offset};
         while (done < depth &&
                (address = addresses[done] - 1) - mapping.start < mapping.end - mapping.start);
         if (!is_known_binary(mapping.file))
@@ -182,14 +184,15 @@ static void walk_chain(struct walk *walk, const struct kp_thread *thread,
     bool outside = code->in_pid_namespace && !tid && !(walk->all & KP_ROLE_IDLE);
 
     if (!stack->depth)
-        stack->frames[stack->depth++] = (struct kp_frame){&code->unknown_user, 0};
+        stack->frames[stack->depth++] =
+            (struct kp_frame){.region = &code->unknown_user, .offset = 0};
     stack->task = outside ? (struct kp_task){.comm = "(outside)"} : thread->task;
     if (!outside)
         memcpy(stack->task.program, thread->process->program, sizeof stack->task.program);
     stack->context =
         classify(walk, chain->cut && !chain->user_depth, !tid && chain->kernel_depth && !outside);
     if (chain->cut || !whole || stack->depth == MOST_FRAMES)
-        stack->frames[stack->depth++] = (struct kp_frame){&code->cut, 0};
+        stack->frames[stack->depth++] = (struct kp_frame){.region = &code->cut, .offset = 0};
 }
 
 void kp_stack_resolve(struct kp_stack *stack, struct kp_code_map *code,
@@ -202,7 +205,8 @@ void kp_stack_resolve(struct kp_stack *stack, struct kp_code_map *code,
         thread->process->scan_asked = true;
         kp_process_scan_one(&code->scanner, origin->tgid);
     }
-    walk_chain(&(struct walk){stack, code, origin, true}, thread, chain, leaf);
+    walk_chain(&(struct walk){.stack = stack, .code = code, .origin = origin, .may_ask = true},
+               thread, chain, leaf);
 }
 
 const struct kp_thread *kp_stack_settled_thread(const struct kp_code_map *code,
@@ -218,7 +222,8 @@ void kp_stack_resolve_settled(struct kp_stack *stack, struct kp_code_map *code,
                               const struct kp_call_chain *chain, uint64_t leaf)
 {
     assert(!code->kernel.changed);
-    walk_chain(&(struct walk){stack, code, origin, false}, thread, chain, leaf);
+    walk_chain(&(struct walk){.stack = stack, .code = code, .origin = origin, .may_ask = false},
+               thread, chain, leaf);
 }
 
 void kp_stack_add_precise(struct kp_stack *stack, const struct kp_code_map *code,
@@ -226,11 +231,11 @@ void kp_stack_add_precise(struct kp_stack *stack, const struct kp_code_map *code
 {
     if (stack->depth > KP_DEEPEST_STACK - 2) {
         stack->depth = KP_DEEPEST_STACK - 2;
-        stack->frames[stack->depth - 1] = (struct kp_frame){&code->cut, 0};
+        stack->frames[stack->depth - 1] = (struct kp_frame){.region = &code->cut, .offset = 0};
     }
     memmove(stack->frames + 2, stack->frames, stack->depth * sizeof *stack->frames);
     stack->frames[0] = leaf->frames[0];
-    stack->frames[1] = (struct kp_frame){&code->skid, 0};
+    stack->frames[1] = (struct kp_frame){.region = &code->skid, .offset = 0};
     stack->depth += 2;
     stack->unplaced |= leaf->unplaced;
     stack->unidentified |= leaf->unidentified;

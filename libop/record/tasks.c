@@ -65,7 +65,9 @@ int64_t kp_tasks_group(const struct kp_tasks *tasks, struct kp_process *process)
     int64_t group = process->tgid ? tasks->host->process_group(process->tgid) : -1;
 
     process->group_asked = true;
-    return process->group = group < 0 ? process->group : group;
+    if (group >= 0)
+        process->group = group;
+    return process->group;
 }
 
 static void set_process(struct kp_tasks *tasks, struct kp_thread *thread,
@@ -168,14 +170,14 @@ static void apply_fork(struct kp_tasks *tasks, const struct kp_task_record *reco
         kp_task_read_name(tasks->host, &thread->task);
 }
 
-static struct kp_thread *apply_exec(struct kp_tasks *tasks, const struct kp_task_record *record)
+static void apply_exec(struct kp_tasks *tasks, const struct kp_task_record *record)
 {
     struct kp_process *process = process_create(record->tgid, NULL);
 
     process->group = kp_tasks_get(tasks, record->tgid, record->tid)->process->group;
     process->born_at = record->time;
     process->complete = true;
-    return start(tasks, record->tid, process);
+    start(tasks, record->tid, process);
 }
 
 void kp_tasks_apply_change(struct kp_tasks *tasks, const struct kp_task_record *record)
@@ -187,9 +189,9 @@ void kp_tasks_apply_change(struct kp_tasks *tasks, const struct kp_task_record *
         apply_fork(tasks, record);
         return;
     }
-    struct kp_thread *thread = record->change == KP_TASK_EXECUTED
-                                   ? apply_exec(tasks, record)
-                                   : kp_tasks_get(tasks, record->tgid, record->tid);
+    if (record->change == KP_TASK_EXECUTED)
+        apply_exec(tasks, record);
+    struct kp_thread *thread = kp_tasks_get(tasks, record->tgid, record->tid);
 
     thread->doubted = false;
     if (record->change == KP_TASK_EXITED)
@@ -198,7 +200,7 @@ void kp_tasks_apply_change(struct kp_tasks *tasks, const struct kp_task_record *
         kp_copy_string(thread->task.comm, sizeof thread->task.comm, record->comm);
 }
 
-/* Takes start..end out of the mappings, and returns the place for one that covers it. */
+/* Takes start..end out of the mappings, and returns the position for one that covers it. */
 static size_t make_room(struct kp_tasks *tasks, struct kp_address_space *space, uint64_t start,
                         uint64_t end)
 {
@@ -209,12 +211,16 @@ static size_t make_room(struct kp_tasks *tasks, struct kp_address_space *space, 
         kp_vec_erase(&space->mappings, at, 1);
         old.file->references += (unsigned)(old.start < start) + (unsigned)(old.end > end);
         if (old.start < start)
-            kp_vec_insert(&space->mappings, at++,
-                          (struct kp_mapping){old.start, start, old.offset, old.file});
-        if (old.end > end)
             kp_vec_insert(
-                &space->mappings, at,
-                (struct kp_mapping){end, old.end, old.offset + end - old.start, old.file});
+                &space->mappings, at++,
+                (struct kp_mapping){
+                    .start = old.start, .end = start, .offset = old.offset, .file = old.file});
+        if (old.end > end)
+            kp_vec_insert(&space->mappings, at,
+                          (struct kp_mapping){.start = end,
+                                              .end = old.end,
+                                              .offset = old.offset + end - old.start,
+                                              .file = old.file});
         kp_tasks_put_file(tasks, old.file);
     }
     return at;
@@ -244,8 +250,10 @@ void kp_tasks_apply_mapping(struct kp_tasks *tasks, const struct kp_mapping_reco
         .mapped_at = record->time};
     if (!process->program[0] && *path == '/') /* exec maps the program before anything else */
         kp_copy_string(process->program, sizeof process->program, file->image.name);
-    kp_vec_insert(&space->mappings, make_room(tasks, space, record->start, record->end),
-                  (struct kp_mapping){record->start, record->end, record->offset, file});
+    kp_vec_insert(
+        &space->mappings, make_room(tasks, space, record->start, record->end),
+        (struct kp_mapping){
+            .start = record->start, .end = record->end, .offset = record->offset, .file = file});
 }
 
 const struct kp_mapping *kp_process_mapping_in(const struct kp_process *process, uint64_t start,
@@ -254,9 +262,9 @@ const struct kp_mapping *kp_process_mapping_in(const struct kp_process *process,
     const struct kp_address_space *space = process->space;
     size_t next = kp_vec_count_up_to(&space->mappings, end, start);
 
-    return next < space->mappings.count && space->mappings.at[next].start < end
-               ? &space->mappings.at[next]
-               : NULL;
+    if (next == space->mappings.count || space->mappings.at[next].start >= end)
+        return NULL;
+    return &space->mappings.at[next];
 }
 
 void kp_tasks_list_builds(const struct kp_tasks *tasks, struct kp_names *ids)

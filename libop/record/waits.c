@@ -17,7 +17,7 @@ enum {
     WAITING_FRAMES = 8
 };
 
-static bool was_woken_by_timer(const struct kp_waits *waits, const struct kp_stack *waker)
+static bool was_woken_by_timer(const struct kp_aggregate *waits, const struct kp_stack *waker)
 {
     for (size_t i = 0; i < WAITING_FRAMES; i++)
         if (kp_stack_roles(waker, waits->live->code, i) & KP_ROLE_TIMER_EXPIRY)
@@ -25,7 +25,7 @@ static bool was_woken_by_timer(const struct kp_waits *waits, const struct kp_sta
     return false;
 }
 
-static enum kp_wait_reason reason_on_stack(const struct kp_waits *waits,
+static enum kp_wait_reason reason_on_stack(const struct kp_aggregate *waits,
                                            const struct kp_stack *stack,
                                            const struct kp_stack *waker)
 {
@@ -52,7 +52,7 @@ static enum kp_wait_reason reason_on_stack(const struct kp_waits *waits,
  * A kernel thread with nothing to do sleeps interruptibly, so as not to count as load. In a module
  * that is taken for idleness only in the thread's own function, and not deep in some work.
  */
-static bool waits_for_work(const struct kp_waits *waits, const struct kp_stack *stack,
+static bool waits_for_work(const struct kp_aggregate *waits, const struct kp_stack *stack,
                            const struct kp_wait_record *record)
 {
     size_t first = kp_stack_first_in_module(stack);
@@ -69,7 +69,7 @@ static bool is_lock(uint32_t reason)
     return reason == KP_WAIT_MUTEX || reason == KP_WAIT_RWSEM;
 }
 
-static enum kp_wait_reason classify(const struct kp_waits *waits, const struct kp_stack *stack,
+static enum kp_wait_reason classify(const struct kp_aggregate *waits, const struct kp_stack *stack,
                                     const struct kp_stack *waker,
                                     const struct kp_wait_record *record)
 {
@@ -88,7 +88,7 @@ static enum kp_wait_reason classify(const struct kp_waits *waits, const struct k
  * stack_trace_save_tsk() leaves out all of .sched.text, and with it mutex_lock() and its kin. The
  * call at the innermost frame that is left tells which of them it was.
  */
-static void restore_callee(const struct kp_waits *waits, struct kp_stack *stack,
+static void restore_callee(const struct kp_aggregate *waits, struct kp_stack *stack,
                            const struct kp_wait_record *record)
 {
     uint64_t target = kp_code_call_target(record->code_before, record->chain.kernel[0]);
@@ -100,7 +100,7 @@ static void restore_callee(const struct kp_waits *waits, struct kp_stack *stack,
         kp_stack_insert(stack, 0, callee);
 }
 
-static void resolve(const struct kp_waits *waits, struct kp_stack *stack,
+static void resolve(const struct kp_aggregate *waits, struct kp_stack *stack,
                     const struct kp_wait_record *record)
 {
     const struct kp_call_chain *chain = &record->chain;
@@ -116,7 +116,7 @@ static void resolve(const struct kp_waits *waits, struct kp_stack *stack,
 }
 
 /* Returns false if the function that did the waking may be missing from the stack. */
-static bool resolve_waker(const struct kp_waits *waits, struct kp_stack *waker,
+static bool resolve_waker(const struct kp_aggregate *waits, struct kp_stack *waker,
                           const struct kp_wait_record *record)
 {
     waker->depth = 0;
@@ -177,7 +177,7 @@ static void add_parts(struct kp_collector *collector, struct kp_sample sample,
     kp_collector_book(collector, KP_STACK_WAITS, KP_DROPPED_PAUSED, sample.count);
 }
 
-void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
+void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *record)
 {
     struct kp_event_info event = {.name = "waits",
                                   .unit = KP_UNIT_TIME,
@@ -208,11 +208,11 @@ void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record)
         add_parts(waits->collector, sample, record);
 }
 
-void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_delay_record *record)
+void kp_queue_delays_add(struct kp_aggregate *delays, const struct kp_queue_delay_record *record)
 {
     static const struct kp_event_info event = {
         .name = "queue-delays", .unit = KP_UNIT_TIME, .flags = KP_EVENT_KERNEL};
-    struct kp_collector *collector = waits->collector;
+    struct kp_collector *collector = delays->collector;
     struct kp_stack stack;
     struct kp_slice slice;
 

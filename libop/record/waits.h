@@ -1,19 +1,13 @@
 /*
- * The aggregate for waits and queue delays: tells from a wait's stack what it waited for, and
- * shares its time out among the slices that it spans.
+ * The aggregates for waits and queue delays. The first tells from a wait's stack what it waited
+ * for, and shares its time out among the slices that it spans.
  */
 #ifndef KP_RECORD_WAITS_H
 #define KP_RECORD_WAITS_H
 
-#include "record/collector.h"
-#include "record/live_code.h"
+#include "record/aggregate.h"
 
-struct kp_waits {
-    struct kp_collector *collector;
-    struct kp_live_code *live;
-};
-
-void kp_waits_add(struct kp_waits *waits, const struct kp_wait_record *record);
-void kp_waits_add_queue_delay(struct kp_waits *waits, const struct kp_queue_delay_record *record);
+void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *record);
+void kp_queue_delays_add(struct kp_aggregate *delays, const struct kp_queue_delay_record *record);
 
 #endif

@@ -285,7 +285,7 @@ static bool parse_proc_text(struct kp_buf *input)
 static bool parse_config(struct kp_buf *input)
 {
     struct kp_recording_options options = kp_recording_options_defaults();
-    struct kp_cli cli = {.groups = {{kp_recording_option_table, &options}}};
+    struct kp_cli cli = {.groups = {{kp_recording_options_table(), &options}}};
     KP_AUTO_STRINGS struct kp_strings specs = {0};
     bool sound = kp_buf_to_utf8(input) &&
                  kp_succeeded(kp_config_apply(&cli, kp_buf_text(input), "conf")) &&

@@ -79,7 +79,7 @@ accounted_for() {
 findings() {
     export DIR=$PWD/$1
     grep '^watcher' "$1.status"
-    report '.rows[] | select(.symbol == "dp_mutex_job" and .kind == "mutex") | "held by \(.woken_by[0].symbol)"' --waits dpSlow
+    report '.rows[] | select(.symbol == "dp_mutex_job" and .kind == "mutex") | "held by \(.woken_by[0].symbol // "nobody")"' --waits dpSlow
     report '[.rows[].symbol | select(test("locked|inline"))] | unique | join(" ")' --irqs-off dpSlow
     [[ $KERNEL == 5.10 ]] || report '[.rows[] | select(.symbol | startswith("dp_leak")).allocations] | add' --memory dpSlow
     report '.notes[] | select(test("BPF|kcore"))' dpSlow
@@ -95,5 +95,5 @@ findings() {
 @test "where the kernel's code cannot be read, reports say so and name no wrong holder" {
     recorded unit
     # BPF sends the code along with the wake-up.
-    has "$(findings blind)" /proc/kcore "held by $([[ $KERNEL == 5.10 ]] && echo null || echo dp_hold_mutex)"
+    has "$(findings blind)" /proc/kcore "held by $([[ $KERNEL == 5.10 ]] && echo nobody || echo dp_hold_mutex)"
 }

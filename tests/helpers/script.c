@@ -1,5 +1,8 @@
 #include "helpers/script.h"
 
+#include "record/allocations.h"
+#include "record/waits.h"
+#include "store/format/older_formats.h"
 #include <linux/perf_event.h>
 #include <stdio.h>
 
@@ -152,18 +155,17 @@ static struct kp_error *add_wait(struct script *script, const struct kp_strings 
     KP_TRY(look_up(script, own, &stack));
     KP_TRY(look_up(script, words_from(words, 4 + own.count), &waker));
     set_recorded(stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
-    kp_recorder_wait(
-        stage->recorder,
-        &(struct kp_wait_record){
-            .origin = stage_origin(stage),
-            .chain = stage_chain(stage, stack.at, stack.depth),
-            .state = state < 0 ? KP_TASK_UNINTERRUPTIBLE : (enum kp_task_state)state,
-            .for_io = state < 0,
-            .began = stage->now - length,
-            .from = stage->now - length,
-            .woken_at = stage->now - (state == KP_TASK_PREEMPTED ? length : length / 10),
-            .waker = stage_chain(stage, waker.at, waker.depth),
-            .count = 1});
+    kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS),
+                 &(struct kp_wait_record){
+                     .origin = stage_origin(stage),
+                     .chain = stage_chain(stage, stack.at, stack.depth),
+                     .state = state < 0 ? KP_TASK_UNINTERRUPTIBLE : (enum kp_task_state)state,
+                     .for_io = state < 0,
+                     .began = stage->now - length,
+                     .from = stage->now - length,
+                     .woken_at = stage->now - (state == KP_TASK_PREEMPTED ? length : length / 10),
+                     .waker = stage_chain(stage, waker.at, waker.depth),
+                     .count = 1});
     return NULL;
 }
 
@@ -176,8 +178,8 @@ static struct kp_error *add_queue_delay(struct script *script, const struct kp_s
 
     KP_TRY(look_up(script, words_from(words, 3), &stack));
     set_recorded(stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
-    kp_recorder_queue_delay(
-        stage->recorder,
+    kp_queue_delays_add(
+        kp_recorder_aggregate(stage->recorder, KP_STACK_QUEUE_DELAYS),
         &(struct kp_queue_delay_record){stage_origin(stage), (enum kp_queue)KP_MAX(queue, 0),
                                         stage->now - number(words, 1) * 1000, stack.at[0]});
     return NULL;
@@ -190,10 +192,10 @@ static struct kp_error *add_allocation(struct script *script, const struct kp_st
 
     KP_TRY(look_up(script, words_from(words, 3), &stack));
     set_recorded(stage, KP_RECORDED_ALLOCATIONS);
-    kp_recorder_allocation(stage->recorder,
-                           &(struct kp_allocation_record){stage_origin(stage),
-                                                          stage_chain(stage, stack.at, stack.depth),
-                                                          number(words, 1), number(words, 2)});
+    kp_allocations_add(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
+                       &(struct kp_allocation_record){stage_origin(stage),
+                                                      stage_chain(stage, stack.at, stack.depth),
+                                                      number(words, 1), number(words, 2)});
     return NULL;
 }
 
@@ -224,7 +226,8 @@ static bool play_module(struct script *script, const char *verb, const struct kp
         define(script, (struct kp_strings){words->at + 1, words->count > 1, 0},
                STAGE_MODULES + number(words, 2) - INTO_FUNCTION);
     else if (kp_equal(verb, "free"))
-        kp_recorder_free(stage->recorder, number(words, 1));
+        kp_allocations_free(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
+                            number(words, 1));
     else if (kp_equal(verb, "unload"))
         kp_recorder_module_unloaded(
             stage->recorder, STAGE_MODULES + number(words, 1) * STAGE_MODULE_SIZE, stage->now);
@@ -249,7 +252,7 @@ static bool play_setting(struct script *script, const char *verb, const struct k
     } else if (kp_equal(verb, "host")) {
         kp_replace_string(&kp_recorder_run(stage->recorder)->host, kp_strdup(word(words, 1)));
     } else if (kp_equal(verb, "note")) {
-        kp_run_notes_add_old(&kp_recorder_run(stage->recorder)->notes, word(words, 1));
+        kp_convert_note(&kp_recorder_run(stage->recorder)->notes, word(words, 1));
     } else if (kp_equal(verb, "limit")) {
         stage->store.retention.limit = number(words, 1);
     } else if (kp_equal(verb, "traffic") || disk) {

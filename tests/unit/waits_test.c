@@ -2,8 +2,10 @@
 #include "daemon/source/switch_table.h"
 #include "record/allocations.h"
 #include "record/irqs_off.h"
+#include "record/waits.h"
 #include "unit/stage_fixture.h"
 
+#define WAITS kp_recorder_aggregate(STAGE->recorder, KP_STACK_WAITS)
 #define MS KP_MILLISECOND
 #define DRIVER(offset) (STAGE_MODULES + (offset) + 1)
 
@@ -64,7 +66,7 @@ static enum kp_wait_reason reason_of(void **state, struct kp_wait_record record,
                                      enum kp_task_state how)
 {
     record.state = how;
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     take_rows(FIXTURE, false);
     return (enum kp_wait_reason)FIXTURE->commit.batch->blocks.at[0]->groups.at[0].detail;
 }
@@ -105,7 +107,7 @@ TEST(a_waker_loses_the_tracer_and_what_its_interrupt_stopped)
     record.woken_at = STAGE->now - MS / 4;
     record.waker = stage_chain(STAGE, ADDRESSES(STAGE_MODULES - 8, KERNEL(TRACER), KERNEL(TIMEOUT),
                                                 KERNEL(SOFTIRQ), DRIVER(9)));
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_string_equal(take_rows(FIXTURE, true),
                         "process vmlinux+308 dp+0 by vmlinux+707 vmlinux+607 = 5 1 1000 1000");
     assert_int_equal(FIXTURE->commit.batch->blocks.at[0]->rows.at[0].runnable, MS / 4);
@@ -118,7 +120,7 @@ TEST(a_wait_is_shared_among_its_slices_and_counted_once)
     kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_RESUME, STAGE->now + 1900 * MS, NULL);
     struct kp_wait_record record = wait_of(STAGE, 2000 * MS, ADDRESSES(STAGE_MODULES));
 
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_string_equal(take_rows(FIXTURE, true),
                         "process dp+0 = 0 1 300000 2000000; process dp+0 = 0 0 1000000 2000000; "
                         "process dp+0 = 0 0 200000 2000000; process dp+0 = 0 0 100000 2000000");
@@ -141,7 +143,7 @@ static void wait_across_marks(void **state, uint64_t milliseconds)
         kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_MARK, STAGE->now + i * MS, "tick");
     struct kp_wait_record record = wait_of(STAGE, milliseconds * MS, ADDRESSES(STAGE_MODULES));
 
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_true(kp_recorder_state(STAGE->recorder).is_full);
     take_rows(FIXTURE, false);
     assert_false(kp_recorder_state(STAGE->recorder).is_full);
@@ -172,10 +174,10 @@ TEST(a_holder_is_named_only_if_the_call_to_its_unlock_can_be_read)
     kp_recorder_set_kernel_memory(STAGE->recorder, (struct kp_memory_reader){.read = read_nothing});
     record.woken_at = STAGE->now;
     record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK), DRIVER(9)));
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_string_equal(take_rows(FIXTURE, false), "process vmlinux+408 dp+1");
     record.waker.call = &call;
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_string_equal(take_rows(FIXTURE, false), "process vmlinux+408 dp+1 by vmlinux+8 dp+9");
 }
 
@@ -261,10 +263,10 @@ TEST(the_code_shows_an_inlined_sti_and_a_tail_call)
 
 static void allocate(struct stage *stage, uint64_t address, uint64_t place)
 {
-    kp_recorder_allocation(stage->recorder, &(struct kp_allocation_record){
-                                                stage_origin(stage),
-                                                stage_chain(stage, ADDRESSES(KERNEL(WORK), place)),
-                                                address, 10 * address});
+    kp_allocations_add(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
+                       &(struct kp_allocation_record){
+                           stage_origin(stage), stage_chain(stage, ADDRESSES(KERNEL(WORK), place)),
+                           address, 10 * address});
 }
 
 TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod)
@@ -276,8 +278,8 @@ TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod)
                         "process vmlinux+8 dp+1 = 0 1 10 0; process vmlinux+8 dp+2 = 0 1 20 0; "
                         "process vmlinux+8 dp+3 = 0 1 30 0");
     kp_recorder_module_unloaded(STAGE->recorder, STAGE_MODULES, STAGE->now + 5);
-    kp_recorder_free(STAGE->recorder, 1);
-    kp_recorder_free(STAGE->recorder, 4);
+    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 1);
+    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 4);
     stage_wait(STAGE, 5 * KP_SECOND);
     assert_string_equal(take_rows(FIXTURE, true),
                         "process vmlinux+8 dp+1 = 1 1 10 0; process vmlinux+8 dp+3 = 2 1 30 0; "
@@ -306,11 +308,11 @@ static void give_each_kind(struct stage *stage, uint64_t address)
     struct kp_wait_record wait = wait_of(stage, MS, ADDRESSES(DRIVER(1)));
 
     stage_sample(stage, ADDRESSES(DRIVER(1)));
-    kp_recorder_wait(stage->recorder, &wait);
-    kp_recorder_queue_delay(stage->recorder,
-                            &(struct kp_queue_delay_record){.origin = stage_origin(stage),
-                                                            .queued_at = stage->now - MS,
-                                                            .function = DRIVER(1)});
+    kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS), &wait);
+    kp_queue_delays_add(kp_recorder_aggregate(stage->recorder, KP_STACK_QUEUE_DELAYS),
+                        &(struct kp_queue_delay_record){.origin = stage_origin(stage),
+                                                        .queued_at = stage->now - MS,
+                                                        .function = DRIVER(1)});
     allocate(stage, address, DRIVER(1));
 }
 
@@ -361,7 +363,7 @@ TEST(what_the_disk_refuses_or_a_stuck_writer_has_no_room_for_is_dropped_and_lost
     assert_int_equal(taken_counter(FIXTURE, KP_LOST_QUEUE_DELAYS), 2);
     assert_int_equal(taken_counter(FIXTURE, KP_LOST_ALLOCATIONS), 2);
 
-    kp_recorder_free(STAGE->recorder, 1);
+    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 1);
     take_rows(FIXTURE, false);
     kp_recorder_commit_ended(STAGE->recorder, &FIXTURE->commit, false, false);
     take_rows(FIXTURE, false);
@@ -374,7 +376,7 @@ TEST(a_held_record_is_received_in_the_batch_that_stores_it)
         wait_of(STAGE, MS, ADDRESSES(STAGE_MODULES + 8 * STAGE_MODULE_SIZE));
 
     kp_recorder_modules_loading(STAGE->recorder, 0);
-    kp_recorder_wait(STAGE->recorder, &record);
+    kp_waits_add(WAITS, &record);
     assert_string_equal(take_rows(FIXTURE, false), "");
     assert_int_equal(taken_counter(FIXTURE, kp_book(KP_STACK_WAITS, KP_RECEIVED)), 0);
     kp_recorder_modules_loading(STAGE->recorder, KP_FOREVER);
