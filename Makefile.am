@@ -32,8 +32,8 @@ include libop/cli/local.mk
 include libop/event/local.mk
 include libop/kernel/local.mk
 include libop/image/local.mk
-include libop/store/local.mk
 include libop/modules/local.mk
+include libop/store/local.mk
 include libop/control/local.mk
 include libop/record/local.mk
 if REPORTS

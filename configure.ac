@@ -72,6 +72,9 @@ AS_IF([test "$enable_reports" != no], [
     AC_CHECK_HEADER([libiberty/demangle.h], [demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])
     KP_NEED([$demangle_h], [iberty], [cplus_demangle], [libiberty-dev])
     AC_DEFINE_UNQUOTED([LIBIBERTY_DEMANGLE_HEADER], [<$demangle_h>], [Where libiberty's demangle.h is.])
+    dnl tracefs.h includes libtraceevent's header by its bare name.
+    CPPFLAGS="$CPPFLAGS $(pkg-config --cflags libtracefs | sed 's/-I/-isystem /g')"
+    KP_NEED([tracefs/tracefs.h], [tracefs], [tracefs_set_tracing_dir], [libtracefs-dev])
     KP_NEED([json-c/json.h], [json-c], [json_object_new_uint64], [libjson-c-dev])
     KP_NEED([yajl/yajl_gen.h], [yajl], [yajl_gen_config], [libyajl-dev])
     AC_CHECK_PROGS([ESBUILD], [esbuild])

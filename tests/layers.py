@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Iterator
 
 SOURCE = Path(__file__).resolve().parent.parent
-LAYERS = ["base", "cli", "event", "kernel", "image", "store", "modules", "control", "record",
+LAYERS = ["base", "cli", "event", "kernel", "image", "modules", "store", "control", "record",
           "trace", "symbols", "profile", "view", "render", "action"]
 LAST_LAYER_OF_DAEMON = "record"
 FOLDERS = ["libop", "daemon", "utils", "libkprof"]

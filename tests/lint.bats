@@ -19,7 +19,8 @@ files() {
     [[ ${KPROF_SWEEP:-} != full ]] || NODES=225000
     files '*.c' | grep -v -e '^tests/drivers/' -e '\.bpf\.c$' |
         xargs -P "$(nproc)" -n 4 sh -c 'clang-tidy --quiet "$@" -- -std=gnu11 -D_GNU_SOURCE -include config.h \
-            -I"$BUILD" -I. -Ilibop -Iinclude -Itests -Xclang -analyzer-config -Xclang max-nodes=$NODES' tidy
+            -I"$BUILD" -I. -Ilibop -Iinclude -Itests -isystem /usr/include/traceevent \
+            -Xclang -analyzer-config -Xclang max-nodes=$NODES' tidy
 }
 
 @test "clang-tidy passes the BPF programs" {

@@ -127,39 +127,44 @@ static bool is_interrupted(void *context __attribute__((unused)))
             sigismember(&pending, SIGHUP));
 }
 
-static void announce(const struct kp_calls_run *run, bool open_ended)
+static void announce(const struct kp_trace *trace, bool open_ended)
 {
-    KP_AUTO_FREE char *modules = kp_traced_modules_join(&run->modules, ", ");
+    KP_AUTO_FREE char *modules = kp_traced_modules_join(&trace->modules, ", ");
     const char *ending = open_ended ? "; Ctrl-C ends it" : "";
-    size_t count = run->functions.list.count;
+    size_t count = trace->functions.list.count;
 
-    if (kp_calls_run_awaits_module(run))
-        kp_note(run->host->notes, "tracing %s from the moment of loading%s", modules, ending);
+    if (kp_trace_awaits_module(trace))
+        kp_note(trace->host->notes, "tracing %s from the moment of loading%s", modules, ending);
     else
-        kp_note(run->host->notes, "tracing %zu function%s of %s%s", count, kp_plural(count),
+        kp_note(trace->host->notes, "tracing %zu function%s of %s%s", count, kp_plural(count),
                 modules, ending);
 }
 
-static struct kp_error *trace_job(struct kp_calls_run *run, struct kp_job *job, uint64_t duration)
+static struct kp_error *trace_job(struct kp_trace *trace, struct kp_job *job, uint64_t duration)
 {
-    KP_TRY(kp_calls_run_start(run));
-    announce(run, !job->pid && !duration);
+    KP_TRY(kp_trace_start(trace));
+    announce(trace, !job->pid && !duration);
     kp_job_start(job, duration);
     for (bool caught_up = true; !kp_job_wait(job, caught_up ? READING_INTERVAL : 0);)
-        caught_up = kp_calls_run_catch_up(run);
-    kp_calls_run_stop(run);
+        caught_up = kp_trace_catch_up(trace);
+    kp_trace_stop(trace);
     return NULL;
 }
 
-static struct kp_error *trace(struct kp_cli *cli, const struct settings *settings,
-                              const struct kp_strings *command)
+static struct kp_error *make_trace(struct kp_cli *cli, const struct settings *settings,
+                                   const struct kp_strings *command)
 {
     KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
     KP_AUTO(kp_session) session = NULL;
     KP_CLEANUP(kp_finder_release) struct kp_finder finder = {.notes = &cli->notes};
-    struct kp_calls_host host = {open_module, list_inlined, is_interrupted, &finder, &cli->notes};
-    KP_CLEANUP(kp_calls_run_release) struct kp_calls_run run = {&settings->calls, &host};
-    KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
+    struct kp_calls_host host = {.open_module = open_module,
+                                 .list_inlined = list_inlined,
+                                 .interrupted = is_interrupted,
+                                 .context = &finder,
+                                 .search = &finder.search,
+                                 .notes = &cli->notes};
+    KP_CLEANUP(kp_trace_release)
+    struct kp_trace trace = {.options = &settings->calls, .host = &host};
     KP_AUTO_OUTPUT FILE *out = NULL;
     const char *directory = kp_cli_session_dir(cli);
 
@@ -167,14 +172,14 @@ static struct kp_error *trace(struct kp_cli *cli, const struct settings *setting
     kp_error_destroy(kp_session_open(directory, KP_CURRENT, &session));
     set_up_finder(&finder, settings, session);
     KP_TRY(kp_output_open(settings->output, &out));
-    KP_TRY(kp_calls_run_set_up(&run, cli->words.at[0], command));
+    KP_TRY(kp_trace_set_up(&trace, cli->words.at[0], command));
     kp_restrict_new_files();
     KP_TRY(kp_calls_prepare_session(directory));
-    KP_TRY(trace_job(&run, &job, settings->duration));
-    KP_TRY(kp_calls_run_conclude(&run, &result));
-    KP_AUTO_ERROR struct kp_error *unsaved = kp_calls_result_save(&result, directory);
+    KP_TRY(trace_job(&trace, &job, settings->duration));
+    KP_TRY(kp_trace_conclude(&trace));
+    KP_AUTO_ERROR struct kp_error *unsaved = kp_calls_result_save(&trace.result, directory);
 
-    kp_calls_write(out, &result, settings->format, settings->histogram);
+    kp_calls_write(out, &trace.result, settings->format, settings->histogram);
     cli->status = job.status;
     KP_TRY(kp_output_close(&out));
     return kp_error_prefix(KP_TAKE(unsaved), "the result was not saved");
@@ -227,7 +232,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_EACH(limit, &settings->slow)
         KP_TRY(kp_function_choice_add_limit(&settings->calls.choice, *limit));
     KP_TRY(check_command(cli, settings));
-    return trace(cli, settings, &(struct kp_strings){cli->words.at + 1, cli->words.count - 1, 0});
+    return make_trace(cli, settings,
+                      &(struct kp_strings){.at = cli->words.at + 1, .count = cli->words.count - 1});
 }
 
 int main(int argc, char **argv)

@@ -7,6 +7,7 @@
 struct module_source {
     struct source base;
     const struct sources *sources;
+    struct kp_search search;
     struct kp_watcher_setup setup;
     struct kp_module_watcher *watcher;
 
@@ -153,7 +154,7 @@ static void destroy(struct source *base)
     struct module_source *source = (struct module_source *)base;
 
     kp_module_watcher_destroy(source->watcher);
-    kp_search_release(&source->setup.search);
+    kp_search_release(&source->search);
     kp_vec_release(&source->unnamed);
     free(source);
 }
@@ -165,8 +166,11 @@ const struct kp_watcher_setup *module_source_add(struct sources *sources)
     *source = (struct module_source){
         .base = {.read = read_modules, .describe = describe, .destroy = destroy},
         .sources = sources,
-        .setup = {
-            .host = sources->host, .listen = take_event, .wake_on = wake_on, .context = source}};
+        .setup = {.host = sources->host,
+                  .listen = take_event,
+                  .wake_on = wake_on,
+                  .context = source,
+                  .search = &source->search}};
     kp_vec_insert(&sources->list, 0, &source->base);
     return &source->setup;
 }
@@ -191,9 +195,9 @@ void module_watcher_open(struct sources *sources, const struct kp_recording_opti
 
     source->setup.no_bpf = options->no_bpf;
     KP_EACH(directory, &options->image_paths)
-        kp_strings_add(&source->setup.search.directories, *directory);
+        kp_strings_add(&source->search.directories, *directory);
     if (release)
-        kp_strings_add(&source->setup.search.releases, release);
+        kp_strings_add(&source->search.releases, release);
     source->watcher = kp_module_watcher_create(&source->setup);
     if (!source->watcher->no_bpf)
         return;

@@ -84,3 +84,19 @@ struct kp_short_text kp_size_text(uint64_t bytes)
     snprintf(result.text, sizeof result.text, "%.*f %s", unit ? 1 : 0, value, units[unit]);
     return result;
 }
+
+char *kp_fill_sentence(const char *sentence, const char *const *arguments, size_t count)
+{
+    struct kp_buf text = {0};
+
+    for (const char *at = sentence; *at; at++) {
+        if (*at != '$') {
+            kp_buf_append(&text, at, 1);
+            continue;
+        }
+        size_t number = (size_t)(*++at - '1');
+
+        kp_buf_puts(&text, number < count && arguments[number] ? arguments[number] : "?");
+    }
+    return kp_buf_text(&text);
+}

@@ -58,5 +58,10 @@ struct kp_short_text {
 
 /* "1.5 MiB" */
 struct kp_short_text kp_size_text(uint64_t bytes);
+/*
+ * A sentence with its arguments put in place of $1 to $9, which the caller frees. One that is
+ * missing or NULL shows as "?".
+ */
+char *kp_fill_sentence(const char *sentence, const char *const *arguments, size_t count);
 
 #endif

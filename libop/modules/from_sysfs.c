@@ -146,10 +146,11 @@ struct kp_error *kp_sysfs_modules_read(const struct kp_host *host, kp_sysfs_modu
     struct kp_error *error = kp_kallsyms_read(kallsyms, list_symbol, &listing);
 
     for (char *rest = list, *line; rest && (line = kp_next_line(&rest));) {
-        if (!kp_parse_listed_module(line, &listed) || !listed.live)
+        if (!kp_parse_listed_module(line, &listed))
             continue;
         KP_EACH(wanted, modules)
-            if (!wanted->module && kp_equal(wanted->name, listed.name))
+            if (!wanted->module && (listed.live || wanted->even_loading) &&
+                kp_equal(wanted->name, listed.name))
                 describe(host, wanted, &listed, &listing);
     }
     kp_vec_release(&listing.symbols);

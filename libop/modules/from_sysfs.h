@@ -1,6 +1,6 @@
 /*
- * Describes live modules from /proc/modules, sysfs and kallsyms. Reading kallsyms takes a tenth of
- * a second or far more, so it is slow work, done for many modules at once.
+ * Describes loaded modules from /proc/modules, sysfs and kallsyms. Reading kallsyms takes a tenth
+ * of a second or far more, so it is slow work, done for many modules at once.
  */
 #ifndef KP_MODULES_FROM_SYSFS_H
 #define KP_MODULES_FROM_SYSFS_H
@@ -15,6 +15,7 @@ struct kp_sysfs_module {
     uint64_t handle; /* from kp_sysfs_module_handle(), so that a later load is not taken for it */
     /* sysfs goes on showing where init code was, which is of use if it is known until when. */
     bool with_init;
+    bool even_loading; /* describe it also if its init function has not returned */
 
     /* Found. The module is NULL if this load has gone, or its addresses make no sense. */
     struct kp_module *module;

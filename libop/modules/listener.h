@@ -50,7 +50,7 @@ struct kp_watcher_setup {
     struct kp_error *(*wake_on)(void *context, int fd, uint32_t epoll_flags);
     void *context;
 
-    struct kp_search search; /* where modules' files are, for a watcher without BPF */
+    const struct kp_search *search; /* where modules' files are, for a watcher without BPF */
     bool no_bpf;
     bool new_loads_only; /* do not describe the modules that are there already */
     bool call_sites;     /* find each module's ftrace call sites */

@@ -7,8 +7,9 @@
 #ifndef KP_MODULES_MODULE_H
 #define KP_MODULES_MODULE_H
 
+#include "base/clock.h"
 #include "image/proc_text.h"
-#include "store/format/block.h"
+#include "image/region.h"
 
 #define KP_THIS_MODULE_SECTION ".gnu.linkonce.this_module"
 

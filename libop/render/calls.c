@@ -7,11 +7,10 @@ void kp_calls_write_text(FILE *out, const struct kp_calls_view *view)
 {
     KP_EACH(line, &view->heading)
         kp_put_line(out, "", *line);
-    KP_EACH(note, &view->notes) {
-        KP_AUTO_FREE char *line = kp_label_note(*note);
-
-        kp_put_line(out, "", line);
-    }
+    KP_EACH(note, &view->notes)
+        kp_put_line(out, "Note: ", *note);
+    KP_EACH(warning, &view->warnings)
+        kp_put_line(out, "Warning: ", *warning);
     kp_text_write_table(out, &view->figures, true);
     KP_EACH(section, &view->sections) {
         if (section->lines.count || kp_table_rows(&section->table))

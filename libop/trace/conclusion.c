@@ -7,104 +7,73 @@
 #include "trace/setup.h"
 #include "trace/summary.h"
 
-/* Of the run's duration: tracing that costs more than this gets a warning. */
+/* Of the trace's duration: tracing that costs more than this gets a warning. */
 #define BEARABLE_OVERHEAD 0.1
 enum {
     MOST_SUGGESTED = 3
 };
 
-static void remark_on_stripping(struct kp_calls_run *run, const struct kp_traced_module *module)
+/* A count of 0 gives no remark. */
+static void remark_on_count(struct kp_trace *trace, enum kp_remark_kind kind, uint64_t count)
 {
-    const char *name = run->modules.count > 1 ? module->image.name : "the module";
+    KP_AUTO_FREE char *text = kp_format("%" PRIu64, count);
 
-    if (module->live->stripping == KP_STRIPPED)
-        kp_calls_run_remark(
-            run, false,
-            "%s is stripped, so its static functions are not traced; load it unstripped", name);
-    if (module->live->stripping == KP_PERHAPS_STRIPPED)
-        kp_calls_run_remark(run, false,
-                            "if %s is stripped, its static functions are not traced; a kernel with "
-                            "CONFIG_KALLSYMS_ALL would show whether it is",
-                            name);
+    if (count)
+        KP_REMARK(trace, kind, text);
 }
 
 /* An unload always runs the exit function, but a kernel that inlines the lookup gives no mark. */
-static void count_unmarked_exit(struct kp_calls_run *run, const struct kp_traced_module *module)
+static void count_unmarked_exit(struct kp_trace *trace, const struct kp_traced_module *module)
 {
-    struct kp_call_counts *counts = &run->tally.counts;
+    struct kp_call_counts *counts = &trace->tally.counts;
 
     if (module->exit_function == KP_NONE || !module->live->freed || module->init_result < 0 ||
         counts->functions.at[module->exit_function].sums)
         return;
     kp_call_counts_add_unseen(counts, module->exit_function, 1);
-    kp_calls_run_remark(run, true,
-                        "%s's exit function ran, but this kernel does not show when it began; what "
-                        "it called is timed",
-                        module->image.name);
+    KP_REMARK(trace, KP_REMARK_EXIT_UNTIMED, module->image.name);
 }
 
-/* Returns whether all its calls were counted. */
-static bool judge_module(struct kp_calls_run *run, const struct kp_traced_module *module)
+static void remark_on_module(struct kp_trace *trace, const struct kp_traced_module *module)
 {
     const char *name = module->image.name;
-    bool reloaded = module->loads > module->awaited;
+    KP_AUTO_FREE char *result = kp_format("%d", module->init_result);
 
     if (module->init_result < 0)
-        kp_calls_run_remark(run, true, "%s's init failed: %s returned %d (%s)", name,
-                            module->init_symbol, module->init_result,
-                            strerror(-module->init_result));
-    if (module->live)
-        remark_on_stripping(run, module);
-    else if (module->loads)
-        kp_calls_run_remark(
-            run, true, "the functions of %s have no names, as its file was not found; name its .ko",
-            name);
-    else
-        kp_calls_run_remark(run, true, "%s was never loaded", name);
-    if (reloaded)
-        kp_calls_run_remark(run, true,
-                            "%s was unloaded and loaded again, and nothing after that is counted; "
-                            "to trace a load, start with the module unloaded",
-                            name);
+        KP_REMARK(trace, KP_REMARK_INIT_FAILED, name, module->init_symbol, result,
+                  strerror(-module->init_result));
+    if (!module->live && !module->loads)
+        KP_REMARK(trace, KP_REMARK_NEVER_LOADED, name);
+    else if (!module->live && trace->new_modules.lost)
+        KP_REMARK(trace, KP_REMARK_LOAD_EVENTS_LOST, name);
+    else if (!module->live)
+        KP_REMARK(trace, KP_REMARK_NO_NAMES, name);
+    else if (module->live->stripping == KP_STRIPPED)
+        KP_REMARK(trace, KP_REMARK_STRIPPED, name);
+    else if (module->live->stripping == KP_PERHAPS_STRIPPED)
+        KP_REMARK(trace, KP_REMARK_PERHAPS_STRIPPED, name);
+    if (module->live && module->awaited && !module->live->code->has_call_sites)
+        KP_REMARK(trace, KP_REMARK_NO_CALL_SITES, name);
+    if (module->loads > module->awaited)
+        KP_REMARK(trace, KP_REMARK_RELOADED, name);
     else if (module->live && module->live->freed && module->init_result >= 0)
-        kp_calls_run_remark(run, false, "%s was unloaded meanwhile", name);
-    return !reloaded && (module->live || !module->loads);
+        KP_REMARK(trace, KP_REMARK_UNLOADED, name);
 }
 
-static void remark_on_losses(struct kp_calls_run *run)
+static void remark_on_losses(struct kp_trace *trace)
 {
-    if (run->missed)
-        kp_calls_run_remark(
-            run, false, "%" PRIu64 " events were missed: %sa full buffer leaves counts low; %s",
-            run->missed,
-            run->resolver.by_probes ? "calls in context 'unknown' have no caller or time, and "
-                                    : "",
-            "narrow it with --functions, or raise --buffer-size");
-    if (run->disturbed)
-        kp_calls_run_remark(run, true,
-                            "someone changed ftrace's filter or turned it off meanwhile, so calls "
-                            "are missing; --probes is safe from that");
-    if (run->tally.too_deep)
-        kp_calls_run_remark(run, false,
-                            "%" PRIu64 " calls were nested too deeply for function_graph, and are "
-                            "not counted; --probes has room for more",
-                            run->tally.too_deep);
-    if (run->resolver.unnamed_calls)
-        kp_calls_run_remark(
-            run, true,
-            "%" PRIu64 " calls are not counted, as their functions could not be named; a kernel "
-            "with CONFIG_DEBUG_INFO_BTF names all of a module that has gone again",
-            run->resolver.unnamed_calls);
-    if (run->tally.counts.flows_cut)
-        kp_calls_run_remark(run, false, "a flow shows its first %d calls only",
-                            KP_MOST_ROWS_A_FLOW);
-    KP_EACH(call, &run->tally.counts.slow.calls)
+    remark_on_count(trace, KP_REMARK_BUFFER_FULL, trace->losses.overruns);
+    remark_on_count(trace, KP_REMARK_PROBES_SKIPPED, trace->losses.skipped_probes);
+    remark_on_count(trace, KP_REMARK_UNDECODED, trace->losses.undecoded);
+    if (trace->losses.disturbed)
+        KP_REMARK(trace, KP_REMARK_DISTURBED, NULL);
+    remark_on_count(trace, KP_REMARK_TOO_DEEP, trace->tally.too_deep);
+    remark_on_count(trace, KP_REMARK_UNNAMED_CALLS, trace->resolver.unnamed_calls);
+    if (trace->tally.counts.flows_cut)
+        remark_on_count(trace, KP_REMARK_FLOW_CUT, KP_MOST_ROWS_A_FLOW);
+    KP_EACH(call, &trace->tally.counts.slow.calls)
         if (call->tree.cut)
-            kp_calls_run_remark(
-                run, false,
-                "a slow call's tree shows its first %d paths only; the others' time "
-                "is counted as their callers' own",
-                KP_MOST_TREE_NODES);
+            remark_on_count(trace, KP_REMARK_TREE_CUT, KP_MOST_TREE_NODES);
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -138,9 +107,9 @@ static char *advise_narrowing(const struct kp_calls_result *result)
                      100 * busiest / all, kp_buf_text(&names));
 }
 
-static void remark_on_slowdown(struct kp_calls_run *run, const struct kp_calls_result *result)
+static void remark_on_slowdown(struct kp_trace *trace, const struct kp_calls_result *result)
 {
-    uint64_t cost = run->tally.counts.timed_cost, own = 0;
+    uint64_t cost = trace->tally.counts.timed_cost, own = 0;
 
     if ((double)result->overhead < BEARABLE_OVERHEAD * (double)result->duration || !cost)
         return;
@@ -152,48 +121,47 @@ static void remark_on_slowdown(struct kp_calls_run *run, const struct kp_calls_r
     KP_AUTO_FREE char *ratio = kp_format("%s %.1f", cost < own ? "about" : "at least",
                                          1 + (double)cost / (double)KP_MAX(own, cost / 9 + 1));
 
-    kp_calls_run_remark(run, true,
-                        "warning: tracing slowed the run: the traced code took %s times as long as "
-                        "it would have, and kp_calls itself used %s of CPU time; %s",
-                        ratio, kp_duration_text((double)run->drain_time).text, advice);
+    KP_REMARK(trace, KP_REMARK_SLOWED, ratio, kp_duration_text((double)trace->drain_time).text,
+              advice);
 }
 
-static struct kp_error *check_some_module_came(const struct kp_calls_run *run)
+static struct kp_error *check_some_module_came(const struct kp_trace *trace)
 {
-    KP_AUTO_FREE char *names = kp_traced_modules_join(&run->modules, " or ");
+    KP_AUTO_FREE char *names = kp_traced_modules_join(&trace->modules, " or ");
 
-    KP_EACH(module, &run->modules)
+    KP_EACH(module, &trace->modules)
         if (module->live || module->loads)
             return NULL;
-    return kp_error_new("no module %s was loaded during the run; check the name, and see dmesg for "
-                        "a load that the kernel refused",
-                        names);
+    return kp_error_new(
+        "no module %s was loaded during the trace; check the name, and see dmesg for "
+        "a load that the kernel refused",
+        names);
 }
 
-struct kp_error *kp_calls_run_conclude(struct kp_calls_run *run, struct kp_calls_result *result)
+struct kp_error *kp_trace_conclude(struct kp_trace *trace)
 {
-    bool exact =
-        !run->missed && !run->disturbed && !run->tally.too_deep && !run->resolver.unnamed_calls;
+    struct kp_calls_result *result = &trace->result;
     bool named = false;
 
-    assert(!run->tracer && !result->rows.count);
-    KP_TRY(check_some_module_came(run));
-    kp_calls_run_list_inlined(run);
-    KP_EACH(module, &run->modules) {
-        count_unmarked_exit(run, module);
-        exact &= judge_module(run, module);
+    assert(!trace->tracer && !result->rows.count);
+    KP_TRY(check_some_module_came(trace));
+    kp_trace_list_inlined(trace);
+    KP_EACH(module, &trace->modules) {
+        count_unmarked_exit(trace, module);
+        remark_on_module(trace, module);
         named |= module->live != NULL;
     }
-    KP_AUTO_ERROR struct kp_error *unmatched =
-        named && kp_calls_run_awaits_module(run) ? kp_calls_run_check_names(run) : NULL;
+    if (named && kp_trace_awaits_module(trace)) {
+        KP_AUTO_ERROR struct kp_error *unmatched = kp_trace_check_names(trace);
 
-    if (unmatched)
-        kp_calls_run_remark(run, true, "%s", unmatched->message);
-    remark_on_losses(run);
-    kp_calls_summarize(run, result);
-    remark_on_slowdown(run, result);
-    KP_EACH(remark, &run->remarks)
-        kp_vec_push(&result->notes, kp_names_keep(&result->names, *remark));
-    result->exact = exact;
+        if (unmatched)
+            KP_REMARK(trace, KP_REMARK_NOT_TRACED, unmatched->message);
+    }
+    remark_on_losses(trace);
+    kp_calls_summarize(trace);
+    remark_on_slowdown(trace, result);
+    result->exact = true;
+    KP_EACH(remark, &result->remarks)
+        result->exact &= !kp_remark_spoils_counts(remark);
     return NULL;
 }

@@ -1,10 +1,10 @@
-/* Judges a run that has stopped: whether its counts are exact, and what the user must be told. */
+/* Judges a trace that has stopped: whether its counts are exact, and what the user must be told. */
 #ifndef KP_TRACE_CONCLUSION_H
 #define KP_TRACE_CONCLUSION_H
 
-#include "trace/run.h"
+#include "trace/trace.h"
 
-/* Makes the whole result, which must be zeroed. It fails only if no module was ever loaded. */
-KP_RESULT kp_calls_run_conclude(struct kp_calls_run *run, struct kp_calls_result *result);
+/* Completes its `result`. It fails only if no module was ever loaded. */
+KP_RESULT kp_trace_conclude(struct kp_trace *trace);
 
 #endif

@@ -21,7 +21,6 @@ enum kp_trace_event_type {
     KP_TRACE_FORK,        /* tid made other_tid */
     KP_TRACE_MODULE_LOAD, /* name */
     KP_TRACE_MODULE_FREE, /* name */
-    KP_TRACE_INIT_BEGIN,  /* address: the init function */
     KP_TRACE_INIT_END,    /* address: the init function; value: what it returned */
     KP_TRACE_EXIT_BEGIN,  /* address: the struct module; return_address. It may yet be refused */
     KP_TRACE_EXIT_END,    /* address: the struct module */

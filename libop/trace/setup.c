@@ -11,7 +11,7 @@
 #define PROGRESS_INTERVAL (2 * KP_SECOND)
 
 struct setup {
-    struct kp_calls_run *run;
+    struct kp_trace *trace;
     struct kp_cost_trial trial;
     uint64_t progress_due;
 };
@@ -19,7 +19,7 @@ struct setup {
 /* Tells what comes next if the user has been waiting. `total` is 0 for work that is not counted. */
 static struct kp_error *step(struct setup *setup, const char *what, size_t done, size_t total)
 {
-    const struct kp_calls_host *host = setup->run->host;
+    const struct kp_calls_host *host = setup->trace->host;
 
     if (host->interrupted(host->context))
         return kp_error_with_code(kp_error_new("interrupted before anything was traced"), EINTR);
@@ -35,32 +35,30 @@ static struct kp_error *step(struct setup *setup, const char *what, size_t done,
 
 static struct kp_error *create_tracer(struct setup *setup)
 {
-    struct kp_calls_run *run = setup->run;
-    const struct kp_calls_options *options = run->options;
+    struct kp_trace *trace = setup->trace;
+    const struct kp_calls_options *options = trace->options;
 
-    KP_TRY(kp_cost_trial_find(&setup->trial, run->symbols.modules.at[0]));
-    KP_TRY(kp_tracer_create(&(struct kp_tracer_options){options->buffer_size, options->probes,
-                                                        options->choice.limits.count,
-                                                        setup->trial.symbols[0]->name,
-                                                        run->host->notes},
-                            &run->tracer));
-    if (run->tracer->why_not_graph)
-        kp_calls_run_remark(run, true,
-                            "%s, so this run falls back to probes, which cost more and are slow to "
-                            "set up",
-                            run->tracer->why_not_graph);
-    run->resolver.by_probes = !kp_tracer_uses_graph(run->tracer);
-    return kp_cost_trial_add(&setup->trial, run->tracer, !options->no_callers);
+    KP_TRY(kp_cost_trial_find(&setup->trial, trace->symbols.modules.at[0]));
+    KP_TRY(kp_tracer_create(&(struct kp_tracer_options){.buffer_size = options->buffer_size,
+                                                        .probes = options->probes,
+                                                        .wakeups = options->choice.limits.count,
+                                                        .marker = setup->trial.symbols[0]->name,
+                                                        .notes = trace->host->notes},
+                            &trace->tracer));
+    if (trace->tracer->why_not_graph)
+        KP_REMARK(trace, KP_REMARK_PROBES_INSTEAD, trace->tracer->why_not_graph);
+    trace->resolver.by_probes = !kp_tracer_uses_graph(trace->tracer);
+    return kp_cost_trial_add(&setup->trial, trace->tracer, !options->no_callers);
 }
 
-static bool wants_an_exit(const struct kp_calls_run *run)
+static bool wants_an_exit(const struct kp_trace *trace)
 {
-    KP_EACH(module, &run->modules) {
+    KP_EACH(module, &trace->modules) {
         const struct kp_live_symbol *exit =
             module->live ? kp_live_module_find(module->live, "cleanup_module") : NULL;
 
         if (module->awaited ||
-            (exit && kp_traced_functions_want(&run->functions, module->live, exit)))
+            (exit && kp_traced_functions_want(&trace->functions, module->live, exit)))
             return true;
     }
     return false;
@@ -78,11 +76,12 @@ static bool add_to_tracer(struct kp_tracer *tracer, const struct kp_live_module 
     return added;
 }
 
-static void complete_symbols(const struct kp_calls_run *run, const struct kp_traced_module *module)
+static void complete_symbols(const struct kp_trace *trace, const struct kp_traced_module *module)
 {
     if (module->live->stripping == KP_UNSTRIPPED)
         return;
-    KP_AUTO(kp_elf) file = run->host->open_module(run->host->context, &module->image, module->file);
+    KP_AUTO(kp_elf)
+    file = trace->host->open_module(trace->host->context, &module->image, module->file);
 
     if (file)
         kp_module_file_complete(file, module->live);
@@ -90,22 +89,23 @@ static void complete_symbols(const struct kp_calls_run *run, const struct kp_tra
 
 static struct kp_error *add_loaded(struct setup *setup, struct kp_traced_module *module)
 {
-    struct kp_calls_run *run = setup->run;
+    struct kp_trace *trace = setup->trace;
     size_t done = 0, total = 0;
 
-    complete_symbols(run, module);
+    complete_symbols(trace, module);
 
     KP_EACH(symbol, &module->live->symbols)
-        total += kp_traced_functions_want(&run->functions, module->live, symbol);
+        total += kp_traced_functions_want(&trace->functions, module->live, symbol);
     KP_EACH(symbol, &module->live->symbols) {
-        if (!kp_traced_functions_want(&run->functions, module->live, symbol))
+        if (!kp_traced_functions_want(&trace->functions, module->live, symbol))
             continue;
-        if (run->resolver.by_probes)
+        if (trace->resolver.by_probes)
             KP_TRY(step(setup, "placing probes", done++, total));
-        if (add_to_tracer(run->tracer, module->live, symbol))
-            kp_traced_functions_add(&run->functions, module, symbol);
+        if (add_to_tracer(trace->tracer, module->live, symbol))
+            kp_traced_functions_add(&trace->functions, module, symbol);
         else
-            kp_traced_functions_refuse(&run->functions, module, symbol, run->resolver.exits_marked);
+            kp_traced_functions_refuse(&trace->functions, module, symbol,
+                                       trace->resolver.exits_marked);
     }
     return NULL;
 }
@@ -123,10 +123,10 @@ static struct kp_error *await_by_probes(struct setup *setup, struct kp_traced_mo
     kp_module_file_list_functions(file, &functions);
     KP_EACH(function, &functions) {
         KP_TRY(step(setup, "placing probes", (size_t)(function - functions.at), functions.count));
-        if ((function == functions.at || function[-1].place != function->place) &&
+        if ((function == functions.at || function[-1].location != function->location) &&
             !function->shared_name && !strstr(function->name, ".cold") &&
-            kp_function_choice_wants(&setup->run->options->choice, function->name) &&
-            kp_tracer_await(setup->run->tracer, function->name, module->image.name))
+            kp_function_choice_wants(&setup->trace->options->choice, function->name) &&
+            kp_tracer_await(setup->trace->tracer, function->name, module->image.name))
             kp_names_add(&module->probed, function->name);
     }
     return NULL;
@@ -134,26 +134,19 @@ static struct kp_error *await_by_probes(struct setup *setup, struct kp_traced_mo
 
 static struct kp_error *add_awaited(struct setup *setup, struct kp_traced_module *module)
 {
-    struct kp_calls_run *run = setup->run;
+    struct kp_trace *trace = setup->trace;
     KP_AUTO_STRINGS struct kp_strings globs = {0};
-    KP_AUTO_ERROR struct kp_error *error =
-        run->resolver.watcher ? NULL : kp_load_watcher_create(&run->resolver.watcher);
 
-    if (error)
-        kp_calls_run_remark(run, false,
-                            "a notrace function may show as never called, as the names of a module "
-                            "that loads must come from its file: %s",
-                            error->message);
-    if (run->resolver.by_probes)
+    if (trace->resolver.by_probes)
         return await_by_probes(setup, module);
-    kp_function_choice_list_globs(&run->options->choice, &globs);
+    kp_function_choice_list_globs(&trace->options->choice, &globs);
     KP_EACH(glob, &globs)
-        kp_tracer_await(run->tracer, *glob, module->image.name);
+        kp_tracer_await(trace->tracer, *glob, module->image.name);
     return NULL;
 }
 
 /* A call that began before tracing, such as that of a thread's main function, is never seen. */
-static void list_seen_whole(const struct kp_calls_run *run, const struct kp_traced_module *module,
+static void list_seen_whole(const struct kp_trace *trace, const struct kp_traced_module *module,
                             const struct kp_names *open, struct kp_names *names)
 {
     KP_EACH(symbol, &module->live->symbols) {
@@ -162,128 +155,145 @@ static void list_seen_whole(const struct kp_calls_run *run, const struct kp_trac
 
         if (symbol->function != KP_NONE && symbol->function != module->exit_function &&
             kp_names_find(open, listed) == KP_NONE)
-            kp_names_add(names, run->functions.list.at[symbol->function].symbol->name);
+            kp_names_add(names, trace->functions.list.at[symbol->function].symbol->name);
     }
 }
 
 /* `open` is NULL if it is not known which functions are under way. */
-static void record_callers(struct kp_calls_run *run, const struct kp_traced_module *module,
+static void record_callers(struct kp_trace *trace, const struct kp_traced_module *module,
                            const struct kp_names *open)
 {
-    KP_AUTO(kp_elf)
-    file = open ? run->host->open_module(run->host->context, &module->image, module->file) : NULL;
+    KP_AUTO(kp_elf) file = NULL;
     KP_AUTO_NAMES struct kp_names seen_whole = {0};
     KP_AUTO_NAMES struct kp_names internal = {0};
 
+    if (open)
+        file = trace->host->open_module(trace->host->context, &module->image, module->file);
     if (file) {
-        list_seen_whole(run, module, open, &seen_whole);
+        list_seen_whole(trace, module, open, &seen_whole);
         kp_find_internal_functions(file, &seen_whole, &internal);
     }
     KP_EACH(symbol, &module->live->symbols) {
         if (symbol->function == KP_NONE || symbol->function == module->exit_function)
             continue;
         if (kp_names_find(&internal, symbol->name) != KP_NONE)
-            run->tally.counts.functions.at[symbol->function].internal = true;
+            trace->tally.counts.functions.at[symbol->function].internal = true;
         else
             for (size_t i = kp_live_module_aliases(module->live, symbol); i--;)
-                kp_tracer_record_caller(run->tracer, symbol[i].name, module->image.name);
+                kp_tracer_record_caller(trace->tracer, symbol[i].name, module->image.name);
     }
 }
 
-static void record_all_callers(struct kp_calls_run *run)
+static void record_all_callers(struct kp_trace *trace)
 {
     KP_AUTO_NAMES struct kp_names open = {0};
 
-    if (run->options->no_callers || run->resolver.by_probes)
+    if (trace->options->no_callers || trace->resolver.by_probes)
         return;
     bool known = kp_tasks_list_open_functions(&open);
 
-    KP_EACH(module, &run->modules)
+    KP_EACH(module, &trace->modules)
         if (module->live)
-            record_callers(run, module, known ? &open : NULL);
+            record_callers(trace, module, known ? &open : NULL);
 }
 
-static struct kp_error *explain(struct kp_calls_run *run, const char *pattern)
+static struct kp_error *explain(struct kp_trace *trace, const char *pattern)
 {
-    if (kp_traced_functions_match(&run->functions, pattern))
+    if (kp_traced_functions_match(&trace->functions, pattern))
         return NULL;
-    kp_calls_run_list_inlined(run);
-    return kp_traced_functions_explain(&run->functions, &run->modules, pattern);
+    kp_trace_list_inlined(trace);
+    return kp_traced_functions_explain(&trace->functions, &trace->modules, pattern);
 }
 
-struct kp_error *kp_calls_run_check_names(struct kp_calls_run *run)
+struct kp_error *kp_trace_check_names(struct kp_trace *trace)
 {
-    const struct kp_function_choice *choice = &run->options->choice;
+    const struct kp_function_choice *choice = &trace->options->choice;
     KP_AUTO_STRINGS struct kp_strings singled_out = {0};
 
     KP_EACH(pattern, &choice->functions) {
-        KP_AUTO_ERROR struct kp_error *error = explain(run, *pattern);
+        KP_AUTO_ERROR struct kp_error *error = explain(trace, *pattern);
 
-        if (error && !run->functions.list.count && pattern == kp_vec_last(&choice->functions))
+        if (error && !trace->functions.list.count && pattern == kp_vec_last(&choice->functions))
             return KP_TAKE(error);
         if (error)
-            kp_calls_run_remark(run, true, "%s", error->message);
+            KP_REMARK(trace, KP_REMARK_NOT_TRACED, error->message);
         if (error && error->code == ENOENT)
-            kp_vec_push(&run->functions.untraced,
-                        (struct kp_untraced_function){*pattern, "no match"});
+            kp_vec_push(&trace->functions.untraced,
+                        (struct kp_untraced_function){.symbol = *pattern, .reason = "no match"});
     }
     kp_function_choice_list_singled_out(choice, &singled_out);
     KP_EACH(pattern, &singled_out)
-        KP_TRY(explain(run, *pattern));
-    return explain(run, "*");
+        KP_TRY(explain(trace, *pattern));
+    return explain(trace, "*");
 }
 
-bool kp_calls_run_awaits_module(const struct kp_calls_run *run)
+bool kp_trace_awaits_module(const struct kp_trace *trace)
 {
-    KP_EACH(module, &run->modules)
+    KP_EACH(module, &trace->modules)
         if (module->awaited)
             return true;
     return false;
 }
 
+static void watch_loads(struct kp_trace *trace)
+{
+    struct kp_search *search = trace->host->search;
+
+    KP_EACH(module, &trace->modules)
+        if (module->file)
+            kp_strings_add_new(&search->files, module->file);
+    kp_new_modules_watch(&trace->new_modules, search);
+}
+
 static struct kp_error *add_functions(struct setup *setup)
 {
-    struct kp_calls_run *run = setup->run;
+    struct kp_trace *trace = setup->trace;
 
-    run->resolver.exits_marked = wants_an_exit(run) && kp_tracer_mark_exits(run->tracer);
-    KP_EACH(module, &run->modules)
+    trace->resolver.exits_marked = wants_an_exit(trace) && kp_tracer_mark_exits(trace->tracer);
+    KP_EACH(module, &trace->modules)
         KP_TRY(module->awaited ? add_awaited(setup, module) : add_loaded(setup, module));
-    return kp_calls_run_awaits_module(run) ? NULL : kp_calls_run_check_names(run);
+    if (!kp_trace_awaits_module(trace))
+        return kp_trace_check_names(trace);
+    watch_loads(trace);
+    return NULL;
 }
 
-static void connect_parts(struct kp_calls_run *run)
+static void connect_parts(struct kp_trace *trace)
 {
-    run->functions =
-        (struct kp_traced_functions){&run->options->choice, &run->tally.counts, &run->symbols};
-    run->resolver = (struct kp_resolver){
-        &run->modules,          &run->functions,    .kernel_threads = &run->kernel_threads,
-        run->host->open_module, run->host->context, "/sys/module"};
-    run->tally.kernel_threads = &run->kernel_threads;
-    run->tally.counts.flows_wanted = (uint32_t)KP_MIN(run->options->flows, 1000U);
-    run->tally.counts.slow.most_kept = (size_t)run->options->slow_calls;
+    trace->functions = (struct kp_traced_functions){.choice = &trace->options->choice,
+                                                    .counts = &trace->tally.counts,
+                                                    .symbols = &trace->symbols};
+    trace->resolver = (struct kp_resolver){.modules = &trace->modules,
+                                           .functions = &trace->functions,
+                                           .new_modules = &trace->new_modules,
+                                           .kernel_threads = &trace->kernel_threads};
+    trace->tally.kernel_threads = &trace->kernel_threads;
+    trace->tally.counts.flows_wanted = (uint32_t)KP_MIN(trace->options->flows, 1000U);
+    trace->tally.counts.slow.most_kept = (size_t)trace->options->slow_calls;
 }
 
-struct kp_error *kp_calls_run_set_up(struct kp_calls_run *run, const char *modules,
-                                     const struct kp_strings *command)
+struct kp_error *kp_trace_set_up(struct kp_trace *trace, const char *modules,
+                                 const struct kp_strings *command)
 {
-    struct setup setup = {run, .progress_due = kp_monotonic() + KP_SECOND};
+    struct setup setup = {.trace = trace, .progress_due = kp_monotonic() + KP_SECOND};
+    struct kp_host machine = kp_host_live(NULL, NULL);
 
-    assert(run->options && run->host && !run->tracer);
-    connect_parts(run);
+    assert(trace->options && trace->host && !trace->tracer);
+    connect_parts(trace);
     if (access("/proc/modules", F_OK) != 0)
         return kp_error_new(
             "this kernel has no modules; run it on the machine where the driver is loaded");
-    KP_TRY(kp_live_symbols_read(&run->symbols, "/proc/kallsyms"));
-    KP_TRY(kp_traced_modules_find(&run->modules, modules, command, &run->symbols));
+    KP_TRY(kp_live_symbols_read(&trace->symbols, &machine));
+    KP_TRY(kp_traced_modules_find(&trace->modules, modules, command, &trace->symbols));
     KP_TRY(step(&setup, "ftrace's buffers and its list of functions", 0, 0));
     KP_TRY(create_tracer(&setup));
     KP_TRY(add_functions(&setup));
     KP_TRY(step(&setup, "reading the modules' code", 0, 0));
-    record_all_callers(run);
+    record_all_callers(trace);
     KP_TRY(step(&setup, "patching the code", 0, 0));
-    KP_TRY(kp_tracer_attach(run->tracer));
+    KP_TRY(kp_tracer_attach(trace->tracer));
     KP_TRY(step(&setup, "measuring what a traced call costs", 0, 0));
-    KP_TRY(kp_cost_trial_run(&setup.trial, run->tracer, &run->tally.counts.cost));
+    KP_TRY(kp_cost_trial_run(&setup.trial, trace->tracer, &trace->tally.counts.cost));
     setup.progress_due = KP_FOREVER;
     return step(&setup, "", 0, 0);
 }

@@ -1,22 +1,22 @@
-/* Makes a run ready to start: finds the modules, chooses their functions and attaches the tracer.
- */
+/* Readies a trace: finds the modules, chooses their functions and attaches the tracer. */
 #ifndef KP_TRACE_SETUP_H
 #define KP_TRACE_SETUP_H
 
-#include "trace/run.h"
+#include "trace/trace.h"
 
 /*
  * `modules` is a comma list as the user typed it, and `command` what will be run meanwhile. The
  * code is EINTR if the host says that the user has interrupted it.
  */
-KP_RESULT kp_calls_run_set_up(struct kp_calls_run *run, const char *modules,
-                              const struct kp_strings *command);
+KP_RESULT kp_trace_set_up(struct kp_trace *trace, const char *modules,
+                          const struct kp_strings *command);
 
 /*
  * Remarks on each name that the user gave and that matches nothing traced. Set-up does this unless
- * a module is awaited. It is an error if that leaves --flow, --slow or the whole run with nothing.
+ * a module is awaited. It is an error if that leaves --flow, --slow or the whole trace with
+ * nothing.
  */
-KP_RESULT kp_calls_run_check_names(struct kp_calls_run *run);
-bool kp_calls_run_awaits_module(const struct kp_calls_run *run);
+KP_RESULT kp_trace_check_names(struct kp_trace *trace);
+bool kp_trace_awaits_module(const struct kp_trace *trace);
 
 #endif

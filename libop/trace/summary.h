@@ -1,11 +1,10 @@
-/* Makes the result of a run that has stopped: names in place of numbers, figures in place of sums.
- */
+/* Makes the result of a trace that has stopped: names for numbers, and figures for sums. */
 #ifndef KP_TRACE_SUMMARY_H
 #define KP_TRACE_SUMMARY_H
 
-#include "trace/run.h"
+#include "trace/trace.h"
 
-/* `result` must be zeroed. It lacks the notes and `exact`, which conclusion.h adds. */
-void kp_calls_summarize(const struct kp_calls_run *run, struct kp_calls_result *result);
+/* Fills in all of its `result` but the remarks and `exact`, which conclusion.h sees to. */
+void kp_calls_summarize(struct kp_trace *trace);
 
 #endif

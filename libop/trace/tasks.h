@@ -6,8 +6,7 @@
 
 /*
  * Which tids are kernel threads. A task may have ended long before its events are read, so this is
- * taken once and then follows the forks in the trace. Zeroed, it is empty. The run owns it, on its
- * thread.
+ * taken once and then follows the forks in the trace. Zeroed, it is empty. The trace owns it.
  */
 struct kp_kernel_threads {
     KP_VEC(uint64_t) bits;

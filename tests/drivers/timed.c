@@ -312,6 +312,8 @@ static void __exit timed_exit(void)
 {
     u64 start = sched_clock();
 
+    if (timed_storm_end)
+        hrtimer_cancel(&timed_storm_timer);
     timed_remove();
     msleep(exit_ms);
     pr_info("timed: exit %llu\n", sched_clock() - start);

@@ -21,6 +21,11 @@ covers() {
     holds "$2 > 0 && $1 >= 0.99 * $2 && $1 <= 1.01 * $3"
 }
 
+# losses FILE: the codes of the remarks that tell of missing calls.
+losses() {
+    jq -r '[.remarks[].code | select(test("full|skipped|disturbed|undecoded|deep|name|lost"))] | join(" ")' "$1"
+}
+
 # interrupts BEFORE AFTER: how often the cards' handlers ran between two copies of /proc/interrupts.
 interrupts() {
     awk -v after="$2" '{ sum += (FILENAME == after ? 1 : -1) * ($2 + $3) * gsub(/eth/, "") } END { print sum }' "$@"
@@ -61,7 +66,7 @@ interrupts() {
     has "$(jq -r '.untraced[] | "\(.symbol) \(.reason)"' known.json)" "dp_count_unseen notrace" "dp_inlined_helper inlined"
     has "$(<inlined)" "as it is inlined"
     has "$(<typo)" "did you mean dpNic?"
-    has "$(<core-said)" "dpCore has no function 'dp_core_scam'; did you mean dp_core_scan?"
+    has "$(<core-said)" "no function 'dp_core_scam' in dpCore; did you mean dp_core_scan?"
     has "$(jq -c .untraced core.json)" '{"symbol":"dp_core_scam","reason":"no match"}'
 }
 
@@ -76,12 +81,51 @@ interrupts() {
     same "$(jq -c '[.exact, .missed > 0]' missed.json)" "[false,true]"
 }
 
-@test "nothing is left after Ctrl-C, in the run or in its set-up, nor after kill -9" {
+@test "in an interrupt storm, what full buffers lose is counted" {
+    recorded calls_losses
+    same "$(jq .exact storm.json) $(losses storm.json)" "false buffer-full"
+    # No machine traces an event in a nanosecond.
+    holds "$(jq .missed storm.json) > 0 && $(jq .missed storm.json) < $(jq .duration_ns storm.json)"
+}
+
+@test "what a storm overran during the set-up is not taken off the losses" {
+    recorded calls_losses
+    holds "$(jq .missed calmed.json) < $(jq .duration_ns calmed.json)"
+    lacks "$(jq -c .remarks calmed.json)" disturbed
+}
+
+@test "buffers that are cleared meanwhile give no wild count, and the trace is not exact" {
+    recorded calls_losses
+    same "$(jq .exact cleared.json)" false
+    has "$(losses cleared.json)" disturbed
+    holds "$(jq .missed cleared.json) < $(jq .duration_ns cleared.json)"
+}
+
+@test "a call whose probe the kernel skips is still counted" {
+    recorded calls_losses
+    same "$(jq .exact skipped.json)" false
+    has "$(losses skipped.json)" probes-skipped
+    holds "$(of timed_storm '.contexts[] | select(.context == "unknown").calls' skipped.json) > 0"
+}
+
+@test "a long flow is cut and says so, and a function that was never slow was still looked at" {
+    recorded calls_losses
+    same "$(jq -c '[.exact, (.flows[0].calls | length), .modules[0].slow_calls_sought]' clean.json)" '[true,200,true]'
+    has "$(jq -r '.remarks[].code' clean.json)" flow-cut
+}
+
+@test "a load whose description is lost gets no other module's names" {
+    recorded watcher_losses
+    same "$(jq -c '[.exact, .rows]' calls.json)" '[false,[]]'
+    has "$(losses calls.json)" load-events-lost
+}
+
+@test "nothing is left after Ctrl-C, in the trace or in its set-up, nor after kill -9" {
     recorded calls
     same "$(jq -r .tracer missed.json)" function_graph
     same "$(<after-interrupt)" "$(<before)"
     has "$(<after-kill)" kprof_
-    has "$(<cleaning)" "a killed run" "interrupted before anything was traced"
+    has "$(<cleaning)" "a killed trace" "interrupted before anything was traced"
     same "$(<cleaning-status) $(find . -name ran)" "1 "
     same "$(<after-cleaning)" "$(<before)"
 }
@@ -145,7 +189,7 @@ interrupts() {
     cd "$BATS_TEST_TMPDIR"
     has "$(<findings)" timed_init timed_xmit
     while read -r symbol command; do
-        has "$(PATH=$BUILD:$PATH sh -c "$command" && cat ./*.json 2>/dev/null)" "$symbol"
+        has "$(PATH=$BUILD:$PATH sh -c "$command" && find . -name '*.json' -exec cat {} +)" "$symbol"
         rm -f ./*.json
     done <findings
 }
@@ -223,11 +267,11 @@ interrupts() {
 
 @test "without BTF, a loading module's names come from its file" {
     recorded calls_edges
-    has "$(jq .notes file.json)" "must come from its file"
+    has "$(jq -c .untraced file.json)" '{"symbol":"timed_unseen","reason":"notrace"}'
     same "$(jq .exact file.json) $(callers timed_map file.json)" "true 3 timed:timed_init"
     same "$(callers timed_probe file-failed.json) $(jq '.inits[0].errno' file-failed.json)" "1 timed:timed_init 19"
-    # Its other sections are known only if it was seen before it had gone.
-    same "$(jq .exact file-failed.json)" "$(jq 'any(.rows[]; .symbol == "timed_map" and .calls == 3)' file-failed.json)"
+    same "$(jq .exact file-failed.json) $(callers timed_map file-failed.json)" "true 3 timed:timed_init"
+    same "$(jq .build_id file-failed.json)" "$(jq .build_id file.json)"
 }
 
 @test "what tracing cannot see or time is said" {
@@ -235,7 +279,7 @@ interrupts() {
     same "$(jq .exact edges.json)" false
     has "$(jq .notes edges.json)" "loaded again" "nested too deeply"
     same "$(($(of timed_job_deep .calls edges.json) + $(jq .missed edges.json)))" 300
-    has "$(<edges-said)" "tracing slowed the run" --exclude=timed_empty
+    has "$(<edges-said)" "tracing slowed the code" --exclude=timed_empty
     same "$(of timed_empty .too_short edges.json) $(of timed_short .too_short edges.json)" "true false"
     same "$(jq -c '[(.slow | length), .slow_dropped]' edges.json)" "[5,295]"
 }

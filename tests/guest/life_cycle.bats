@@ -110,6 +110,13 @@ load guest
     same "$(report '.rows[0].symbol' -l --since=stripped lifeA)" "(no symbols)"
 }
 
+@test "without BPF, a load that is missed and a full ring are both told" {
+    recorded watcher_losses
+    has "$(<before-gap)" "lifeB was loaded, but had gone"
+    lacks "$(<before-gap)" "had a gap"
+    has "$(kp report)" "had a gap"
+}
+
 @test "under lockdown it falls back, and says so" {
     recorded lockdown
     has "$(<start)" "without BPF" "lockdown is set to confidentiality"

@@ -68,13 +68,13 @@ TEST(the_table_is_sorted_by_cost_and_marks_what_is_too_short)
 
     assert_has(text, "Calls in dpNic (build aa), dpCore (build unknown) for 1.000 s");
     assert_has(text, "added about 20.0 ms of CPU time, as much as 2.0%");
-    assert_has(text, "\nWarning: slowed\nNote: plain\n");
+    assert_has(text, "\nNote: plain\nWarning: slowed\n");
     assert_has(text, "softirq  dp_xmit [dpNic] (too short to trust)\n");
     assert_string_equal(csv, "calls,total_ns,self_ns,mean_ns,p99_ns,max_ns,away_ns,context,symbol,"
                              "image,elapsed_p50_ns,elapsed_p99_ns,elapsed_max_ns,too_short\n"
-                             "10,0,900,0,0,0,0,process,dp_xmit,dpNic,0,0,0,\n"
-                             "1,0,500,0,0,0,0,process,dp_wait,dpCore,0,0,0,\n"
-                             "4,0,100,0,0,0,0,softirq,dp_xmit,dpNic,0,0,0,total\n");
+                             "10,0,900,0,0,0,0,process,dp_xmit,dpNic,,,,\n"
+                             "1,0,500,0,0,0,0,process,dp_wait,dpCore,,,,\n"
+                             "4,0,100,0,0,0,0,softirq,dp_xmit,dpNic,,,,total\n");
 }
 
 TEST(a_histogram_shows_its_empty_buckets)
@@ -116,6 +116,58 @@ TEST(a_document_reads_back_as_it_was_written)
     assert_has(first, "\"symbol\": \"dp_xmit\"\n        }"); /* a flow's call that has no time */
     assert_has(old, "\"calls\": 3");
     assert_null(strstr(old, "elapsed")); /* format 1 has no such time, not a time of zero */
+}
+
+TEST(a_result_of_format_1_has_the_same_columns)
+{
+    KP_AUTO_FREE char *csv = render(
+        "{'module':'dp','rows':[{'symbol':'f','contexts':[{'context':'process','calls':3}]}]}",
+        KP_FORMAT_CSV);
+
+    assert_has(csv, "too_short\n3,0,0,0,0,0,0,process,f,dp,,,,\n");
+}
+
+TEST(sentences_are_made_from_the_stored_codes)
+{
+    KP_AUTO_FREE char *json =
+        render("{'notes':['older words'],'remarks':[{'code':'never-loaded','arguments':['dp']},"
+               "{'code':'too-deep'},{'code':'yet-to-come'}]}",
+               KP_FORMAT_JSON);
+
+    assert_has(json, "\"dp was never loaded\"");
+    assert_has(json, "\"? calls were nested");
+    assert_has(json, "a newer kprof");
+    assert_null(strstr(json, "older words"));
+}
+
+static bool was_looked_at(const char *text, const char *module)
+{
+    KP_CLEANUP(kp_scratch_release) struct kp_scratch scratch;
+    KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
+    KP_AUTO(kp_session) session = NULL;
+    KP_AUTO_SLOW_CALLS struct kp_stored_slow_calls slow = {0};
+    KP_AUTO_STRINGS struct kp_strings modules = {0};
+
+    assert_ok(kp_scratch_open(&scratch));
+    assert_ok(kp_calls_result_decode(text, &result));
+    assert_ok(kp_calls_result_save(&result, scratch.path));
+    assert_ok(kp_session_open(scratch.path, KP_CURRENT, &session));
+    kp_strings_add(&modules, module);
+    kp_stored_slow_calls_add(&slow, session, &modules, NULL);
+    assert_int_equal(slow.calls.count, 0);
+    return slow.looked;
+}
+
+TEST(a_trace_that_found_no_slow_call_has_still_looked)
+{
+    static const char clean[] = "{'module':'a,b','remarks':[],"
+                                "'modules':[{'name':'a','slow_calls_sought':true},{'name':'b'}]}";
+    static const char format_2[] = "{'module':'a','modules':[{'name':'a'}],"
+                                   "'slow_functions':[{'image':'a','other_calls':5}]}";
+
+    assert_true(was_looked_at(clean, "a"));
+    assert_false(was_looked_at(clean, "b"));
+    assert_true(was_looked_at(format_2, "a"));
 }
 
 TEST(a_document_that_is_damaged_anywhere_is_refused_or_shown)
@@ -217,6 +269,9 @@ RUN_TESTS(cmocka_unit_test(the_table_is_sorted_by_cost_and_marks_what_is_too_sho
           cmocka_unit_test(a_histogram_shows_its_empty_buckets),
           cmocka_unit_test(the_slowest_call_stands_beside_the_typical_one),
           cmocka_unit_test(a_document_reads_back_as_it_was_written),
+          cmocka_unit_test(a_result_of_format_1_has_the_same_columns),
+          cmocka_unit_test(sentences_are_made_from_the_stored_codes),
+          cmocka_unit_test(a_trace_that_found_no_slow_call_has_still_looked),
           cmocka_unit_test(a_document_that_is_damaged_anywhere_is_refused_or_shown),
           cmocka_unit_test(stored_slow_calls_are_listed_and_written_for_perfetto),
           cmocka_unit_test(the_summary_of_slow_calls_alone_has_no_duration_and_shows_each_result))

@@ -86,13 +86,40 @@ TEST(the_loaded_file_is_copied_as_slow_work_and_follows_its_samples)
     assert_string_equal(FIXTURE->commit.batch->loads.at[0].image.path, "/build/dp.ko.xz");
 }
 
-TEST(without_bpf_a_module_is_trusted_between_two_looks_at_it)
+static void put_live_module(const struct stage_fixture *fixture)
 {
-    put_file(FIXTURE, "proc/modules", "dp 16384 0 - Live 0xffffffffc0000000 (O)\n");
-    put_file(FIXTURE, "proc/kallsyms",
+    put_file(fixture, "proc/modules", "dp 16384 0 - Live 0xffffffffc0000000 (O)\n");
+    put_file(fixture, "proc/kallsyms",
              "ffffffffc0000000 t dp_poll\t[dp]\nffffffffc0000080 t dp_poll.cold\t[dp]\n"
              "ffffffffc0100000 t other\t[other]\nffffffffc0002000 t dp_traced_init\t[dp]\n");
-    put_file(FIXTURE, "sys/module/dp/sections/.text", "0xffffffffc0000000\n");
+    put_file(fixture, "sys/module/dp/sections/.text", "0xffffffffc0000000\n");
+}
+
+TEST(symbols_that_the_ring_had_no_room_for_come_from_kallsyms)
+{
+    KP_CLEANUP(kp_module_assembler_release)
+    struct kp_module_assembler events = {.setup = module_source_add(&STAGE->sources)};
+    static const uint32_t note[] = {4, 20, NT_GNU_BUILD_ID, 'G' | 'N' << 8 | 'U' << 16, 1, 2, 3,
+                                    4, 5};
+    struct watch_event id = {.type = WATCH_NOTE, .tid = 9, .module = 42};
+
+    put_live_module(FIXTURE);
+    assert_ok(kp_dir_replace(FIXTURE->scratch.dir, "sys/module/dp/notes/.note.gnu.build-id", note,
+                             sizeof note));
+    memcpy(id.text, note, sizeof note);
+    send(&events, STAGE, WATCH_MODULE, "dp", ADDRESSES(STAGE_MODULES, 0x1000, 0, 0));
+    send(&events, STAGE, WATCH_SECTION, ".text", ADDRESSES(STAGE_MODULES));
+    kp_module_assembler_take(&events, &id, sizeof id);
+    send(&events, STAGE, WATCH_COMPLETE, "", ADDRESSES(WATCH_COMING, true));
+    sources_catch_up(&STAGE->sources);
+    stage_wait(STAGE, 10);
+    assert_string_equal(SAMPLE(STAGE_MODULES + 4), "process dp+4");
+    assert_int_equal(FIXTURE->commit.images.at[0].symbols.symbols.count, 2);
+}
+
+TEST(without_bpf_a_module_is_trusted_between_two_looks_at_it)
+{
+    put_live_module(FIXTURE);
     module_watcher_open(&STAGE->sources, &(struct kp_recording_options){.no_bpf = true});
     sources_catch_up(&STAGE->sources);
     assert_string_equal(SAMPLE(STAGE_MODULES + 4, KERNEL(0)), "");
@@ -108,4 +135,5 @@ TEST(without_bpf_a_module_is_trusted_between_two_looks_at_it)
 RUN_TESTS(STAGE_TEST(a_load_names_its_setters_its_init_code_and_then_its_text_alone),
           STAGE_TEST(a_rejected_load_gives_its_samples_to_no_other_module),
           STAGE_TEST(the_loaded_file_is_copied_as_slow_work_and_follows_its_samples),
+          STAGE_TEST(symbols_that_the_ring_had_no_room_for_come_from_kallsyms),
           STAGE_TEST(without_bpf_a_module_is_trusted_between_two_looks_at_it))

@@ -4,7 +4,7 @@
 #include "base/dir.h"
 #include "trace/ftrace/buffers.h"
 #include "trace/ftrace/top_level.h"
-#include "trace/ftrace/tracefs.h"
+#include "trace/ftrace/tracer.h"
 #include "trace/target/choice.h"
 #include "trace/target/live_symbols.h"
 #include "trace/target/resolver.h"
@@ -131,6 +131,7 @@ TEST(the_cpus_buffers_are_read_in_order_and_a_loss_is_a_gap)
     send_page(ends[2][1], 405, 0);
     kp_trace_buffers_read(&buffers, &decoder, KP_FOREVER, UINT64_MAX, describe_event, &text);
     assert_string_equal(kp_buf_text(&text), "310@1 400@0 405@2 410@0 415@2 ");
+    assert_int_equal(buffers.records, 10);
     for (size_t cpu = 0; cpu < 3; cpu++)
         close(ends[cpu][1]);
 }
@@ -138,6 +139,7 @@ TEST(the_cpus_buffers_are_read_in_order_and_a_loss_is_a_gap)
 struct folder {
     char path[32];
     int fd;
+    struct tracefs_instance *top;
 };
 
 static struct folder make_folder(void)
@@ -146,6 +148,7 @@ static struct folder make_folder(void)
 
     assert_non_null(mkdtemp(folder.path));
     folder.fd = open(folder.path, O_RDONLY | O_DIRECTORY);
+    folder.top = kp_tracefs_adopt(folder.fd);
     return folder;
 }
 
@@ -153,6 +156,7 @@ static void remove_folder(struct folder *folder)
 {
     KP_AUTO_FD int parent = open("/tmp", O_RDONLY | O_DIRECTORY);
 
+    tracefs_instance_free(folder->top);
     kp_close(&folder->fd);
     kp_dir_remove(parent, kp_basename(folder->path));
 }
@@ -191,14 +195,14 @@ TEST(the_top_level_is_not_borrowed_from_anyone_who_uses_it)
     for (size_t i = 0; i < KP_COUNT(uses); i++) {
         put_unused_tracer(&folder);
         put(&folder, uses[i][0], uses[i][1]);
-        assert_refused(kp_top_level_borrow(folder.fd, file, "marker", &top), uses[i][2]);
-        assert_true(kp_tracefs_holds(folder.fd, "tracing_on", "1"));
+        assert_refused(kp_top_level_borrow(folder.top, file, "marker", &top), uses[i][2]);
+        assert_true(kp_tracefs_holds(folder.top, "tracing_on", "1"));
         assert_false(kp_dir_has(folder.fd, "state"));
     }
     put_unused_tracer(&folder);
-    assert_ok(kp_top_level_borrow(folder.fd, file, "marker", &top));
-    assert_refused(kp_top_level_borrow(folder.fd, file, "marker", &second), "another kp_calls");
-    assert_false(kp_top_level_recover(folder.fd, file));
+    assert_ok(kp_top_level_borrow(folder.top, file, "marker", &top));
+    assert_refused(kp_top_level_borrow(folder.top, file, "marker", &second), "another kp_calls");
+    assert_false(kp_top_level_recover(folder.top, file));
     put(&folder, "tracing_on", "1");
     put(&folder, "current_tracer", "function_graph");
     put(&folder, "set_ftrace_filter", "marker");
@@ -209,7 +213,7 @@ TEST(the_top_level_is_not_borrowed_from_anyone_who_uses_it)
     assert_false(kp_dir_has(folder.fd, "state"));
 }
 
-TEST(a_killed_runs_settings_are_put_back_unless_someone_has_taken_over)
+TEST(a_killed_traces_settings_are_put_back_unless_someone_has_taken_over)
 {
     AUTO_FOLDER folder = make_folder();
     KP_AUTO_FREE char *file = kp_format("%s/state", folder.path);
@@ -219,123 +223,167 @@ TEST(a_killed_runs_settings_are_put_back_unless_someone_has_taken_over)
         put(&folder, "current_tracer", "function_graph");
         put(&folder, "set_ftrace_filter", taken_over ? "schedule" : "marker\ndp_xmit [dpNic]");
         put(&folder, "trace_clock", "");
-        assert_true(kp_top_level_recover(folder.fd, file));
-        assert_true(kp_tracefs_holds(folder.fd, "set_ftrace_filter", taken_over ? "schedule" : ""));
-        assert_true(kp_tracefs_holds(folder.fd, "trace_clock", taken_over ? "" : "global"));
+        assert_true(kp_top_level_recover(folder.top, file));
+        assert_true(
+            kp_tracefs_holds(folder.top, "set_ftrace_filter", taken_over ? "schedule" : ""));
+        assert_true(kp_tracefs_holds(folder.top, "trace_clock", taken_over ? "" : "global"));
         assert_false(kp_dir_has(folder.fd, "state"));
     }
 }
 
-static const char *name_at(const struct kp_live_symbols *symbols, uint64_t address)
+/* In an interrupt storm the buffers have overrun, and probes been skipped, before the start. */
+static struct kp_tracer_losses lose_until(const char *stats, const char *profile)
 {
-    struct kp_live_place place = kp_live_symbols_look_up(symbols, address);
+    AUTO_FOLDER folder = make_folder();
+    struct kp_probed_function function = {0};
+    struct kp_tracer tracer = {
+        .events = &(struct kp_instance){.dir = folder.top},
+        .probes = {.top = folder.top, .group = "kprof_1", .functions = {&function, 1}}};
 
-    return place.symbol && place.sure ? place.symbol->name : "";
+    put(&folder, "tracing_on", "0");
+    put(&folder, "kprobe_events",
+        "r512:kprof_1/back 0x1 f=\\0:u32\np:kprof_1/call 0x1 f=\\0:u32\n");
+    put(&folder, "kprobe_profile", "  back 9 50\n  call 9 40\n");
+    put(&folder, "per_cpu/cpu0/stats", "overrun: 4182720\ncommit overrun: 0\nread events: 100\n");
+    tracer.buffers.records = 100;
+    assert_ok(kp_tracer_start(&tracer));
+    put(&folder, "kprobe_profile", profile);
+    put(&folder, "per_cpu/cpu0/stats", stats);
+    kp_tracer_stop(&tracer);
+    tracer.buffers.records += 20;
+    return kp_tracer_losses(&tracer);
+}
+
+TEST(losses_count_from_the_start_even_if_the_kernel_resets_its_totals)
+{
+    struct kp_tracer_losses plain =
+        lose_until("overrun: 4182721\ncommit overrun: 2\ndropped events: 4\nread events: 120\n",
+                   "  back 9 53\n  call 9 42\n");
+    struct kp_tracer_losses reset =
+        lose_until("overrun: 7\nread events: 20\n", "  back 9 1\n  call 9 0\n");
+    struct kp_tracer_losses stolen =
+        lose_until("overrun: 4182720\nread events: 121\n", "  back 9 50\n  call 9 40\n");
+
+    assert_int_equal(plain.overruns, 7);
+    assert_int_equal(plain.skipped_probes, 5);
+    assert_false(plain.disturbed);
+    assert_int_equal(reset.overruns, 7);
+    assert_int_equal(reset.skipped_probes, 1);
+    assert_true(reset.disturbed);
+    assert_int_equal(stolen.overruns + stolen.skipped_probes, 0);
+    assert_true(stolen.disturbed);
+}
+
+static const char *name_at(struct kp_live_symbols *symbols, uint64_t address, uint64_t time)
+{
+    struct kp_named_address named = kp_live_symbols_look_up(symbols, address, time);
+
+    return named.symbol && named.sure ? named.symbol->name : "";
+}
+
+static void read_fake_machine(const struct folder *folder, struct kp_live_symbols *symbols)
+{
+    struct kp_host host = kp_host_live(NULL, NULL);
+
+    host.root = folder->path;
+    put(folder, "proc/kallsyms",
+        "1000 T _stext\n1100 T schedule\n1200 T _etext\n"
+        "50000 t b_work.isra.0\t[b]\n50800 t b_exit\t[b]\n50800 t cleanup_module\t[b]\n"
+        "40000 t a_work.isra.0\t[a]\n"
+        "50100 T b_init\t[b]\n50200 T a_init\t[a]\n");
+    put(folder, "proc/modules", "b 8192 0 - Live 0x50000\na 8192 1 - Loading 0x40000\n");
+    put(folder, "sys/module/a/sections/.text", "0x40000\n");
+    put(folder, "sys/module/b/sections/.text", "0x50000\n");
+    assert_ok(kp_live_symbols_read(symbols, &host));
 }
 
 TEST(freed_init_code_in_kallsyms_names_nothing)
 {
     AUTO_FOLDER folder = make_folder();
-    KP_AUTO_FREE char *path = kp_format("%s/kallsyms", folder.path);
     KP_CLEANUP(kp_live_symbols_release) struct kp_live_symbols symbols = {0};
 
-    put(&folder, "kallsyms",
-        "1000 T _stext\n1100 T schedule\n"
-        "50000 t b_work.isra.0\t[b]\n50800 t b_exit\t[b]\n50800 t cleanup_module\t[b]\n"
-        "40000 t a_work.isra.0\t[a]\n"
-        "50100 T b_init\t[b]\n50200 T a_init\t[a]\n");
-    assert_ok(kp_live_symbols_read(&symbols, path));
-    assert_string_equal(name_at(&symbols, 0x50210), "b_work.isra.0");
-    assert_string_equal(name_at(&symbols, 0x50810), "b_exit");
-    assert_string_equal(name_at(&symbols, 0x48000), "");
-    kp_live_symbols_module(&symbols, "b")->freed = true;
-    assert_string_equal(name_at(&symbols, 0x50210), "");
-}
-
-/* This program stands in for a module's file. */
-__attribute__((used, section(".init.text"))) static int init_module(void)
-{
-    return 0;
+    read_fake_machine(&folder, &symbols);
+    assert_string_equal(name_at(&symbols, 0x1110, 1), "schedule");
+    assert_string_equal(name_at(&symbols, 0x40010, 1), "a_work.isra.0");
+    assert_string_equal(name_at(&symbols, 0x50210, 1), "b_work.isra.0");
+    assert_string_equal(name_at(&symbols, 0x50810, 1), "b_exit");
+    assert_string_equal(name_at(&symbols, 0x48000, 1), "");
+    kp_live_symbols_unload(&symbols, "b", 5);
+    assert_string_equal(name_at(&symbols, 0x50210, 6), "");
 }
 
 enum {
-    TEXT_BASE = 0x10000000,
-    INIT_BASE = 0x20000000,
+    TEXT = 0x100000,
     LOADER = 77
 };
 
-static struct kp_elf *open_while_module_goes(void *context,
-                                             const struct kp_image *image __attribute__((unused)),
-                                             const char *path)
+/* dp_poll has a call site, and dp_unseen has none. The symbol of a third function is missing. */
+static struct kp_module *describe_module(uint32_t loader, bool symbols_left_out)
 {
-    struct kp_elf *file = NULL;
+    struct kp_module *module = kp_module_create("dp", 1);
 
-    assert_true(kp_dir_remove(((struct folder *)context)->fd, "dp"));
-    assert_ok(kp_elf_open(path, &file));
-    return file;
+    module->loader = loader;
+    module->symbols_left_out = symbols_left_out;
+    module->ranges[KP_MODULE_TEXT] = (struct kp_address_range){TEXT, 0x1000};
+    kp_module_add_section(module, ".text", TEXT);
+    kp_module_finish(module);
+    kp_module_add_symbol(module, "dp_poll", (struct kp_address_range){TEXT, 0x100}, 0);
+    kp_module_add_symbol(module, "label", (struct kp_address_range){TEXT + 0x80, 0}, 0);
+    kp_module_add_symbol(module, "dp_unseen", (struct kp_address_range){TEXT + 0x100, 0x100}, 0);
+    module->has_call_sites = true;
+    kp_vec_push(&module->call_sites, TEXT + 4);
+    kp_vec_push(&module->call_sites, TEXT + 0x204);
+    return module;
 }
 
-static uint64_t offset_in_program(const char *name)
+/* Traces a load by LOADER with a call of the first and the third function, and says what came of
+ * it. */
+static char *trace_load(struct kp_module *description)
 {
-    KP_AUTO(kp_elf) file = NULL;
-    KP_AUTO_VEC kp_file_functions functions = {0};
-
-    assert_ok(kp_elf_open("/proc/self/exe", &file));
-    kp_module_file_list_functions(file, &functions);
-    KP_EACH(function, &functions)
-        if (kp_equal(function->name, name))
-            return function->offset;
-    fail_msg("no %s", name);
-    return 0;
-}
-
-/* `shown_init` is where sysfs has the init section, or NULL if the module has gone already. */
-static void assert_named_without_btf(const char *shown_init, bool whole)
-{
-    static const uint32_t note[] = {4, 4, NT_GNU_BUILD_ID, 'G' | 'N' << 8 | 'U' << 16, 0x1234};
     AUTO_FOLDER folder = make_folder();
     KP_CLEANUP(kp_live_symbols_release) struct kp_live_symbols symbols = {0};
     KP_CLEANUP(kp_call_counts_release) struct kp_call_counts counts = {0};
     KP_CLEANUP(kp_traced_modules_release) kp_traced_modules modules = {0};
-    struct kp_function_choice choice = {0};
-    struct kp_kernel_threads threads = {0};
+    KP_CLEANUP(kp_new_modules_release) struct kp_new_modules new_modules = {0};
     KP_CLEANUP(kp_traced_functions_release)
-    struct kp_traced_functions functions = {&choice, &counts, &symbols};
+    struct kp_traced_functions functions = {&(struct kp_function_choice){.flow = NULL}, &counts,
+                                            &symbols};
     KP_CLEANUP(kp_resolver_release)
-    struct kp_resolver resolver = {
-        &modules, &functions, .kernel_threads = &threads, open_while_module_goes,
-        &folder,  folder.path};
-    uint64_t init = INIT_BASE + offset_in_program("init_module");
-    struct kp_trace_event in_init = {KP_TRACE_CALL, .tid = LOADER, .address = init};
-    struct kp_trace_event in_text = {KP_TRACE_CALL, .tid = LOADER,
-                                     .address = TEXT_BASE + offset_in_program("kp_format")};
+    struct kp_resolver resolver = {&modules, &functions, &new_modules,
+                                   &(struct kp_kernel_threads){.bits.count = 0}};
+    struct kp_trace_event events[] = {
+        {KP_TRACE_MODULE_LOAD, .time = 10, .tid = LOADER, .name = "dp"},
+        {KP_TRACE_CALL, .time = 11, .address = TEXT + 4},
+        {KP_TRACE_CALL, .time = 12, .address = TEXT + 0x204}};
+    struct kp_buf text = {0};
 
-    kp_vec_push(&modules, (struct kp_traced_module){
-                              kp_image_make(KP_IMAGE_MODULE, &(struct kp_build_id){0}, "dp", NULL),
-                              kp_strdup("/proc/self/exe"), true, .exit_function = KP_NONE});
-    if (shown_init) {
-        put(&folder, "dp/sections/.text", "0x10000000\n");
-        put(&folder, "dp/sections/.init.text", shown_init);
-        assert_ok(kp_dir_replace(folder.fd, "dp/notes/.note.gnu.build-id", note, sizeof note));
-    }
-    kp_resolver_resolve(
-        &resolver, &(struct kp_trace_event){KP_TRACE_MODULE_LOAD, .tid = LOADER, .name = "dp"});
-    kp_resolver_resolve(
-        &resolver, &(struct kp_trace_event){KP_TRACE_INIT_BEGIN, .tid = LOADER, .address = init});
-    kp_resolver_resolve(&resolver, &in_init);
-    kp_resolver_resolve(&resolver, &in_text);
-    assert_int_not_equal(in_init.function, KP_NONE);
-    assert_string_equal(functions.list.at[in_init.function].symbol->name, "init_module");
-    assert_int_equal(in_text.function != KP_NONE, whole);
-    assert_int_equal(resolver.unnamed_calls, !whole);
-    assert_int_equal(modules.at[0].image.id.size, whole ? 4 : 0);
+    read_fake_machine(&folder, &symbols);
+    kp_vec_push(&new_modules.described, description);
+    kp_vec_push(&modules,
+                (struct kp_traced_module){.image = kp_image_make(KP_IMAGE_MODULE, NULL, "dp", NULL),
+                                          .awaited = true,
+                                          .exit_function = KP_NONE});
+    for (size_t i = 0; i < KP_COUNT(events); i++)
+        kp_resolver_resolve(&resolver, &events[i]);
+    if (events[1].function != KP_NONE)
+        kp_buf_printf(&text, "%s called, ", functions.list.at[events[1].function].symbol->name);
+    KP_EACH(function, &functions.untraced)
+        kp_buf_printf(&text, "%s %s, ", function->symbol, function->reason);
+    if (modules.at[0].live && modules.at[0].live->stripping == KP_STRIPPED)
+        kp_buf_puts(&text, "stripped, ");
+    kp_buf_printf(&text, "%ju unnamed", (uintmax_t)resolver.unnamed_calls);
+    return kp_buf_text(&text);
 }
 
-TEST(without_btf_a_module_is_named_whenever_it_goes)
+TEST(a_load_is_named_by_its_own_description_and_other_calls_are_counted)
 {
-    assert_named_without_btf("0x20000000\n", true);
-    assert_named_without_btf(NULL, false);
-    assert_named_without_btf("0x30000000\n", false); /* sysfs shows the next load */
+    KP_AUTO_FREE char *stripped = trace_load(describe_module(LOADER, false));
+    KP_AUTO_FREE char *cut_short = trace_load(describe_module(LOADER, true));
+    KP_AUTO_FREE char *of_another_load = trace_load(describe_module(LOADER + 1, false));
+
+    assert_string_equal(stripped, "dp_poll called, dp_unseen notrace, stripped, 0 unnamed");
+    assert_string_equal(cut_short, "dp_poll called, dp_unseen notrace, 1 unnamed");
+    assert_string_equal(of_another_load, "2 unnamed");
 }
 
 static void assert_globs(const char *functions, const char *wanted)
@@ -368,7 +416,8 @@ RUN_TESTS(cmocka_unit_test(records_are_read_by_the_kernels_own_layout),
           cmocka_unit_test(an_event_that_lacks_a_field_is_refused),
           cmocka_unit_test(the_cpus_buffers_are_read_in_order_and_a_loss_is_a_gap),
           cmocka_unit_test(the_top_level_is_not_borrowed_from_anyone_who_uses_it),
-          cmocka_unit_test(a_killed_runs_settings_are_put_back_unless_someone_has_taken_over),
+          cmocka_unit_test(a_killed_traces_settings_are_put_back_unless_someone_has_taken_over),
+          cmocka_unit_test(losses_count_from_the_start_even_if_the_kernel_resets_its_totals),
           cmocka_unit_test(freed_init_code_in_kallsyms_names_nothing),
-          cmocka_unit_test(without_btf_a_module_is_named_whenever_it_goes),
+          cmocka_unit_test(a_load_is_named_by_its_own_description_and_other_calls_are_counted),
           cmocka_unit_test(ftrace_is_given_only_globs_that_it_reads_as_the_user_meant))

@@ -217,7 +217,7 @@ static void copy_strings(struct kp_strings *to, const struct kp_strings *from)
 
 static void read_file(struct kp_module_loads *loads, struct kp_module_load *load)
 {
-    const struct kp_search *search = &loads->setup->search;
+    const struct kp_search *search = loads->setup->search;
     struct kp_file_module wanted = {.handle = load->handle,
                                     .sysfs_handle = load->sysfs_handle,
                                     .loader = load->loader,

@@ -6,13 +6,11 @@
 
 enum {
     DEEPEST_NESTING = 1024,
-    /* Stamps further apart than this many times those of the trial had an interrupt between them.
-     */
+    /* Stamps this many times further apart than in the trial had an interrupt between them. */
     COLDEST = 16
 };
 
-/* Owned by its stack. Its own times and its inner ones add up to the time since `start`, less the
- * costs. */
+/* Its own times and its inner ones add up to the time since `start`, less the costs. */
 struct kp_open_call {
     struct kp_call_edge edge;
     uint64_t position, return_address, start;
@@ -51,21 +49,26 @@ static struct kp_call_sums *sums_of(struct kp_call_counts *counts, uint32_t func
     return &counted->sums[context];
 }
 
+static uint64_t edge_hash(const struct kp_call_edge *edge)
+{
+    return kp_hash_mix(kp_hash_pair(edge->function, edge->caller_function), edge->caller);
+}
+
+static bool edge_same(const struct kp_call_edge *a, const struct kp_call_edge *b)
+{
+    return a->function == b->function && a->caller == b->caller &&
+           a->caller_function == b->caller_function;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_call_edges, struct kp_call_edge, edge_hash, edge_same)
+
 static void count_edge(struct kp_call_counts *counts, struct kp_call_edge edge)
 {
-    edge.caller = edge.caller_function == KP_NONE ? edge.caller : KP_CALLER_UNKNOWN;
-    uint64_t hash = kp_hash_mix(kp_hash_pair(edge.function, edge.caller_function), edge.caller);
+    struct kp_call_edge key = {.function = edge.function, .caller_function = edge.caller_function};
 
-    KP_INDEX_EACH(i, &counts->edge_index, hash) {
-        struct kp_call_edge *known = &counts->edges.at[i];
-
-        if (known->function == edge.function && known->caller == edge.caller &&
-            known->caller_function == edge.caller_function) {
-            known->calls += edge.calls;
-            return;
-        }
-    }
-    kp_index_add(&counts->edge_index, hash, kp_vec_push(&counts->edges, edge));
+    if (edge.caller_function == KP_NONE)
+        key.caller = edge.caller;
+    kp_call_edges_get(&counts->edges, &key)->calls += edge.calls;
 }
 
 void kp_call_stack_spend(struct kp_call_stack *stack, enum kp_time_kind kind, uint64_t start,
@@ -78,8 +81,10 @@ void kp_call_stack_spend(struct kp_call_stack *stack, enum kp_time_kind kind, ui
     assert(start < end);
     call->own[kind] += (int64_t)(end - start);
     if (call->tree && kind != KP_TIME_CPU)
-        kp_call_tree_add_span(call->tree,
-                              (struct kp_call_span){start, end, call->edge.function, kind});
+        kp_call_tree_add_span(call->tree, (struct kp_call_span){.start = start,
+                                                                .end = end,
+                                                                .function = call->edge.function,
+                                                                .kind = kind});
 }
 
 /*
@@ -115,10 +120,16 @@ static void log_call(struct kp_call_stack *stack, struct kp_call_counts *counts,
             kp_slow_log_add_other(&counts->slow, call->edge.function, call->tree);
         return;
     }
-    struct kp_logged_call logged = {
-        call->edge.function, call->edge.caller,  call->edge.caller_function, stack->tid,
-        call->cpu,           stack->context,     .returned = returned,       .start = call->start,
-        .elapsed = elapsed,  .tree = *call->tree};
+    struct kp_logged_call logged = {.function = call->edge.function,
+                                    .caller = call->edge.caller,
+                                    .caller_function = call->edge.caller_function,
+                                    .tid = stack->tid,
+                                    .cpu = call->cpu,
+                                    .context = stack->context,
+                                    .returned = returned,
+                                    .start = call->start,
+                                    .elapsed = elapsed,
+                                    .tree = *call->tree};
 
     kp_copy_string(logged.comm, sizeof logged.comm, stack->comm);
     kp_slow_log_add(&counts->slow, &logged);
@@ -135,8 +146,10 @@ static void add_to_tree(struct kp_open_call *call, const struct kp_open_call *ou
     node->calls += call->owns_tree || call->node != outer->node;
     for (size_t kind = 0; kind < KP_TIME_KINDS; kind++)
         node->time[kind] += call->own[kind];
-    kp_call_tree_add_span(
-        call->tree, (struct kp_call_span){call->start, end, call->edge.function, KP_SPAN_CALL});
+    kp_call_tree_add_span(call->tree, (struct kp_call_span){.start = call->start,
+                                                            .end = end,
+                                                            .function = call->edge.function,
+                                                            .kind = KP_SPAN_CALL});
     if (!call->owns_tree || !outer || !outer->tree)
         return;
     kp_call_tree_merge(outer->tree, outer->node, call->tree);
@@ -237,19 +250,26 @@ static uint32_t add_flow_row(struct kp_call_stack *stack, struct kp_call_counts 
         return KP_NONE;
     }
     stack->flow_rows++;
-    return kp_vec_push(&counts->flow_rows,
-                       (struct kp_flow_row){stack->flow,
-                                            (uint32_t)stack->calls.count - stack->flow_depth,
-                                            function, stack->context, KP_NO_TIME, KP_NO_TIME});
+    return kp_vec_push(
+        &counts->flow_rows,
+        (struct kp_flow_row){.flow = stack->flow,
+                             .depth = (uint32_t)stack->calls.count - stack->flow_depth,
+                             .function = function,
+                             .context = stack->context,
+                             .time = KP_NO_TIME,
+                             .elapsed = KP_NO_TIME});
 }
 
 static void join_tree(struct kp_open_call *call, const struct kp_open_call *outer, bool may_be_slow)
 {
     call->owns_tree = may_be_slow;
-    call->tree = may_be_slow ? KP_NEW(struct kp_call_tree) : outer ? outer->tree : NULL;
-    if (call->tree)
-        call->node = kp_call_tree_child(call->tree, may_be_slow ? KP_NONE : outer->node,
-                                        call->edge.function);
+    if (may_be_slow) {
+        call->tree = KP_NEW(struct kp_call_tree);
+        call->node = kp_call_tree_child(call->tree, KP_NONE, call->edge.function);
+    } else if (outer && outer->tree) {
+        call->tree = outer->tree;
+        call->node = kp_call_tree_child(call->tree, outer->node, call->edge.function);
+    }
 }
 
 static void set_caller(struct kp_open_call *call, uint32_t caller, uint32_t caller_function,
@@ -271,12 +291,13 @@ static void enter(struct kp_call_stack *stack, struct kp_call_counts *counts,
                   const struct kp_trace_event *event)
 {
     bool tentative = event->type == KP_TRACE_EXIT_BEGIN;
-    struct kp_open_call call = {{event->function, KP_NONE, KP_CALLER_UNKNOWN, 1},
-                                tentative ? UINT64_MAX : event->position,
-                                .start = event->time,
-                                .cpu = event->cpu,
-                                .timed = event->time >= counts->blind_until,
-                                .tentative = tentative};
+    struct kp_open_call call = {
+        .edge = {.function = event->function, .caller_function = KP_NONE, .calls = 1},
+        .position = tentative ? UINT64_MAX : event->position,
+        .start = event->time,
+        .cpu = event->cpu,
+        .timed = event->time >= counts->blind_until,
+        .tentative = tentative};
 
     while (stack->calls.count == DEEPEST_NESTING ||
            (innermost(stack) && has_ended_unseen(innermost(stack), event->function, call.position)))
@@ -306,8 +327,10 @@ static void note_caller(struct kp_call_stack *stack, const struct kp_trace_event
         call->recorded = true;
         return;
     }
-    stack->next = (__typeof__(stack->next)){event->function, event->caller, event->caller_function,
-                                            event->return_address};
+    stack->next = (__typeof__(stack->next)){.function = event->function,
+                                            .caller = event->caller,
+                                            .caller_function = event->caller_function,
+                                            .return_address = event->return_address};
 }
 
 /* How many times as long as in the trial the tracer took for this call: see cost.h. */
@@ -391,7 +414,8 @@ void kp_call_counts_add_unseen(struct kp_call_counts *counts, uint32_t function,
 {
     assert(function < counts->functions.count);
     sums_of(counts, function, KP_CONTEXT_UNKNOWN)->calls += calls;
-    count_edge(counts, (struct kp_call_edge){function, KP_NONE, KP_CALLER_UNKNOWN, calls});
+    count_edge(counts, (struct kp_call_edge){
+                           .function = function, .caller_function = KP_NONE, .calls = calls});
 }
 
 void kp_call_counts_release(struct kp_call_counts *counts)
@@ -404,8 +428,7 @@ void kp_call_counts_release(struct kp_call_counts *counts)
         free(function->sums);
     }
     kp_vec_release(&counts->functions);
-    kp_vec_release(&counts->edges);
+    kp_call_edges_release(&counts->edges);
     kp_vec_release(&counts->flow_rows);
-    kp_index_release(&counts->edge_index);
     kp_slow_log_release(&counts->slow);
 }

@@ -5,6 +5,7 @@
 #ifndef KP_TRACE_COUNT_CALL_STACK_H
 #define KP_TRACE_COUNT_CALL_STACK_H
 
+#include "base/map.h"
 #include "trace/count/histogram.h"
 #include "trace/count/slow_log.h"
 #include "trace/event.h"
@@ -46,6 +47,8 @@ struct kp_call_edge {
     uint64_t calls;
 };
 
+KP_DEFINE_MAP_TYPE(kp_call_edges, struct kp_call_edge)
+
 /* A plain value. A flow's rows are in the order of their entries, and its first has depth 0. */
 struct kp_flow_row {
     uint32_t flow, depth, function;
@@ -54,8 +57,8 @@ struct kp_flow_row {
 };
 
 /*
- * What all stacks of a run add to. Every function number in it is a position in `functions`, and
- * `flows` never exceeds `flows_wanted`. The tally owns it, on the run's thread.
+ * What all stacks of a trace add to. Every function number in it is a position in `functions`, and
+ * `flows` never exceeds `flows_wanted`. The tally owns it.
  */
 struct kp_call_counts {
     /* Set by the owner. Functions may be added at any time. */
@@ -64,8 +67,7 @@ struct kp_call_counts {
     uint32_t flows_wanted;
     struct kp_slow_log slow;
 
-    KP_VEC(struct kp_call_edge) edges;
-    struct kp_index edge_index;
+    struct kp_call_edges edges;
     KP_VEC(struct kp_flow_row) flow_rows;
     uint32_t flows;
     bool flows_cut;
@@ -77,7 +79,7 @@ struct kp_open_call;
 
 /*
  * Zeroed, it is empty. Its calls' positions never rise from the outermost to the innermost. A task
- * of the tally owns it, on the run's thread, and keeps `context`, `tid` and `comm` up to date.
+ * of the tally owns it, and keeps `context`, `tid` and `comm` up to date.
  */
 struct kp_call_stack {
     enum kp_context context;

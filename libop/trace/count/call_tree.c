@@ -4,7 +4,8 @@
 
 uint32_t kp_call_tree_child(struct kp_call_tree *tree, uint32_t parent, uint32_t function)
 {
-    struct kp_call_node node = {function, parent, KP_NONE, KP_NONE};
+    struct kp_call_node node = {
+        .function = function, .parent = parent, .first_child = KP_NONE, .next_sibling = KP_NONE};
     uint32_t last = KP_NONE;
 
     if (parent == KP_NONE)
@@ -20,8 +21,10 @@ uint32_t kp_call_tree_child(struct kp_call_tree *tree, uint32_t parent, uint32_t
     }
     uint32_t added = kp_vec_push(&tree->nodes, node);
 
-    *(last == KP_NONE ? &tree->nodes.at[parent].first_child : &tree->nodes.at[last].next_sibling) =
-        added;
+    if (last == KP_NONE)
+        tree->nodes.at[parent].first_child = added;
+    else
+        tree->nodes.at[last].next_sibling = added;
     return added;
 }
 
@@ -30,8 +33,9 @@ static int compare_lengths(const void *left, const void *right)
 {
     const struct kp_call_span *a = left, *b = right;
 
-    return a->end - a->start != b->end - b->start ? KP_COMPARE(b->end - b->start, a->end - a->start)
-                                                  : KP_COMPARE(b->kind, a->kind);
+    if (a->end - a->start != b->end - b->start)
+        return KP_COMPARE(b->end - b->start, a->end - a->start);
+    return KP_COMPARE(b->kind, a->kind);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -65,17 +69,18 @@ void kp_call_tree_add_span(struct kp_call_tree *tree, struct kp_call_span span)
 void kp_call_tree_merge(struct kp_call_tree *tree, uint32_t parent,
                         const struct kp_call_tree *inner)
 {
-    KP_AUTO_FREE uint32_t *places = KP_NEW_ARRAY(uint32_t, inner->nodes.count);
+    KP_AUTO_FREE uint32_t *merged = KP_NEW_ARRAY(uint32_t, inner->nodes.count);
 
     for (size_t i = 0; i < inner->nodes.count; i++) {
         const struct kp_call_node *node = &inner->nodes.at[i];
         assert(!i || node->parent < i);
-        uint32_t above = i ? places[node->parent] : parent;
+        uint32_t above = i ? merged[node->parent] : parent;
 
-        places[i] = kp_call_tree_child(tree, above, node->function);
-        tree->nodes.at[places[i]].calls += places[i] == above ? 0 : node->calls;
+        merged[i] = kp_call_tree_child(tree, above, node->function);
+        if (merged[i] != above)
+            tree->nodes.at[merged[i]].calls += node->calls;
         for (size_t kind = 0; kind < KP_TIME_KINDS; kind++)
-            tree->nodes.at[places[i]].time[kind] += node->time[kind];
+            tree->nodes.at[merged[i]].time[kind] += node->time[kind];
     }
     tree->cut |= inner->cut;
 }
@@ -88,7 +93,8 @@ void kp_call_tree_finish(struct kp_call_tree *tree)
     KP_EACH(node, &tree->nodes) {
         int64_t *time = &node->time[KP_TIME_CPU];
 
-        *(*time < 0 ? &owed : &positive) += llabs(*time);
+        owed += KP_MAX(-*time, 0);
+        positive += KP_MAX(*time, 0);
         *time = KP_MAX(*time, 0);
     }
     owed = KP_MIN(owed, positive);

@@ -28,7 +28,7 @@ struct kp_call_span {
 
 /*
  * Zeroed, it has no root yet. It never has more than KP_MOST_TREE_NODES. Owned by a call that is
- * under way, then by the slow call log, on the run's thread.
+ * under way, then by the slow call log.
  */
 struct kp_call_tree {
     KP_VEC(struct kp_call_node) nodes; /* the first is the root */

@@ -28,8 +28,7 @@ struct kp_logged_function {
 };
 
 /*
- * Set `most_kept`, and zero the rest. It never has more calls than that. The tally owns it, on the
- * run's thread.
+ * Set `most_kept`, and zero the rest. It never has more calls than that. The tally owns it.
  */
 struct kp_slow_log {
     size_t most_kept;

@@ -20,8 +20,7 @@ enum {
 
 /* Owned by the tally, from its first event to the switch at which it ends. */
 struct kp_traced_task {
-    uint64_t key;   /* its tid; for an idle task, its CPU in the upper half */
-    uint32_t place; /* in the tally's `tasks` */
+    uint64_t key;
     char comm[16];
     enum kp_time_kind state; /* never KP_TIME_INTERRUPT */
     uint64_t accounted;      /* the stacks have been given its time up to here */
@@ -33,12 +32,24 @@ struct kp_traced_task {
     struct kp_call_stack stacks[KP_LEVELS];
 };
 
+static uint64_t entry_hash(const struct kp_task_entry *entry)
+{
+    return kp_hash_mix(1, entry->key);
+}
+
+static bool entry_same(const struct kp_task_entry *a, const struct kp_task_entry *b)
+{
+    return a->key == b->key;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_traced_tasks, struct kp_task_entry, entry_hash, entry_same)
+
 static struct kp_traced_task *find_task(const struct kp_tally *tally, uint64_t key)
 {
-    KP_INDEX_EACH(i, &tally->task_index, kp_hash_mix(1, key))
-        if (tally->tasks.at[i]->key == key)
-            return tally->tasks.at[i];
-    return NULL;
+    const struct kp_task_entry *entry =
+        kp_traced_tasks_lookup(&tally->tasks, &(struct kp_task_entry){.key = key});
+
+    return entry ? entry->task : NULL;
 }
 
 static struct kp_traced_task *task_of(struct kp_tally *tally, uint32_t tid, uint32_t cpu)
@@ -53,11 +64,9 @@ static struct kp_traced_task *task_of(struct kp_tally *tally, uint32_t tid, uint
     task = KP_NEW(struct kp_traced_task);
     task->key = key;
     for (size_t level = 0; level < KP_LEVELS; level++)
-        task->stacks[level] = (struct kp_call_stack){contexts[level], tid, task->comm};
-    task->place = tally->free_places.count ? tally->free_places.at[--tally->free_places.count]
-                                           : kp_vec_push(&tally->tasks, NULL);
-    tally->tasks.at[task->place] = task;
-    kp_index_add(&tally->task_index, kp_hash_mix(1, key), task->place);
+        task->stacks[level] =
+            (struct kp_call_stack){.context = contexts[level], .tid = tid, .comm = task->comm};
+    kp_traced_tasks_add(&tally->tasks, &(struct kp_task_entry){.key = key, .task = task});
     return task;
 }
 
@@ -72,15 +81,17 @@ static void remove_task(struct kp_tally *tally, struct kp_traced_task *task)
     abandon_calls(tally, task, KP_NO_TIME);
     for (size_t level = 0; level < KP_LEVELS; level++)
         kp_call_stack_release(&task->stacks[level]);
-    kp_index_remove(&tally->task_index, kp_hash_mix(1, task->key), task->place);
-    kp_vec_push(&tally->free_places, task->place);
-    tally->tasks.at[task->place] = NULL;
+    kp_traced_tasks_remove(
+        &tally->tasks,
+        kp_traced_tasks_find(&tally->tasks, &(struct kp_task_entry){.key = task->key}));
     free(task);
 }
 
 static enum kp_irq_level level_of(const struct kp_traced_task *task)
 {
-    return task->hardirqs ? KP_LEVEL_HARDIRQ : task->softirq ? KP_LEVEL_SOFTIRQ : KP_LEVEL_TASK;
+    if (task->hardirqs)
+        return KP_LEVEL_HARDIRQ;
+    return task->softirq ? KP_LEVEL_SOFTIRQ : KP_LEVEL_TASK;
 }
 
 static void account(struct kp_traced_task *task, uint64_t time)
@@ -156,6 +167,15 @@ static void count_overruns(struct kp_tally *tally, struct kp_traced_task *task, 
     task->overruns = overruns;
 }
 
+static enum kp_context context_of_task(const struct kp_tally *tally, uint32_t tid)
+{
+    if (!tid)
+        return KP_CONTEXT_IDLE;
+    if (kp_kernel_threads_have(tally->kernel_threads, tid))
+        return KP_CONTEXT_KTHREAD;
+    return KP_CONTEXT_PROCESS;
+}
+
 static void follow_call(struct kp_tally *tally, struct kp_traced_task *task,
                         const struct kp_trace_event *event)
 {
@@ -163,10 +183,7 @@ static void follow_call(struct kp_tally *tally, struct kp_traced_task *task,
     struct kp_call_stack *stack = &task->stacks[level_of(task)];
 
     if (stack->context == KP_CONTEXT_UNKNOWN)
-        stack->context = !event->tid ? KP_CONTEXT_IDLE
-                         : kp_kernel_threads_have(tally->kernel_threads, event->tid)
-                             ? KP_CONTEXT_KTHREAD
-                             : KP_CONTEXT_PROCESS;
+        stack->context = context_of_task(tally, event->tid);
     if (event->type == KP_TRACE_RETURN)
         count_overruns(tally, task, event->value);
     kp_call_stack_follow(stack, &tally->counts, event);
@@ -195,11 +212,10 @@ static void follow_other(struct kp_tally *tally, struct kp_traced_task *task,
 /* The lost events may have been any task's. */
 static void follow_gap(struct kp_tally *tally, const struct kp_trace_event *event)
 {
-    KP_EACH(task, &tally->tasks) {
-        if (*task) {
-            abandon_calls(tally, *task, KP_NO_TIME);
-            (*task)->hardirqs = (*task)->softirq = 0;
-        }
+    KP_EACH(entry, &tally->tasks) {
+        abandon_calls(tally, entry->task, KP_NO_TIME);
+        entry->task->hardirqs = 0;
+        entry->task->softirq = false;
     }
     tally->counts.blind_until = KP_MAX(tally->counts.blind_until, event->value);
 }
@@ -222,22 +238,17 @@ void kp_tally_add(struct kp_tally *tally, const struct kp_trace_event *event)
 
 void kp_tally_finish(struct kp_tally *tally, uint64_t time)
 {
-    KP_EACH(task, &tally->tasks) {
-        if (*task) {
-            account(*task, time);
-            abandon_calls(tally, *task, (*task)->accounted);
-        }
+    KP_EACH(entry, &tally->tasks) {
+        account(entry->task, time);
+        abandon_calls(tally, entry->task, entry->task->accounted);
     }
     kp_slow_log_finish(&tally->counts.slow);
 }
 
 void kp_tally_release(struct kp_tally *tally)
 {
-    KP_EACH(task, &tally->tasks)
-        if (*task)
-            remove_task(tally, *task);
-    kp_vec_release(&tally->tasks);
-    kp_vec_release(&tally->free_places);
-    kp_index_release(&tally->task_index);
+    while (tally->tasks.count)
+        remove_task(tally, kp_vec_last(&tally->tasks)->task);
+    kp_traced_tasks_release(&tally->tasks);
     kp_call_counts_release(&tally->counts);
 }

@@ -13,8 +13,15 @@
 
 struct kp_traced_task;
 
+struct kp_task_entry {
+    uint64_t key; /* its tid; for an idle task, its CPU in the upper half */
+    struct kp_traced_task *task;
+};
+
+KP_DEFINE_MAP_TYPE(kp_traced_tasks, struct kp_task_entry)
+
 /*
- * Set `kernel_threads` and the owner's part of `counts`. The run owns it, on its thread, and it
+ * Set `kernel_threads` and the owner's part of `counts`. The trace owns it, and it
  * owns the tasks.
  */
 struct kp_tally {
@@ -23,9 +30,7 @@ struct kp_tally {
 
     uint64_t too_deep;     /* calls that function_graph left out, as its own stack was full */
     uint64_t other_events; /* all but those of traced functions */
-    KP_VEC(struct kp_traced_task *) tasks;
-    KP_VEC(uint32_t) free_places; /* in `tasks`, where those that ended have left NULL */
-    struct kp_index task_index;
+    struct kp_traced_tasks tasks;
 };
 
 /* Events must come resolved, and in order of time. */

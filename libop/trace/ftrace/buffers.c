@@ -4,9 +4,9 @@
 #include <traceevent/kbuffer.h>
 
 #include "base/file.h"
-#include "trace/ftrace/tracefs.h"
+#include "base/merge.h"
 
-/* One CPU's buffer in one instance. It is in the heap just while it has a record. */
+/* One CPU's buffer in one instance. */
 struct kp_trace_buffer {
     uint32_t cpu;
     int fd;
@@ -28,18 +28,19 @@ void kp_trace_buffers_add(struct kp_trace_buffers *buffers, uint32_t cpu, int fd
 {
     struct kp_trace_buffer *buffer = KP_NEW(struct kp_trace_buffer);
 
-    *buffer = (struct kp_trace_buffer){cpu, fd, .parser = create_parser()};
+    *buffer = (struct kp_trace_buffer){.cpu = cpu, .fd = fd, .parser = create_parser()};
     kp_vec_push(&buffers->all, buffer);
 }
 
-struct kp_error *kp_trace_buffers_open(struct kp_trace_buffers *buffers, int dir)
+struct kp_error *kp_trace_buffers_open(struct kp_trace_buffers *buffers,
+                                       struct tracefs_instance *dir)
 {
     KP_AUTO_VEC kp_cpu_list cpus = {0};
 
     kp_tracefs_list_cpus(dir, &cpus);
     KP_EACH(cpu, &cpus) {
         KP_AUTO_FREE char *name = kp_format("per_cpu/cpu%u/trace_pipe_raw", *cpu);
-        int fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        int fd = tracefs_instance_file_open(dir, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
         if (fd < 0)
             return kp_error_advise(
@@ -78,7 +79,7 @@ void kp_trace_buffers_drain(struct kp_trace_buffers *buffers, size_t most)
     KP_AUTO_FREE struct pollfd *fds = KP_NEW_ARRAY(struct pollfd, buffers->all.count);
 
     for (size_t i = 0; i < buffers->all.count; i++)
-        fds[i] = (struct pollfd){buffers->all.at[i]->fd, POLLIN};
+        fds[i] = (struct pollfd){.fd = buffers->all.at[i]->fd, .events = POLLIN};
     if (poll(fds, buffers->all.count, 0) <= 0)
         return;
     for (size_t i = 0; i < buffers->all.count; i++)
@@ -100,7 +101,8 @@ static bool turn_page(struct kp_trace_buffers *buffers, struct kp_trace_buffer *
     return true;
 }
 
-static void find_record(struct kp_trace_buffers *buffers, struct kp_trace_buffer *buffer)
+/* The time of its next record or gap, or KP_FOREVER if it has none yet. */
+static uint64_t find_record(struct kp_trace_buffers *buffers, struct kp_trace_buffer *buffer)
 {
     while (!buffer->record && turn_page(buffers, buffer) &&
            kbuffer_load_subbuffer(buffer->parser, buffer->page) == 0) {
@@ -112,38 +114,14 @@ static void find_record(struct kp_trace_buffers *buffers, struct kp_trace_buffer
         else if (buffer->record && !buffer->gap_end)
             buffer->time = time;
     }
-}
-
-static void sift_down(struct kp_trace_buffers *buffers, size_t at)
-{
-    struct kp_trace_buffer **heap = buffers->heap.at;
-
-    for (size_t child; (child = 2 * at + 1) < buffers->heap.count; at = child) {
-        child += child + 1 < buffers->heap.count && heap[child + 1]->time < heap[child]->time;
-        if (heap[at]->time <= heap[child]->time)
-            return;
-        struct kp_trace_buffer *later = heap[at];
-
-        heap[at] = heap[child];
-        heap[child] = later;
-    }
-}
-
-static void build_heap(struct kp_trace_buffers *buffers)
-{
-    buffers->heap.count = 0;
-    KP_EACH(buffer, &buffers->all) {
-        find_record(buffers, *buffer);
-        if ((*buffer)->record)
-            kp_vec_push(&buffers->heap, *buffer);
-    }
-    for (size_t i = buffers->heap.count / 2; i--;)
-        sift_down(buffers, i);
+    return buffer->record ? buffer->time : KP_FOREVER;
 }
 
 static void visit_gap(struct kp_trace_buffer *buffer, kp_trace_visitor *visit, void *context)
 {
-    visit(context, &(struct kp_trace_event){KP_TRACE_GAP, .time = buffer->time, .cpu = buffer->cpu,
+    visit(context, &(struct kp_trace_event){.type = KP_TRACE_GAP,
+                                            .time = buffer->time,
+                                            .cpu = buffer->cpu,
                                             .value = buffer->gap_end});
     buffer->time = kbuffer_timestamp(buffer->parser);
     buffer->gap_end = 0;
@@ -166,18 +144,18 @@ static void visit_record(struct kp_trace_buffer *buffer, struct kp_trace_decoder
 void kp_trace_buffers_read(struct kp_trace_buffers *buffers, struct kp_trace_decoder *decoder,
                            uint64_t until, uint64_t most, kp_trace_visitor *visit, void *context)
 {
-    build_heap(buffers);
-    for (; most && buffers->heap.count && buffers->heap.at[0]->time <= until; most--) {
-        struct kp_trace_buffer *buffer = buffers->heap.at[0];
+    struct kp_merge merge KP_CLEANUP(kp_merge_release) = {0};
 
-        if (buffer->gap_end)
+    KP_EACH(buffer, &buffers->all)
+        kp_merge_add(&merge, *buffer, find_record(buffers, *buffer));
+    for (struct kp_trace_buffer *buffer; most && (buffer = kp_merge_first(&merge, until)); most--) {
+        if (buffer->gap_end) {
             visit_gap(buffer, visit, context);
-        else
+        } else {
             visit_record(buffer, decoder, visit, context);
-        find_record(buffers, buffer);
-        if (!buffer->record)
-            buffers->heap.at[0] = buffers->heap.at[--buffers->heap.count];
-        sift_down(buffers, 0);
+            buffers->records++;
+        }
+        kp_merge_advance(&merge, find_record(buffers, buffer));
     }
 }
 
@@ -193,5 +171,4 @@ void kp_trace_buffers_release(struct kp_trace_buffers *buffers)
         free(*buffer);
     }
     kp_vec_release(&buffers->all);
-    kp_vec_release(&buffers->heap);
 }

@@ -10,6 +10,7 @@
 #define KP_TRACE_FTRACE_BUFFERS_H
 
 #include "trace/ftrace/decoder.h"
+#include "trace/ftrace/tracefs.h"
 
 struct kp_trace_buffer;
 
@@ -19,15 +20,15 @@ struct kp_trace_buffer;
  */
 struct kp_trace_buffers {
     KP_VEC(struct kp_trace_buffer *) all;
-    KP_VEC(struct kp_trace_buffer *) heap; /* those with a record, the earliest first */
-    size_t drained;                        /* bytes of the pages that wait in memory */
+    size_t drained;   /* bytes of the pages that wait in memory */
+    uint64_t records; /* how many have been read, of any kind */
 };
 
 /*
  * Adds those of the top directory or an instance. Its tracer cannot be changed from then on:
  * tracing_set_tracer() in kernel/trace/trace.c refuses while a pipe is open.
  */
-KP_RESULT kp_trace_buffers_open(struct kp_trace_buffers *buffers, int dir);
+KP_RESULT kp_trace_buffers_open(struct kp_trace_buffers *buffers, struct tracefs_instance *dir);
 /* Adds one, and takes `fd` over. A read of it must give one whole page, and never block. */
 void kp_trace_buffers_add(struct kp_trace_buffers *buffers, uint32_t cpu, int fd);
 /*

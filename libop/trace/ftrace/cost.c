@@ -94,9 +94,11 @@ static struct kp_trace_cost work_out(const struct batch *plain, const struct bat
     double stamps = (double)plain->stamps / (double)plain->returns;
 
     return (struct kp_trace_cost){
-        inside, whole - inside,
-        (double)(with_caller->time - KP_MIN(with_caller->time, plain->time)) / CALLS_A_BATCH,
-        has_stamps && stamps < whole ? stamps : 0};
+        .inside = inside,
+        .outside = whole - inside,
+        .caller =
+            (double)(with_caller->time - KP_MIN(with_caller->time, plain->time)) / CALLS_A_BATCH,
+        .stamps = has_stamps && stamps < whole ? stamps : 0};
 }
 
 struct kp_error *kp_cost_trial_run(const struct kp_cost_trial *trial, struct kp_tracer *tracer,
@@ -111,7 +113,8 @@ struct kp_error *kp_cost_trial_run(const struct kp_cost_trial *trial, struct kp_
 
         bare = KP_MIN(bare, untraced);
         for (size_t i = 0; i < (tracer->records_callers ? 2U : 1U); i++) {
-            struct batch batch = {trial->symbols[i]->address, time_batch(system_calls[i].number)};
+            struct batch batch = {.address = trial->symbols[i]->address,
+                                  .time = time_batch(system_calls[i].number)};
 
             kp_tracer_read(tracer, kp_tracer_now(tracer), add_event, &batch);
             keep_calmest(&best[i], &batch);

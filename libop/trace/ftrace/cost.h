@@ -24,15 +24,14 @@ struct kp_trace_cost {
 
 /*
  * The two system calls that are timed. The second has its caller recorded. It borrows the symbols
- * from the run's, for the set-up.
+ * from the trace's, for the set-up.
  */
 struct kp_cost_trial {
     const struct kp_live_symbol *symbols[2];
 };
 
 KP_RESULT kp_cost_trial_find(struct kp_cost_trial *trial, const struct kp_live_module *kernel);
-/* Adds them to a tracer that is not attached yet. They stay, and keep its filters from being empty.
- */
+/* Adds them to a tracer before it is attached. They keep its filters from being empty. */
 KP_RESULT kp_cost_trial_add(const struct kp_cost_trial *trial, struct kp_tracer *tracer,
                             bool callers);
 /* Starts and stops the attached tracer, and leaves its buffers empty. */

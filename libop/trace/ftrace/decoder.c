@@ -50,7 +50,6 @@ static const struct {
     {"sched_process_fork", {[OTHER_TID] = "child_pid"}},
     {"module_load", {[NAME] = "name"}},
     {"module_free", {[NAME] = "name"}},
-    {"initcall_start", {[ADDRESS] = "func"}},
     {"initcall_finish", {[ADDRESS] = "func", [VALUE] = "ret"}},
 };
 
@@ -132,10 +131,11 @@ static const char *text(const struct kp_trace_layout *layout, enum role role,
 static enum kp_irq_level level_of(uint64_t flags)
 {
     /* On x86 a probe that works by int3 runs as an NMI, whatever it stopped (0d00449c7a28). */
-    return flags & FLAG_NMI       ? KP_LEVEL_UNSURE
-           : flags & FLAG_HARDIRQ ? KP_LEVEL_HARDIRQ
-           : flags & FLAG_SOFTIRQ ? KP_LEVEL_SOFTIRQ
-                                  : KP_LEVEL_TASK;
+    if (flags & FLAG_NMI)
+        return KP_LEVEL_UNSURE;
+    if (flags & FLAG_HARDIRQ)
+        return KP_LEVEL_HARDIRQ;
+    return flags & FLAG_SOFTIRQ ? KP_LEVEL_SOFTIRQ : KP_LEVEL_TASK;
 }
 
 static const struct kp_trace_layout *layout_of(const struct kp_trace_decoder *decoder,
@@ -144,6 +144,13 @@ static const struct kp_trace_layout *layout_of(const struct kp_trace_decoder *de
     uint64_t id = decoder->by_id.count ? number(*kp_vec_last(&decoder->by_id), TYPE, record) : 0;
 
     return id < decoder->by_id.count ? decoder->by_id.at[id] : NULL;
+}
+
+static uint64_t position_of(const struct kp_trace_layout *layout, struct kp_cursor record)
+{
+    if (layout->fields[DEPTH])
+        return UINT32_MAX - (uint32_t)number(layout, DEPTH, record);
+    return number(layout, STACK_POINTER, record);
 }
 
 bool kp_trace_decoder_decode(struct kp_trace_decoder *decoder, struct kp_cursor record,
@@ -155,20 +162,18 @@ bool kp_trace_decoder_decode(struct kp_trace_decoder *decoder, struct kp_cursor 
         decoder->undecoded += layout != NULL;
         return false;
     }
-    *event = (struct kp_trace_event){
-        .type = layout->type,
-        .level = level_of(number(layout, FLAGS, record)),
-        .tid = (uint32_t)number(layout, TID, record),
-        .other_tid = (uint32_t)number(layout, OTHER_TID, record),
-        .address = number(layout, ADDRESS, record),
-        .return_address = number(layout, RETURN_ADDRESS, record),
-        .position = layout->fields[DEPTH] ? UINT32_MAX - (uint32_t)number(layout, DEPTH, record)
-                                          : number(layout, STACK_POINTER, record),
-        .value = number(layout, VALUE, record),
-        .entered_at = number(layout, ENTERED_AT, record),
-        .left_at = number(layout, LEFT_AT, record),
-        .name = text(layout, NAME, record),
-        .other_name = text(layout, OTHER_NAME, record)};
+    *event = (struct kp_trace_event){.type = layout->type,
+                                     .level = level_of(number(layout, FLAGS, record)),
+                                     .tid = (uint32_t)number(layout, TID, record),
+                                     .other_tid = (uint32_t)number(layout, OTHER_TID, record),
+                                     .address = number(layout, ADDRESS, record),
+                                     .return_address = number(layout, RETURN_ADDRESS, record),
+                                     .position = position_of(layout, record),
+                                     .value = number(layout, VALUE, record),
+                                     .entered_at = number(layout, ENTERED_AT, record),
+                                     .left_at = number(layout, LEFT_AT, record),
+                                     .name = text(layout, NAME, record),
+                                     .other_name = text(layout, OTHER_NAME, record)};
     return true;
 }
 

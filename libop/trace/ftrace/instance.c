@@ -1,39 +1,46 @@
 #include "trace/ftrace/instance.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <sys/file.h>
 
-#include "base/dir.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "trace/ftrace/tracefs.h"
 
-static bool make_and_hold(struct kp_instance *instance)
+bool kp_is_trace_name(const char *name)
 {
-    /* Until its file is open, a new instance looks like a killed run's. */
-    flock(instance->root, LOCK_EX);
-    bool made = mkdirat(instance->root, instance->path, 0700) == 0 &&
-                (instance->dir = kp_dir_enter(instance->root, instance->path, false)) >= 0 &&
-                (instance->held = openat(instance->dir, "tracing_on", O_RDONLY | O_CLOEXEC)) >= 0;
-    int code = errno;
+    return kp_starts_with(name, KP_TRACE_PREFIX) &&
+           isdigit((unsigned char)name[strlen(KP_TRACE_PREFIX)]);
+}
 
-    flock(instance->root, LOCK_UN);
-    errno = code;
-    return made;
+static bool make_and_hold(struct kp_instance *instance, const char *name)
+{
+    if (!(instance->dir = tracefs_instance_create(name)))
+        return false;
+    errno = EEXIST;
+    if (tracefs_instance_is_new(instance->dir))
+        instance->held =
+            tracefs_instance_file_open(instance->dir, "tracing_on", O_RDONLY | O_CLOEXEC);
+    return instance->held >= 0 && tracefs_trace_off(instance->dir) == 0;
 }
 
 struct kp_error *kp_instance_create(int root, const char *name, struct kp_instance **result)
 {
     KP_AUTO(kp_instance) instance = KP_NEW(struct kp_instance);
 
-    *instance = (struct kp_instance){root, -1, -1, kp_format("instances/%s", name)};
-    if (!make_and_hold(instance) || !kp_tracefs_write(instance->dir, "tracing_on", "0"))
-        return kp_error_advise(kp_error_os(errno, "cannot make a tracing instance"),
+    instance->held = -1;
+    /* Until its file is open, a new instance looks like a killed trace's. */
+    flock(root, LOCK_EX);
+    bool made = make_and_hold(instance, name);
+    int code = errno;
+
+    flock(root, LOCK_UN);
+    if (!made)
+        return kp_error_advise(kp_error_os(code, "cannot make a tracing instance"),
                                "run it as root, and see kp_doctor for lockdown");
     /* An instance starts with the top level's options. Only an overwritten page tells of a loss. */
-    kp_tracefs_write(instance->dir, "options/overwrite", "1");
-    kp_tracefs_write(instance->dir, "options/stacktrace", "0");
-    kp_tracefs_write(instance->dir, "options/userstacktrace", "0");
+    tracefs_option_enable(instance->dir, TRACEFS_OPTION_OVERWRITE);
+    tracefs_option_disable(instance->dir, TRACEFS_OPTION_STACKTRACE);
+    tracefs_option_disable(instance->dir, TRACEFS_OPTION_USERSTACKTRACE);
     *result = KP_TAKE(instance);
     return NULL;
 }
@@ -42,13 +49,10 @@ void kp_instance_destroy(struct kp_instance *instance)
 {
     if (!instance)
         return;
-    bool made = instance->dir >= 0;
-
     kp_close(&instance->held);
-    kp_close(&instance->dir);
-    if (made)
-        unlinkat(instance->root, instance->path, AT_REMOVEDIR);
-    free(instance->path);
+    if (instance->dir && tracefs_instance_is_new(instance->dir))
+        tracefs_instance_destroy(instance->dir);
+    tracefs_instance_free(instance->dir);
     free(instance);
 }
 
@@ -57,20 +61,20 @@ void kp_instance_remove_dead(int root, struct kp_strings *removed)
     KP_AUTO_STRINGS struct kp_strings names = {0};
 
     flock(root, LOCK_EX);
-    kp_dir_list(root, "instances", &names);
+    kp_tracefs_take_list(tracefs_instances(NULL), &names);
     KP_EACH(name, &names) {
-        KP_AUTO_FREE char *path = kp_format("instances/%s", *name);
+        struct tracefs_instance *instance =
+            kp_is_trace_name(*name) ? tracefs_instance_alloc(NULL, *name) : NULL;
 
-        if (kp_starts_with(*name, KP_TRACE_PREFIX) &&
-            isdigit((unsigned char)(*name)[strlen(KP_TRACE_PREFIX)]) &&
-            unlinkat(root, path, AT_REMOVEDIR) == 0)
+        if (instance && tracefs_instance_destroy(instance) == 0)
             kp_strings_add(removed, *name);
+        tracefs_instance_free(instance);
     }
     flock(root, LOCK_UN);
 }
 
 /* Goes up through the CPUs and down again. A skew too small to show here misorders no migration. */
-static bool clock_never_runs_back(int dir)
+static bool clock_never_runs_back(struct tracefs_instance *dir)
 {
     cpu_set_t allowed, one;
     uint64_t last = 0;
@@ -107,13 +111,12 @@ const char *kp_instance_choose_clock(const struct kp_instance *instance)
     return checked || clock_never_runs_back(instance->dir) ? "local" : "mono";
 }
 
-struct kp_error *kp_instance_configure(int dir, const char *clock, uint64_t buffer_size)
+struct kp_error *kp_instance_configure(struct tracefs_instance *dir, const char *clock,
+                                       uint64_t buffer_size)
 {
-    KP_AUTO_FREE char *size = kp_format("%" PRIu64, buffer_size >> 10);
-
-    if (!kp_tracefs_write(dir, "trace_clock", clock))
+    if (tracefs_instance_file_write(dir, "trace_clock", clock) < 0)
         return kp_error_os(errno, "cannot set the trace clock to %s", clock);
-    if (!kp_tracefs_write(dir, "buffer_size_kb", size))
+    if (tracefs_instance_set_buffer_size(dir, (size_t)(buffer_size >> 10), -1) != 0)
         return kp_error_advise(
             kp_error_os(errno, "cannot get trace buffers of %s", kp_size_text(buffer_size).text),
             "give a smaller --buffer-size");

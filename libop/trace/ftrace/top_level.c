@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "trace/ftrace/tracefs.h"
 
 /* A file and what it holds when nobody has touched it. NULL stands for nothing but comments. */
 struct setting {
@@ -27,21 +26,23 @@ static const struct setting signs_of_use[] = {{"current_tracer", "nop"},
                                               {"buffer_percent", "50"},
                                               {0}};
 
-static const char *find_touched(int root, const struct setting *setting)
+static const char *find_touched(struct tracefs_instance *root, const struct setting *setting)
 {
-    for (; setting->file; setting++)
-        if (setting->untouched ? !kp_tracefs_holds(root, setting->file, setting->untouched)
-                               : !kp_tracefs_is_blank(root, setting->file))
+    for (; setting->file; setting++) {
+        if (setting->untouched && !kp_tracefs_holds(root, setting->file, setting->untouched))
             return setting->file;
+        if (!setting->untouched && !kp_tracefs_is_blank(root, setting->file))
+            return setting->file;
+    }
     return NULL;
 }
 
-const char *kp_top_level_find_graph_limit(int root)
+const char *kp_top_level_find_graph_limit(struct tracefs_instance *root)
 {
     return find_touched(root, graph_limits);
 }
 
-uint64_t kp_top_level_buffer_size(int root)
+uint64_t kp_top_level_buffer_size(struct tracefs_instance *root)
 {
     KP_AUTO_FREE char *text = kp_tracefs_read(root, "buffer_size_kb");
     const char *colon = strchr(text, ':'); /* "7 (expanded: 1408)" */
@@ -49,15 +50,13 @@ uint64_t kp_top_level_buffer_size(int root)
     return strtoull(colon ? colon + 1 : text, NULL, 10);
 }
 
-void kp_top_level_set_buffer_size(int root, uint64_t size)
+void kp_top_level_set_buffer_size(struct tracefs_instance *root, uint64_t size)
 {
-    KP_AUTO_FREE char *text = kp_format("%" PRIu64, size);
-
     if (size && kp_top_level_buffer_size(root) != size)
-        kp_tracefs_write(root, "buffer_size_kb", text);
+        tracefs_instance_set_buffer_size(root, (size_t)size, -1);
 }
 
-static bool traces_every_cpu(int root)
+static bool traces_every_cpu(struct tracefs_instance *root)
 {
     KP_AUTO_FREE char *mask = kp_tracefs_read(root, "tracing_cpumask");
     KP_AUTO_VEC kp_cpu_list cpus = {0};
@@ -69,7 +68,7 @@ static bool traces_every_cpu(int root)
     return traced >= cpus.count;
 }
 
-static struct kp_error *check_unused(int root)
+static struct kp_error *check_unused(struct tracefs_instance *root)
 {
     const char *file = find_touched(root, signs_of_use);
 
@@ -98,24 +97,23 @@ static int open_locked(const char *path, int flags)
 
 static bool save_settings(const struct kp_top_level *top, const char *marker)
 {
-    KP_AUTO_FREE char *clocks = kp_tracefs_read(top->root, "trace_clock");
-    const char *clock = strchr(clocks, '['); /* "local [global] counter" */
+    KP_AUTO_FREE char *clock = tracefs_get_clock(top->root);
 
     return clock && ftruncate(top->fd, 0) == 0 &&
-           dprintf(top->fd, "%.*s %" PRIu64 " %d %s\n", (int)strcspn(clock + 1, "]"), clock + 1,
-                   kp_top_level_buffer_size(top->root),
-                   kp_tracefs_holds(top->root, "tracing_on", "1"), marker) > 0;
+           dprintf(top->fd, "%s %" PRIu64 " %d %s\n", clock, kp_top_level_buffer_size(top->root),
+                   tracefs_trace_is_on(top->root) == 1, marker) > 0;
 }
 
-struct kp_error *kp_top_level_borrow(int root, const char *path, const char *marker,
-                                     struct kp_top_level **result)
+struct kp_error *kp_top_level_borrow(struct tracefs_instance *root, const char *path,
+                                     const char *marker, struct kp_top_level **result)
 {
     KP_AUTO_FD int fd = open_locked(path, O_CREAT);
 
+    if (fd < 0 && errno == EWOULDBLOCK)
+        return kp_error_new("another kp_calls is using ftrace");
     if (fd < 0)
-        return errno == EWOULDBLOCK ? kp_error_new("another kp_calls is using ftrace")
-                                    : kp_error_os(errno, "cannot write %s", path);
-    struct kp_top_level top = {root, fd};
+        return kp_error_os(errno, "cannot write %s", path);
+    struct kp_top_level top = {.root = root, .fd = fd};
     struct kp_error *error = check_unused(root);
 
     if (!error && !save_settings(&top, marker))
@@ -124,14 +122,14 @@ struct kp_error *kp_top_level_borrow(int root, const char *path, const char *mar
         unlink(path);
         return error;
     }
-    kp_tracefs_write(root, "tracing_on", "0");
+    tracefs_trace_off(root);
     *result = KP_NEW(struct kp_top_level);
-    **result = (struct kp_top_level){root, kp_take_fd(&fd), kp_strdup(path)};
+    **result = (struct kp_top_level){.root = root, .fd = kp_take_fd(&fd), .path = kp_strdup(path)};
     return NULL;
 }
 
 /* Whether the tracer is as the borrower may have left it, at any step of its work. */
-static bool is_borrowers(int root, const char *marker)
+static bool is_borrowers(struct tracefs_instance *root, const char *marker)
 {
     KP_AUTO_FREE char *filter = kp_tracefs_read(root, "set_ftrace_filter");
 
@@ -143,11 +141,11 @@ static bool is_borrowers(int root, const char *marker)
 
 bool kp_top_level_is_untouched(const struct kp_top_level *top, const char *marker)
 {
-    return kp_tracefs_holds(top->root, "tracing_on", "1") && is_borrowers(top->root, marker);
+    return tracefs_trace_is_on(top->root) == 1 && is_borrowers(top->root, marker);
 }
 
 /* False if the tracer cannot be changed, because someone is reading its buffers. */
-static bool restore(int root, int fd)
+static bool restore(struct tracefs_instance *root, int fd)
 {
     char saved[256] = "", clock[32], on[2], marker[128], size[24];
 
@@ -156,12 +154,12 @@ static bool restore(int root, int fd)
         !is_borrowers(root, marker))
         return true;
     /* The filter is cleared last, as an empty one means every function. */
-    if (!kp_tracefs_write(root, "current_tracer", "nop"))
+    if (tracefs_instance_file_write(root, "current_tracer", "nop") < 0)
         return false;
     kp_top_level_set_buffer_size(root, strtoull(size, NULL, 10));
-    kp_tracefs_write(root, "trace_clock", clock);
-    kp_tracefs_write(root, "tracing_on", on);
-    return kp_tracefs_clear(root, "set_ftrace_filter");
+    tracefs_instance_file_write(root, "trace_clock", clock);
+    tracefs_instance_file_write(root, "tracing_on", on);
+    return tracefs_instance_file_clear(root, "set_ftrace_filter") == 0;
 }
 
 void kp_top_level_destroy(struct kp_top_level *top)
@@ -175,7 +173,7 @@ void kp_top_level_destroy(struct kp_top_level *top)
     free(top);
 }
 
-bool kp_top_level_recover(int root, const char *path)
+bool kp_top_level_recover(struct tracefs_instance *root, const char *path)
 {
     KP_AUTO_FD int fd = open_locked(path, 0);
 

@@ -3,43 +3,44 @@
  * function_graph runs only there, so it is taken when nobody uses it and put back as it was.
  *
  * What must be put back is first written to a file that the borrower keeps locked. A file that
- * nobody locks is a killed run's, and the next run restores from it.
+ * nobody locks is a killed trace's, and the next trace restores from it.
  */
 #ifndef KP_TRACE_FTRACE_TOP_LEVEL_H
 #define KP_TRACE_FTRACE_TOP_LEVEL_H
 
 #include "base/error.h"
+#include "trace/ftrace/tracefs.h"
 
 #define KP_TOP_LEVEL_FILE "/run/kprof-ftrace"
 
-/* The tracer owns it, on the run's thread. The lock lets only one exist on a machine. */
+/* The tracer owns it. The lock lets only one exist on a machine. */
 struct kp_top_level {
-    int root; /* tracefs, borrowed */
-    int fd;   /* the locked file */
+    struct tracefs_instance *root; /* borrowed */
+    int fd;                        /* the locked file */
     char *path;
 };
 
 /* The setting with which someone limits function_graph in every instance, or NULL. */
-const char *kp_top_level_find_graph_limit(int root);
+const char *kp_top_level_find_graph_limit(struct tracefs_instance *root);
 
 /*
  * Turns tracing off there, and leaves the rest to the borrower, whose first change must be to put
  * `marker` in set_ftrace_filter. The error says who or what is in the way.
  */
-KP_RESULT kp_top_level_borrow(int root, const char *path, const char *marker,
+KP_RESULT kp_top_level_borrow(struct tracefs_instance *root, const char *path, const char *marker,
                               struct kp_top_level **result);
 /* Puts everything back. The borrower has closed the buffers. */
 void kp_top_level_destroy(struct kp_top_level *top);
 /* Whether tracing is still on there, with the borrower's filter. */
 bool kp_top_level_is_untouched(const struct kp_top_level *top, const char *marker);
-/* Puts back what a killed run borrowed, unless someone has used the tracer since. */
-bool kp_top_level_recover(int root, const char *path);
+/* Puts back what a killed trace borrowed, unless someone has used the tracer since. */
+bool kp_top_level_recover(struct tracefs_instance *root, const char *path);
 
 /*
  * The top-level buffer's size in KiB. If it has never been used, this is the size that it will get.
  * It is 0 if the CPUs' sizes differ.
  */
-uint64_t kp_top_level_buffer_size(int root);
-void kp_top_level_set_buffer_size(int root, uint64_t size);
+uint64_t kp_top_level_buffer_size(struct tracefs_instance *root);
+void kp_top_level_set_buffer_size(struct tracefs_instance *root, uint64_t size);
 
 #endif

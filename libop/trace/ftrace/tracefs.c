@@ -1,47 +1,40 @@
 #include "trace/ftrace/tracefs.h"
 
 #include <sched.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/dir.h"
 
-enum {
-    LARGEST_FILE = 64 << 20
-};
-
-bool kp_tracefs_write(int dir, const char *name, const char *text)
+struct tracefs_instance *kp_tracefs_adopt(int fd)
 {
-    KP_AUTO_FD int fd = openat(dir, name, O_WRONLY | O_APPEND | O_CLOEXEC);
+    KP_AUTO_FREE char *path = kp_format("/proc/self/fd/%d", fd);
 
-    return fd >= 0 && kp_write_all(fd, text, strlen(text));
+    tracefs_set_tracing_dir(path);
+    return kp_allocated(tracefs_instance_alloc(path, NULL));
 }
 
-bool kp_tracefs_clear(int dir, const char *name)
+void kp_tracefs_take_list(char **list, struct kp_strings *strings)
 {
-    KP_AUTO_FD int fd = openat(dir, name, O_WRONLY | O_TRUNC | O_CLOEXEC);
-
-    return fd >= 0;
+    for (char **item = list; item && *item; item++)
+        kp_strings_add(strings, *item);
+    tracefs_list_free(list);
 }
 
-char *kp_tracefs_read(int dir, const char *name)
+char *kp_tracefs_read(struct tracefs_instance *dir, const char *name)
 {
-    KP_AUTO_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
-    KP_AUTO_BUF struct kp_buf text = {0};
+    KP_AUTO_FREE char *text = tracefs_instance_file_read(dir, name, NULL);
 
-    if (fd >= 0)
-        kp_read_rest(fd, LARGEST_FILE, &text);
-    return kp_strdup(kp_trim(kp_buf_text(&text)));
+    return kp_strdup(text ? kp_trim(text) : "");
 }
 
-bool kp_tracefs_holds(int dir, const char *name, const char *text)
+bool kp_tracefs_holds(struct tracefs_instance *dir, const char *name, const char *text)
 {
     KP_AUTO_FREE char *contents = kp_tracefs_read(dir, name);
 
-    return kp_equal(contents, text) || faccessat(dir, name, F_OK, 0) != 0;
+    return kp_equal(contents, text) || !tracefs_file_exists(dir, name);
 }
 
-bool kp_tracefs_is_blank(int dir, const char *name)
+bool kp_tracefs_is_blank(struct tracefs_instance *dir, const char *name)
 {
     KP_AUTO_FREE char *contents = kp_tracefs_read(dir, name);
 
@@ -51,18 +44,19 @@ bool kp_tracefs_is_blank(int dir, const char *name)
     return true;
 }
 
-void kp_tracefs_list_cpus(int dir, kp_cpu_list *cpus)
+void kp_tracefs_list_cpus(struct tracefs_instance *dir, kp_cpu_list *cpus)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
+    KP_AUTO_FD int fd = tracefs_instance_file_open(dir, "per_cpu", O_RDONLY | O_CLOEXEC);
 
-    kp_dir_list(dir, "per_cpu", &names);
+    kp_dir_list(fd, ".", &names);
     KP_EACH(name, &names)
         if (kp_starts_with(*name, "cpu"))
             kp_vec_push(cpus, (uint32_t)strtoul(*name + strlen("cpu"), NULL, 10));
 }
 
 /* What follows the label in a CPU's `stats`, which the caller frees. */
-static char *read_stat(int dir, uint32_t cpu, const char *label)
+static char *read_stat(struct tracefs_instance *dir, uint32_t cpu, const char *label)
 {
     KP_AUTO_FREE char *name = kp_format("per_cpu/cpu%u/stats", cpu);
     KP_AUTO_FREE char *contents = kp_tracefs_read(dir, name);
@@ -73,7 +67,7 @@ static char *read_stat(int dir, uint32_t cpu, const char *label)
     return kp_strdup("");
 }
 
-uint64_t kp_tracefs_sum_stat(int dir, const char *label)
+uint64_t kp_tracefs_sum_stat(struct tracefs_instance *dir, const char *label)
 {
     KP_AUTO_VEC kp_cpu_list cpus = {0};
     uint64_t sum = 0;
@@ -86,7 +80,7 @@ uint64_t kp_tracefs_sum_stat(int dir, const char *label)
     return sum;
 }
 
-uint64_t kp_tracefs_now(int dir)
+uint64_t kp_tracefs_now(struct tracefs_instance *dir)
 {
     int cpu = sched_getcpu();
     KP_AUTO_FREE char *value = read_stat(dir, cpu < 0 ? 0 : (uint32_t)cpu, "now ts");

@@ -1,5 +1,5 @@
 /*
- * All that a run sets up in the kernel, and the stream of events that comes of it.
+ * All that a trace sets up in the kernel, and the stream of events that comes of it.
  *
  * function_graph gives the entries and returns. It runs in a private instance, or in the borrowed
  * top level on a kernel that allows it only there (top_level.h). Another instance has the
@@ -28,34 +28,44 @@ struct kp_tracer_options {
     const struct kp_notes *notes;
 };
 
-/* It owns all that it has set up in the kernel. The run owns it, on its thread. */
+/* It owns all that it has set up in the kernel. The trace owns it. */
 struct kp_tracer {
     struct kp_tracer_options options;
-    int root;
+    int root; /* tracefs, open */
+    struct tracefs_instance *top;
     char *name;
     const char *clock;
     struct kp_instance *events;
     struct kp_instance *graph_instance; /* at most one of these two is set */
     struct kp_top_level *top_level;
-    int graph;           /* the directory of whichever that is, or -1 with kprobes */
-    char *why_not_graph; /* NULL unless kprobes are used without being asked for */
+    struct tracefs_instance *graph; /* the directory of whichever that is, or NULL with kprobes */
+    char *why_not_graph;            /* NULL unless kprobes are used without being asked for */
     bool records_callers;
     struct kp_filter filter;
     struct kp_probes probes;
     struct kp_trace_decoder decoder;
     struct kp_trace_buffers buffers;
-    uint64_t overruns;
-    bool disturbed; /* someone changed the borrowed top level before tracing was stopped */
+    struct kp_kernel_count overruns[2]; /* of the events' buffers, and of function_graph's */
+    uint64_t read_by_others;            /* at the start: see kp_tracer_losses() */
+    bool retuned; /* someone changed the borrowed top level before tracing was stopped */
 };
 
-/* Also removes what killed runs left behind. */
+/* What was lost between a start and a stop. */
+struct kp_tracer_losses {
+    uint64_t overruns;       /* events that found a buffer full */
+    uint64_t skipped_probes; /* events that the kernel passed over */
+    uint64_t undecoded;
+    bool disturbed; /* someone else has taken events away, and nothing tells how many */
+};
+
+/* Also removes what killed traces left behind. */
 KP_RESULT kp_tracer_create(const struct kp_tracer_options *options, struct kp_tracer **result);
 void kp_tracer_destroy(struct kp_tracer *tracer);
 KP_DEFINE_AUTO(kp_tracer)
 
 static inline bool kp_tracer_uses_graph(const struct kp_tracer *tracer)
 {
-    return tracer->graph >= 0;
+    return tracer->graph;
 }
 
 /* False if the kernel does not let it be traced. `module` is "" for the kernel. */
@@ -70,8 +80,9 @@ bool kp_tracer_mark_exits(struct kp_tracer *tracer);
 KP_RESULT kp_tracer_attach(struct kp_tracer *tracer);
 
 KP_RESULT kp_tracer_start(struct kp_tracer *tracer);
-/* Returns how many events were lost since the start. Read the rest afterwards. */
-uint64_t kp_tracer_stop(struct kp_tracer *tracer);
+void kp_tracer_stop(struct kp_tracer *tracer);
+/* Call it after the stop, when all events have been read. */
+struct kp_tracer_losses kp_tracer_losses(const struct kp_tracer *tracer);
 /* The time on the clock that events are stamped by. */
 uint64_t kp_tracer_now(const struct kp_tracer *tracer);
 /* Visits the events up to a time, in order. */

@@ -4,6 +4,7 @@
 #include <json-c/json.h>
 
 #include "base/json_writer.h"
+#include "base/text.h"
 
 enum field_type {
     END,
@@ -17,7 +18,6 @@ enum field_type {
 
 struct field {
     enum field_type type;
-    unsigned format; /* the first that has it */
     const char *key; /* NULL in a list whose items are bare values */
     size_t offset;
     const struct field *inner;
@@ -26,190 +26,192 @@ struct field {
 
 typedef KP_VEC(char) any_list;
 
-#define FIELD(format, type, key, member)                                                           \
-    {                                                                                              \
-        type, format, key, offsetof(struct OWNER, member)                                          \
-    }
-#define LIST_OF(format, key, member, fields)                                                       \
-    {                                                                                              \
-        LIST, format, key, offsetof(struct OWNER, member), fields,                                 \
-            KP_ITEM_SIZE(&((struct OWNER *)0)->member)                                             \
-    }
-#define FIGURES                                                                                    \
-    {                                                                                              \
-        MEMBERS, 1, NULL, offsetof(struct OWNER, figures), figure_fields                           \
-    }
-
 /* clang-format off */
+#define FIELD(field_type, name, member) \
+    {.type = (field_type), .key = (name), .offset = offsetof(struct OWNER, member)}
+#define LIST_OF(name, member, fields) \
+    {.type = LIST, .key = (name), .offset = offsetof(struct OWNER, member), .inner = (fields), \
+     .item_size = KP_ITEM_SIZE(&((struct OWNER *)0)->member)}
+#define FIGURES {.type = MEMBERS, .offset = offsetof(struct OWNER, figures), .inner = figure_fields}
+
 #define OWNER kp_call_figures
 static const struct field figure_fields[] = {
-    FIELD(1, NUMBER, "calls", calls),
-    FIELD(1, NUMBER, "total_ns", total),
-    FIELD(1, NUMBER, "self_ns", self),
-    FIELD(1, NUMBER, "mean_ns", mean),
-    FIELD(1, NUMBER, "p99_ns", p99),
-    FIELD(1, NUMBER, "max_ns", max),
-    FIELD(1, NUMBER, "away_ns", away),
-    FIELD(2, NUMBER, "elapsed_p50_ns", elapsed_p50),
-    FIELD(2, NUMBER, "elapsed_p99_ns", elapsed_p99),
-    FIELD(2, NUMBER, "elapsed_max_ns", elapsed_max),
-    FIELD(2, FLAG, "too_short", too_short),
-    FIELD(2, FLAG, "self_too_short", self_too_short),
+    FIELD(NUMBER, "calls", calls),
+    FIELD(NUMBER, "total_ns", total),
+    FIELD(NUMBER, "self_ns", self),
+    FIELD(NUMBER, "mean_ns", mean),
+    FIELD(NUMBER, "p99_ns", p99),
+    FIELD(NUMBER, "max_ns", max),
+    FIELD(NUMBER, "away_ns", away),
+    FIELD(TIME_IF_ANY, "elapsed_p50_ns", elapsed_p50),
+    FIELD(TIME_IF_ANY, "elapsed_p99_ns", elapsed_p99),
+    FIELD(TIME_IF_ANY, "elapsed_max_ns", elapsed_max),
+    FIELD(FLAG, "too_short", too_short),
+    FIELD(FLAG, "self_too_short", self_too_short),
     {END}};
 #undef OWNER
 
 #define OWNER kp_call_context
-static const struct field context_fields[] = {FIELD(1, TEXT, "context", context), FIGURES, {END}};
+static const struct field context_fields[] = {FIELD(TEXT, "context", context), FIGURES, {END}};
 #undef OWNER
 
 #define OWNER kp_call_caller
 static const struct field caller_fields[] = {
-    FIELD(1, TEXT, "symbol", symbol),
-    FIELD(1, TEXT, "image", image),
-    FIELD(1, NUMBER, "calls", calls),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "image", image),
+    FIELD(NUMBER, "calls", calls),
     {END}};
 #undef OWNER
 
 #define OWNER kp_call_bucket
 static const struct field bucket_fields[] = {
-    FIELD(2, NUMBER, "from_ns", from),
-    FIELD(2, NUMBER, "to_ns", to),
-    FIELD(2, NUMBER, "calls", calls),
+    FIELD(NUMBER, "from_ns", from),
+    FIELD(NUMBER, "to_ns", to),
+    FIELD(NUMBER, "calls", calls),
     {END}};
 #undef OWNER
 
 #define OWNER kp_call_row
 static const struct field row_fields[] = {
-    FIELD(1, TEXT, "symbol", symbol),
-    FIELD(2, TEXT, "image", image),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "image", image),
     FIGURES,
-    LIST_OF(1, "contexts", contexts, context_fields),
-    LIST_OF(1, "callers", callers, caller_fields),
-    LIST_OF(2, "histogram", histogram, bucket_fields),
+    LIST_OF("contexts", contexts, context_fields),
+    LIST_OF("callers", callers, caller_fields),
+    LIST_OF("histogram", histogram, bucket_fields),
     {END}};
 #undef OWNER
 
 #define OWNER kp_untraced_function
 static const struct field untraced_fields[] = {
-    FIELD(1, TEXT, "symbol", symbol),
-    FIELD(1, TEXT, "reason", reason),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "reason", reason),
     {END}};
 #undef OWNER
 
 #define OWNER kp_flow_call
 static const struct field flow_call_fields[] = {
-    FIELD(1, NUMBER, "depth", depth),
-    FIELD(1, TEXT, "symbol", symbol),
-    FIELD(1, TIME_IF_ANY, "total_ns", total),
-    FIELD(1, TIME_IF_ANY, "elapsed_ns", elapsed),
+    FIELD(NUMBER, "depth", depth),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TIME_IF_ANY, "total_ns", total),
+    FIELD(TIME_IF_ANY, "elapsed_ns", elapsed),
     {END}};
 #undef OWNER
 
 #define OWNER kp_flow
 static const struct field flow_fields[] = {
-    FIELD(1, TEXT, "context", context),
-    LIST_OF(1, "calls", calls, flow_call_fields),
+    FIELD(TEXT, "context", context),
+    LIST_OF("calls", calls, flow_call_fields),
     {END}};
 #undef OWNER
 
 #define OWNER kp_call_path
 static const struct field path_fields[] = {
-    FIELD(2, NUMBER, "depth", depth),
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, NUMBER, "calls", calls),
-    FIELD(2, NUMBER, "cpu_ns", time[KP_TIME_CPU]),
-    FIELD(2, NUMBER, "sleep_ns", time[KP_TIME_SLEEP]),
-    FIELD(2, NUMBER, "runqueue_ns", time[KP_TIME_RUNQUEUE]),
-    FIELD(2, NUMBER, "interrupt_ns", time[KP_TIME_INTERRUPT]),
+    FIELD(NUMBER, "depth", depth),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(NUMBER, "calls", calls),
+    FIELD(NUMBER, "cpu_ns", time[KP_TIME_CPU]),
+    FIELD(NUMBER, "sleep_ns", time[KP_TIME_SLEEP]),
+    FIELD(NUMBER, "runqueue_ns", time[KP_TIME_RUNQUEUE]),
+    FIELD(NUMBER, "interrupt_ns", time[KP_TIME_INTERRUPT]),
     {END}};
 #undef OWNER
 
 #define OWNER kp_slow_part
 static const struct field part_fields[] = {
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, TEXT, "kind", kind),
-    FIELD(2, NUMBER, "ns", time),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "kind", kind),
+    FIELD(NUMBER, "ns", time),
     {END}};
 #undef OWNER
 
 #define OWNER kp_slow_span
 static const struct field span_fields[] = {
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, TEXT, "kind", kind),
-    FIELD(2, NUMBER, "offset_ns", start),
-    FIELD(2, NUMBER, "ns", duration),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "kind", kind),
+    FIELD(NUMBER, "offset_ns", start),
+    FIELD(NUMBER, "ns", duration),
     {END}};
 #undef OWNER
 
 #define OWNER kp_slow_call
 static const struct field slow_call_fields[] = {
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, TEXT, "image", image),
-    FIELD(2, NUMBER, "elapsed_ns", elapsed),
-    FIELD(2, FLAG, "returned", returned),
-    FIELD(2, NUMBER, "start_ns", start),
-    FIELD(2, TEXT, "comm", comm),
-    FIELD(2, NUMBER, "tid", tid),
-    FIELD(2, NUMBER, "cpu", cpu),
-    FIELD(2, TEXT, "context", context),
-    FIELD(2, TEXT, "caller", caller),
-    FIELD(2, TEXT, "caller_image", caller_image),
-    LIST_OF(2, "parts", parts, part_fields),
-    LIST_OF(2, "tree", tree, path_fields),
-    LIST_OF(2, "spans", spans, span_fields),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "image", image),
+    FIELD(NUMBER, "elapsed_ns", elapsed),
+    FIELD(FLAG, "returned", returned),
+    FIELD(NUMBER, "start_ns", start),
+    FIELD(TEXT, "comm", comm),
+    FIELD(NUMBER, "tid", tid),
+    FIELD(NUMBER, "cpu", cpu),
+    FIELD(TEXT, "context", context),
+    FIELD(TEXT, "caller", caller),
+    FIELD(TEXT, "caller_image", caller_image),
+    LIST_OF("parts", parts, part_fields),
+    LIST_OF("tree", tree, path_fields),
+    LIST_OF("spans", spans, span_fields),
     {END}};
 #undef OWNER
 
 #define OWNER kp_slow_function
 static const struct field slow_function_fields[] = {
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, TEXT, "image", image),
-    FIELD(2, NUMBER, "threshold_ns", threshold),
-    FIELD(2, NUMBER, "slow_calls", slow_calls),
-    FIELD(2, NUMBER, "other_calls", other_calls),
-    LIST_OF(2, "others", others, path_fields),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(TEXT, "image", image),
+    FIELD(NUMBER, "threshold_ns", threshold),
+    FIELD(NUMBER, "slow_calls", slow_calls),
+    FIELD(NUMBER, "other_calls", other_calls),
+    LIST_OF("others", others, path_fields),
     {END}};
 #undef OWNER
 
 #define OWNER kp_calls_module
 static const struct field module_fields[] = {
-    FIELD(2, TEXT, "name", name),
-    FIELD(2, TEXT, "build_id", build_id),
+    FIELD(TEXT, "name", name),
+    FIELD(TEXT, "build_id", build_id),
+    FIELD(FLAG, "slow_calls_sought", slow_calls_sought),
     {END}};
 #undef OWNER
 
 #define OWNER kp_module_init
 static const struct field init_fields[] = {
-    FIELD(2, TEXT, "module", module),
-    FIELD(2, TEXT, "symbol", symbol),
-    FIELD(2, NUMBER, "errno", error),
+    FIELD(TEXT, "module", module),
+    FIELD(TEXT, "symbol", symbol),
+    FIELD(NUMBER, "errno", error),
     {END}};
 #undef OWNER
 
-static const struct field bare_text[] = {{TEXT, 1}, {END}};
+static const struct field bare_text[] = {{TEXT}, {END}};
+
+#define OWNER kp_calls_remark
+static const struct field remark_fields[] = {
+    FIELD(TEXT, "code", code),
+    LIST_OF("arguments", arguments, bare_text),
+    {END}};
+#undef OWNER
 
 #define OWNER kp_calls_result
 static const struct field result_fields[] = {
-    FIELD(1, TEXT, "module", module),
-    FIELD(1, TEXT, "build_id", build_id),
-    LIST_OF(2, "modules", modules, module_fields),
-    FIELD(1, TEXT, "host", host),
-    FIELD(1, TEXT, "kernel", kernel),
-    FIELD(2, TEXT, "tracer", tracer),
-    FIELD(1, NUMBER, "start_ns", start),
-    FIELD(1, NUMBER, "duration_ns", duration),
-    FIELD(1, FLAG, "exact", exact),
-    FIELD(1, NUMBER, "missed", missed),
-    FIELD(1, NUMBER, "probe_cost_ns", call_cost),
-    FIELD(2, NUMBER, "overhead_ns", overhead),
-    LIST_OF(1, "notes", notes, bare_text),
-    LIST_OF(2, "inits", inits, init_fields),
-    LIST_OF(1, "rows", rows, row_fields),
-    LIST_OF(1, "untraced", untraced, untraced_fields),
-    LIST_OF(1, "flows", flows, flow_fields),
-    LIST_OF(2, "slow", slow, slow_call_fields),
-    FIELD(2, NUMBER, "slow_dropped", slow_dropped),
-    LIST_OF(2, "slow_functions", slow_functions, slow_function_fields),
+    FIELD(TEXT, "module", module),
+    FIELD(TEXT, "build_id", build_id),
+    LIST_OF("modules", modules, module_fields),
+    FIELD(TEXT, "host", host),
+    FIELD(TEXT, "kernel", kernel),
+    FIELD(TEXT, "tracer", tracer),
+    FIELD(NUMBER, "start_ns", start),
+    FIELD(NUMBER, "duration_ns", duration),
+    FIELD(FLAG, "exact", exact),
+    FIELD(NUMBER, "missed", missed),
+    FIELD(NUMBER, "probe_cost_ns", call_cost),
+    FIELD(TIME_IF_ANY, "overhead_ns", overhead),
+    LIST_OF("remarks", remarks, remark_fields),
+    LIST_OF("notes", notes, bare_text),
+    LIST_OF("inits", inits, init_fields),
+    LIST_OF("rows", rows, row_fields),
+    LIST_OF("untraced", untraced, untraced_fields),
+    LIST_OF("flows", flows, flow_fields),
+    LIST_OF("slow", slow, slow_call_fields),
+    FIELD(NUMBER, "slow_dropped", slow_dropped),
+    LIST_OF("slow_functions", slow_functions, slow_function_fields),
     {END}};
 #undef OWNER
 /* clang-format on */
@@ -221,11 +223,9 @@ const char *kp_time_kind_name(enum kp_time_kind kind)
     return names[kind];
 }
 
-static void encode_members(struct kp_json *json, const struct field *field, const char *owner,
-                           unsigned format);
+static void encode_members(struct kp_json *json, const struct field *field, const char *owner);
 
-static void encode_list(struct kp_json *json, const struct field *field, const void *value,
-                        unsigned format)
+static void encode_list(struct kp_json *json, const struct field *field, const void *value)
 {
     bool of_objects = field->inner->key != NULL;
     any_list list;
@@ -235,29 +235,26 @@ static void encode_list(struct kp_json *json, const struct field *field, const v
     for (size_t i = 0; i < list.count; i++) {
         if (of_objects)
             kp_json_begin_object(json, NULL);
-        encode_members(json, field->inner, list.at + i * field->item_size, format);
+        encode_members(json, field->inner, list.at + i * field->item_size);
         if (of_objects)
             kp_json_end_object(json);
     }
     kp_json_end_list(json);
 }
 
-static void encode_members(struct kp_json *json, const struct field *field, const char *owner,
-                           unsigned format)
+static void encode_members(struct kp_json *json, const struct field *field, const char *owner)
 {
     for (; field->type; field++) {
         const void *value = owner + field->offset;
 
-        if (field->format > format)
-            continue;
         if (field->type == TEXT)
             kp_json_text(json, field->key, *(const char *const *)value);
         else if (field->type == FLAG)
             kp_json_flag(json, field->key, *(const bool *)value);
         else if (field->type == MEMBERS)
-            encode_members(json, field->inner, value, format);
+            encode_members(json, field->inner, value);
         else if (field->type == LIST)
-            encode_list(json, field, value, format);
+            encode_list(json, field, value);
         else if (field->type == NUMBER || *(const uint64_t *)value != KP_NO_TIME)
             kp_json_count(json, field->key, *(const uint64_t *)value);
     }
@@ -268,8 +265,7 @@ char *kp_calls_result_encode(const struct kp_calls_result *result, bool indented
     KP_AUTO(kp_json) json = kp_json_create(NULL, indented ? KP_JSON_INDENTED : KP_JSON_COMPACT);
 
     kp_json_begin_object(json, NULL);
-    encode_members(json, result_fields, (const char *)result,
-                   kp_calls_result_is_format_1(result) ? 1 : 2);
+    encode_members(json, result_fields, (const char *)result);
     kp_json_end_object(json);
     return kp_json_document(json);
 }
@@ -309,21 +305,87 @@ static void decode_members(struct json_object *object, const struct field *field
             decode_members(object, field->inner, value, names);
         else if (field->type == LIST)
             decode_list(json, field, value, names);
+        else if (!json && field->type == TIME_IF_ANY)
+            *(uint64_t *)value = KP_NO_TIME;
         else
-            *(uint64_t *)value =
-                !json && field->type == TIME_IF_ANY ? KP_NO_TIME : json_object_get_uint64(json);
+            *(uint64_t *)value = json_object_get_uint64(json);
+    }
+}
+
+/* Format 1 knew one module, and only kprobes. */
+static void upgrade_format_1(struct kp_calls_result *result)
+{
+    result->tracer = "kprobes";
+    kp_vec_push(&result->modules,
+                (struct kp_calls_module){.name = result->module, .build_id = result->build_id});
+    KP_EACH(row, &result->rows)
+        row->image = result->module;
+}
+
+/* Formats 1 and 2 stored sentences, and told of a threshold only once its function was called. */
+static void upgrade_format_2(struct kp_calls_result *result)
+{
+    KP_AUTO_VEC __typeof__(result->notes) notes = result->notes;
+
+    result->notes = (__typeof__(notes)){0};
+    KP_EACH(note, &notes) {
+        bool warns = kp_starts_with(*note, "warning: ");
+
+        kp_calls_result_remark(result, warns ? KP_REMARK_WARNING : KP_REMARK_SENTENCE,
+                               (const char *[]){*note + (warns ? strlen("warning: ") : 0), NULL});
+    }
+    KP_EACH(module, &result->modules)
+        KP_EACH(function, &result->slow_functions)
+            module->slow_calls_sought |= kp_equal(function->image, module->name);
+}
+
+static void make_notes(struct kp_calls_result *result)
+{
+    result->notes.count = 0;
+    KP_EACH(remark, &result->remarks) {
+        KP_AUTO_FREE char *text = kp_remark_text(remark);
+
+        kp_vec_push(&result->notes, kp_names_keep(&result->names, text));
     }
 }
 
 struct kp_error *kp_calls_result_decode(const char *document, struct kp_calls_result *result)
 {
     struct json_object *object = json_tokener_parse(document);
-    bool valid = json_object_is_type(object, json_type_object);
 
-    if (valid)
-        decode_members(object, result_fields, (char *)result, &result->names);
+    if (!json_object_is_type(object, json_type_object)) {
+        json_object_put(object);
+        return kp_error_new("its contents make no sense");
+    }
+    decode_members(object, result_fields, (char *)result, &result->names);
+    if (!json_object_object_get(object, "modules"))
+        upgrade_format_1(result);
+    if (!json_object_object_get(object, "remarks"))
+        upgrade_format_2(result);
+    make_notes(result);
     json_object_put(object);
-    return valid ? NULL : kp_error_new("its contents make no sense");
+    return NULL;
+}
+
+const struct kp_calls_remark *kp_calls_result_remark(struct kp_calls_result *result,
+                                                     enum kp_remark_kind kind,
+                                                     const char *const *arguments)
+{
+    struct kp_calls_remark remark = {.code = kp_remark_code(kind)};
+
+    for (; *arguments; arguments++)
+        kp_vec_push(&remark.arguments, kp_names_keep(&result->names, *arguments));
+    KP_AUTO_FREE char *text = kp_remark_text(&remark);
+
+    KP_EACH(note, &result->notes) {
+        if (kp_equal(*note, text)) {
+            kp_vec_release(&remark.arguments);
+            return NULL;
+        }
+    }
+    kp_vec_push(&result->notes, kp_names_keep(&result->names, text));
+    kp_vec_push(&result->remarks, remark);
+    return kp_vec_last(&result->remarks);
 }
 
 static void release_lists(const struct field *field, const char *owner)

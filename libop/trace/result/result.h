@@ -1,11 +1,11 @@
 /*
- * What one run of kp_calls found, as plain data. It refers to no address and nothing in the kernel,
+ * What one trace found, as plain data. It refers to no address and nothing in the kernel,
  * so a result that was read from a session is as good as a new one. All times are nanoseconds, with
  * the cost of tracing taken off unless a field says otherwise.
  *
  * A result owns all that it points to. Its strings are never NULL and lie in `names`. It does not
  * change once it is made, so threads may share it. That holds for all the types here. What they say
- * of their figures is true of a run's result; a decoded one may be damaged, so no reader relies on
+ * of their figures is true of a new result; a decoded one may be damaged, so no reader relies on
  * it.
  */
 #ifndef KP_TRACE_RESULT_RESULT_H
@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/index.h"
+#include "trace/result/remark.h"
 
 /* Where the time between a call's entry and its return can go. */
 enum kp_time_kind {
@@ -23,7 +24,7 @@ enum kp_time_kind {
     KP_TIME_KINDS
 };
 
-/* In place of the time of a call that was not seen to return. */
+/* In place of a time that is not known, such as that of a call that was not seen to return. */
 #define KP_NO_TIME UINT64_MAX
 
 /* A plain value. */
@@ -31,7 +32,7 @@ struct kp_call_figures {
     uint64_t calls;
     uint64_t total, self, mean, p99, max; /* CPU time; a recursion counts once in `total` */
     uint64_t away;                        /* asleep, preempted or interrupted */
-    uint64_t elapsed_p50, elapsed_p99, elapsed_max;
+    uint64_t elapsed_p50, elapsed_p99, elapsed_max; /* KP_NO_TIME in format 1 */
     bool too_short, self_too_short; /* `total`, `self` is less than what was taken off it */
 };
 
@@ -126,10 +127,11 @@ struct kp_slow_function {
 /* A module that was asked for. */
 struct kp_calls_module {
     const char *name;
-    const char *build_id; /* empty if the module had gone before it could be read */
+    const char *build_id;   /* empty if the module had gone before it could be read */
+    bool slow_calls_sought; /* one of its functions had a threshold */
 };
 
-/* The run of a module's init function. */
+/* How a module's init function ended. */
 struct kp_module_init {
     const char *module, *symbol;
     uint64_t error; /* an errno value, or 0 */
@@ -143,14 +145,13 @@ struct kp_calls_result {
     bool exact;
     uint64_t missed;
     uint64_t call_cost; /* what tracing added to a call, on average */
-    KP_VEC(const char *) notes;
+    KP_VEC(struct kp_calls_remark) remarks;
+    KP_VEC(const char *) notes;      /* the same as sentences, for the JSON document */
     KP_VEC(struct kp_call_row) rows; /* by self time, the highest first */
     KP_VEC(struct kp_untraced_function) untraced;
     KP_VEC(struct kp_flow) flows;
-
-    /* Format 1 has none of the following, nor a row's image, elapsed times, marks or histogram. */
-    const char *tracer; /* "function_graph" or "kprobes"; empty in format 1 */
-    uint64_t overhead;  /* the CPU time that tracing added in all */
+    const char *tracer; /* "function_graph" or "kprobes" */
+    uint64_t overhead;  /* the CPU time that tracing added in all; KP_NO_TIME in format 1 */
     KP_VEC(struct kp_calls_module) modules;
     KP_VEC(struct kp_module_init) inits;
     KP_VEC(struct kp_slow_call) slow; /* the slowest first */
@@ -163,14 +164,17 @@ struct kp_calls_result {
 /* "cpu", "sleep", "runqueue" or "interrupt". */
 const char *kp_time_kind_name(enum kp_time_kind kind);
 
-static inline bool kp_calls_result_is_format_1(const struct kp_calls_result *result)
-{
-    return !*result->tracer;
-}
+/*
+ * While a result is being made: adds a remark and its note, unless it has them already. Returns the
+ * new one, or NULL. `arguments` ends with NULL.
+ */
+const struct kp_calls_remark *kp_calls_result_remark(struct kp_calls_result *result,
+                                                     enum kp_remark_kind kind,
+                                                     const char *const *arguments);
 
 /* The JSON document that is stored and that --format=json prints. The caller frees it. */
 char *kp_calls_result_encode(const struct kp_calls_result *result, bool indented);
-/* Any text is safe to give. What an object lacks reads as zero or empty. */
+/* Any text is safe to give, and any format. What an object lacks reads as zero or empty. */
 KP_RESULT kp_calls_result_decode(const char *document, struct kp_calls_result *result);
 void kp_calls_result_release(struct kp_calls_result *result);
 #define KP_AUTO_CALLS_RESULT KP_CLEANUP(kp_calls_result_release)

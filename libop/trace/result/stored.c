@@ -19,7 +19,8 @@ static bool is_wanted(const struct kp_strings *typed, const char *module)
     if (!typed || !typed->count)
         return true;
     KP_EACH(word, typed)
-        if (kp_image_matches(&(struct kp_image){KP_IMAGE_MODULE, .name = name, .path = ""}, *word))
+        if (kp_image_matches(&(struct kp_image){.kind = KP_IMAGE_MODULE, .name = name, .path = ""},
+                             *word))
             return true;
     return false;
 }
@@ -104,8 +105,11 @@ static void add_result(struct kp_stored_slow_calls *slow, struct kp_calls_result
 {
     uint64_t counted = 0, kept = 0;
 
+    KP_EACH(module, &result->modules)
+        slow->looked |= module->slow_calls_sought && is_wanted(modules, module->name);
     KP_EACH(function, &result->slow_functions)
-        counted += is_wanted(modules, function->image) ? function->slow_calls : 0;
+        if (is_wanted(modules, function->image))
+            counted += function->slow_calls;
     KP_EACH(call, &result->slow) {
         if (is_wanted(modules, call->image)) {
             kp_vec_push(&slow->calls, call);

@@ -12,8 +12,9 @@
 struct kp_stored_slow_calls {
     KP_VEC(const struct kp_slow_call *) calls; /* the slowest first */
     uint64_t dropped;                          /* further ones that were counted but not kept */
-    KP_VEC(struct kp_calls_result) results;
-    struct kp_strings files; /* the name of each result's */
+    bool looked; /* a wanted module was traced with --slow, whether or not a call was slow */
+    KP_VEC(struct kp_calls_result) results; /* those that have a call in `calls` */
+    struct kp_strings files;                /* the name of each result's */
 };
 
 /* Saves a result in the current session of a session directory. */

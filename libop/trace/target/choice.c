@@ -25,8 +25,8 @@ struct kp_error *kp_function_choice_add_limit(struct kp_function_choice *choice,
     if (!colon || !*pattern || !kp_parse_duration(colon + 1, &threshold))
         return kp_error_usage("--slow takes FUNCTION:THRESHOLD, such as dp_xmit:5ms, not '%s'",
                               typed);
-    kp_vec_push(&choice->limits,
-                (struct kp_slow_limit){kp_strdup(pattern), KP_MIN(threshold, INT64_MAX)});
+    kp_vec_push(&choice->limits, (struct kp_slow_limit){.pattern = kp_strdup(pattern),
+                                                        .threshold = KP_MIN(threshold, INT64_MAX)});
     return NULL;
 }
 

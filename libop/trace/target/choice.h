@@ -16,7 +16,7 @@ struct kp_slow_limit {
 
 /*
  * The command line owns all but `limits`. What `flow` or a limit names is always traced. It does
- * not change once a run is set up, so threads may share it.
+ * not change once a trace is set up, so threads may share it.
  */
 struct kp_function_choice {
     struct kp_strings functions; /* none means all */

@@ -13,24 +13,24 @@ struct scan {
     bool *traced, *entry_point; /* by function */
 };
 
-static void mark_entry_point(struct scan *scan, uint64_t place)
+static void mark_entry_point(struct scan *scan, uint64_t location)
 {
-    for (size_t i = kp_vec_count_up_to(&scan->functions, place, place);
-         i && scan->functions.at[i - 1].place == place; i--)
+    for (size_t i = kp_vec_count_up_to(&scan->functions, location, location);
+         i && scan->functions.at[i - 1].location == location; i--)
         scan->entry_point[i - 1] = true;
 }
 
-/* The end of the traced function that this place lies in, or 0. */
-static uint64_t end_of_traced(const struct scan *scan, uint64_t place)
+/* The end of the traced function that this location lies in, or 0. */
+static uint64_t end_of_traced(const struct scan *scan, uint64_t location)
 {
-    size_t below = kp_vec_count_up_to(&scan->functions, place, place);
+    size_t below = kp_vec_count_up_to(&scan->functions, location, location);
 
     for (size_t i = below;
-         i && scan->functions.at[i - 1].place == scan->functions.at[below - 1].place; i--) {
+         i && scan->functions.at[i - 1].location == scan->functions.at[below - 1].location; i--) {
         const struct kp_file_function *function = &scan->functions.at[i - 1];
 
-        if (scan->traced[i - 1] && place - function->place < function->size)
-            return function->place + function->size;
+        if (scan->traced[i - 1] && location - function->location < function->size)
+            return function->location + function->size;
     }
     return 0;
 }
@@ -79,7 +79,7 @@ static bool branch_distance(const struct scan *scan, const Elf_Data *code, uint6
 static void scan_untraced_code(struct scan *scan, Elf_Scn *section)
 {
     const Elf_Data *code = elf_getdata(section, NULL);
-    uint64_t base = KP_FILE_PLACE(elf_ndxscn(section), 0);
+    uint64_t base = KP_FILE_LOCATION(elf_ndxscn(section), 0);
     int64_t distance;
 
     for (uint64_t offset = 0; code && code->d_buf && offset < code->d_size; offset++) {
@@ -92,7 +92,7 @@ static void scan_untraced_code(struct scan *scan, Elf_Scn *section)
     }
 }
 
-/* Tables that list places in the code, and through which nothing is called. */
+/* Tables that list addresses in the code, and through which nothing is called. */
 static bool only_describes_code(const char *name)
 {
     static const char *const tables[] = {"__mcount_loc", "__patchable_function_entries",
@@ -114,15 +114,16 @@ static void follow_relocation(struct scan *scan, const GElf_Rela *relocation, si
 {
     uint64_t type = GELF_R_TYPE(relocation->r_info);
     bool relative = scan->x86 && code && (type == R_X86_64_PC32 || type == R_X86_64_PLT32);
-    bool branch = scan->x86 ? relative && is_x86_long_branch(code, relocation->r_offset - 1)
-                            : type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26;
+    bool branch = type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26;
     GElf_Sym symbol;
 
+    if (scan->x86)
+        branch = relative && is_x86_long_branch(code, relocation->r_offset - 1);
     if (gelf_getsym(scan->symbols, (int)GELF_R_SYM(relocation->r_info), &symbol) &&
-        !(branch && end_of_traced(scan, KP_FILE_PLACE(section, relocation->r_offset))))
-        mark_entry_point(scan, KP_FILE_PLACE(symbol.st_shndx, symbol.st_value +
-                                                                  (uint64_t)relocation->r_addend +
-                                                                  (relative ? 4 : 0)));
+        !(branch && end_of_traced(scan, KP_FILE_LOCATION(section, relocation->r_offset))))
+        mark_entry_point(scan, KP_FILE_LOCATION(symbol.st_shndx,
+                                                symbol.st_value + (uint64_t)relocation->r_addend +
+                                                    (relative ? 4 : 0)));
 }
 
 static void scan_relocations(struct scan *scan, Elf_Scn *section, size_t target)
@@ -159,8 +160,9 @@ void kp_find_internal_functions(const struct kp_elf *module, const struct kp_nam
                                 struct kp_names *internal)
 {
     GElf_Shdr header;
-    struct scan scan = {module->elf, module->header.e_machine == EM_X86_64,
-                        elf_getdata(kp_elf_section(module, ".symtab", &header), NULL)};
+    struct scan scan = {.elf = module->elf,
+                        .x86 = module->header.e_machine == EM_X86_64,
+                        .symbols = elf_getdata(kp_elf_section(module, ".symtab", &header), NULL)};
 
     if ((!scan.x86 && module->header.e_machine != EM_AARCH64) ||
         elf_getshdrstrndx(scan.elf, &scan.section_names) != 0)

@@ -39,7 +39,8 @@ uint32_t kp_traced_functions_add(struct kp_traced_functions *functions,
 {
     const struct kp_function_choice *choice = functions->choice;
     struct kp_counted_function counted = {
-        KP_NO_TIME, choice->flow && has_alias(module->live, symbol, choice->flow)};
+        .slow_threshold = KP_NO_TIME,
+        .starts_flow = choice->flow && has_alias(module->live, symbol, choice->flow)};
 
     for (size_t i = kp_live_module_aliases(module->live, symbol); i--;) {
         uint64_t threshold = kp_function_choice_threshold(choice, symbol[i].name);
@@ -49,22 +50,24 @@ uint32_t kp_traced_functions_add(struct kp_traced_functions *functions,
     assert(functions->counts->functions.count == functions->list.count);
     assert(symbol->function == KP_NONE);
     kp_vec_push(&functions->counts->functions, counted);
-    symbol->function = kp_vec_push(&functions->list, (struct kp_traced_function){module, symbol});
+    symbol->function = kp_vec_push(&functions->list,
+                                   (struct kp_traced_function){.module = module, .symbol = symbol});
     return symbol->function;
 }
 
 static void add_untraced(struct kp_traced_functions *functions, const char *name,
                          const char *reason)
 {
-    kp_vec_push(&functions->untraced, (struct kp_untraced_function){
-                                          kp_names_keep(&functions->symbols->names, name), reason});
+    kp_vec_push(&functions->untraced,
+                (struct kp_untraced_function){
+                    .symbol = kp_names_keep(&functions->symbols->names, name), .reason = reason});
 }
 
 void kp_traced_functions_refuse(struct kp_traced_functions *functions,
                                 struct kp_traced_module *module, struct kp_live_symbol *symbol,
                                 bool exits_marked)
 {
-    if (exits_marked && module->live->this_module &&
+    if (exits_marked && module->live->code->this_module &&
         has_alias(module->live, symbol, "cleanup_module"))
         module->exit_function = kp_traced_functions_add(functions, module, symbol);
     else
@@ -122,12 +125,13 @@ char *kp_traced_function_label(const struct kp_traced_function *function)
     bool shared = false;
 
     KP_EACH(other, &live->symbols) {
-        first = first || other->function == KP_NONE ? first : other;
+        if (!first && other->function != KP_NONE)
+            first = other;
         shared |= other->name == symbol->name && other != symbol && other->function != KP_NONE;
     }
-    return shared && first
-               ? kp_format("%s[+%#" PRIx64 "]", symbol->name, symbol->address - first->address)
-               : kp_strdup(symbol->name);
+    if (!shared || !first)
+        return kp_strdup(symbol->name);
+    return kp_format("%s[+%#" PRIx64 "]", symbol->name, symbol->address - first->address);
 }
 
 bool kp_traced_functions_match(const struct kp_traced_functions *functions, const char *pattern)
@@ -161,9 +165,7 @@ static struct kp_error *explain_absence(const struct kp_traced_functions *functi
                                         const kp_traced_modules *modules, const char *pattern)
 {
     KP_AUTO_FREE char *names = kp_traced_modules_join(modules, " or ");
-    KP_AUTO_FREE char *absent = modules->count > 1
-                                    ? kp_format("there is no function '%s' in %s", pattern, names)
-                                    : kp_format("%s has no function '%s'", names, pattern);
+    KP_AUTO_FREE char *absent = kp_format("there is no function '%s' in %s", pattern, names);
     struct kp_suggestion suggestion = {.typed = pattern};
 
     KP_EACH(module, modules) {

@@ -1,4 +1,4 @@
-/* The functions that a run traces, and those that were asked for but cannot be. */
+/* The functions that are traced, and those that were asked for but cannot be. */
 #ifndef KP_TRACE_TARGET_FUNCTIONS_H
 #define KP_TRACE_TARGET_FUNCTIONS_H
 
@@ -6,14 +6,14 @@
 #include "trace/target/choice.h"
 #include "trace/target/modules.h"
 
-/* It borrows both from the run. The symbol's `function` is this one's number. */
+/* It borrows both from the trace. The symbol's `function` is this one's number. */
 struct kp_traced_function {
     const struct kp_traced_module *module;
     const struct kp_live_symbol *symbol; /* the first of its aliases */
 };
 
 /*
- * The run owns it, on its thread, and sets the pointers. A function has the same number here and
+ * The trace owns it, and sets the pointers. A function has the same number here and
  * in `counts`, and is added once.
  */
 struct kp_traced_functions {
@@ -48,7 +48,7 @@ void kp_traced_functions_add_inlined(struct kp_traced_functions *functions,
                                      const struct kp_traced_module *module,
                                      const struct kp_strings *names);
 
-/* Its name, with its place where two of its module share that. The caller frees it. */
+/* Its name, with its offset where two of its module share that. The caller frees it. */
 char *kp_traced_function_label(const struct kp_traced_function *function);
 bool kp_traced_functions_match(const struct kp_traced_functions *functions, const char *pattern);
 /* Why a pattern matches no traced function. The code is ENOENT if it matches no untraced one. */

@@ -1,13 +1,13 @@
 /*
- * The functions of the running kernel and its modules, by address. Modules are added and removed as
- * the events of a run tell, so an address is named by what lay there at the event's own time.
+ * The functions of the running kernel and its modules, by address. The kernel map says which module
+ * held an address at an event's own time, on the trace clock. This adds what only a trace needs:
+ * every alias of a function, and its number among the traced ones.
  */
 #ifndef KP_TRACE_TARGET_LIVE_SYMBOLS_H
 #define KP_TRACE_TARGET_LIVE_SYMBOLS_H
 
-#include "base/error.h"
-#include "base/index.h"
-#include "image/proc_text.h"
+#include "kernel/host.h"
+#include "modules/kernel_map.h"
 
 /* Its module owns it, and the kp_live_symbols its name. */
 struct kp_live_symbol {
@@ -20,31 +20,31 @@ struct kp_live_symbol {
 };
 
 /*
- * One load of a module, or the kernel. Once it is finished, its symbols keep their places. The
- * kp_live_symbols own it.
+ * One load of a module, or the kernel. Its symbols stay where they are.
  */
 struct kp_live_module {
     const char *name;                      /* "" for the kernel */
     KP_VEC(struct kp_live_symbol) symbols; /* by address; of aliases, the best name first */
     enum kp_stripping stripping;
-    uint64_t this_module; /* the address of its struct module, or 0 */
+    struct kp_module *code; /* the map's; NULL for the kernel */
     bool init_ended, freed;
 };
 
 /* It owns the modules and every name, which last as long as it does. It belongs to one thread. */
 struct kp_live_symbols {
     KP_VEC(struct kp_live_module *) modules; /* the kernel, then the others in order of arrival */
+    struct kp_kernel_map map;                /* a handle is a position in `modules` */
     struct kp_names names;
 };
 
-/* Reads the kernel and all modules from a file like /proc/kallsyms. */
-KP_RESULT kp_live_symbols_read(struct kp_live_symbols *symbols, const char *path);
+/* Reads the kernel, and the modules that are loaded. */
+KP_RESULT kp_live_symbols_read(struct kp_live_symbols *symbols, const struct kp_host *host);
 void kp_live_symbols_release(struct kp_live_symbols *symbols);
 
-/* Adds an empty module. Add its symbols, then finish it. */
-struct kp_live_module *kp_live_symbols_add_module(struct kp_live_symbols *symbols,
-                                                  const char *name);
-void kp_live_module_finish(struct kp_live_module *module);
+/* Takes over a watcher's description of a module, which has its addresses from `time` on. */
+struct kp_live_module *kp_live_symbols_load(struct kp_live_symbols *symbols, struct kp_module *code,
+                                            uint64_t time);
+void kp_live_symbols_unload(struct kp_live_symbols *symbols, const char *name, uint64_t time);
 
 /* The module that is loaded under this name, or NULL. */
 struct kp_live_module *kp_live_symbols_module(const struct kp_live_symbols *symbols,
@@ -56,13 +56,13 @@ size_t kp_live_module_aliases(const struct kp_live_module *module,
                               const struct kp_live_symbol *symbol);
 
 /* A plain value, which borrows from the kp_live_symbols. With a symbol it has a module. */
-struct kp_live_place {
+struct kp_named_address {
     const struct kp_live_module *module;
     const struct kp_live_symbol *symbol; /* NULL if the address lies in no function */
     bool sure; /* false if a function that was stripped of its symbol may lie between the two */
 };
 
-struct kp_live_place kp_live_symbols_look_up(const struct kp_live_symbols *symbols,
-                                             uint64_t address);
+struct kp_named_address kp_live_symbols_look_up(struct kp_live_symbols *symbols, uint64_t address,
+                                                uint64_t time);
 
 #endif

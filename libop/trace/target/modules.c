@@ -1,7 +1,9 @@
 #include "trace/target/modules.h"
 
-#include "base/dir.h"
+#include <unistd.h>
+
 #include "base/suggestion.h"
+#include "modules/from_sysfs.h"
 
 /* The words of a command, and those within a word that is a shell's script. */
 static void split_command(const struct kp_strings *command, struct kp_strings *words)
@@ -85,14 +87,26 @@ static struct kp_error *add_module(kp_traced_modules *modules, const char *word,
     name = name ? name : kp_module_name(word);
     bool mentioned = find_in_command(command, &name, &file);
     struct kp_live_module *live = find_loaded(symbols, name);
-    struct kp_build_id id = live ? kp_loaded_module_id(live->name) : (struct kp_build_id){0};
+    const char *true_name = live ? live->name : name;
 
-    if (kp_traced_modules_named(modules, live ? live->name : name))
+    if (kp_traced_modules_named(modules, true_name))
         return NULL;
     kp_vec_push(modules, (struct kp_traced_module){
-                             kp_image_make(KP_IMAGE_MODULE, &id, live ? live->name : name, NULL),
-                             KP_TAKE(file), !live, live, .exit_function = KP_NONE});
-    return live ? NULL : check_awaitable(kp_vec_last(modules), command->count, mentioned, symbols);
+                             .image = kp_image_make(KP_IMAGE_MODULE, NULL, true_name, NULL),
+                             .file = KP_TAKE(file),
+                             .awaited = !live,
+                             .exit_function = KP_NONE});
+    if (!live)
+        return check_awaitable(kp_vec_last(modules), command->count, mentioned, symbols);
+    kp_traced_module_attach(kp_vec_last(modules), live);
+    return NULL;
+}
+
+void kp_traced_module_attach(struct kp_traced_module *module, struct kp_live_module *live)
+{
+    module->live = live;
+    if (!kp_build_id_is_made_up(&live->code->image.id))
+        module->image.id = live->code->image.id;
 }
 
 struct kp_error *kp_traced_modules_find(kp_traced_modules *modules, const char *typed,
@@ -132,7 +146,6 @@ void kp_traced_modules_release(kp_traced_modules *modules)
     KP_EACH(module, modules) {
         kp_image_release(&module->image);
         kp_names_release(&module->probed);
-        kp_module_layout_release(&module->layout);
         free(module->file);
     }
     kp_vec_release(modules);
@@ -142,10 +155,10 @@ bool kp_word_is_module(const char *word)
 {
     KP_AUTO_FREE char *name = kp_module_name(word), *inner = kp_module_file_name(word);
     KP_AUTO_STRINGS struct kp_strings loaded = {0};
-    KP_AUTO_FD int modules = open("/sys/module", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct kp_host machine = kp_host_live(NULL, NULL);
 
-    kp_dir_list(modules, ".", &loaded);
+    kp_host_list(&machine, &loaded, "/sys/module");
     int found = kp_find_word((const char *const *)loaded.at, loaded.count, name);
 
-    return inner || (found >= 0 && kp_module_load_handle(loaded.at[found]));
+    return inner || (found >= 0 && kp_sysfs_module_handle(&machine, loaded.at[found]));
 }

@@ -1,4 +1,4 @@
-/* The modules that a run traces: which ones the user means, and what becomes of them meanwhile. */
+/* The modules that are traced: which ones the user means, and what becomes of them meanwhile. */
 #ifndef KP_TRACE_TARGET_MODULES_H
 #define KP_TRACE_TARGET_MODULES_H
 
@@ -7,7 +7,7 @@
 
 /*
  * Only one load of a module is traced: the one that is there at the start, or else the first. It
- * owns its image, file, names and layout, and borrows `live` from the run's symbols. One that is
+ * owns its image, file and names, and borrows `live` from the trace's symbols. One that is
  * not awaited has `live` from the start.
  */
 struct kp_traced_module {
@@ -18,15 +18,14 @@ struct kp_traced_module {
     struct kp_names probed;      /* the functions that kprobes await in it */
     uint32_t exit_function;      /* if that is traced by marks around it, or else KP_NONE */
 
-    bool named_by_kernel;           /* the load watcher gave its symbols, so none is missing */
-    struct kp_module_layout layout; /* of an awaited one that the watcher did not name */
-    unsigned loads;                 /* during the run */
-    uint32_t loader;                /* the task that loads it, until its init function returns */
-    const char *init_symbol;        /* NULL until its init function has returned */
+    bool all_named;          /* it was awaited, and came with a symbol for each function */
+    unsigned loads;          /* during the trace */
+    uint32_t loader;         /* the task that loads it, until its init function returns */
+    const char *init_symbol; /* NULL until its init function has returned */
     int init_result;
 };
 
-/* The run owns it, on its thread. It does not grow once the modules are found. */
+/* The trace owns it. It does not grow once the modules are found. */
 typedef KP_VEC(struct kp_traced_module) kp_traced_modules;
 
 /*
@@ -36,6 +35,8 @@ typedef KP_VEC(struct kp_traced_module) kp_traced_modules;
 KP_RESULT kp_traced_modules_find(kp_traced_modules *modules, const char *typed,
                                  const struct kp_strings *command,
                                  const struct kp_live_symbols *symbols);
+/* Gives it its symbols, and so its build id. */
+void kp_traced_module_attach(struct kp_traced_module *module, struct kp_live_module *live);
 struct kp_traced_module *kp_traced_modules_named(const kp_traced_modules *modules,
                                                  const char *name);
 /* Their names, with this between them. The caller frees it. */

@@ -1,137 +1,92 @@
 #include "trace/target/resolver.h"
 
-#include <assert.h>
-
 #include "kernel/roles.h"
 
 enum {
     FARTHEST_CALL_SITE = 64 /* from the start of a function */
 };
 
-struct kp_resolved_address {
-    uint64_t address;
-    bool is_return, named;
-    uint32_t function, caller;
-};
-
-static void forget_addresses(struct kp_resolver *resolver)
+static uint64_t address_hash(const struct kp_resolved_address *entry)
 {
-    resolver->cache.count = 0;
-    kp_index_release(&resolver->cache_index);
+    return kp_hash_mix(1, entry->address);
 }
+
+static bool address_same(const struct kp_resolved_address *a, const struct kp_resolved_address *b)
+{
+    return a->address == b->address && a->is_return == b->is_return &&
+           a->in_kernel_thread == b->in_kernel_thread;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_address_cache, struct kp_resolved_address, address_hash, address_same)
 
 /*
  * No event says when init code is freed. Once the init function has returned, only the work that it
  * left to kernel threads can run there; anything else at that address is a later module's.
  */
-static struct kp_live_place look_up(const struct kp_resolver *resolver, uint64_t address,
-                                    uint32_t tid)
+static struct kp_named_address look_up(const struct kp_resolver *resolver,
+                                       const struct kp_resolved_address *entry, uint64_t time)
 {
-    struct kp_live_place place = kp_live_symbols_look_up(resolver->functions->symbols, address);
+    struct kp_named_address named = kp_live_symbols_look_up(
+        resolver->functions->symbols, entry->address - entry->is_return, time);
 
-    if (place.symbol && place.symbol->init && place.module->init_ended &&
-        !kp_kernel_threads_have(resolver->kernel_threads, tid))
-        place.symbol = NULL;
-    return place;
+    if (named.symbol && named.symbol->init && named.module->init_ended && !entry->in_kernel_thread)
+        named.symbol = NULL;
+    return named;
 }
 
-static bool is_return_hook(const struct kp_resolver *resolver, uint64_t address)
+static bool is_return_hook(const struct kp_resolver *resolver, uint64_t address, uint64_t time)
 {
     const struct kp_live_symbol *symbol =
-        kp_live_symbols_look_up(resolver->functions->symbols, address).symbol;
+        kp_live_symbols_look_up(resolver->functions->symbols, address, time).symbol;
 
     return symbol && (kp_roles_of(symbol->name) & KP_ROLE_RETURN_HOOK);
 }
 
-static void resolve_return(struct kp_resolver *resolver, struct kp_resolved_address *entry,
-                           uint32_t tid)
+static void resolve_entry(struct kp_resolver *resolver, struct kp_resolved_address *entry,
+                          uint64_t time)
 {
-    struct kp_live_place place = look_up(resolver, entry->address - 1, tid);
+    struct kp_named_address named = look_up(resolver, entry, time);
 
-    if (is_return_hook(resolver, entry->address)) {
+    if (!entry->is_return) {
+        entry->named = named.symbol && entry->address - named.symbol->address < FARTHEST_CALL_SITE;
+        if (entry->named)
+            entry->function = named.symbol->function;
+    } else if (is_return_hook(resolver, entry->address, time)) {
         entry->caller = KP_CALLER_RETURN_HOOK;
-    } else if (place.symbol && place.sure) {
-        KP_AUTO_FREE char *text = kp_format("%s %s", place.symbol->name,
-                                            *place.module->name ? place.module->name : "vmlinux");
+    } else if (named.symbol && named.sure) {
+        KP_AUTO_FREE char *text = kp_format("%s %s", named.symbol->name,
+                                            named.module->code ? named.module->name : "vmlinux");
 
         entry->caller = KP_FIRST_CALLER + kp_names_add(&resolver->callers, text);
-        entry->function = place.symbol->function;
+        entry->function = named.symbol->function;
     }
 }
 
-static struct kp_resolved_address resolve_address(struct kp_resolver *resolver, uint64_t address,
-                                                  bool is_return, uint32_t tid)
+/* Resolves the event's address, or its return address. */
+static struct kp_resolved_address
+resolve_address(struct kp_resolver *resolver, const struct kp_trace_event *event, bool is_return)
 {
-    struct kp_resolved_address entry = {address, is_return, false, KP_NONE, KP_CALLER_UNKNOWN};
-    uint64_t hash = kp_hash_mix(1, address);
+    size_t known = resolver->cache.count;
+    struct kp_resolved_address *entry = kp_address_cache_get(
+        &resolver->cache,
+        &(struct kp_resolved_address){
+            .address = is_return ? event->return_address : event->address,
+            .is_return = is_return,
+            .in_kernel_thread = kp_kernel_threads_have(resolver->kernel_threads, event->tid),
+            .function = KP_NONE,
+            .caller = KP_CALLER_UNKNOWN});
 
-    KP_INDEX_EACH(i, &resolver->cache_index, hash)
-        if (resolver->cache.at[i].address == address &&
-            resolver->cache.at[i].is_return == is_return)
-            return resolver->cache.at[i];
-    const struct kp_live_symbol *symbol = is_return ? NULL : look_up(resolver, address, tid).symbol;
-
-    if (is_return)
-        resolve_return(resolver, &entry, tid);
-    else if ((entry.named = symbol && address - symbol->address < FARTHEST_CALL_SITE))
-        entry.function = symbol->function;
-    kp_index_add(&resolver->cache_index, hash, kp_vec_push(&resolver->cache, entry));
-    return entry;
-}
-
-static void add_functions(struct kp_resolver *resolver, struct kp_traced_module *module,
-                          struct kp_live_module *live)
-{
-    assert(module->awaited && !module->live);
-    module->live = live;
-    kp_traced_functions_add_loaded(resolver->functions, module, resolver->by_probes,
-                                   resolver->exits_marked);
-}
-
-/* Once the module has gone there is no build id to check, and the file that was named must do. */
-static struct kp_elf *open_file(const struct kp_resolver *resolver,
-                                const struct kp_traced_module *module)
-{
-    struct kp_elf *file = NULL;
-
-    if (module->image.id.size)
-        return resolver->open_module(resolver->context, &module->image, module->file);
-    if (module->file)
-        kp_error_destroy(kp_elf_open(module->file, &file));
-    return file;
-}
-
-static void name_from_file(struct kp_resolver *resolver, struct kp_traced_module *module,
-                           const struct kp_elf *file, uint64_t init_address)
-{
-    add_functions(resolver, module,
-                  kp_module_file_place(file, module->image.name, &module->layout, init_address,
-                                       resolver->functions->symbols));
-}
-
-/*
- * The layout is read first, as the module may go while its file is searched for. One with an init
- * function is named when that begins, since its address shows whether the layout is this load's.
- */
-static void follow_unwatched_load(struct kp_resolver *resolver, struct kp_traced_module *module)
-{
-    KP_AUTO_FREE char *directory = kp_format("%s/%s", resolver->sysfs, module->image.name);
-
-    kp_module_layout_read(&module->layout, directory);
-    module->image.id = module->layout.id;
-    KP_AUTO(kp_elf) file = module->layout.id.size ? open_file(resolver, module) : NULL;
-
-    if (file && !kp_module_file_has_init(file))
-        name_from_file(resolver, module, file, 0);
+    if (resolver->cache.count > known)
+        resolve_entry(resolver, entry, event->time);
+    return *entry;
 }
 
 static void follow_load(struct kp_resolver *resolver, const struct kp_trace_event *event)
 {
     struct kp_traced_module *module = kp_traced_modules_named(resolver->modules, event->name);
+    struct kp_module *code = kp_new_modules_take(resolver->new_modules, event->name, event->tid);
     struct kp_live_module *live =
-        resolver->watcher
-            ? kp_load_watcher_take(resolver->watcher, event->name, resolver->functions->symbols)
-            : NULL;
+        code ? kp_live_symbols_load(resolver->functions->symbols, code, event->time) : NULL;
 
     KP_EACH(other, resolver->modules)
         if (other->loader == event->tid) /* that one had no init function */
@@ -139,58 +94,27 @@ static void follow_load(struct kp_resolver *resolver, const struct kp_trace_even
     if (!module || ++module->loads > 1 || !module->awaited)
         return;
     module->loader = event->tid;
-    module->named_by_kernel = live;
-    if (!live) {
-        follow_unwatched_load(resolver, module);
+    if (!live)
         return;
-    }
-    module->image.id = kp_loaded_module_id(event->name);
-    add_functions(resolver, module, live);
-}
-
-static void name_at_init(struct kp_resolver *resolver, struct kp_traced_module *module,
-                         uint64_t init_address)
-{
-    KP_AUTO(kp_elf) file = open_file(resolver, module);
-
-    if (file && module->layout.id.size &&
-        !kp_module_layout_fits(&module->layout, file, init_address)) {
-        kp_module_layout_release(&module->layout);
-        module->image.id = module->layout.id;
-        kp_elf_destroy(file);
-        file = open_file(resolver, module);
-    }
-    if (file)
-        name_from_file(resolver, module, file, init_address);
-}
-
-static void follow_init_begin(struct kp_resolver *resolver, const struct kp_trace_event *event)
-{
-    KP_EACH(module, resolver->modules)
-        if (module->loader == event->tid && !module->live)
-            name_at_init(resolver, module, event->address);
-}
-
-static void follow_free(const struct kp_resolver *resolver, const struct kp_trace_event *event)
-{
-    struct kp_live_module *live = kp_live_symbols_module(resolver->functions->symbols, event->name);
-
-    if (live && *live->name)
-        live->freed = true;
+    /* What comes from kallsyms has no sizes, and no init functions. */
+    module->all_named = !code->symbols_left_out && live->symbols.count && live->symbols.at[0].size;
+    kp_traced_module_attach(module, live);
+    kp_traced_functions_add_loaded(resolver->functions, module, resolver->by_probes,
+                                   resolver->exits_marked);
 }
 
 static void follow_init_end(const struct kp_resolver *resolver, const struct kp_trace_event *event)
 {
-    struct kp_live_place place =
-        kp_live_symbols_look_up(resolver->functions->symbols, event->address);
+    struct kp_live_symbols *symbols = resolver->functions->symbols;
+    struct kp_named_address init = kp_live_symbols_look_up(symbols, event->address, event->time);
 
-    KP_EACH(live, &resolver->functions->symbols->modules)
-        (*live)->init_ended |= *live == place.module;
+    KP_EACH(live, &symbols->modules)
+        (*live)->init_ended |= *live == init.module;
     KP_EACH(module, resolver->modules) {
         if (module->loader && module->loader == event->tid) {
-            bool named = place.symbol && place.symbol->address == event->address;
+            bool named = init.symbol && init.symbol->address == event->address;
 
-            module->init_symbol = named ? place.symbol->name : "init_module";
+            module->init_symbol = named ? init.symbol->name : "init_module";
             module->init_result = (int32_t)event->value;
             module->loader = 0;
         }
@@ -206,7 +130,8 @@ static uint32_t exit_function_of(const struct kp_resolver *resolver,
          !strstr(resolver->callers.list.at[event->caller - KP_FIRST_CALLER], "delete_module")))
         return KP_NONE;
     KP_EACH(module, resolver->modules)
-        if (module->live && !module->live->freed && module->live->this_module == event->address)
+        if (module->live && !module->live->freed &&
+            module->live->code->this_module == event->address)
             return module->exit_function;
     return KP_NONE;
 }
@@ -216,25 +141,23 @@ static void follow_module(struct kp_resolver *resolver, const struct kp_trace_ev
     if (event->type == KP_TRACE_MODULE_LOAD)
         follow_load(resolver, event);
     else if (event->type == KP_TRACE_MODULE_FREE)
-        follow_free(resolver, event);
-    else if (event->type == KP_TRACE_INIT_BEGIN)
-        follow_init_begin(resolver, event);
+        kp_live_symbols_unload(resolver->functions->symbols, event->name, event->time);
     else
         follow_init_end(resolver, event);
-    forget_addresses(resolver);
+    kp_address_cache_release(&resolver->cache);
 }
 
 /* A parameter's setter runs before the load is announced, and so before the counting begins. */
 static void resolve_function(struct kp_resolver *resolver, struct kp_trace_event *event)
 {
-    struct kp_resolved_address entry = resolve_address(resolver, event->address, false, event->tid);
+    struct kp_resolved_address entry = resolve_address(resolver, event, false);
     bool after_load = false;
 
     event->function = entry.function;
     if (entry.named || event->type != KP_TRACE_CALL)
         return;
     KP_EACH(module, resolver->modules)
-        after_load |= module->awaited && module->loads && !module->named_by_kernel;
+        after_load |= module->awaited && module->loads && !module->all_named;
     resolver->unnamed_calls += after_load;
 }
 
@@ -242,8 +165,7 @@ void kp_resolver_resolve(struct kp_resolver *resolver, struct kp_trace_event *ev
 {
     event->function = event->caller_function = KP_NONE;
     if (event->return_address) {
-        struct kp_resolved_address entry =
-            resolve_address(resolver, event->return_address, true, event->tid);
+        struct kp_resolved_address entry = resolve_address(resolver, event, true);
 
         event->caller = entry.caller;
         event->caller_function = entry.function;
@@ -260,7 +182,6 @@ void kp_resolver_resolve(struct kp_resolver *resolver, struct kp_trace_event *ev
         break;
     case KP_TRACE_MODULE_LOAD:
     case KP_TRACE_MODULE_FREE:
-    case KP_TRACE_INIT_BEGIN:
     case KP_TRACE_INIT_END:
         follow_module(resolver, event);
         break;
@@ -272,19 +193,19 @@ void kp_resolver_resolve(struct kp_resolver *resolver, struct kp_trace_event *ev
 struct kp_call_caller kp_resolver_name_caller(const struct kp_resolver *resolver, uint32_t caller,
                                               struct kp_names *names)
 {
-    KP_AUTO_FREE char *text =
-        kp_strdup(caller < KP_FIRST_CALLER ? "(unknown) "
-                                           : resolver->callers.list.at[caller - KP_FIRST_CALLER]);
+    if (caller < KP_FIRST_CALLER)
+        return (struct kp_call_caller){.symbol = kp_names_keep(names, "(unknown)"),
+                                       .image = kp_names_keep(names, "")};
+    KP_AUTO_FREE char *text = kp_strdup(resolver->callers.list.at[caller - KP_FIRST_CALLER]);
     char *image = text;
     const char *symbol = strsep(&image, " ");
 
-    return (struct kp_call_caller){kp_names_keep(names, symbol), kp_names_keep(names, image)};
+    return (struct kp_call_caller){.symbol = kp_names_keep(names, symbol),
+                                   .image = kp_names_keep(names, image)};
 }
 
 void kp_resolver_release(struct kp_resolver *resolver)
 {
-    kp_load_watcher_destroy(KP_TAKE(resolver->watcher));
     kp_names_release(&resolver->callers);
-    kp_vec_release(&resolver->cache);
-    kp_index_release(&resolver->cache_index);
+    kp_address_cache_release(&resolver->cache);
 }

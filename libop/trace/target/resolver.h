@@ -5,31 +5,31 @@
 #ifndef KP_TRACE_TARGET_RESOLVER_H
 #define KP_TRACE_TARGET_RESOLVER_H
 
-#include "image/elf_file.h"
 #include "trace/target/functions.h"
-#include "trace/target/load_watcher.h"
+#include "trace/target/new_modules.h"
 #include "trace/tasks.h"
 
-struct kp_resolved_address;
+/* What an address meant when it was last looked up. The first three fields are the key. */
+struct kp_resolved_address {
+    uint64_t address;
+    bool is_return, in_kernel_thread;
+    bool named;
+    uint32_t function, caller;
+};
 
-/*
- * The run owns it, on its thread, and sets the first group of fields, of which it owns only the
- * watcher. The cache holds from one load, init or unload to the next.
- */
+KP_DEFINE_MAP_TYPE(kp_address_cache, struct kp_resolved_address)
+
+/* The trace owns it, and sets the first group of fields, which it borrows. */
 struct kp_resolver {
     kp_traced_modules *modules;
     struct kp_traced_functions *functions;
-    struct kp_load_watcher *watcher; /* without one, a new module's names come from its file */
-    bool by_probes, exits_marked;
+    struct kp_new_modules *new_modules;
     const struct kp_kernel_threads *kernel_threads;
-    struct kp_elf *(*open_module)(void *context, const struct kp_image *image, const char *file);
-    void *context;
-    const char *sysfs; /* "/sys/module" */
+    bool by_probes, exits_marked;
 
-    uint64_t unnamed_calls;  /* of functions that lie where no symbol does */
-    struct kp_names callers; /* "SYMBOL IMAGE", numbered from KP_FIRST_CALLER */
-    KP_VEC(struct kp_resolved_address) cache;
-    struct kp_index cache_index;
+    uint64_t unnamed_calls;        /* of functions that lie where no symbol does */
+    struct kp_names callers;       /* "SYMBOL IMAGE", numbered from KP_FIRST_CALLER */
+    struct kp_address_cache cache; /* holds from one load, end of init or unload to the next */
 };
 
 /* Sets the event's `function`, `caller` and `caller_function`. Events must come in order. */

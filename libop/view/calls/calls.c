@@ -18,16 +18,16 @@ struct figures_row {
 
 static void add_time(struct kp_table *table, uint64_t time)
 {
-    kp_table_number(table, (double)time,
-                    time == KP_NO_TIME ? "-" : kp_cost_text((double)time, KP_UNIT_TIME).text);
+    if (time == KP_NO_TIME)
+        kp_table_shown_as(table, "", "-");
+    else
+        kp_table_number(table, (double)time, kp_cost_text((double)time, KP_UNIT_TIME).text);
 }
 
 static char *describe_modules(const struct kp_calls_result *result)
 {
     struct kp_buf text = {0};
 
-    if (kp_calls_result_is_format_1(result))
-        kp_buf_printf(&text, "%s (build %.8s)", result->module, result->build_id);
     KP_EACH(module, &result->modules)
         kp_buf_printf(&text, "%s%s (build %.8s)", text.size ? ", " : "", module->name,
                       *module->build_id ? module->build_id : "unknown");
@@ -51,29 +51,32 @@ static void build_heading(struct kp_calls_view *view, const struct kp_calls_resu
                 kp_format("Tracing costs %s a call, which is taken off the times. They are CPU "
                           "time; 'away' is time asleep or interrupted",
                           kp_duration_text((double)result->call_cost).text));
-    if (!kp_calls_result_is_format_1(result))
+    if (result->overhead != KP_NO_TIME)
         kp_vec_push(
             &view->notes,
             kp_format("tracing with %s added about %s of CPU time, as much as %.1f%% of the "
-                      "run's duration",
+                      "trace's duration",
                       result->tracer, kp_duration_text((double)result->overhead).text,
                       100.0 * (double)result->overhead / (double)KP_MAX(result->duration, 1U)));
-    KP_EACH(note, &result->notes)
-        kp_strings_add(&view->notes, *note);
+    KP_EACH(remark, &result->remarks)
+        kp_vec_push(kp_remark_is_warning(remark) ? &view->warnings : &view->notes,
+                    kp_remark_text(remark));
 }
 
 static int compare_figures_rows(const void *left, const void *right)
 {
     const struct figures_row *a = left, *b = right;
-    int order = KP_COMPARE(b->context->figures.self, a->context->figures.self);
+    const struct kp_call_figures *of_a = &a->context->figures, *of_b = &b->context->figures;
 
-    order = order ? order : KP_COMPARE(b->context->figures.calls, a->context->figures.calls);
-    return order                        ? order
-           : a->function != b->function ? KP_COMPARE(a->function, b->function)
-                                        : KP_COMPARE(a->context, b->context);
+    if (of_a->self != of_b->self)
+        return KP_COMPARE(of_b->self, of_a->self);
+    if (of_a->calls != of_b->calls)
+        return KP_COMPARE(of_b->calls, of_a->calls);
+    if (a->function != b->function)
+        return KP_COMPARE(a->function, b->function);
+    return KP_COMPARE(a->context, b->context);
 }
 
-/* Scripts find format 1's columns by their place, so the later ones come behind them. */
 static void add_figures_columns(struct kp_table *table, const struct kp_calls_result *result)
 {
     static const char *const times[] = {"total", "self", "mean", "p99", "max", "away"};
@@ -85,8 +88,6 @@ static void add_figures_columns(struct kp_table *table, const struct kp_calls_re
     }
     kp_table_column(table, "context", "context", 9);
     kp_table_column(table, "symbol", "symbol name", 0);
-    if (kp_calls_result_is_format_1(result))
-        return;
     kp_table_column(table, "image", result->modules.count > 1 ? "" : NULL, 0);
     kp_table_column(table, "elapsed_p50_ns", NULL, 0);
     kp_table_column(table, "elapsed_p99_ns", NULL, 0);
@@ -111,7 +112,7 @@ static void add_image(struct kp_table *table, const char *image)
     kp_table_shown_as(table, image, shown);
 }
 
-static void add_figures_row(struct kp_table *table, const struct figures_row *row, bool format_1)
+static void add_figures_row(struct kp_table *table, const struct figures_row *row)
 {
     const struct kp_call_figures *figures = &row->context->figures;
     const uint64_t times[] = {figures->total, figures->self, figures->mean,
@@ -122,8 +123,6 @@ static void add_figures_row(struct kp_table *table, const struct figures_row *ro
         add_time(table, times[i]);
     kp_table_text(table, row->context->context);
     kp_table_text(table, row->function->symbol);
-    if (format_1)
-        return;
     add_image(table, row->function->image);
     add_time(table, figures->elapsed_p50);
     add_time(table, figures->elapsed_p99);
@@ -137,18 +136,19 @@ static void build_figures(struct kp_table *table, const struct kp_calls_result *
 
     KP_EACH(function, &result->rows)
         KP_EACH(context, &function->contexts)
-            kp_vec_push(&rows, (struct figures_row){function, context});
+            kp_vec_push(&rows, (struct figures_row){.function = function, .context = context});
     kp_vec_sort(&rows, compare_figures_rows);
     add_figures_columns(table, result);
     KP_EACH(row, &rows)
-        add_figures_row(table, row, kp_calls_result_is_format_1(result));
+        add_figures_row(table, row);
 }
 
 /* The caller frees it. */
 static char *name_of(const struct kp_calls_result *result, const struct kp_call_row *row)
 {
-    return result->modules.count > 1 ? kp_format("%s [%s]", row->symbol, row->image)
-                                     : kp_strdup(row->symbol);
+    if (result->modules.count > 1)
+        return kp_format("%s [%s]", row->symbol, row->image);
+    return kp_strdup(row->symbol);
 }
 
 static void add_callers(struct kp_calls_section *section, const struct kp_calls_result *result)
@@ -174,9 +174,9 @@ static int compare_longest(const void *left, const void *right)
 {
     const struct kp_call_row *a = left, *b = right;
 
-    return a->figures.elapsed_max != b->figures.elapsed_max
-               ? KP_COMPARE(b->figures.elapsed_max, a->figures.elapsed_max)
-               : strcmp(a->symbol, b->symbol);
+    if (a->figures.elapsed_max != b->figures.elapsed_max)
+        return KP_COMPARE(b->figures.elapsed_max, a->figures.elapsed_max);
+    return strcmp(a->symbol, b->symbol);
 }
 
 static void add_elapsed(struct kp_calls_section *section, const struct kp_calls_result *result)
@@ -232,7 +232,7 @@ static void add_histogram(struct kp_calls_section *section, const struct kp_call
         highest = KP_MAX(highest, bucket->calls);
     KP_EACH(bucket, &row->histogram) {
         for (; next > 1 && next < bucket->from; next *= 2)
-            add_bucket(table, (struct kp_call_bucket){next, 2 * next}, highest);
+            add_bucket(table, (struct kp_call_bucket){.from = next, .to = 2 * next}, highest);
         add_bucket(table, *bucket, highest);
         next = bucket->to;
     }
@@ -310,7 +310,7 @@ void kp_calls_view_build(struct kp_calls_view *view, const struct kp_calls_resul
                          bool histograms)
 {
     build_heading(view, result);
-    if (histograms && kp_calls_result_is_format_1(result))
+    if (histograms && result->rows.count && result->rows.at[0].figures.elapsed_max == KP_NO_TIME)
         kp_strings_add(&view->notes, "this result is from a kprof that kept no histograms");
     build_figures(&view->figures, result);
     add_callers(kp_vec_add(&view->sections), result);
@@ -335,4 +335,5 @@ void kp_calls_view_release(struct kp_calls_view *view)
     kp_table_release(&view->figures);
     kp_strings_release(&view->heading);
     kp_strings_release(&view->notes);
+    kp_strings_release(&view->warnings);
 }

@@ -13,7 +13,7 @@ struct kp_calls_section {
 
 /* It owns all that it holds, and a zeroed one is empty. */
 struct kp_calls_view {
-    struct kp_strings heading, notes;
+    struct kp_strings heading, notes, warnings;
     struct kp_table figures; /* a row for each function and context, the costliest first */
     KP_VEC(struct kp_calls_section) sections;
 };

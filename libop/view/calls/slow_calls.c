@@ -96,7 +96,7 @@ static struct subtree subtree_at(const struct kp_call_path *first, const struct 
 
     while (end < limit && end->depth > first->depth)
         end++;
-    return (struct subtree){first, end};
+    return (struct subtree){.first = first, .end = end};
 }
 
 static struct subtree whole_tree(const kp_call_paths *paths)
@@ -239,16 +239,19 @@ void kp_slow_call_tree(struct kp_table *table, struct kp_strings *lines,
 {
     const struct kp_slow_function *function = function_of(result, call);
     bool small = call->tree.count + function->others.count <= SMALL_TREE;
-    struct tree_printer printer = {table, function->other_calls, small ? 0 : call->elapsed / 100};
+    struct tree_printer printer = {.table = table,
+                                   .other_calls = function->other_calls,
+                                   .least_shown = small ? 0 : call->elapsed / 100};
 
     kp_vec_push(lines, kp_format("The slowest call of %s, in %s context on CPU %" PRIu64 "%s",
                                  call->symbol, call->context, call->cpu,
                                  call->returned ? "" : ", had not returned when tracing ended"));
-    kp_vec_push(lines, function->other_calls
-                           ? kp_format("'typical' is the mean of its %" PRIu64
-                                       " call%s within the threshold",
-                                       function->other_calls, kp_plural(function->other_calls))
-                           : kp_strdup("No call was within the threshold, so none is typical"));
+    if (function->other_calls)
+        kp_vec_push(lines, kp_format("'typical' is the mean of its %" PRIu64
+                                     " call%s within the threshold",
+                                     function->other_calls, kp_plural(function->other_calls)));
+    else
+        kp_strings_add(lines, "No call was within the threshold, so none is typical");
     kp_table_column(table, "slowest_ns", "slowest", TIME_WIDTH);
     kp_table_column(table, "slowest_calls", "calls", 7);
     kp_table_column(table, "typical_ns", "typical", TIME_WIDTH);

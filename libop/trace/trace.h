@@ -1,18 +1,18 @@
 /*
- * One run of kp_calls. An event's way: the kernel's buffers (tracer.h), the resolver, the tally,
+ * One use of kp_calls. An event's way: the kernel's buffers (tracer.h), the resolver, the tally,
  * and at the end summary.h, which makes the result.
  *
- * In order: kp_calls_run_set_up() in setup.h; start; catch up until it is time; stop; summarize.
+ * In order: kp_trace_set_up() in setup.h; start; catch up until it is time; stop; conclude.
  * Releasing it at any point leaves tracing as it was found.
  */
-#ifndef KP_TRACE_RUN_H
-#define KP_TRACE_RUN_H
+#ifndef KP_TRACE_TRACE_H
+#define KP_TRACE_TRACE_H
 
 #include "image/elf_file.h"
 #include "trace/count/tally.h"
 #include "trace/target/resolver.h"
 
-/* The command owns it, and does not change it while a run borrows it. */
+/* The command owns it, and does not change it while a trace borrows it. */
 struct kp_calls_options {
     struct kp_function_choice choice;
     uint64_t flows, slow_calls; /* how many to keep */
@@ -21,8 +21,8 @@ struct kp_calls_options {
 };
 
 /*
- * What a run needs from the layers below this one. The command owns it, and no field is NULL. Its
- * functions are called on the run's thread.
+ * What a trace needs from the layers below this one. The command owns it, and no field is NULL. Its
+ * functions are called.
  */
 struct kp_calls_host {
     /* A module's .ko, which the caller destroys, or NULL. `file` is a guess at it, or NULL. */
@@ -32,42 +32,45 @@ struct kp_calls_host {
                          struct kp_strings *names);
     bool (*interrupted)(void *context);
     void *context;
+    struct kp_search *search; /* where modules' files are; the trace adds those that it knows */
     const struct kp_notes *notes;
 };
 
 /* Set the first two fields and zero the rest. It must not move, and belongs to one thread. */
-struct kp_calls_run {
+struct kp_trace {
     const struct kp_calls_options *options;
     const struct kp_calls_host *host;
 
     struct kp_live_symbols symbols;
     kp_traced_modules modules;
+    struct kp_new_modules new_modules; /* watched only if one of `modules` is awaited */
     struct kp_traced_functions functions;
     struct kp_tracer *tracer; /* NULL again once it has stopped */
     struct kp_kernel_threads kernel_threads;
     struct kp_resolver resolver;
     struct kp_tally tally;
-    struct kp_strings remarks; /* for the result's notes */
+    struct kp_calls_result result; /* only its remarks, until it is concluded */
     bool inlined_listed;
 
-    uint64_t started_at, trace_start; /* one moment: since the epoch, and on the trace clock */
+    uint64_t started_at, clock_start; /* one moment: since the epoch, and on the trace clock */
     uint64_t duration;
     uint64_t drain_time; /* the CPU time that catching up took */
-    uint64_t missed;
-    bool disturbed; /* as the tracer was */
+    struct kp_tracer_losses losses;
 };
 
-KP_RESULT kp_calls_run_start(struct kp_calls_run *run);
+KP_RESULT kp_trace_start(struct kp_trace *trace);
 /* Call this often enough for the buffers not to fill, and again at once while it returns false. */
-bool kp_calls_run_catch_up(struct kp_calls_run *run);
+bool kp_trace_catch_up(struct kp_trace *trace);
 /* Reads the rest, and takes everything out of the kernel again. */
-void kp_calls_run_stop(struct kp_calls_run *run);
-void kp_calls_run_release(struct kp_calls_run *run);
+void kp_trace_stop(struct kp_trace *trace);
+void kp_trace_release(struct kp_trace *trace);
 
-/* Adds a remark. With `now`, the user is told at once too. */
-KP_PRINTF(3, 4)
-void kp_calls_run_remark(struct kp_calls_run *run, bool now, const char *format, ...);
+/* Adds a remark to the result, and tells the user an urgent one at once. */
+void kp_trace_add_remark(struct kp_trace *trace, enum kp_remark_kind kind,
+                         const char *const *arguments);
+#define KP_REMARK(trace, kind, ...)                                                                \
+    kp_trace_add_remark(trace, kind, (const char *[]){__VA_ARGS__, NULL})
 /* Adds the inlined functions to the untraced ones, once. It reads DWARF, so it is put off. */
-void kp_calls_run_list_inlined(struct kp_calls_run *run);
+void kp_trace_list_inlined(struct kp_trace *trace);
 
 #endif
