@@ -76,12 +76,17 @@ static struct kp_error *check(struct settings *settings)
     return NULL;
 }
 
+static uint64_t usual_context(const struct settings *settings)
+{
+    if (settings->whole)
+        return UINT32_MAX;
+    return settings->annotation.assembly ? ASSEMBLY_CONTEXT : SOURCE_CONTEXT;
+}
+
 static void set_defaults(const struct kp_cli *cli, struct settings *settings)
 {
     if (!kp_cli_gave(cli, "context"))
-        settings->annotator.context = settings->whole                 ? UINT32_MAX
-                                      : settings->annotation.assembly ? ASSEMBLY_CONTEXT
-                                                                      : SOURCE_CONTEXT;
+        settings->annotator.context = usual_context(settings);
     if (!kp_cli_gave(cli, "threshold") && !settings->ranked && !settings->whole &&
         !settings->output_dir && !settings->view.filter.include.count)
         settings->view.threshold = DEFAULT_THRESHOLD;
@@ -93,7 +98,8 @@ static void set_defaults(const struct kp_cli *cli, struct settings *settings)
 static struct kp_error *rank_lines(struct settings *settings)
 {
     KP_AUTO_TABLE struct kp_table table = {0};
-    struct kp_view view = {&table, settings->annotator.symbolizer, &settings->view};
+    struct kp_view view = {
+        .table = &table, .symbolizer = settings->annotator.symbolizer, .options = &settings->view};
 
     KP_TRY(kp_hot_lines_view(&view, &settings->annotator, &settings->annotation,
                              settings->ranked_lines));
@@ -110,7 +116,7 @@ static struct kp_error *list_code(const struct kp_cli *cli, struct settings *set
                       *words = kp_strings_join(&cli->words, " ");
     KP_AUTO_FREE char *command = kp_format("kp_annotate %s %s", given, words);
     KP_CLEANUP(kp_annotation_release)
-    struct kp_annotation annotation = {&settings->annotator, command};
+    struct kp_annotation annotation = {.annotator = &settings->annotator, .command = command};
 
     KP_TRY(kp_annotation_compute(&annotation, &settings->view, &settings->annotation));
     if (settings->output_dir)
@@ -136,8 +142,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 
     kp_annotator_start(&settings->annotator, symbolizer);
-    struct kp_error *error = settings->ranked ? rank_lines(settings) : NULL;
+    struct kp_error *error = NULL;
 
+    if (settings->ranked)
+        error = rank_lines(settings);
     if (!error && (settings->annotation.source || settings->annotation.assembly))
         error = list_code(cli, settings);
     kp_annotator_release(&settings->annotator);

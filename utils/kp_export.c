@@ -9,6 +9,7 @@
 #include "render/folded.h"
 #include "render/html.h"
 #include "render/pprof.h"
+#include "view/figures.h"
 #include "view/header.h"
 
 enum target {
@@ -84,7 +85,7 @@ static struct kp_error *export_slow_calls(const struct kp_selection *selection, 
     }
     if (slow.dropped)
         kp_note(notes, "%ju more slow call%s counted but not kept", (uintmax_t)slow.dropped,
-                slow.dropped == 1 ? " was" : "s were");
+                kp_plural_were(slow.dropped));
     KP_TRY(kp_output_open(path, &out));
     kp_chrome_trace_write(out, &slow);
     return kp_output_close(&out);

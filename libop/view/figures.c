@@ -31,6 +31,11 @@ struct kp_short_text kp_cost_text(double weight, uint32_t unit)
     return result;
 }
 
+const char *kp_plural_were(uint64_t count)
+{
+    return count == 1 ? " was" : "s were";
+}
+
 char *kp_position_text(const struct kp_position *position, bool long_names)
 {
     if (!*position->file)

@@ -10,6 +10,8 @@ struct kp_short_text kp_percent_text(double percent);
 struct kp_short_text kp_cost_text(double weight, uint32_t unit);
 /* A weight for a sentence: "1.25 ms", "4.0 KiB" or a count. */
 struct kp_short_text kp_weight_text(uint64_t weight, const struct kp_weight_info *unit);
+/* What follows a noun in the singular: " was" or "s were". */
+const char *kp_plural_were(uint64_t count);
 /* "dpNic.c:12", or opreport's words for no position. The caller frees it. */
 char *kp_position_text(const struct kp_position *position, bool long_names);
 /* What was inlined at a line, and where that line was; "" if neither. The caller frees it. */

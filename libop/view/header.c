@@ -211,13 +211,14 @@ static void list_gaps(const struct kp_profile *profile, struct kp_strings *lines
 static char *describe_event(const struct kp_column *column)
 {
     const struct kp_event_info *event = &column->event;
-    uint64_t period =
-        event->period ? event->period : column->total.weight / KP_MAX(column->total.count, 1U);
+    uint64_t count = event->count ? event->count : event->period;
 
-    return kp_format(
-        "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRIu64,
-        event->name, kp_event_description(event), event->unit_mask,
-        event->unit_mask ? "as given" : "No unit mask", event->count ? event->count : period);
+    if (!count)
+        count = column->total.weight / KP_MAX(column->total.count, 1U);
+    return kp_format("Counted %s events (%s) with a unit mask of 0x%02" PRIx64
+                     " (%s) count %" PRIu64,
+                     event->name, kp_event_description(event), event->unit_mask,
+                     event->unit_mask ? "as given" : "No unit mask", count);
 }
 
 static char *describe_measure(const struct kp_profile *profile)

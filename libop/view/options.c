@@ -11,9 +11,10 @@ static struct kp_error *add_dimension(struct kp_view_options *options, const cha
 {
     static const char *const names[KP_DIMENSIONS] = {"time", "cpu",  "context", "task",
                                                      "app",  "line", "image",   "symbol"};
-    int found =
-        kp_same_word(word, "function") ? KP_BY_SYMBOL : kp_find_word(names, KP_DIMENSIONS, word);
+    int found = kp_find_word(names, KP_DIMENSIONS, word);
 
+    if (kp_same_word(word, "function"))
+        found = KP_BY_SYMBOL;
     if (found < 0)
         return kp_error_usage(
             "--by takes context, task, app, cpu, image, symbol, line or time, not '%s'", word);
@@ -25,9 +26,10 @@ static struct kp_error *add_sort_key(struct kp_view_options *options, const char
 {
     static const char *const names[KP_SORT_KEYS] = {"sample", "image", "app-name",
                                                     "symbol", "debug", "vma"};
-    int found =
-        kp_same_word(word, "samples") ? KP_SORT_SAMPLE : kp_find_word(names, KP_SORT_KEYS, word);
+    int found = kp_find_word(names, KP_SORT_KEYS, word);
 
+    if (kp_same_word(word, "samples"))
+        found = KP_SORT_SAMPLE;
     if (found < 0)
         return kp_error_usage(
             "--sort takes sample, image, app-name, symbol, debug or vma, not '%s'", word);

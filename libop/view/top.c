@@ -74,7 +74,9 @@ static char *describe_machine(const struct kp_top *top)
 /* Most rows of a busy machine have a sample or two, and laying them out is much of the cost. */
 static double threshold_of(const struct kp_top *top)
 {
-    return kp_top_view(top)->level == KP_TOP_FUNCTIONS && !top->filter.size ? SMALLEST_SHARE : 0;
+    if (kp_top_view(top)->level != KP_TOP_FUNCTIONS || top->filter.size)
+        return 0;
+    return SMALLEST_SHARE;
 }
 
 static char *describe_view(const struct kp_top *top, const struct kp_selection *selection)
@@ -163,7 +165,9 @@ static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *sym
 
     if (current->function) {
         options.filter.include = (struct kp_strings){.at = &current->function, .count = 1};
-        return (current->level == KP_TOP_LINES ? list_lines : kp_callgraph_view)(&view);
+        if (current->level == KP_TOP_LINES)
+            return list_lines(&view);
+        return kp_callgraph_view(&view);
     }
     options.for_data = true; /* or the binaries would have opreport's layout, which has no keys */
     options.by = (current->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
@@ -334,9 +338,10 @@ void kp_top_open(struct kp_top *top, size_t row, enum kp_top_level level)
 
     if (!binary || (level >= KP_TOP_LINES && !function))
         return;
-    size_t length =
-        kp_is_build_label(binary) ? (size_t)(strrchr(binary, '@') - binary) : strlen(binary);
+    size_t length = strlen(binary);
 
+    if (kp_is_build_label(binary))
+        length = (size_t)(strrchr(binary, '@') - binary);
     kp_replace_string(&kp_top_view(top)->chosen, kp_top_row_key(top, row));
     kp_vec_push(&top->path, (struct kp_top_view){
                                 .level = level,

@@ -6,7 +6,9 @@ void kp_check_list_add(struct kp_check_list *list, enum kp_grade grade, const ch
     va_list arguments;
 
     va_start(arguments, format);
-    kp_vec_push(list, (struct kp_check){grade, kp_strdup(topic), kp_vformat(format, arguments)});
+    kp_vec_push(list, (struct kp_check){.grade = grade,
+                                        .topic = kp_strdup(topic),
+                                        .text = kp_vformat(format, arguments)});
     va_end(arguments);
 }
 

@@ -15,7 +15,7 @@ struct kp_error *kp_check_binaries(const struct kp_selection *selection,
     struct kp_selection noted = *selection;
     KP_AUTO(kp_profile) profile = NULL;
 
-    noted.notes = &(struct kp_notes){add_note, checks};
+    noted.notes = &(struct kp_notes){.emit = add_note, .context = checks};
     KP_AUTO(kp_error)
     error = kp_profile_load(&noted, kp_query_make(&noted, KP_BY(IMAGE)), &profile);
 
@@ -91,10 +91,7 @@ static struct kp_error *check_session(const struct kp_session *session,
 /* A session that cannot be opened is a finding, and one that is there twice is not. */
 static void add_warning_as_problem(void *checks, const char *message)
 {
-    const char *warning = kp_warning_text(message);
-
-    if (warning)
-        kp_check_list_add(checks, KP_GRADE_PROBLEM, "session", "%s", warning);
+    kp_check_list_add(checks, KP_GRADE_PROBLEM, "session", "%s", message);
 }
 
 struct kp_error *kp_check_sessions(const struct kp_selection *selection,
@@ -102,8 +99,9 @@ struct kp_error *kp_check_sessions(const struct kp_selection *selection,
 {
     KP_AUTO_SESSION_SET struct kp_session_set sessions = {0};
 
-    KP_TRY(kp_session_set_open(&sessions, selection,
-                               &(struct kp_notes){add_warning_as_problem, checks}));
+    KP_TRY(
+        kp_session_set_open(&sessions, selection,
+                            &(struct kp_notes){.warn = add_warning_as_problem, .context = checks}));
     KP_EACH(session, &sessions)
         KP_TRY(check_session(*session, checks));
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "trace/result/stored.h"
 #include "view/calls/slow_calls.h"
+#include "view/figures.h"
 
 static bool is_same_function(const struct kp_slow_call *a, const struct kp_slow_call *b)
 {
@@ -61,9 +62,9 @@ static void add_function(struct kp_findings *findings, const struct kp_profile *
                                                  slowest->symbol, lead_to(profile, stored));
 
     finding->time = time;
-    finding->text = kp_format("%ju call%s slow; the slowest took %s, %s.", (uintmax_t)count,
-                              count == 1 ? " was" : "s were",
-                              kp_duration_text((double)slowest->elapsed).text, cause);
+    finding->text =
+        kp_format("%ju call%s slow; the slowest took %s, %s.", (uintmax_t)count,
+                  kp_plural_were(count), kp_duration_text((double)slowest->elapsed).text, cause);
 }
 
 static int compare_calls(const void *left, const void *right)

@@ -152,7 +152,9 @@ static bool is_driver(const struct kp_profile *profile, uint32_t location)
     const struct kp_profile_image *image =
         profile->images.at[kp_profile_image_of(profile, location)];
 
-    return profile->images.narrowed ? image->selected : image->image.kind == KP_IMAGE_MODULE;
+    if (profile->images.narrowed)
+        return image->selected;
+    return image->image.kind == KP_IMAGE_MODULE;
 }
 
 /* Tells each call out of the driver, further out in this stack, that the time fell within it. */

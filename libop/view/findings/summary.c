@@ -162,7 +162,9 @@ static struct kp_error *summarize(struct kp_summary *summary)
             KP_TRY(add_measure(summary, measure));
     find_slow_calls(summary);
     rank_findings(&summary->findings);
-    return summary->findings.count ? NULL : check_selection(summary->profile);
+    if (summary->findings.count)
+        return NULL;
+    return check_selection(summary->profile);
 }
 
 static const struct kp_query cpu_time = {.measure = KP_MEASURE_CPU_TIME};

@@ -1,5 +1,7 @@
 #include "view/measures/memory.h"
 
+#include "view/figures.h"
+
 static void list_losses(const struct kp_profile *profile, enum kp_stack_kind kind,
                         struct kp_strings *lines)
 {
@@ -16,7 +18,7 @@ static void list_losses(const struct kp_profile *profile, enum kp_stack_kind kin
         kp_vec_push(
             lines,
             kp_format("%ju free%s lost, so up to that many allocations seem live and are not",
-                      (uintmax_t)frees, frees == 1 ? " was" : "s were"));
+                      (uintmax_t)frees, kp_plural_were(frees)));
 }
 
 static void find_leak(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
@@ -37,7 +39,7 @@ static void find_leak(struct kp_findings *findings, const struct kp_symbolizer *
                   place->leaked.count == 1 ? "was" : "were");
     if (!is_certain)
         kp_buf_printf(&text, "; %ju free%s lost, which could explain that", (uintmax_t)lost_frees,
-                      lost_frees == 1 ? " was" : "s were");
+                      kp_plural_were(lost_frees));
     kp_buf_puts(&text, ".");
     finding->bytes = place->leaked.weight;
     finding->text = kp_buf_text(&text);

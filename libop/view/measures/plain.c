@@ -1,6 +1,7 @@
 #include "view/measures/plain.h"
 
 #include "store/format/books.h"
+#include "view/figures.h"
 
 static void add_balance_columns(const struct kp_view *view, const struct kp_measure_info *measure)
 {
@@ -53,7 +54,7 @@ void kp_list_plain_losses(const struct kp_profile *profile, enum kp_stack_kind k
 
     if (lost)
         kp_vec_push(lines, kp_format("%ju %s%s lost, so the totals are low", (uintmax_t)lost,
-                                     kp_kinds[kind].noun, lost == 1 ? " was" : "s were"));
+                                     kp_kinds[kind].noun, kp_plural_were(lost)));
 }
 
 void kp_find_plain_cost(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,

@@ -85,7 +85,9 @@ struct kp_error *kp_hot_lines_view(const struct kp_view *view, struct kp_annotat
             kp_add_self_cells(view, kp_total_sums(&lines, row)[column].self, scale.whole);
         add_hot_line_names(view, annotator, &lines, row, options->found_paths);
     }
-    return kp_table_rows(view->table) ? NULL : kp_no_rows_left();
+    if (!kp_table_rows(view->table))
+        return kp_no_rows_left();
+    return NULL;
 }
 
 static char *function_title(const struct kp_annotator *annotator, uint32_t number,

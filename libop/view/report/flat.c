@@ -25,7 +25,9 @@ static bool sums_by(const struct flat *flat, enum kp_dimension dimension)
 
 static enum kp_credit credit_of(const struct kp_view *view)
 {
-    return view->options->inclusive ? KP_CREDIT_SELECTED : kp_own_credit(view->symbolizer->profile);
+    if (view->options->inclusive)
+        return KP_CREDIT_SELECTED;
+    return kp_own_credit(view->symbolizer->profile);
 }
 
 static struct kp_position position_of(const struct flat *flat, const struct kp_total *row)
@@ -402,8 +404,11 @@ struct kp_error *kp_flat_view(const struct kp_view *view)
 
     if (options->debug_info)
         kp_explain_missing_lines(view->symbolizer, credit_of(view));
-    KP_TRY(
-        compute(&flat, options->by | (options->details && options->for_data ? KP_BY(ADDRESS) : 0)));
+    unsigned by = options->by;
+
+    if (options->details && options->for_data)
+        by |= KP_BY(ADDRESS);
+    KP_TRY(compute(&flat, by));
     if (options->sort_keys || options->reverse || sums_by(&flat, KP_BY_TIME))
         kp_vec_sort_with(&flat.totals.rows, compare_rows, &flat);
     if (!options->for_data && options->by == KP_BY(IMAGE) && !options->cost &&
@@ -411,5 +416,7 @@ struct kp_error *kp_flat_view(const struct kp_view *view)
         add_summary(&flat);
     else
         KP_TRY(add_rows(&flat, options->details && !options->for_data));
-    return kp_table_rows(view->table) ? NULL : kp_no_rows_left();
+    if (!kp_table_rows(view->table))
+        return kp_no_rows_left();
+    return NULL;
 }

@@ -45,7 +45,9 @@ static struct kp_error *prepare(struct builder *builder, enum kp_graph_scope sco
 
 static struct kp_error *finish(const struct builder *builder)
 {
-    return kp_table_rows(builder->view->table) ? NULL : kp_no_rows_left();
+    if (!kp_table_rows(builder->view->table))
+        return kp_no_rows_left();
+    return NULL;
 }
 
 static int compare_weights(const struct builder *builder, uint32_t a, uint32_t b)

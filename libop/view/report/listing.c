@@ -168,7 +168,9 @@ static uint64_t built_by(const struct kp_profile_image *image)
     uint64_t seen = image->last_load ? image->last_load : image->last_seen,
              written = kp_file_time(image->image.path);
 
-    return image->image.kind == KP_IMAGE_USER && written ? KP_MIN(seen, written) : seen;
+    if (image->image.kind == KP_IMAGE_USER && written)
+        return KP_MIN(seen, written);
+    return seen;
 }
 
 void kp_annotator_check_source(struct kp_annotator *annotator, uint32_t number)
@@ -296,7 +298,7 @@ static bool *choose_instructions(const struct kp_annotator *annotator,
     for (; count; count--, address++) {
         size_t after = kp_vec_count_up_to(
             instructions, offset, location_of(annotator->addresses.profile, address)->offset);
-        for (size_t i = KP_MAX(done, after > context ? after - context - 1 : 0);
+        for (size_t i = KP_MAX(done, after - KP_MIN(after, context + 1));
              i < KP_MIN(after + context, instructions->count); done = ++i)
             shown[i] = true;
     }
