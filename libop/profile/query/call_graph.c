@@ -4,18 +4,17 @@
 
 #include "profile/query/attribution.h"
 
-static struct kp_edge *edge_between(struct kp_graph *graph, struct kp_index *index, uint32_t caller,
-                                    uint32_t callee)
+static uint64_t edge_hash(const struct kp_edge *edge)
 {
-    uint64_t hash = kp_hash_pair(caller, callee);
-
-    KP_INDEX_EACH(i, index, hash)
-        if (graph->edges.at[i].caller == caller && graph->edges.at[i].callee == callee)
-            return &graph->edges.at[i];
-    kp_index_add(index, hash,
-                 kp_vec_push(&graph->edges, (struct kp_edge){.caller = caller, .callee = callee}));
-    return kp_vec_last(&graph->edges);
+    return kp_hash_pair(edge->caller, edge->callee);
 }
+
+static bool edge_same(const struct kp_edge *a, const struct kp_edge *b)
+{
+    return a->caller == b->caller && a->callee == b->callee;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_edges, struct kp_edge, edge_hash, edge_same)
 
 /* A task that an interrupt preempts does wait in the code that was stopped. */
 static bool ends_in_wait(const struct kp_symbolizer *symbolizer, uint32_t innermost)
@@ -47,7 +46,6 @@ static size_t first_selected(const struct kp_symbolizer *symbolizer, const uint3
 void kp_graph_build(struct kp_graph *graph, const struct kp_symbolizer *symbolizer,
                     const struct kp_tree *tree, enum kp_graph_scope scope)
 {
-    KP_AUTO_INDEX struct kp_index index = {0};
     KP_AUTO_FREE uint32_t *stamps = KP_NEW_ARRAY(uint32_t, symbolizer->functions.count);
     uint32_t path[KP_DEEPEST_STACK];
 
@@ -56,10 +54,13 @@ void kp_graph_build(struct kp_graph *graph, const struct kp_symbolizer *symboliz
     graph->inclusive = KP_NEW_ARRAY(struct kp_amount, symbolizer->functions.count);
     for (uint32_t stamp = 1; stamp <= tree->branches.count; stamp++) {
         struct kp_amount amount = tree->branches.at[stamp - 1].self;
-        size_t depth = kp_amount_is_zero(amount) ? 0 : kp_tree_path(tree, stamp - 1, path);
-        size_t first = scope == KP_GRAPH_FROM_SELECTED && symbolizer->profile->images.narrowed
-                           ? first_selected(symbolizer, path, depth)
-                           : 0;
+
+        if (kp_amount_is_zero(amount))
+            continue;
+        size_t depth = kp_tree_path(tree, stamp - 1, path), first = 0;
+
+        if (scope == KP_GRAPH_FROM_SELECTED && symbolizer->profile->images.narrowed)
+            first = first_selected(symbolizer, path, depth);
         if (first >= depth)
             continue;
         kp_amount_add(&graph->total, amount);
@@ -67,7 +68,10 @@ void kp_graph_build(struct kp_graph *graph, const struct kp_symbolizer *symboliz
         for (size_t i = first; i < depth; i++) {
             if (i > first && path[i] == path[i - 1])
                 continue;
-            struct kp_edge *edge = edge_between(graph, &index, i ? path[i - 1] : KP_NONE, path[i]);
+            struct kp_edge *edge =
+                kp_edges_get(&graph->edges, &(struct kp_edge){.caller = i ? path[i - 1] : KP_NONE,
+                                                              .callee = path[i]});
+
             if (stamps[path[i]] != stamp)
                 kp_amount_add(&graph->inclusive[path[i]], amount);
             if (edge->stamp != stamp)
@@ -75,11 +79,12 @@ void kp_graph_build(struct kp_graph *graph, const struct kp_symbolizer *symboliz
             edge->stamp = stamps[path[i]] = stamp;
         }
     }
+    kp_edges_drop_index(&graph->edges);
 }
 
 void kp_graph_release(struct kp_graph *graph)
 {
     free(graph->self);
     free(graph->inclusive);
-    free(graph->edges.at);
+    kp_edges_release(&graph->edges);
 }

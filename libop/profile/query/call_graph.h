@@ -13,13 +13,15 @@ struct kp_edge {
     uint32_t stamp; /* private: the last stack that it was counted for */
 };
 
+KP_DEFINE_MAP_TYPE(kp_edges, struct kp_edge)
+
 /*
  * It owns its arrays. They have the functions that the symbolizer knew when it was built, and no
  * later ones. `total` is of the stacks in the scope, each once.
  */
 struct kp_graph {
     struct kp_amount *self, *inclusive; /* by function */
-    KP_VEC(struct kp_edge) edges;
+    struct kp_edges edges;
     struct kp_amount total;
 };
 

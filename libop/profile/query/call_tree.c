@@ -2,18 +2,23 @@
 
 #include <assert.h>
 
+static uint64_t branch_hash(const struct kp_branch *branch)
+{
+    return kp_hash_pair(branch->parent, branch->function);
+}
+
+static bool branch_same(const struct kp_branch *a, const struct kp_branch *b)
+{
+    return a->parent == b->parent && a->function == b->function;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_branches, struct kp_branch, branch_hash, branch_same)
+
 static uint32_t add_branch(struct kp_tree *tree, uint32_t parent, uint32_t function)
 {
-    uint64_t hash = kp_hash_pair(parent, function);
-
     assert(parent == KP_NONE || parent < tree->branches.count);
-
-    KP_INDEX_EACH(i, &tree->index, hash)
-        if (tree->branches.at[i].parent == parent && tree->branches.at[i].function == function)
-            return i;
-    return kp_index_add(
-        &tree->index, hash,
-        kp_vec_push(&tree->branches, (struct kp_branch){.parent = parent, .function = function}));
+    return kp_branches_add(&tree->branches,
+                           &(struct kp_branch){.parent = parent, .function = function});
 }
 
 void kp_tree_build(struct kp_tree *tree, struct kp_symbolizer *symbolizer, uint32_t column,
@@ -34,9 +39,10 @@ void kp_tree_build(struct kp_tree *tree, struct kp_symbolizer *symbolizer, uint3
     for (size_t i = tree->branches.count; i--;) {
         struct kp_branch *branch = &tree->branches.at[i];
         kp_amount_add(&branch->total, branch->self);
-        kp_amount_add(branch->parent == KP_NONE ? &tree->total
-                                                : &tree->branches.at[branch->parent].total,
-                      branch->total);
+        if (branch->parent == KP_NONE)
+            kp_amount_add(&tree->total, branch->total);
+        else
+            kp_amount_add(&tree->branches.at[branch->parent].total, branch->total);
     }
     if (branch_of_node)
         *branch_of_node = KP_TAKE(branches);
@@ -46,14 +52,17 @@ void kp_tree_invert(struct kp_tree *inverted, const struct kp_tree *tree)
 {
     assert(!inverted->branches.count);
     inverted->total = tree->total;
-    KP_EACH(leaf, &tree->branches) {
+    for (uint32_t leaf = 0; leaf < tree->branches.count; leaf++) {
+        struct kp_amount amount = tree->branches.at[leaf].self;
         uint32_t to = KP_NONE;
-        for (const struct kp_branch *from = leaf; from && !kp_amount_is_zero(leaf->self);
-             from = from->parent == KP_NONE ? NULL : &tree->branches.at[from->parent]) {
-            to = add_branch(inverted, to, from->function);
-            kp_amount_add(&inverted->branches.at[to].total, leaf->self);
+
+        if (kp_amount_is_zero(amount))
+            continue;
+        for (uint32_t from = leaf; from != KP_NONE; from = tree->branches.at[from].parent) {
+            to = add_branch(inverted, to, tree->branches.at[from].function);
+            kp_amount_add(&inverted->branches.at[to].total, amount);
             if (from == leaf)
-                kp_amount_add(&inverted->branches.at[to].self, leaf->self);
+                kp_amount_add(&inverted->branches.at[to].self, amount);
         }
     }
 }
@@ -66,11 +75,10 @@ void kp_tree_focus(struct kp_tree *focused, const struct kp_tree *tree, const bo
         const struct kp_branch *branch = &tree->branches.at[i];
         uint32_t parent = branch->parent == KP_NONE ? KP_NONE : copies[branch->parent];
 
-        copies[i] = parent != KP_NONE || wanted[branch->function]
-                        ? add_branch(focused, parent, branch->function)
-                        : KP_NONE;
-        if (copies[i] == KP_NONE)
+        copies[i] = KP_NONE;
+        if (parent == KP_NONE && !wanted[branch->function])
             continue;
+        copies[i] = add_branch(focused, parent, branch->function);
         kp_amount_add(&focused->branches.at[copies[i]].self, branch->self);
         kp_amount_add(&focused->branches.at[copies[i]].total, branch->total);
         if (parent == KP_NONE)
@@ -109,8 +117,12 @@ uint64_t kp_tree_unit_weight(const struct kp_tree *tree, const struct kp_profile
     return alike ? usual : KP_MAX(divisor, 1U);
 }
 
+void kp_tree_seal(struct kp_tree *tree)
+{
+    kp_branches_drop_index(&tree->branches);
+}
+
 void kp_tree_release(struct kp_tree *tree)
 {
-    kp_vec_release(&tree->branches);
-    kp_index_release(&tree->index);
+    kp_branches_release(&tree->branches);
 }

@@ -13,10 +13,11 @@ struct kp_branch {
     struct kp_amount self, total;
 };
 
+KP_DEFINE_MAP_TYPE(kp_branches, struct kp_branch)
+
 /* A branch comes after its parent. A zeroed tree is empty. */
 struct kp_tree {
-    KP_VEC(struct kp_branch) branches;
-    struct kp_index index;
+    struct kp_branches branches;
     struct kp_amount total;
 };
 
@@ -40,6 +41,8 @@ size_t kp_tree_path(const struct kp_tree *tree, uint32_t branch, uint32_t path[K
  */
 uint64_t kp_tree_unit_weight(const struct kp_tree *tree, const struct kp_profile *profile,
                              uint32_t column);
+/* Frees what only adding branches needs. */
+void kp_tree_seal(struct kp_tree *tree);
 void kp_tree_release(struct kp_tree *tree);
 #define KP_AUTO_TREE KP_CLEANUP(kp_tree_release)
 

@@ -5,6 +5,47 @@
 
 #include "profile/load/skid.h"
 
+static const struct kp_position nowhere = {.file = "", .function = ""};
+
+/* Section names are kept by the profile, so equal ones have equal pointers. */
+static uint64_t function_hash(const struct kp_function *function)
+{
+    return kp_hash_mix(kp_hash_mix(function->image, (uintptr_t)function->section),
+                       function->offset);
+}
+
+static bool function_same(const struct kp_function *a, const struct kp_function *b)
+{
+    return a->image == b->image && a->section == b->section && a->offset == b->offset &&
+           !a->size == !b->size;
+}
+
+static uint64_t latest_hash(const struct kp_latest_name *latest)
+{
+    return kp_hash_string(latest->image, latest->name);
+}
+
+static bool latest_same(const struct kp_latest_name *a, const struct kp_latest_name *b)
+{
+    return a->image == b->image && kp_equal(a->name, b->name);
+}
+
+static uint64_t line_hash(const struct kp_line *line)
+{
+    return kp_hash_string(kp_hash_pair(line->inner.line, line->own.line), line->own.file);
+}
+
+static bool line_same(const struct kp_line *a, const struct kp_line *b)
+{
+    return kp_position_compare(&a->inner, &b->inner) == 0 &&
+           kp_position_compare(&a->own, &b->own) == 0 &&
+           kp_position_compare(&a->outer, &b->outer) == 0;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_function_map, struct kp_function, function_hash, function_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_latest_names, struct kp_latest_name, latest_hash, latest_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_line_map, struct kp_line, line_hash, line_same)
+
 static uint32_t named_function(void *context, uint32_t location)
 {
     struct kp_symbolizer *symbolizer = context;
@@ -23,6 +64,8 @@ struct kp_symbolizer *kp_symbolizer_create_borrowing(struct kp_profile *profile,
     symbolizer->binaries = kp_alloc(profile->images.count, sizeof(void *));
     symbolizer->function_of = KP_NEW_ARRAY(uint32_t, profile->locations.count);
     symbolizer->line_of = KP_NEW_ARRAY(uint32_t, profile->locations.count);
+    for (size_t i = 0; i < profile->locations.count; i++)
+        symbolizer->function_of[i] = symbolizer->line_of[i] = KP_NONE;
     kp_reading_set_up_finder(profile->reading, &symbolizer->finder);
     kp_profile_remove_skids(profile, named_function, symbolizer);
     return symbolizer;
@@ -43,14 +86,12 @@ void kp_symbolizer_destroy(struct kp_symbolizer *symbolizer)
         free(function->label);
     }
     kp_finder_release(&symbolizer->finder);
-    kp_vec_release(&symbolizer->functions);
-    kp_vec_release(&symbolizer->lines);
+    kp_function_map_release(&symbolizer->functions);
+    kp_line_map_release(&symbolizer->lines);
     free(symbolizer->binaries);
     free(symbolizer->function_of);
     free(symbolizer->line_of);
-    kp_index_release(&symbolizer->function_index);
-    kp_index_release(&symbolizer->name_index);
-    kp_index_release(&symbolizer->line_index);
+    kp_latest_names_release(&symbolizer->latest_names);
     kp_strings_release(&symbolizer->explained);
     free(symbolizer);
 }
@@ -71,43 +112,51 @@ static char *label_with_address(const struct kp_function *function)
     return kp_format("%s[%s+%#" PRIx64 "]", function->name, function->section, function->offset);
 }
 
-static char *label_with_place(const struct kp_function *function)
+static char *label_with_file(const struct kp_function *function)
 {
-    return *function->file ? kp_format("%s[%s]", function->name, kp_basename(function->file))
-                           : label_with_address(function);
+    if (!*function->file)
+        return label_with_address(function);
+    return kp_format("%s[%s]", function->name, kp_basename(function->file));
 }
 
+/* Functions of one name are told apart by their files, or within a file by their addresses. */
 static void label_function(struct kp_symbolizer *symbolizer, uint32_t number)
 {
-    struct kp_function *function = &symbolizer->functions.at[number];
-    uint64_t hash = kp_hash_string(function->image, function->name);
-    bool shared = false, same_file = false;
+    struct kp_function *functions = symbolizer->functions.at, *function = &functions[number];
+    struct kp_latest_name *latest = kp_latest_names_get(
+        &symbolizer->latest_names, &(struct kp_latest_name){.image = function->image,
+                                                            .name = function->name,
+                                                            .function = KP_NONE});
+    bool same_file = false;
 
-    KP_INDEX_EACH(i, &symbolizer->name_index, hash) {
-        struct kp_function *other = &symbolizer->functions.at[i];
-        if (other->image != function->image || !kp_equal(other->name, function->name))
-            continue;
-        bool twin = kp_equal(kp_basename(other->file), kp_basename(function->file));
+    function->namesake = latest->function;
+    latest->function = number;
+    for (uint32_t i = function->namesake; i != KP_NONE; i = functions[i].namesake) {
+        struct kp_function *other = &functions[i];
 
-        if (twin || kp_equal(other->label, other->name))
-            kp_replace_string(&other->label, (twin ? label_with_address : label_with_place)(other));
-        shared = true;
-        same_file |= twin;
+        if (kp_equal(kp_basename(other->file), kp_basename(function->file))) {
+            kp_replace_string(&other->label, label_with_address(other));
+            same_file = true;
+        } else if (kp_equal(other->label, other->name)) {
+            kp_replace_string(&other->label, label_with_file(other));
+        }
     }
-    function->label = same_file ? label_with_address(function)
-                      : shared  ? label_with_place(function)
-                                : kp_strdup(function->name);
-    kp_index_add(&symbolizer->name_index, hash, number);
+    if (same_file)
+        function->label = label_with_address(function);
+    else if (function->namesake != KP_NONE)
+        function->label = label_with_file(function);
+    else
+        function->label = kp_strdup(function->name);
 }
 
 bool kp_function_has_label(const struct kp_function *function, const char *label)
 {
     if (!kp_starts_with(label, function->name) || label[strlen(function->name)] != '[')
         return false;
-    KP_AUTO_FREE char *by_place = label_with_place(function),
+    KP_AUTO_FREE char *by_file = label_with_file(function),
                       *by_address = label_with_address(function);
 
-    return kp_equal(label, by_place) || kp_equal(label, by_address);
+    return kp_equal(label, by_file) || kp_equal(label, by_address);
 }
 
 /* Only for a program that was asked about: a whole machine has many that have gone. */
@@ -120,41 +169,39 @@ static void explain_missing_program(struct kp_symbolizer *symbolizer, uint32_t n
         images->at[number]->selected && !kp_binary_file(binary, KP_PART_CODE))
         kp_note(symbolizer->finder.notes,
                 "%s has gone, been rebuilt or cannot be read, so its functions have no names; give "
-                "the directory "
-                "of the build that ran with -p",
+                "the directory of the build that ran with -p",
                 binary->image->path);
 }
 
-static uint32_t find_function(struct kp_symbolizer *symbolizer, struct kp_image_section place,
+static uint32_t find_function(struct kp_symbolizer *symbolizer, struct kp_image_section section,
                               uint64_t offset)
 {
-    struct kp_binary *binary = kp_symbolizer_binary(symbolizer, place.image);
-    struct kp_found_symbol symbol = {place.name, "", 0, 0};
+    struct kp_binary *binary = kp_symbolizer_binary(symbolizer, section.image);
+    struct kp_found_symbol symbol = {.name = section.name, .file = ""};
+    size_t known = symbolizer->functions.count;
 
     if (binary->image->kind != KP_IMAGE_LABEL &&
-        !kp_binary_find_symbol(binary, place.name, offset, &symbol)) {
+        !kp_binary_find_symbol(binary, section.name, offset, &symbol)) {
         symbol.name = "(no symbols)";
-        place.name = kp_names_keep(&symbolizer->profile->section_names, "");
+        section.name = kp_names_keep(&symbolizer->profile->section_names, "");
     }
-    uint64_t hash = kp_hash_mix(kp_hash_mix(place.image, (uintptr_t)place.name), symbol.offset);
-    KP_INDEX_EACH(i, &symbolizer->function_index, hash) {
-        const struct kp_function *known = &symbolizer->functions.at[i];
-        if (known->image == place.image && known->section == place.name &&
-            known->offset == symbol.offset && !known->size == !symbol.size)
-            return i;
-    }
-    /*
-     * kallsyms knows no files, and the kernel's labels must not depend on a vmlinux being at hand.
-     */
-    const char *file = binary->image->kind == KP_IMAGE_KERNEL ? "" : symbol.file;
     uint32_t number =
-        kp_vec_push(&symbolizer->functions,
-                    (struct kp_function){place.image, place.name, symbol.offset, symbol.size,
-                                         kp_binary_demangle(binary, symbol.name), NULL, file});
+        kp_function_map_add(&symbolizer->functions, &(struct kp_function){.image = section.image,
+                                                                          .section = section.name,
+                                                                          .offset = symbol.offset,
+                                                                          .size = symbol.size});
+
+    if (number < known)
+        return number;
+    struct kp_function *function = &symbolizer->functions.at[number];
+
+    function->name = kp_binary_demangle(binary, symbol.name);
+    /* kallsyms knows no files, and the kernel's labels must not depend on having a vmlinux. */
+    function->file = binary->image->kind == KP_IMAGE_KERNEL ? "" : symbol.file;
     label_function(symbolizer, number);
     if (!symbol.size)
-        explain_missing_program(symbolizer, place.image);
-    return kp_index_add(&symbolizer->function_index, hash, number);
+        explain_missing_program(symbolizer, section.image);
+    return number;
 }
 
 uint32_t kp_symbolizer_function(struct kp_symbolizer *symbolizer, uint32_t number)
@@ -164,11 +211,10 @@ uint32_t kp_symbolizer_function(struct kp_symbolizer *symbolizer, uint32_t numbe
     assert(number < profile->locations.count);
     const struct kp_location *location = &profile->locations.at[number];
 
-    if (!symbolizer->function_of[number])
+    if (symbolizer->function_of[number] == KP_NONE)
         symbolizer->function_of[number] =
-            1 +
             find_function(symbolizer, profile->sections.at[location->section], location->offset);
-    return symbolizer->function_of[number] - 1;
+    return symbolizer->function_of[number];
 }
 
 int kp_function_compare(const struct kp_symbolizer *symbolizer, uint32_t a, uint32_t b)
@@ -177,9 +223,10 @@ int kp_function_compare(const struct kp_symbolizer *symbolizer, uint32_t a, uint
                              *right = &symbolizer->functions.at[b];
     int order = strcmp(left->label, right->label);
 
-    return order ? order
-                 : strcmp(symbolizer->profile->images.at[left->image]->label,
-                          symbolizer->profile->images.at[right->image]->label);
+    if (order)
+        return order;
+    return strcmp(symbolizer->profile->images.at[left->image]->label,
+                  symbolizer->profile->images.at[right->image]->label);
 }
 
 struct kp_line kp_symbolizer_line_at(struct kp_symbolizer *symbolizer, uint32_t image,
@@ -191,28 +238,17 @@ struct kp_line kp_symbolizer_line_at(struct kp_symbolizer *symbolizer, uint32_t 
     if (binary->image->kind != KP_IMAGE_LABEL)
         kp_binary_positions(binary, section, offset, &positions);
     if (!positions.count)
-        return (struct kp_line){{"", "", 0}, {"", "", 0}, {"", "", 0}};
+        return (struct kp_line){.inner = nowhere, .own = nowhere, .outer = nowhere};
     const struct kp_position *own = positions.at;
     while (!kp_equal(own->file, kp_vec_last(&positions)->file))
         own++;
-    return (struct kp_line){positions.at[0], *own, *kp_vec_last(&positions)};
-}
-
-static bool same_position(const struct kp_position *a, const struct kp_position *b)
-{
-    return a->line == b->line && kp_equal(a->file, b->file);
+    return (struct kp_line){
+        .inner = positions.at[0], .own = *own, .outer = *kp_vec_last(&positions)};
 }
 
 static uint32_t add_line(struct kp_symbolizer *symbolizer, struct kp_line line)
 {
-    uint64_t hash = kp_hash_string(kp_hash_pair(line.inner.line, line.own.line), line.own.file);
-
-    KP_INDEX_EACH(i, &symbolizer->line_index, hash)
-        if (same_position(&symbolizer->lines.at[i].inner, &line.inner) &&
-            same_position(&symbolizer->lines.at[i].own, &line.own) &&
-            same_position(&symbolizer->lines.at[i].outer, &line.outer))
-            return i;
-    return kp_index_add(&symbolizer->line_index, hash, kp_vec_push(&symbolizer->lines, line));
+    return kp_line_map_add(&symbolizer->lines, &line);
 }
 
 uint32_t kp_symbolizer_line(struct kp_symbolizer *symbolizer, uint32_t number)
@@ -223,11 +259,11 @@ uint32_t kp_symbolizer_line(struct kp_symbolizer *symbolizer, uint32_t number)
     const struct kp_location *location = &profile->locations.at[number];
     struct kp_image_section section = profile->sections.at[location->section];
 
-    if (!symbolizer->line_of[number])
+    if (symbolizer->line_of[number] == KP_NONE)
         symbolizer->line_of[number] =
-            1 + add_line(symbolizer, kp_symbolizer_line_at(symbolizer, section.image, section.name,
-                                                           location->offset));
-    return symbolizer->line_of[number] - 1;
+            add_line(symbolizer, kp_symbolizer_line_at(symbolizer, section.image, section.name,
+                                                       location->offset));
+    return symbolizer->line_of[number];
 }
 
 uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t number)
@@ -242,7 +278,7 @@ uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t nu
 struct kp_position kp_symbolizer_definition(struct kp_symbolizer *symbolizer, uint32_t number)
 {
     const struct kp_function *function = &symbolizer->functions.at[number];
-    struct kp_position position = {"", "", 0};
+    struct kp_position position = nowhere;
 
     if (function->size && !kp_binary_definition(kp_symbolizer_binary(symbolizer, function->image),
                                                 function->section, function->offset, &position))
@@ -252,6 +288,18 @@ struct kp_position kp_symbolizer_definition(struct kp_symbolizer *symbolizer, ui
     return position;
 }
 
+static const char *remedy_for_lines(struct kp_binary *binary)
+{
+    if (binary->image->kind == KP_IMAGE_KERNEL)
+        return "install the kernel's debug package, or give its vmlinux's directory with -p";
+    if (!kp_binary_file(binary, KP_PART_CODE))
+        return "no file of this build was found, so name it, or its directory with -p";
+    if (binary->image->kind == KP_IMAGE_MODULE)
+        return "rebuild it with 'make KCFLAGS=-g' and do not strip it, or give its debug file's "
+               "directory with -p";
+    return "rebuild it with -g, or install its debug package";
+}
+
 void kp_symbolizer_explain_lines(struct kp_symbolizer *symbolizer, uint32_t number)
 {
     struct kp_binary *binary = kp_symbolizer_binary(symbolizer, number);
@@ -259,16 +307,8 @@ void kp_symbolizer_explain_lines(struct kp_symbolizer *symbolizer, uint32_t numb
 
     if (image->kind == KP_IMAGE_LABEL || kp_binary_file(binary, KP_PART_DWARF))
         return;
-    const char *remedy =
-        image->kind == KP_IMAGE_KERNEL
-            ? "install the kernel's debug package, or give its vmlinux's directory with -p"
-        : !kp_binary_file(binary, KP_PART_CODE)
-            ? "no file of this build was found, so name it, or its directory with -p"
-        : image->kind == KP_IMAGE_MODULE ? "rebuild it with 'make KCFLAGS=-g' and do not strip it, "
-                                           "or give its debug file's directory with -p"
-                                         : "rebuild it with -g, or install its debug package";
-    KP_AUTO_FREE char *text =
-        kp_format("%s has no debug info, so no source lines; %s", image->name, remedy);
+    KP_AUTO_FREE char *text = kp_format("%s has no debug info, so no source lines; %s", image->name,
+                                        remedy_for_lines(binary));
     if (kp_strings_add_new(&symbolizer->explained, text))
         kp_note(symbolizer->finder.notes, "%s", text);
 }

@@ -20,9 +20,12 @@ struct kp_function {
     char *name;
     char *label; /* the name, with its file where two functions share it */
     const char *file;
+    uint32_t namesake; /* the one before it with the same image and name, or KP_NONE */
     bool has_roles;
     kp_roles roles; /* ask kp_function_roles() */
 };
+
+KP_DEFINE_MAP_TYPE(kp_function_map, struct kp_function)
 
 /*
  * `own` is the line of the function's own file that `inner` was inlined into, or else `inner`. If
@@ -33,6 +36,17 @@ struct kp_line {
     struct kp_position inner, own, outer;
 };
 
+KP_DEFINE_MAP_TYPE(kp_line_map, struct kp_line)
+
+/* The latest function to get a name in an image. It borrows that function's name. */
+struct kp_latest_name {
+    uint32_t image;
+    const char *name;
+    uint32_t function;
+};
+
+KP_DEFINE_MAP_TYPE(kp_latest_names, struct kp_latest_name)
+
 /* Where its binaries come from. They outlive it, and by default are its reading's. */
 struct kp_binary_lender {
     struct kp_binary *(*lend)(void *context, const struct kp_image *image);
@@ -42,14 +56,14 @@ struct kp_binary_lender {
 struct kp_symbolizer {
     struct kp_profile *profile;
     struct kp_finder finder;
-    KP_VEC(struct kp_function) functions;
-    KP_VEC(struct kp_line) lines;
+    struct kp_function_map functions;
+    struct kp_line_map lines;
 
     /* Private. */
     struct kp_binary_lender lender;
     struct kp_binary **binaries;     /* by image */
-    uint32_t *function_of, *line_of; /* by location, plus one; 0 until it is asked for */
-    struct kp_index function_index, name_index, line_index;
+    uint32_t *function_of, *line_of; /* by location; KP_NONE until it is asked for */
+    struct kp_latest_names latest_names;
     struct kp_strings explained;
 };
 

@@ -28,22 +28,35 @@ static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *ce
     if (totals->by & KP_BY(LINE))
         row.key[KP_BY_LINE] = kp_symbolizer_line(totals->symbolizer, location);
     for (unsigned i = 0; i < KP_DIMENSIONS; i++)
-        row.key[i] = totals->by >> i & 1 ? row.key[i] : 0;
+        if (!(totals->by >> i & 1))
+            row.key[i] = 0;
     return row;
 }
 
-/* The number of the row with this key, which is added if it is new. */
-static uint32_t find_row(struct kp_totals *totals, struct kp_index *index, struct kp_total row)
+static uint64_t row_hash(const struct kp_total *row)
 {
-    uint64_t hash = kp_hash_bytes(0, row.key, sizeof row.key);
+    return kp_hash_bytes(0, row->key, sizeof row->key);
+}
 
-    KP_INDEX_EACH(i, index, hash)
-        if (memcmp(totals->rows.at[i].key, row.key, sizeof row.key) == 0)
-            return i;
+static bool row_same(const struct kp_total *a, const struct kp_total *b)
+{
+    return memcmp(a->key, b->key, sizeof a->key) == 0;
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_total_rows, struct kp_total, row_hash, row_same)
+
+/* The position of the row with this key, which is added if it is new. */
+static uint32_t find_row(struct kp_totals *totals, struct kp_total row)
+{
+    size_t known = totals->rows.count;
+
     row.sums = (uint32_t)totals->sums.count;
-    for (size_t i = 0; i < totals->profile->columns.count; i++)
-        kp_vec_add(&totals->sums);
-    return kp_index_add(index, hash, kp_vec_push(&totals->rows, row));
+    uint32_t position = kp_total_rows_add(&totals->rows, &row);
+
+    if (position == known)
+        for (size_t i = 0; i < totals->profile->columns.count; i++)
+            kp_vec_add(&totals->sums);
+    return position;
 }
 
 int kp_totals_compare(const struct kp_totals *totals, const struct kp_total *a,
@@ -68,18 +81,27 @@ static int compare_rows(const void *left, const void *right, void *totals)
     return kp_totals_compare(totals, left, right);
 }
 
+static void sort_rows(struct kp_totals *totals)
+{
+    kp_total_rows_drop_index(&totals->rows);
+    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+}
+
 static struct kp_sum sum_of(const struct kp_cell *cell, bool own)
 {
-    return (struct kp_sum){.all = cell->amount,
-                           .self = own && !kp_cell_is_irqs_off(cell) ? cell->amount
-                                                                     : (struct kp_amount){0},
-                           .irqs_off = own && kp_cell_is_irqs_off(cell) ? cell->amount.weight : 0,
-                           .waiting = cell->kind == KP_STACK_WAITS ? cell->amount.weight : 0};
+    struct kp_sum sum = {.all = cell->amount};
+
+    if (own && kp_cell_is_irqs_off(cell))
+        sum.irqs_off = cell->amount.weight;
+    else if (own)
+        sum.self = cell->amount;
+    if (kp_kinds[cell->kind].is_off_cpu)
+        sum.waiting = cell->amount.weight;
+    return sum;
 }
 
 /* Several frames of a stack may fall in one row, as when it is an image's; they count once. */
-static void add_cell(struct kp_totals *totals, struct kp_index *index, const struct kp_cell *cell,
-                     enum kp_credit credit)
+static void add_cell(struct kp_totals *totals, const struct kp_cell *cell, enum kp_credit credit)
 {
     uint32_t frames[KP_DEEPEST_STACK], rows[KP_DEEPEST_STACK], own = KP_NONE;
     enum kp_credit own_credit = kp_own_credit(totals->profile);
@@ -92,7 +114,7 @@ static void add_cell(struct kp_totals *totals, struct kp_index *index, const str
         struct kp_sum sum = sum_of(cell, credit == own_credit || frames[i] == own);
         size_t same = 0;
 
-        rows[i] = find_row(totals, index, key_of(totals, cell, frames[i]));
+        rows[i] = find_row(totals, key_of(totals, cell, frames[i]));
         while (rows[same] != rows[i])
             same++;
         if (same == i)
@@ -106,20 +128,22 @@ void kp_totals_compute_credited(struct kp_totals *totals, struct kp_symbolizer *
                                 unsigned by, enum kp_credit credit)
 {
     const struct kp_profile *profile = symbolizer->profile;
-    KP_AUTO_INDEX struct kp_index index = {0};
     struct kp_progress progress = kp_progress_start("reading source lines", profile->cells.count);
 
-    by |= by & (KP_BY(LINE) | KP_BY(ADDRESS)) ? KP_BY(SYMBOL) : 0;
-    by |= by & KP_BY(SYMBOL) ? KP_BY(IMAGE) : 0;
+    if (by & (KP_BY(LINE) | KP_BY(ADDRESS)))
+        by |= KP_BY(SYMBOL);
+    if (by & KP_BY(SYMBOL))
+        by |= KP_BY(IMAGE);
     *totals = (struct kp_totals){.symbolizer = symbolizer, .profile = profile, .by = by};
-    progress.what = by & KP_BY(LINE) ? progress.what : "naming functions";
+    if (!(by & KP_BY(LINE)))
+        progress.what = "naming functions";
     KP_EACH(cell, &profile->cells) {
         if (kp_cell_is_cost(profile, cell))
-            add_cell(totals, &index, cell, credit);
+            add_cell(totals, cell, credit);
         kp_progress_step(&progress);
     }
     kp_progress_end(&progress);
-    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+    sort_rows(totals);
 }
 
 void kp_totals_compute(struct kp_totals *totals, struct kp_symbolizer *symbolizer, unsigned by)
@@ -141,23 +165,24 @@ void kp_totals_merge_lines(struct kp_totals *totals)
 {
     const struct kp_profile *profile = totals->profile;
     struct kp_symbolizer *symbolizer = totals->symbolizer;
-    struct kp_totals merged = {symbolizer, profile, totals->by, totals->apps};
+    struct kp_totals merged = {
+        .symbolizer = symbolizer, .profile = profile, .by = totals->by, .apps = totals->apps};
     KP_AUTO_FREE uint32_t *lines = KP_NEW_ARRAY(uint32_t, totals->rows.count);
     KP_AUTO_NAMES struct kp_names own_lines = {0};
-    KP_AUTO_INDEX struct kp_index index = {0};
 
     KP_EACH(part, &totals->rows) {
         const struct kp_line *line = &symbolizer->lines.at[part->key[KP_BY_LINE]];
-        uint32_t number =
-            find_row(&merged, &index, key_with_own_line(symbolizer, *part, &own_lines));
+        uint32_t number = find_row(&merged, key_with_own_line(symbolizer, *part, &own_lines));
         struct kp_total *row = &merged.rows.at[number];
         bool leads = !row->part_samples,
              inlined = kp_line_is_from_elsewhere(line) || kp_line_is_in_helper(line);
 
-        lines[number] = leads ? part->key[KP_BY_LINE] : lines[number];
+        if (leads)
+            lines[number] = part->key[KP_BY_LINE];
         for (size_t i = 0; i < profile->columns.count; i++) {
             kp_sum_add(&merged.sums.at[row->sums + i], &kp_total_sums(totals, part)[i]);
-            row->part_samples += leads && inlined ? kp_total_sums(totals, part)[i].all.count : 0;
+            if (leads && inlined)
+                row->part_samples += kp_total_sums(totals, part)[i].all.count;
         }
     }
     for (size_t i = 0; i < merged.rows.count; i++)
@@ -166,12 +191,12 @@ void kp_totals_merge_lines(struct kp_totals *totals)
     totals->apps = (struct kp_names){0};
     kp_totals_release(totals);
     *totals = merged;
-    kp_vec_sort_with(&totals->rows, compare_rows, totals);
+    sort_rows(totals);
 }
 
 void kp_totals_release(struct kp_totals *totals)
 {
-    kp_vec_release(&totals->rows);
+    kp_total_rows_release(&totals->rows);
     kp_vec_release(&totals->sums);
     kp_names_release(&totals->apps);
 }

@@ -19,13 +19,15 @@ struct kp_total {
     uint64_t part_samples;       /* see kp_totals_merge_lines() */
 };
 
+KP_DEFINE_MAP_TYPE(kp_total_rows, struct kp_total)
+
 /* It borrows its symbolizer. */
 struct kp_totals {
     struct kp_symbolizer *symbolizer;
     const struct kp_profile *profile;
     unsigned by;
     struct kp_names apps; /* what KP_BY_APP numbers */
-    KP_VEC(struct kp_total) rows;
+    struct kp_total_rows rows;
     KP_VEC(struct kp_sum) sums;
     /* Each stack that was credited, once. Where callers are credited, the rows add up to more. */
     struct kp_amount whole[KP_MOST_COLUMNS];

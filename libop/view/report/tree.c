@@ -135,7 +135,7 @@ struct kp_error *kp_tree_view(const struct kp_view *view, bool callers)
     }
     if (view->options->filter.include.count)
         merge_roots(&walk, &focused);
-    kp_index_release(callers ? &inverted.index : &tree.index);
+    kp_tree_seal(callers ? &inverted : &tree);
     uint32_t first_root = list_children(&walk);
 
     kp_table_column(view->table, "depth", NULL, 0);
