@@ -1,4 +1,5 @@
 #include "base/map.h"
+#include "base/order.h"
 #include "unit/unit.h"
 
 enum {
@@ -60,5 +61,27 @@ TEST(items_are_numbered_as_they_came_and_found_again_after_a_sort)
     assert_int_equal(map.count, KEYS);
 }
 
-RUN_TESTS(cmocka_unit_test(a_map_agrees_with_an_array_through_adding_and_removing),
+TEST(ranks_are_sorted_and_equal_ones_keep_their_order)
+{
+    struct kp_rank ranks[KEYS];
+    uint32_t keys[KEYS];
+    uint64_t seed = 1;
+
+    for (uint32_t count = 0; count <= KEYS; count++) {
+        for (uint32_t i = 0; i < count; i++) {
+            keys[i] = (uint32_t)(random_below(&seed, 4) << random_below(&seed, 1 + count % 31));
+            ranks[i] = (struct kp_rank){.key = keys[i], .position = i};
+        }
+        kp_sort_ranks(ranks, count);
+        for (uint32_t i = 0; i < count; i++)
+            assert_int_equal(ranks[i].key, keys[ranks[i].position]);
+        for (uint32_t i = 1; i < count; i++)
+            assert_true(
+                ranks[i - 1].key < ranks[i].key ||
+                (ranks[i - 1].key == ranks[i].key && ranks[i - 1].position < ranks[i].position));
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(ranks_are_sorted_and_equal_ones_keep_their_order),
+          cmocka_unit_test(a_map_agrees_with_an_array_through_adding_and_removing),
           cmocka_unit_test(items_are_numbered_as_they_came_and_found_again_after_a_sort))

@@ -10,6 +10,7 @@
 #include "store/format/block_codec.h"
 #include "store/format/block_projection.h"
 #include "store/format/calls_file.h"
+#include "store/format/manifest_file.h"
 #include "store/repair/repair.h"
 #include "store/repair/verify.h"
 #include "unit/unit.h"
@@ -418,7 +419,77 @@ TEST(allocations_and_frees_that_take_turns_fill_no_memory)
     assert_int_equal(block->rows.at[0].count + block->rows.at[1].count, 100);
 }
 
-RUN_TESTS(cmocka_unit_test(allocations_and_frees_that_take_turns_fill_no_memory),
+static void put_format_2_run(struct kp_buf *body, const char *note)
+{
+    KP_AUTO_BUF struct kp_buf record = {0};
+
+    KP_PUT_NUMBERS(&record, 100, 200, 4, 0, 0, 0, 0, 0, 0, 0, 0); /* up to the filters */
+    KP_PUT_NUMBERS(&record, 1);
+    kp_buf_string(&record, note);
+    KP_PUT_NUMBERS(&record, 2, 70, 70, KP_RECORDED_WAITS);
+    kp_put_record(body, 2, &record);
+}
+
+TEST(what_format_2_says_of_losses_and_notes_lasts_into_format_3)
+{
+    KP_AUTO_BUF struct kp_buf record = {0}, old = {0}, new = {0};
+    KP_AUTO_MANIFEST struct kp_manifest converted = {0};
+    KP_AUTO_MANIFEST struct kp_manifest manifest = {0};
+
+    KP_PUT_NUMBERS(&record, 9, 1, 0, 150, 70, 50, 0, 0, 0, 0, 0); /* 70 samples in 50 ns expired */
+    kp_put_record(&old, 4, &record);
+    KP_PUT_NUMBERS(&record, KP_STACK_SAMPLES, 0, 0, 0, 0);
+    kp_put_record(&old, 5, &record);
+    KP_PUT_NUMBERS(&record, KP_STACK_WAITS, 8, 150, 100, 0);
+    kp_put_record(&old, 5, &record);
+    KP_PUT_NUMBERS(&record, 0, 0, 100, 150, 200, 50, KP_SEGMENT_CLOSED);
+    kp_put_record(&old, 6, &record);
+    put_format_2_run(&old, "allocations are not recorded, as there is no BPF");
+    assert_true(kp_manifest_decode(&converted, &old));
+    kp_manifest_encode(&converted, &new);
+    assert_true(kp_manifest_decode(&manifest, &new));
+
+    assert_int_equal(manifest.losses[KP_STACK_SAMPLES].expired, 70);
+    assert_int_equal(manifest.expired_time, 50);
+    assert_int_equal(kp_manifest_counter(&manifest, kp_book(KP_STACK_WAITS, KP_STORED)), 8);
+    assert_true(manifest.segments.at[0].flags & KP_SEGMENT_ESTIMATED);
+    assert_int_equal(manifest.runs.at[0].recorded, KP_RECORDED_WAITS);
+    assert_non_null(kp_run_find_failure(manifest.runs.at, KP_RECORDED_ALLOCATIONS));
+}
+
+static uint64_t start_of_function(void *size,
+                                  const struct kp_region *region __attribute__((unused)),
+                                  uint64_t offset)
+{
+    return offset - offset % *(uint64_t *)size;
+}
+
+TEST(a_projection_sums_the_rows_that_its_key_makes_equal)
+{
+    uint64_t function_size = 16;
+    const struct kp_block_key key = {.drops_callers = true,
+                                     .drops_tasks = true,
+                                     .offset = start_of_function,
+                                     .context = &function_size};
+    KP_AUTO(kp_block) whole = kp_block_create();
+    KP_AUTO(kp_block) sum = kp_block_create();
+    KP_AUTO_BUF struct kp_buf text = {0};
+
+    add_call(whole, &vmlinux, &original, 1);
+    add_call(whole, &vmlinux, &renamed, 2);
+    kp_block_project(sum, whole, &key);
+    kp_block_project(sum, whole, &key);
+    describe_part(&text, sum);
+    assert_string_equal(kp_buf_text(&text), "k 1 nodes 1 tasks; ");
+    assert_int_equal(sum->nodes.at[0].offset, 0);
+    assert_int_equal(sum->rows.count, 1);
+    assert_int_equal(sum->rows.at[0].count, 4);
+    assert_int_equal(sum->samples, 4);
+}
+
+RUN_TESTS(cmocka_unit_test(what_format_2_says_of_losses_and_notes_lasts_into_format_3),
+          cmocka_unit_test(a_projection_sums_the_rows_that_its_key_makes_equal),
+          cmocka_unit_test(allocations_and_frees_that_take_turns_fill_no_memory),
           cmocka_unit_test(a_deleted_result_of_kp_calls_is_noticed_until_it_is_repaired),
           cmocka_unit_test(a_slice_finds_its_run_though_the_clock_went_back_between_runs),
           cmocka_unit_test(any_block_comes_back_whole),

@@ -60,9 +60,10 @@ void kp_container_put_block(struct kp_buf *out, const struct kp_buf *head,
     KP_AUTO_FREE uint8_t *packed = kp_resize(NULL, bound, 1);
     size_t size = ZSTD_compress(packed, bound, body->data, body->size, COMPRESSION_LEVEL);
 
-    kp_allocated(ZSTD_isError(size) ? NULL
-                                    : packed); /* with room enough, only memory can run out */
-    head = head ? head : &no_head;
+    if (ZSTD_isError(size)) /* with room enough, only memory can run out */
+        kp_allocated(NULL);
+    if (!head)
+        head = &no_head;
     kp_buf_puts(out, BLOCK_MAGIC);
     kp_buf_u32(out, (uint32_t)head->size);
     kp_buf_u32(out, (uint32_t)size);
@@ -165,9 +166,7 @@ static bool read_head(struct kp_container_reader *reader, uint64_t start, uint64
            checksum(checksum(0, header, CHECKED_SIZE), reader->head.data, head_size);
 }
 
-/*
- * Where the first sound block after the current one starts. False starts are given up on in time.
- */
+/* Where the first sound block after the current one starts. It gives up after 64 false starts. */
 static uint64_t find_next_block(struct kp_container_reader *reader)
 {
     uint8_t window[1 << 14];
@@ -219,7 +218,8 @@ struct kp_error *kp_container_read_body(struct kp_container_reader *reader)
         ZSTD_decompressDCtx(reader->unpacker, kp_buf_reserve(&reader->body, reader->body_size),
                             reader->body_size, packed, reader->packed_size);
 
-    kp_allocated(ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation ? NULL : packed);
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+        kp_allocated(NULL);
     if (size != reader->body_size)
         return kp_container_damage(reader, "does not unpack");
     reader->body.size = reader->body_size;

@@ -2,6 +2,14 @@
  * The container that every stored file shares: a file header, then blocks. doc/format.md has the
  * layout. A block is a plain head and a compressed body, each with its own checksum, so a reader
  * can pass over a block by its head and find the next one after damage.
+ *
+ *     KP_AUTO_CONTAINER struct kp_container_reader reader = {0};
+ *
+ *     KP_TRY(kp_container_open(&reader, fd, KP_FILE_JOURNAL, length));
+ *     while (kp_container_more(&reader)) {
+ *         KP_TRY(kp_container_next(&reader));      // fills reader.head
+ *         KP_TRY(kp_container_read_body(&reader)); // fills reader.body
+ *     }
  */
 #ifndef KP_STORE_FORMAT_CONTAINER_H
 #define KP_STORE_FORMAT_CONTAINER_H
@@ -98,19 +106,5 @@ void kp_put_image(struct kp_buf *out, const struct kp_image *image);
 struct kp_image kp_get_image(struct kp_cursor *cursor);
 void kp_put_event(struct kp_buf *out, const struct kp_event_info *event);
 struct kp_event_info kp_get_event(struct kp_cursor *cursor);
-
-#define kp_frame_put_file_header kp_container_put_file_header /* OLD NAME */
-#define kp_frame_put_block kp_container_put_block             /* OLD NAME */
-#define kp_frame_reader kp_container_reader                   /* OLD NAME */
-#define kp_frame_open kp_container_open                       /* OLD NAME */
-#define kp_frame_next kp_container_next                       /* OLD NAME */
-#define kp_frame_read_body kp_container_read_body             /* OLD NAME */
-#define kp_frame_damage kp_container_damage                   /* OLD NAME */
-#define kp_frame_release kp_container_release                 /* OLD NAME */
-#define kp_frame_more kp_container_more                       /* OLD NAME */
-#define kp_frame_put_file kp_container_put_file               /* OLD NAME */
-#define kp_frame_save kp_container_save                       /* OLD NAME */
-#define kp_frame_load kp_container_load                       /* OLD NAME */
-#define KP_AUTO_FRAMES KP_AUTO_CONTAINER                      /* OLD NAME */
 
 #endif
