@@ -13,13 +13,18 @@ enum {
 
 static struct kp_error *explain(const char *session_dir, int result, const char *text)
 {
-    if (result >= 0)
-        return result ? kp_error_new("%s", text) : NULL;
-    if (result != -ESRCH)
-        return kp_error_advise(kp_error_os(-result, "cannot talk to the daemon of %s", session_dir),
-                               result == -EACCES || result == -EPERM
-                                   ? "use sudo, or join the kprof group"
-                                   : "see kprofd.log there");
+    if (result == 0)
+        return NULL;
+    if (result > 0)
+        return kp_error_new("%s", text);
+    if (result != -ESRCH) {
+        struct kp_error *error =
+            kp_error_os(-result, "cannot talk to the daemon of %s", session_dir);
+
+        if (result == -EACCES || result == -EPERM)
+            return kp_error_advise(error, "use sudo, or join the kprof group");
+        return kp_error_advise(error, "see kprofd.log there");
+    }
     KP_AUTO_FREE char *start = kp_cli_daemon_command("kp_start", session_dir);
 
     return kp_error_with_code(
@@ -60,7 +65,9 @@ struct kp_error *kp_daemon_fetch_recent(const char *session_dir, uint64_t window
     int result = kp_control_fetch(session_dir, "recent", argument, text, &file);
 
     /* A daemon that exits just now hangs up on those that it has not heard yet. */
-    KP_TRY(explain(session_dir, result == -ECONNRESET || result == -EPIPE ? -ESRCH : result, text));
+    if (result == -ECONNRESET || result == -EPIPE)
+        result = -ESRCH;
+    KP_TRY(explain(session_dir, result, text));
     if (file < 0)
         return kp_error_new(
             "the daemon's samples did not arrive; raise the limit on open files with 'ulimit -n'");
@@ -116,9 +123,9 @@ struct kp_error *kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *a
         return NULL;
     waitpid(*pid, &status, 0);
     cli->status = kp_exit_status(status);
-    return cli->status == 1 || cli->status == 2
-               ? NULL
-               : kp_error_new("kprofd ended with status %d before it was sampling; run kprofd by "
-                              "hand to see why",
-                              cli->status);
+    if (cli->status == 1 || cli->status == 2)
+        return NULL;
+    return kp_error_new("kprofd ended with status %d before it was sampling; run kprofd by "
+                        "hand to see why",
+                        cli->status);
 }

@@ -73,14 +73,17 @@ static int converse(int fd, const char *verb, const char *argument, char *reply,
     while ((got = receive(fd, (struct iovec){reply, KP_CONTROL_MESSAGE_SIZE - 1}, file)) < 0 &&
            errno == EINTR)
         ;
-    if (got <= 0)
-        return got == 0 ? -ECONNRESET : errno == EAGAIN ? -ETIMEDOUT : -errno;
+    if (got == 0)
+        return -ECONNRESET;
+    if (got < 0)
+        return errno == EAGAIN ? -ETIMEDOUT : -errno;
     reply[got] = '\0';
     const char *text = strchr(reply, '\n');
     int refused = strncmp(reply, "ok\n", 3) != 0;
-    if (text)
-        memmove(reply, text + 1, strlen(text));
-    return text ? refused : -EPROTO;
+    if (!text)
+        return -EPROTO;
+    memmove(reply, text + 1, strlen(text));
+    return refused;
 }
 
 /* A thread that a hung file system holds keeps its process from ending, but not its main thread. */
@@ -108,9 +111,10 @@ int kp_control_fetch(const char *session_dir, const char *verb, const char *argu
     int pid = connect_as(fd, session_dir, 0);
     if (pid == -ESRCH && stat(session_dir, &status) == 0 && status.st_uid)
         pid = connect_as(fd, session_dir, status.st_uid);
-    struct pollfd exit = {
-        .fd = pid > 0 && strcmp(verb, "stop") == 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1,
-        .events = POLLIN};
+    struct pollfd exit = {.fd = -1, .events = POLLIN};
+
+    if (pid > 0 && strcmp(verb, "stop") == 0)
+        exit.fd = (int)syscall(SYS_pidfd_open, pid, 0);
     int result = pid < 0 ? pid : converse(fd, verb, argument, reply, file);
     close(fd);
     /* After an error it may stay, if it refused; or be about to exit, if its last commit failed. */

@@ -21,15 +21,19 @@ struct kp_error *kp_calls_prepare_session(const char *path)
     if (!writer)
         return error;
     KP_TRY(kp_writer_begin(writer));
-    return writer->manifest.sequence ? NULL : kp_writer_publish(writer);
+    if (writer->manifest.sequence)
+        return NULL;
+    return kp_writer_publish(writer);
 }
 
 /* As many of the names as leave the file's own within NAME_MAX, with a temporary's suffix. */
 static int whole_names_length(const char *modules)
 {
-    const char *comma = strlen(modules) > LONGEST_LIST ? memrchr(modules, ',', LONGEST_LIST) : NULL;
+    if (strlen(modules) <= LONGEST_LIST)
+        return (int)strlen(modules);
+    const char *comma = memrchr(modules, ',', LONGEST_LIST);
 
-    return (int)(comma ? (size_t)(comma - modules) : strnlen(modules, LONGEST_LIST));
+    return comma ? (int)(comma - modules) : LONGEST_LIST;
 }
 
 struct kp_error *kp_calls_save(const char *path, const char *modules, uint64_t time,

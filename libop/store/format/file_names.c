@@ -53,7 +53,8 @@ char *kp_stored_file_name(const struct kp_image *image, const struct kp_stored_f
     else
         kp_buf_puts(&name, JOURNAL);
     put_numbers(&name, file->first, file->last, file->generation);
-    kp_buf_puts(&name, image ? ENDING : "");
+    if (image)
+        kp_buf_puts(&name, ENDING);
     return kp_buf_text(&name);
 }
 

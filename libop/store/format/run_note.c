@@ -53,7 +53,6 @@ static const char *const sentences[KP_NOTE_CODES] = {
     [KP_NOTE_SOME_ALLOCATORS_MISSING] =
         "this kernel does not let BPF probe its functions, so --memory leaves out vmalloc and "
         "skbs, and what kfree_rcu() frees seems live",
-    [KP_NOTE_SKBS_MAY_BE_MISSING] = "on kernels after Linux 6.12, --memory may leave out skbs",
     [KP_NOTE_NO_KERNEL_CODE] =
         "/proc/kcore cannot be read ($1), so time with interrupts off is seen only at unlock "
         "helpers, and is that of the function named or of one that it called; without BPF the same "

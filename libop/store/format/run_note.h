@@ -46,7 +46,6 @@ enum kp_note_code {
     KP_NOTE_NO_WAKERS,
     KP_NOTE_SOME_QUEUES_MISSING,
     KP_NOTE_SOME_ALLOCATORS_MISSING,
-    KP_NOTE_SKBS_MAY_BE_MISSING,
     KP_NOTE_NO_KERNEL_CODE,
     KP_NOTE_CODES
 };
@@ -71,8 +70,6 @@ struct kp_run_notes {
 
 /* Adds a copy, unless it has that note already. */
 void kp_run_notes_add(struct kp_run_notes *notes, const struct kp_run_note *note);
-void kp_convert_note(struct kp_run_notes *notes, const char *sentence); /* OLD NAME */
-#define kp_run_notes_add_old kp_convert_note                            /* OLD NAME */
 void kp_run_notes_encode(struct kp_buf *out, const struct kp_run_notes *notes);
 /* The caller checks the cursor. */
 void kp_run_notes_decode(struct kp_cursor *cursor, struct kp_run_notes *notes);
