@@ -72,18 +72,3 @@ bool kp_image_matches(const struct kp_image *image, const char *typed)
     KP_AUTO_FREE char *name = kp_module_name(typed);
     return fnmatch(name, image->name, FNM_CASEFOLD) == 0;
 }
-
-struct kp_build_id kp_loaded_module_id(const char *name)
-{
-    KP_AUTO_FREE char *path = kp_format("/sys/module/%s/notes/.note.gnu.build-id", name);
-
-    return kp_build_id_in_file(path);
-}
-
-uint64_t kp_module_load_handle(const char *name)
-{
-    KP_AUTO_FREE char *path = kp_format("/sys/module/%s/sections", name);
-    struct stat status;
-
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}

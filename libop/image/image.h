@@ -60,12 +60,4 @@ bool kp_image_matches(const struct kp_image *image, const char *typed);
 /* "dir/dp-Nic.ko.xz" gives "dp_Nic", the name that the kernel uses. The caller frees it. */
 char *kp_module_name(const char *file);
 
-/* The build id of the module that is loaded under this name. Its size is 0 if there is none. */
-struct kp_build_id kp_loaded_module_id(const char *name);
-/*
- * A number that differs for each load of a module, or 0 if it is not loaded. It is the inode of a
- * directory in sysfs, and __kernfs_new_node() gives those out in a cycle.
- */
-uint64_t kp_module_load_handle(const char *name);
-
 #endif

@@ -24,7 +24,10 @@ struct kp_sysfs_module {
 
 typedef KP_VEC(struct kp_sysfs_module) kp_sysfs_module_list;
 
-/* A number that differs for each load of a module: its directory's inode. 0 if it is not loaded. */
+/*
+ * A number that differs for each load of a module, or 0 if it is not loaded. It is the inode of a
+ * directory in sysfs, and __kernfs_new_node() gives those out in a cycle.
+ */
 uint64_t kp_sysfs_module_handle(const struct kp_host *host, const char *name);
 /* Of whichever load has the name now. Its size is 0 if there is none. */
 struct kp_build_id kp_sysfs_module_id(const struct kp_host *host, const char *name);

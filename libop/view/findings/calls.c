@@ -78,12 +78,10 @@ static bool add_session(struct kp_stored_slow_calls *slow, call_list *calls,
                         const struct kp_profile *profile, uint32_t session)
 {
     struct kp_slice range = profile->journals.ranges.at[session];
-    bool looked = false;
 
     kp_stored_slow_calls_add(slow, profile->sessions.at[session],
                              &profile->selection->values[KP_TAG_IMAGE], profile->selection->notes);
     KP_EACH(result, &slow->results) {
-        looked |= result->slow_functions.count > 0;
         KP_EACH(call, &slow->calls)
             if (*call >= result->slow.at && *call < result->slow.at + result->slow.count &&
                 (*call)->start >= range.start && (*call)->start < range.end &&
@@ -92,7 +90,7 @@ static bool add_session(struct kp_stored_slow_calls *slow, call_list *calls,
                     calls, (struct stored_call){.call = *call,
                                                 .file = slow->files.at[result - slow->results.at]});
     }
-    return looked;
+    return slow->looked;
 }
 
 bool kp_find_slow_calls(struct kp_findings *findings, const struct kp_profile *profile)

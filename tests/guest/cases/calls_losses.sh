@@ -16,11 +16,16 @@ kp_calls timed --slow=timed_xmit:10s --flow=timed_job_deep --probes --functions=
 
 taskset 2 sh -c "echo storm 200 >$run"
 in_storm storm.json -- sleep 1
-# Without the module's file, each call has its caller recorded, which fills the other buffer too.
-(until grep -qx function /sys/kernel/tracing/instances/*/current_tracer 2>/dev/null &&
-    grep -qs '^overrun: [1-9]' /sys/kernel/tracing/instances/*[0-9]/per_cpu/cpu1/stats; do :; done
-    echo storm 0 >$run) &
-in_storm calmed.json -- sleep 1
+# The storm overruns the buffers while kp_calls measures its own cost, and is over before it counts.
+(
+    until grep -qsx 1 /sys/kernel/tracing/instances/*[0-9]/tracing_on; do :; done
+    calls=$(pidof kp_calls)
+    kill -STOP "$calls"
+    sleep 2
+    echo storm 0 >$run
+    kill -CONT "$calls"
+) &
+in_storm calmed.json --duration=1
 wait $!
 taskset 2 sh -c "echo storm 200 >$run"
 # shellcheck disable=SC2016 # for the inner shell
