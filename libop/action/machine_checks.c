@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
+#include "cli/command.h"
 #include "cli/job.h"
 #include "control/client.h"
 #include "event/event.h"
@@ -158,12 +159,13 @@ static void check_daemon(struct kp_check_list *checks, const char *directory)
 {
     struct kp_daemon_state state;
     KP_AUTO(kp_error) error = kp_daemon_ask_state(directory, &state);
+    KP_AUTO_FREE char *resume = kp_cli_daemon_command("kp_control --resume", directory);
 
     if (state.disk_failing)
         kp_check_list_add(checks, KP_GRADE_PROBLEM, "daemon",
                           "running, but it cannot write; see kprofd.log");
     else if (state.paused)
-        kp_check_list_add(checks, KP_GRADE_LIMITED, "daemon", "paused; run kp_control --resume");
+        kp_check_list_add(checks, KP_GRADE_LIMITED, "daemon", "paused; run %s", resume);
     else if (state.without_bpf)
         kp_check_list_add(checks, KP_GRADE_LIMITED, "daemon",
                           "running without BPF; kprofd.log says why");

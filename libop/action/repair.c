@@ -1,5 +1,6 @@
 #include "action/repair.h"
 
+#include "profile/select/command_words.h"
 #include "profile/select/session_set.h"
 #include "store/repair/repair.h"
 #include "view/doctor/session_checks.h"
@@ -31,7 +32,9 @@ static struct kp_error *repair_session(const struct kp_session *session,
     if (!error || error->code != EBUSY)
         return error;
     kp_error_destroy(error);
-    return kp_error_new("kprofd is recording into this session; run kp_stop first");
+    KP_AUTO_FREE char *stop = kp_cli_daemon_command("kp_stop", session->path);
+
+    return kp_error_new("kprofd is recording into this session; first run %s", stop);
 }
 
 static struct kp_error *repair_each(const struct kp_selection *selection,
@@ -40,9 +43,13 @@ static struct kp_error *repair_each(const struct kp_selection *selection,
     KP_AUTO_SESSION_SET struct kp_session_set sessions = {0};
 
     KP_TRY(kp_session_set_open(&sessions, selection, NULL));
-    if (sessions.unpacked.count)
-        return kp_error_new("a .kpa file cannot be changed in place; make a directory of it with "
-                            "'kp_archive -o DIR archive:FILE', and repair archive:DIR");
+    if (sessions.unpacked.count) {
+        KP_AUTO_FREE char *unpack = kp_suggest_for_sessions("kp_archive -o unpacked", selection);
+
+        return kp_error_new("a .kpa file cannot be changed in place; repair archive:unpacked after "
+                            "making that directory with: %s",
+                            unpack);
+    }
     KP_EACH(session, &sessions)
         KP_TRY(kp_error_prefix(repair_session(*session, selection, checks), "cannot repair '%s'",
                                (*session)->name));

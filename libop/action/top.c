@@ -58,7 +58,7 @@ static struct kp_error *attach_or_record(struct command *command)
         return record(command);
     if (!error && (command->settings->events.count || command->settings->vmlinux))
         return kp_error_usage("a daemon runs on %s with options of its own; leave out --event and "
-                              "--vmlinux, or kp_stop it",
+                              "--vmlinux, or stop it",
                               command->top.live.directory);
     return KP_TAKE(error);
 }
@@ -73,7 +73,7 @@ static struct kp_error *refresh(struct command *command)
     if (command->daemon_ended && top->is_own_daemon)
         top->trouble = "The daemon has ended; press s to record again.";
     else if (command->daemon_ended)
-        top->trouble = "The daemon has ended; kp_start another, or press s to record here.";
+        top->trouble = "The daemon has ended; start another, or press s to record here.";
     else if (error && (error->code == ETIMEDOUT || error->code == EAGAIN))
         top->trouble = "The daemon does not answer, so these figures are old.";
     else

@@ -5,14 +5,14 @@
 #include "symbols/debuginfod.h"
 #include "symbols/sections.h"
 
-static const char *remedy_for(int code)
+static const char *remedy_for(const struct kp_finder *finder, int code)
 {
     if (code == EMFILE || code == ENFILE)
         return "; raise the limit on open files with 'ulimit -n'";
     if (code == ENOMEM || code == ENOSPC)
         return "; free some memory, or raise the limit with 'ulimit -v'";
-    if (code == EBADMSG)
-        return "; run 'kp_doctor --repair'";
+    if (code == EBADMSG && finder->repair)
+        return finder->repair;
     return code == EACCES ? "; run it as root, with sudo" : "";
 }
 
@@ -21,9 +21,10 @@ void kp_finder_warn(struct kp_finder *finder, const struct kp_image *image, stru
     if (!error)
         return;
     KP_AUTO_FREE char *text = kp_format("%s may lack names or lines: %s%s", image->name,
-                                        error->message, remedy_for(error->code));
-    KP_AUTO_FREE char *key = *remedy_for(error->code) ? kp_format("%s %d", image->name, error->code)
-                                                      : kp_strdup(error->message);
+                                        error->message, remedy_for(finder, error->code));
+    KP_AUTO_FREE char *key = *remedy_for(finder, error->code)
+                                 ? kp_format("%s %d", image->name, error->code)
+                                 : kp_strdup(error->message);
 
     kp_error_destroy(error);
     if (kp_names_find(&finder->warnings, key) != KP_NONE)
@@ -182,6 +183,7 @@ void kp_finder_close_files(struct kp_finder *finder)
 
 void kp_finder_release(struct kp_finder *finder)
 {
+    free(KP_TAKE(finder->repair));
     kp_finder_close_files(finder);
     kp_vec_release(&finder->sessions);
     kp_search_release(&finder->search);

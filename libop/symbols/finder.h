@@ -8,12 +8,13 @@
 #include "image/search.h"
 #include "store/session/session.h"
 
-/* Zero it and set the first four. It must outlive its binaries, which share its one thread. */
+/* Zero it and set the first five. It must outlive its binaries, which share its one thread. */
 struct kp_finder {
     KP_VEC(const struct kp_session *) sessions; /* borrowed */
     struct kp_search search;
     const struct kp_notes *notes;
     bool mangled; /* leave C++ names as they are */
+    char *repair; /* what to say of a kept file that is damaged, or NULL. It frees this */
 
     bool server_failed; /* debuginfod is not asked again */
     struct kp_names warnings;

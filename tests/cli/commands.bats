@@ -89,3 +89,15 @@ collect_all() {
     TZ=EST5 run_elsewhere
     has "$(<shown)" "Duration: 5.000 s"
 }
+
+@test "the repair that a report or --verify suggests mends the session that is damaged" {
+    record_troubles
+    kp control --save=hurt
+    for reader in kp_report "kp_doctor --verify"; do
+        rm -f "$DIR/samples/hurt/manifest" suggested
+        # shellcheck disable=SC2086 # a command and its option
+        collect $reader --session-dir="$DIR" session:hurt
+        paste_elsewhere "$(grep -m1 -e --repair suggested)"
+        kp doctor --verify session:hurt
+    done
+}

@@ -79,7 +79,7 @@ sweep() {
         FAIL_CALL=$1 FAIL_AT=$n FAIL_LOG=failed with_faults replay "$DIR" <input 2>errors || status=$?
         [[ -e failed ]] || break
         holds "$status <= 1" || fail "$1 $n" "$(<errors)"
-        [[ $status == 1 ]] || same "$(kp doctor --verify | awk '{ print $3 }')" 1010 || fail "$1 $n" "$(<errors)"
+        [[ $status == 1 ]] || same "$(kp doctor --verify | awk '{ print $4 }')" 1010 || fail "$1 $n" "$(<errors)"
         [[ $status == 1 ]] || same "$(report '.duration_ns / 1e9')" "$(report '[.rows[].duration_ns] | add / 1e9' --by=time)" || fail "$1 $n"
         [[ ! -e $DIR/samples/current/manifest ]] || kp doctor --verify >verified || fail "$1 $n" "$(<verified)"
         replay_sample 1800000100

@@ -61,7 +61,7 @@ flip() {
 
 @test "--repair leaves a session alone while the daemon has it" {
     replay_sample
-    refused 1 "run kp_stop first" -- flock "$DIR/lock" kp_doctor --session-dir="$DIR" --repair
+    refused 1 "first run kp_stop --session-dir=$DIR" -- flock "$DIR/lock" kp_doctor --session-dir="$DIR" --repair
 }
 
 # An archive is the simplest way to have a module and its source kept.

@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "profile/select/command_words.h"
+
 static bool is_news(struct kp_reading *reading, const char *message)
 {
     size_t known = reading->said.list.count;
@@ -135,7 +137,9 @@ void kp_reading_set_up_finder(const struct kp_reading *reading, struct kp_finder
 {
     const struct kp_selection_options *options = reading->selection.options;
     struct kp_search *search = &finder->search;
+    KP_AUTO_FREE char *repair = kp_suggest_for_sessions("kp_doctor --repair", &reading->selection);
 
+    finder->repair = kp_format("; run %s", repair);
     finder->notes = reading->selection.notes;
     finder->mangled = options->demangle && kp_same_word(options->demangle, "none");
     search->here = true;

@@ -4,6 +4,7 @@
 
 #include "base/dir.h"
 #include "base/file.h"
+#include "cli/command.h"
 
 struct opener {
     struct kp_session_set *set;
@@ -85,6 +86,15 @@ static struct kp_error *open_directory(struct opener *opener, const char *path, 
     return NULL;
 }
 
+/* The folder that a .kpa file is unpacked in goes when this command ends. */
+static void refer_repair_to_archive(struct kp_session *session, const char *archive)
+{
+    KP_AUTO_FREE char *absolute = kp_absolute_path(archive);
+    KP_AUTO_FREE char *word = kp_shell_word(absolute);
+
+    kp_replace_string(&session->repair, kp_format("kp_doctor --repair archive:%s", word));
+}
+
 static struct kp_error *open_archive(struct opener *opener, const char *path)
 {
     struct stat status;
@@ -97,7 +107,11 @@ static struct kp_error *open_archive(struct opener *opener, const char *path)
     KP_TRY(kp_bundle_unpack(path, scratch->dir));
     if (!kp_dir_has(scratch->dir, "samples"))
         return kp_error_new("%s holds no profile; name a file that kp_archive wrote", path);
-    return open_directory(opener, scratch->path, true);
+    KP_TRY(open_directory(opener, scratch->path, true));
+    KP_EACH(session, opener->set)
+        if (kp_equal((*session)->path, scratch->path))
+            refer_repair_to_archive(*session, path);
+    return NULL;
 }
 
 /* A name that no archive has is looked for here, which also gives the error if it is nowhere. */

@@ -229,8 +229,8 @@ static struct kp_error *read_sums(struct part_reader *reader, struct kp_rollup_r
     while (kp_container_more(&sums->container)) {
         KP_AUTO(kp_block) block = kp_block_create();
 
-        KP_TRY(kp_error_advise(kp_rollup_reader_next(sums, reader->part->image, block),
-                               "run kp_doctor --repair"));
+        KP_TRY(kp_error_advise(kp_rollup_reader_next(sums, reader->part->image, block), "run %s",
+                               reader->scanner->scan->session->repair));
         if (wants_block(reader, block))
             take_block(reader, KP_TAKE(block));
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/dir.h"
+#include "cli/command.h"
 #include "cli/options.h"
 #include "store/format/file_reader.h"
 #include "store/format/manifest_file.h"
@@ -117,11 +118,20 @@ static struct kp_error *enter_and_pin(struct kp_session *session)
     return kp_error_os(errno, "cannot open %s/samples/%s", session->path, session->name);
 }
 
+static char *repair_command(const char *path, const char *name)
+{
+    KP_AUTO_FREE char *word = kp_shell_word(name);
+    KP_AUTO_FREE char *words = kp_format("kp_doctor --repair session:%s", word);
+
+    return kp_cli_command(words, path);
+}
+
 struct kp_error *kp_session_open(const char *path, const char *name, struct kp_session **result)
 {
     KP_AUTO(kp_session) session = KP_NEW(struct kp_session);
 
     *session = (struct kp_session){.path = kp_strdup(path), .name = kp_strdup(name), .fd = -1};
+    session->repair = repair_command(path, name);
     session->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct kp_error *error = enter_and_pin(session);
 
@@ -146,6 +156,7 @@ void kp_session_destroy(struct kp_session *session)
     free(session->path);
     free(session->name);
     free(session->recovery);
+    free(session->repair);
     free(session);
 }
 
@@ -465,6 +476,6 @@ void kp_session_list_caveats(const struct kp_session *session, enum kp_stack_kin
     list_expired(&session->manifest, kind, lines);
     list_damaged(&session->manifest, kind, lines);
     if (session->recovery)
-        add_line(lines, "session '%s': %s; 'kp_doctor --repair' mends it for good", session->name,
-                 session->recovery);
+        add_line(lines, "session '%s': %s; mend it for good with %s", session->name,
+                 session->recovery, session->repair);
 }

@@ -15,6 +15,7 @@ struct kp_session {
     int dir, fd;
     struct kp_manifest manifest;
     char *recovery; /* why and how the manifest was rebuilt, or NULL */
+    char *repair;   /* the command that mends it */
 };
 
 /* Owns the sessions; set a slot to NULL to take one. */

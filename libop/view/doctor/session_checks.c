@@ -80,8 +80,8 @@ static struct kp_error *check_session(const struct kp_session *session,
         if (fault->type == KP_FAULT_NO_SNAPSHOT)
             kp_check_list_add(checks, KP_GRADE_LIMITED, "names", "%s", fault->message);
         else
-            kp_check_list_add(checks, KP_GRADE_PROBLEM, "damage", "%s; run kp_doctor --repair",
-                              fault->message);
+            kp_check_list_add(checks, KP_GRADE_PROBLEM, "damage", "%s; run %s", fault->message,
+                              session->repair);
     }
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
         check_books(session, kind, found.counts[kind], checks);
