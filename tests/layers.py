@@ -17,6 +17,14 @@ LAYERS = ["base", "cli", "event", "kernel", "image", "modules", "store", "contro
 LAST_LAYER_OF_DAEMON = "record"
 FOLDERS = ["libop", "daemon", "utils", "libkprof"]
 
+# The files that may name a kind or a measure: descriptors, sources, aggregates and findings.
+MAY_NAME_KINDS = ["libop/store/format/stack_kind.*", "libop/store/format/older_formats.*",
+                  "libop/profile/select/measure.*", "daemon/source/*", "libop/record/*",
+                  "libop/view/measures/*", "libop/view/findings/running.c",
+                  "libop/view/findings/summary.c"]
+GENERIC_AMONG_THOSE = ["libop/record/recorder.*", "libop/record/collector.*",
+                       "daemon/source/source.*"]
+
 # For each file, without its suffix: the files that it uses, and one name or #include that shows it.
 Uses = dict[Path, dict[Path, str]]
 
@@ -90,6 +98,30 @@ def without_header() -> Iterator[str]:
                 yield f"{file} has no {file.with_suffix('.h').name}"
 
 
+def without_comments(file: Path) -> str:
+    return re.sub(r"/\*.*?\*/", "", (SOURCE / file).read_text(), flags=re.DOTALL)
+
+
+def named_kinds() -> Iterator[str]:
+    """Samples may be named, as they alone have a file for each binary and a column for each event."""
+    header = without_comments(Path("libop/store/format/stack_kind.h"))
+    enums = re.findall(r"enum kp_(?!rollup_level|weight_unit)\w+ \{(.*?)\}", header, re.DOTALL)
+    names = set(re.findall(r"KP_\w+", " ".join(enums))) - {"KP_STACK_SAMPLES", "KP_STACK_KINDS"}
+    for file in sources("*.[ch]"):
+        if any(map(file.match, MAY_NAME_KINDS)) and not any(map(file.match, GENERIC_AMONG_THOSE)):
+            continue
+        for name in sorted(set(re.findall(r"KP_\w+", without_comments(file)))):
+            if name in names or name.startswith("KP_MEASURE_"):
+                yield f"{file} names {name}"
+
+
+def named_measures_in_scripts() -> Iterator[str]:
+    for file in sources("*.js"):
+        code = without_comments(file)
+        for match in re.finditer(r'\b(measure|detail)\.name (===|!==) "', code):
+            yield f"{file} has {match.group()}..."
+
+
 def main() -> int:
     calls, includes = symbols_used(Path(sys.argv[1])), headers_used()
     uses = list(each_use(calls, includes))
@@ -100,6 +132,8 @@ def main() -> int:
         "nothing outside daemon/ uses it":
             [text for user, used, text in uses if used.parts[0] == "daemon" != user.parts[0]],
         "each file of libop and the daemon has a header of its own": list(without_header()),
+        "generic code asks descriptors, and names no kind or measure":
+            [*named_kinds(), *named_measures_in_scripts()],
     }
     print(f"1..{len(checks)}")
     for number, (title, faults) in enumerate(checks.items(), 1):

@@ -34,6 +34,7 @@ struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query
 
     profile->reading = reading;
     profile->query = query;
+    profile->measure = kp_measure_info(query.measure);
     profile->query.by = add_implied_dimensions(&query);
     profile->selection = KP_NEW(struct kp_selection);
     *profile->selection = reading->selection;

@@ -1,6 +1,6 @@
 /*
  * The model: the selected samples of one or more sessions, in memory, as plain tables that refer to
- * each other by position. It knows places only as (image, section, offset);
+ * each other by position. It knows code only as (image, section, offset);
  * profile/query/symbolizer.h names them, profile/load/loader.h fills it, and the queries beside it
  * sum it.
  *
@@ -66,6 +66,11 @@ struct kp_cell {
     uint64_t longest, runnable;
 };
 
+KP_DEFINE_MAP_TYPE(kp_section_map, struct kp_image_section)
+KP_DEFINE_MAP_TYPE(kp_location_map, struct kp_location)
+KP_DEFINE_MAP_TYPE(kp_node_map, struct kp_stack_node)
+KP_DEFINE_MAP_TYPE(kp_task_map, struct kp_task)
+KP_DEFINE_MAP_TYPE(kp_profile_cell_map, struct kp_cell)
 KP_DEFINE_MAP_TYPE(kp_slice_map, struct kp_session_slice)
 
 /* By position in a profile's slices: whether each is in the set. Those behind its end are not. */
@@ -84,20 +89,21 @@ struct kp_moved_node {
 struct kp_profile {
     struct kp_reading *reading;
     struct kp_query query;
-    struct kp_selection *selection; /* the reading's, with the query's measure */
-    struct kp_session_set sessions; /* the reading's */
-    struct kp_image_set images;     /* a copy of the reading's, with this query's counts */
+    const struct kp_measure_info *measure; /* the query's */
+    struct kp_selection *selection;        /* the reading's, with the query's measure */
+    struct kp_session_set sessions;        /* the reading's */
+    struct kp_image_set images;            /* a copy of the reading's, with this query's counts */
     struct kp_journals journals;
     struct kp_steps steps;    /* for rates */
     struct kp_strings damage; /* what could not be read */
 
     KP_VEC(struct kp_column) columns;
-    KP_VEC(struct kp_image_section) sections;
-    KP_VEC(struct kp_location) locations;
-    KP_VEC(struct kp_stack_node) nodes; /* without stacks each one is a root */
-    KP_VEC(struct kp_task) tasks;
+    struct kp_section_map sections;
+    struct kp_location_map locations;
+    struct kp_node_map nodes; /* without stacks each one is a root */
+    struct kp_task_map tasks;
     struct kp_slice_map slices; /* or steps, where the query has those */
-    KP_VEC(struct kp_cell) cells;
+    struct kp_profile_cell_map cells;
     /* For rates: for each column, what its cells have of the first slices. */
     KP_VEC(uint64_t) slice_weights[KP_MOST_COLUMNS];
 
@@ -163,19 +169,24 @@ static inline bool kp_column_is_exact(const struct kp_column *column)
            !column->mixed_periods;
 }
 
+static inline const struct kp_detail *kp_cell_detail(const struct kp_cell *cell)
+{
+    return kp_detail_of(cell->kind, cell->detail);
+}
+
 static inline bool kp_cell_is_irqs_off(const struct kp_cell *cell)
 {
-    return cell->kind == KP_STACK_SAMPLES && cell->detail == KP_SAMPLE_IRQS_OFF;
+    return kp_cell_detail(cell)->is_irqs_off;
 }
 
 /* A free is no cost, nor a queue delay beside waits, nor idling unless --idle-waits says so. */
 static inline bool kp_cell_is_cost(const struct kp_profile *profile, const struct kp_cell *cell)
 {
-    if (cell->kind == KP_STACK_WAITS)
-        return cell->detail != KP_WAIT_FOR_WORK || profile->selection->idle_waits;
-    if (cell->kind == KP_STACK_QUEUE_DELAYS)
-        return profile->selection->measure == KP_MEASURE_QUEUE_DELAYS;
-    return cell->kind == KP_STACK_SAMPLES || cell->detail == KP_ALLOCATED;
+    const struct kp_detail *detail = kp_cell_detail(cell);
+
+    if (detail->is_idle)
+        return profile->query.idle_waits;
+    return !detail->is_sequel && !(profile->measure->kinds_beside >> cell->kind & 1);
 }
 
 /*
@@ -184,11 +195,11 @@ static inline bool kp_cell_is_cost(const struct kp_profile *profile, const struc
  */
 static inline bool kp_cell_has_marker(const struct kp_profile *profile, const struct kp_cell *cell)
 {
-    enum kp_measure measure = profile->selection->measure;
-
-    return kp_profile_has(profile, KP_BY(STACK)) &&
-           (kp_cell_is_irqs_off(cell) ? measure != KP_MEASURE_IRQS_OFF
-                                      : cell->kind == KP_STACK_WAITS && measure == KP_MEASURE_WALL);
+    if (!kp_profile_has(profile, KP_BY(STACK)))
+        return false;
+    if (kp_cell_is_irqs_off(cell))
+        return !profile->measure->only_irqs_off;
+    return profile->measure->mixes_waiting && kp_kinds[cell->kind].is_off_cpu;
 }
 
 /* The node of the innermost frame that is code. */

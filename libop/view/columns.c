@@ -23,7 +23,7 @@ struct kp_error *kp_scale_prepare(struct kp_scale *scale, const struct kp_view *
 {
     struct kp_profile *profile = view->symbolizer->profile;
     const struct kp_divisor *divisor = &view->options->divisor;
-    KP_AUTO_VEC struct kp_exposure exposure = {0};
+    KP_AUTO_VEC struct kp_denominator denominator = {0};
 
     assert(column < profile->columns.count);
     scale->unit = profile->columns.at[column].event.unit;
@@ -31,14 +31,14 @@ struct kp_error *kp_scale_prepare(struct kp_scale *scale, const struct kp_view *
     scale->exact = kp_column_is_exact(&profile->columns.at[column]);
     if (!divisor->given || kp_amount_is_zero(profile->columns.at[column].total))
         return NULL;
-    KP_TRY(kp_exposure_compute(&exposure, profile, column, divisor));
-    scale->divisor = divisor->unit != KP_PER_SECOND ? kp_exposure_estimate_traffic(&exposure)
-                                                    : kp_exposure_size(&exposure);
+    KP_TRY(kp_denominator_compute(&denominator, profile, column, divisor));
+    scale->divisor = divisor->unit != KP_PER_SECOND ? kp_denominator_estimate_traffic(&denominator)
+                                                    : kp_denominator_size(&denominator);
     if (!by_slice)
         return NULL;
     *by_slice = KP_NEW_ARRAY(double, profile->slices.count);
-    KP_EACH(exposed, &exposure)
-        (*by_slice)[exposed->slice] = exposed->size;
+    KP_EACH(step, &denominator)
+        (*by_slice)[step->slice] = step->size;
     return NULL;
 }
 

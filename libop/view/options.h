@@ -2,7 +2,7 @@
 #ifndef KP_VIEW_OPTIONS_H
 #define KP_VIEW_OPTIONS_H
 
-#include "profile/compare/exposure.h"
+#include "profile/compare/denominator.h"
 #include "profile/query/totals.h"
 
 enum kp_sort_key {

@@ -11,8 +11,8 @@
 /* How many of one sample, by `program` in the binary `hit`, -x keeps. */
 static uint64_t kept_by_exclude_dependent(const char *program, const char *hit)
 {
-    struct kp_selection selection = {.options =
-                                         &(struct kp_selection_options){.exclude_dependent = true}};
+    struct kp_selection selection = {
+        .options = &(struct kp_selection_options){.exclude_dependent = true}, .session_dir = "."};
     struct kp_image image = {KP_IMAGE_USER, kp_build_id_made_up(1), (char *)hit, ""};
     struct kp_region region = kp_region_make(&image, "");
     struct kp_task task = {1, 1, "task"};

@@ -1,5 +1,5 @@
 /* What a comparison holds of a long session stops growing, and still adds up. */
-#include "profile/compare/exposure.h"
+#include "profile/compare/denominator.h"
 #include "profile/load/loader.h"
 #include "unit/stage_fixture.h"
 
@@ -31,25 +31,25 @@ static void check(struct stage_fixture *fixture, bool bursts, unsigned seconds, 
         .options = &(struct kp_selection_options){.since = NULL},
         .session_dir = fixture->scratch.path};
     KP_AUTO(kp_profile) profile = NULL;
-    KP_AUTO_VEC struct kp_exposure exposure = {0};
+    KP_AUTO_VEC struct kp_denominator denominator = {0};
     size_t run = 0;
 
     assert_ok(kp_selection_add(&selection, "vmlinux"));
     assert_ok(kp_profile_load(
         &selection, (struct kp_query){.rates = bursts ? KP_RATES_IN_BURSTS : KP_MEAN_RATES},
         &profile));
-    assert_ok(kp_exposure_compute(&exposure, profile, 0, &(struct kp_divisor){0}));
-    for (size_t i = 0; i < exposure.count; i++) {
+    assert_ok(kp_denominator_compute(&denominator, profile, 0, &(struct kp_divisor){0}));
+    for (size_t i = 0; i < denominator.count; i++) {
         run++;
-        if (i + 1 < exposure.count && exposure.at[i + 1].seconds == exposure.at[i].seconds)
+        if (i + 1 < denominator.count && denominator.at[i + 1].seconds == denominator.at[i].seconds)
             continue;
-        kp_buf_printf(&fixture->text, "%zux%g ", run, exposure.at[i].seconds);
+        kp_buf_printf(&fixture->text, "%zux%g ", run, denominator.at[i].seconds);
         run = 0;
     }
     assert_string_equal(kp_buf_text(&fixture->text), wanted);
-    assert_int_equal(profile->slices.count, exposure.count);
-    assert_true(kp_exposure_size(&exposure) == seconds);
-    assert_true(kp_exposure_weight(&exposure) == seconds * (double)KP_MILLISECOND / MINUTE);
+    assert_int_equal(profile->slices.count, denominator.count);
+    assert_true(kp_denominator_size(&denominator) == seconds);
+    assert_true(kp_denominator_weight(&denominator) == seconds * (double)KP_MILLISECOND / MINUTE);
 }
 
 TEST(two_days_stay_by_the_second)

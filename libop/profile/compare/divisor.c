@@ -1,5 +1,6 @@
 #include "profile/compare/divisor.h"
 
+#include "base/file.h"
 #include "profile/select/command_words.h"
 
 enum {
@@ -22,14 +23,12 @@ struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
                               "as in packet:eth0, not '%s'",
                               text);
     divisor->unit = KP_PER_PACKET + (unsigned)word / 2;
+    bool is_path = divisor->unit == KP_PER_IO && *device == '/';
     /* The kernel knows /dev/mapper/NAME and /dev/disk/by-id/NAME by what they link to. */
-    KP_AUTO_FREE char *resolved =
-        divisor->unit == KP_PER_IO && *device == '/' ? realpath(device, NULL) : NULL;
+    KP_AUTO_FREE char *resolved = is_path ? kp_absolute_path(device) : NULL;
 
     kp_copy_string(divisor->device, sizeof divisor->device,
-                   divisor->unit == KP_PER_IO && *device == '/'
-                       ? kp_basename(resolved ? resolved : device)
-                       : device);
+                   is_path ? kp_basename(resolved) : device);
     return NULL;
 }
 
@@ -45,9 +44,9 @@ const char *kp_divisor_name(const struct kp_divisor *divisor)
 
 static enum kp_journal_type record_type(const struct kp_divisor *divisor)
 {
-    return divisor->unit == KP_PER_SECOND ? KP_JOURNAL_SLICE
-           : divisor->unit == KP_PER_IO   ? KP_JOURNAL_DISK_IO
-                                          : KP_JOURNAL_TRAFFIC;
+    if (divisor->unit == KP_PER_SECOND)
+        return KP_JOURNAL_SLICE;
+    return divisor->unit == KP_PER_IO ? KP_JOURNAL_DISK_IO : KP_JOURNAL_TRAFFIC;
 }
 
 double kp_divisor_quantity(const struct kp_divisor *divisor, const struct kp_journal_entry *entry)
@@ -67,9 +66,9 @@ static const char *why_no_device(const struct kp_divisor *divisor, const struct 
 
     if (divisor->unit != KP_PER_IO)
         return "no interface in the daemon's network namespace had";
-    return run && !(run->recorded & KP_RECORDED_DISK_IO)
-               ? "this session has no counts of requests, so record it again"
-               : "no block device had";
+    if (run && !(run->recorded & KP_RECORDED_DISK_IO))
+        return "this session has no counts of requests, so record it again";
+    return "no block device had";
 }
 
 struct device_list {
@@ -99,8 +98,9 @@ struct kp_error *kp_divisor_missing(const struct kp_divisor *divisor,
                             verify);
     }
     for (uint32_t i = 0; i < profile->sessions.count; i++)
-        KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, list_device,
-                                 &(struct device_list){record_type(divisor), &busy}));
+        KP_TRY(
+            kp_journals_visit(&profile->journals, &profile->sessions, i, list_device,
+                              &(struct device_list){.type = record_type(divisor), .names = &busy}));
     if (kp_strings_contain(&busy, divisor->device))
         return kp_error_new("%s had no %s while the selected code ran; divide by another %s",
                             divisor->device, work,

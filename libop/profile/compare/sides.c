@@ -13,8 +13,8 @@ static bool *find_candidates(const struct kp_profile *profile)
     for (size_t i = 0; i < profile->images.count; i++) {
         const struct kp_profile_image *image = profile->images.at[i];
 
-        ran[i] = image->selected && (ran[i] || (profile->selection->measure != KP_MEASURE_RUNNING &&
-                                                image->samples_in_range));
+        ran[i] =
+            image->selected && (ran[i] || (!profile->measure->by_event && image->samples_in_range));
     }
     return ran;
 }

@@ -4,14 +4,13 @@
 #include <stdio.h>
 
 #include "profile/load/event_columns.h"
-#include "profile/load/known_nodes.h"
+#include "profile/load/known_stacks.h"
 #include "profile/load/needed_files.h"
 #include "profile/load/row_filter.h"
 #include "store/session/scan.h"
 
 enum {
-    FEWEST_NODES_AT_ONCE = 1024, /* in a block, for kp_find_known_nodes() to pay */
-    ROWS_AHEAD = 8
+    FEWEST_NODES_AT_ONCE = 1024 /* in a block, for known_stacks.h to pay */
 };
 
 struct kp_block_loader {
@@ -19,8 +18,6 @@ struct kp_block_loader {
     struct kp_profile_index index;
     bool too_many_events;
     uint32_t session; /* the one being read, or KP_NONE */
-    /* The profile's images as they were chosen. Other threads read this while markers are added. */
-    struct kp_image_set chosen;
     struct kp_preloader *preloader;
     const struct kp_row_visitor *visitor; /* set if the profile is loaded already */
 };
@@ -29,11 +26,12 @@ struct kp_block_loader {
 struct block_map {
     struct kp_block_loader *loader;
     const struct kp_block *block;
-    uint32_t *sections, *columns;
-    uint32_t *nodes, *slices; /* plus two, so that 1 is KP_NONE and 0 is not known yet */
-    /* Most groups differ only in what is not kept. For those like the first, each node's cell. */
-    uint32_t *cells; /* plus two */
+    uint32_t *sections, *columns, *nodes, *slices;
+    /* Most groups differ only in what is not told apart. For those like `first`, each node's cell.
+     */
+    uint32_t *cells;
     struct kp_cell first;
+    bool at_once; /* see known_stacks.h */
 };
 
 /* What all rows of a group share. */
@@ -47,57 +45,60 @@ struct group_map {
 static uint32_t map_location(const struct block_map *map, const struct kp_node *node)
 {
     struct kp_profile *profile = map->loader->profile;
+    struct kp_location location = {.section = map->sections[node->region]};
     size_t known = profile->locations.count;
 
     if (!kp_profile_has(profile, KP_BY(IMAGE)) && known)
         return 0;
-    uint32_t location = kp_profile_index_location(
-        &map->loader->index,
-        (struct kp_location){map->sections[node->region],
-                             kp_profile_has(profile, KP_BY(ADDRESS)) ? node->offset : 0});
+    if (kp_profile_has(profile, KP_BY(ADDRESS)))
+        location.offset = node->offset;
+    uint32_t position = kp_profile_index_location(&map->loader->index, location);
 
-    if (location == known && map->loader->preloader)
-        kp_preloader_request(map->loader->preloader, kp_profile_image_of(profile, location));
-    return location;
+    if (position == known && map->loader->preloader)
+        kp_preloader_request(map->loader->preloader, kp_profile_image_of(profile, position));
+    return position;
 }
 
 static uint32_t map_node(const struct block_map *map, uint32_t number)
 {
-    if (map->nodes[number])
-        return map->nodes[number] - 2;
-    const struct kp_node *node = &map->block->nodes.at[number];
-    bool called = kp_profile_has(map->loader->profile, KP_BY(STACK)) && node->parent != KP_NONE;
-    uint32_t parent = called ? map_node(map, node->parent) : KP_NONE,
-             mapped = called && parent == KP_NONE
-                          ? KP_NONE
-                          : kp_profile_index_node(
-                                &map->loader->index,
-                                (struct kp_stack_node){parent, map_location(map, node)});
+    if (map->nodes[number] != KP_NOT_MAPPED_YET)
+        return map->nodes[number];
+    const struct kp_node *stored = &map->block->nodes.at[number];
+    struct kp_stack_node node = {.parent = KP_NONE};
 
-    map->nodes[number] = mapped + 2;
-    return mapped;
+    if (kp_profile_has(map->loader->profile, KP_BY(STACK)) && stored->parent != KP_NONE) {
+        node.parent = map_node(map, stored->parent);
+        if (node.parent == KP_NONE)
+            return map->nodes[number] = KP_NONE;
+    }
+    node.location = map_location(map, stored);
+    return map->nodes[number] = kp_profile_index_node(&map->loader->index, node);
 }
 
 static uint32_t add_marker(struct kp_block_loader *loader, const struct kp_cell *cell)
 {
-    static const struct kp_image markers = {KP_IMAGE_LABEL, .name = KP_LABEL_STATE, .path = ""};
+    static const struct kp_image markers = {
+        .kind = KP_IMAGE_LABEL, .name = KP_LABEL_STATE, .path = ""};
     struct kp_profile_index *index = &loader->index;
-    uint32_t image = index->frozen ? kp_image_set_find(&loader->profile->images, &markers)
-                                   : kp_image_set_add(&loader->profile->images, &markers);
+    uint32_t image = kp_image_set_find(&loader->profile->images, &markers);
     char label[64] = KP_LABEL_IRQS_OFF;
 
-    if (cell->kind == KP_STACK_WAITS)
+    if (image == KP_NONE && !loader->visitor)
+        image = kp_image_set_add(&loader->profile->images, &markers);
+    if (!kp_cell_is_irqs_off(cell))
         snprintf(label, sizeof label, KP_LABEL_WAITING "%s]", kp_wait_reason_name(cell->detail));
-    struct kp_location location = {kp_profile_index_section(index, image, label)};
+    struct kp_location location = {.section = kp_profile_index_section(index, image, label)};
+    struct kp_stack_node marker = {.parent = cell->node,
+                                   .location = kp_profile_index_location(index, location)};
 
-    return kp_profile_index_node(
-        index, (struct kp_stack_node){cell->node, kp_profile_index_location(index, location)});
+    return kp_profile_index_node(index, marker);
 }
 
 static const struct kp_manifest *manifest_of(const struct kp_block_loader *loader)
 {
-    return loader->session == KP_NONE ? NULL
-                                      : &loader->profile->sessions.at[loader->session]->manifest;
+    if (loader->session == KP_NONE)
+        return NULL;
+    return &loader->profile->sessions.at[loader->session]->manifest;
 }
 
 /* KP_NONE if it is not selected, and 0 if nothing asks which it is. */
@@ -123,13 +124,13 @@ static bool find_scale(const struct block_map *map, const struct kp_group *group
     const struct kp_selection *selection = map->loader->profile->selection;
     const struct kp_manifest *manifest = manifest_of(map->loader);
     const struct kp_block *block = map->block;
+    const struct kp_run *run = NULL;
 
-    if (block->kind != KP_STACK_SAMPLES || selection->measure == KP_MEASURE_RUNNING)
+    if (!kp_kinds[block->kind].counts_samples || map->loader->profile->measure->by_event)
         return true;
-    return kp_time_scale_find(
-        scale, selection,
-        manifest ? kp_manifest_run_until(manifest, block->slices.at[group->slice].end) : NULL,
-        block, group);
+    if (manifest)
+        run = kp_manifest_run_until(manifest, block->slices.at[group->slice].end);
+    return kp_time_scale_find(scale, selection, run, block, group);
 }
 
 static struct group_map map_group(const struct block_map *map, const struct kp_group *group)
@@ -142,22 +143,24 @@ static struct group_map map_group(const struct block_map *map, const struct kp_g
         !kp_selection_takes_group(profile->selection, block, group) ||
         !find_scale(map, group, &result.scale))
         return result;
-    if (!map->slices[group->slice])
-        map->slices[group->slice] = find_slice(map->loader, block->slices.at[group->slice]) + 2;
-    if ((result.slice = map->slices[group->slice] - 2) == KP_NONE)
+    if (map->slices[group->slice] == KP_NOT_MAPPED_YET)
+        map->slices[group->slice] = find_slice(map->loader, block->slices.at[group->slice]);
+    result.slice = map->slices[group->slice];
+    if (result.slice == KP_NONE)
         return result;
-    result.cell = (struct kp_cell){
-        .column = (uint8_t)map->columns[group->event],
-        .task = kp_profile_has(profile, KP_BY(TASK))
-                    ? kp_profile_index_task(&map->loader->index, &block->tasks.at[group->task])
-                    : 0,
-        .cpu = kp_profile_has(profile, KP_BY(CPU)) ? group->cpu : 0,
-        .context = (uint8_t)(kp_profile_has(profile, KP_BY(CONTEXT)) ? group->context : 0),
-        .slice = kp_profile_has(profile, KP_BY(TIME)) ? result.slice : 0,
-        .kind = (uint8_t)block->kind,
-        .detail = (uint8_t)group->detail,
-        .waker = KP_NONE,
-    };
+    result.cell = (struct kp_cell){.column = (uint8_t)map->columns[group->event],
+                                   .kind = (uint8_t)block->kind,
+                                   .detail = (uint8_t)group->detail,
+                                   .waker = KP_NONE};
+    if (kp_profile_has(profile, KP_BY(TASK)))
+        result.cell.task =
+            kp_profile_index_task(&map->loader->index, &block->tasks.at[group->task]);
+    if (kp_profile_has(profile, KP_BY(CPU)))
+        result.cell.cpu = group->cpu;
+    if (kp_profile_has(profile, KP_BY(CONTEXT)))
+        result.cell.context = (uint8_t)group->context;
+    if (kp_profile_has(profile, KP_BY(TIME)))
+        result.cell.slice = result.slice;
     return result;
 }
 
@@ -168,12 +171,14 @@ static void add_to_totals(const struct block_map *map, const struct kp_row *row,
     uint64_t period = map->block->events.at[map->block->groups.at[row->group].event].period;
 
     if (!kp_cell_is_cost(map->loader->profile, cell)) {
-        column->idle += cell->kind == KP_STACK_WAITS ? cell->amount.weight : 0;
+        if (kp_cell_detail(cell)->is_idle)
+            column->idle += cell->amount.weight;
         return;
     }
     kp_amount_add(&column->total, cell->amount);
-    column->irqs_off += kp_cell_is_irqs_off(cell) ? cell->amount.weight : 0;
-    if (cell->kind == KP_STACK_WAITS && period) {
+    if (kp_cell_is_irqs_off(cell))
+        column->irqs_off += cell->amount.weight;
+    if (kp_kinds[cell->kind].is_off_cpu && period) {
         column->estimated += cell->amount.weight;
         column->exact_from = KP_MAX(column->exact_from, period);
     }
@@ -190,7 +195,7 @@ static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
     cell->node = map_node(map, row->node);
     if (cell->node != KP_NONE && kp_cell_has_marker(profile, cell))
         cell->node = add_marker(map->loader, cell);
-    if (kp_profile_has(profile, KP_BY(WAKER)) && map->block->kind == KP_STACK_WAITS &&
+    if (kp_profile_has(profile, KP_BY(WAKER)) && kp_kinds[cell->kind].is_off_cpu &&
         row->waker != KP_NONE)
         cell->waker = map_node(map, row->waker);
     return kp_profile_index_cell(&map->loader->index, cell);
@@ -201,13 +206,13 @@ static uint32_t recall_cell(const struct block_map *map, const struct group_map 
 {
     bool known = group->like_first && row->waker == KP_NONE;
 
-    if (known && map->cells[row->node])
-        return map->cells[row->node] - 2;
+    if (known && map->cells[row->node] != KP_NOT_MAPPED_YET)
+        return map->cells[row->node];
     struct kp_cell cell = group->cell;
     uint32_t number = find_cell(map, row, &cell);
 
     if (known)
-        map->cells[row->node] = number + 2;
+        map->cells[row->node] = number;
     return number;
 }
 
@@ -246,10 +251,12 @@ static void visit_row(const struct block_map *map, const struct group_map *group
 {
     const struct kp_row_visitor *visitor = map->loader->visitor;
     const struct kp_group *stored = &map->block->groups.at[row->group];
-    struct kp_profile_row found = {
-        recall_cell(map, group, row),           group->slice,
-        &map->block->tasks.at[stored->task],    (enum kp_context)stored->context,
-        kp_time_scale_apply(group->scale, row), row->longest};
+    struct kp_profile_row found = {.cell = recall_cell(map, group, row),
+                                   .slice = group->slice,
+                                   .task = &map->block->tasks.at[stored->task],
+                                   .context = (enum kp_context)stored->context,
+                                   .amount = kp_time_scale_apply(group->scale, row),
+                                   .longest = row->longest};
 
     if (found.cell != KP_NONE)
         visitor->visit(visitor->context, &found);
@@ -269,7 +276,7 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
     const struct kp_block *block = map->block;
     const struct kp_profile *profile = map->loader->profile;
 
-    if (block->kind == KP_STACK_SAMPLES && hit->selected)
+    if (!kp_kinds[block->kind].file && hit->selected)
         return NULL;
     bool *selected = KP_NEW_ARRAY(bool, block->nodes.count);
 
@@ -284,9 +291,10 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
         bool by_callers = node->parent != KP_NONE && selected[node->parent];
 
         /* A wait always ends in the scheduler, so to exclude a module is to exclude its callees. */
-        selected[i] = profile->images.narrowed
-                          ? by_callers || image->selected
-                          : (by_callers || node->parent == KP_NONE) && !image->excluded;
+        if (profile->images.narrowed)
+            selected[i] = by_callers || image->selected;
+        else
+            selected[i] = (by_callers || node->parent == KP_NONE) && !image->excluded;
     }
     return selected;
 }
@@ -295,8 +303,12 @@ static struct group_map enter_group(struct block_map *map, uint32_t number)
 {
     struct group_map group = map_group(map, &map->block->groups.at[number]);
 
-    if (map->first.column == KP_NO_COLUMN)
+    if (map->first.column == KP_NO_COLUMN && group.cell.column != KP_NO_COLUMN) {
         map->first = group.cell;
+        if (map->at_once && !kp_cell_has_marker(map->loader->profile, &map->first))
+            kp_find_known_cells(&map->loader->index, map->block, &map->first, map->nodes,
+                                map->cells);
+    }
     group.like_first = kp_cell_same_key(&group.cell, &map->first);
     return group;
 }
@@ -309,27 +321,45 @@ static void add_rows(struct block_map *map)
     struct group_map group = {.cell.column = KP_NO_COLUMN};
     uint32_t mapped = KP_NONE;
     uint64_t count = 0;
-    bool at_once = !selected && kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
-                   block->nodes.count >= FEWEST_NODES_AT_ONCE;
 
-    if (at_once)
+    map->at_once = !selected && kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
+                   block->nodes.count >= FEWEST_NODES_AT_ONCE;
+    if (map->at_once)
         kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
     KP_EACH(row, &block->rows) {
-        if (at_once && block->rows.at + block->rows.count - row > 2L * ROWS_AHEAD)
-            kp_profile_index_prefetch_cells(&map->loader->index,
-                                            map->nodes[row[ROWS_AHEAD].node] - 2,
-                                            map->nodes[row[2L * ROWS_AHEAD].node] - 2);
         if (selected && !selected[row->node])
             continue;
         if (row->group != mapped)
-            group = enter_group(map, mapped = row->group);
+            group = enter_group(map, row->group);
+        mapped = row->group;
         if (group.cell.column == KP_NO_COLUMN)
             continue;
-        (map->loader->visitor ? visit_row : add_row)(map, &group, row);
+        if (map->loader->visitor)
+            visit_row(map, &group, row);
+        else
+            add_row(map, &group, row);
         count += row->count;
     }
-    if (block->kind == KP_STACK_SAMPLES && !map->loader->visitor)
+    if (kp_kinds[block->kind].counts_samples && !map->loader->visitor)
         hit->selected_samples += count;
+}
+
+static uint32_t *unmapped(size_t count)
+{
+    uint32_t *positions = kp_resize(NULL, count + 1, sizeof *positions);
+
+    for (size_t i = 0; i < count; i++)
+        positions[i] = KP_NOT_MAPPED_YET;
+    return positions;
+}
+
+static void block_map_release(struct block_map *map)
+{
+    free(map->sections);
+    free(map->columns);
+    free(map->nodes);
+    free(map->slices);
+    free(map->cells);
 }
 
 void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *block)
@@ -338,15 +368,16 @@ void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *
 
     if (!kp_measure_reads(profile->selection->measure, block->kind))
         return;
-    KP_AUTO_FREE uint32_t *numbers =
-        KP_NEW_ARRAY(uint32_t, block->regions.count + block->events.count + 2 * block->nodes.count +
-                                   block->slices.count);
-    struct block_map map = {loader, block, numbers, numbers + block->regions.count,
+    KP_CLEANUP(block_map_release)
+    struct block_map map = {.loader = loader,
+                            .block = block,
+                            .sections = unmapped(block->regions.count),
+                            .columns = unmapped(block->events.count),
+                            .nodes = unmapped(block->nodes.count),
+                            .slices = unmapped(block->slices.count),
+                            .cells = unmapped(block->nodes.count),
                             .first.column = KP_NO_COLUMN};
 
-    map.nodes = map.columns + block->events.count;
-    map.cells = map.nodes + block->nodes.count;
-    map.slices = map.cells + block->nodes.count;
     for (size_t i = 0; i < block->regions.count; i++) {
         const struct kp_block_region *region = &block->regions.at[i];
         uint32_t image = kp_image_set_find(&profile->images, &block->images.at[region->image]);
@@ -360,13 +391,14 @@ void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *
     add_rows(&map);
 }
 
+/* Any thread calls it, so it goes by the reading's images, to which nothing is added. */
 static bool wants_block(void *context, const struct kp_block *block)
 {
     const struct kp_block_loader *loader = context;
     bool mentioned = false;
 
     KP_EACH(image, &block->images) {
-        const struct kp_profile_image *known = find_image(&loader->chosen, image);
+        const struct kp_profile_image *known = find_image(&loader->profile->reading->images, image);
 
         if (!known)
             return false;
@@ -391,8 +423,8 @@ static void preload_certain_images(const struct kp_block_loader *loader)
     const struct kp_profile *profile = loader->profile;
     const struct kp_strings *values = profile->selection->values;
 
-    if (!loader->preloader || profile->selection->measure != KP_MEASURE_RUNNING ||
-        values[KP_TAG_SINCE].count || values[KP_TAG_UNTIL].count || values[KP_TAG_CONTEXT].count ||
+    if (!loader->preloader || !profile->measure->by_event ||
+        kp_selection_has_range(profile->selection) || values[KP_TAG_CONTEXT].count ||
         kp_selection_needs_tasks(profile->selection))
         return;
     for (uint32_t i = 0; i < profile->images.count; i++)
@@ -412,10 +444,18 @@ struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
         KP_EACH(run, &session->manifest.runs)
             KP_EACH(event, &run->events)
                 kp_profile_column_for(profile, KP_STACK_SAMPLES, event, &loader->too_many_events);
-        KP_TRY(kp_scan_run(&(struct kp_scan){
-            session, profile->journals.ranges.at[loader->session],
-            loader->visitor ? 0 : kp_profile_usable_rollups(profile, &session->manifest),
-            kp_reader_threads(), wants_file, wants_block, visit_block, loader, damage}));
+        struct kp_scan scan = {.session = session,
+                               .range = profile->journals.ranges.at[loader->session],
+                               .threads = kp_reader_threads(),
+                               .wants_file = wants_file,
+                               .wants_block = wants_block,
+                               .visit = visit_block,
+                               .context = loader,
+                               .damage = damage};
+
+        if (!loader->visitor)
+            scan.rollups = kp_profile_usable_rollups(profile, &session->manifest);
+        KP_TRY(kp_scan_run(&scan));
     }
     loader->session = KP_NONE;
     return NULL;
@@ -424,20 +464,18 @@ struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
 struct kp_error *kp_block_loader_finish(struct kp_block_loader *loader)
 {
     kp_profile_label_columns(loader->profile);
-    return loader->too_many_events
-               ? kp_error_new("the profile has over %d events; pick some with event:NAME",
-                              KP_MOST_COLUMNS)
-               : NULL;
+    if (!loader->too_many_events)
+        return NULL;
+    return kp_error_new("the profile has over %d events; pick some with event:NAME",
+                        KP_MOST_COLUMNS);
 }
 
 static struct kp_block_loader *create(struct kp_profile *profile)
 {
     struct kp_block_loader *loader = KP_NEW(struct kp_block_loader);
 
-    *loader = (struct kp_block_loader){profile, {profile}, .session = KP_NONE};
-    KP_EACH(image, &profile->images)
-        kp_index_add(&loader->chosen.index, kp_image_hash(&(*image)->image),
-                     kp_vec_push(&loader->chosen, *image));
+    *loader =
+        (struct kp_block_loader){.profile = profile, .index.profile = profile, .session = KP_NONE};
     return loader;
 }
 
@@ -458,8 +496,6 @@ void kp_block_loader_destroy(struct kp_block_loader *loader)
     if (!loader)
         return;
     kp_profile_index_release(&loader->index);
-    kp_index_release(&loader->chosen.index);
-    free(loader->chosen.at);
     free(loader);
 }
 
@@ -478,6 +514,7 @@ struct kp_error *kp_profile_visit_rows(struct kp_profile *profile,
     KP_AUTO(kp_block_loader) loader = create(profile);
 
     loader->visitor = visitor;
-    kp_profile_index_freeze(&loader->index, profile);
-    return kp_block_loader_read_sessions(loader, &(struct kp_notes){note_new_damage, profile});
+    kp_profile_index_freeze(&loader->index);
+    return kp_block_loader_read_sessions(
+        loader, &(struct kp_notes){.emit = note_new_damage, .context = profile});
 }

@@ -13,8 +13,9 @@ static uint32_t add_event_column(struct kp_profile *profile, const struct kp_eve
         }
     }
     *too_many |= profile->columns.count == KP_MOST_COLUMNS;
-    return *too_many ? KP_NO_COLUMN
-                     : kp_vec_push(&profile->columns, (struct kp_column){.event = *event});
+    if (*too_many)
+        return KP_NO_COLUMN;
+    return kp_vec_push(&profile->columns, (struct kp_column){.event = *event});
 }
 
 uint32_t kp_profile_column_for(struct kp_profile *profile, enum kp_stack_kind kind,
@@ -22,22 +23,19 @@ uint32_t kp_profile_column_for(struct kp_profile *profile, enum kp_stack_kind ki
 {
     const struct kp_selection *selection = profile->selection;
 
-    if (kind == KP_STACK_SAMPLES && !kp_selection_takes_event(selection, event))
+    if (kp_kinds[kind].unit == KP_WEIGHT_OF_EVENT && !kp_selection_takes_event(selection, event))
         return KP_NO_COLUMN;
-    return selection->measure == KP_MEASURE_RUNNING ? add_event_column(profile, event, too_many)
-                                                    : 0;
+    return profile->measure->by_event ? add_event_column(profile, event, too_many) : 0;
 }
 
 void kp_profile_begin_columns(struct kp_profile *profile)
 {
-    enum kp_measure measure = profile->selection->measure;
-
-    if (measure == KP_MEASURE_RUNNING)
+    if (profile->measure->by_event)
         return;
     struct kp_event_info *event = &kp_vec_add(&profile->columns)->event;
 
-    kp_copy_string(event->name, sizeof event->name, kp_measure_info(measure)->name);
-    event->unit = measure == KP_MEASURE_MEMORY ? KP_UNIT_EVENTS : KP_UNIT_TIME;
+    kp_copy_string(event->name, sizeof event->name, profile->measure->name);
+    event->unit = profile->measure->unit->is_time ? KP_UNIT_TIME : KP_UNIT_EVENTS;
 }
 
 static void label_column(const struct kp_profile *profile, struct kp_column *column)

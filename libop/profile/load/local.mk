@@ -2,7 +2,7 @@ libreport_a_SOURCES += \
 	libop/profile/load/block_loader.c libop/profile/load/block_loader.h \
 	libop/profile/load/diagnosis.c libop/profile/load/diagnosis.h \
 	libop/profile/load/event_columns.c libop/profile/load/event_columns.h \
-	libop/profile/load/known_nodes.c libop/profile/load/known_nodes.h \
+	libop/profile/load/known_stacks.c libop/profile/load/known_stacks.h \
 	libop/profile/load/loader.c libop/profile/load/loader.h \
 	libop/profile/load/needed_files.c libop/profile/load/needed_files.h \
 	libop/profile/load/preloader.c libop/profile/load/preloader.h \

@@ -9,15 +9,16 @@ bool kp_profile_needs_files(const struct kp_profile *profile, const struct kp_en
 
     if (!kp_measure_reads(profile->selection->measure, kind))
         return false;
-    if (kind == KP_STACK_QUEUE_DELAYS && kind != kp_measure_main_kind(profile->selection->measure))
+    if (profile->measure->kinds_beside >> kind & 1)
         return profile->query.non_costs;
-    if (kind != KP_STACK_SAMPLES)
+    if (kp_kinds[kind].file)
         return true;
     const struct kp_profile_image *image =
         profile->images.at[kp_image_set_find(&profile->images, &entry->image)];
 
-    return kp_profile_has(profile, KP_BY(STACK)) && profile->images.narrowed ? !image->excluded
-                                                                             : image->selected;
+    if (kp_profile_has(profile, KP_BY(STACK)) && profile->images.narrowed)
+        return !image->excluded;
+    return image->selected;
 }
 
 unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
@@ -28,8 +29,7 @@ unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
         kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU)) || kp_selection_needs_tasks(selection);
 
     if (kp_profile_has(profile, KP_BY(TIME)) || profile->query.rates != KP_NO_RATES ||
-        (selection->measure != KP_MEASURE_RUNNING &&
-         kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
+        (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
          !kp_time_scale_is_uniform(selection, manifest)))
         return 0;
     if (kp_profile_has(profile, KP_BY(STACK)))

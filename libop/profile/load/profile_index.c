@@ -1,196 +1,166 @@
 #include "profile/load/profile_index.h"
 
-#include <assert.h>
-
-static uint64_t hash_section(struct kp_image_section section)
+static uint64_t section_hash(const struct kp_image_section *section)
 {
-    return kp_hash_mix(section.image, (uintptr_t)section.name);
+    return kp_hash_mix(section->image, (uintptr_t)section->name);
 }
+
+static bool section_same(const struct kp_image_section *a, const struct kp_image_section *b)
+{
+    return a->image == b->image && a->name == b->name;
+}
+
+static uint64_t location_hash(const struct kp_location *location)
+{
+    return kp_hash_mix((uint64_t)location->section << 40, location->offset);
+}
+
+static bool location_same(const struct kp_location *a, const struct kp_location *b)
+{
+    return a->section == b->section && a->offset == b->offset;
+}
+
+static uint64_t node_hash(const struct kp_stack_node *node)
+{
+    return kp_hash_pair(node->parent, node->location);
+}
+
+static bool node_same(const struct kp_stack_node *a, const struct kp_stack_node *b)
+{
+    return a->parent == b->parent && a->location == b->location;
+}
+
+static uint64_t task_hash(const struct kp_task *task)
+{
+    return kp_hash_bytes(0, task, sizeof *task);
+}
+
+static bool task_same(const struct kp_task *a, const struct kp_task *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static uint64_t cell_hash(const struct kp_cell *cell)
+{
+    uint64_t hash = kp_hash_pair(cell->node, cell->task);
+    uint32_t rest = (uint32_t)(cell->column << 16 | cell->detail << 8 | cell->context);
+
+    hash = kp_hash_mix(hash, (uint64_t)cell->slice << 32 | cell->cpu);
+    return kp_hash_mix(hash, (uint64_t)cell->waker << 32 | rest);
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_section_map, struct kp_image_section, section_hash, section_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_location_map, struct kp_location, location_hash, location_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_node_map, struct kp_stack_node, node_hash, node_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_task_map, struct kp_task, task_hash, task_same)
+KP_DEFINE_MAP_FUNCTIONS(kp_profile_cell_map, struct kp_cell, cell_hash, kp_cell_same_key)
 
 uint32_t kp_profile_index_section(struct kp_profile_index *index, uint32_t image, const char *name)
 {
     struct kp_profile *profile = index->profile;
-    struct kp_image_section section = {image, kp_names_keep(&profile->section_names, name)};
-    uint64_t hash = hash_section(section);
+    struct kp_image_section section = {.image = image,
+                                       .name = kp_names_keep(&profile->section_names, name)};
 
-    KP_INDEX_EACH(i, &index->sections, hash)
-        if (profile->sections.at[i].image == image && profile->sections.at[i].name == section.name)
-            return i;
     if (index->frozen)
-        return KP_NONE;
-    assert(image < profile->images.count);
-    return kp_index_add(&index->sections, hash, kp_vec_push(&profile->sections, section));
-}
-
-static uint64_t hash_location(struct kp_location location)
-{
-    return kp_hash_mix((uint64_t)location.section << 40, location.offset);
-}
-
-static uint32_t enter_location(struct kp_profile_index *index, uint64_t hash, uint32_t number)
-{
-    kp_vec_push(&index->first_node, KP_NONE);
-    return kp_index_add(&index->locations, hash, number);
+        return kp_section_map_find(&profile->sections, &section);
+    return kp_section_map_add(&profile->sections, &section);
 }
 
 uint32_t kp_profile_index_location(struct kp_profile_index *index, struct kp_location location)
 {
-    struct kp_profile *profile = index->profile;
-    uint64_t hash = hash_location(location);
-
-    KP_INDEX_EACH(i, &index->locations, hash)
-        if (profile->locations.at[i].section == location.section &&
-            profile->locations.at[i].offset == location.offset)
-            return i;
     if (index->frozen)
-        return KP_NONE;
-    assert(location.section < profile->sections.count);
-    return enter_location(index, hash, kp_vec_push(&profile->locations, location));
-}
-
-static uint32_t enter_node(struct kp_profile_index *index, struct kp_stack_node node,
-                           uint32_t number)
-{
-    assert(node.parent == KP_NONE || node.parent < number);
-    kp_vec_push(&index->first_cell, KP_NONE);
-    if (index->first_node.at[node.location] == KP_NONE)
-        return index->first_node.at[node.location] = number;
-    return kp_index_add(&index->nodes, kp_hash_pair(node.parent, node.location), number);
-}
-
-static const struct kp_stack_node *nodes_of(const struct kp_profile_index *index)
-{
-    return index->stored_nodes ? index->stored_nodes : index->profile->nodes.at;
-}
-
-void kp_profile_index_prefetch_slots(const struct kp_profile_index *index,
-                                     struct kp_stack_node node)
-{
-    if (node.location == KP_NONE)
-        return;
-    __builtin_prefetch(&index->first_node.at[node.location]);
-    kp_index_prefetch(&index->nodes, kp_hash_pair(node.parent, node.location));
-}
-
-void kp_profile_index_prefetch_nodes(const struct kp_profile_index *index,
-                                     struct kp_stack_node node)
-{
-    if (node.location == KP_NONE)
-        return;
-    const uint32_t likely[] = {
-        index->first_node.at[node.location],
-        kp_index_first(&index->nodes, kp_hash_pair(node.parent, node.location))};
-
-    for (size_t i = 0; i < KP_COUNT(likely); i++)
-        if (likely[i] != KP_NONE)
-            __builtin_prefetch(&nodes_of(index)[likely[i]]);
+        return kp_location_map_find(&index->profile->locations, &location);
+    return kp_location_map_add(&index->profile->locations, &location);
 }
 
 uint32_t kp_profile_index_node(struct kp_profile_index *index, struct kp_stack_node node)
 {
-    const struct kp_stack_node *nodes = nodes_of(index);
-    uint32_t first = node.location == KP_NONE ? KP_NONE : index->first_node.at[node.location];
-
-    if (first != KP_NONE) {
-        if (nodes[first].parent == node.parent)
-            return first;
-        uint64_t hash = kp_hash_pair(node.parent, node.location);
-
-        KP_INDEX_EACH(i, &index->nodes, hash)
-            if (nodes[i].parent == node.parent && nodes[i].location == node.location)
-                return i;
-    }
-    return index->frozen ? KP_NONE
-                         : enter_node(index, node, kp_vec_push(&index->profile->nodes, node));
+    if (index->frozen)
+        return kp_node_map_find(&index->stored_nodes, &node);
+    return kp_node_map_add(&index->profile->nodes, &node);
 }
 
 uint32_t kp_profile_index_task(struct kp_profile_index *index, const struct kp_task *task)
 {
-    struct kp_profile *profile = index->profile;
-    uint64_t hash = kp_hash_bytes(0, task, sizeof *task);
-
-    KP_INDEX_EACH(i, &index->tasks, hash)
-        if (memcmp(&profile->tasks.at[i], task, sizeof *task) == 0)
-            return i;
-    return index->frozen ? KP_NONE
-                         : kp_index_add(&index->tasks, hash, kp_vec_push(&profile->tasks, *task));
-}
-
-static uint64_t hash_cell(const struct kp_cell *cell)
-{
-    return kp_hash_mix(
-        kp_hash_mix(kp_hash_pair(cell->node, cell->task), (uint64_t)cell->slice << 32 | cell->cpu),
-        (uint64_t)cell->waker << 32 |
-            (uint32_t)(cell->column << 16 | cell->detail << 8 | cell->context));
-}
-
-static uint32_t enter_cell(struct kp_profile_index *index, uint32_t number)
-{
-    const struct kp_cell *cell = &index->profile->cells.at[number];
-
-    if (index->first_cell.at[cell->node] == KP_NONE)
-        return index->first_cell.at[cell->node] = number;
-    return kp_index_add(&index->cells, hash_cell(cell), number);
+    if (index->frozen)
+        return kp_task_map_find(&index->profile->tasks, task);
+    return kp_task_map_add(&index->profile->tasks, task);
 }
 
 uint32_t kp_profile_index_cell(struct kp_profile_index *index, const struct kp_cell *cell)
 {
-    struct kp_profile *profile = index->profile;
-    uint32_t first = cell->node == KP_NONE ? KP_NONE : index->first_cell.at[cell->node];
-
-    if (first != KP_NONE) {
-        if (kp_cell_same_key(&profile->cells.at[first], cell))
-            return first;
-        uint64_t hash = hash_cell(cell);
-
-        KP_INDEX_EACH(i, &index->cells, hash)
-            if (kp_cell_same_key(&profile->cells.at[i], cell))
-                return i;
-    }
     if (index->frozen)
-        return KP_NONE;
-    assert(cell->column < profile->columns.count);
-    memcpy(kp_vec_add(&profile->cells), cell, offsetof(struct kp_cell, amount));
-    return enter_cell(index, (uint32_t)profile->cells.count - 1);
+        return kp_profile_cell_map_find(&index->profile->cells, cell);
+    return kp_profile_cell_map_add(&index->profile->cells, cell);
 }
 
-static void restore_nodes(struct kp_profile_index *index)
-{
-    const struct kp_profile *profile = index->profile;
+/* It starts to fetch each one's slot, then the item in that, and only then compares. */
+#define FIND_AT_ONCE(name, map, hash, wanted, count, found)                                        \
+    do {                                                                                           \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            kp_index_prefetch(&(map)->index, hash(&(wanted)[i]));                                  \
+        for (size_t i = 0; i < (count); i++) {                                                     \
+            uint32_t likely = kp_index_first(&(map)->index, hash(&(wanted)[i]));                   \
+                                                                                                   \
+            if (likely != KP_NONE)                                                                 \
+                __builtin_prefetch(&(map)->at[likely]);                                            \
+        }                                                                                          \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            (found)[i] = name##_find(map, &(wanted)[i]);                                           \
+    } while (0)
 
-    index->stored_nodes = KP_NEW_ARRAY(struct kp_stack_node, profile->nodes.count);
-    for (size_t i = 0; i < profile->nodes.count; i++)
-        index->stored_nodes[i] = profile->nodes.at[i];
+void kp_profile_index_find_locations(const struct kp_profile_index *index,
+                                     const struct kp_location *wanted, size_t count,
+                                     uint32_t *found)
+{
+    FIND_AT_ONCE(kp_location_map, &index->profile->locations, location_hash, wanted, count, found);
+}
+
+void kp_profile_index_find_nodes(const struct kp_profile_index *index,
+                                 const struct kp_stack_node *wanted, size_t count, uint32_t *found)
+{
+    const struct kp_node_map *nodes = index->frozen ? &index->stored_nodes : &index->profile->nodes;
+
+    FIND_AT_ONCE(kp_node_map, nodes, node_hash, wanted, count, found);
+}
+
+void kp_profile_index_find_cells(const struct kp_profile_index *index, const struct kp_cell *wanted,
+                                 size_t count, uint32_t *found)
+{
+    FIND_AT_ONCE(kp_profile_cell_map, &index->profile->cells, cell_hash, wanted, count, found);
+}
+
+/* Adding an item that is there makes a map's hash table again. */
+#define INDEX_AGAIN(name, map)                                                                     \
+    do {                                                                                           \
+        if ((map)->count)                                                                          \
+            name##_add(map, (map)->at);                                                            \
+    } while (0)
+
+void kp_profile_index_freeze(struct kp_profile_index *index)
+{
+    struct kp_profile *profile = index->profile;
+
+    index->frozen = true;
+    kp_vec_reserve(&index->stored_nodes, profile->nodes.count);
+    KP_EACH(node, &profile->nodes)
+        kp_vec_push(&index->stored_nodes, *node);
     for (size_t i = profile->moved_nodes.count; i--;)
-        index->stored_nodes[profile->moved_nodes.at[i].node].parent =
+        index->stored_nodes.at[profile->moved_nodes.at[i].node].parent =
             profile->moved_nodes.at[i].parent;
-}
-
-void kp_profile_index_freeze(struct kp_profile_index *index, struct kp_profile *profile)
-{
-    *index = (struct kp_profile_index){profile, true};
-    restore_nodes(index);
-    for (uint32_t i = 0; i < profile->sections.count; i++)
-        kp_index_add(&index->sections, hash_section(profile->sections.at[i]), i);
-    for (uint32_t i = 0; i < profile->locations.count; i++)
-        enter_location(index, hash_location(profile->locations.at[i]), i);
-    for (uint32_t i = 0; i < profile->nodes.count; i++)
-        enter_node(index, index->stored_nodes[i], i);
-    for (uint32_t i = 0; i < profile->tasks.count; i++)
-        kp_index_add(&index->tasks, kp_hash_bytes(0, &profile->tasks.at[i], sizeof(struct kp_task)),
-                     i);
-    for (uint32_t i = 0; i < profile->cells.count; i++)
-        enter_cell(index, i);
+    INDEX_AGAIN(kp_section_map, &profile->sections);
+    INDEX_AGAIN(kp_location_map, &profile->locations);
+    INDEX_AGAIN(kp_node_map, &index->stored_nodes);
+    INDEX_AGAIN(kp_task_map, &profile->tasks);
+    INDEX_AGAIN(kp_profile_cell_map, &profile->cells);
 }
 
 void kp_profile_index_release(struct kp_profile_index *index)
 {
-    struct kp_index *indexes[] = {&index->sections, &index->locations, &index->nodes, &index->tasks,
-                                  &index->cells};
-
-    for (size_t i = 0; i < KP_COUNT(indexes); i++)
-        kp_index_release(indexes[i]);
-    kp_vec_release(&index->first_node);
-    kp_vec_release(&index->first_cell);
-    free(KP_TAKE(index->stored_nodes));
+    kp_section_map_drop_index(&index->profile->sections);
+    kp_location_map_drop_index(&index->profile->locations);
+    kp_node_map_drop_index(&index->profile->nodes);
+    kp_task_map_drop_index(&index->profile->tasks);
+    kp_profile_cell_map_drop_index(&index->profile->cells);
+    kp_node_map_release(&index->stored_nodes);
 }

@@ -24,7 +24,8 @@ bool kp_selection_takes_group(const struct kp_selection *selection, const struct
 {
     const struct kp_task *task = &block->tasks.at[group->task];
 
-    if ((selection->measure == KP_MEASURE_IRQS_OFF && group->detail != KP_SAMPLE_IRQS_OFF) ||
+    if ((!kp_detail_of(block->kind, group->detail)->is_irqs_off &&
+         kp_measure_info(selection->measure)->only_irqs_off) ||
         !kp_selection_takes_context(selection, (enum kp_context)group->context))
         return false;
     return !kp_selection_needs_tasks(selection) ||
@@ -37,7 +38,7 @@ bool kp_selection_takes_group(const struct kp_selection *selection, const struct
 static const struct kp_event_info *clock_of(const struct kp_run *run,
                                             const struct kp_selection *selection)
 {
-    bool timer_only = selection->measure == KP_MEASURE_IRQS_OFF;
+    bool timer_only = kp_measure_info(selection->measure)->only_irqs_off;
 
     KP_EACH(event, &run->events)
         if (kp_selection_takes_event(selection, event) &&
@@ -55,7 +56,7 @@ bool kp_time_scale_find(struct kp_time_scale *scale, const struct kp_selection *
                                *clock = run ? clock_of(run, selection) : event;
 
     if (!clock || !kp_event_same(clock, event) ||
-        (selection->measure != KP_MEASURE_IRQS_OFF && group->context == KP_CONTEXT_IDLE))
+        (!kp_measure_info(selection->measure)->only_irqs_off && group->context == KP_CONTEXT_IDLE))
         return false;
     if (event->unit == KP_UNIT_CYCLES && !event->period && event->rate)
         scale->ns_per_count = 1e9 / (double)event->rate;
@@ -68,15 +69,17 @@ bool kp_time_scale_find(struct kp_time_scale *scale, const struct kp_selection *
 bool kp_time_scale_is_uniform(const struct kp_selection *selection,
                               const struct kp_manifest *manifest)
 {
-    const struct kp_event_info *first =
-        manifest->runs.count ? clock_of(manifest->runs.at, selection) : NULL;
+    if (!manifest->runs.count)
+        return false;
+    const struct kp_event_info *first = clock_of(manifest->runs.at, selection);
 
     KP_EACH(run, &manifest->runs) {
         const struct kp_event_info *clock = clock_of(run, selection);
 
-        if (clock && first ? clock->unit != KP_UNIT_TIME || !kp_event_same(clock, first)
-                           : clock != first)
+        if (!clock && !first)
+            continue;
+        if (!clock || !first || clock->unit != KP_UNIT_TIME || !kp_event_same(clock, first))
             return false;
     }
-    return manifest->runs.count > 0;
+    return true;
 }

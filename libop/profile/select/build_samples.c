@@ -10,9 +10,9 @@ struct counter {
 static struct kp_build_samples *find_build(const struct counter *counter,
                                            const struct kp_image *image)
 {
-    KP_EACH(counted, counter)
-        if (kp_image_same(counted->build, image))
-            return counted;
+    KP_EACH(samples, counter)
+        if (kp_image_same(samples->build, image))
+            return samples;
     return NULL;
 }
 
@@ -22,11 +22,11 @@ static bool wants_block(void *context, const struct kp_block *block)
     bool mentioned = false;
 
     KP_EACH(image, &block->images) {
-        struct kp_build_samples *counted = find_build(counter, image);
+        struct kp_build_samples *samples = find_build(counter, image);
 
-        mentioned |= counted != NULL;
-        if (counted && counter->query->any)
-            counted->count = 1;
+        mentioned |= samples != NULL;
+        if (samples && counter->query->any)
+            samples->count = 1;
     }
     return mentioned && !counter->query->any && block->span.start < counter->range.end &&
            block->span.end >= counter->range.start;
@@ -53,8 +53,9 @@ static void count_rows(void *context, const struct kp_block *block)
 struct kp_error *kp_count_build_samples(const struct kp_build_query *query,
                                         struct kp_build_samples *builds, size_t count)
 {
-    struct counter counter = {query, builds, count};
-    struct kp_block_visitor visitor = {wants_block, count_rows, &counter, NULL};
+    struct counter counter = {.query = query, .at = builds, .count = count};
+    struct kp_block_visitor visitor = {
+        .wants = wants_block, .visit = count_rows, .context = &counter};
 
     for (size_t i = 0; i < query->sessions->count; i++) {
         const struct kp_session *session = query->sessions->at[i];

@@ -18,50 +18,56 @@ struct chooser {
     bool stacks;
 };
 
-/* Format 1 has no hash of a program's symbols, so its id is the same as any that has one. */
+static uint64_t key_hash(const struct kp_image *const *image)
+{
+    return kp_image_hash(*image);
+}
+
+static bool key_same(const struct kp_image *const *a, const struct kp_image *const *b)
+{
+    return kp_image_same(*a, *b);
+}
+
+KP_DEFINE_MAP_FUNCTIONS(kp_image_keys, const struct kp_image *, key_hash, key_same)
+
 uint32_t kp_image_set_find(const struct kp_image_set *set, const struct kp_image *image)
 {
-    uint64_t hash = kp_image_hash(image);
-    uint32_t found = KP_NONE;
+    return kp_image_keys_find(&set->keys, &image);
+}
 
-    KP_INDEX_EACH(i, &set->index, hash) {
-        if (!kp_image_same(&set->at[i]->image, image))
-            continue;
-        if (set->at[i]->image.id.symbol_hash == image->id.symbol_hash)
-            return i;
-        found = KP_MIN(found, i);
-    }
-    return found;
+/* Adds a copy, with an image and a label of its own. */
+static uint32_t append(struct kp_image_set *set, const struct kp_profile_image *original)
+{
+    struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
+    const struct kp_image *key = &added->image;
+
+    *added = *original;
+    added->image = kp_image_copy(&original->image);
+    added->label = kp_strdup(original->label);
+    kp_vec_push(set, added);
+    kp_image_keys_add(&set->keys, &key);
+    assert(set->keys.count == set->count);
+    return (uint32_t)set->count - 1;
 }
 
 uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image)
 {
     uint32_t number = kp_image_set_find(set, image);
 
-    if (number != KP_NONE && (set->at[number]->image.id.symbol_hash || !image->id.symbol_hash))
-        return number;
-    if (number != KP_NONE) {
+    if (number == KP_NONE)
+        return append(set, &(struct kp_profile_image){.image = *image, .label = image->name});
+    /* Format 1 has no hash of a program's symbols, so its id is the same as any that has one. */
+    if (image->id.symbol_hash && !set->at[number]->image.id.symbol_hash)
         set->at[number]->image.id = image->id;
-        return number;
-    }
-    struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
-
-    *added = (struct kp_profile_image){kp_image_copy(image), kp_strdup(image->name)};
-    return kp_index_add(&set->index, kp_image_hash(image), kp_vec_push(set, added));
+    return number;
 }
 
 struct kp_image_set kp_image_set_copy(const struct kp_image_set *set)
 {
     struct kp_image_set copy = {.narrowed = set->narrowed};
 
-    KP_EACH(image, set) {
-        struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
-
-        *added = **image;
-        added->image = kp_image_copy(&(*image)->image);
-        added->label = kp_strdup((*image)->label);
-        kp_index_add(&copy.index, kp_image_hash(&added->image), kp_vec_push(&copy, added));
-    }
+    KP_EACH(image, set)
+        append(&copy, *image);
     return copy;
 }
 
@@ -74,7 +80,7 @@ void kp_image_set_release(struct kp_image_set *set)
         free(*image);
     }
     kp_vec_release(set);
-    kp_index_release(&set->index);
+    kp_image_keys_release(&set->keys);
     kp_strings_release(&set->files);
 }
 
@@ -114,7 +120,9 @@ bool kp_is_newer(const struct kp_profile_image *a, const struct kp_profile_image
         return has_run(a);
     if (a->last_load != b->last_load)
         return a->last_load > b->last_load;
-    return a->last_seen != b->last_seen ? a->last_seen > b->last_seen : a->samples > b->samples;
+    if (a->last_seen != b->last_seen)
+        return a->last_seen > b->last_seen;
+    return a->samples > b->samples;
 }
 
 static bool has_wanted_build(const struct kp_strings *builds, const struct kp_image *image)
@@ -154,18 +162,21 @@ static void mention_other_builds(const struct chooser *chooser,
 static struct kp_error *count_builds(const struct chooser *chooser, const struct kp_image *binary)
 {
     const struct kp_selection *selection = chooser->selection;
-    bool ranged = selection->values[KP_TAG_SINCE].count || selection->values[KP_TAG_UNTIL].count ||
-                  selection->not_before;
-    bool running = selection->measure == KP_MEASURE_RUNNING;
-    struct kp_build_query query = {chooser->sessions, chooser->ranges,
-                                   running ? 1U << KP_STACK_SAMPLES : ~0U, chooser->stacks,
-                                   !ranged};
+    bool ranged = kp_selection_has_range(selection) || selection->not_before;
+    const struct kp_measure_info *measure = kp_measure_info(selection->measure);
+    bool running = measure->by_event;
+    struct kp_build_query query = {.sessions = chooser->sessions,
+                                   .ranges = chooser->ranges,
+                                   .kinds = running ? measure->kinds : ~0U,
+                                   .as_callers = chooser->stacks,
+                                   .any = !ranged};
     KP_AUTO_VEC KP_VEC(struct kp_build_samples) builds = {0};
 
     KP_EACH(image, chooser->images)
         if (kp_is_same_binary(&(*image)->image, binary) && !(*image)->counted)
             kp_vec_push(&builds, (struct kp_build_samples){
-                                     &(*image)->image, !ranged && ((*image)->samples || !running)});
+                                     .build = &(*image)->image,
+                                     .count = !ranged && ((*image)->samples || !running)});
     if (builds.count == 1)
         builds.at->count |= chooser->stacks;
     else if (builds.count && (ranged || (chooser->stacks && running)))
@@ -209,7 +220,7 @@ static struct kp_profile_image *image_of_file(const struct chooser *chooser,
 /* A module's path is only where it was loaded from; a program is known by its path. */
 static bool means(const struct kp_image *image, const char *word, const char *resolved)
 {
-    if (kp_stack_kind_of(image) != KP_STACK_SAMPLES)
+    if (kp_kind_of_file(image)->file)
         return false;
     return kp_image_matches(image, word) ||
            (resolved && image->kind == KP_IMAGE_USER && kp_equal(image->path, resolved));
@@ -229,12 +240,10 @@ static void choose_newest(const struct chooser *chooser, struct kp_profile_image
                           const char *word, const struct kp_elf *file)
 {
     struct kp_profile_image *newest = newest_build(chooser, any);
+    bool running = kp_measure_info(chooser->selection->measure)->by_event;
 
     choose(chooser, newest, word, file);
-    mention_other_builds(chooser, newest,
-                         chooser->selection->measure == KP_MEASURE_RUNNING
-                             ? "the newest with samples"
-                             : "the newest");
+    mention_other_builds(chooser, newest, running ? "the newest with samples" : "the newest");
 }
 
 static bool has_chosen_build(const struct chooser *chooser, const struct kp_profile_image *image)
@@ -255,7 +264,7 @@ static struct kp_strings builds_for(const struct chooser *chooser, const char *w
     KP_EACH(build, &values[KP_TAG_BUILD]) {
         bool own = false, anothers = false;
         KP_EACH(image, chooser->images) {
-            if (!has_wanted_build(&(struct kp_strings){build, 1, 1}, &(*image)->image))
+            if (!has_wanted_build(&(struct kp_strings){.at = build, .count = 1}, &(*image)->image))
                 continue;
             own |= means(&(*image)->image, word, resolved);
             KP_EACH(other, &values[kp_selection_image_tag(chooser->selection)])
@@ -361,7 +370,7 @@ static void label_builds(struct kp_image_set *set, enum kp_measure measure)
     KP_AUTO_NAMES struct kp_names twice = {0};
 
     KP_EACH(image, set)
-        if ((*image)->selected && (has_run(*image) || measure != KP_MEASURE_RUNNING))
+        if ((*image)->selected && (has_run(*image) || !kp_measure_info(measure)->by_event))
             kp_names_add(kp_names_find(&once, (*image)->image.name) == KP_NONE ? &once : &twice,
                          (*image)->image.name);
     KP_EACH(slot, set) {

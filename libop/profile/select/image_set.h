@@ -5,6 +5,7 @@
 #ifndef KP_PROFILE_SELECT_IMAGE_SET_H
 #define KP_PROFILE_SELECT_IMAGE_SET_H
 
+#include "base/map.h"
 #include "profile/select/time_ranges.h"
 
 /* Its set owns it. Once the set is chosen, other threads may read all that is not a count. */
@@ -20,13 +21,16 @@ struct kp_profile_image {
     struct kp_binary *binary; /* see kp_reading_symbols_of() */
 };
 
-/* Laid out as a KP_VEC. An image keeps its position and its address while the set lives. */
+KP_DEFINE_MAP_TYPE(kp_image_keys, const struct kp_image *)
+
+/* Laid out as a KP_VEC. An image keeps its position and its address while the set lives.
+ */
 struct kp_image_set {
     struct kp_profile_image **at;
     size_t count, capacity;
-    struct kp_index index;
-    bool narrowed;           /* the selection picks binaries or builds */
-    struct kp_strings files; /* the binaries that it names by their paths */
+    struct kp_image_keys keys; /* in the same order */
+    bool narrowed;             /* the selection picks binaries or builds */
+    struct kp_strings files;   /* the binaries that it names by their paths */
 };
 
 /*

@@ -56,7 +56,7 @@ static inline struct kp_query kp_query_make(const struct kp_selection *selection
 /* Every measure but running is credited to a caller, so it has stacks whether asked or not. */
 static inline bool kp_query_has_stacks(const struct kp_query *query)
 {
-    return (query->by & KP_BY(STACK)) || query->measure != KP_MEASURE_RUNNING;
+    return (query->by & KP_BY(STACK)) || !kp_measure_info(query->measure)->by_event;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "profile/compare/sides.h"
+#include "profile/select/command_words.h"
 #include "view/figures.h"
 
 /* An unsure change of the inclusive total is worth a warning from this size on. */
@@ -207,30 +208,35 @@ static const char *name_of(const struct kp_change *change)
 }
 
 /* Returns whether the row had any. */
-static bool warn_of_outliers_in(struct kp_comparison *comparison, const struct kp_change *change)
+static bool warn_of_outliers_in(struct kp_comparison *comparison,
+                                const struct kp_difference *difference,
+                                const struct kp_change *change)
 {
     const struct kp_judgement *judgement = &change->judgement;
     size_t older = judgement->rates[0].outliers, newer = judgement->rates[1].outliers;
 
-    if (older + newer)
-        kp_vec_push(&comparison->warnings,
-                    kp_format("%s leaves out %zu old and %zu new stretches that lie far from the "
-                              "others; with them "
-                              "its change would be %s (kp_report --by=time shows them)",
-                              name_of(change), older, newer,
-                              change_text(judgement->plain[0], judgement->plain[1]).text));
-    return older + newer;
+    if (!older && !newer)
+        return false;
+    const struct kp_profile *side = difference->symbolizers[newer > 0]->profile;
+    KP_AUTO_FREE char *command = kp_suggest_with_measure("kp_report --by=time", side->selection);
+
+    kp_vec_push(&comparison->warnings,
+                kp_format("%s leaves out %zu old and %zu new stretches that lie far from the "
+                          "others; with them its change would be %s; see them with: %s",
+                          name_of(change), older, newer,
+                          change_text(judgement->plain[0], judgement->plain[1]).text, command));
+    return true;
 }
 
 static void warn_of_outliers(struct kp_comparison *comparison,
                              const struct kp_difference *difference,
                              const struct kp_view_options *options)
 {
-    size_t named = warn_of_outliers_in(comparison, &difference->total);
+    size_t named = warn_of_outliers_in(comparison, difference, &difference->total);
 
     KP_EACH(change, &difference->rows)
         if (named < MOST_OUTLYING_ROWS_NAMED && is_shown(options, change))
-            named += warn_of_outliers_in(comparison, change);
+            named += warn_of_outliers_in(comparison, difference, change);
 }
 
 /* The most that a cost may have risen by, in percent, as far as two standard errors go. */

@@ -7,6 +7,8 @@
 
 /* From this share of the cost on, a row must be known well to be called noise. */
 #define MAJOR_PERCENT 10.0
+/* In an array of positions, beside those and KP_NONE. */
+#define NOT_KNOWN_YET (KP_NONE - 1)
 
 enum {
     FEWEST_TESTED_SAMPLES = 10
@@ -16,8 +18,8 @@ struct side {
     struct kp_symbolizer *symbolizer;
     struct kp_profile *profile;
     uint32_t column;
-    struct kp_exposure exposure;
-    uint32_t *stretch_of_slice; /* plus one; 0 if the slice does not count */
+    struct kp_denominator denominator;
+    uint32_t *stretch_of_slice; /* KP_NONE if the slice does not count */
     size_t slices;              /* how many that has */
     KP_VEC(struct kp_stretch) stretches;
     double *costs; /* by stretch: the total's, and then each row's */
@@ -25,90 +27,103 @@ struct side {
     bool unsteady; /* it has only slices that the selected code ran in part of */
 };
 
+static uint32_t *positions_of(size_t count, uint32_t first_value)
+{
+    uint32_t *positions = KP_NEW_ARRAY(uint32_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        positions[i] = first_value;
+    return positions;
+}
+
 static void side_release(struct side *side)
 {
-    free(side->exposure.at);
+    free(side->denominator.at);
     free(side->stretch_of_slice);
     free(side->stretches.at);
     free(side->costs);
 }
 
-static double seconds_of(const struct kp_exposure *slices)
+static double seconds_of(const struct kp_denominator *slices)
 {
     double seconds = 0;
 
-    KP_EACH(exposed, slices)
-        seconds += exposed->size > 0 ? exposed->seconds : 0;
+    KP_EACH(step, slices)
+        if (step->size > 0)
+            seconds += step->seconds;
     return seconds;
 }
 
-static size_t stretches_for(const struct side *side, const struct kp_exposure *slices)
+static size_t stretches_for(const struct side *side, const struct kp_denominator *slices)
 {
-    return side->unsteady ? 1 : (size_t)fmax(fmin(seconds_of(slices) + 0.01, KP_MOST_STRETCHES), 1);
+    if (side->unsteady)
+        return 1;
+    return (size_t)fmax(fmin(seconds_of(slices) + 0.01, KP_MOST_STRETCHES), 1);
 }
 
 /*
  * Stretches are of equal size, so a slice that a dump or a mark cut short is none of its own. A
  * slice with nothing to divide by joins its neighbour.
  */
-static void cut_run(struct side *side, const struct kp_exposure *slices, uint32_t run)
+static void cut_run(struct side *side, const struct kp_denominator *slices, uint32_t run)
 {
-    double count = (double)stretches_for(side, slices), size = kp_exposure_size(slices), passed = 0,
-           last = 0;
+    double count = (double)stretches_for(side, slices), size = kp_denominator_size(slices),
+           passed = 0, last = 0;
 
-    kp_vec_push(&side->stretches, (struct kp_stretch){0, run});
-    KP_EACH(exposed, slices) {
-        double stretch = fmin(floor((passed + exposed->size / 2) / size * count), count - 1);
+    kp_vec_push(&side->stretches, (struct kp_stretch){.run = run});
+    KP_EACH(step, slices) {
+        double stretch = fmin(floor((passed + step->size / 2) / size * count), count - 1);
 
-        if (stretch > last && exposed->size > 0 && kp_vec_last(&side->stretches)->size > 0)
-            kp_vec_push(&side->stretches, (struct kp_stretch){0, run});
-        kp_vec_last(&side->stretches)->size += exposed->size;
-        side->stretch_of_slice[exposed->slice] = (uint32_t)side->stretches.count;
-        last = exposed->size > 0 ? stretch : last;
-        passed += exposed->size;
+        if (stretch > last && step->size > 0 && kp_vec_last(&side->stretches)->size > 0)
+            kp_vec_push(&side->stretches, (struct kp_stretch){.run = run});
+        kp_vec_last(&side->stretches)->size += step->size;
+        side->stretch_of_slice[step->slice] = (uint32_t)side->stretches.count - 1;
+        if (step->size > 0)
+            last = stretch;
+        passed += step->size;
     }
 }
 
 /* The slices from `first` to the next run that has something to divide by. */
-static struct kp_exposure run_from(const struct side *side, size_t first)
+static struct kp_denominator run_from(const struct side *side, size_t first)
 {
     const struct kp_run *own = NULL;
     size_t end = first;
 
-    for (bool begun = false; end < side->exposure.count; end++) {
-        const struct kp_exposed *exposed = &side->exposure.at[end];
-        const struct kp_run *run = kp_profile_run_of(side->profile, exposed->slice);
+    for (bool begun = false; end < side->denominator.count; end++) {
+        const struct kp_counted_step *step = &side->denominator.at[end];
+        const struct kp_run *run = kp_profile_run_of(side->profile, step->slice);
 
-        if (exposed->size <= 0)
+        if (step->size <= 0)
             continue;
         if (begun && run != own)
             break;
         own = run;
         begun = true;
     }
-    return (struct kp_exposure){side->exposure.at + first, end - first};
+    return (struct kp_denominator){.at = side->denominator.at + first, .count = end - first};
 }
 
 static struct kp_extent_compared cut_into_stretches(struct side *side)
 {
     double weight = (double)side->profile->columns.at[side->column].total.weight;
     struct kp_extent_compared extent = {
-        .seconds = seconds_of(&side->exposure),
-        .size = kp_exposure_size(&side->exposure),
+        .seconds = seconds_of(&side->denominator),
+        .size = kp_denominator_size(&side->denominator),
         .column = side->column,
-        .percent = weight > 0 ? 100 * kp_exposure_weight(&side->exposure) / weight : 100};
+        .percent = weight > 0 ? 100 * kp_denominator_weight(&side->denominator) / weight : 100};
 
     side->slices = side->profile->slices.count;
-    side->stretch_of_slice = KP_NEW_ARRAY(uint32_t, side->slices);
-    for (size_t first = 0; first < side->exposure.count; extent.runs++) {
-        struct kp_exposure slices = run_from(side, first);
+    side->stretch_of_slice = positions_of(side->slices, KP_NONE);
+    for (size_t first = 0; first < side->denominator.count; extent.runs++) {
+        struct kp_denominator slices = run_from(side, first);
 
         cut_run(side, &slices, (uint32_t)extent.runs);
         first += slices.count;
     }
-    if (stretches_for(side, &side->exposure) < 2) {
+    if (stretches_for(side, &side->denominator) < 2) {
         side->stretches.count = 0;
-        cut_run(side, &side->exposure, 0);
+        cut_run(side, &side->denominator, 0);
     }
     extent.trials = kp_vec_last(&side->stretches)->run ? extent.runs : side->stretches.count;
     return extent;
@@ -119,9 +134,9 @@ static struct kp_error *keep_bursts(struct kp_difference *difference, struct sid
                                     const char *name, double stray_rate)
 {
     assert(side->profile->query.rates == KP_RATES_IN_BURSTS);
-    bool merged = kp_exposure_drop_merged(&side->exposure);
+    bool merged = kp_denominator_drop_merged(&side->denominator);
 
-    side->unsteady = !kp_exposure_keep_bursts(&side->exposure, stray_rate);
+    side->unsteady = !kp_denominator_keep_bursts(&side->denominator, stray_rate);
     if (merged && side->unsteady)
         return kp_error_new("the %s side's work was merged into minutes to stay under --max-size, "
                             "so its cost for each second of work is not known; compare with "
@@ -139,16 +154,17 @@ static struct kp_error *keep_bursts(struct kp_difference *difference, struct sid
 static struct kp_error *keep_steady_work(struct kp_difference *difference, struct side sides[2],
                                          const struct kp_divisor *divisor)
 {
-    if (kp_exposure_weight(&sides[0].exposure) <= 0 || kp_exposure_weight(&sides[1].exposure) <= 0)
+    if (kp_denominator_weight(&sides[0].denominator) <= 0 ||
+        kp_denominator_weight(&sides[1].denominator) <= 0)
         return NULL;
-    double stray_rate = KP_MIN(kp_exposure_stray_rate(&sides[0].exposure),
-                               kp_exposure_stray_rate(&sides[1].exposure));
+    double stray_rate = KP_MIN(kp_denominator_stray_rate(&sides[0].denominator),
+                               kp_denominator_stray_rate(&sides[1].denominator));
 
     for (struct side *side = sides; side < sides + 2; side++) {
         if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
             KP_TRY(keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate));
         else if (side->profile->images.narrowed)
-            side->unsteady = !kp_exposure_keep_whole(&side->exposure);
+            side->unsteady = !kp_denominator_keep_whole(&side->denominator);
     }
     return NULL;
 }
@@ -175,17 +191,20 @@ static struct kp_change name_row(struct kp_symbolizer *symbolizer, const struct 
                                  unsigned by)
 {
     struct kp_change change = {
-        kp_strdup(symbolizer->profile->images.at[row->key[KP_BY_IMAGE]]->image.name), kp_strdup(""),
-        kp_strdup("")};
+        .image = kp_strdup(symbolizer->profile->images.at[row->key[KP_BY_IMAGE]]->image.name),
+        .symbol = kp_strdup(""),
+        .line = kp_strdup("")};
 
     if (by & (KP_BY(SYMBOL) | KP_BY(LINE)))
         kp_replace_string(&change.symbol,
                           kp_stable_name(symbolizer->functions.at[row->key[KP_BY_SYMBOL]].name));
     if (by & KP_BY(LINE)) {
         const struct kp_position *own = &symbolizer->lines.at[row->key[KP_BY_LINE]].own;
-        kp_replace_string(&change.line, own->line
-                                            ? kp_format("%s:%u", kp_basename(own->file), own->line)
-                                            : kp_strdup("(no location information)"));
+
+        if (own->line)
+            kp_replace_string(&change.line, kp_format("%s:%u", kp_basename(own->file), own->line));
+        else
+            kp_replace_string(&change.line, kp_strdup("(no location information)"));
     }
     return change;
 }
@@ -218,11 +237,10 @@ struct matcher {
     struct side *side;
     int which;
     unsigned by;
-    uint32_t *row_of_location; /* plus two; 1 if the filter leaves it out, 0 until it is known */
+    uint32_t *row_of_location; /* KP_NONE if the filter leaves it out */
     enum kp_credit credit;
-    /* Where each cell's rows start in `rows`, plus one, or 0 until they are known. */
-    uint32_t *rows_of_cell;
-    KP_VEC(uint32_t) rows; /* lists that end with the total's KP_NONE, which is alone if none */
+    uint32_t *rows_of_cell; /* where they start in `rows` */
+    KP_VEC(uint32_t) rows;  /* lists that end with the total's KP_NONE, which is alone if none */
 };
 
 static uint32_t row_of(const struct matcher *matcher, uint32_t location)
@@ -231,19 +249,20 @@ static uint32_t row_of(const struct matcher *matcher, uint32_t location)
     const struct kp_symbol_filter *filter = matcher->difference->filter;
     struct kp_total key = {.key[KP_BY_IMAGE] = kp_profile_image_of(symbolizer->profile, location)};
 
-    if (matcher->row_of_location[location])
-        return matcher->row_of_location[location] - 2;
+    if (matcher->row_of_location[location] != NOT_KNOWN_YET)
+        return matcher->row_of_location[location];
     if ((matcher->by & (KP_BY(SYMBOL) | KP_BY(LINE))) || kp_symbol_filter_is_set(filter))
         key.key[KP_BY_SYMBOL] = kp_symbolizer_function(symbolizer, location);
     if (matcher->by & KP_BY(LINE))
         key.key[KP_BY_LINE] = kp_symbolizer_line(symbolizer, location);
     bool taken = !kp_symbol_filter_is_set(filter) ||
                  kp_symbol_filter_takes(filter, &symbolizer->functions.at[key.key[KP_BY_SYMBOL]]);
-    uint32_t row = taken ? match_row(matcher->difference, matcher->keys,
-                                     name_row(symbolizer, &key, matcher->by))
-                         : KP_NONE;
+    uint32_t row = KP_NONE;
 
-    matcher->row_of_location[location] = row + 2;
+    if (taken)
+        row =
+            match_row(matcher->difference, matcher->keys, name_row(symbolizer, &key, matcher->by));
+    matcher->row_of_location[location] = row;
     return row;
 }
 
@@ -267,7 +286,7 @@ static void add_cost(const struct matcher *matcher, uint32_t row,
                (rows - side->rows) * width * sizeof *side->costs);
         side->rows = rows;
     }
-    side->costs[(row + 1) * width + side->stretch_of_slice[stored->slice] - 1] +=
+    side->costs[(row + 1) * width + side->stretch_of_slice[stored->slice]] +=
         (double)stored->amount.weight;
     kp_amount_add(&change->sides[matcher->which].amount, stored->amount);
 }
@@ -297,13 +316,13 @@ static void add_stored_row(void *context, const struct kp_profile_row *stored)
     const struct kp_cell *cell = &side->profile->cells.at[stored->cell];
 
     if (cell->column != side->column || stored->slice >= side->slices ||
-        !side->stretch_of_slice[stored->slice])
+        side->stretch_of_slice[stored->slice] == KP_NONE)
         return;
-    if (!matcher->rows_of_cell[stored->cell]) {
-        matcher->rows_of_cell[stored->cell] = (uint32_t)matcher->rows.count + 1;
+    if (matcher->rows_of_cell[stored->cell] == NOT_KNOWN_YET) {
+        matcher->rows_of_cell[stored->cell] = (uint32_t)matcher->rows.count;
         list_rows(matcher, cell);
     }
-    const uint32_t *row = &matcher->rows.at[matcher->rows_of_cell[stored->cell] - 1];
+    const uint32_t *row = &matcher->rows.at[matcher->rows_of_cell[stored->cell]];
 
     if (*row == KP_NONE)
         return;
@@ -315,14 +334,22 @@ static void add_stored_row(void *context, const struct kp_profile_row *stored)
 static struct kp_error *add_side(struct kp_difference *difference, struct kp_names *keys,
                                  struct side *side, int which, unsigned by)
 {
-    KP_AUTO_FREE uint32_t *by_location = KP_NEW_ARRAY(uint32_t, side->profile->locations.count);
-    KP_AUTO_FREE uint32_t *by_cell = KP_NEW_ARRAY(uint32_t, side->profile->cells.count);
-    enum kp_credit credit = !difference->inclusive ? kp_own_credit(side->profile)
-                            : by & KP_BY(LINE)     ? KP_CREDIT_SELECTED
-                                                   : KP_CREDIT_WITH_CALLEES;
-    struct matcher matcher = {difference, keys, side, which, by, by_location, credit, by_cell};
-    struct kp_error *error =
-        kp_profile_visit_rows(side->profile, &(struct kp_row_visitor){add_stored_row, &matcher});
+    KP_AUTO_FREE uint32_t *by_location =
+        positions_of(side->profile->locations.count, NOT_KNOWN_YET);
+    KP_AUTO_FREE uint32_t *by_cell = positions_of(side->profile->cells.count, NOT_KNOWN_YET);
+    struct matcher matcher = {.difference = difference,
+                              .keys = keys,
+                              .side = side,
+                              .which = which,
+                              .by = by,
+                              .row_of_location = by_location,
+                              .credit = kp_own_credit(side->profile),
+                              .rows_of_cell = by_cell};
+
+    if (difference->inclusive)
+        matcher.credit = by & KP_BY(LINE) ? KP_CREDIT_SELECTED : KP_CREDIT_WITH_CALLEES;
+    struct kp_error *error = kp_profile_visit_rows(
+        side->profile, &(struct kp_row_visitor){.visit = add_stored_row, .context = &matcher});
 
     free(matcher.rows.at);
     return error;
@@ -330,7 +357,7 @@ static struct kp_error *add_side(struct kp_difference *difference, struct kp_nam
 
 static bool is_testable(const struct kp_change *change, const struct side *side)
 {
-    return !kp_measure_info(side->profile->selection->measure)->sampled ||
+    return !side->profile->measure->sampled ||
            change->sides[0].amount.count + change->sides[1].amount.count >= FEWEST_TESTED_SAMPLES;
 }
 
@@ -341,7 +368,7 @@ static double weight_of_one(const struct side *side, struct kp_amount own, struc
     double usual = (double)total.weight / (double)KP_MAX(total.count, 1U),
            each = (double)own.weight / (double)KP_MAX(own.count, 1U);
 
-    if (side->profile->selection->measure != KP_MEASURE_RUNNING)
+    if (!side->profile->measure->by_event)
         return each;
     return column->irqs_off ? fmax(each, (double)column->event.period) : usual;
 }
@@ -356,10 +383,9 @@ static void judge_row(struct kp_difference *difference, const struct side sides[
         struct kp_amount own = change->sides[i].amount, total = difference->total.sides[i].amount;
 
         change->sides[i].share = kp_percent(own.weight, total.weight);
-        series[i] =
-            (struct kp_series){sides[i].stretches.at, sides[i].stretches.count,
-                               costs_of(&sides[i], row), weight_of_one(&sides[i], own, total),
-                               kp_measure_info(sides[i].profile->selection->measure)->sampled};
+        series[i] = (struct kp_series){
+            sides[i].stretches.at, sides[i].stretches.count, costs_of(&sides[i], row),
+            weight_of_one(&sides[i], own, total), sides[i].profile->measure->sampled};
     }
     bool major = fmax(change->sides[0].share, change->sides[1].share) >= MAJOR_PERCENT;
 
@@ -372,10 +398,15 @@ static int compare_changes(const void *left, const void *right)
     int order = KP_COMPARE(fabs(kp_change_rate(b, 1) - kp_change_rate(b, 0)),
                            fabs(kp_change_rate(a, 1) - kp_change_rate(a, 0)));
 
-    order = order ? order : strcmp(a->symbol, b->symbol);
-    order = order ? order : KP_COMPARE(b->sides[0].amount.weight, a->sides[0].amount.weight);
-    order = order ? order : strcmp(a->image, b->image);
-    return order ? order : strverscmp(a->line, b->line);
+    if (!order)
+        order = strcmp(a->symbol, b->symbol);
+    if (!order)
+        order = KP_COMPARE(b->sides[0].amount.weight, a->sides[0].amount.weight);
+    if (!order)
+        order = strcmp(a->image, b->image);
+    if (!order)
+        order = strverscmp(a->line, b->line);
+    return order;
 }
 
 static struct kp_error *compare(struct kp_difference *difference, struct side sides[2], unsigned by)
@@ -386,8 +417,8 @@ static struct kp_error *compare(struct kp_difference *difference, struct side si
     for (int i = 0; i < 2; i++) {
         difference->sides[i] = cut_into_stretches(&sides[i]);
         for (size_t slice = 0; slice < sides[i].slices; slice++)
-            kp_vec_push(&difference->counted[i], sides[i].stretch_of_slice[slice] != 0);
-        kp_vec_release(&sides[i].exposure);
+            kp_vec_push(&difference->counted[i], sides[i].stretch_of_slice[slice] != KP_NONE);
+        kp_vec_release(&sides[i].denominator);
         KP_TRY(add_side(difference, &keys, &sides[i], i, by));
     }
     KP_EACH(change, &difference->rows)
@@ -403,7 +434,7 @@ static struct kp_error *compare(struct kp_difference *difference, struct side si
 static struct kp_error *match_events(struct kp_event_info *event, struct side sides[2])
 {
     sides[0].column = kp_profile_single_column(sides[0].profile);
-    sides[1].column = sides[1].profile->selection->measure == KP_MEASURE_RUNNING ? KP_NONE : 0;
+    sides[1].column = sides[1].profile->measure->by_event ? KP_NONE : 0;
     *event = sides[0].profile->columns.at[sides[0].column].event;
     KP_EACH(column, &sides[1].profile->columns)
         if (column->total.count && column->event.unit == event->unit &&
@@ -424,8 +455,8 @@ static void list_mismatches(struct kp_difference *difference, const struct side 
     for (int i = 0; i < 2; i++) {
         kp_run_list *runs = i ? &newer : &older;
 
-        KP_EACH(exposed, &sides[i].exposure) {
-            const struct kp_run *run = kp_profile_run_of(sides[i].profile, exposed->slice);
+        KP_EACH(step, &sides[i].denominator) {
+            const struct kp_run *run = kp_profile_run_of(sides[i].profile, step->slice);
 
             if (run && (!runs->count || *kp_vec_last(runs) != run))
                 kp_vec_push(runs, run);
@@ -439,7 +470,8 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
 {
     KP_TRY(match_events(&difference->event, sides));
     for (int i = 0; i < 2; i++)
-        KP_TRY(kp_exposure_compute(&sides[i].exposure, sides[i].profile, sides[i].column, divisor));
+        KP_TRY(kp_denominator_compute(&sides[i].denominator, sides[i].profile, sides[i].column,
+                                      divisor));
     list_mismatches(difference, sides);
     if (!difference->whole)
         KP_TRY(keep_steady_work(difference, sides, divisor));
@@ -449,8 +481,9 @@ static struct kp_error *cut_and_compare(struct kp_difference *difference, struct
 struct kp_error *kp_difference_compute(struct kp_difference *difference, unsigned by,
                                        const struct kp_divisor *divisor)
 {
-    struct side sides[2] = {{difference->symbolizers[0], difference->symbolizers[0]->profile},
-                            {difference->symbolizers[1], difference->symbolizers[1]->profile}};
+    struct side sides[2] = {
+        {.symbolizer = difference->symbolizers[0], .profile = difference->symbolizers[0]->profile},
+        {.symbolizer = difference->symbolizers[1], .profile = difference->symbolizers[1]->profile}};
     struct kp_error *error = cut_and_compare(difference, sides, by, divisor);
 
     side_release(&sides[0]);

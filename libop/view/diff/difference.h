@@ -6,7 +6,7 @@
 #ifndef KP_VIEW_DIFF_DIFFERENCE_H
 #define KP_VIEW_DIFF_DIFFERENCE_H
 
-#include "profile/compare/exposure.h"
+#include "profile/compare/denominator.h"
 #include "profile/compare/statistics.h"
 #include "profile/query/totals.h"
 
