@@ -10,12 +10,15 @@
 static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
 {
     const struct traced_wait *wait = bytes;
+    struct kp_call_chain chain = traced_stack_decode(&wait->stack);
 
+    chain.user_top = (const uint64_t *)wait->top.at;
+    chain.user_top_words = (size_t)KP_MIN(wait->top.words, TRACED_TOP_WORDS);
     /* The walk over the tasks may have read a wait while its task was starting the next. */
     if (wait->began > wait->from || wait->from > wait->origin.time)
         return;
     kp_waits_add(aggregate, &(struct kp_wait_record){.origin = traced_origin_decode(&wait->origin),
-                                                     .chain = traced_stack_decode(&wait->stack),
+                                                     .chain = chain,
                                                      .code_before = wait->code_before,
                                                      .state = (enum kp_task_state)wait->origin.type,
                                                      .for_io = wait->for_io,

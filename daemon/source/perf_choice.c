@@ -1,7 +1,7 @@
 #include "daemon/source/perf_choice.h"
 
 enum {
-    USUAL_SAMPLE_SIZE = 160,
+    USUAL_SAMPLE_SIZE = 304,
     /* A second's worth, were all CPUs busy. This keeps a thread under half busy. */
     SAMPLES_FOR_A_THREAD = 250000
 };

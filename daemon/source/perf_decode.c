@@ -1,5 +1,9 @@
 #include "daemon/source/perf_decode.h"
 
+#ifdef __aarch64__
+#include <asm/perf_regs.h>
+#endif
+
 /* What follows every record but a sample. */
 struct trailer {
     uint32_t tgid, tid;
@@ -68,6 +72,34 @@ struct kp_call_chain perf_decode_chain(const uint64_t *words, size_t count, bool
     return chain;
 }
 
+void perf_request_user_top(struct perf_event_attr *attributes __attribute__((unused)))
+{
+#if defined(__x86_64__)
+    attributes->sample_type |= PERF_SAMPLE_STACK_USER;
+    attributes->sample_stack_user = KP_USER_TOP_WORDS * sizeof(uint64_t);
+#elif defined(__aarch64__)
+    attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+    attributes->sample_regs_user = UINT64_C(1) << PERF_REG_ARM64_LR;
+#endif
+}
+
+/* Either field begins with a word that is 0 for a kernel thread, and then has no more. */
+static void decode_user_top(struct kp_cursor *cursor, uint64_t sample_type,
+                            struct kp_call_chain *chain)
+{
+    uint64_t first, room = sizeof first, filled = sizeof first;
+
+    kp_cursor_copy(cursor, &first, sizeof first);
+    if (!first)
+        return;
+    if (sample_type & PERF_SAMPLE_STACK_USER)
+        room = first;
+    chain->user_top = (const void *)kp_cursor_take(cursor, room);
+    if (sample_type & PERF_SAMPLE_STACK_USER)
+        kp_cursor_copy(cursor, &filled, sizeof filled);
+    chain->user_top_words = chain->user_top ? (size_t)KP_MIN(room, filled) / sizeof first : 0;
+}
+
 bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_type,
                         size_t depth_limit, struct kp_sample_record *record)
 {
@@ -94,6 +126,9 @@ bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_
 
     record->chain =
         perf_decode_chain(words, words ? (size_t)count : 0, record->in_user, depth_limit);
+    record->chain.from_unwinder = true;
+    if (sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
+        decode_user_top(&cursor, sample_type, &record->chain);
     return !cursor.failed;
 }
 

@@ -8,6 +8,9 @@
 #include "event/perf_ring.h"
 #include "record/records.h"
 
+/* Adds what gives a chain its `user_top` to an event's attributes. */
+void perf_request_user_top(struct perf_event_attr *attributes);
+
 uint64_t perf_decode_event_id(const struct perf_event_header *header);
 /* `depth_limit` is the event's sample_max_stack, or 0 if it has no call chains. */
 bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_type,

@@ -4,6 +4,7 @@
 
 #include "base/dir.h"
 #include "base/file.h"
+#include "daemon/source/perf_decode.h"
 
 bool perf_events_read(int fd, struct perf_totals *totals)
 {
@@ -90,6 +91,8 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
     attributes.sample_type = depth ? PERF_SAMPLE_CALLCHAIN : 0;
     if (needs_period_field(event))
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    if (depth)
+        perf_request_user_top(&attributes);
     attributes.sample_max_stack = (uint16_t)depth;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     /* Time in user code must not look like a gap. The timer interrupts it either way. */

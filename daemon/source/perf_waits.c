@@ -27,6 +27,7 @@ struct perf_waits {
     KP_VEC(struct waits_cpu) cpus;
     struct kp_merge merge; /* of those */
     struct switch_table table;
+    uint64_t switches_type; /* their sample_type */
     uint64_t until;
     struct perf_record_copy spare;
 };
@@ -36,11 +37,13 @@ static void take_sample(struct perf_waits *source, const struct waits_cpu *cpu,
 {
     struct kp_sample_record record = {.origin.cpu = cpu->number};
     struct kp_cursor raw = kp_cursor_over(header, header->size);
+    bool is_switch = perf_decode_event_id(header) == cpu->switches_id;
     uint64_t count;
 
-    if (!perf_decode_sample(header, PERF_SAMPLE_CALLCHAIN, DEPTH, &record))
+    if (!perf_decode_sample(header, PERF_SAMPLE_CALLCHAIN | (is_switch ? source->switches_type : 0),
+                            DEPTH, &record))
         return;
-    if (perf_decode_event_id(header) == cpu->switches_id) {
+    if (is_switch) {
         switch_table_leave(&source->table, &record.origin, &record.chain);
         return;
     }
@@ -155,11 +158,14 @@ static int open_event(struct perf_event_attr attributes, unsigned cpu)
 
 static struct kp_error *add_cpu(struct perf_waits *source, unsigned number)
 {
-    int fd = open_event((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                                 .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                                 .context_switch = 1,
-                                                 .task = 1},
-                        number);
+    struct perf_event_attr switches = {.type = PERF_TYPE_SOFTWARE,
+                                       .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                       .context_switch = 1,
+                                       .task = 1};
+
+    perf_request_user_top(&switches);
+    source->switches_type = switches.sample_type;
+    int fd = open_event(switches, number);
 
     if (fd < 0 && errno == ENODEV) /* it is offline */
         return NULL;

@@ -19,19 +19,22 @@ static struct switched_task *get_task(struct switch_table *table, uint32_t tid)
     return switched_tasks_get(&table->tasks, &(struct switched_task){.tid = tid});
 }
 
-/* Both parts lie in one allocation, that of `kernel`. */
+/* All parts lie in one allocation, that of `kernel`. */
 static struct kp_call_chain copy_chain(const struct kp_call_chain *chain)
 {
-    uint64_t *words = KP_NEW_ARRAY(uint64_t, chain->kernel_depth + chain->user_depth);
-
+    uint64_t *words =
+        KP_NEW_ARRAY(uint64_t, chain->kernel_depth + chain->user_depth + chain->user_top_words);
     struct kp_call_chain copy = *chain;
 
     for (size_t i = 0; i < chain->kernel_depth; i++)
         words[i] = chain->kernel[i];
     for (size_t i = 0; i < chain->user_depth; i++)
         words[chain->kernel_depth + i] = chain->user[i];
+    for (size_t i = 0; i < chain->user_top_words; i++)
+        words[chain->kernel_depth + chain->user_depth + i] = chain->user_top[i];
     copy.kernel = words;
     copy.user = words + chain->kernel_depth;
+    copy.user_top = copy.user + chain->user_depth;
     return copy;
 }
 

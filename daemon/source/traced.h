@@ -7,6 +7,7 @@
 #define TRACED_KERNEL_DEPTH 96
 #define TRACED_USER_DEPTH 48
 #define TRACED_WAKER_DEPTH 48
+#define TRACED_TOP_WORDS 16
 
 /* What the daemon tells a program before it loads it. */
 struct traced_setup {
@@ -38,6 +39,11 @@ struct traced_user_stack {
     __u32 depth;
     __u32 cut; /* only the address of the entry into the kernel is known */
     __u64 at[TRACED_USER_DEPTH];
+};
+
+/* As kp_call_chain's `user_top`. */
+struct traced_user_top {
+    __u64 words, at[TRACED_TOP_WORDS];
 };
 
 /* As struct kp_known_call. */
@@ -72,6 +78,7 @@ struct traced_wait {
     __u64 for_io;
     __u8 code_before[16];
     struct traced_stack stack;
+    struct traced_user_top top;
     struct traced_waker waker;
 };
 

@@ -318,6 +318,7 @@ struct kp_call_chain traced_stack_decode(const struct traced_stack *stack)
         .kernel_depth = (size_t)KP_MIN(stack->depth, TRACED_KERNEL_DEPTH),
         .user_depth = deep ? 0 : KP_MIN(stack->user.depth, TRACED_USER_DEPTH),
         .cut = deep || stack->user.cut || stack->user.depth >= TRACED_USER_DEPTH,
+        .from_unwinder = true,
         .call = (const struct kp_known_call *)&stack->call};
 }
 

@@ -37,10 +37,10 @@ struct task_struct {
     unsigned in_iowait : 1;
 };
 struct pt_regs___x86 {
-    unsigned long ip;
+    unsigned long ip, sp;
 };
 struct pt_regs___arm64 {
-    __u64 pc;
+    __u64 regs[31], pc;
 };
 struct bpf_iter__task { /* NOLINT(bugprone-reserved-identifier) */
     struct task_struct *task;
@@ -54,6 +54,7 @@ struct task_wait {
     __u32 state, cpu;
     __u32 favoured; /* for so many more kept waits */
     struct traced_user_stack user;
+    struct traced_user_top top;
     struct traced_waker waker;
 };
 
@@ -184,6 +185,9 @@ describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u
                           (void *)(record->stack.at[0] - sizeof record->code_before));
     read_module_call(&record->stack.call, record->stack.at, 1, record->stack.depth);
     read_user_stack(&record->stack.user, wait, task);
+    record->top.words = 0;
+    if (wait->user.depth)
+        bpf_probe_read_kernel(&record->top, sizeof record->top, &wait->top);
     record->waker.depth = 0;
     if (wait->waker.depth)
         bpf_probe_read_kernel(&record->waker, sizeof record->waker, &wait->waker);
@@ -257,6 +261,20 @@ static __always_inline void begin_wait(struct task_wait *wait, __u32 state, __u3
     wait->counted_to = now;
 }
 
+static __always_inline void read_user_top(struct traced_user_top *top, struct task_struct *task)
+{
+    void *registers = (void *)bpf_task_pt_regs(task);
+
+    if (bpf_core_field_exists(((struct pt_regs___x86 *)registers)->ip)) {
+        void *stack = (void *)BPF_CORE_READ((struct pt_regs___x86 *)registers, sp);
+
+        top->words = bpf_probe_read_user(top->at, sizeof top->at, stack) ? 0 : TRACED_TOP_WORDS;
+    } else {
+        top->at[0] = BPF_CORE_READ((struct pt_regs___arm64 *)registers, regs[30]);
+        top->words = 1;
+    }
+}
+
 static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, __u64 now)
 {
     struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
@@ -271,9 +289,11 @@ static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, 
 
     begin_wait(wait, state, bpf_get_smp_processor_id(), now);
     /* A user stack can be read only now, so it is only while every wait is kept anyway. */
-    if (budget && !budget->threshold && !shared.paused_since && !(task->flags & PF_KTHREAD))
-        wait->user.depth =
-            depth_of(bpf_get_stack(context, wait->user.at, sizeof wait->user.at, BPF_F_USER_STACK));
+    if (!budget || budget->threshold || shared.paused_since || (task->flags & PF_KTHREAD))
+        return;
+    wait->user.depth =
+        depth_of(bpf_get_stack(context, wait->user.at, sizeof wait->user.at, BPF_F_USER_STACK));
+    read_user_top(&wait->top, task);
 }
 
 /* Its arguments: whether it preempts, the task that leaves, and the one that comes. */

@@ -12,6 +12,8 @@
 #include "store/format/stack_kind.h"
 
 #define KP_CODE_BEFORE 16
+/* Enough to reach the return address of glibc's ioctl() and open(). */
+#define KP_USER_TOP_WORDS 16
 
 /* The code that ends at a return address, as a source has read it along with the stack. */
 struct kp_known_call {
@@ -23,7 +25,14 @@ struct kp_known_call {
 struct kp_call_chain {
     const uint64_t *kernel, *user;
     size_t kernel_depth, user_depth;
-    bool cut; /* the unwinder stopped at its limit, so outer frames may be missing */
+    bool cut;           /* the unwinder stopped at its limit, so outer frames may be missing */
+    bool from_unwinder; /* so a kernel part that is whole ends in the kernel's own text */
+    /*
+     * Where the caller of a function with no frame is to be found: the words from the user's stack
+     * pointer on, or on arm64 the link register alone. There may be none.
+     */
+    const uint64_t *user_top;
+    size_t user_top_words;
     const struct kp_known_call *call; /* the innermost one out of a module; may be NULL */
 };
 

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-/* One frame is left for the label of a cut. */
-#define MOST_FRAMES (KP_DEEPEST_STACK - 1)
+/* Room is left for the top of the user's stack, and for the labels of that, a gap and a cut. */
+#define MOST_FRAMES (KP_DEEPEST_STACK - KP_USER_TOP_WORDS - 3)
 
 /* One stack while it is being resolved. */
 struct walk {
@@ -21,6 +21,8 @@ void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
         .kind = KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
     static const struct kp_image guest = {.kind = KP_IMAGE_LABEL, .name = "[guest]", .path = ""};
     static const struct kp_image cut = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""};
+    static const struct kp_image gap = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_GAP, .path = ""};
+    static const struct kp_image top = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_TOP, .path = ""};
     static const struct kp_image skid = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_SKID, .path = ""};
 
     code->tasks.host = code->jit.host = host;
@@ -32,6 +34,8 @@ void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
     code->guest = kp_region_make(&guest, "(a virtual machine)");
     code->skid = kp_region_make(&skid, KP_LABEL_SKID);
     code->cut = kp_region_make(&cut, KP_LABEL_CUT);
+    code->gap = kp_region_make(&gap, KP_LABEL_GAP);
+    code->top = kp_region_make(&top, KP_LABEL_TOP);
 }
 
 void kp_code_map_set_kernel(struct kp_code_map *code, const struct kp_image *kernel,
@@ -151,6 +155,56 @@ static bool add_user_frames(struct walk *walk, const struct kp_process *process,
     return done == chain->user_depth;
 }
 
+static bool locate_return_address(struct walk *walk, const struct kp_process *process,
+                                  uint64_t address, struct kp_frame *frame)
+{
+    const struct kp_mapping *mapping = kp_process_mapping_in(process, address - 1, address);
+
+    if (!mapping || mapping->file->mapped_at > walk->origin->time)
+        return false;
+    *frame = (struct kp_frame){.region = &mapping->file->region,
+                               .offset = address - 1 - mapping->start + mapping->offset};
+    if (!is_known_binary(mapping->file))
+        finish_user_frames(walk, process, mapping, frame, frame + 1);
+    return true;
+}
+
+/*
+ * Puts a label before frame `at`, and behind it the words that point into code. The label's offset
+ * has a bit for each. Beyond the return address that the frame pointer gave, none is needed.
+ */
+static void insert_user_top(struct walk *walk, const struct kp_process *process,
+                            const struct kp_call_chain *chain, size_t at)
+{
+    struct kp_stack *stack = walk->stack;
+    struct kp_frame found[1 + KP_USER_TOP_WORDS];
+    size_t count = 1;
+
+    found[0] = (struct kp_frame){.region = &walk->code->top, .offset = 0};
+    for (size_t i = 0; i < KP_MIN(chain->user_top_words, (size_t)KP_USER_TOP_WORDS); i++) {
+        if (!locate_return_address(walk, process, chain->user_top[i], &found[count]))
+            continue;
+        found[0].offset |= UINT64_C(1) << i;
+        count++;
+        if (chain->user_depth > 1 && chain->user_top[i] == chain->user[1])
+            break;
+    }
+    if (count == 1)
+        return;
+    memmove(&stack->frames[at + count], &stack->frames[at], (stack->depth - at) * sizeof *found);
+    memcpy(&stack->frames[at], found, count * sizeof *found);
+    stack->depth += count;
+}
+
+/* The kernel's unwinder gives up in a module's assembly that has no unwind data, for one. */
+static bool stops_short(const struct walk *walk, const struct kp_call_chain *chain)
+{
+    const struct kp_stack *stack = walk->stack;
+
+    return chain->from_unwinder && stack->depth &&
+           stack->frames[stack->depth - 1].region != &walk->code->kernel.kernel_region;
+}
+
 static enum kp_context classify(const struct walk *walk, bool cut_in_kernel, bool idle_task)
 {
     if (walk->innermost & KP_ROLE_HARDIRQ)
@@ -180,18 +234,27 @@ static void walk_chain(struct walk *walk, const struct kp_thread *thread,
     stack->depth = 0;
     stack->unplaced = stack->unidentified = false;
     add_kernel_frames(walk, chain, leaf);
-    bool whole = add_user_frames(walk, thread->process, chain, chain->kernel_depth ? 0 : leaf);
+    size_t first_user = stack->depth;
+    bool broken = stops_short(walk, chain);
+    bool whole = add_user_frames(walk, thread->process, chain, chain->kernel_depth ? 0 : leaf) &&
+                 !chain->cut && stack->depth < MOST_FRAMES;
     bool outside = code->in_pid_namespace && !tid && !(walk->all & KP_ROLE_IDLE);
 
+    if (stack->depth > first_user)
+        insert_user_top(walk, thread->process, chain, first_user + 1);
+    if (broken && stack->depth > first_user)
+        kp_stack_insert(stack, first_user, (struct kp_frame){.region = &code->gap, .offset = 0});
+    else if (broken)
+        whole = false;
     if (!stack->depth)
         stack->frames[stack->depth++] =
             (struct kp_frame){.region = &code->unknown_user, .offset = 0};
     stack->task = outside ? (struct kp_task){.comm = "(outside)"} : thread->task;
     if (!outside)
         memcpy(stack->task.program, thread->process->program, sizeof stack->task.program);
-    stack->context =
-        classify(walk, chain->cut && !chain->user_depth, !tid && chain->kernel_depth && !outside);
-    if (chain->cut || !whole || stack->depth == MOST_FRAMES)
+    stack->context = classify(walk, broken || (chain->cut && !chain->user_depth),
+                              !tid && chain->kernel_depth && !outside);
+    if (!whole)
         stack->frames[stack->depth++] = (struct kp_frame){.region = &code->cut, .offset = 0};
 }
 
@@ -258,7 +321,7 @@ void kp_stack_finish(struct kp_code_map *code, struct kp_frame *frames, size_t d
         kp_jit_maps_finish(&code->jit, frame, time);
         if (!frame->region->image)
             frame->region = kp_programs_best_known(frame->region, &code->unidentified);
-        if (frame->region->image->kind == KP_IMAGE_LABEL)
+        if (frame->region->image->kind == KP_IMAGE_LABEL && frame->region != &code->top)
             frame->offset = 0;
     }
 }

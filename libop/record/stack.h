@@ -21,7 +21,7 @@ struct kp_code_map {
     struct kp_jit_maps jit;
     bool in_pid_namespace; /* so that not only the idle task has the number 0 */
     /* Labels. */
-    struct kp_region unknown_kernel, unknown_user, unidentified, guest, cut, skid;
+    struct kp_region unknown_kernel, unknown_user, unidentified, guest, cut, gap, top, skid;
 };
 
 /* Its frames point into the code map, and hold until that is pruned past the stack's time. */

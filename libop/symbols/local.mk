@@ -9,6 +9,7 @@ libreport_a_SOURCES += \
 	libop/symbols/dwo.c libop/symbols/dwo.h \
 	libop/symbols/files.c libop/symbols/files.h \
 	libop/symbols/finder.c libop/symbols/finder.h \
+	libop/symbols/frame_rules.c libop/symbols/frame_rules.h \
 	libop/symbols/functions.c libop/symbols/functions.h \
 	libop/symbols/lines.c libop/symbols/lines.h \
 	libop/symbols/plt.c libop/symbols/plt.h \

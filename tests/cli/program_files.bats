@@ -22,7 +22,8 @@ ALL="spin_50 50, spin_30 30, spin_20 20"
         { spin_lines 7 spin && echo "sample 4 vfs_read spin_20 shares main"; } | replay_programs
         same "$(functions spin)" "$ALL"
         same "$(samples main --inclusive spin)" 104
-        has "$(kp export --format=folded | grep vfs_read)" 'spin`main;spin`shares;spin`spin_20;vmlinux`vfs_read 4'
+        # These frames stand at the functions' starts, where no frame pointer holds yet.
+        has "$(kp export --format=folded | grep vfs_read)" 'spin`main;[gap];spin`shares;[gap];spin`spin_20;vmlinux`vfs_read 4'
     done
 }
 

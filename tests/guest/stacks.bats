@@ -16,6 +16,13 @@ share_in() {
     holds "$(share dp_job_chain --inclusive dpNic --until=traffic) > 30"
 }
 
+@test "a stack that ends in a module with no unwind data is not joined to the program's" {
+    recorded no_orc
+    output=$(kp export --format=folded lifeA)
+    has "$output" '[gap];lifeA`lifeA_text'
+    same "$(grep -vcE '(\[gap\]|\[cut\]|vmlinux`[^;]*);lifeA`' <<<"$output")" 0
+}
+
 @test "a timer's work is softirq, a thread's is kthread, and hiding idle keeps both" {
     recorded stacks
     same "$(share_in dp_timer_work softirq dpNic) $(share_in dp_share_50 kthread dpNic)" "100 100"
@@ -97,7 +104,7 @@ share_in() {
     kp archive --sources -o all.kpa 2>/dev/null
     cp "$DRIVERS/slower/dpNic.ko" .
     for view in -l -dg --tree -c; do
-        same_output kp_report --session-dir=nowhere $view archive:all.kpa dpNic -- kp report $view dpNic
+        same_output kp_report --session-dir=nowhere -n $view archive:all.kpa dpNic -- kp report -n $view dpNic
     done
     kp_annotate -sa archive:all.kpa dpNic >archived
     kp annotate -sa dpNic >direct

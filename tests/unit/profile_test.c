@@ -78,7 +78,7 @@ static void load_numbers(struct kp_block_loader *loader, const struct kp_image *
 TEST(large_blocks_share_the_stacks_that_they_have_in_common)
 {
     struct kp_selection selection = {.options = &(struct kp_selection_options){.since = NULL}};
-    struct kp_image image = {KP_IMAGE_USER, kp_build_id_made_up(1), "program", ""};
+    struct kp_image image = {KP_IMAGE_MODULE, kp_build_id_made_up(1), "module", ""};
     KP_AUTO(kp_reading) reading = kp_reading_create(&selection, NULL);
     KP_AUTO(kp_profile) profile = kp_profile_create(reading, (struct kp_query){.by = KP_BY(STACK)});
     KP_AUTO(kp_block_loader) loader = kp_block_loader_create(profile);

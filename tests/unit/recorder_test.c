@@ -265,6 +265,45 @@ TEST(a_stack_at_the_limit_is_marked_as_cut_and_gets_no_caller)
                         "unknown vmlinux+8 vmlinux+7 [cut]+0");
 }
 
+static const char *take_chain(void **state, struct kp_call_chain chain)
+{
+    stage_list_event(STAGE);
+    kp_recorder_sample(STAGE->recorder, &(struct kp_sample_record){.origin = stage_origin(STAGE),
+                                                                   .event = &STAGE->event.info,
+                                                                   .period = 1,
+                                                                   .ip = chain.kernel[0],
+                                                                   .chain = chain});
+    return take_rows(FIXTURE, false);
+}
+
+TEST(a_kernel_stack_that_ends_in_a_module_is_marked_there)
+{
+    const uint64_t kernel[] = {STAGE_MODULES + 4}, user[] = {0x1010};
+    struct kp_call_chain chain = {
+        .kernel = kernel, .kernel_depth = 1, .user = user, .from_unwinder = true};
+
+    map(STAGE, "/nowhere/app", kp_build_id_made_up(1));
+    load(STAGE, "a");
+    assert_string_equal(take_chain(state, chain), "unknown a+4 [cut]+0");
+    chain.user_depth = 1;
+    assert_string_equal(take_chain(state, chain), "unknown a+4 [gap]+0 app+5010");
+}
+
+TEST(the_words_on_top_of_a_user_stack_that_point_into_code_are_kept)
+{
+    const uint64_t kernel[] = {KERNEL(WORK)}, user[] = {0x1010, 0x1040},
+                   top[] = {7, 0x1020, 0x9999, 0x1040, 0x1050};
+
+    map(STAGE, "/nowhere/app", kp_build_id_made_up(1));
+    assert_string_equal(take_chain(state, (struct kp_call_chain){.kernel = kernel,
+                                                                 .kernel_depth = 1,
+                                                                 .user = user,
+                                                                 .user_depth = 2,
+                                                                 .user_top = top,
+                                                                 .user_top_words = KP_COUNT(top)}),
+                        "process vmlinux+8 app+5010 [top]+a app+501f app+503f app+503f");
+}
+
 TEST(a_sample_waits_for_the_module_that_is_loading)
 {
     kp_recorder_modules_loading(STAGE->recorder, STAGE->now);
@@ -302,5 +341,7 @@ RUN_TESTS(STAGE_TEST(a_sample_gets_the_module_of_its_own_time),
           STAGE_TEST(a_deleted_program_is_kept_though_its_first_samples_were_filtered_out),
           STAGE_TEST(idle_samples_count_as_repeats_only_if_all_is_the_same),
           STAGE_TEST(a_stack_at_the_limit_is_marked_as_cut_and_gets_no_caller),
+          STAGE_TEST(a_kernel_stack_that_ends_in_a_module_is_marked_there),
+          STAGE_TEST(the_words_on_top_of_a_user_stack_that_point_into_code_are_kept),
           STAGE_TEST(a_sample_waits_for_the_module_that_is_loading),
           STAGE_TEST(pauses_and_filters_keep_the_books))

@@ -7,6 +7,7 @@
 #include "profile/load/known_stacks.h"
 #include "profile/load/needed_files.h"
 #include "profile/load/row_filter.h"
+#include "profile/load/user_stacks.h"
 #include "store/session/scan.h"
 
 enum {
@@ -75,16 +76,21 @@ static uint32_t map_node(const struct block_map *map, uint32_t number)
     return map->nodes[number] = kp_profile_index_node(&map->loader->index, node);
 }
 
+static uint32_t add_label_image(struct kp_block_loader *loader, const struct kp_image *label)
+{
+    if (loader->visitor)
+        return kp_image_set_find(&loader->profile->images, label);
+    return kp_image_set_add(&loader->profile->images, label);
+}
+
 static uint32_t add_marker(struct kp_block_loader *loader, const struct kp_cell *cell)
 {
     static const struct kp_image markers = {
         .kind = KP_IMAGE_LABEL, .name = KP_LABEL_STATE, .path = ""};
     struct kp_profile_index *index = &loader->index;
-    uint32_t image = kp_image_set_find(&loader->profile->images, &markers);
+    uint32_t image = add_label_image(loader, &markers);
     char label[64] = KP_LABEL_IRQS_OFF;
 
-    if (image == KP_NONE && !loader->visitor)
-        image = kp_image_set_add(&loader->profile->images, &markers);
     if (!kp_cell_is_irqs_off(cell))
         snprintf(label, sizeof label, KP_LABEL_WAITING "%s]", kp_wait_reason_name(cell->detail));
     struct kp_location location = {.section = kp_profile_index_section(index, image, label)};
@@ -362,29 +368,48 @@ static void block_map_release(struct block_map *map)
     free(map->cells);
 }
 
+static void map_sections(const struct block_map *map, const bool uses[KP_ADDED_LABELS])
+{
+    struct kp_block_loader *loader = map->loader;
+    const struct kp_block *block = map->block;
+
+    for (size_t i = 0; i < block->regions.count; i++) {
+        const struct kp_block_region *region = &block->regions.at[i];
+        uint32_t image =
+            kp_image_set_find(&loader->profile->images, &block->images.at[region->image]);
+
+        assert(image != KP_NONE);
+        map->sections[i] = kp_profile_index_section(&loader->index, image, region->section);
+    }
+    for (size_t i = 0; i < KP_ADDED_LABELS; i++)
+        if (uses[i])
+            map->sections[block->regions.count + i] = kp_profile_index_section(
+                &loader->index, add_label_image(loader, &kp_added_labels[i]),
+                kp_added_labels[i].name);
+}
+
 void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *block)
 {
     struct kp_profile *profile = loader->profile;
+    KP_CLEANUP(kp_mended_block_release) struct kp_mended_block mended = {0};
 
     if (!kp_measure_reads(profile->selection->measure, block->kind))
         return;
+    if (kp_profile_has(profile, KP_BY(STACK)) && kp_block_has_user_frames(block)) {
+        kp_mended_block_make(&mended, block, kp_reading_frame_rules(profile->reading));
+        block = &mended.block;
+    }
     KP_CLEANUP(block_map_release)
     struct block_map map = {.loader = loader,
                             .block = block,
-                            .sections = unmapped(block->regions.count),
+                            .sections = unmapped(block->regions.count + KP_ADDED_LABELS),
                             .columns = unmapped(block->events.count),
                             .nodes = unmapped(block->nodes.count),
                             .slices = unmapped(block->slices.count),
                             .cells = unmapped(block->nodes.count),
                             .first.column = KP_NO_COLUMN};
 
-    for (size_t i = 0; i < block->regions.count; i++) {
-        const struct kp_block_region *region = &block->regions.at[i];
-        uint32_t image = kp_image_set_find(&profile->images, &block->images.at[region->image]);
-
-        assert(image != KP_NONE);
-        map.sections[i] = kp_profile_index_section(&loader->index, image, region->section);
-    }
+    map_sections(&map, mended.uses);
     for (size_t i = 0; i < block->events.count; i++)
         map.columns[i] = kp_profile_column_for(profile, block->kind, &block->events.at[i],
                                                &loader->too_many_events);

@@ -9,4 +9,5 @@ libreport_a_SOURCES += \
 	libop/profile/load/profile_index.c libop/profile/load/profile_index.h \
 	libop/profile/load/rate_steps.c libop/profile/load/rate_steps.h \
 	libop/profile/load/row_filter.c libop/profile/load/row_filter.h \
-	libop/profile/load/skid.c libop/profile/load/skid.h
+	libop/profile/load/skid.c libop/profile/load/skid.h \
+	libop/profile/load/user_stacks.c libop/profile/load/user_stacks.h

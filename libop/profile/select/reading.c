@@ -124,6 +124,7 @@ void kp_reading_destroy(struct kp_reading *reading)
     if (!reading)
         return;
     kp_image_set_release(&reading->named);
+    kp_frame_rules_destroy(reading->frame_rules);
     kp_finder_release(&reading->finder);
     kp_image_set_release(&reading->images);
     kp_vec_release(&reading->ranges);
@@ -166,6 +167,15 @@ struct kp_profile_image *kp_reading_symbols_of(struct kp_reading *reading,
     uint32_t position = kp_image_set_add(named, image);
 
     return named->at[position];
+}
+
+struct kp_frame_rules *kp_reading_frame_rules(struct kp_reading *reading)
+{
+    struct kp_reading *owner = reading->owner;
+
+    if (!owner->frame_rules)
+        owner->frame_rules = kp_frame_rules_create(&owner->finder);
+    return owner->frame_rules;
 }
 
 struct kp_binary *kp_reading_binary(void *reading, const struct kp_image *image)

@@ -19,6 +19,7 @@
 #include "profile/select/image_set.h"
 #include "profile/select/query.h"
 #include "symbols/binary.h"
+#include "symbols/frame_rules.h"
 
 struct kp_reading {
     /* It borrows the values. Its notes reach the caller's listener, each of them once. */
@@ -31,6 +32,7 @@ struct kp_reading {
     struct kp_reading *owner; /* of the sessions and the symbols: itself, or the one it is beside */
     const struct kp_reading *beside;
     struct kp_finder finder;
+    struct kp_frame_rules *frame_rules;
     struct kp_image_set named; /* the images that have been asked for their `binary` */
     struct kp_notes relay;
     const struct kp_notes *listener;
@@ -56,6 +58,7 @@ void kp_reading_set_up_finder(const struct kp_reading *reading, struct kp_finder
 /* Where the reading keeps an image's symbols. Its `binary` is NULL until they are read. */
 struct kp_profile_image *kp_reading_symbols_of(struct kp_reading *reading,
                                                const struct kp_image *image);
+struct kp_frame_rules *kp_reading_frame_rules(struct kp_reading *reading);
 /* Takes a struct kp_reading, which owns the binary. */
 struct kp_binary *kp_reading_binary(void *reading, const struct kp_image *image);
 

@@ -1,0 +1,219 @@
+#include "profile/load/user_stacks.h"
+
+const struct kp_image kp_added_labels[KP_ADDED_LABELS] = {
+    [KP_ADDED_CUT] = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_CUT, .path = ""},
+    [KP_ADDED_GAP] = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_GAP, .path = ""}};
+
+struct mender {
+    const struct kp_block *from;
+    struct kp_mended_block *mended;
+    struct kp_frame_rules *rules;
+    uint32_t top, cut, skid; /* the regions of those labels, or KP_NONE */
+    uint32_t *files;         /* by region: its number in `rules` plus one, once it is needed */
+    uint32_t *nodes;         /* by stored node: the mended one plus one */
+    KP_VEC(struct kp_node) frames; /* of the stack at hand, innermost first */
+};
+
+/* How far the unwinding of one stack has come. */
+struct unwinding {
+    uint32_t chain; /* the next node that frame pointers gave */
+    bool pointer_holds;
+    uint32_t top;    /* the first of the nodes for the top's words */
+    uint64_t stored; /* which words those are */
+    uint32_t word;   /* where the frame at hand begins; KP_NONE once that is not known */
+};
+
+static const struct kp_image *image_of(const struct kp_block *block, uint32_t region)
+{
+    return &block->images.at[block->regions.at[region].image];
+}
+
+static bool is_label(const struct kp_image *image, const char *name)
+{
+    return image->kind == KP_IMAGE_LABEL && kp_equal(image->name, name);
+}
+
+bool kp_block_has_user_frames(const struct kp_block *block)
+{
+    KP_EACH(image, &block->images)
+        if (image->kind == KP_IMAGE_USER || is_label(image, KP_LABEL_TOP))
+            return true;
+    return false;
+}
+
+static uint32_t find_label(const struct kp_block *block, const char *name)
+{
+    for (uint32_t i = 0; i < block->regions.count; i++)
+        if (is_label(image_of(block, i), name))
+            return i;
+    return KP_NONE;
+}
+
+static bool is_in_region(const struct mender *mender, uint32_t node, uint32_t region)
+{
+    return node != KP_NONE && mender->from->nodes.at[node].region == region;
+}
+
+static struct kp_frame_rule rule_of(const struct mender *mender, const struct kp_node *frame)
+{
+    const struct kp_image *image = image_of(mender->from, frame->region);
+    uint32_t *file = &mender->files[frame->region];
+
+    if (image->kind != KP_IMAGE_USER)
+        return (struct kp_frame_rule){.shape = KP_FRAME_BY_CONVENTION};
+    if (!*file)
+        *file = kp_frame_rules_open(mender->rules, image) + 1;
+    return kp_frame_rules_find(mender->rules, *file - 1, frame->offset);
+}
+
+static void add_label(struct mender *mender, enum kp_added_label label)
+{
+    mender->mended->uses[label] = true;
+    kp_vec_push(&mender->frames,
+                (struct kp_node){.region = (uint32_t)mender->from->regions.count + label});
+}
+
+static uint32_t skip_nodes(const struct kp_block *block, uint32_t node, int count)
+{
+    for (; count > 0 && node != KP_NONE; count--)
+        node = block->nodes.at[node].parent;
+    return node;
+}
+
+static struct unwinding begin_unwinding(const struct mender *mender, const struct kp_node *first)
+{
+    struct unwinding state = {.chain = first->parent, .pointer_holds = true};
+
+    if (!is_in_region(mender, first->parent, mender->top))
+        return state;
+    const struct kp_node *label = &mender->from->nodes.at[first->parent];
+
+    state.stored = label->offset;
+    state.top = label->parent;
+    state.chain = skip_nodes(mender->from, state.top, __builtin_popcountll(state.stored));
+    return state;
+}
+
+/* The caller of a frame that has no pointer, if its return address was among the top's words. */
+static uint32_t caller_in_top(const struct mender *mender, struct unwinding *state,
+                              struct kp_frame_rule rule)
+{
+    uint64_t word = (uint64_t)state->word + rule.return_word;
+
+    if (word >= 64 || !(state->stored >> word & 1))
+        return KP_NONE;
+    state->word += rule.words;
+    return skip_nodes(mender->from, state->top,
+                      __builtin_popcountll(state->stored & ((UINT64_C(1) << word) - 1)));
+}
+
+static uint32_t caller_by_pointer(struct mender *mender, struct unwinding *state, bool behind_gap)
+{
+    uint32_t caller = state->chain;
+
+    if (!state->pointer_holds || caller == KP_NONE || is_in_region(mender, caller, mender->cut)) {
+        add_label(mender, KP_ADDED_CUT);
+        return KP_NONE;
+    }
+    if (behind_gap)
+        add_label(mender, KP_ADDED_GAP);
+    state->chain = mender->from->nodes.at[caller].parent;
+    state->word = KP_NONE;
+    return caller;
+}
+
+/* The node of a frame's caller, or KP_NONE. It adds the label for what lies between them. */
+static uint32_t find_caller(struct mender *mender, struct unwinding *state,
+                            const struct kp_node *frame)
+{
+    struct kp_frame_rule rule = rule_of(mender, frame);
+
+    if (rule.shape == KP_FRAME_OUTERMOST)
+        return KP_NONE;
+    if (rule.shape == KP_FRAME_NO_POINTER) {
+        uint32_t caller = caller_in_top(mender, state, rule);
+
+        state->pointer_holds &= !rule.reuses_pointer;
+        return caller != KP_NONE ? caller : caller_by_pointer(mender, state, true);
+    }
+    if (rule.shape == KP_FRAME_BY_CONVENTION && state->pointer_holds && state->chain == KP_NONE)
+        return KP_NONE;
+    return caller_by_pointer(mender, state, rule.shape == KP_FRAME_UNKNOWN);
+}
+
+static uint32_t add_node(const struct mender *mender, struct kp_node node, uint32_t parent)
+{
+    node.parent = parent;
+    return kp_block_add_node(&mender->mended->block, node);
+}
+
+static uint32_t mend_user_part(struct mender *mender, uint32_t first)
+{
+    const struct kp_node *nodes = mender->from->nodes.at;
+    struct unwinding state = begin_unwinding(mender, &nodes[first]);
+    uint32_t mended = KP_NONE;
+
+    mender->frames.count = 0;
+    for (uint32_t at = first; at != KP_NONE; at = find_caller(mender, &state, &nodes[at]))
+        kp_vec_push(&mender->frames, nodes[at]);
+    for (size_t i = mender->frames.count; i--;)
+        mended = add_node(mender, mender->frames.at[i], mended);
+    return mended;
+}
+
+/* A precise address stands alone, before the stack of its interrupt: see skid.h. */
+static bool begins_user_part(const struct mender *mender, const struct kp_node *node)
+{
+    if (is_in_region(mender, node->parent, mender->top))
+        return true;
+    return image_of(mender->from, node->region)->kind == KP_IMAGE_USER &&
+           !is_in_region(mender, node->parent, mender->skid);
+}
+
+static uint32_t mend(struct mender *mender, uint32_t number)
+{
+    if (number == KP_NONE)
+        return KP_NONE;
+    const struct kp_node *node = &mender->from->nodes.at[number];
+    uint32_t *known = &mender->nodes[number];
+
+    if (!*known && begins_user_part(mender, node))
+        *known = mend_user_part(mender, number) + 1;
+    else if (!*known)
+        *known = add_node(mender, *node, mend(mender, node->parent)) + 1;
+    return *known - 1;
+}
+
+void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block *block,
+                          struct kp_frame_rules *rules)
+{
+    KP_AUTO_FREE uint32_t *files = KP_NEW_ARRAY(uint32_t, block->regions.count);
+    KP_AUTO_FREE uint32_t *nodes = KP_NEW_ARRAY(uint32_t, block->nodes.count);
+    struct mender mender = {.from = block,
+                            .mended = mended,
+                            .rules = rules,
+                            .top = find_label(block, KP_LABEL_TOP),
+                            .cut = find_label(block, KP_LABEL_CUT),
+                            .skid = find_label(block, KP_LABEL_SKID),
+                            .files = files,
+                            .nodes = nodes};
+
+    *mended = (struct kp_mended_block){.block = *block};
+    mended->block.nodes = (struct kp_block_nodes){0};
+    mended->block.rows = (struct kp_block_rows){0};
+    KP_EACH(stored, &block->rows) {
+        struct kp_row row = *stored;
+
+        row.node = mend(&mender, row.node);
+        row.waker = mend(&mender, row.waker);
+        kp_vec_push(&mended->block.rows, row);
+    }
+    kp_vec_release(&mender.frames);
+}
+
+void kp_mended_block_release(struct kp_mended_block *mended)
+{
+    kp_index_release(&mended->block.nodes.index);
+    kp_vec_release(&mended->block.nodes);
+    kp_vec_release(&mended->block.rows);
+}
