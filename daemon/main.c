@@ -157,8 +157,14 @@ static void stop(struct kprofd *kprofd)
 
     server_close(&daemon->server);
     daemon->log.writer = NULL;
-    if (!worker_destroy(daemon->writer) || !worker_destroy(daemon->lookups))
+    bool writer_ended = worker_destroy(daemon->writer);
+
+    if (writer_ended && daemon->store.writer)
+        kp_close(&daemon->store.writer->lock); /* so that the next daemon need not wait for this */
+    if (!writer_ended || !worker_destroy(daemon->lookups)) {
+        process_close_kernel_objects();
         return;
+    }
     flush_release(&daemon->flush);
     sources_release(&daemon->sources);
     machine_close(kprofd->machine);
@@ -193,7 +199,7 @@ int main(int argc, char **argv)
         .name = "kprofd",
         .usage = "[OPTION]...",
         .summary = "Sample all CPUs in the foreground, for a service manager.",
-        .groups = {{kp_recording_option_table, &settings.options}, {hidden_options, &settings}}};
+        .groups = {{kp_recording_options_table(), &settings.options}, {hidden_options, &settings}}};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -6,7 +6,8 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
-#include "base/file.h"
+#include "base/dir.h"
+#include "base/text.h"
 
 int process_prepare(void)
 {
@@ -63,4 +64,21 @@ void process_end_with(uint64_t parent)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != (pid_t)parent)
         kill(getpid(), SIGTERM);
+}
+
+/* Not all of them, since closing the file that hangs would hang too. */
+void process_close_kernel_objects(void)
+{
+    KP_AUTO_FD int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    KP_AUTO_STRINGS struct kp_strings numbers = {0};
+
+    kp_dir_list(folder, ".", &numbers);
+    KP_EACH(number, &numbers) {
+        char target[32] = "";
+
+        if (readlinkat(folder, *number, target, sizeof target - 1) > 0 &&
+            (kp_starts_with(target, "anon_inode:[perf") ||
+             kp_starts_with(target, "anon_inode:bpf") || kp_starts_with(target, "anon_inode:[bpf")))
+            close((int)strtol(*number, NULL, 10));
+    }
 }

@@ -21,5 +21,10 @@ void process_detach(int ready_fd);
  * privileges, as commit_creds() may cancel it.
  */
 void process_end_with(uint64_t parent);
+/*
+ * For an exit while a thread is held by a hung file system. That thread would keep all descriptors
+ * open, and so the perf events and BPF programs attached.
+ */
+void process_close_kernel_objects(void);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "record/keeping.h"
+#include "store/session/open_copies.h"
 
 struct kp_error *store_open(struct store *store, const char *path, const struct kp_run *run,
                             uint64_t size_limit)
@@ -56,6 +58,7 @@ static struct kp_error *set_aside(struct store *store, uint64_t now, bool automa
 struct kp_error *store_begin_session(struct store *store, bool fresh, uint64_t now)
 {
     store->writer->notes = store->notes;
+    KP_TRY(kp_close_open_copies(store->writer->dir));
     if (fresh)
         KP_TRY(set_aside(store, now, true));
     KP_TRY(kp_writer_begin(store->writer));
@@ -90,11 +93,10 @@ static void commit(struct store_job *job)
     if (!kp_writer_check_session(store->writer))
         kp_retention_release(&store->retention);
     /* Binaries that keep the session over its limit may have gone out of use. */
-    store->retention.images_changed |=
-        job->commit.images.count > 0 || do_images_crowd(&store->retention);
+    store->retention.images_changed |= do_images_crowd(&store->retention);
     /* Names first: samples that reach the disk must find them there after a crash. */
-    job->lesser_failure =
-        kp_pending_images_store(&job->commit.images, store->writer->dir, &store->search);
+    job->lesser_failure = kp_keep_images(&job->commit.images, store->writer->dir, &store->search,
+                                         &store->retention.images_changed);
     job->commit_failure = kp_writer_commit(store->writer, job->commit.batch);
     store->retention.images_changed |=
         kp_manifest_files_size(&store->writer->manifest) > store->room;

@@ -1,8 +1,7 @@
 #include "daemon/source/module_file.h"
 
-#include <sys/mman.h>
-
 #include "base/file.h"
+#include "image/unpack.h"
 
 struct copy {
     struct kp_work work;
@@ -13,6 +12,7 @@ struct copy {
     struct kp_strings paths;
     int file; /* a copy in memory, or -1 */
     bool has_dwarf;
+    struct kp_readers readers;
 };
 
 static bool is_named_after(const char *path, const struct kp_image *module)
@@ -53,13 +53,12 @@ static bool try_file(struct copy *copy, const char *path)
         return false;
     /* Unpacking amdgpu.ko.xz takes seconds, so a name that fits is believed until it is needed. */
     bool believed = !is_elf(fd) && is_named_after(path, &copy->module);
-    KP_AUTO_FD int memory =
-        believed || holds_build(fd, copy) ? memfd_create("kprof", MFD_CLOEXEC) : -1;
 
-    if (memory < 0 || !kp_copy_file(fd, memory))
+    if (!believed && !holds_build(fd, copy))
         return false;
-    copy->file = kp_take_fd(&memory);
-    return true;
+    copy->file = kp_copy_to_memory(fd);
+    copy->readers = kp_readers_of(fd);
+    return copy->file >= 0;
 }
 
 static bool try_path(struct copy *copy, const char *path)
@@ -95,7 +94,7 @@ static void done(struct kp_work *work)
     if (copy->file >= 0)
         kp_pending_image_offer_file(
             kp_recorder_pending_image(recorder, &copy->module, copy->batches), copy->file,
-            copy->has_dwarf);
+            copy->has_dwarf, copy->readers);
     kp_strings_release(&copy->paths);
     kp_image_release(&copy->module);
 }
@@ -105,9 +104,13 @@ void module_file_keep(const struct sources *sources, const struct kp_image *modu
 {
     struct copy *copy = KP_NEW(struct copy);
 
-    *copy = (struct copy){
-        {run, done}, sources, kp_image_copy(module), loader, kp_recorder_batches(sources->recorder),
-        *paths,      -1};
+    *copy = (struct copy){.work = {.run = run, .done = done},
+                          .sources = sources,
+                          .module = kp_image_copy(module),
+                          .loader = loader,
+                          .batches = kp_recorder_batches(sources->recorder),
+                          .paths = *paths,
+                          .file = -1};
     *paths = (struct kp_strings){0};
     sources->host->submit(sources->host->context, &copy->work);
 }

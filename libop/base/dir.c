@@ -82,6 +82,13 @@ bool kp_dir_is_special(int dir, const char *name)
     return entry_status(dir, name, &status) && !S_ISREG(status.st_mode);
 }
 
+bool kp_dir_is_shared(int dir, const char *name)
+{
+    struct stat status;
+
+    return entry_status(dir, name, &status) && (status.st_mode & (S_IXGRP | S_IXOTH));
+}
+
 uint64_t kp_dir_changed_at(int dir, const char *name)
 {
     struct stat status;
@@ -191,7 +198,8 @@ struct kp_error *kp_staged_open(struct kp_staged *staged, int dir, const char *n
     if (staged->parent >= 0) {
         unlinkat(staged->parent, staged->temporary, 0);
         staged->fd =
-            openat(staged->parent, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+            openat(staged->parent, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                   staged->is_private ? 0600 : 0640);
     }
     return staged->fd < 0 ? kp_error_os(errno, "cannot create %s", name) : NULL;
 }
@@ -225,16 +233,6 @@ struct kp_error *kp_dir_replace(int dir, const char *name, const void *bytes, si
 
     KP_TRY(kp_staged_open(&staged, dir, name));
     if (!kp_write_all(staged.fd, bytes, size))
-        return kp_error_os(errno, "cannot write %s", name);
-    return kp_staged_commit(&staged);
-}
-
-struct kp_error *kp_dir_replace_with_copy(int dir, const char *name, int source)
-{
-    KP_AUTO_STAGED struct kp_staged staged = {0};
-
-    KP_TRY(kp_staged_open(&staged, dir, name));
-    if (!kp_copy_file(source, staged.fd))
         return kp_error_os(errno, "cannot write %s", name);
     return kp_staged_commit(&staged);
 }

@@ -21,6 +21,8 @@ int kp_dir_enter(int dir, const char *name, bool create);
 bool kp_dir_has(int dir, const char *name);
 /* Whether it is known to be something other than a regular file, such as a link or a folder. */
 bool kp_dir_is_special(int dir, const char *name);
+/* Whether a folder lets its group in. */
+bool kp_dir_is_shared(int dir, const char *name);
 /* When it was last made, renamed or had an entry changed; KP_FOREVER if that cannot be told. */
 uint64_t kp_dir_changed_at(int dir, const char *name);
 /* Sorted, without "." and "..". A missing directory has no entries; other failures are false. */
@@ -46,6 +48,7 @@ bool kp_dir_sync_parent(int dir, const char *name);
  * what a crash has left.
  */
 struct kp_staged {
+    bool is_private; /* set before opening: its group cannot read it */
     int fd;
     int parent;
     char *name;      /* NULL until it is opened */
@@ -57,8 +60,7 @@ KP_RESULT kp_staged_commit(struct kp_staged *staged);
 void kp_staged_release(struct kp_staged *staged);
 #define KP_AUTO_STAGED KP_CLEANUP(kp_staged_release)
 
-/* All of those steps in one. `source` is borrowed, and copied from its start. */
+/* All of those steps in one. */
 KP_RESULT kp_dir_replace(int dir, const char *name, const void *bytes, size_t size);
-KP_RESULT kp_dir_replace_with_copy(int dir, const char *name, int source);
 
 #endif

@@ -11,6 +11,7 @@ librecord_a_SOURCES += \
 	libop/base/merge.c libop/base/merge.h \
 	libop/base/numbers.c libop/base/numbers.h \
 	libop/base/order.c libop/base/order.h \
+	libop/base/readers.c libop/base/readers.h \
 	libop/base/string_list.c libop/base/string_list.h \
 	libop/base/suggestion.c libop/base/suggestion.h \
 	libop/base/text.c libop/base/text.h \

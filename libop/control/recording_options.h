@@ -43,7 +43,6 @@ struct kp_recording_options {
 
 /* For a group of a kp_cli, whose target is a struct kp_recording_options. */
 const struct kp_option *kp_recording_options_table(void);
-#define kp_recording_option_table kp_recording_options_table()
 
 struct kp_recording_options kp_recording_options_defaults(void);
 /* Refuses values that make no sense, and puts the rest in their usual form. */

@@ -4,6 +4,7 @@ librecord_a_SOURCES += \
 	libop/image/image.c libop/image/image.h \
 	libop/image/perf_map.c libop/image/perf_map.h \
 	libop/image/proc_text.c libop/image/proc_text.h \
+	libop/image/program_symbols.c libop/image/program_symbols.h \
 	libop/image/region.h \
 	libop/image/search.c libop/image/search.h \
 	libop/image/symtab.c libop/image/symtab.h \

@@ -145,3 +145,47 @@ struct kp_error *kp_unpack(int *fd, uint64_t limit)
     }
     return NULL;
 }
+
+static bool pack_zstd(struct pump *pump, ZSTD_CCtx *stream)
+{
+    for (;;) {
+        ZSTD_inBuffer in = {.src = pump->in, .size = pump_read(pump)};
+        ZSTD_EndDirective step = in.size ? ZSTD_e_continue : ZSTD_e_end;
+        size_t unwritten;
+
+        do {
+            ZSTD_outBuffer out = {.dst = pump->out, .size = CHUNK};
+
+            unwritten = ZSTD_compressStream2(stream, &out, &in, step);
+            if (ZSTD_isError(unwritten))
+                pump->failure = ENOMEM;
+            if (!pump_write(pump, out.pos))
+                return false;
+        } while (in.pos < in.size || (step == ZSTD_e_end && unwritten));
+        if (step == ZSTD_e_end)
+            return true;
+    }
+}
+
+bool kp_pack(int from, int to)
+{
+    KP_AUTO_FREE struct pump *pump = KP_NEW(struct pump);
+    ZSTD_CCtx *stream = kp_allocated(ZSTD_createCCtx());
+
+    pump->from = from;
+    pump->to = to;
+    pump->room = UINT64_MAX;
+    ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, 1);
+    bool packed = pack_zstd(pump, stream);
+
+    ZSTD_freeCCtx(stream);
+    errno = pump->failure;
+    return packed;
+}
+
+int kp_copy_to_memory(int fd)
+{
+    KP_AUTO_FD int memory = memfd_create("kprof", MFD_CLOEXEC);
+
+    return memory >= 0 && kp_copy_file(fd, memory) ? kp_take_fd(&memory) : -1;
+}

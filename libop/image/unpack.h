@@ -13,5 +13,9 @@
  * the caller's to close in any case. A large module takes seconds.
  */
 KP_RESULT kp_unpack(int *fd, uint64_t limit);
+/* Compresses a whole file with zstd, to the current position of another. False and errno. */
+bool kp_pack(int from, int to);
+/* A memory file with the same bytes, which outlasts a rebuild and never blocks. -1 and errno. */
+int kp_copy_to_memory(int fd);
 
 #endif

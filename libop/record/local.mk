@@ -5,6 +5,7 @@ librecord_a_SOURCES += \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \
+	libop/record/keeping.c libop/record/keeping.h \
 	libop/record/live_code.c libop/record/live_code.h \
 	libop/record/pending_images.c libop/record/pending_images.h \
 	libop/record/process_scan.c libop/record/process_scan.h \

@@ -1,11 +1,13 @@
 /*
  * What a report will need of a build, while it waits in memory: a module's symbols and the file
- * that was loaded, the vdso, and programs that cannot be found under their path. Most builds are
- * never sampled, so it is written to images/ only with the first batch that mentions the build.
+ * that was loaded, and which programs have run. Most builds are never sampled, so it is written to
+ * images/ only with the first batch that mentions the build. keeping.h does that.
  */
 #ifndef KP_RECORD_PENDING_IMAGES_H
 #define KP_RECORD_PENDING_IMAGES_H
 
+#include "base/blocking_call.h"
+#include "base/readers.h"
 #include "image/search.h"
 #include "image/symtab.h"
 #include "store/format/batch.h"
@@ -13,8 +15,16 @@
 struct kp_pending_image {
     struct kp_image image;
     struct kp_symtab symbols;
-    int file; /* or -1. It may be compressed, and is then not yet known to be this build */
+    /*
+     * To keep a copy of, or -1. It is in memory or opened with O_PATH, as closing any other can
+     * block. It may be compressed, and is then not yet known to be this build.
+     */
+    int file;
     bool has_dwarf;
+    struct kp_readers readers; /* of the original */
+    /* The reading of it for keeping.h, if that has begun. The call owns the fetch. */
+    struct kp_blocking_call *call;
+    struct kp_fetch *fetch;
     bool needed; /* samples that mention it are on disk, or may be */
 };
 
@@ -30,7 +40,9 @@ struct kp_pending_image *kp_pending_images_get(struct kp_pending_images *images,
 /* Finishes the table and takes it over, unless the build has one with more symbols. */
 void kp_pending_image_offer_symbols(struct kp_pending_image *pending, struct kp_symtab *table);
 /* Takes over a descriptor, and keeps it unless the build has as good a file. */
-void kp_pending_image_offer_file(struct kp_pending_image *pending, int file, bool has_dwarf);
+void kp_pending_image_offer_file(struct kp_pending_image *pending, int file, bool has_dwarf,
+                                 struct kp_readers readers);
+void kp_pending_image_release(struct kp_pending_image *pending);
 
 /* Whether it is to be written with this batch. */
 bool kp_pending_image_is_due(const struct kp_pending_image *pending, const struct kp_batch *batch);
@@ -39,11 +51,6 @@ bool kp_pending_image_is_due(const struct kp_pending_image *pending, const struc
 void kp_pending_images_collect(struct kp_pending_images *images, const struct kp_batch *batch,
                                bool (*in_use)(void *context, const struct kp_image *image),
                                void *context, struct kp_pending_images *due);
-/*
- * Writes and removes each entry that it can, and returns the first failure. A module with no file
- * is searched for. This is slow: it unpacks, copies and syncs.
- */
-KP_RESULT kp_pending_images_store(struct kp_pending_images *due, int dir, struct kp_search *search);
 /* Moves back what could not be stored, for the next batch to try again. */
 void kp_pending_images_return(struct kp_pending_images *images, struct kp_pending_images *due,
                               bool samples_stored);

@@ -9,8 +9,11 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "image/unpack.h"
 
-#define LARGEST_KEPT_PROGRAM (UINT64_C(64) << 20)
+/* Copies of programs that are at their path must not push the samples out, nor fill the memory. */
+#define LARGEST_KEPT_OWN_BUILD (UINT64_C(16) << 20)
+#define MOST_COPIED_IN_A_BATCH (UINT64_C(64) << 20)
 enum {
     MOST_LOOKUPS = 4096,
     MOST_TRIES = 4
@@ -26,8 +29,9 @@ struct lookup {
 
     struct kp_build_id id;       /* given, or found */
     uint64_t changed_at, status; /* of the file that was last opened; the latter is a hash */
-    bool at_path, found;
+    bool at_path, found, has_dwarf;
     int file; /* to keep, or -1 */
+    struct kp_readers readers;
 };
 
 static uint64_t change_time(const struct stat *status)
@@ -35,11 +39,12 @@ static uint64_t change_time(const struct stat *status)
     return (uint64_t)status->st_ctim.tv_sec * KP_SECOND + (uint64_t)status->st_ctim.tv_nsec;
 }
 
-static struct kp_build_id read_id(int fd)
+static struct kp_build_id read_id(int fd, bool *has_dwarf)
 {
     KP_AUTO(kp_elf) file = NULL;
 
     kp_error_destroy(kp_elf_adopt_mapped(fcntl(fd, F_DUPFD_CLOEXEC, 0), "a program", &file));
+    *has_dwarf = file && file->has[KP_PART_DWARF];
     return file ? file->id : (struct kp_build_id){0};
 }
 
@@ -48,14 +53,16 @@ static uint64_t hash_status(uint64_t inode, uint64_t changed_at, uint64_t size, 
     return kp_hash_mix(kp_hash_mix(kp_hash_mix(device, inode), changed_at), size);
 }
 
-static struct kp_build_id recall_id(struct kp_programs *programs, int fd, uint64_t hash)
+static struct kp_build_id recall_id(struct lookup *lookup, int fd, uint64_t hash)
 {
+    struct kp_programs *programs = lookup->programs;
     __auto_type recent = &programs->recent[hash % KP_COUNT(programs->recent)];
 
     if (recent->status != hash) {
         recent->status = hash;
-        recent->id = read_id(fd);
+        recent->id = read_id(fd, &recent->has_dwarf);
     }
+    lookup->has_dwarf = recent->has_dwarf;
     return recent->id;
 }
 
@@ -79,7 +86,7 @@ static int open_if_mapped(struct lookup *lookup, const char *path)
         return -1;
     uint64_t hash =
         hash_status(status.st_ino, change_time(&status), (uint64_t)status.st_size, status.st_dev);
-    struct kp_build_id id = recall_id(lookup->programs, fd, hash);
+    struct kp_build_id id = recall_id(lookup, fd, hash);
 
     if (!id.size || (lookup->id.size && !kp_build_id_same_symbols(&id, &lookup->id)))
         return -1;
@@ -110,6 +117,31 @@ static int open_through_process(struct lookup *lookup, const struct kp_host *hos
                                                   : open_through_thread(lookup, host, lookup->tid);
 }
 
+/* At once and into memory: it may be overwritten in place, and an open file would hold up umount.
+ */
+static void copy_own_build(struct lookup *lookup, int fd)
+{
+    struct kp_programs *programs = lookup->programs;
+    uint64_t size = kp_file_size(fd);
+
+    if (programs->copying_batch != lookup->batches)
+        programs->copied = 0;
+    programs->copying_batch = lookup->batches;
+    if (size > LARGEST_KEPT_OWN_BUILD || programs->copied + size > MOST_COPIED_IN_A_BATCH)
+        return;
+    programs->copied += size;
+    lookup->file = kp_copy_to_memory(fd);
+    lookup->readers = kp_readers_of(fd);
+}
+
+static void hold_on_to(struct lookup *lookup, int fd)
+{
+    KP_AUTO_FREE char *link = kp_format("/proc/self/fd/%d", fd);
+
+    lookup->file = open(link, O_PATH | O_CLOEXEC);
+    lookup->readers = kp_readers_of(fd);
+}
+
 static void run(struct kp_work *work)
 {
     struct lookup *lookup = (struct lookup *)work;
@@ -121,8 +153,10 @@ static void run(struct kp_work *work)
 
     lookup->at_path = at_path >= 0;
     lookup->found = at_path >= 0 || mapped >= 0;
-    if (at_path < 0 && mapped >= 0 && kp_file_size(mapped) <= LARGEST_KEPT_PROGRAM)
-        lookup->file = kp_take_fd(&mapped);
+    if (at_path >= 0 && lookup->has_dwarf)
+        copy_own_build(lookup, at_path);
+    else if (at_path < 0 && mapped >= 0)
+        hold_on_to(lookup, mapped);
 }
 
 static uint64_t path_key(const struct kp_image *image)
@@ -156,28 +190,6 @@ static uint64_t cached_status(const char *path)
                        status.stx_size, makedev(status.stx_dev_major, status.stx_dev_minor));
 }
 
-/* Completes the id that the kernel told, if the file was at its path before and after it was
- * mapped. */
-static bool recall_path(struct kp_programs *programs, struct kp_mapped_file *file)
-{
-    const struct kp_host *host = programs->tasks->host;
-    uint64_t key = path_key(&file->image), offset = host->wall_offset(host->context);
-    struct kp_known_path *known = &programs->paths[key % KP_COUNT(programs->paths)];
-
-    if (!file->image.id.size || known->key != key || file->mapped_at + offset < known->from)
-        return false;
-    if (file->mapped_at + offset > known->until) {
-        KP_AUTO_FREE char *path = kp_host_path(host, "%s", file->image.path);
-        uint64_t now = kp_host_now(host) + offset;
-
-        if (cached_status(path) != known->status)
-            return false;
-        known->until = now;
-    }
-    file->image.id = known->id;
-    return true;
-}
-
 static struct kp_build_id *safe_slot(struct kp_programs *programs, const struct kp_image *image)
 {
     return &programs->safe[kp_image_hash(image) % KP_COUNT(programs->safe)];
@@ -189,6 +201,33 @@ static bool is_safe(struct kp_programs *programs, const struct kp_image *image)
 
     return image->id.size && kp_build_id_equal(safe, &image->id) &&
            safe->symbol_hash == image->id.symbol_hash;
+}
+
+/* Completes the id that the kernel told, if the file was at its path before and after it was
+ * mapped. */
+static bool recall_path(struct kp_programs *programs, struct kp_mapped_file *file)
+{
+    const struct kp_host *host = programs->tasks->host;
+    uint64_t key = path_key(&file->image), offset = host->wall_offset(host->context);
+    struct kp_known_path *known = &programs->paths[key % KP_COUNT(programs->paths)];
+
+    if (!file->image.id.size || known->key != key || file->mapped_at + offset < known->from)
+        return false;
+    struct kp_image whole = file->image;
+
+    whole.id = known->id;
+    if (!is_safe(programs, &whole))
+        return false;
+    if (file->mapped_at + offset > known->until) {
+        KP_AUTO_FREE char *path = kp_host_path(host, "%s", file->image.path);
+        uint64_t now = kp_host_now(host) + offset;
+
+        if (cached_status(path) != known->status)
+            return false;
+        known->until = now;
+    }
+    file->image.id = known->id;
+    return true;
 }
 
 struct kp_region kp_programs_unidentified(void)
@@ -221,15 +260,15 @@ static void done(struct kp_work *work)
     set_region(file);
     /* The next sample may be of a thread or a process that is still there. */
     file->identifying = lookup->found || ++file->failed_lookups == MOST_TRIES;
-    if (lookup->file >= 0 && is_safe(programs, &file->image))
-        kp_close(&lookup->file);
-    if (lookup->at_path || lookup->file >= 0)
-        *safe_slot(programs, &file->image) = lookup->id;
-    if (lookup->file >= 0) {
+    if (lookup->found && !is_safe(programs, &file->image)) {
         struct kp_pending_image *pending = kp_pending_images_get(programs->pending, &file->image);
-        kp_pending_image_offer_file(pending, lookup->file, false);
+
+        if (lookup->file >= 0)
+            kp_pending_image_offer_file(pending, kp_take_fd(&lookup->file), false, lookup->readers);
         pending->needed |= named_early && lookup->batches != programs->batches;
+        *safe_slot(programs, &file->image) = lookup->id;
     }
+    kp_close(&lookup->file);
     kp_tasks_put_file(programs->tasks, file);
     assert(programs->lookups);
     programs->lookups--;
@@ -278,9 +317,10 @@ static void identify_vdso(struct kp_programs *programs, struct kp_image *image)
 
     if (fd < 0)
         return;
-    image->id = programs->vdso = read_id(fd);
+    image->id = programs->vdso = read_id(fd, &(bool){false});
     *safe_slot(programs, image) = image->id;
-    kp_pending_image_offer_file(kp_pending_images_get(programs->pending, image), fd, false);
+    kp_pending_image_offer_file(kp_pending_images_get(programs->pending, image), fd, false,
+                                (struct kp_readers){.everyone = true});
 }
 
 void kp_programs_identify(struct kp_programs *programs, const struct kp_origin *origin,

@@ -1,8 +1,9 @@
 /*
- * Works out which build a mapped file is, when it gets its first sample, and holds on to it if a
- * report could not find it: it was deleted or replaced, or lives in a container. Opening a file
- * can block, so both are the host's slow work. A program that runs again and again is known after
- * its first run, for as long as the kernel's caches show the same file at its path.
+ * Works out which build a mapped file is, when it gets its first sample, and has its function names
+ * kept (pending_images.h). The whole file is kept too if a report could not find it, as it was
+ * deleted or lives in a container, or if it is somebody's own build, which will be rebuilt. Opening
+ * a file can block, so that is the host's slow work. A program that runs again and again is known
+ * after its first run, for as long as the kernel's caches show the same file at its path.
  */
 #ifndef KP_RECORD_PROGRAMS_H
 #define KP_RECORD_PROGRAMS_H
@@ -19,7 +20,7 @@ struct kp_programs {
 
     unsigned lookups; /* under way */
     struct kp_build_id vdso;
-    /* Builds that were found at their path or were kept, each in the slot of its hash. */
+    /* Builds that have been handed to `pending`, each in the slot of its hash. */
     struct kp_build_id safe[1024];
     /* What lay at a path from one time of day to another, by a hash of path and id. */
     struct kp_known_path {
@@ -31,7 +32,11 @@ struct kp_programs {
     struct {
         uint64_t status;
         struct kp_build_id id;
+        bool has_dwarf;
     } recent[256];
+    /* The worker's too: the bytes that it has copied into memory for one batch. */
+    unsigned copying_batch;
+    uint64_t copied;
 };
 
 /*

@@ -33,8 +33,10 @@ const struct kp_elf *kp_files_local(struct kp_files *files, enum kp_part part)
 
     if (code && code->has[part])
         return code;
+    files->finder->was_denied = false;
     file = hold(files, part, kp_finder_find(files->finder, files->image, part, code));
-    files->not_here[part] = !file;
+    /* Whoever needs more than names is to look again, and be told why. */
+    files->not_here[part] = !file && !files->finder->was_denied;
     return file;
 }
 

@@ -20,6 +20,11 @@ void kp_finder_warn(struct kp_finder *finder, const struct kp_image *image, stru
 {
     if (!error)
         return;
+    if (error->code == EACCES && finder->snapshot_suffices) {
+        finder->was_denied = true;
+        kp_error_destroy(error);
+        return;
+    }
     KP_AUTO_FREE char *text = kp_format("%s may lack names or lines: %s%s", image->name,
                                         error->message, remedy_for(finder, error->code));
     KP_AUTO_FREE char *key = *remedy_for(finder, error->code)

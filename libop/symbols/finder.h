@@ -16,6 +16,11 @@ struct kp_finder {
     bool mangled; /* leave C++ names as they are */
     char *repair; /* what to say of a kept file that is damaged, or NULL. It frees this */
 
+    /*
+     * Set while only names are wanted of a program that has a snapshot. A file that this user may
+     * not read is then no cause for a warning, but sets `was_denied`.
+     */
+    bool snapshot_suffices, was_denied;
     bool server_failed; /* debuginfod is not asked again */
     struct kp_names warnings;
     /* One binary at a time has files open, so that a report needs few descriptors. */

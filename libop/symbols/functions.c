@@ -98,6 +98,14 @@ static void check_against_snapshot(struct kp_functions *functions, const struct 
     loaded = (struct kp_symtab){0};
 }
 
+/* Without its code, or once that has been stripped, a program's snapshot knows more. */
+static bool has_lost_names(struct kp_files *files)
+{
+    if (!kp_files_get(files, KP_PART_CODE))
+        return true;
+    return files->image->id.symbol_count && !kp_files_get(files, KP_PART_SYMBOLS);
+}
+
 static void read_main_table(struct kp_functions *functions)
 {
     struct kp_files *files = functions->files;
@@ -109,6 +117,11 @@ static void read_main_table(struct kp_functions *functions)
 
     if (!file && image->kind != KP_IMAGE_USER && read_snapshot(functions, &functions->main))
         return;
+    if (image->kind == KP_IMAGE_USER && has_lost_names(files) &&
+        read_snapshot(functions, &functions->main)) {
+        functions->debug_read = true;
+        return;
+    }
     if (!file && !(file = kp_files_get(files, KP_PART_SYMBOLS)) &&
         (file = kp_files_get(files, KP_PART_CODE)))
         kp_files_warn(files, read_mini_debug_info(functions, file));
@@ -144,10 +157,25 @@ static void read_stubs(struct kp_functions *functions)
     kp_symtab_finish(&functions->stubs);
 }
 
+static bool is_program_with_snapshot(const struct kp_files *files)
+{
+    if (files->image->kind != KP_IMAGE_USER)
+        return false;
+    KP_EACH(session, &files->finder->sessions)
+        if (kp_snapshot_exists((*session)->dir, files->image))
+            return true;
+    return false;
+}
+
 static void once(bool *done, void (*read)(struct kp_functions *), struct kp_functions *functions)
 {
-    if (!*done)
-        read(functions);
+    struct kp_finder *finder = functions->files->finder;
+
+    if (*done)
+        return;
+    finder->snapshot_suffices = is_program_with_snapshot(functions->files);
+    read(functions);
+    finder->snapshot_suffices = false;
     *done = true;
 }
 

@@ -76,3 +76,65 @@ as_member() {
     same $((16#$(awk '/^CapPrm/ { print $2 }' <<<"$status") & ~needed)) 0
     has "$status" $'NoNewPrivs:\t1'
 }
+
+# The kept copies that the member with this user id can read, by the word in each program.
+readable_by() {
+    setpriv --reuid="$1" --regid="$1" --groups=4242 sh -c 'zstd -dcf "$0"/images/*/binary* 2>/dev/null; true' "$DIR" |
+        { grep -ao 'WORD-[a-z]*' || true; } | sort -u | xargs
+}
+
+# program_with_word WORD FOLDER: its lines for a script.
+program_with_word() {
+    cc -g -x c -o "$2/$1" - <<<"const char word[] = \"WORD-$1\"; void in_$1(void) {} int main(void) {}"
+    program_lines $((100 + ${#1})) "$2/$1"
+    echo "sample 10 in_$1"
+}
+
+@test "a kept program is for those who could read the original, and all members get its names" {
+    need_root
+    make_public_place
+    DIR=$PUBLIC/session
+    cd "$PUBLIC"
+    install -d -m 755 open
+    install -d -m 700 -o 61001 ann
+    install -d -m 700 closed
+    {
+        program_with_word all open
+        program_with_word mode open
+        program_with_word athome ann
+        program_with_word rootonly closed
+    } >lines
+    chown 61001 open/mode closed/rootonly
+    chmod 700 open/mode
+    chmod 755 open/all ann/athome closed/rootonly
+    machine_with_programs <lines
+    with_group kp_record -q --session-dir="$DIR" -- kp_dump
+    rm -r open ann closed
+    same "$(readable_by 61002)" WORD-all
+    same "$(readable_by 61001)" "WORD-all WORD-athome WORD-mode"
+    run -0 --separate-stderr as_member report -l
+    has "$output" in_all in_mode in_athome in_rootonly
+    # shellcheck disable=SC2154 # set by run
+    same "$stderr" ""
+    has "$(as_member annotate -a rootonly 2>&1 || true)" "Permission denied" sudo
+}
+
+@test "copies that an earlier release left open to the group are closed when the daemon starts" {
+    need_root
+    make_public_place
+    DIR=$PUBLIC/session
+    program_with_word secret . >lines
+    machine_with_programs <lines
+    with_group kp_record -q --session-dir="$DIR" -- kp_dump
+    for copy in "$DIR"/images/*/binary-????????; do
+        rm "$copy" "$copy.symbols" "${copy%/*}/.${copy##*/}.sum"
+        install -m 640 -g 4242 secret "$copy"
+    done
+    rm secret
+    same "$(readable_by 61002)" WORD-secret
+    use_replayed_machine
+    with_group kp_start --session-dir="$DIR" --paused 3>&-
+    same "$(readable_by 61002)" ""
+    has "$(as_member report -l)" in_secret
+    kp doctor --verify
+}

@@ -92,6 +92,15 @@ own_files_left() {
     done
 }
 
+@test "a user's file under the name of a sample file that is yet to come is not overwritten" {
+    printf 'kernel f\nsample 5 f\nwait 1000\n' | replay "$DIR"
+    install -D -m 600 "$SOURCE/README.md" "$DIR/samples/current/other/waits.kps"
+    printf 'kernel f\nsample 5 f\nwait 500\nwaited 100 interruptible f\nwait 500\n' | replay "$DIR" 1800000100
+    same "$(report '.events[0].samples')" 10
+    kp control --reset
+    cmp "$SOURCE/README.md" "$DIR/samples/current/other/waits.kps"
+}
+
 @test "only kprof's own log starts afresh" {
     use_replayed_machine
     mkdir -m 700 "$DIR"

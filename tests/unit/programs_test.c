@@ -117,7 +117,7 @@ TEST(a_file_that_was_out_of_reach_is_looked_for_again)
     STAGE->wall_offset = kp_clock(CLOCK_REALTIME) + 60 * KP_SECOND - STAGE->now;
     map(STAGE, "/app", kp_build_id_from(self->id.bytes, self->id.size));
     assert_int_equal(sample_block(FIXTURE)->images.at[0].id.symbol_hash, 0);
-    assert_ok(kp_dir_replace_with_copy(FIXTURE->scratch.dir, "proc/100/root/app", self->fd));
+    put_copy(FIXTURE->scratch.dir, "proc/100/root/app", self->fd);
     sample_block(FIXTURE);
     assert_int_equal(sample_block(FIXTURE)->images.at[0].id.symbol_hash, self->id.symbol_hash);
 }
@@ -130,7 +130,7 @@ TEST(a_program_that_runs_again_is_known_until_its_file_is_replaced)
     struct kp_build_id told = kp_build_id_from(self->id.bytes, self->id.size);
 
     STAGE->wall_offset = kp_clock(CLOCK_REALTIME) + 60 * KP_SECOND - STAGE->now;
-    assert_ok(kp_dir_replace_with_copy(FIXTURE->scratch.dir, "app", self->fd));
+    put_copy(FIXTURE->scratch.dir, "app", self->fd);
     for (int run = 0; run < 2; run++) {
         map(STAGE, "/app", told);
         assert_int_equal(sample_block(FIXTURE)->images.at[0].id.symbol_hash, self->id.symbol_hash);

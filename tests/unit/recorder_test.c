@@ -55,7 +55,7 @@ static struct kp_build_id put_program(const struct stage_fixture *fixture, const
     KP_AUTO(kp_elf) self = NULL;
 
     assert_ok(kp_elf_open("/proc/self/exe", &self));
-    assert_ok(kp_dir_replace_with_copy(fixture->scratch.dir, name, self->fd));
+    put_copy(fixture->scratch.dir, name, self->fd);
     return self->id;
 }
 

@@ -91,4 +91,14 @@ static inline uint64_t taken_counter(const struct stage_fixture *fixture, enum k
     return fixture->commit.batch->run.counters[counter];
 }
 
+/* Replaces a file with a copy of `source`, as a linker does: under a new inode. */
+static inline void put_copy(int dir, const char *name, int source)
+{
+    KP_AUTO_STAGED struct kp_staged copy = {0};
+
+    assert_ok(kp_staged_open(&copy, dir, name));
+    assert_true(kp_copy_file(source, copy.fd));
+    assert_ok(kp_staged_commit(&copy));
+}
+
 #endif

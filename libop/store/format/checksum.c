@@ -84,11 +84,11 @@ static struct kp_error *remove_checksum(int dir, const char *name)
                                              : kp_error_os(errno, "cannot replace %s", checksum);
 }
 
-struct kp_error *kp_kept_put(int dir, const char *name, int source)
+struct kp_error *kp_kept_commit(int dir, struct kp_staged *file)
 {
-    KP_TRY(remove_checksum(dir, name));
-    KP_TRY(kp_dir_replace_with_copy(dir, name, source));
-    return save_checksum(dir, name);
+    KP_TRY(remove_checksum(dir, file->name));
+    KP_TRY(kp_staged_commit(file));
+    return save_checksum(dir, file->name);
 }
 
 struct kp_error *kp_kept_put_bytes(int dir, const char *name, const void *bytes, size_t size)

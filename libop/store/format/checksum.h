@@ -1,16 +1,15 @@
 /*
- * Files that are kept as they are, such as binaries and sources, have no checksums inside. Each
+ * Binaries and sources are not kept in a container, and so have no checksums inside. Each
  * gets a hidden one beside it, .NAME.sum, with its size and CRC-32. A crash can leave a file
  * without it, as format 1 left all of them, but never with a wrong one.
  */
 #ifndef KP_STORE_FORMAT_CHECKSUM_H
 #define KP_STORE_FORMAT_CHECKSUM_H
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "base/dir.h"
 
-/* Both put a whole file under `name`, durably, with its checksum. */
-KP_RESULT kp_kept_put(int dir, const char *name, int source);
+/* Both put a whole file under its name, durably, with its checksum. */
+KP_RESULT kp_kept_commit(int dir, struct kp_staged *file);
 KP_RESULT kp_kept_put_bytes(int dir, const char *name, const void *bytes, size_t size);
 /*
  * Opens such a file, once it has been held against its checksum if it has a readable one. The code

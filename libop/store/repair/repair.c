@@ -5,8 +5,8 @@
 #include "store/format/manifest_file.h"
 #include "store/repair/verify.h"
 #include "store/retention/rollup_writer.h"
-#include "store/session/cleanup.h"
 #include "store/session/kept.h"
+#include "store/session/set_aside.h"
 #include "store/session/writer.h"
 
 struct repair {

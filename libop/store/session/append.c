@@ -92,6 +92,9 @@ static struct kp_error *open_at_end(int session, const char *name, uint64_t leng
         return kp_error_os(errno, "cannot write %s", name);
     if ((uint64_t)status.st_size < length)
         return kp_error_with_code(kp_error_new("%s has been cut short", name), KP_DAMAGED);
+    if (!length && status.st_size && !kp_container_has_header(session, name))
+        return kp_error_with_code(kp_error_new("%s is there already, and is not kprof's", name),
+                                  KP_DAMAGED);
     if (((uint64_t)status.st_size != length && ftruncate(*fd, (off_t)length) != 0) ||
         lseek(*fd, (off_t)length, SEEK_SET) < 0)
         return kp_error_os(errno, "cannot write %s", name);

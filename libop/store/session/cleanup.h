@@ -7,7 +7,6 @@
 #define KP_STORE_SESSION_CLEANUP_H
 
 #include "store/session/inventory.h"
-#include "store/session/set_aside.h"
 
 #define KP_DISCARDED ".discarded"
 

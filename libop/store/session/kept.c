@@ -1,7 +1,7 @@
 #include "store/session/kept.h"
 
 #include "base/dir.h"
-#include "base/file.h"
+#include "image/unpack.h"
 #include "store/format/container.h"
 #include "store/format/file_names.h"
 #include "store/session/set_aside.h"
@@ -108,7 +108,35 @@ struct kp_error *kp_kept_set_aside(int dir, const char *name)
     return kp_set_aside(image, inside);
 }
 
-struct kp_error *kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file)
+static struct kp_error *put_copy(int dir, const char *name, const struct kp_elf *file,
+                                 struct kp_readers readers)
+{
+    KP_AUTO_STAGED struct kp_staged copy = {.is_private = true};
+
+    KP_TRY(kp_staged_open(&copy, dir, name));
+    if (!kp_pack(file->fd, copy.fd))
+        return kp_error_os(errno, "cannot write %s", name);
+    if (kp_dir_is_shared(copy.parent, "."))
+        kp_readers_let_in(readers, copy.fd);
+    return kp_kept_commit(dir, &copy);
+}
+
+/*
+ * Whether a module's copy is for root alone, and one as good can be had for more readers. Never for
+ * a program, since any user can run one that has another's build id.
+ */
+static bool is_needlessly_closed(int dir, const char *name, const struct kp_elf *old,
+                                 const struct kp_elf *file)
+{
+    struct stat status;
+
+    return old->header.e_type == ET_REL && memcmp(old->has, file->has, sizeof old->has) == 0 &&
+           kp_dir_is_shared(dir, "images") &&
+           fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !(status.st_mode & S_IRGRP);
+}
+
+struct kp_error *kp_kept_add_for(int dir, const struct kp_image *image, const struct kp_elf *file,
+                                 struct kp_readers readers)
 {
     bool kept[KP_PARTS] = {0};
 
@@ -119,20 +147,31 @@ struct kp_error *kp_kept_add(int dir, const struct kp_image *image, const struct
 
         if (error && !kp_error_is_damage(error))
             return KP_TAKE(error);
+        if (old && (readers.everyone || readers.user) && is_needlessly_closed(dir, name, old, file))
+            return put_copy(dir, name, file, readers);
         for (enum kp_part part = slot; old && part < KP_PARTS; part++)
             kept[part] |= old->has[part];
         if (kept[slot] || !file->has[slot])
             continue;
         if (error && error->code == KP_DAMAGED)
             KP_TRY(kp_kept_set_aside(dir, name));
-        return kp_kept_put(dir, name, file->fd);
+        return put_copy(dir, name, file, readers);
     }
     return NULL;
 }
 
+struct kp_error *kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file)
+{
+    return kp_kept_add_for(dir, image, file, kp_readers_of_path(file->path));
+}
+
 char *kp_snapshot_name(const struct kp_image *image)
 {
-    return kp_format("images/%s/symbols", kp_build_id_text(&image->id).text);
+    if (image->kind != KP_IMAGE_USER)
+        return kp_format("images/%s/" SNAPSHOT, kp_build_id_text(&image->id).text);
+    KP_AUTO_FREE char *program = kp_kept_name(image, KP_PART_CODE);
+
+    return kp_format("%s." SNAPSHOT, program);
 }
 
 bool kp_snapshot_exists(int dir, const struct kp_image *image)

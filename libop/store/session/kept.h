@@ -1,9 +1,13 @@
 /*
  * images/ID/ in the session directory: what is kept of each build, so that names outlive its file.
+ * Function names are in a snapshot, which all who read the session may read. Lines and assembly
+ * need the copy of the file. That is compressed, and closed to those who could not read the
+ * original.
  */
 #ifndef KP_STORE_SESSION_KEPT_H
 #define KP_STORE_SESSION_KEPT_H
 
+#include "base/readers.h"
 #include "image/elf_file.h"
 #include "image/symtab.h"
 #include "store/format/checksum.h"
@@ -27,11 +31,15 @@ KP_RESULT kp_kept_load(int dir, const char *path, const struct kp_image *image, 
 struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
                             enum kp_part part);
 /* Keeps a copy of `file`, unless a kept one has all the parts that it has. */
+KP_RESULT kp_kept_add_for(int dir, const struct kp_image *image, const struct kp_elf *file,
+                          struct kp_readers readers);
+/* The same, for the readers of the file at its path. */
 KP_RESULT kp_kept_add(int dir, const struct kp_image *image, const struct kp_elf *file);
 /* Moves a file under images/ID/, with its checksum, to images/ID/damaged/. */
 KP_RESULT kp_kept_set_aside(int dir, const char *name);
 
-/* A snapshot is the symbol table that the kernel gave for itself or a module. Free the name. */
+/* A snapshot is a table of functions: as the kernel gave it, or read from a program. Free the name.
+ */
 char *kp_snapshot_name(const struct kp_image *image);
 bool kp_snapshot_exists(int dir, const struct kp_image *image);
 KP_RESULT kp_snapshot_save(int dir, const struct kp_image *image, const struct kp_symtab *table);

@@ -3,6 +3,7 @@ librecord_a_SOURCES += \
 	libop/store/session/cleanup.c libop/store/session/cleanup.h \
 	libop/store/session/inventory.c libop/store/session/inventory.h \
 	libop/store/session/kept.c libop/store/session/kept.h \
+	libop/store/session/open_copies.c libop/store/session/open_copies.h \
 	libop/store/session/own_files.c libop/store/session/own_files.h \
 	libop/store/session/pin.c libop/store/session/pin.h \
 	libop/store/session/reading_dir.c libop/store/session/reading_dir.h \
