@@ -91,7 +91,8 @@ near_share() {
     holds "$3 >= 200" && near "$1" "$2" "3 * sqrt(($2) * (100 - ($2)) / ($3 < 2500 ? $3 : 2500))"
 }
 
-# same_output COMMAND... -- COMMAND...: both succeed, and print the same, which is not nothing.
+# same_output COMMAND... -- COMMAND...: both succeed, and print the same, which is not nothing. The
+# commands that a header suggests repeat how the selection was spelt, so they may differ.
 same_output() {
     local first=() one other
     while [[ $1 != -- ]]; do
@@ -99,7 +100,11 @@ same_output() {
         shift
     done
     one=$("${first[@]}") && other=$("${@:2}") && [[ -n $one ]] || fail "failed or silent: ${first[*]} $*" || return
-    same "$one" "$other"
+    same "$(without_suggestions <<<"$one")" "$(without_suggestions <<<"$other")"
+}
+
+without_suggestions() {
+    sed -E 's/(Note: .*) kp_report .*/\1/'
 }
 
 # refused STATUS PART... -- COMMAND...: it fails with one line on stderr that has each part.

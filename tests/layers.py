@@ -103,7 +103,7 @@ def without_comments(file: Path) -> str:
 
 
 def named_kinds() -> Iterator[str]:
-    """Samples may be named, as they alone have a file for each binary and a column for each event."""
+    """Samples may be named, as they alone have a file a binary and a column an event."""
     header = without_comments(Path("libop/store/format/stack_kind.h"))
     enums = re.findall(r"enum kp_(?!rollup_level|weight_unit)\w+ \{(.*?)\}", header, re.DOTALL)
     names = set(re.findall(r"KP_\w+", " ".join(enums))) - {"KP_STACK_SAMPLES", "KP_STACK_KINDS"}

@@ -15,8 +15,8 @@ mount_slow() {
     mkdir entering
     # shellcheck disable=SC2016 # for the scripts
     for command in kp_{start,stop,status,report,doctor}; do
-        printf '#!/bin/sh\nPATH=${PATH#*:} exec nsenter -t %d -m env -C %q %s "$@"\n' "$SERVER" "$PWD" $command >entering/$command
-        chmod +x entering/$command
+        printf '#!/bin/sh\nPATH=${PATH#*:} exec nsenter -t %d -m env -C %q %s "$@"\n' "$SERVER" "$PWD" "$command" >"entering/$command"
+        chmod +x "entering/$command"
     done
 }
 

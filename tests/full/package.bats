@@ -56,5 +56,5 @@ install_and_run() {
     recorded service
     has "$(<state) $(<result) $(<functions)" "watcher: bpf" Result=success dp_share_50
     known_shares dp_share dpNic.ko
-    cmp "$RESULTS/drivers/dpNic.ko" "session/images/$(report '.rows[0].build_id' dpNic)/module.ko"
+    zstd -dc "session/images/$(report '.rows[0].build_id' dpNic)/module.ko" | cmp "$RESULTS/drivers/dpNic.ko" -
 }

@@ -61,8 +61,8 @@ load guest
     old=$(readelf -n "$DRIVERS/dpNic.ko" | awk '/Build ID/ { print $3 }')
     new=$(readelf -n "$DRIVERS/slower/dpNic.ko" | awk '/Build ID/ { print $3 }')
     [[ -s session/samples/current/modules/dpNic-$old.kps && -s session/samples/current/modules/dpNic-$new.kps ]]
-    cmp "$DRIVERS/dpNic.ko" "session/images/$old/module.ko"
-    cmp "$DRIVERS/slower/dpNic.ko" "session/images/$new/module.ko"
+    zstd -dc "session/images/$old/module.ko" | cmp "$DRIVERS/dpNic.ko" -
+    zstd -dc "session/images/$new/module.ko" | cmp "$DRIVERS/slower/dpNic.ko" -
     same "$(report '.rows[0].build_id' dpNic)" "$new"
     has "$(kp report dpNic 2>&1)" "there is also build:${old:0:8}"
     same "$(report '.rows[0].build_id' "$DRIVERS/dpNic.ko")" "$old"
@@ -85,7 +85,7 @@ load guest
     recorded start_first
     run -0 --separate-stderr kp report -l "$DRIVERS/slower/dpNic.ko"
     has "$output" dp_share_50
-    same "$output" "$(kp report -l dpNic)"
+    same_output echo "$output" -- kp report -l dpNic
     # shellcheck disable=SC2154 # set by run
     has "$stderr" "$(report '.rows[0].build_id' dpNic)" "$(readelf -n "$DRIVERS/slower/dpNic.ko" | awk '/Build ID/ { print $3 }')"
 }

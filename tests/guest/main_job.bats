@@ -12,14 +12,14 @@ load guest
 
 @test "a driver loaded before kp_start has its known shares, with no .ko at hand" {
     recorded load_first
-    same "$(find session -name '*.ko' -exec cmp -s "$DRIVERS/dpNic.ko" {} \; -print)" ""
+    same "$(find session -name '*.ko' -exec sh -c 'zstd -dcf "$1" | cmp -s "$0" -' "$DRIVERS/dpNic.ko" {} \; -print)" ""
     known_shares dp_share dpNic
     has "$(<functions)" dp_share_50 dp_share_30 dp_share_20
 }
 
 @test "the .ko from a private build directory is kept, though it was deleted" {
     recorded start_first
-    cmp "$DRIVERS/dpNic.ko" "session/images/$(report '.rows[0].build_id' dpNic)/module.ko"
+    zstd -dc "session/images/$(report '.rows[0].build_id' dpNic)/module.ko" | cmp "$DRIVERS/dpNic.ko" -
 }
 
 @test "a module goes by any of its names" {

@@ -5,7 +5,7 @@ load guest
     recorded obstacles
     DIR=thread
     same "$(report '[.rows[].comm] | unique[]' --by=task)" dpNic
-    cmp "$DRIVERS/dpNic.ko" "thread/images/$(report '.rows[0].build_id' dpNic)/module.ko"
+    zstd -dc "thread/images/$(report '.rows[0].build_id' dpNic)/module.ko" | cmp "$DRIVERS/dpNic.ko" -
 }
 
 @test "hidden addresses do not stop the daemon, and get no names" {

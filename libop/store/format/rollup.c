@@ -102,7 +102,7 @@ const struct kp_rollup_item *kp_rollup_find(const struct kp_rollup *rollup,
     KP_AUTO_FREE char *name = kp_stored_file_name(image, file);
     uint32_t position = kp_names_find(&rollup->files, name);
 
-    if (position == KP_NONE)
+    if (position >= rollup->items.count)
         return NULL;
     const struct kp_rollup_item *item = &rollup->items.at[position];
 
