@@ -28,6 +28,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/perf_waits.c daemon/source/perf_waits.h \
 	daemon/source/rate_control.c daemon/source/rate_control.h \
 	daemon/source/source.c daemon/source/source.h \
+	daemon/source/span_sums.c daemon/source/span_sums.h \
+	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/bpf_spans.h \
 	daemon/source/switch_table.c daemon/source/switch_table.h \
 	daemon/source/traced.h daemon/source/traced.bpf.h daemon/source/traced_source.h \
 	daemon/worker.c daemon/worker.h
@@ -37,17 +39,18 @@ bin_PROGRAMS += kprofd
 kprofd_SOURCES = daemon/main.c daemon/machine.c daemon/machine.h
 kprofd_LDADD = $(DAEMON_LIBS)
 
-BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/source/queues.bpf.c \
+BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/source/spans.bpf.c \
 	daemon/source/waits.bpf.c
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
 BPF_INCLUDES = libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
-	daemon/source/traced.bpf.h
+	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h events/spans.def \
+	libop/store/format/span.h
 if BPF
-libdaemon_a_SOURCES += daemon/source/bpf_programs.c \
+libdaemon_a_SOURCES += daemon/source/bpf_programs.c daemon/source/bpf_spans.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif
-EXTRA_DIST += $(BPF_CODE)
+EXTRA_DIST += $(BPF_CODE) events/spans.def
 CLEANFILES += $(BPF_SKELETONS) $(BPF_CODE:.c=.o)
 
 # bpftool's code is not held to the project's warnings.

@@ -118,6 +118,7 @@ void machine_watch(struct machine *machine)
     extra_sources_add(&(struct source_request){.sources = machine->sources,
                                                .options = machine->options,
                                                .kernel = &machine->symbols,
+                                               .follows_process = machine->pid >= 0,
                                                .in_pid_namespace = machine->in_pid_namespace});
     kp_symtab_release(&machine->symbols);
     note_unreadable_code(machine);

@@ -3,7 +3,6 @@
 /* The skeletons need its types. */
 #include "daemon/source/traced_source.h"
 
-#include "daemon/source/queues.skel.h"
 #include "daemon/source/waits.skel.h"
 #include "record/waits.h"
 
@@ -31,17 +30,6 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
                                                      .threshold = wait->threshold});
 }
 
-static void take_delay(struct kp_aggregate *aggregate, const void *bytes)
-{
-    const struct traced_queue_delay *delay = bytes;
-
-    kp_queue_delays_add(
-        aggregate, &(struct kp_queue_delay_record){.origin = traced_origin_decode(&delay->origin),
-                                                   .queue = (enum kp_queue)delay->origin.type,
-                                                   .queued_at = delay->queued_at,
-                                                   .function = delay->function});
-}
-
 struct kp_error *bpf_waits_add(const struct source_request *request)
 {
     static const struct traced_records waits = {.kind = KP_STACK_WAITS, .take = take_wait};
@@ -53,24 +41,6 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
 
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
-    sources_add(request->sources, &KP_TAKE(source)->base);
-    return NULL;
-}
-
-struct kp_error *bpf_queues_add(const struct source_request *request)
-{
-    static const struct traced_records delays = {.kind = KP_STACK_QUEUE_DELAYS, .take = take_delay};
-    struct queues_bpf *bpf = queues_bpf__open();
-
-    if (!bpf)
-        return traced_open_error();
-    KP_AUTO(traced_source) source = traced_source_create(request, &delays, TRACED_SKELETON(bpf));
-
-    KP_TRY(traced_source_load(source));
-    KP_TRY(traced_source_attach(source));
-    if (source->probes_refused || !bpf_program__autoload(bpf->progs.at_tasklet_clear_sched) ||
-        !bpf_program__autoload(bpf->progs.at_irq_thread_fn))
-        sources_add_note(request->sources, KP_PLAIN_NOTE(KP_NOTE_SOME_QUEUES_MISSING));
     sources_add(request->sources, &KP_TAKE(source)->base);
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "daemon/source/extra_sources.h"
 
 #include "daemon/source/bpf_memory.h"
+#include "daemon/source/bpf_spans.h"
 #include "daemon/source/bpf_waits.h"
 #include "daemon/source/perf_waits.h"
 #include "kernel/bpf.h"
@@ -10,6 +11,12 @@
 #else
 #define IF_BUILT(function) NULL
 #endif
+
+/* One source records every kind of span. */
+#define SPANS                                                                                      \
+    {                                                                                              \
+        .with_bpf = IF_BUILT(bpf_spans_add), .needs = "root and BPF"                               \
+    }
 
 /* A kind has a source with BPF, one with perf's rings, or both. Each adds itself if it works. */
 static const struct extra_source {
@@ -22,7 +29,8 @@ static const struct extra_source {
                         .with_perf = perf_waits_add,
                         .perf_note = KP_NOTE_WAITS_WITHOUT_BPF,
                         .needs = "root"},
-    [KP_STACK_QUEUE_DELAYS] = {.with_bpf = IF_BUILT(bpf_queues_add), .needs = "root and BPF"},
+    [KP_STACK_QUEUE_DELAYS] = SPANS,
+    [KP_STACK_HANDLERS] = SPANS,
     [KP_STACK_ALLOCATIONS] = {.with_bpf = IF_BUILT(bpf_memory_add),
                               .needs = "root, BPF and Linux 6.1 or later"},
 };
@@ -42,9 +50,19 @@ static struct kp_error *add_with_bpf(const struct source_request *request,
     return source->with_bpf(request);
 }
 
-static struct kp_error *add_source(const struct source_request *request,
-                                   const struct extra_source *source)
+/* The log and the terminal hear only of what was asked for. */
+static void add_note(const struct sources *sources, enum kp_stack_kind kind,
+                     const struct kp_run_note *note)
 {
+    if (kp_kinds[kind].option)
+        sources_add_note(sources, note);
+    else
+        kp_recorder_note(sources->recorder, note);
+}
+
+static struct kp_error *add_source(const struct source_request *request, enum kp_stack_kind kind)
+{
+    const struct extra_source *source = &extra_sources[kind];
     KP_AUTO(kp_error) no_bpf = add_with_bpf(request, source);
 
     if (!no_bpf || !source->with_perf)
@@ -54,7 +72,7 @@ static struct kp_error *add_source(const struct source_request *request,
     if (no_perf)
         return kp_error_new("%s, and %s", no_bpf->message, no_perf->message);
     if (source->perf_note)
-        sources_add_note(request->sources, KP_RUN_NOTE(source->perf_note, no_bpf->message));
+        add_note(request->sources, kind, KP_RUN_NOTE(source->perf_note, no_bpf->message));
     return NULL;
 }
 
@@ -67,17 +85,29 @@ static void note_not_recorded(const struct sources *sources, enum kp_stack_kind 
 
     for (char *dash = what; (dash = strchr(dash, '-'));)
         *dash = ' ';
-    sources_add_note(sources, &(struct kp_run_note){.code = KP_NOTE_NOT_RECORDED,
-                                                    .unrecorded = kp_kinds[kind].recorded,
-                                                    .arguments = {what, why}});
+    const struct kp_run_note note = {.code = KP_NOTE_NOT_RECORDED,
+                                     .unrecorded = kp_kinds[kind].recorded,
+                                     .arguments = {what, why}};
+
+    add_note(sources, kind, &note);
+}
+
+static bool is_wanted(const struct source_request *request, enum kp_stack_kind kind)
+{
+    if (!extra_sources[kind].needs ||
+        (kp_recorder_run(request->sources->recorder)->recorded & kp_kinds[kind].recorded))
+        return false;
+    if (request->follows_process && !kp_kinds[kind].option)
+        return false;
+    return kp_recording_options_ask_for(request->options, kind);
 }
 
 void extra_sources_add(const struct source_request *request)
 {
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
-        if (!kp_recording_options_ask_for(request->options, kind))
+        if (!is_wanted(request, kind))
             continue;
-        KP_AUTO(kp_error) error = add_source(request, &extra_sources[kind]);
+        KP_AUTO(kp_error) error = add_source(request, kind);
 
         if (error)
             note_not_recorded(request->sources, kind, error);

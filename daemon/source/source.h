@@ -57,6 +57,7 @@ struct source_request {
     struct sources *sources;
     const struct kp_recording_options *options;
     const struct kp_symtab *kernel; /* the symbols that the recorder was given */
+    bool follows_process;           /* and not the whole machine */
     bool in_pid_namespace;          /* so tracepoints and BPF number tasks differently */
 };
 

@@ -1,4 +1,4 @@
-/* What the BPF programs for waits, queues and memory share. */
+/* What the BPF programs for waits and memory share. */
 #ifndef KP_DAEMON_SOURCE_TRACED_BPF_H
 #define KP_DAEMON_SOURCE_TRACED_BPF_H
 

@@ -1,4 +1,4 @@
-/* What the BPF programs for waits, queues and memory send, as both they and the daemon see it. */
+/* What the BPF programs for waits and memory send, as both they and the daemon see it. */
 #ifndef KP_DAEMON_SOURCE_TRACED_H
 #define KP_DAEMON_SOURCE_TRACED_H
 
@@ -80,12 +80,6 @@ struct traced_wait {
     struct traced_stack stack;
     struct traced_user_top top;
     struct traced_waker waker;
-};
-
-/* Its type is an enum kp_queue. */
-struct traced_queue_delay {
-    struct traced_origin origin;
-    __u64 queued_at, function;
 };
 
 enum traced_memory_type {

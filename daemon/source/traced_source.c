@@ -236,16 +236,17 @@ static bool may_probe(int function)
     return fd >= 0;
 }
 
-static void choose_probes(struct traced_source *source)
+bool traced_choose_probes(struct bpf_object *object)
 {
+    bool refused = false;
     struct btf *kernel = NULL;
     struct bpf_program *program;
 
-    bpf_object__for_each_program(program, *source->skeleton.parts->obj)
+    bpf_object__for_each_program(program, object)
     {
         int function = -1;
 
-        if (!probed_function(program))
+        if (!probed_function(program) || !bpf_program__autoload(program))
             continue;
         if (!kernel)
             kernel = btf__load_vmlinux_btf();
@@ -253,15 +254,16 @@ static void choose_probes(struct traced_source *source)
             function = btf__find_by_name_kind(kernel, probed_function(program), BTF_KIND_FUNC);
         bool allowed = function >= 0 && may_probe(function);
 
-        source->probes_refused |= function >= 0 && !allowed;
+        refused |= function >= 0 && !allowed;
         bpf_program__set_autoload(program, allowed);
     }
     btf__free(kernel);
+    return refused;
 }
 
 struct kp_error *traced_source_load(struct traced_source *source)
 {
-    choose_probes(source);
+    source->probes_refused |= traced_choose_probes(*source->skeleton.parts->obj);
     /* Only loading the skeleton, and not just its object, maps the kernel's copy of `shared`. */
     if (bpf_map__set_max_entries(source->skeleton.ring, source->ring_size) != 0 ||
         bpf_object__load_skeleton(source->skeleton.parts) != 0)

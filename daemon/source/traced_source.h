@@ -72,7 +72,9 @@ struct traced_source *traced_source_create(const struct source_request *request,
 void traced_source_destroy(struct traced_source *source);
 KP_DEFINE_AUTO(traced_source)
 
-/* Leaves the fentry and fexit programs out whose functions the kernel lacks, and loads the rest. */
+/* Leaves out the fentry and fexit programs that cannot be loaded. True if one was refused. */
+bool traced_choose_probes(struct bpf_object *object);
+/* Does that, and loads the rest. */
 KP_RESULT traced_source_load(struct traced_source *source);
 /* It starts paused. A tracepoint or an iterator that cannot be attached is an error. */
 KP_RESULT traced_source_attach(struct traced_source *source);

@@ -124,7 +124,7 @@ bool kp_recording_options_ask_for(const struct kp_recording_options *options,
     for (enum kp_stack_kind flag = 0; flag < KP_STACK_KINDS && kp_kinds[kind].option; flag++)
         if (options->kind_flags[flag] && kp_equal(kp_kinds[flag].option, kp_kinds[kind].option))
             return true;
-    return false;
+    return !kp_kinds[kind].option;
 }
 
 void kp_recording_options_describe(const struct kp_recording_options *options, struct kp_run *run)

@@ -23,6 +23,8 @@ static unsigned add_implied_dimensions(const struct kp_query *query)
         by |= KP_BY(ADDRESS);
     if (by & KP_BY(ADDRESS))
         by |= KP_BY(IMAGE);
+    if (kp_kinds[kp_measure_main_kind(query->measure)].is_span)
+        by |= KP_BY(DEVICE) | KP_BY(SPAN_CLASS);
     if (by & KP_BY(APP))
         by |= KP_BY(TASK);
     return by;
@@ -65,6 +67,7 @@ void kp_profile_destroy(struct kp_profile *profile)
         kp_vec_release(&profile->slice_weights[i]);
     kp_vec_release(&profile->moved_nodes);
     kp_names_release(&profile->section_names);
+    kp_names_release(&profile->devices);
     kp_reading_destroy(profile->own_reading);
     free(profile);
 }

@@ -60,7 +60,9 @@ struct kp_stack_node {
  */
 struct kp_cell {
     uint32_t node, task, cpu, slice;
-    uint32_t waker; /* a node, or KP_NONE */
+    uint32_t waker;  /* a node, or KP_NONE */
+    uint32_t device; /* see kp_profile_device() */
+    struct kp_span_class span;
     uint8_t column, context, kind, detail;
     struct kp_amount amount;
     uint64_t longest, runnable;
@@ -108,7 +110,7 @@ struct kp_profile {
     KP_VEC(uint64_t) slice_weights[KP_MOST_COLUMNS];
 
     KP_VEC(struct kp_moved_node) moved_nodes;
-    struct kp_names section_names;
+    struct kp_names section_names, devices;
     struct kp_reading *own_reading; /* set by kp_profile_load() */
 };
 
@@ -154,6 +156,14 @@ static inline const struct kp_run *kp_profile_last_run(const struct kp_profile *
 static inline uint32_t kp_profile_image_of(const struct kp_profile *profile, uint32_t location)
 {
     return profile->sections.at[profile->locations.at[location].section].image;
+}
+
+/* A cell's, or "" if it is not known. Equal names have equal addresses. */
+static inline const char *kp_profile_device(const struct kp_profile *profile, uint32_t device)
+{
+    static const char none[] = "";
+
+    return device ? profile->devices.list.at[device - 1] : none;
 }
 
 /* Whether it tells any of these dimensions apart. */

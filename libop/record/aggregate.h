@@ -6,7 +6,7 @@
  *     kp_waits_add(kp_recorder_aggregate(recorder, KP_STACK_WAITS), &record);
  *
  * Such a function books the record with kp_collector_receive(), resolves its stack, and gives it to
- * kp_collector_store_when_named(); kp_queue_delays_add() is the shortest. Only an aggregate that
+ * kp_collector_store_when_named(); kp_spans_add() is the shortest. Only an aggregate that
  * remembers something between records needs more: a type, which is listed in aggregates.c.
  *
  * Samples are too many for this way, and take that of samples.h and shard.h.

@@ -9,6 +9,7 @@ struct kp_held_sample {
     uint64_t time;
     struct kp_task task;
     struct kp_event_info event;
+    struct kp_device device;
     struct kp_sample sample;
     struct kp_frame frames[]; /* the sample's, then its waker's */
 };
@@ -87,6 +88,10 @@ static struct kp_held_sample *copy_sample(const struct kp_sample *sample, uint64
     held->sample.waker = held->frames + sample->depth;
     held->sample.task = &held->task;
     held->sample.event = &held->event;
+    if (sample->device) {
+        held->device = *sample->device;
+        held->sample.device = &held->device;
+    }
     return held;
 }
 

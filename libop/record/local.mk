@@ -1,6 +1,7 @@
 librecord_a_SOURCES += \
 	libop/record/aggregate.h libop/record/aggregates.c libop/record/aggregates.h \
 	libop/record/allocations.c libop/record/allocations.h \
+	libop/record/claims.c libop/record/claims.h \
 	libop/record/collector.c libop/record/collector.h \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
@@ -16,6 +17,7 @@ librecord_a_SOURCES += \
 	libop/record/round.c libop/record/round.h \
 	libop/record/samples.c libop/record/samples.h \
 	libop/record/shard.c libop/record/shard.h \
+	libop/record/spans.c libop/record/spans.h \
 	libop/record/stack.c libop/record/stack.h \
 	libop/record/tasks.c libop/record/tasks.h \
 	libop/record/timeline.c libop/record/timeline.h \

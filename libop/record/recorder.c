@@ -20,6 +20,7 @@ struct kp_recorder {
     struct kp_collector collector;
     struct kp_live_code live;
     struct kp_irqs_off irqs_off;
+    struct kp_claims claims;
     struct kp_samples samples;
     struct kp_round round;
     KP_VEC(struct kp_shard *) shards;
@@ -45,8 +46,10 @@ struct kp_recorder *kp_recorder_create(const struct kp_host *host,
                                                 .loading_since = KP_FOREVER};
     recorder->live.code = &recorder->code;
     recorder->irqs_off.live = &recorder->live;
-    recorder->samples =
-        (struct kp_samples){.collector = &recorder->collector, .irqs_off = &recorder->irqs_off};
+    recorder->samples = (struct kp_samples){.collector = &recorder->collector,
+                                            .irqs_off = &recorder->irqs_off,
+                                            .claims = &recorder->claims};
+    recorder->claims.collector = &recorder->collector;
     kp_aggregates_init(&recorder->aggregates, &recorder->collector, &recorder->live);
     return recorder;
 }
@@ -59,6 +62,7 @@ void kp_recorder_destroy(struct kp_recorder *recorder)
     KP_EACH(shard, &recorder->shards)
         kp_shard_destroy(*shard);
     kp_vec_release(&recorder->shards);
+    kp_claims_release(&recorder->claims);
     kp_aggregates_release(&recorder->aggregates);
     kp_collector_release(&recorder->collector);
     kp_timeline_release(&recorder->timeline);
@@ -205,6 +209,11 @@ enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
     return kp_samples_add(&recorder->samples, record);
 }
 
+void kp_recorder_claim(struct kp_recorder *recorder, const struct kp_claim *claim)
+{
+    kp_claims_add(&recorder->claims, claim);
+}
+
 struct kp_aggregate *kp_recorder_aggregate(struct kp_recorder *recorder, enum kp_stack_kind kind)
 {
     return recorder->aggregates.of[kind];
@@ -276,6 +285,7 @@ static uint64_t horizon(const struct kp_recorder *recorder)
 void kp_recorder_caught_up(struct kp_recorder *recorder, uint64_t time)
 {
     kp_timeline_advance(&recorder->timeline, time);
+    kp_claims_expire(&recorder->claims, time);
     kp_collector_release_held(&recorder->collector, false);
     kp_aggregates_tell(&recorder->aggregates,
                        (struct kp_occasion){.what = KP_ON_CAUGHT_UP, .time = time});

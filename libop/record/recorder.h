@@ -19,6 +19,7 @@
 #include "record/shard.h"
 #include "record/timeline.h"
 
+struct kp_claim;
 struct kp_recorder;
 
 /* All that one commit writes. Whoever has it owns it, on any thread. */
@@ -88,6 +89,8 @@ void kp_recorder_module_path(struct kp_recorder *recorder, const struct kp_image
 /* The source counts it as KP_RECEIVED, so that the books test all that comes after. */
 enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
                                    const struct kp_sample_record *record);
+/* See claims.h. It needs no order, but must come before its sample, and not in a round. */
+void kp_recorder_claim(struct kp_recorder *recorder, const struct kp_claim *claim);
 /* What takes the records of any other kind. It lasts as long as the recorder. */
 struct kp_aggregate *kp_recorder_aggregate(struct kp_recorder *recorder, enum kp_stack_kind kind);
 void kp_recorder_mapping(struct kp_recorder *recorder, const struct kp_mapping_record *record);

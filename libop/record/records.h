@@ -79,13 +79,6 @@ struct kp_wait_record {
     uint64_t stands_for, threshold;
 };
 
-/* A queued function starts to run. */
-struct kp_queue_delay_record {
-    struct kp_origin origin;
-    enum kp_queue queue;
-    uint64_t queued_at, function;
-};
-
 struct kp_allocation_record {
     struct kp_origin origin;
     struct kp_call_chain chain;

@@ -116,7 +116,9 @@ static void build(struct kp_collector *collector, const struct kp_sample_record 
                                  .longest = irqs_off ? weight : 0,
                                  .runnable = 0,
                                  .waker = NULL,
-                                 .waker_depth = 0};
+                                 .waker_depth = 0,
+                                 .device = NULL,
+                                 .span = {.irq = 0, .outcome = 0, .bucket = 0}};
     if (!irqs_off && sample->context != KP_CONTEXT_IDLE)
         collector->batch->run.counters[KP_UNEXPLAINED_TIME] += missed;
 }
@@ -143,7 +145,7 @@ void kp_samples_store(struct kp_samples *samples, const struct kp_sample_record 
 }
 
 static enum kp_context add_new(struct kp_samples *samples, const struct kp_sample_record *record,
-                               struct kp_slice slice)
+                               struct kp_slice slice, const struct kp_device *device)
 {
     struct kp_collector *collector = samples->collector;
     struct kp_stack stack;
@@ -152,6 +154,7 @@ static enum kp_context add_new(struct kp_samples *samples, const struct kp_sampl
     resolve(&stack, collector->code, NULL, record);
     build(collector, record, &stack, kp_irqs_off_claim(samples->irqs_off, &stack, record), &sample);
     sample.slice = slice;
+    sample.device = device;
     if (stack.unplaced || stack.unidentified)
         kp_collector_store_when_named(collector, &sample, record->origin.time);
     else
@@ -165,7 +168,8 @@ static enum kp_context drop(struct kp_collector *collector, enum kp_counter caus
     return KP_CONTEXT_UNKNOWN;
 }
 
-enum kp_context kp_samples_add(struct kp_samples *samples, const struct kp_sample_record *record)
+static enum kp_context add(struct kp_samples *samples, const struct kp_sample_record *record,
+                           const struct kp_device *device)
 {
     struct kp_collector *collector = samples->collector;
     struct kp_slice slice;
@@ -178,7 +182,20 @@ enum kp_context kp_samples_add(struct kp_samples *samples, const struct kp_sampl
         return KP_CONTEXT_IDLE;
     if (!kp_collector_takes_task(collector, &record->origin))
         return drop(collector, KP_DROPPED_FILTERED);
-    return add_new(samples, record, slice);
+    return add_new(samples, record, slice, device);
+}
+
+enum kp_context kp_samples_add(struct kp_samples *samples, const struct kp_sample_record *record)
+{
+    if (!kp_claims_concern(samples->claims, &record->origin))
+        return add(samples, record, NULL);
+    struct kp_claimed left = kp_claims_settle(samples->claims, record);
+    struct kp_sample_record rest = *record;
+
+    if (left.is_replaced)
+        return KP_CONTEXT_HARDIRQ;
+    rest.lateness = left.lateness;
+    return add(samples, &rest, *left.device.name ? &left.device : NULL);
 }
 
 void kp_samples_end_batch(struct kp_samples *samples)

@@ -8,6 +8,7 @@
 #ifndef KP_RECORD_SAMPLES_H
 #define KP_RECORD_SAMPLES_H
 
+#include "record/claims.h"
 #include "record/collector.h"
 #include "record/irqs_off.h"
 
@@ -19,10 +20,11 @@ struct kp_idle_sample {
     uint64_t chain[24];
 };
 
-/* Set `collector` and `irqs_off`; the rest starts zeroed. The recorder has one, and each shard. */
+/* Set the first three; the rest starts zeroed. The recorder has one, and each shard. */
 struct kp_samples {
     struct kp_collector *collector;
     struct kp_irqs_off *irqs_off;
+    struct kp_claims *claims;
     KP_VEC(struct kp_idle_sample) last_idle; /* by CPU; points into the collector's batch */
 };
 

@@ -49,8 +49,8 @@ struct kp_shard *kp_shard_create(struct kp_samples *samples, const struct kp_rou
     shard->own_batch = shares_batch ? NULL : kp_batch_create();
     shard->collector = (struct kp_collector){
         .filter = collector->filter, .code = collector->code, .timeline = collector->timeline};
-    shard->samples =
-        (struct kp_samples){.collector = &shard->collector, .irqs_off = samples->irqs_off};
+    shard->samples = (struct kp_samples){
+        .collector = &shard->collector, .irqs_off = samples->irqs_off, .claims = samples->claims};
     return shard;
 }
 
@@ -119,7 +119,8 @@ bool kp_shard_sample(struct kp_shard *shard, const struct kp_sample_record *reco
         streak->tid != origin->tid || streak->tgid != origin->tgid)
         begin_streak(shard, record);
     if (!streak->thread || origin->time >= streak->changes_at ||
-        origin->time < timeline->open.start || timeline->paused)
+        origin->time < timeline->open.start || timeline->paused ||
+        kp_claims_concern(shard->samples.claims, origin))
         return false;
     if (!streak->wanted) {
         *context = KP_CONTEXT_UNKNOWN;

@@ -207,27 +207,3 @@ void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *recor
     else
         add_parts(waits->collector, sample, record);
 }
-
-void kp_queue_delays_add(struct kp_aggregate *delays, const struct kp_queue_delay_record *record)
-{
-    static const struct kp_event_info event = {
-        .name = "queue-delays", .unit = KP_UNIT_TIME, .flags = KP_EVENT_KERNEL};
-    struct kp_collector *collector = delays->collector;
-    struct kp_stack stack;
-    struct kp_slice slice;
-
-    if (!kp_collector_receive(collector, KP_STACK_QUEUE_DELAYS, &record->origin, 1, &slice))
-        return;
-    kp_stack_resolve(&stack, collector->code, &record->origin,
-                     &(struct kp_call_chain){.kernel = &record->function, .kernel_depth = 1}, 0);
-    struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
-
-    sample.kind = KP_STACK_QUEUE_DELAYS;
-    sample.event = &event;
-    sample.detail = record->queue;
-    sample.context = record->queue == KP_QUEUE_TASKLET ? KP_CONTEXT_SOFTIRQ : KP_CONTEXT_KTHREAD;
-    sample.count = 1;
-    sample.weight = sample.longest = record->origin.time - record->queued_at;
-    sample.slice = slice;
-    kp_collector_store_when_named(collector, &sample, record->origin.time);
-}

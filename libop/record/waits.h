@@ -1,5 +1,5 @@
 /*
- * The aggregates for waits and queue delays. The first tells from a wait's stack what it waited
+ * The aggregate for waits. It tells from a wait's stack what it waited
  * for, and shares its time out among the slices that it spans.
  */
 #ifndef KP_RECORD_WAITS_H
@@ -8,6 +8,5 @@
 #include "record/aggregate.h"
 
 void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *record);
-void kp_queue_delays_add(struct kp_aggregate *delays, const struct kp_queue_delay_record *record);
 
 #endif

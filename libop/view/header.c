@@ -75,6 +75,17 @@ static void list_filters(const struct kp_run *run, struct kp_strings *lines)
         kp_strings_add_new(lines, line);
 }
 
+/* A note on how one kind was recorded is of no use in reports on the others. */
+static bool concerns(const struct kp_run_note *note, enum kp_measure measure)
+{
+    if (!note->unrecorded || note->code == KP_NOTE_NOT_RECORDED)
+        return true;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_measure_reads(measure, kind) && (kp_kinds[kind].recorded & note->unrecorded))
+            return true;
+    return false;
+}
+
 static void list_session_caveats(const struct kp_session *session, enum kp_measure measure,
                                  struct kp_strings *lines)
 {
@@ -86,7 +97,8 @@ static void list_session_caveats(const struct kp_session *session, enum kp_measu
         KP_EACH(note, &run->notes) {
             KP_AUTO_FREE char *text = kp_run_note_text(note);
 
-            kp_strings_add_new(lines, text);
+            if (concerns(note, measure))
+                kp_strings_add_new(lines, text);
         }
     }
 }
@@ -116,6 +128,9 @@ static void list_timer_caveats(const struct kp_profile *profile, struct kp_strin
         if (timer && (!aware || aware < count_runs(profile, 0)))
             kp_strings_add_new(lines, "a timer cannot see code that runs with interrupts off; that "
                                       "time lands where they come back on");
+        else if (timer && count_runs(profile, KP_RECORDED_HANDLERS) == aware)
+            kp_strings_add_new(lines, "a timer cannot see which instructions ran with interrupts "
+                                      "off, so a hard handler's time stands at its start");
         else if (timer)
             kp_strings_add_new(lines, "a timer cannot see interrupt handlers, nor which "
                                       "instructions ran with interrupts off");

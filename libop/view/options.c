@@ -9,15 +9,16 @@
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {
-    static const char *const names[KP_DIMENSIONS] = {"time", "cpu",  "context", "task",
-                                                     "app",  "line", "image",   "symbol"};
+    static const char *const names[KP_DIMENSIONS] = {"time",   "cpu",  "context", "task",  "app",
+                                                     "device", "line", "image",   "symbol"};
     int found = kp_find_word(names, KP_DIMENSIONS, word);
 
     if (kp_same_word(word, "function"))
         found = KP_BY_SYMBOL;
     if (found < 0)
         return kp_error_usage(
-            "--by takes context, task, app, cpu, image, symbol, line or time, not '%s'", word);
+            "--by takes context, task, app, device, cpu, image, symbol, line or time, not '%s'",
+            word);
     options->by |= 1U << found;
     return NULL;
 }

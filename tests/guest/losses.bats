@@ -42,12 +42,12 @@ accounted_for() {
     holds "$(figure nested --memory burst_tick live_allocations) <= $(counter nested lost_frees)"
 }
 
-@test "waits and queue delays that find the ring full are counted" {
+@test "waits that find the ring full are counted, and queue delays need no ring" {
     recorded losses
     seen=$(report '[.rows[] | select(.symbol == "burst_sleep" and .kind == "sleep").waits] | add' --waits session:waits burst)
     holds "$seen < 1000 && $seen + $(counter waits lost_waits) >= 1000"
-    accounted_for waits lost_queue_delays "$(report '.queue_delays[0].delays' --waits session:waits burst)" 25000
-    has "$(kp report --summary session:waits burst)" "waits were lost" "queue delays were lost"
+    same "$(report '.queue_delays[0].delays' --waits session:waits burst)" 25000
+    has "$(kp report --summary session:waits burst)" "waits were lost"
 }
 
 @test "in a pause the BPF programs send nothing, and so lose nothing" {

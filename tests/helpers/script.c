@@ -1,6 +1,8 @@
 #include "helpers/script.h"
 
 #include "record/allocations.h"
+#include "record/claims.h"
+#include "record/spans.h"
 #include "record/waits.h"
 #include "store/format/older_formats.h"
 #include <linux/perf_event.h>
@@ -169,19 +171,86 @@ static struct kp_error *add_wait(struct script *script, const struct kp_strings 
     return NULL;
 }
 
-static struct kp_error *add_queue_delay(struct script *script, const struct kp_strings *words)
+/* Completes the record: `words` are the function, and what may follow it. */
+static struct kp_error *add_spans(struct script *script, struct kp_span_record record,
+                                  struct kp_strings words)
 {
-    static const char *const queues[] = {"work", "tasklet", "irq"};
-    const struct stage *stage = &script->stage;
-    int queue = kp_find_word(queues, KP_COUNT(queues), word(words, 2));
+    static const char *const outcomes[KP_OUTCOMES] = {"done", "nothing", "exhausted"};
     struct addresses stack;
 
-    KP_TRY(look_up(script, words_from(words, 3), &stack));
-    set_recorded(stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
-    kp_queue_delays_add(
-        kp_recorder_aggregate(stage->recorder, KP_STACK_QUEUE_DELAYS),
-        &(struct kp_queue_delay_record){stage_origin(stage), (enum kp_queue)KP_MAX(queue, 0),
-                                        stage->now - number(words, 1) * 1000, stack.at[0]});
+    KP_TRY(look_up(script, (struct kp_strings){.at = words.at, .count = words.count > 0}, &stack));
+    record.origin = stage_origin(&script->stage);
+    record.owner = stack.at[0];
+    record.total = record.count * record.longest;
+    record.work = number(&words, 4);
+    record.class = (struct kp_span_class){
+        .irq = number(&words, 2) ? (uint32_t)number(&words, 2) + 1 : 0,
+        .outcome = (uint16_t)KP_MAX(kp_find_word(outcomes, KP_OUTCOMES, word(&words, 3)), 0),
+        .bucket = kp_span_bucket(record.longest)};
+    kp_copy_string(record.device.name, sizeof record.device.name, word(&words, 1));
+    kp_spans_add(kp_recorder_aggregate(script->stage.recorder, record.kind), &record);
+    return NULL;
+}
+
+static struct kp_error *add_queue_delay(struct script *script, const struct kp_strings *words)
+{
+    static const char *const queues[] = {"work", "tasklet", "irq", "napi"};
+    int queue = kp_find_word(queues, KP_COUNT(queues), word(words, 2));
+
+    set_recorded(&script->stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
+    return add_spans(
+        script,
+        (struct kp_span_record){.kind = KP_STACK_QUEUE_DELAYS,
+                                .detail = (uint32_t)KP_MAX(queue, 0),
+                                .context = queue % 2 ? KP_CONTEXT_SOFTIRQ : KP_CONTEXT_KTHREAD,
+                                .count = 1,
+                                .longest = number(words, 1) * 1000},
+        words_from(words, 3));
+}
+
+static struct kp_error *add_handlers(struct script *script, const struct kp_strings *words)
+{
+    static const char *const types[] = {"hardirq", "threaded", "napi", "tasklet", "timer", "work"};
+    static const enum kp_context contexts[] = {KP_CONTEXT_HARDIRQ, KP_CONTEXT_KTHREAD,
+                                               KP_CONTEXT_SOFTIRQ, KP_CONTEXT_SOFTIRQ,
+                                               KP_CONTEXT_HARDIRQ, KP_CONTEXT_KTHREAD};
+    int type = kp_find_word(types, KP_COUNT(types), word(words, 3));
+
+    if (type < 0)
+        return kp_error_new("no handler %s", word(words, 3));
+    set_recorded(&script->stage, KP_RECORDED_HANDLERS);
+    return add_spans(script,
+                     (struct kp_span_record){.kind = KP_STACK_HANDLERS,
+                                             .detail = (uint32_t)type,
+                                             .context = contexts[type],
+                                             .count = number(words, 1),
+                                             .longest = number(words, 2) * 1000},
+                     words_from(words, 4));
+}
+
+static struct kp_error *add_claims(struct script *script, const struct kp_strings *words)
+{
+    struct stage *stage = &script->stage;
+    uint64_t period = stage->event.info.period;
+    struct kp_claim claim = {.period = period, .periods = number(words, 2)};
+    struct addresses stack;
+
+    KP_TRY(look_up(script, words_from(words, 4), &stack));
+    if (stack.depth < 2 || stack.depth > KP_CLAIM_DEPTH)
+        return kp_error_new("a claim needs a handler and what it interrupted");
+    set_recorded(stage, KP_RECORDED_IRQS_OFF | KP_RECORDED_HANDLERS);
+    kp_copy_string(claim.device.name, sizeof claim.device.name, word(words, 3));
+    claim.owner = claim.periods ? stack.at[stack.depth - 2] : 0;
+    claim.depth = stack.depth > 2 ? stack.depth - 1 : 0;
+    memcpy(claim.frames, stack.at, claim.depth * sizeof *claim.frames);
+    stage->lateness = claim.periods ? claim.periods * period - 1 : 1;
+    for (uint64_t left = number(words, 1); left; left--) {
+        claim.origin = stage_origin(stage);
+        claim.until = claim.origin.time + period;
+        kp_recorder_claim(stage->recorder, &claim);
+        stage_sample(stage, &stack.at[stack.depth - 1], 1);
+    }
+    stage->lateness = 0;
     return NULL;
 }
 
@@ -310,10 +379,8 @@ static void split(char *line, struct kp_strings *words)
 static const struct {
     const char *name;
     struct kp_error *(*add)(struct script *script, const struct kp_strings *words);
-} stack_verbs[] = {{"sample", add_samples},
-                   {"irqs-off", add_windows},
-                   {"waited", add_wait},
-                   {"queued", add_queue_delay},
+} stack_verbs[] = {{"sample", add_samples},     {"irqs-off", add_windows}, {"waited", add_wait},
+                   {"queued", add_queue_delay}, {"handled", add_handlers}, {"claimed", add_claims},
                    {"allocate", add_allocation}};
 
 struct kp_error *script_play(struct script *script, const char *line)

@@ -13,12 +13,13 @@
  *     precise FUNCTION STACK              one sample, whose interrupt came later, in STACK
  *     irqs-off COUNT PERIODS STACK        windows that long, ended by STACK's unlock helper
  *     waited MICROSECONDS STATE STACK [by STACK]    ends now; its last tenth is runnable
- *     queued MICROSECONDS work|tasklet|irq FUNCTION
- *     allocate ADDRESS BYTES STACK        free ADDRESS
- *     wait MILLISECONDS    mark LABEL    pause    resume    flush
- *     traffic INTERFACE PACKETS_A_SECOND    disk DEVICE REQUESTS_A_SECOND
- *     segment                             flushes and closes it; the next flush makes its rollup
- *     interrupt                           flushes, and stops after the first step of shrinking
+ *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
+ *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
+ *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up that long by the
+ * rest allocate ADDRESS BYTES STACK        free ADDRESS wait MILLISECONDS    mark LABEL    pause
+ * resume    flush traffic INTERFACE PACKETS_A_SECOND    disk DEVICE REQUESTS_A_SECOND segment
+ * flushes and closes it; the next flush makes its rollup interrupt flushes, and stops after the
+ * first step of shrinking
  *
  * STATE is preempted, interruptible, uninterruptible, idle or io. What a wait was for, and what is
  * an unlock helper, is told by the kernel's real names: mutex_lock, _raw_spin_unlock_irqrestore. A

@@ -2,6 +2,7 @@
 #include "daemon/source/switch_table.h"
 #include "record/allocations.h"
 #include "record/irqs_off.h"
+#include "record/spans.h"
 #include "record/waits.h"
 #include "unit/stage_fixture.h"
 
@@ -309,10 +310,14 @@ static void give_each_kind(struct stage *stage, uint64_t address)
 
     stage_sample(stage, ADDRESSES(DRIVER(1)));
     kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS), &wait);
-    kp_queue_delays_add(kp_recorder_aggregate(stage->recorder, KP_STACK_QUEUE_DELAYS),
-                        &(struct kp_queue_delay_record){.origin = stage_origin(stage),
-                                                        .queued_at = stage->now - MS,
-                                                        .function = DRIVER(1)});
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_kinds[kind].is_span)
+            kp_spans_add(kp_recorder_aggregate(stage->recorder, kind),
+                         &(struct kp_span_record){.kind = kind,
+                                                  .origin = stage_origin(stage),
+                                                  .owner = DRIVER(1),
+                                                  .count = 1,
+                                                  .total = MS});
     allocate(stage, address, DRIVER(1));
 }
 
@@ -321,7 +326,7 @@ static void assert_booked(const struct stage_fixture *fixture, enum kp_counter l
 {
     const uint64_t *counters = fixture->commit.batch->run.counters;
 
-    for (enum kp_stack_kind kind = KP_STACK_SAMPLES; kind <= KP_STACK_ALLOCATIONS; kind++) {
+    for (enum kp_stack_kind kind = KP_STACK_SAMPLES; kind <= KP_STACK_HANDLERS; kind++) {
         assert_int_equal(counters[kp_book(kind, KP_RECEIVED)], count);
         assert_int_equal(counters[kp_book(kind, line)], count);
         assert_int_equal(counters[kp_book(kind, KP_STORED)] + kp_books_dropped(counters, kind),

@@ -165,6 +165,11 @@ static struct group_map map_group(const struct block_map *map, const struct kp_g
         result.cell.cpu = group->cpu;
     if (kp_profile_has(profile, KP_BY(CONTEXT)))
         result.cell.context = (uint8_t)group->context;
+    if (kp_profile_has(profile, KP_BY(DEVICE)) && group->device)
+        result.cell.device = 1 + kp_names_add(&map->loader->profile->devices,
+                                              kp_block_device_of(block, group)->name);
+    if (kp_profile_has(profile, KP_BY(SPAN_CLASS)))
+        result.cell.span = group->span;
     if (kp_profile_has(profile, KP_BY(TIME)))
         result.cell.slice = result.slice;
     return result;
@@ -282,7 +287,7 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
     const struct kp_block *block = map->block;
     const struct kp_profile *profile = map->loader->profile;
 
-    if (!kp_kinds[block->kind].file && hit->selected)
+    if (kp_kinds[block->kind].file ? profile->query.bystanders : hit->selected)
         return NULL;
     bool *selected = KP_NEW_ARRAY(bool, block->nodes.count);
 

@@ -356,21 +356,20 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
                 return NULL;
     if (!info->recorded)
         return NULL;
-    KP_AUTO_FREE char *words =
-        kp_format("kp_record %s", info->option ? info->option : "--event=cpu-clock");
-    KP_AUTO_FREE char *record = kp_suggest_for_daemon(words, profile->selection);
+    const char *option = info->only_irqs_off ? "--event=cpu-clock" : info->option;
+    KP_AUTO_FREE char *words = kp_format("kp_record %s", option ? option : "");
+    KP_AUTO_FREE char *record = kp_suggest_for_daemon(kp_trim(words), profile->selection);
+    const struct kp_run_note *failure =
+        kp_run_find_failure(kp_profile_last_run(profile), info->recorded);
+    KP_AUTO_FREE char *reason = failure ? kp_run_note_text(failure) : NULL;
 
+    if (failure && !info->option)
+        return kp_error_new("%s", reason);
+    if (failure)
+        return kp_error_new("the recording had %s, but %s", info->option, reason);
     if (!info->option)
         return kp_error_new("%s was not recorded: %s; record it as root with %s", info->described,
                             info->needs, record);
-    const struct kp_run_note *failure =
-        kp_run_find_failure(kp_profile_last_run(profile), info->recorded);
-
-    if (failure) {
-        KP_AUTO_FREE char *reason = kp_run_note_text(failure);
-
-        return kp_error_new("the recording had %s, but %s", info->option, reason);
-    }
     return kp_error_new("%s were not recorded; give the daemon %s, as in %s",
                         kp_measure_info(kp_measure_of_kind(info->main_kind))->counted, info->option,
                         record);

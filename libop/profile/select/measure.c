@@ -64,6 +64,16 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             /* Those of Go's heap profiles. pprof shows the last unless told otherwise. */
             .pprof_types = {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"},
         },
+    [KP_MEASURE_INTERRUPTS] =
+        {
+            .name = "interrupts",
+            .described = "time in handlers",
+            .counted = "runs",
+            .help = "show interrupt handlers, NAPI polls, tasklets, timers and work items",
+            .kinds_beside = KIND(QUEUE_DELAYS),
+            .needs = "only a recording of the whole machine has it, from format 3 on",
+            .top_key = 'h',
+        },
     [KP_MEASURE_IRQS_OFF] =
         {
             .name = "irqs-off",

@@ -16,6 +16,7 @@ enum kp_dimension {
     KP_BY_CONTEXT,
     KP_BY_TASK,
     KP_BY_APP,
+    KP_BY_DEVICE,
     KP_BY_LINE,
     KP_BY_IMAGE,
     KP_BY_SYMBOL,
@@ -23,7 +24,8 @@ enum kp_dimension {
     KP_DIMENSIONS, /* that a table can be split by */
     /* It also selects the stacks that only pass through a selected image. */
     KP_BY_STACK = KP_DIMENSIONS,
-    KP_BY_WAKER
+    KP_BY_WAKER,
+    KP_BY_SPAN_CLASS
 };
 
 #define KP_BY(dimension) (1U << KP_BY_##dimension)
@@ -41,6 +43,7 @@ struct kp_query {
     unsigned by;
     bool idle_waits; /* waiting for work counts as a cost */
     bool non_costs;  /* keep the rows that are no cost too: see kp_cell_is_cost() */
+    bool bystanders; /* keep the other binaries' rows too, where they share a block of one file */
     enum kp_rates rates;
     const struct kp_steps
         *steps; /* borrowed. If set, it tells time apart by these, not by slices */

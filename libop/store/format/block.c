@@ -20,6 +20,11 @@ static uint64_t task_hash(const struct kp_task *task)
     return kp_hash_bytes(kp_hash_pair(task->tgid, task->tid), task->comm, sizeof task->comm);
 }
 
+static uint64_t device_hash(const struct kp_device *device)
+{
+    return kp_hash_bytes(0, device, sizeof *device);
+}
+
 static uint64_t event_hash(const struct kp_event_info *event)
 {
     return kp_hash_mix(event->rate, event->period);
@@ -40,6 +45,7 @@ static uint64_t group_hash(const struct kp_group *group)
     uint64_t hash = kp_hash_pair(group->slice, group->task);
 
     hash = kp_hash_mix(hash, (uint64_t)group->event << 32 | group->cpu);
+    hash = kp_hash_mix(hash, (uint64_t)group->device << 32 | group->span.bucket);
     return kp_hash_mix(hash, (uint64_t)group->context << 32 | group->detail);
 }
 
@@ -59,6 +65,7 @@ KP_DEFINE_MAP_FUNCTIONS(kp_block_images, struct kp_image, kp_image_hash, kp_imag
 KP_DEFINE_MAP_FUNCTIONS(kp_block_regions, struct kp_block_region, region_hash, region_same)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_nodes, struct kp_node, node_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_tasks, struct kp_task, task_hash, SAME_BYTES)
+KP_DEFINE_MAP_FUNCTIONS(kp_block_devices, struct kp_device, device_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_events, struct kp_event_info, event_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_slices, struct kp_slice, slice_hash, slice_same)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_groups, struct kp_group, group_hash, SAME_BYTES)
@@ -85,6 +92,7 @@ void kp_block_seal(struct kp_block *block)
     kp_block_regions_drop_index(&block->regions);
     kp_block_nodes_drop_index(&block->nodes);
     kp_block_tasks_drop_index(&block->tasks);
+    kp_block_devices_drop_index(&block->devices);
     kp_block_events_drop_index(&block->events);
     kp_block_slices_drop_index(&block->slices);
     kp_block_groups_drop_index(&block->groups);
@@ -102,6 +110,7 @@ void kp_block_clear(struct kp_block *block)
         free(region->section);
     block->images.count = block->regions.count = block->nodes.count = block->tasks.count = 0;
     block->events.count = block->slices.count = block->groups.count = block->rows.count = 0;
+    block->devices.count = 0;
     block->samples = 0;
 }
 
@@ -114,6 +123,7 @@ void kp_block_destroy(struct kp_block *block)
     free(block->regions.at);
     free(block->nodes.at);
     free(block->tasks.at);
+    free(block->devices.at);
     free(block->events.at);
     free(block->slices.at);
     free(block->groups.at);
@@ -167,6 +177,11 @@ uint32_t kp_block_add_slice(struct kp_block *block, struct kp_slice slice)
 uint32_t kp_block_add_group(struct kp_block *block, struct kp_group group)
 {
     return kp_block_groups_add(&block->groups, &group);
+}
+
+uint32_t kp_block_add_device(struct kp_block *block, const struct kp_device *device)
+{
+    return device ? kp_block_devices_add(&block->devices, device) + 1 : 0;
 }
 
 struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t node,
@@ -224,7 +239,8 @@ static bool is_in_group(const struct kp_block *block, const struct kp_sample *sa
                         const struct kp_group *group)
 {
     return group->cpu == sample->cpu && group->context == sample->context &&
-           group->detail == sample->detail &&
+           group->detail == sample->detail && !group->device && !sample->device &&
+           SAME_BYTES(&group->span, &sample->span) &&
            slice_same(&block->slices.at[group->slice], &sample->slice) &&
            SAME_BYTES(&block->tasks.at[group->task], sample->task) &&
            SAME_BYTES(&block->events.at[group->event], sample->event);
@@ -241,7 +257,9 @@ static uint32_t add_group_of(struct kp_block *block, const struct kp_sample *sam
                              .event = kp_block_add_event(block, sample->event),
                              .cpu = sample->cpu,
                              .context = sample->context,
-                             .detail = sample->detail};
+                             .detail = sample->detail,
+                             .device = kp_block_add_device(block, sample->device),
+                             .span = sample->span};
 
     block->latest_group = kp_block_add_group(block, group);
     return block->latest_group;

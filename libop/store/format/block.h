@@ -3,7 +3,8 @@
  *
  * A block is a few tables whose items refer to each other by position. Stacks are a tree of nodes
  * with the outermost frame at the root. A group is all else that tells samples apart: slice, task,
- * event, CPU, context and detail. A row sums the samples that share a node and a group. After
+ * event, CPU, context, detail and device. A row sums the samples that share a node and a group.
+ * After
  *
  *     kp_block_add(block, &sample); // dp_xmit, called by dev_queue_xmit, on CPU 0
  *     kp_block_add(block, &other);  // the same stack on CPU 1
@@ -20,6 +21,7 @@
 
 #include "store/format/container.h"
 #include "store/format/path_table.h"
+#include "store/format/span.h"
 #include "store/format/stack_kind.h"
 
 #define KP_DEEPEST_STACK 1024
@@ -64,7 +66,9 @@ struct kp_sample {
     uint32_t detail;
     uint64_t longest, runnable;
     const struct kp_frame *waker;
-    size_t waker_depth; /* 0 if there is none */
+    size_t waker_depth;             /* 0 if there is none */
+    const struct kp_device *device; /* that it was for; NULL if that is not known */
+    struct kp_span_class span;
 };
 
 struct kp_block_region {
@@ -81,6 +85,8 @@ struct kp_node {
 
 struct kp_group {
     uint32_t slice, task, event, cpu, context, detail;
+    uint32_t device; /* plus one, or 0 */
+    struct kp_span_class span;
 };
 
 struct kp_row {
@@ -93,6 +99,7 @@ KP_DEFINE_MAP_TYPE(kp_block_images, struct kp_image)
 KP_DEFINE_MAP_TYPE(kp_block_regions, struct kp_block_region)
 KP_DEFINE_MAP_TYPE(kp_block_nodes, struct kp_node)
 KP_DEFINE_MAP_TYPE(kp_block_tasks, struct kp_task)
+KP_DEFINE_MAP_TYPE(kp_block_devices, struct kp_device)
 KP_DEFINE_MAP_TYPE(kp_block_events, struct kp_event_info)
 KP_DEFINE_MAP_TYPE(kp_block_slices, struct kp_slice)
 KP_DEFINE_MAP_TYPE(kp_block_groups, struct kp_group)
@@ -109,6 +116,7 @@ struct kp_block {
     struct kp_block_regions regions;
     struct kp_block_nodes nodes;
     struct kp_block_tasks tasks;
+    struct kp_block_devices devices;
     struct kp_block_events events;
     struct kp_block_slices slices; /* known by their start, as an open slice's end still moves */
     struct kp_block_groups groups;
@@ -143,6 +151,8 @@ uint32_t kp_block_add_task(struct kp_block *block, const struct kp_task *task);
 uint32_t kp_block_add_event(struct kp_block *block, const struct kp_event_info *event);
 uint32_t kp_block_add_slice(struct kp_block *block, struct kp_slice slice);
 uint32_t kp_block_add_group(struct kp_block *block, struct kp_group group);
+/* As a group has it. `device` may be NULL. */
+uint32_t kp_block_add_device(struct kp_block *block, const struct kp_device *device);
 /* The row with that key, whose amounts are 0 if it is new. It holds until the next is added. */
 struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t node,
                                 uint32_t waker);
@@ -166,6 +176,13 @@ static inline struct kp_slice kp_block_slice_of(const struct kp_block *block,
                                                 const struct kp_row *row)
 {
     return block->slices.at[block->groups.at[row->group].slice];
+}
+
+/* NULL if it is not known. */
+static inline const struct kp_device *kp_block_device_of(const struct kp_block *block,
+                                                         const struct kp_group *group)
+{
+    return group->device ? &block->devices.at[group->device - 1] : NULL;
 }
 
 /* Adds the amounts of `row` to `sum`. */

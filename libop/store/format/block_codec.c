@@ -148,7 +148,7 @@ static bool has_extras(const struct kp_block *block, const struct kp_group *grou
 static bool has_details(const struct kp_block *block)
 {
     KP_EACH(group, &block->groups)
-        if (group->detail || has_extras(block, group))
+        if (group->detail || group->device || has_extras(block, group))
             return true;
     return false;
 }
@@ -167,6 +167,39 @@ static void decode_details(struct kp_block *block, struct kp_cursor *cursor)
         row->longest = kp_cursor_varint(cursor);
         row->runnable = kp_cursor_varint(cursor);
         row->waker = kp_cursor_below(cursor, block->nodes.count + 1) - 1;
+    }
+}
+
+/* This last part is left out where it would say only that no device is known. */
+static void encode_devices(const struct kp_block *block, struct kp_buf *body)
+{
+    bool is_span = kp_kinds[block->kind].is_span;
+
+    if (!block->devices.count && !is_span)
+        return;
+    kp_buf_varint(body, block->devices.count);
+    KP_EACH(device, &block->devices)
+        kp_buf_string(body, device->name);
+    KP_EACH(group, &block->groups) {
+        kp_buf_varint(body, group->device);
+        if (is_span)
+            KP_PUT_NUMBERS(body, group->span.irq, group->span.outcome, group->span.bucket);
+    }
+}
+
+static void decode_devices(struct kp_block *block, struct kp_cursor *cursor)
+{
+    if (!cursor->left)
+        return;
+    for (uint32_t left = kp_cursor_count(cursor, MOST_NAMED_ITEMS); left && !cursor->failed; left--)
+        kp_cursor_string_into(cursor, kp_vec_add(&block->devices)->name, KP_DEVICE_NAME_SIZE);
+    KP_EACH(group, &block->groups) {
+        group->device = kp_cursor_below(cursor, block->devices.count + 1);
+        if (!kp_kinds[block->kind].is_span)
+            continue;
+        group->span.irq = kp_cursor_below(cursor, UINT32_MAX);
+        group->span.outcome = (uint16_t)kp_cursor_below(cursor, KP_OUTCOMES);
+        group->span.bucket = (uint16_t)kp_cursor_below(cursor, KP_SPAN_BUCKETS);
     }
 }
 
@@ -310,6 +343,7 @@ static bool decode_amounts(struct kp_block *block, struct kp_cursor *cursor)
     KP_EACH(row, &block->rows)
         row->weight = usual_weight(block, row) + kp_cursor_delta(cursor);
     decode_details(block, cursor);
+    decode_devices(block, cursor);
     return !cursor->failed && block->samples == (kp_kinds[block->kind].counts_samples ? count : 0);
 }
 
@@ -319,6 +353,7 @@ void kp_block_encode_parts(const struct kp_block *block, struct kp_buf *head, st
     encode_tables(block, body);
     encode_nodes(block, body);
     encode_rows(block, body);
+    encode_devices(block, body);
 }
 
 void kp_block_encode(const struct kp_block *block, struct kp_buf *out)

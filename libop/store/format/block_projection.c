@@ -185,7 +185,10 @@ static uint32_t project_group(struct kp_projection *projection, uint32_t positio
                              .event = project_event(projection, from->event),
                              .cpu = projection->key->drops_tasks ? 0 : from->cpu,
                              .context = from->context,
-                             .detail = from->detail};
+                             .detail = from->detail,
+                             .device = kp_block_add_device(
+                                 projection->target, kp_block_device_of(projection->from, from)),
+                             .span = from->span};
 
     if (projection->only_copies)
         known->position = kp_vec_push(&projection->target->groups, group);

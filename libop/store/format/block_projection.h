@@ -14,7 +14,7 @@
 
 #include "store/format/block.h"
 
-/* A zeroed one tells everything apart. Event, context and detail always are. */
+/* A zeroed one tells everything apart. Event, context, detail, device and span always are. */
 struct kp_block_key {
     bool drops_callers;
     bool drops_tasks; /* and CPUs */

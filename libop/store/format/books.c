@@ -24,6 +24,7 @@ static const char *const names[KP_NAMED_COUNTERS] = {
     [KP_LOST_FREES] = "lost_frees",
     [KP_UNEXPLAINED_TIME] = "unexplained_ns",
     [KP_SKIPPED_PROBES] = "skipped_probes",
+    [KP_LOST_CLAIMS] = "lost_handler_samples",
 };
 
 uint64_t kp_books_dropped(const uint64_t *counters, enum kp_stack_kind kind)

@@ -26,6 +26,8 @@ enum kp_counter {
     KP_UNEXPLAINED_TIME,
     /* Times that the kernel did not run a BPF program. Each is also counted as a lost record. */
     KP_SKIPPED_PROBES,
+    /* Found their ring full, so their samples stay with the code that was interrupted. */
+    KP_LOST_CLAIMS,
     KP_NAMED_COUNTERS,
 
     /* The books of the other kinds follow each other from here on. */
@@ -41,6 +43,7 @@ enum {
     KP_RECORDED_ALLOCATIONS = 4,
     KP_RECORDED_IRQS_OFF = 8,
     KP_RECORDED_DISK_IO = 16,
+    KP_RECORDED_HANDLERS = 128,
 };
 
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */

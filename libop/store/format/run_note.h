@@ -47,13 +47,15 @@ enum kp_note_code {
     KP_NOTE_SOME_QUEUES_MISSING,
     KP_NOTE_SOME_ALLOCATORS_MISSING,
     KP_NOTE_NO_KERNEL_CODE,
+    KP_NOTE_SOME_SPANS_MISSING,
+    KP_NOTE_SPANS_WITHOUT_BPF,
     KP_NOTE_CODES
 };
 
 /* It borrows its arguments. Those behind the last are NULL. */
 struct kp_run_note {
     enum kp_note_code code;
-    uint64_t unrecorded; /* for KP_NOTE_NOT_RECORDED: the KP_RECORDED_* bits that were asked for */
+    uint64_t unrecorded; /* the KP_RECORDED_* bits that it is about, if it is about only those */
     const char *arguments[KP_NOTE_ARGUMENTS];
 };
 

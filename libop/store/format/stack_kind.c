@@ -9,6 +9,11 @@ static const struct kp_detail sample_details[KP_SAMPLE_DETAILS] = {
                             .recorded = KP_RECORDED_IRQS_OFF,
                             .is_irqs_off = true,
                             .lost = KP_DROPPED_DISK},
+    [KP_SAMPLE_IN_HANDLER] = {.name = "in a handler",
+                              .recorded = KP_RECORDED_HANDLERS,
+                              .lost = KP_DROPPED_DISK,
+                              .is_plain = true,
+                              .has_no_line = true},
 };
 
 static const struct kp_detail wait_reasons[KP_WAIT_REASONS] = {
@@ -27,6 +32,13 @@ static const struct kp_detail queues[KP_QUEUES] = {
     [KP_QUEUE_WORK] = {.name = "work item", .lost = KP_LOST_QUEUE_DELAYS},
     [KP_QUEUE_TASKLET] = {.name = "tasklet", .lost = KP_LOST_QUEUE_DELAYS},
     [KP_QUEUE_IRQ_THREAD] = {.name = "irq thread", .lost = KP_LOST_QUEUE_DELAYS},
+    [KP_QUEUE_NAPI] = {.name = "NAPI poll", .lost = KP_LOST_QUEUE_DELAYS},
+};
+
+static const struct kp_detail handler_types[KP_HANDLER_TYPES] = {
+    [KP_HANDLER_HARDIRQ] = {.name = "hardirq"}, [KP_HANDLER_THREADED] = {.name = "threaded"},
+    [KP_HANDLER_NAPI] = {.name = "napi"},       [KP_HANDLER_TASKLET] = {.name = "tasklet"},
+    [KP_HANDLER_TIMER] = {.name = "timer"},     [KP_HANDLER_WORK] = {.name = "work"},
 };
 
 static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
@@ -72,6 +84,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .option = "--waits",
             .unit = KP_WEIGHT_NANOSECONDS,
             DETAILS(queues),
+            .is_span = true,
             .file = LABEL("[queue-delays]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,
@@ -88,6 +101,19 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             DETAILS(allocation_states),
             .has_balances = true,
             .file = LABEL("[allocations]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_HANDLERS] =
+        {
+            .name = "handlers",
+            .noun = "handler run",
+            .recorded = KP_RECORDED_HANDLERS,
+            .unit = KP_WEIGHT_NANOSECONDS,
+            DETAILS(handler_types),
+            .is_span = true,
+            .file = LABEL("[handlers]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,
             .gives_way = true,

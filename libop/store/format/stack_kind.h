@@ -10,8 +10,8 @@
  *     run->recorded |= kind->recorded;
  *     printf("%s: %s\n", kind->noun, kind->details[group->detail].name);
  *
- * All kinds here are weighted stacks, with the fields of struct kp_sample; the enum says what those
- * mean for each. The numbers of all enums in this header are stored in files.
+ * The rows of all kinds have the fields of struct kp_sample; the enum says what those mean for
+ * each, and span.h what a span's add. The numbers of all enums in this header are stored in files.
  */
 #ifndef KP_STORE_FORMAT_STACK_KIND_H
 #define KP_STORE_FORMAT_STACK_KIND_H
@@ -31,16 +31,18 @@ enum kp_stack_kind {
      * kept; it is 0 in exact rows.
      */
     KP_STACK_WAITS,
-    /*
-     * From being queued to starting to run. The stack is one frame: the start of the function that
-     * was queued. detail: enum kp_queue. weight and longest: nanoseconds.
-     */
+    /* A span, from being queued to starting to run. detail: enum kp_queue. */
     KP_STACK_QUEUE_DELAYS,
     /*
      * count: allocations. weight: bytes. detail: enum kp_allocation_state. A row has the stack,
      * task, CPU and slice of the allocation, also when it tells of a free that came much later.
      */
     KP_STACK_ALLOCATIONS,
+    /*
+     * A span: a run of a handler, less the handlers that interrupted it. detail: enum
+     * kp_handler_type. runnable: the packets that a poll has received.
+     */
+    KP_STACK_HANDLERS,
     KP_STACK_KINDS
 };
 
@@ -52,6 +54,8 @@ enum kp_sample_detail {
      * them. longest: that of the longest window.
      */
     KP_SAMPLE_IRQS_OFF,
+    /* The timer fell due in a hard handler, at no known line. The stack is the handler's start. */
+    KP_SAMPLE_IN_HANDLER,
     KP_SAMPLE_DETAILS
 };
 
@@ -72,7 +76,18 @@ enum kp_queue {
     KP_QUEUE_WORK,
     KP_QUEUE_TASKLET,
     KP_QUEUE_IRQ_THREAD,
+    KP_QUEUE_NAPI,
     KP_QUEUES
+};
+
+enum kp_handler_type {
+    KP_HANDLER_HARDIRQ,
+    KP_HANDLER_THREADED,
+    KP_HANDLER_NAPI,
+    KP_HANDLER_TASKLET,
+    KP_HANDLER_TIMER,
+    KP_HANDLER_WORK,
+    KP_HANDLER_TYPES
 };
 
 /* Live = ALLOCATED - FREED. Left behind by rmmod = OUTLIVED - OUTLIVED_FREED, a part of that. */
@@ -110,6 +125,7 @@ struct kp_detail {
     bool is_idle;     /* a cost only with --idle-waits */
     bool is_sequel;   /* no cost: it tells what became of an earlier row, as a free does */
     bool is_irqs_off; /* it ran with interrupts off */
+    bool has_no_line; /* it is known of its function only, and stands at the start of that */
     bool is_lock;     /* its waker held what it waited for */
     int live, leaked; /* with `has_balances`: 1 if it adds to that sum, and -1 if it takes away */
 };
@@ -143,6 +159,8 @@ struct kp_kind {
     bool is_off_cpu;
     /* Its details are no rows of their own, but add up to what is live and what has leaked. */
     bool has_balances;
+    /* Its rows are sums of spans, and have no task: see span.h. */
+    bool is_span;
 };
 
 extern const struct kp_kind kp_kinds[KP_STACK_KINDS];

@@ -1,4 +1,5 @@
 libreport_a_SOURCES += \
+	libop/view/measures/interrupts.c libop/view/measures/interrupts.h \
 	libop/view/measures/irqs_off.c libop/view/measures/irqs_off.h \
 	libop/view/measures/measure_view.c libop/view/measures/measure_view.h \
 	libop/view/measures/memory.c libop/view/measures/memory.h \

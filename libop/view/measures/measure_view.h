@@ -15,6 +15,8 @@
 #include "view/findings/finding.h"
 
 struct kp_measure_view {
+    /* Makes a table of its own, which stands in for that of places. It may be NULL. */
+    struct kp_error *(*fill_table)(const struct kp_view *view);
     /* What follows the weight and its share in a table of places. */
     void (*add_columns)(const struct kp_view *view, const struct kp_measure_info *measure);
     void (*add_cells)(const struct kp_view *view, const struct kp_measure_info *measure,
@@ -27,6 +29,8 @@ struct kp_measure_view {
     /* Adds a finding if the place deserves one. */
     void (*find)(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
                  const struct kp_place *place);
+    /* Stands in for that, where one place is too little to go by. It may be NULL. */
+    void (*find_in_all)(struct kp_findings *findings, struct kp_symbolizer *symbolizer);
 };
 
 /* With the plain hooks in place of those that it lacks. */

@@ -143,6 +143,8 @@ static void add_circumstance_columns(const struct flat *flat)
         kp_table_column(table, "cpu", "cpu", 5);
     if (sums_by(flat, KP_BY_CONTEXT))
         kp_table_column(table, "context", "context", 9);
+    if (sums_by(flat, KP_BY_DEVICE))
+        kp_table_column(table, "device", "device", 17);
     if (sums_by(flat, KP_BY_TASK)) {
         kp_table_column(table, "tgid", "tgid", 9);
         kp_table_column(table, "tid", "tid", 9);
@@ -165,6 +167,11 @@ static void add_circumstance_cells(const struct flat *flat, const struct kp_tota
         kp_table_count(table, row->key[KP_BY_CPU]);
     if (sums_by(flat, KP_BY_CONTEXT))
         kp_table_text(table, kp_context_name((enum kp_context)row->key[KP_BY_CONTEXT]));
+    if (sums_by(flat, KP_BY_DEVICE)) {
+        const char *device = kp_profile_device(flat->profile, row->key[KP_BY_DEVICE]);
+
+        kp_table_shown_as(table, device, *device ? device : "(unknown)");
+    }
     if (sums_by(flat, KP_BY_TASK)) {
         const struct kp_task *task = &flat->profile->tasks.at[row->key[KP_BY_TASK]];
 

@@ -159,6 +159,8 @@ struct kp_error *kp_places_view(const struct kp_view *view)
 
     assert(kp_measure_info(measure)->has_places);
     assert(view->symbolizer->profile->query.non_costs);
+    if (kp_measure_view_of(measure).fill_table)
+        return kp_measure_view_of(measure).fill_table(view);
     KP_TRY(kp_scale_prepare(&scale, view, 0, NULL));
     kp_places_compute(&places, view->symbolizer, &options->filter, options->debug_info);
     explain_lines(view, &places);

@@ -4,7 +4,7 @@
 # drivers: burst
 # modules: e1000
 # Fills each BPF ring while the daemon is held up. The rings have 1 MiB: that is 640 allocations and
-# then 6,500 frees, 630 waits, or 21,800 queue delays. Each part leaves a session of its name.
+# then 6,500 frees, or 630 waits. Each part leaves a session of its name.
 run() {
     echo "$1 $2" >/sys/module/burst/parameters/run
 }

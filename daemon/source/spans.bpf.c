@@ -1,0 +1,595 @@
+/*
+ * The events that begin and end each span of events/spans.def.
+ *
+ * The daemon loads a program only if the kernel has its event, and one whose name has "_delay" only
+ * for --waits. It attaches them in this order, each end before its beginning, so that no span is
+ * left open. Hot programs are tp_btf and fentry ones, which read the kernel without a helper.
+ */
+#include "daemon/source/spans.bpf.h"
+
+/* include/linux/irqreturn.h, interrupt.h and timer.h */
+#define IRQ_NONE 0
+#define IRQ_WAKE_THREAD 2
+#define NET_RX_SOFTIRQ 3
+#define TIMER_IRQSAFE 0x00200000
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct irqaction {
+    void *handler, *thread_fn;
+    const char *name;
+    unsigned int irq;
+};
+
+struct hrtimer {
+    __s64 _softexpires;
+    void *function;
+    __u8 is_soft;
+};
+
+struct timer_list {
+    void *function;
+    __u32 flags;
+};
+
+struct tasklet_struct {
+    void *func;
+};
+
+struct work_struct {
+    void *func;
+};
+
+struct net_device {
+    char name[16];
+};
+
+struct napi_struct {
+    void *poll;
+    struct net_device *dev;
+};
+
+struct task_struct {
+    int tgid;
+    unsigned long nvcsw, nivcsw;
+};
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+    __u64 sample_period;
+};
+
+struct perf_event {
+    struct hw_perf_event hw;
+    struct task_struct *owner;
+};
+
+struct pt_regs___x86 {
+    unsigned long di;
+};
+
+struct pt_regs___arm64 {
+    __u64 regs[31];
+};
+#pragma clang attribute pop
+
+/* An argument as a plain number, whatever the verifier takes it for. */
+static __always_inline __u64 argument(const __u64 *context, int position)
+{
+    __u64 value = 0;
+
+    bpf_probe_read_kernel(&value, sizeof value, &context[position]);
+    return value;
+}
+
+SEC("raw_tp/module_free")
+int kp_unload(void *context __attribute__((unused)))
+{
+    __sync_fetch_and_add(&shared.unloads, 1);
+    return 0;
+}
+
+/* Queue delays. They are begun in a pause too, since the item may run after it. */
+
+static __always_inline int begin_delay(enum span_name name, __u64 item, __u64 function, __u64 flags)
+{
+    if (is_wanted(name, function))
+        begin_keyed(name, item, (struct open_span){.start = bpf_ktime_get_ns()}, flags);
+    return 0;
+}
+
+/* `span` is what has waited, and starts at `time`. */
+static __always_inline void end_delay(enum span_name name, struct span span, __u64 time)
+{
+    span.name = name;
+    if (is_wanted(name, span.owner))
+        end_keyed(&span, time);
+}
+
+/* It counts from the interrupt, if it is in one. More may come: it is the first that has waited. */
+static __always_inline int begin_delay_at_interrupt(enum span_name name, __u64 item)
+{
+    struct cpu_state *cpu = this_cpu();
+    const struct span *interrupt = cpu ? innermost_nested(cpu) : NULL;
+
+    begin_keyed(name, item,
+                (struct open_span){.start = interrupt ? interrupt->start : bpf_ktime_get_ns()},
+                BPF_NOEXIST);
+    return 0;
+}
+
+/* Hard interrupts. The arguments: the number, the irqaction, and at the exit what it returned. */
+
+SEC("tp_btf/irq_handler_exit")
+int kp_irq_exit(__u64 *context)
+{
+    struct cpu_state *cpu = this_cpu();
+    struct span *span = cpu ? innermost_nested(cpu) : NULL;
+    int result = (int)context[2];
+
+    if (!cpu || !cpu->depth)
+        return 0;
+    if (is_recorded(SPAN_THREAD_DELAY) && result == IRQ_WAKE_THREAD)
+        begin_delay_at_interrupt(SPAN_THREAD_DELAY, argument(context, 1));
+    if (span)
+        end_on_cpu(cpu, span,
+                   (struct span_result){.outcome = result == IRQ_NONE ? KP_OUTCOME_NOTHING
+                                                                      : KP_OUTCOME_DONE});
+    else
+        __sync_fetch_and_add(&shared.lost[SPAN_HARDIRQ], 1);
+    cpu->depth--;
+    return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int kp_irq_entry(__u64 *context)
+{
+    const struct irqaction *action = (void *)context[1];
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+    struct span *span = innermost_nested(cpu);
+    __u64 handler = (__u64)action->handler;
+
+    if (span)
+        claim_expiries(cpu, span, bpf_ktime_get_ns(), NULL, 0);
+    /* So that a driver with only a thread, as all are under PREEMPT_RT, has its interrupts. */
+    if (handler == setup.default_handler)
+        handler = (__u64)action->thread_fn;
+    cpu->hrtimer.key = 0; /* in case the kernel has skipped its end */
+    cpu->depth++;
+    if ((span = innermost_nested(cpu)))
+        begin_on_cpu(cpu, span,
+                     (struct span){.key = 1,
+                                   .owner = handler,
+                                   .device = (__u64)action->name,
+                                   .irq = (__u32)context[0] + 1,
+                                   .name = SPAN_HARDIRQ,
+                                   .irqs_off = true});
+    return 0;
+}
+
+/* What runs in softirqs. */
+
+static __always_inline int begin_in_softirq(struct span span)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    span.tid = (__u32)bpf_get_current_pid_tgid();
+    if (cpu && (span.irqs_off || is_wanted(span.name, span.owner)))
+        begin_on_cpu(cpu, &cpu->softirq, span);
+    return 0;
+}
+
+static __always_inline int end_in_softirq(__u64 key)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    if (cpu && cpu->softirq.key == key)
+        end_on_cpu(cpu, &cpu->softirq, (struct span_result){0});
+    return 0;
+}
+
+SEC("raw_tp/timer_expire_exit")
+int kp_timer_exit(__u64 *context)
+{
+    return end_in_softirq(context[0]);
+}
+
+SEC("raw_tp/timer_expire_entry")
+int kp_timer_entry(__u64 *context)
+{
+    const struct timer_list *timer = (void *)context[0];
+
+    return begin_in_softirq((struct span){.key = context[0],
+                                          .owner = (__u64)BPF_CORE_READ(timer, function),
+                                          .name = SPAN_TIMER,
+                                          .irqs_off = BPF_CORE_READ(timer, flags) & TIMER_IRQSAFE});
+}
+
+SEC("raw_tp/tasklet_exit")
+int kp_tasklet_exit(__u64 *context)
+{
+    return end_in_softirq(context[0]);
+}
+
+SEC("raw_tp/tasklet_entry")
+int kp_tasklet_entry(__u64 *context)
+{
+    const struct span span = {.key = context[0], .owner = context[1], .name = SPAN_TASKLET};
+
+    if (is_recorded(SPAN_TASKLET_DELAY))
+        end_delay(SPAN_TASKLET_DELAY, span, bpf_ktime_get_ns());
+    return begin_in_softirq(span);
+}
+
+static __always_inline int begin_tasklet_delay(const __u64 *context)
+{
+    const struct tasklet_struct *tasklet = (void *)argument(context, 0);
+
+    return begin_delay(SPAN_TASKLET_DELAY, (__u64)tasklet, (__u64)BPF_CORE_READ(tasklet, func),
+                       BPF_ANY);
+}
+
+SEC("fentry/__tasklet_schedule")
+int kp_tasklet_delay(__u64 *context)
+{
+    return begin_tasklet_delay(context);
+}
+
+SEC("fentry/__tasklet_hi_schedule")
+int kp_hi_tasklet_delay(__u64 *context)
+{
+    return begin_tasklet_delay(context);
+}
+
+/*
+ * NAPI polls. The backlog, through which loopback sends each packet, has no device and is left
+ * alone. Where __napi_poll() cannot be probed, a poll counts from the softirq or the poll before.
+ */
+
+static __always_inline struct span poll_of(const __u64 *context)
+{
+    const struct napi_struct *napi = (void *)context[0];
+
+    return (struct span){.key = argument(context, 0),
+                         .owner = (__u64)napi->poll,
+                         .device = (__u64)BPF_CORE_READ(napi, dev) +
+                                   bpf_core_field_offset(struct net_device, name),
+                         .name = SPAN_POLL};
+}
+
+static __always_inline void restart_polls(struct cpu_state *cpu)
+{
+    cpu->polls_stolen = cpu->stolen;
+    cpu->polls_from = bpf_ktime_get_ns();
+}
+
+static __always_inline struct span_result result_of_poll(int work, int budget)
+{
+    if (work <= 0)
+        return (struct span_result){.outcome = KP_OUTCOME_NOTHING};
+    return (struct span_result){.outcome = work < budget ? KP_OUTCOME_DONE : KP_OUTCOME_EXHAUSTED,
+                                .work = (__u64)work};
+}
+
+/* The arguments: the napi_struct, the work done and the budget. */
+SEC("tp_btf/napi_poll")
+int kp_poll_exit(__u64 *context)
+{
+    struct cpu_state *cpu = ((struct napi_struct *)context[0])->dev ? this_cpu() : NULL;
+
+    if (!cpu)
+        return 0;
+    struct span span = poll_of(context);
+
+    if (cpu->softirq.key == span.key) {
+        span = cpu->softirq;
+        cpu->softirq.key = 0;
+    } else if (cpu->polls_from) {
+        span.start = cpu->polls_from;
+        span.stolen = cpu->polls_stolen;
+        end_delay(SPAN_POLL_DELAY, span, span.start);
+    }
+    end_on_cpu(cpu, &span, result_of_poll((int)context[1], (int)context[2]));
+    if (cpu->polls_from)
+        restart_polls(cpu);
+    return 0;
+}
+
+SEC("fentry/__napi_poll")
+int kp_poll_entry(__u64 *context)
+{
+    if (!((struct napi_struct *)context[0])->dev)
+        return 0;
+    const struct span span = poll_of(context);
+
+    if (is_recorded(SPAN_POLL_DELAY))
+        end_delay(SPAN_POLL_DELAY, span, bpf_ktime_get_ns());
+    return begin_in_softirq(span);
+}
+
+SEC("raw_tp/softirq_exit")
+int kp_polls_exit(__u64 *context)
+{
+    struct cpu_state *cpu = (__u32)context[0] == NET_RX_SOFTIRQ ? this_cpu() : NULL;
+
+    if (cpu)
+        cpu->polls_from = 0;
+    return 0;
+}
+
+SEC("raw_tp/softirq_entry")
+int kp_polls_entry(__u64 *context)
+{
+    struct cpu_state *cpu = (__u32)context[0] == NET_RX_SOFTIRQ ? this_cpu() : NULL;
+
+    if (cpu)
+        restart_polls(cpu);
+    return 0;
+}
+
+SEC("fentry/__napi_schedule")
+int kp_poll_delay(__u64 *context)
+{
+    return begin_delay_at_interrupt(SPAN_POLL_DELAY, argument(context, 0));
+}
+
+SEC("fentry/__napi_schedule_irqoff")
+int kp_irqoff_poll_delay(__u64 *context)
+{
+    return begin_delay_at_interrupt(SPAN_POLL_DELAY, argument(context, 0));
+}
+
+/* Interrupt threads and work items. Their time includes their sleep. */
+
+/* If this is the same at both ends, the task has kept its CPU. */
+static __always_inline __u64 count_switches(void)
+{
+    const struct task_struct *task = (void *)bpf_get_current_task();
+
+    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+}
+
+static __always_inline int begin_in_task(const struct span *span)
+{
+    const struct cpu_state *cpu = this_cpu();
+
+    if (cpu)
+        begin_keyed(span->name, span->key,
+                    (struct open_span){.switches = count_switches(),
+                                       .device = span->device,
+                                       .stolen = cpu->stolen,
+                                       .start = bpf_ktime_get_ns()},
+                    BPF_ANY);
+    return 0;
+}
+
+static __always_inline int end_in_task(struct span *span)
+{
+    struct cpu_state *cpu = this_cpu();
+    __u64 now = bpf_ktime_get_ns();
+    struct open_span open;
+
+    if (!cpu || !take_keyed(span, now, &open))
+        return 0;
+    span->start = open.start;
+    span->stolen = open.stolen;
+    add_to_sum(span,
+               open.switches == count_switches() ? close_on_cpu(cpu, span, now) : now - open.start,
+               (struct span_result){0}, now);
+    return 0;
+}
+
+/* It goes by its task, so that a sample can find it. */
+static __always_inline struct span thread_of(const struct irqaction *action)
+{
+    return (struct span){.key = bpf_get_current_pid_tgid(),
+                         .owner = (__u64)BPF_CORE_READ(action, thread_fn),
+                         .device = (__u64)BPF_CORE_READ(action, name),
+                         .irq = BPF_CORE_READ(action, irq) + 1,
+                         .name = SPAN_THREAD};
+}
+
+static __always_inline int begin_thread(const __u64 *context)
+{
+    __u64 action = argument(context, 1);
+    const struct span span = thread_of((void *)action);
+    struct span delayed = span;
+
+    delayed.key = action;
+    end_delay(SPAN_THREAD_DELAY, delayed, bpf_ktime_get_ns());
+    return begin_in_task(&span);
+}
+
+static __always_inline int end_thread(const __u64 *context)
+{
+    struct span span = thread_of((void *)argument(context, 1));
+
+    return end_in_task(&span);
+}
+
+SEC("fexit/irq_thread_fn")
+int kp_thread_exit(__u64 *context)
+{
+    return end_thread(context);
+}
+
+SEC("fentry/irq_thread_fn")
+int kp_thread_entry(__u64 *context)
+{
+    return begin_thread(context);
+}
+
+SEC("fexit/irq_forced_thread_fn")
+int kp_forced_exit(__u64 *context)
+{
+    return end_thread(context);
+}
+
+SEC("fentry/irq_forced_thread_fn")
+int kp_forced_entry(__u64 *context)
+{
+    return begin_thread(context);
+}
+
+/* For irq_wake_thread(). A real interrupt is seen at its exit, as this is inlined there at times.
+ */
+SEC("fentry/__irq_wake_thread")
+int kp_thread_delay(__u64 *context)
+{
+    return begin_delay_at_interrupt(SPAN_THREAD_DELAY, argument(context, 1));
+}
+
+/* The arguments: the work_struct, which may be gone, and its function. */
+SEC("raw_tp/workqueue_execute_end")
+int kp_work_exit(__u64 *context)
+{
+    struct span span = {.key = context[0], .owner = context[1], .name = SPAN_WORK};
+
+    return is_wanted(SPAN_WORK, span.owner) ? end_in_task(&span) : 0;
+}
+
+SEC("raw_tp/workqueue_execute_start")
+int kp_work_entry(__u64 *context)
+{
+    const struct work_struct *work = (void *)context[0];
+    const struct span span = {
+        .key = context[0], .owner = (__u64)BPF_CORE_READ(work, func), .name = SPAN_WORK};
+
+    if (!is_wanted(SPAN_WORK, span.owner))
+        return 0;
+    end_delay(SPAN_WORK_DELAY, span, bpf_ktime_get_ns());
+    return begin_in_task(&span);
+}
+
+/* Delayed work comes here when its timer has run out. */
+SEC("raw_tp/workqueue_queue_work")
+int kp_work_delay(__u64 *context)
+{
+    const struct work_struct *work = (void *)context[2];
+
+    return begin_delay(SPAN_WORK_DELAY, context[2], (__u64)BPF_CORE_READ(work, func), BPF_ANY);
+}
+
+/* hrtimers, one of which takes the daemon's samples. */
+
+/* Tells which device the sample that is taken from `from` to `until` is for, if that is known. */
+static __always_inline void claim_device(const struct span *span, __u64 from, __u64 until,
+                                         __u64 period)
+{
+    const struct open_key thread = {.key = bpf_get_current_pid_tgid(), .name = SPAN_THREAD};
+    const struct open_span *open = span ? NULL : bpf_map_lookup_elem(&open_spans, &thread);
+    __u64 device = 0;
+
+    if (span)
+        device = span->device;
+    else if (open)
+        device = open->device;
+    if (!device)
+        return;
+    struct span_claim claim = {.time = from, .until = until, .period = period};
+
+    send_claim(&claim, device, offsetof(struct span_claim, frames));
+}
+
+/* Follows one of the daemon's timers, for as long as that keeps firing. */
+static __always_inline void note_sampler(struct cpu_state *cpu, __u64 timer, __u64 now)
+{
+    const struct perf_event *event = (void *)(timer - bpf_core_field_offset(struct perf_event, hw) -
+                                              bpf_core_field_offset(struct hw_perf_event, hrtimer));
+
+    if ((__u32)BPF_CORE_READ(event, owner, tgid) != setup.daemon ||
+        (timer != cpu->sampler && cpu->due && now < cpu->due + cpu->period))
+        return;
+    cpu->sampler = timer;
+    cpu->period = BPF_CORE_READ(event, hw.sample_period);
+    cpu->due = 0;
+    /* On ARM the timer's own interrupt has a handler, which is not what the sample is of. */
+    claim_device(running_softirq(cpu), now, now + cpu->period / 2, cpu->period);
+}
+
+SEC("raw_tp/hrtimer_expire_exit")
+int kp_hrtimer_exit(__u64 *context)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu || cpu->hrtimer.key != context[0])
+        return end_in_softirq(context[0]);
+    if (cpu->hrtimer.owner != setup.sampler) {
+        end_on_cpu(cpu, &cpu->hrtimer, (struct span_result){0});
+        return 0;
+    }
+    close_on_cpu(cpu, &cpu->hrtimer, bpf_ktime_get_ns());
+    if (cpu->sampler == context[0])
+        cpu->due = (__u64)BPF_CORE_READ((struct hrtimer *)context[0], _softexpires);
+    return 0;
+}
+
+SEC("raw_tp/hrtimer_expire_entry")
+int kp_hrtimer_entry(__u64 *context)
+{
+    const struct hrtimer *timer = (void *)context[0];
+    struct span span = {.key = context[0], .owner = (__u64)BPF_CORE_READ(timer, function)};
+    struct cpu_state *cpu = this_cpu();
+
+    if (BPF_CORE_READ_BITFIELD_PROBED(timer, is_soft)) {
+        span.name = SPAN_SOFT_HRTIMER;
+        return begin_in_softirq(span);
+    }
+    if (!cpu)
+        return 0;
+    span.name = SPAN_HRTIMER;
+    span.irqs_off = span.owner != setup.sampler;
+    begin_on_cpu(cpu, &cpu->hrtimer, span);
+    if (span.owner == setup.sampler)
+        note_sampler(cpu, span.key, cpu->hrtimer.start);
+    return 0;
+}
+
+/* x86 tells of an NMI after its handler. The arguments: that, its time, and whether it had work. */
+SEC("raw_tp/nmi_handler")
+int kp_nmi(__u64 *context)
+{
+    struct cpu_state *cpu = this_cpu();
+    __u64 now = bpf_ktime_get_ns();
+
+    if (cpu && (int)context[2])
+        claim_device(innermost(cpu), now - context[1], now, 0);
+    return 0;
+}
+
+/* udelay() and mdelay() come here, with a time in units of 2^-32 seconds: lib/delay.c */
+static __always_inline int claim_delay(void *registers, __u64 scale)
+{
+    const struct pt_regs___arm64 *arm = registers;
+    struct cpu_state *cpu = this_cpu();
+    const struct span *span = cpu && cpu->due ? innermost(cpu) : NULL;
+    __u64 length, caller = 0;
+
+    if (!span)
+        return 0;
+    if (bpf_core_field_exists(((struct pt_regs___x86 *)registers)->di)) {
+        length = BPF_CORE_READ((struct pt_regs___x86 *)registers, di);
+    } else {
+        length = BPF_CORE_READ(arm, regs[0]);
+        caller = BPF_CORE_READ(arm, regs[30]);
+    }
+    __u64 now = bpf_ktime_get_ns();
+
+    claim_expiries(cpu, span, now, NULL, 0);
+    claim_expiries(cpu, span, now + (length * scale >> 16), registers, caller);
+    return 0;
+}
+
+SEC("kprobe/__const_udelay")
+int kp_const_udelay(void *registers)
+{
+    return claim_delay(registers, 1000000000 >> 16);
+}
+
+SEC("kprobe/__udelay")
+int kp_udelay(void *registers)
+{
+    return claim_delay(registers, 1000 << 16);
+}

@@ -1,0 +1,313 @@
+/*
+ * How BPF programs pair events and sum spans: see spans.h. The programs are in spans.bpf.c.
+ *
+ * It also finds the samples that a timer cannot take: see record/claims.h. Each time that the
+ * daemon's timer has fired, `due` is set to its next expiry. A span that runs with interrupts off
+ * claims the expiries that pass while it runs. So little crosses the ring: one record a sample at
+ * most, however many interrupts there are.
+ */
+#ifndef KP_DAEMON_SOURCE_SPANS_BPF_H
+#define KP_DAEMON_SOURCE_SPANS_BPF_H
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "daemon/source/spans.h"
+
+/* include/uapi/asm-generic/errno-base.h */
+#define EEXIST 17
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct span_setup setup;
+struct span_shared shared;
+
+struct span {
+    __u64 key;    /* 0 while its place is free */
+    __u64 start;  /* 0 if it is not known, and then the span is only counted */
+    __u64 stolen; /* the CPU's, at the start */
+    __u64 owner, device;
+    __u32 irq, tid;
+    __u16 name;
+    bool irqs_off;
+};
+
+struct span_result {
+    enum kp_outcome outcome;
+    __u64 work;
+};
+
+struct cpu_state {
+    __u64 stolen; /* the own time of all spans that have ended here */
+    struct span softirq, hrtimer, nested[SPAN_NESTING];
+    __u64 depth;                /* of `nested` */
+    __u64 sampler, due, period; /* the timer, its next expiry that is not claimed, and its step */
+    __u64 polls_from, polls_stolen;
+};
+
+struct open_key {
+    __u64 key, name;
+};
+
+struct open_span {
+    __u64 start, stolen, switches, device;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+/* The daemon sets the sizes of these three. A span that never ends stays until it is crowded out.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct open_key);
+    __type(value, struct open_span);
+} open_spans SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct span_key);
+    __type(value, struct span_sum);
+} sums SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1);
+} claims SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    __u32 zero = 0;
+
+    return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline bool is_recorded(enum span_name name)
+{
+    return setup.recorded >> name & 1;
+}
+
+static __always_inline bool is_wanted(enum span_name name, __u64 owner)
+{
+#define SPAN(name, kind, detail, context, pairing, owners, ...) | SPAN_OF_##owners << SPAN_##name
+    const __u32 of_modules = 0
+#include "events/spans.def"
+        ;
+#undef SPAN
+
+    return is_recorded(name) &&
+           (!(of_modules >> name & 1) || owner - setup.text_start >= setup.text_size);
+}
+
+static __always_inline void read_device(struct kp_device *device, __u64 name)
+{
+    if (name)
+        bpf_probe_read_kernel_str(device->name, sizeof device->name, (void *)name);
+}
+
+static __always_inline struct span_sum *make_sum(const struct span_key *key, __u64 now)
+{
+    struct span_sum empty = {.first = now};
+
+    read_device(&empty.device, key->device);
+    bpf_map_update_elem(&sums, key, &empty, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&sums, key);
+}
+
+/* A sum is of one CPU and one span, and a program does not interrupt itself, so nothing is atomic.
+ */
+static __always_inline void add_to_sum(const struct span *span, __u64 length,
+                                       struct span_result result, __u64 now)
+{
+    const struct span_key key = {
+        .owner = span->owner,
+        .device = span->device,
+        .class = {.irq = span->irq, .outcome = result.outcome, .bucket = kp_span_bucket(length)},
+        .name = span->name,
+        .cpu = (__u16)bpf_get_smp_processor_id(),
+        .epoch = (__u16)shared.epoch,
+        .unloads = (__u16)shared.unloads};
+
+    if (shared.paused)
+        return;
+    struct span_sum *sum = bpf_map_lookup_elem(&sums, &key);
+
+    if (!sum)
+        sum = make_sum(&key, now);
+    if (!sum) {
+        if (key.name < SPAN_NAMES)
+            __sync_fetch_and_add(&shared.lost[key.name], 1);
+        return;
+    }
+    sum->count++;
+    sum->total += length;
+    sum->work += result.work;
+    if (length > sum->longest)
+        sum->longest = length;
+}
+
+/* Fills in who it is of. The daemon looks once a second anyway, so it is seldom woken. */
+static __always_inline void send_claim(struct span_claim *claim, __u64 device, __u32 size)
+{
+    __u64 ids = bpf_get_current_pid_tgid();
+    bool crowded = bpf_ringbuf_query(&claims, BPF_RB_AVAIL_DATA) >
+                   bpf_ringbuf_query(&claims, BPF_RB_RING_SIZE) / 2;
+
+    claim->cpu = bpf_get_smp_processor_id();
+    claim->tgid = (__u32)(ids >> 32);
+    claim->tid = (__u32)ids;
+    read_device(&claim->device, device);
+    if (!shared.paused &&
+        bpf_ringbuf_output(&claims, claim, size, crowded ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&shared.lost_claims, 1);
+}
+
+/*
+ * Moves `due` past `until`, and returns how many expiries lay in the span. A timer that is a whole
+ * period overdue as a span starts has been stopped, as the kernel does to throttle it.
+ */
+static __always_inline __u64 take_expiries(struct cpu_state *cpu, const struct span *span,
+                                           __u64 until, __u64 *first)
+{
+    *first = cpu->due < span->start ? cpu->due + cpu->period : cpu->due;
+    if (*first < span->start)
+        cpu->due = 0;
+    if (!cpu->due || !cpu->period || *first >= until)
+        return 0;
+    __u64 count = (until - 1 - *first) / cpu->period + 1;
+
+    cpu->due = *first + count * cpu->period;
+    return count;
+}
+
+static __always_inline bool is_due_before(const struct cpu_state *cpu, __u64 time)
+{
+    return cpu->due && cpu->due < time;
+}
+
+/* With `registers`, the claim has their stack. */
+static __always_inline void claim_expiries(struct cpu_state *cpu, const struct span *span,
+                                           __u64 until, void *registers, __u64 caller)
+{
+    if (!is_due_before(cpu, until) || !span->irqs_off)
+        return;
+    struct span_claim claim = {.period = cpu->period, .owner = span->owner, .caller = caller};
+
+    claim.periods = take_expiries(cpu, span, until, &claim.time);
+    if (!claim.periods)
+        return;
+    if (!registers) {
+        send_claim(&claim, span->device, offsetof(struct span_claim, frames));
+        return;
+    }
+    long size = bpf_get_stack(registers, claim.frames, sizeof claim.frames, 0);
+
+    claim.depth = size > 0 ? (__u32)size / sizeof *claim.frames : 0;
+    send_claim(&claim, span->device, sizeof claim);
+}
+
+/* Spans that a CPU has a place for. */
+
+static __always_inline void begin_on_cpu(struct cpu_state *cpu, struct span *place,
+                                         struct span span)
+{
+    *place = span;
+    place->stolen = cpu->stolen;
+    place->start = bpf_ktime_get_ns();
+}
+
+/* Returns its own time, and takes that from the spans around it. */
+static __always_inline __u64 close_on_cpu(struct cpu_state *cpu, struct span *span, __u64 now)
+{
+    __u64 elapsed = now - span->start, stolen = cpu->stolen - span->stolen;
+    __u64 own = span->start && elapsed > stolen ? elapsed - stolen : 0;
+
+    /* An interrupt may come in the middle of this. */
+    __sync_fetch_and_add(&cpu->stolen, own);
+    span->key = 0;
+    return own;
+}
+
+static __always_inline void end_on_cpu(struct cpu_state *cpu, struct span *span,
+                                       struct span_result result)
+{
+    __u64 now = bpf_ktime_get_ns(), own = close_on_cpu(cpu, span, now);
+
+    claim_expiries(cpu, span, now, NULL, 0);
+    if (is_wanted(span->name, span->owner))
+        add_to_sum(span, own, result, now);
+}
+
+static __always_inline struct span *innermost_nested(struct cpu_state *cpu)
+{
+    __u64 top = cpu->depth - 1;
+
+    if (top >= SPAN_NESTING)
+        return NULL;
+    /* The compiler would work the address out before the test, where the verifier has no bound. */
+    asm volatile("" : "+r"(top));
+    return &cpu->nested[top % SPAN_NESTING];
+}
+
+/* Under PREEMPT_RT a softirq can be preempted, and is then not what runs. */
+static __always_inline struct span *running_softirq(struct cpu_state *cpu)
+{
+    if (cpu->softirq.key && cpu->softirq.tid == (__u32)bpf_get_current_pid_tgid())
+        return &cpu->softirq;
+    return NULL;
+}
+
+/* The innermost span that is open on this CPU, or NULL. */
+static __always_inline struct span *innermost(struct cpu_state *cpu)
+{
+    if (cpu->hrtimer.key)
+        return &cpu->hrtimer;
+    if (cpu->depth)
+        return innermost_nested(cpu);
+    return running_softirq(cpu);
+}
+
+/* Spans in the table. */
+
+static __always_inline void begin_keyed(enum span_name name, __u64 key, struct open_span open,
+                                        __u64 flags)
+{
+    int error = (int)bpf_map_update_elem(&open_spans, &(struct open_key){.key = key, .name = name},
+                                         &open, flags);
+
+    if (error && error != -EEXIST && !shared.paused)
+        __sync_fetch_and_add(&shared.lost[name], 1);
+}
+
+/* Takes the span out of the table. False if it is not there, or began after `time`. */
+static __always_inline bool take_keyed(const struct span *span, __u64 time, struct open_span *open)
+{
+    const struct open_key key = {.key = span->key, .name = span->name};
+    const struct open_span *found = bpf_map_lookup_elem(&open_spans, &key);
+
+    if (!found || found->start > time)
+        return false;
+    *open = *found;
+    bpf_map_delete_elem(&open_spans, &key);
+    return true;
+}
+
+static __always_inline void end_keyed(const struct span *span, __u64 time)
+{
+    struct open_span open;
+
+    if (take_keyed(span, time, &open))
+        add_to_sum(span, time - open.start, (struct span_result){0}, time);
+}
+
+#endif

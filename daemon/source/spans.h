@@ -1,0 +1,84 @@
+/*
+ * Spans, as the BPF programs and the daemon both see them.
+ *
+ * A span is the time from one kernel event to another with the same key. events/spans.def lists
+ * them. Either spans.bpf.c pairs the events and sums the spans in the kernel, or perf_spans.c does
+ * so from perf's rings. Both leave a table of sums, which span_sums.h hands to the recorder once a
+ * slice. A span's time is less that of the handlers that interrupted it, so that times add up.
+ *
+ * A new span needs a line in events/spans.def and a program for each of its events:
+ *
+ *     SEC("raw_tp/block_rq_issue")     ... begin_keyed(SPAN_REQUEST, request, now, BPF_ANY);
+ *     SEC("raw_tp/block_rq_complete")  ... end_keyed(&span, request, now);
+ */
+#ifndef KP_DAEMON_SOURCE_SPANS_H
+#define KP_DAEMON_SOURCE_SPANS_H
+
+#include "libop/store/format/span.h"
+
+enum span_name {
+#define SPAN(name, ...) SPAN_##name,
+#include "events/spans.def"
+#undef SPAN
+    SPAN_NAMES
+};
+
+/* Where an open span is kept. A CPU has a place for each of the first three. */
+enum span_pairing {
+    SPAN_BY_SOFTIRQ, /* these do not interrupt each other */
+    SPAN_BY_HRTIMER,
+    SPAN_BY_NESTED, /* a stack, as a GPIO controller's handler calls those of its lines */
+    SPAN_BY_KEY,    /* a table, as it may sleep or end on another CPU */
+};
+
+enum span_owners {
+    SPAN_OF_ANY,
+    SPAN_OF_MODULES
+};
+
+#define SPAN_NESTING 4
+#define SPAN_CLAIM_DEPTH 24
+
+/* What tells sums apart. */
+struct span_key {
+    __u64 owner;
+    __u64 device; /* the address of its name, or any number that stands for it */
+    struct kp_span_class class;
+    __u16 name, cpu;
+    __u16 epoch;   /* the daemon counts it up, and then takes the sums of the earlier ones */
+    __u16 unloads; /* so far, as the next module may get the same addresses */
+};
+
+struct span_sum {
+    __u64 count, total, longest;
+    __u64 work;  /* packets */
+    __u64 first; /* when the first of them ended */
+    struct kp_device device;
+};
+
+/* As struct kp_claim. It is sent without the frames that it does not use. */
+struct span_claim {
+    __u64 time, until, period, periods, owner;
+    __u32 cpu, tgid, tid, depth;
+    struct kp_device device;
+    __u64 caller; /* where a link register holds what the frames may lack, or 0 */
+    __u64 frames[SPAN_CLAIM_DEPTH];
+};
+
+/* What the daemon tells the programs before it loads them. */
+struct span_setup {
+    __u64 text_start, text_size;
+    __u64 sampler;         /* perf_swevent_hrtimer() */
+    __u64 default_handler; /* irq_default_primary_handler(), which only wakes a thread */
+    __u32 daemon;          /* its process, whose timer is the one that matters */
+    __u32 recorded;        /* 1 << each span_name */
+};
+
+/* The memory that they share while they run. */
+struct span_shared {
+    __u32 paused, epoch; /* the daemon sets these */
+    __u64 unloads;
+    __u64 lost[SPAN_NAMES], lost_claims;
+};
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * What sets the rows of a span apart from those of a weighted stack.
+ *
+ * A span is the time from one kernel event to another with the same key: a handler's entry and its
+ * exit, say. Spans are summed before they are stored. A row has the stack of one frame, the start
+ * of its owner, and sums the spans that agree in device, outcome and bucket. So the rows of one
+ * owner are a histogram, in which each bar knows its own total and its longest:
+ *
+ *     e1000_intr  eth0  irq 11  done      bucket 49 (10.2 to 12.3 us)  count 912  weight 10.1 ms
+ *     e1000_intr  eth0  irq 11  for none  bucket 42 (3.1 to 3.6 us)    count 40   weight 131 us
+ *
+ * Rows still add up, so blocks, rollups, retention and repair need to know nothing of this. The BPF
+ * programs share this header, and its numbers are stored in files.
+ */
+#ifndef KP_STORE_FORMAT_SPAN_H
+#define KP_STORE_FORMAT_SPAN_H
+
+#include <linux/types.h>
+
+#define KP_DEVICE_NAME_SIZE 32
+#define KP_SPAN_BUCKETS 256
+
+/* An interface, or an interrupt as /proc/interrupts names it. Unused bytes are zero. */
+struct kp_device {
+    char name[KP_DEVICE_NAME_SIZE];
+};
+
+enum kp_outcome {
+    KP_OUTCOME_DONE,
+    KP_OUTCOME_NOTHING,   /* it found no work: IRQ_NONE, or a poll with no packet */
+    KP_OUTCOME_EXHAUSTED, /* it used up its budget */
+    KP_OUTCOMES
+};
+
+/* All zero in a row that is of no span. */
+struct kp_span_class {
+    __u32 irq; /* the interrupt's number plus one, or 0 */
+    __u16 outcome;
+    __u16 bucket; /* 0 if the span was not timed, or if its format had no histograms */
+};
+
+/* Four buckets for each power of two. BPF has no instruction that counts leading zeros. */
+static inline __attribute__((always_inline)) __u16 kp_span_bucket(__u64 nanoseconds)
+{
+    __u16 shift = 0;
+
+    for (__u16 step = 32; step; step /= 2)
+        if (nanoseconds >> (shift + step) >= 4)
+            shift += step;
+    return (__u16)(4 * shift + (nanoseconds >> shift));
+}
+
+#endif
