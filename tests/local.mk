@@ -50,7 +50,7 @@ EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats test
 	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/helpers/faults.c tests/helpers/spin.c \
 	tests/helpers/steered.c tests/helpers/pyroscope.py
 
-EXTRA_DIST += tests/helpers/callers.c tests/helpers/slow_debuginfod.py tests/helpers/slow_sync.c
+EXTRA_DIST += tests/helpers/callers.c tests/helpers/slow_debuginfod.py tests/helpers/slow_sync.c tests/planted
 
 clean-local:
 	rm -rf test-logs

@@ -9,8 +9,8 @@ enum {
 
 static void fill_table(struct kp_table *table, const struct kp_findings *findings)
 {
-    static const char *const keys[] = {"kind",    "symbol", "line",     "text",
-                                       "command", "image",  "total_ns", "bytes"};
+    static const char *const keys[] = {"kind",  "symbol",   "line",  "text",   "command",
+                                       "image", "total_ns", "bytes", "suspect"};
 
     for (size_t i = 0; i < KP_COUNT(keys); i++)
         kp_table_column(table, keys[i], NULL, 0);
@@ -22,6 +22,7 @@ static void fill_table(struct kp_table *table, const struct kp_findings *finding
             kp_table_text(table, texts[i]);
         kp_table_count(table, finding->time);
         kp_table_count(table, finding->bytes);
+        kp_table_flag(table, finding->suspect);
     }
 }
 

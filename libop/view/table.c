@@ -124,6 +124,13 @@ void kp_table_count_as(struct kp_table *table, uint64_t count, const char *text)
                    .text = text, .value = count_text(count).text, .bits = count, .numeric = true});
 }
 
+void kp_table_flag(struct kp_table *table, bool flag)
+{
+    const char *text = flag ? "true" : "false";
+
+    add(table, &(struct kp_table_cell){.text = text, .value = text, .bits = flag, .numeric = true});
+}
+
 void kp_table_number(struct kp_table *table, double number, const char *text)
 {
     add(table, &(struct kp_table_cell){.text = text, .number = number, .numeric = true});

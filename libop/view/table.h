@@ -78,6 +78,7 @@ void kp_table_count(struct kp_table *table, uint64_t count);
 void kp_table_count_as(struct kp_table *table, uint64_t count, const char *text);
 /* A number that is not finite is null in JSON, and empty in CSV. */
 void kp_table_number(struct kp_table *table, double number, const char *text);
+void kp_table_flag(struct kp_table *table, bool flag);
 void kp_table_percent(struct kp_table *table, double percent);
 void kp_table_duration(struct kp_table *table, uint64_t nanoseconds);
 /* Returns the cell's empty list, for the caller to fill. */

@@ -63,7 +63,7 @@ CSV_COLUMNS = {
     "kp_report --irqs-off": "total_ns,percent,windows,max_ns,line,image,symbol",
     "kp_report --memory": "bytes,percent,allocations,live_bytes,live_allocations,leaked_bytes,"
                           "leaked_allocations,line,image,symbol",
-    "kp_report --summary": "kind,symbol,line,text,command,image,total_ns,bytes",
+    "kp_report --summary": "kind,symbol,line,text,command,image,total_ns,bytes,suspect",
     "kp_annotate dpSlow": "samples,percent,cost,error_percent,line,image,symbol,source,inlined,"
                           "inlined_into,inlined_samples",
     "kp_diff dpNic": "old_samples,old_percent,old_cost,new_samples,new_percent,new_cost,"

@@ -38,6 +38,7 @@ struct kp_finding {
     struct kp_finding_lead lead;
     char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */
+    bool suspect;         /* a healthy driver does not do this; otherwise it is ordinary cost */
 };
 
 /* Laid out as a KP_VEC. */

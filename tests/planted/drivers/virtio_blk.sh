@@ -1,0 +1,18 @@
+# shellcheck shell=dash disable=SC2034
+# sources: drivers/block/virtio_blk.c
+# objects: virtio_blk
+# qemu: -blockdev null-co,node-name=virtual,size=68719476736,read-zeroes=on -device virtio-blk-pci,drive=virtual,num-queues=1
+module=virtio_blk
+rmmod virtio_blk
+
+bring_up() {
+    await_file /dev/vda
+}
+
+take_down() {
+    :
+}
+
+work_default() {
+    read_disk /dev/vda 2
+}

@@ -1,0 +1,198 @@
+#!/usr/bin/python3
+"""plant.py KERNEL-HOME OUTPUT [PATTERN]...: prepares the trials that `run` has chosen.
+
+It takes the drivers of drivers/*.sh from the kernel's source, inserts the faults of faults/*.toml,
+and writes OUTPUT/modules to be built, OUTPUT/cases to be run and OUTPUT/trials.json to be scored.
+A fault is a table [DRIVER.NAME], with these keys:
+
+    sizes      a trial for each, which the fault's text gets as SIZE. The largest fault comes last
+    edits      a list of {function, before, insert}. The text goes before the first line of that
+               function that contains `before`, or without that above the function. PLANTED is
+               true in it while this fault is on, and /* guilty */ marks the lines to be found
+    kinds      those that the finding may have
+    symbols    functions whose findings are right whatever their line
+    cost       true if the finding need not be a suspect, as a healthy driver may do the same
+    may_miss   sizes that are scored, and do not fail the suite
+    short      true if the last size is a part of the short form
+    work       the driver's work_NAME ("default"), which runs for `seconds` (1)
+    reload     true if the recording takes in insmod and rmmod
+    record     options of kp_start ("--waits")
+    qemu       more arguments for QEMU, which give it a boot of its own
+
+One with no edits is a healthy control.
+"""
+import fnmatch
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+@dataclass
+class Fault:
+    driver: str
+    name: str
+    number: int
+    sizes: list[int] = field(default_factory=lambda: [0])
+    edits: list[dict[str, str]] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
+    symbols: list[str] = field(default_factory=list)
+    cost: bool = False
+    may_miss: list[int] = field(default_factory=list)
+    short: bool = False
+    work: str = "default"
+    seconds: int = 1
+    reload: bool = False
+    record: str = "--waits"
+    qemu: str = ""
+
+    def trial_name(self, size: int) -> str:
+        return f"{self.driver}-{self.name}" + (f"-{size}" if self.edits else "")
+
+
+Trial = tuple[Fault, int]
+
+
+def read_faults() -> list[Fault]:
+    faults: list[Fault] = []
+    for path in sorted(HERE.glob("faults/*.toml")):
+        for driver, tables in tomllib.loads(path.read_text()).items():
+            for name, keys in tables.items():
+                number = 1 + sum(fault.driver == driver and bool(fault.edits) for fault in faults)
+                faults.append(Fault(driver, name, number if "edits" in keys else 0, **keys))
+    return faults
+
+
+def is_chosen(fault: Fault, size: int, patterns: list[str]) -> bool:
+    if patterns:
+        return any(fnmatch.fnmatch(fault.trial_name(size), pattern) for pattern in patterns)
+    return os.environ.get("KPROF_SWEEP") == "full" or (fault.short and size == fault.sizes[-1])
+
+
+def script_of(driver: str) -> str:
+    return (HERE / "drivers" / f"{driver}.sh").read_text()
+
+
+def words_of(driver: str, key: str) -> list[str]:
+    return " ".join(re.findall(rf"^# {key}: (.*)", script_of(driver), re.MULTILINE)).split()
+
+
+def unpack_sources(home: Path) -> Path:
+    """Each pass through the tarball takes a quarter of a minute, so one serves all drivers."""
+    tree = home / "source"
+    wanted = [path for script in HERE.glob("drivers/*.sh")
+              for path in words_of(script.stem, "sources") if not (tree / path).exists()]
+    if wanted:
+        partial = home / f"source.{os.getpid()}"
+        partial.mkdir()
+        subprocess.run(["tar", "-C", partial, "-xf", home / "source.tar.xz", "--strip-components=1",
+                        "--wildcards", "--no-wildcards-match-slash",
+                        *(f"*/{path}" for path in wanted)], check=True)
+        shutil.copytree(partial, tree, dirs_exist_ok=True)
+        shutil.rmtree(partial)
+    return tree
+
+
+def apply_edit(sources: dict[str, str], fault: Fault, edit: dict[str, str]) -> None:
+    definition = re.compile(rf"^(?:[a-z][^\n;(]*[ *])?{edit['function']}\([^;{{]*\n{{\n.*?^}}",
+                            re.MULTILINE | re.DOTALL)
+    text = re.sub(r"\bPLANTED\b", f"PLANTED_IS({fault.number})", edit["insert"].strip("\n"))
+    text = text.replace("/* guilty */", f"/* guilty of {fault.name} */")
+    text = textwrap.indent(text, "\t" if "before" in edit else "")
+    for name, source in sources.items():
+        function = definition.search(source)
+        at = source.find(edit.get("before", ""), *function.span()) if function else -1
+        if at >= 0:
+            at = source.rfind("\n", 0, at) + 1
+            sources[name] = f"{source[:at]}{text}\n{source[at:]}"
+            return
+    sys.exit(f"plant.py: this kernel's {fault.driver} has no '{edit.get('before', '')}' in "
+             f"{edit['function']}(); give the fault {fault.name} another anchor")
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[str, str]:
+    """Writes the driver's sources and Kbuild, and returns the sources by name."""
+    first = tree / words_of(driver, "sources")[0]
+    origin = first if first.is_dir() else first.parent
+    objects = words_of(driver, "objects")
+    sources = {f"{name}.c": (origin / f"{name}.c").read_text() for name in objects}
+    for fault in faults:
+        for edit in fault.edits if fault.driver == driver else []:
+            apply_edit(sources, fault, edit)
+    sources[f"{objects[0]}.c"] += "PLANTED_PARAMETERS;\n"
+    for name, text in sources.items():
+        write_if_changed(folder / name, text)
+    write_if_changed(folder / "planted.h", (HERE / "planted.h").read_text())
+    headers = [*origin.glob("*.h"), *(tree / path for path in words_of(driver, "sources")[1:])]
+    for header in headers:
+        # Each lies where the driver's #include looks for it.
+        place = folder / "include/a/b" / os.path.relpath(header, origin)
+        write_if_changed(Path(os.path.normpath(place)), header.read_text())
+    (folder / "include/a/b").mkdir(parents=True, exist_ok=True)
+    parts = "" if objects == [driver] else f"{driver}-y := {' '.join(f'{o}.o' for o in objects)}\n"
+    write_if_changed(folder / "Kbuild",
+                     f"obj-m := {driver}.o\n{parts}ccflags-y := -g -Wno-misleading-indentation "
+                     "-I$(src)/include/a/b "
+                     "-include $(src)/planted.h\n")
+    return sources
+
+
+def write_case(path: Path, trials: list[Trial]) -> None:
+    first = trials[0][0]
+    lines = [script_of(first.driver), "# seconds: 900", f"# qemu: {first.qemu}",
+             f"# clock: {os.environ.get('PLANTED_CLOCK', 'real')}", (HERE / "trial.sh").read_text()]
+    for fault, size in sorted(trials, key=lambda trial: (trial[0].record, not trial[0].reload)):
+        lines.append(f"trial {fault.trial_name(size)} {fault.number} {size} {fault.work} "
+                     f"{fault.seconds} {'reloaded' if fault.reload else 'loaded'} {fault.record}")
+    write_if_changed(path, "\n".join([*lines, "unload_driver\n"]))
+
+
+def describe(trial: Trial, case: str, sources: dict[str, str]) -> dict[str, object]:
+    fault, size = trial
+    guilty = [f"{name}:{number}" for name, text in sources.items()
+              for number, line in enumerate(text.split("\n"), 1)
+              if f"/* guilty of {fault.name} */" in line]
+    return {"name": fault.trial_name(size), "driver": fault.driver, "case": case,
+            "healthy": not fault.edits, "lines": guilty, "symbols": fault.symbols,
+            "kinds": fault.kinds, "cost": fault.cost, "may_miss": size in fault.may_miss}
+
+
+def main(home: Path, output: Path, patterns: list[str]) -> None:
+    faults = read_faults()
+    trials = [(fault, size) for fault in faults for size in fault.sizes
+              if is_chosen(fault, size, patterns)]
+    if not trials:
+        sys.exit(f"plant.py: no trial matches {' '.join(patterns)}")
+    tree = unpack_sources(home)
+    drivers = sorted({fault.driver for fault, _ in trials})
+    machines = sorted({"", *(fault.qemu for fault, _ in trials)})
+    described = []
+    shutil.rmtree(output / "cases", ignore_errors=True)
+    write_if_changed(output / "modules/Kbuild", f"obj-m := {'/ '.join(drivers)}/\n")
+    for driver in drivers:
+        sources = plant(driver, faults, tree, output / "modules" / driver)
+        for boot, machine in enumerate(machines):
+            own = [trial for trial in trials if (trial[0].driver, trial[0].qemu) == (driver, machine)]
+            if own:
+                shutil.rmtree(output / f"{driver}.{boot}", ignore_errors=True)
+                write_case(output / "cases" / str(boot) / f"{driver}.{boot}.sh", own)
+            described += [describe(trial, f"{driver}.{boot}", sources) for trial in own]
+    (output / "trials.json").write_text(json.dumps(described, indent=1))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
