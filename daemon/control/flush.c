@@ -279,7 +279,8 @@ static void find_work(struct flush *flush, const struct kp_recorder_state *recor
 static bool has_names(const struct flush *flush, const struct kp_recorder_state *recorder)
 {
     return flush->requests.at[0].reason == FLUSH_PERIODIC || recorder->now >= flush->give_up_at ||
-           (worker_is_past(flush->lookups, flush->ticket) && !recorder->awaits_files);
+           (worker_is_past(flush->lookups, flush->ticket) && !recorder->awaits_files &&
+            !recorder->awaits_frees);
 }
 
 /*

@@ -98,7 +98,7 @@ static void count_skipped(struct traced_source *source)
 
         if (records->loss_of)
             loss = records->loss_of(bpf_program__name(program));
-        if (bpf_program__autoload(program))
+        if (bpf_program__autoload(program) && loss < TRACED_LOSSES)
             skipped[loss] += kp_bpf_times_skipped(program);
     }
     for (enum traced_loss i = 0; i < TRACED_LOSSES; i++) {
@@ -277,7 +277,7 @@ static struct kp_error *attach_program(struct traced_source *source,
     const struct bpf_program *program = *part->prog;
     const char *section = bpf_program__section_name(program);
 
-    if (!bpf_program__autoload(program))
+    if (!bpf_program__autoload(program) || bpf_program__type(program) == BPF_PROG_TYPE_SYSCALL)
         return NULL;
     *part->link = bpf_program__attach(program);
     if (!*part->link && !probed_function(program))

@@ -28,7 +28,10 @@ struct traced_records {
     void (*take)(struct kp_aggregate *aggregate, const void *record);
     /* Whose counter in the kind's descriptor takes each loss. Most kinds have only one. */
     uint32_t lost_details[TRACED_LOSSES];
-    /* What may be lost when the kernel skips this program. If NULL, TRACED_LOST_RECORDS. */
+    /*
+     * What may be lost when the kernel skips this program, or TRACED_LOSSES if that is counted
+     * elsewhere. If NULL, TRACED_LOST_RECORDS.
+     */
     enum traced_loss (*loss_of)(const char *program);
 };
 

@@ -25,6 +25,7 @@ struct kp_collector {
     struct kp_batch *batch;
 
     uint64_t loading_since; /* the start of the oldest module load in progress, or KP_FOREVER */
+    bool awaits_frees;      /* a module has gone, and RCU may yet free what it has left */
     KP_VEC(struct kp_held_sample *) held;
     uint64_t held_counts[KP_STACK_KINDS]; /* the sums of their counts */
 };

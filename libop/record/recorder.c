@@ -352,6 +352,7 @@ struct kp_recorder_state kp_recorder_state(const struct kp_recorder *recorder)
         .awaits_files = recorder->collector.held.count &&
                         (recorder->code.programs.lookups || recorder->code.jit.reads_under_way ||
                          !recorder->collector.loading_since),
+        .awaits_frees = recorder->collector.awaits_frees,
         .is_full = is_full(recorder)};
 }
 

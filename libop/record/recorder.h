@@ -35,6 +35,7 @@ struct kp_recorder_state {
     bool paused;
     bool has_news;     /* the batch holds something */
     bool awaits_files; /* samples are held until slow work has named their code */
+    bool awaits_frees; /* a module has just gone, so it is too early to tell its leaks */
     bool is_full;      /* so much that it should be written now */
 };
 

@@ -253,7 +253,6 @@ static void take_journal_entry(void *context, const struct kp_journal_entry *ent
 
 static void take_warning(void *context, const char *message)
 {
-    static const char *const nouns[] = {" sample", " wait", " queue delay", " allocation record"};
     struct rig_contents *contents = context;
     const char *amount = strstr(message, "which costs ");
     char *noun = NULL;
@@ -263,8 +262,8 @@ static void take_warning(void *context, const char *message)
 
     contents->warnings++;
     contents->said_time_missing |= noun && strstr(noun, "of the journal");
-    for (size_t kind = 0; noun && kind < KP_STACK_KINDS; kind++)
-        contents->said_missing[kind] += kp_starts_with(noun, nouns[kind]) ? count : 0;
+    for (size_t kind = 0; noun && *noun && kind < KP_STACK_KINDS; kind++)
+        contents->said_missing[kind] += kp_starts_with(noun + 1, kp_kinds[kind].noun) ? count : 0;
 }
 
 struct kp_error *rig_read(const struct kp_session *session, struct rig_contents *contents)

@@ -139,6 +139,19 @@ static bool find_scale(const struct block_map *map, const struct kp_group *group
     return kp_time_scale_find(scale, selection, run, block, group);
 }
 
+/* No daemon follows what an earlier one has left live. */
+static uint8_t detail_of(const struct block_map *map, const struct kp_group *group)
+{
+    const struct kp_manifest *manifest = manifest_of(map->loader);
+    unsigned past = kp_detail_of(map->block->kind, group->detail)->once_past;
+
+    if (past && manifest && manifest->runs.count > 1 &&
+        kp_manifest_run_until(manifest, map->block->slices.at[group->slice].end) !=
+            kp_vec_last(&manifest->runs))
+        return (uint8_t)past;
+    return (uint8_t)group->detail;
+}
+
 static struct group_map map_group(const struct block_map *map, const struct kp_group *group)
 {
     const struct kp_profile *profile = map->loader->profile;
@@ -156,7 +169,7 @@ static struct group_map map_group(const struct block_map *map, const struct kp_g
         return result;
     result.cell = (struct kp_cell){.column = (uint8_t)map->columns[group->event],
                                    .kind = (uint8_t)block->kind,
-                                   .detail = (uint8_t)group->detail,
+                                   .detail = detail_of(map, group),
                                    .waker = KP_NONE};
     if (kp_profile_has(profile, KP_BY(TASK)))
         result.cell.task =
@@ -206,8 +219,7 @@ static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
     cell->node = map_node(map, row->node);
     if (cell->node != KP_NONE && kp_cell_has_marker(profile, cell))
         cell->node = add_marker(map->loader, cell);
-    if (kp_profile_has(profile, KP_BY(WAKER)) && kp_kinds[cell->kind].is_off_cpu &&
-        row->waker != KP_NONE)
+    if (kp_profile_has(profile, KP_BY(WAKER)) && row->waker != KP_NONE)
         cell->waker = map_node(map, row->waker);
     return kp_profile_index_cell(&map->loader->index, cell);
 }

@@ -32,6 +32,9 @@ unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
         (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
          !kp_time_scale_is_uniform(selection, manifest)))
         return 0;
+    /* A rollup does not tell which run's allocations they are. */
+    if (kp_kinds[profile->measure->main_kind].has_balances && manifest->runs.count > 1)
+        return 0;
     if (kp_profile_has(profile, KP_BY(STACK)))
         return tasks ? 0 : 1U << KP_ROLLUP_STACKS;
     return tasks ? 1U << KP_ROLLUP_TASKS : (1U << KP_ROLLUP_LEVELS) - 1;

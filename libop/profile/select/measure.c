@@ -63,6 +63,14 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             .help = "show the memory that modules allocated",
             /* Those of Go's heap profiles. pprof shows the last unless told otherwise. */
             .pprof_types = {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"},
+            .kinds_beside = KIND(MAPPINGS),
+        },
+    [KP_MEASURE_MAPPINGS] =
+        {
+            .title = "DMA mappings",
+            .described = "DMA mappings",
+            .counted = "mappings",
+            .is_internal = true,
         },
     [KP_MEASURE_INTERRUPTS] =
         {

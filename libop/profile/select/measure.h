@@ -28,6 +28,7 @@ enum kp_measure {
     KP_MEASURE_QUEUE_DELAYS = KP_STACK_QUEUE_DELAYS,
     KP_MEASURE_MEMORY = KP_STACK_ALLOCATIONS,
     KP_MEASURE_INTERRUPTS = KP_STACK_HANDLERS,
+    KP_MEASURE_MAPPINGS = KP_STACK_MAPPINGS,
     KP_MEASURE_IRQS_OFF = KP_STACK_KINDS,
     KP_MEASURE_WALL,     /* running and waiting together */
     KP_MEASURE_CPU_TIME, /* the running part of wall time: in nanoseconds, whatever the event */

@@ -44,6 +44,7 @@ enum {
     KP_RECORDED_IRQS_OFF = 8,
     KP_RECORDED_DISK_IO = 16,
     KP_RECORDED_HANDLERS = 128,
+    KP_RECORDED_MAPPINGS = 1024,
 };
 
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */

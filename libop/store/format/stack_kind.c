@@ -41,14 +41,36 @@ static const struct kp_detail handler_types[KP_HANDLER_TYPES] = {
     [KP_HANDLER_TIMER] = {.name = "timer"},     [KP_HANDLER_WORK] = {.name = "work"},
 };
 
+#define SEQUEL(text) .name = (text), .is_sequel = true, .lost = KP_LOST_FREES
+
 static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
-    [KP_ALLOCATED] = {.name = "allocated", .live = 1, .lost = KP_LOST_ALLOCATIONS},
-    [KP_FREED] = {.name = "freed", .is_sequel = true, .live = -1, .lost = KP_LOST_FREES},
-    [KP_OUTLIVED] = {.name = "outlived", .is_sequel = true, .leaked = 1, .lost = KP_LOST_FREES},
-    [KP_OUTLIVED_FREED] = {.name = "outlived freed",
-                           .is_sequel = true,
-                           .leaked = -1,
-                           .lost = KP_LOST_FREES},
+    [KP_ALLOCATED] = {.name = "allocated",
+                      .lost = KP_LOST_ALLOCATIONS,
+                      .live = 1,
+                      .held = 1,
+                      .once_past = KP_PAST_ALLOCATED},
+    [KP_FREED] = {SEQUEL("freed"), .live = -1, .once_past = KP_PAST_FREED},
+    [KP_OUTLIVED] = {SEQUEL("outlived"), .leaked = 1, .once_past = KP_PAST_OUTLIVED},
+    [KP_OUTLIVED_FREED] = {SEQUEL("outlived freed"), .leaked = -1,
+                           .once_past = KP_PAST_OUTLIVED_FREED},
+    [KP_RELEASED] = {.name = "released",
+                     .is_sequel = true,
+                     .held = -1,
+                     .once_past = KP_PAST_RELEASED},
+    [KP_INHERITED] = {.name = "inherited",
+                      .is_sequel = true,
+                      .lost = KP_LOST_ALLOCATIONS,
+                      .live = 1,
+                      .held = 1,
+                      .once_past = KP_PAST_INHERITED},
+    [KP_BOUNCED] = {.name = "bounced", .is_sequel = true, .is_bounce = true},
+    [KP_PAST_ALLOCATED] = {.name = "allocated", .unknown = 1},
+    [KP_PAST_FREED] = {SEQUEL("freed"), .unknown = -1},
+    /* No module is left to free a leak. */
+    [KP_PAST_OUTLIVED] = {SEQUEL("outlived"), .live = 1, .leaked = 1, .unknown = -1},
+    [KP_PAST_OUTLIVED_FREED] = {SEQUEL("outlived freed"), .live = -1, .leaked = -1, .unknown = 1},
+    [KP_PAST_RELEASED] = {SEQUEL("released")},
+    [KP_PAST_INHERITED] = {SEQUEL("inherited"), .unknown = 1},
 };
 
 const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
@@ -114,6 +136,20 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             DETAILS(handler_types),
             .is_span = true,
             .file = LABEL("[handlers]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_MAPPINGS] =
+        {
+            .name = "dma-mappings",
+            .noun = "DMA mapping record",
+            .recorded = KP_RECORDED_MAPPINGS,
+            .option = "--memory",
+            .unit = KP_WEIGHT_BYTES,
+            DETAILS(allocation_states),
+            .has_balances = true,
+            .file = LABEL("[dma-mappings]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,
             .gives_way = true,

@@ -43,6 +43,8 @@ enum kp_stack_kind {
      * kp_handler_type. runnable: the packets that a poll has received.
      */
     KP_STACK_HANDLERS,
+    /* As allocations. longest: the device's DMA mask, in a row of KP_BOUNCED. */
+    KP_STACK_MAPPINGS,
     KP_STACK_KINDS
 };
 
@@ -96,6 +98,20 @@ enum kp_allocation_state {
     KP_FREED,
     KP_OUTLIVED,       /* still live when the innermost module of its stack was unloaded */
     KP_OUTLIVED_FREED, /* and freed afterwards, which has a KP_FREED row too */
+    /*
+     * A free once more, in the slice in which it happened. A row with a waker has no amounts, and
+     * only tells of a stack that frees.
+     */
+    KP_RELEASED,
+    KP_INHERITED, /* live, but counted as allocated in an earlier session or under another stack */
+    KP_BOUNCED,   /* those of the mappings that went through swiotlb */
+    /* What readers make of those in a run that another has followed. No writer stores them. */
+    KP_PAST_ALLOCATED,
+    KP_PAST_FREED,
+    KP_PAST_OUTLIVED,
+    KP_PAST_OUTLIVED_FREED,
+    KP_PAST_RELEASED,
+    KP_PAST_INHERITED,
     KP_ALLOCATION_STATES
 };
 
@@ -127,7 +143,13 @@ struct kp_detail {
     bool is_irqs_off; /* it ran with interrupts off */
     bool has_no_line; /* it is known of its function only, and stands at the start of that */
     bool is_lock;     /* its waker held what it waited for */
-    int live, leaked; /* with `has_balances`: 1 if it adds to that sum, and -1 if it takes away */
+    bool is_bounce;   /* its `longest` is a DMA mask */
+
+    /* With `has_balances`: 1 if it adds to that sum, and -1 if it takes away. */
+    int live, leaked;
+    int unknown;        /* it was live when the daemon stopped, and may have been freed since */
+    int held;           /* as `live`, but in the slice of the change and not of the allocation */
+    unsigned once_past; /* the detail that it is read as once a later run has begun, or 0 */
 };
 
 struct kp_kind {
