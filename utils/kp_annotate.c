@@ -92,6 +92,8 @@ static void set_defaults(const struct kp_cli *cli, struct settings *settings)
         settings->view.threshold = DEFAULT_THRESHOLD;
     settings->annotator.long_names = settings->view.long_names;
     settings->annotator.inclusive = settings->view.inclusive;
+    if (settings->view.filter.include.count)
+        settings->annotator.outside = &settings->view.filter;
     settings->report.notes = &cli->notes;
 }
 

@@ -123,10 +123,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
     KP_AUTO_OUTPUT FILE *out = NULL;
 
-    kp_drop_foreign_interrupts(symbolizer);
-    if (!profile->cells.count)
-        return kp_error_new("no samples: the selection has only interrupts that stopped this code; "
-                            "export without its name to see whose they are");
+    KP_TRY(kp_require_own_stacks(symbolizer));
     KP_TRY(kp_output_open(settings->output, &out));
     if (!kp_measure_info(selection.measure)->by_event)
         kp_note_caveats(profile);

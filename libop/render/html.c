@@ -199,6 +199,7 @@ static void put_dataset(struct kp_json *json, const struct kp_dataset *dataset)
     put_tuples(json, "sites", &dataset->sites, KP_SITE_FIELDS);
     put_tuples(json, "frames", &dataset->frames, KP_FRAME_FIELDS);
     put_tuples(json, "paths", &dataset->paths, KP_PATH_FIELDS);
+    put_tuples(json, "throughs", &dataset->throughs, KP_THROUGH_FIELDS);
     put_tuples(json, "groups", &dataset->groups, KP_GROUP_FIELDS);
     put_cells(json, dataset);
     put_listings(json, dataset);
@@ -297,6 +298,7 @@ static void put_slow_call(struct kp_json *json, const struct kp_page_slow_call *
     kp_json_text(json, "context", call->context);
     kp_json_text(json, "comm", call->comm);
     kp_json_text(json, "cause", slow->cause);
+    kp_json_text(json, "command", slow->command);
     kp_json_texts(json, "lines", &slow->lines);
     if (slow->tree.cells.count)
         put_table(json, "tree", &slow->tree);
@@ -349,6 +351,7 @@ void kp_html_write(FILE *out, const struct kp_page *page)
     put_timeline(json, &page->timeline, origin);
     put_findings(json, &page->findings);
     kp_json_texts(json, "remarks", &page->remarks);
+    kp_json_count(json, "slowCallsLeftOut", page->slow_calls_left_out);
     kp_json_texts(json, "slowLines", &page->slow_lines);
     kp_json_begin_list(json, "slowCalls");
     KP_EACH(slow, &page->slow_calls)
@@ -373,6 +376,8 @@ void kp_html_write_diff(FILE *out, const struct kp_diff_page *page)
     kp_json_text(json, "host", comparison->sides[1].header.host);
     kp_json_text(json, "unit", comparison->unit);
     kp_json_text(json, "per", comparison->per);
+    kp_json_text(json, "filter", page->filter);
+    kp_json_flag(json, "inclusive", page->inclusive);
     put_notes(json, &page->tap.heard, &comparison->notes);
     put_table(json, "table", &comparison->table);
     put_table(json, "functions", &page->functions);

@@ -40,6 +40,7 @@ PAGE_FILES = \
 	libop/render/page/lines.js \
 	libop/render/page/page.css \
 	libop/render/page/page.html \
+	libop/render/page/panes.js \
 	libop/render/page/profile_page.js \
 	libop/render/page/selection.js \
 	libop/render/page/shell.js \

@@ -15,4 +15,5 @@ libreport_a_SOURCES += \
 	libop/symbols/plt.c libop/symbols/plt.h \
 	libop/symbols/sections.c libop/symbols/sections.h \
 	libop/symbols/sources.c libop/symbols/sources.h \
-	libop/symbols/split_dwarf.c libop/symbols/split_dwarf.h
+	libop/symbols/split_dwarf.c libop/symbols/split_dwarf.h \
+	libop/symbols/tail_calls.c libop/symbols/tail_calls.h

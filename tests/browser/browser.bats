@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # page.py has the checks. Each runs in both browsers, unless BROWSERS names one.
 load ../cli/cli
+load everything
 
 # check NAME: of page.html.
 check() {
@@ -87,6 +88,27 @@ from_guest() {
     check measures
 }
 
+# The figures do not depend on the browser, so one will do.
+@test "every command that the page shows prints its figures, with and without a driver" {
+    replay_everything
+    for driver in "" dpNic; do
+        kp export --wall -o page.html $driver
+        BROWSERS=chromium check pasted
+    done
+}
+
+@test "a lock's holder leads to the line of its unlock, and a picked line is marked" {
+    replay_everything
+    kp export -o page.html dpNic
+    check links
+}
+
+@test "Back undoes each step, a search shows its match, and panes resize" {
+    replay_everything
+    kp export -o page.html
+    check handling
+}
+
 @test "what was not recorded says how to record it" {
     check_replayed unrecorded
 }
@@ -106,6 +128,8 @@ from_guest() {
     }' | replay "$DIR"
     kp diff --format=html -o page.html dpNic
     check comparison
+    kp diff --format=html -o page.html dpNic --inclusive -e dp_copy,memcpy
+    check filtered_comparison
 }
 
 @test "a function's source has the figures of the selection, with its hottest line in sight" {
@@ -129,6 +153,11 @@ from_guest() {
     from_guest calls_slow
     kp export -o page.html timed
     check slow_calls
+    cp -r "$DIR" copy
+    DIR=$PWD/copy
+    replay "$DIR" <<<$'kernel work\ntask 5 other\nsample 5 work\nwait 1000'
+    kp export -o page.html comm:other
+    BROWSERS=chromium check slow_calls_left_out
 }
 
 @test "markup in a name stays text" {

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from browser import BROWSERS, Browser
+from pasted import Tour, paste
 
 CHECKS: dict[str, Callable[[Browser], None]] = {}
 Row = dict[str, Any]
@@ -292,6 +293,7 @@ def phone(page: Browser) -> None:
                 .map(({outerHTML}) => outerHTML)
                 .concat(scrollWidth > clientWidth ? ["the page"] : [])"""), [])
     drag_between_marks(page, "touch")
+    show(page, "view", "functions")
     same(selected_count(page), 491)
     pick(page, "dp_sum")
     same(page.text("#picked"), "dp_sum")
@@ -337,6 +339,74 @@ def measures(page: Browser) -> None:
 
 
 @check
+def pasted(page: Browser) -> None:
+    tour = Tour(page)
+    tour.check_all()
+    print(len(tour.pasted), "commands")
+    assert len(tour.pasted) > 100
+
+
+@check
+def links(page: Browser) -> None:
+    """The page is of: dpNic, in everything.bash"""
+    show(page, "measure", "waits")
+    show(page, "view", "lines")
+    [lock] = [row for row in kp("report", "--waits", "dpNic")["rows"] if row["kind"] == "mutex"]
+    same(lock["woken_by"][0]["line"], "dpNic.c:11")
+    page.click("#lines .link", "dp_hold (dpNic.c:11)")
+    same(page.text("#picked"), "dp_hold")
+    assert "the unlock" in page.text(".picked-line") and in_sight(page, ".picked-line")
+    show(page, "measure", "memory")
+    page.click('#lines [data-column="line"]', "dpNic.c:4")
+    assert "the first call" in page.text("#code .picked-line")
+
+
+@check
+def handling(page: Browser) -> None:
+    """The page is of: everything.bash"""
+    def top_of(selector: str) -> float:
+        return page.run("return document.querySelector(arguments[0]).getBoundingClientRect().top",
+                        selector)
+
+    page.press("2", "Down", "Enter", "Down", "Enter")
+    zoomed = box_counts(page)
+    page.press("Backspace")
+    page.back()
+    same(box_counts(page), zoomed)
+    page.press("r", "2", "/", *"dp_s", "Enter", "/", "u", "m", "Enter")
+    for search in "dp_s", "":
+        page.back()
+        same(page.run("return document.querySelector('#search').value"), search)
+
+    divider = page.point("#divider")
+    page.drag(divider, (divider[0], int(top_of("#flame")) + 70))
+    assert top_of("#detail") < divider[1] - 100
+    page.press("/", *"dp_intr", "Enter")
+    assert in_sight(page, ".box:not(.unmatched)")
+    page.press("r", "2", "Down", "Enter", "/", *"memcpy", "Enter")
+    page.click('[data-key="zoom-to-match"]')
+    same(page.texts(".box:not(.unmatched)"), ["memcpy"])
+
+    page.press("r")
+    for width in range(1000, 1400, 20):
+        page.resize(width, 900)
+        tops = set()
+        for task in "All", "(unknown)":
+            page.choose("task", task)
+            tops.add(top_of("#track"))
+        same(len(tops), 1)
+
+    page.resize(375, 700)
+    page.open(page.address().split("#")[0] + "#view=lines&measure=memory")
+    for column in "function", "line":
+        assert page.run("return document.querySelector(arguments[0]).getBoundingClientRect().right",
+                        f'#lines [data-column="{column}"]') < page.run("return innerWidth")
+    page.click('#lines [data-column="line"]', "dpNic.c:4")
+    assert page.run("const {scrollWidth, clientWidth} = document.querySelector('#detail .scroll');"
+                    "return scrollWidth <= clientWidth")
+
+
+@check
 def unrecorded(page: Browser) -> None:
     show(page, "measure", "waits")
     assert "--waits" in page.text("#summary > .hint")
@@ -364,6 +434,15 @@ def comparison(page: Browser) -> None:
     assert any("comparing build" in note for note in page.texts("#notes li"))
     show(page, "width", "new")
     assert "dp_gone" not in boxes()
+
+
+@check
+def filtered_comparison(page: Browser) -> None:
+    """The page is of: dpNic --inclusive -e dp_copy,memcpy"""
+    assert "Running, old against new: --inclusive -e dp_copy -e memcpy" in page.text("#description")
+    total = kp("diff", "--inclusive", "dpNic", "-e", "dp_copy,memcpy")["rows"][0]
+    assert f"({total['change_percent']:+.1f}%); verdict: {total['verdict']}" in page.text("#pointed")
+    assert "dp_copy" not in page.texts(".box")
 
 
 def source_agrees(page: Browser, function: str, *words: str) -> None:
@@ -412,6 +491,14 @@ def slow_calls(page: Browser) -> None:
     page.click('#slow-calls [data-column="function"]', "timed_xmit")
     same(table(page, "call-tree")[0]["slowest_ns"],
          max(call["elapsed_ns"] for call in calls if call["symbol"] == "timed_xmit"))
+    same(json.loads(paste(f"{page.text('#command')} --format=json"))["slow"],
+         json.loads((case / "slow.json").read_text())["slow"])
+
+
+@check
+def slow_calls_left_out(page: Browser) -> None:
+    show(page, "view", "calls")
+    assert "leaves out" in page.text("#view .hint")
 
 
 @check

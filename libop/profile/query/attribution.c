@@ -93,18 +93,15 @@ static size_t keep_place(struct kp_symbolizer *symbolizer, uint32_t *frames, siz
 }
 
 static size_t keep_callers(struct kp_symbolizer *symbolizer, uint32_t *frames, size_t depth,
-                           bool with_callees)
+                           bool selected_only)
 {
-    const struct kp_profile *profile = symbolizer->profile;
     uint32_t functions[KP_DEEPEST_STACK];
     size_t kept = 0;
 
-    while (depth && !is_selected(profile, frames[depth - 1]))
-        depth--;
     for (size_t i = 0; i < depth; i++) {
         size_t same = 0;
 
-        if (!with_callees && !is_selected(profile, frames[i]))
+        if (selected_only && !is_selected(symbolizer->profile, frames[i]))
             continue;
         functions[kept] = kp_symbolizer_function(symbolizer, frames[i]);
         while (functions[same] != functions[kept])
@@ -113,6 +110,27 @@ static size_t keep_callers(struct kp_symbolizer *symbolizer, uint32_t *frames, s
             frames[kept++] = frames[i];
     }
     return kept;
+}
+
+/* A task that an interrupt preempts does wait in the code that was stopped. */
+static size_t list_selected_part(struct kp_symbolizer *symbolizer, const struct kp_cell *cell,
+                                 uint32_t *frames)
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    size_t depth =
+        list_frames(symbolizer, kp_cell_innermost(profile, cell),
+                    !kp_kinds[cell->kind].is_off_cpu && profile->images.narrowed, frames);
+
+    while (depth && profile->images.narrowed && !is_selected(profile, frames[depth - 1]))
+        depth--;
+    return depth;
+}
+
+size_t kp_selected_depth(struct kp_symbolizer *symbolizer, const struct kp_cell *cell)
+{
+    uint32_t frames[KP_DEEPEST_STACK];
+
+    return list_selected_part(symbolizer, cell, frames);
 }
 
 enum kp_credit kp_own_credit(const struct kp_profile *profile)
@@ -130,26 +148,47 @@ size_t kp_credited_frames(struct kp_symbolizer *symbolizer, const struct kp_cell
     locations[0] = profile->nodes.at[node].location;
     if (credit == KP_CREDIT_INNERMOST)
         return 1;
-    /* A task that an interrupt preempts does wait in the code that was stopped. */
-    bool to_interrupt =
-        !kp_kinds[cell->kind].is_off_cpu && (profile->images.narrowed || credit == KP_CREDIT_PLACE);
-    size_t depth = list_frames(symbolizer, node, to_interrupt, locations);
+    if (credit == KP_CREDIT_PLACE)
+        return keep_place(
+            symbolizer, locations,
+            list_frames(symbolizer, node, !kp_kinds[cell->kind].is_off_cpu, locations));
+    size_t depth = list_selected_part(symbolizer, cell, locations);
 
-    return credit == KP_CREDIT_PLACE
-               ? keep_place(symbolizer, locations, depth)
-               : keep_callers(symbolizer, locations, depth, credit == KP_CREDIT_WITH_CALLEES);
+    if (depth && credit == KP_CREDIT_WITH_CALLERS)
+        depth = list_frames(symbolizer, node, false, locations);
+    return keep_callers(symbolizer, locations, depth, credit == KP_CREDIT_SELECTED);
 }
 
-void kp_drop_foreign_interrupts(struct kp_symbolizer *symbolizer)
+uint64_t kp_drop_foreign_interrupts(struct kp_symbolizer *symbolizer)
 {
     struct kp_profile *profile = symbolizer->profile;
-    uint32_t frames[KP_DEEPEST_STACK];
+    uint64_t dropped = 0;
     size_t kept = 0;
 
     if (!profile->images.narrowed)
-        return;
-    KP_EACH(cell, &profile->cells)
-        if (kp_credited_frames(symbolizer, cell, KP_CREDIT_PLACE, frames))
+        return 0;
+    KP_EACH(cell, &profile->cells) {
+        if (kp_selected_depth(symbolizer, cell))
             profile->cells.at[kept++] = *cell;
+        else if (kp_cell_is_cost(profile, cell))
+            dropped += cell->amount.count;
+    }
     profile->cells.count = kept;
+    return dropped;
+}
+
+struct kp_error *kp_require_own_stacks(struct kp_symbolizer *symbolizer)
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    uint64_t dropped = kp_drop_foreign_interrupts(symbolizer);
+
+    if (dropped && !profile->cells.count)
+        return kp_error_new("no samples: the selection has only interrupts that stopped this code; "
+                            "leave out its name to see whose they are");
+    if (dropped)
+        kp_note(profile->selection->notes,
+                "%ju %s of interrupts that only stopped the selected code are left out",
+                (uintmax_t)dropped,
+                profile->measure->counted ? profile->measure->counted : "samples");
+    return NULL;
 }

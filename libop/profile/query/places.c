@@ -83,10 +83,13 @@ static struct kp_place *find_place(struct builder *builder, struct kp_place plac
 static void add_waker(const struct builder *builder, struct kp_place *place,
                       const struct kp_cell *cell)
 {
-    struct kp_site site = site_of(builder, kp_telling_frame(builder->symbolizer, cell->waker));
+    uint32_t location = kp_telling_frame(builder->symbolizer, cell->waker);
+    struct kp_site site = site_of(builder, location);
     /* With a count of 0, it has ended a wait that a flush had counted while it was open. */
     uint64_t woken = KP_MAX(cell->amount.count, 1U);
 
+    if (site.line != KP_NONE)
+        site.line = kp_symbolizer_waker_line(builder->symbolizer, location);
     KP_EACH(waker, &place->wakers) {
         if (is_same_site(builder->symbolizer, waker->site, site)) {
             waker->waits += woken;

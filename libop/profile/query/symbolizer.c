@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "profile/load/skid.h"
+#include "symbols/tail_calls.h"
 
 static const struct kp_position nowhere = {.file = "", .function = ""};
 
@@ -273,6 +274,22 @@ uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t nu
 
     return add_line(symbolizer, kp_symbolizer_line_at(symbolizer, section.image, section.name,
                                                       location->offset - (location->offset > 0)));
+}
+
+uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    uint32_t number = kp_symbolizer_function(symbolizer, location);
+    const struct kp_function *function = &symbolizer->functions.at[number];
+    struct kp_found_symbol extent = {.offset = function->offset, .size = function->size};
+    struct kp_line line = {.inner = nowhere, .own = nowhere, .outer = nowhere};
+    uint64_t jump;
+
+    if (!function->size || symbolizer->profile->locations.at[location].offset != function->offset)
+        return kp_symbolizer_line(symbolizer, location);
+    if (kp_binary_find_tail_call(kp_symbolizer_binary(symbolizer, function->image),
+                                 function->section, &extent, KP_ROLE_UNLOCK, &jump))
+        line = kp_symbolizer_line_at(symbolizer, function->image, function->section, jump);
+    return add_line(symbolizer, line);
 }
 
 struct kp_position kp_symbolizer_definition(struct kp_symbolizer *symbolizer, uint32_t number)

@@ -81,6 +81,11 @@ uint32_t kp_symbolizer_function(struct kp_symbolizer *symbolizer, uint32_t locat
 uint32_t kp_symbolizer_line(struct kp_symbolizer *symbolizer, uint32_t location);
 /* The line of the instruction before a location. */
 uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t location);
+/*
+ * The line at which a waker's frame woke a task. A frame at a function's very start stands for a
+ * tail call: its line is that of the jump to an unlock, or none.
+ */
+uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location);
 /* The line of any instruction, sampled or not. */
 struct kp_line kp_symbolizer_line_at(struct kp_symbolizer *symbolizer, uint32_t image,
                                      const char *section, uint64_t offset);

@@ -87,13 +87,13 @@ static void sort_rows(struct kp_totals *totals)
     kp_vec_sort_with(&totals->rows, compare_rows, totals);
 }
 
-static struct kp_sum sum_of(const struct kp_cell *cell, bool own)
+static struct kp_sum sum_of(const struct kp_profile *profile, const struct kp_cell *cell, bool own)
 {
     struct kp_sum sum = {.all = cell->amount};
 
     if (own && kp_cell_is_irqs_off(cell))
         sum.irqs_off = cell->amount.weight;
-    else if (own)
+    if (own && !(kp_cell_is_irqs_off(cell) && profile->measure->by_event))
         sum.self = cell->amount;
     if (kp_kinds[cell->kind].is_off_cpu)
         sum.waiting = cell->amount.weight;
@@ -111,7 +111,7 @@ static void add_cell(struct kp_totals *totals, const struct kp_cell *cell, enum 
     size_t count = kp_credited_frames(totals->symbolizer, cell, credit, frames);
 
     for (size_t i = 0; i < count; i++) {
-        struct kp_sum sum = sum_of(cell, credit == own_credit || frames[i] == own);
+        struct kp_sum sum = sum_of(totals->profile, cell, credit == own_credit || frames[i] == own);
         size_t same = 0;
 
         rows[i] = find_row(totals, key_of(totals, cell, frames[i]));

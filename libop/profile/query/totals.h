@@ -8,7 +8,7 @@
 /* What one row has of one event. The other fields are parts of `all`. */
 struct kp_sum {
     struct kp_amount all;
-    struct kp_amount self; /* what kp_own_credit() gives it, less the time with interrupts off */
+    struct kp_amount self;      /* by kp_own_credit(); of an event, less that with interrupts off */
     uint64_t irqs_off, waiting; /* weights */
 };
 

@@ -253,7 +253,7 @@ bool kp_selection_takes_task(const struct kp_selection *selection, const struct 
 {
     const struct kp_strings *values = selection->values;
     bool program = kp_selection_image_tag(selection) == KP_TAG_IMAGE || !values[KP_TAG_IMAGE].count;
-    bool comm = takes_name(&values[KP_TAG_COMM], task->comm);
+    bool comm = takes_name(&values[KP_TAG_COMM], *task->comm ? task->comm : "(unknown)");
 
     KP_EACH(value, &values[KP_TAG_IMAGE])
         program = program || fnmatch(kp_basename(*value), task->program, 0) == 0;

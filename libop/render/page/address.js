@@ -5,6 +5,8 @@ import {redraw} from "./dom.js";
 
 let drawPage = () => {};
 let settings = new URLSearchParams();
+/** The settings that the last step of the history has been adjusting, or "" once it has ended. */
+let adjusting = "";
 
 /**
  * @param {string} name
@@ -33,21 +35,30 @@ function applyChanges(changes) {
 }
 
 /**
- * Changes the view as a step that Back undoes.
+ * Changes the view as a step that Back undoes, and returns whether anything changed.
  * @param {Record<string, string | number>} changes
  */
 export function go(changes) {
     const before = `#${settings}`;
     const after = applyChanges(changes);
+    adjusting = "";
     if (after !== before) history.pushState(null, "", after);
+    return after !== before;
 }
 
 /**
- * The same for typing and for arrow keys, where a step for each key would flood the history.
+ * The same for typing and for arrow keys, where a step for each key would flood the history. So a
+ * run of changes to the same settings is one step.
  * @param {Record<string, string | number>} changes
  */
 export function adjust(changes) {
-    history.replaceState(null, "", applyChanges(changes));
+    const names = Object.keys(changes).sort().join();
+    if (adjusting === names) history.replaceState(null, "", applyChanges(changes));
+    else if (go(changes)) adjusting = names;
+}
+
+export function endAdjusting() {
+    adjusting = "";
 }
 
 export function goHome() {
@@ -57,6 +68,7 @@ export function goHome() {
 /** @param {() => void} draw draws the whole page from the settings */
 export function followAddress(draw) {
     const read = () => {
+        adjusting = "";
         settings = new URLSearchParams(location.hash.slice(1));
         redraw(draw);
     };

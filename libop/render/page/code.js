@@ -1,12 +1,12 @@
 // A function's source or assembly, with the selection's cost on each row.
 
 import {setting} from "./address.js";
-import {commandFor, shellWord} from "./command.js";
+import {commandFor, hasCommands, shellWord} from "./command.js";
 import {el, hint} from "./dom.js";
 import {capitalised, percentText, weightText} from "./format.js";
-import {addAmount, eachStackOf, noAmount} from "./sums.js";
+import {addAmount, addOwn, eachStackOf, noAmount} from "./sums.js";
 
-/** @typedef {{self: Amount, total: Amount, irqsOff: number, named: boolean}} RowSum */
+/** @typedef {{self: Amount, total: Amount, irqsOff: number}} RowSum */
 
 /**
  * As in kp_annotate --inclusive, a stack counts at the function's innermost frame in it.
@@ -17,17 +17,56 @@ import {addAmount, eachStackOf, noAmount} from "./sums.js";
  * @returns {RowSum[]}
  */
 function sumRows(sums, func, rows, rowsOf) {
-    const rowSums = rows.map(() => ({self: noAmount(), total: noAmount(), irqsOff: 0, named: false}));
+    const rowSums = rows.map(() => ({self: noAmount(), total: noAmount(), irqsOff: 0}));
     eachStackOf(sums, func, (stack, [{site}]) => {
         for (const sum of rowsOf(site).filter((row) => row >= 0).map((row) => rowSums[row])) {
             addAmount(sum.total, stack);
-            sum.named = !!site.line && site.line === setting("line");
-            if (stack.path.own !== site) continue;
-            addAmount(sum.self, stack);
-            sum.irqsOff += stack.path.detail.isIrqsOff ? stack.weight : 0;
+            if (stack.own === site) addOwn(sums, sum, stack);
         }
     });
     return rowSums;
+}
+
+/**
+ * The rows of the line in the address. One with no cost, such as an unlock's, goes by its number.
+ * @param {Model} model
+ * @param {Func} func
+ * @param {ListingRow[]} rows
+ * @param {"source" | "assembly"} kind
+ */
+function pickedRows({sites}, func, rows, kind) {
+    const picked = setting("line");
+    const found = sites.filter((site) => picked && site.func === func && site.line === picked)
+        .map((site) => kind === "source" ? site.sourceRow : site.assemblyRow).filter((row) => row >= 0);
+    if (found.length || !picked || kind !== "source") return found;
+    const number = picked.slice(picked.lastIndexOf(":") + 1);
+    return [rows.findIndex(([type, text]) => type === "code" && text.trim().split(" ")[0] === number)]
+        .filter((row) => row >= 0);
+}
+
+/**
+ * @param {Scope} scope
+ * @param {Func} func
+ * @param {"source" | "assembly"} kind
+ */
+function annotateCommand(scope, func, kind) {
+    return commandFor(`kp_annotate --${kind} --inclusive -i ${shellWord(func.name.replace(/,/g, "\\,"))}`, scope);
+}
+
+/**
+ * @param {Sums} sums
+ * @param {Func} func
+ * @param {"source" | "assembly"} kind
+ */
+function explainNoCode({scope, functions}, func, kind) {
+    const offered = hasCommands(scope) && functions[func.id].total.weight > 0;
+    const site = scope.model.sites.find((other) => other.func === func && other.line === setting("line"));
+    const line = !!site && !!site.line &&
+        el("p", {class: "picked-line"}, el("code", {}, `${site.line}  ${site.text}`));
+    if (func.binary.kind === "label") return hint("This stands for no code.");
+    return el("div", {}, line, hint("Only the hottest functions have their code in this page.",
+        offered && " For this one, run ",
+        offered && el("code", {class: "command"}, annotateCommand(scope, func, kind))));
 }
 
 /**
@@ -60,18 +99,17 @@ export function drawCode(sums, func, kind) {
     const {listings, measure, counted} = sums.scope.model.data;
     const listing = listings.find(({symbol}) => symbol === func.id);
     if (!listing || !listing[kind].length) {
-        const command = commandFor(`kp_annotate --${kind} --inclusive -i ${shellWord(func.name)}`, sums.scope);
-        return listing && listing.problem ? hint(capitalised(listing.problem)) :
-            func.binary.kind === "label" ? hint("This stands for no code.") :
-                hint("Only the hottest functions have their code in this page. For this one, run ",
-                    el("code", {}, command));
+        return listing && listing.problem ? hint(capitalised(listing.problem)) : explainNoCode(sums, func, kind);
     }
     const rows = listing[kind];
     const rowSums = sumRows(sums, func, rows,
         (site) => kind === "source" ? [site.sourceRow, site.inlinedRow] : [site.assemblyRow]);
     const byWeight = [...rowSums].sort((a, b) => b.total.weight - a.total.weight);
     const lines = rows.map((row, at) => codeRow(sums, row, rowSums[at], byWeight[0].total.weight));
-    lines[rowSums.indexOf(byWeight.find(({named}) => named) || byWeight[0])].classList.add("target");
+    const picked = pickedRows(sums.scope.model, func, rows, kind);
+    const target = byWeight.find((sum) => picked.some((row) => rowSums[row] === sum)) || byWeight[0];
+    for (const row of picked) lines[row].classList.add("picked-line");
+    lines[rowSums.indexOf(target)].classList.add("target");
     return el("div", {},
         listing.doubted && el("p", {class: "warning pinned"},
             "This source file is not the one that was built, so its lines may be wrong."),
@@ -79,5 +117,7 @@ export function drawCode(sums, func, kind) {
             el("thead", {}, el("tr", {},
                 el("th", {class: "number"}, measure.byEvent ? capitalised(counted) : "Self"),
                 el("th", {class: "number", title: "The share of the selection, with callees"}, "Total"), el("th"))),
-            el("tbody", {}, ...lines)));
+            el("tbody", {}, ...lines)),
+        hasCommands(sums.scope) && byWeight[0].total.weight > 0 &&
+            hint(el("code", {class: "command"}, annotateCommand(sums.scope, func, kind))));
 }

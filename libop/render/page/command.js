@@ -22,6 +22,25 @@ function tagWords(tag, chosen) {
 }
 
 /**
+ * A pattern for that name and no other: comm:kworker would also take kworker/0:1.
+ * @param {Scope} scope
+ */
+function taskPattern({model, task}) {
+    if (task === null) return null;
+    const isStem = model.groups.some((group) => group.task.startsWith(`${task}/`));
+    const pattern = task.replace(/[*?[\\]/g, "\\$&").replace(/^\s|\s$/g, "[$&]");
+    return isStem && task ? `\\${pattern.replace(/^\\/, "")}` : pattern || "(unknown)";
+}
+
+/**
+ * Only the table of places has what is not freed, so no tree or listing can show it.
+ * @param {Scope} scope
+ */
+export function hasCommands({model, balance}) {
+    return !model.data.measure.hasBalances || balance === "made";
+}
+
+/**
  * @param {"since" | "until"} tag
  * @param {number} edge
  */
@@ -50,7 +69,7 @@ export function commandFor(start, scope) {
         ...tagWords("event", eventsOf(model).length > 1 ? events[scope.event].label.split(":0x")[0] : null),
         ...tagWords("context", context && context !== "all" ? context : null),
         ...(!context && hasIdle ? ["--no-idle"] : []),
-        ...tagWords("comm", scope.task),
+        ...tagWords("comm", taskPattern(scope)),
         ...timeWords("since", scope.from),
         ...timeWords("until", scope.to),
         ...tagWords(profile.tags["lib-image"].length ? "lib-image" : "image", scope.binary || null)

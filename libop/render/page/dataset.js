@@ -23,6 +23,24 @@ function colourOf(name, kind) {
     return `hsl(${moduleHues[(moduleNumbers.get(name) || 0) % moduleHues.length]} 90% 70%)`;
 }
 
+/** @type {Record<string, string>} */
+const LABEL_MEANINGS = {
+    "[cut]": "The outer frames of these stacks are missing: they lie beyond the depth limit, or beyond code " +
+        "with no frame pointers or unwind data.",
+    "[gap]": "Frames are missing here, behind code with no frame pointers or unwind data. What is above it " +
+        "did not call what is below it directly.",
+    "[skid]": "The caller of a precise sample is not known.",
+    "[unknown]": "No known code held this address then.",
+};
+
+/**
+ * What a frame that is no code stands for, or "".
+ * @param {Func} func
+ */
+export function meaningOf({binary}) {
+    return (binary.kind === "label" && LABEL_MEANINGS[binary.name]) || "";
+}
+
 /**
  * @template T
  * @param {number[]} table
@@ -67,9 +85,9 @@ export function decode(data) {
     const binaries = decodeRows(data.binaries, 3, ([name, kind, selected]) =>
         ({name: text(name), kind: text(kind), selected: !!selected, colour: colourOf(text(name), text(kind))}));
     /** @type {Func[]} */
-    const funcs = decodeRows(data.symbols, 3, ([name, binary, enters], made) => ({
+    const funcs = decodeRows(data.symbols, 4, ([name, binary, enters, marker], made) => ({
         id: made.length, name: text(name), key: functionKey(text(name), binaries[binary].name),
-        binary: binaries[binary], entersInterrupt: !!enters,
+        binary: binaries[binary], entersInterrupt: !!enters, isMarker: !!marker,
     }));
     /** @type {Site[]} */
     const sites = decodeRows(data.sites, 6, ([func, line, code, sourceRow, inlinedRow, assemblyRow]) =>
@@ -77,11 +95,16 @@ export function decode(data) {
     /** @type {Frame[]} */
     const frames = decodeRows(data.frames, 2, ([parent, site], made) =>
         makeFrame(made[parent] || null, sites[site]));
-    const paths = decodeRows(data.paths, 5, ([frame, own, waker, kind, detail]) => ({
-        frame: frames[frame], own: sites[own], waker: sites[waker] || null,
-        kind: data.kinds[kind], detail: data.kinds[kind].details[detail],
+    /** @type {(frame: Frame, own: number, selected: number) => Credit} */
+    const credit = (frame, own, selected) => ({own: sites[own], first: frame.depth + 1 - selected});
+    /** @type {Path[]} */
+    const paths = decodeRows(data.paths, 6, ([frame, own, selected, waker, kind, detail]) => ({
+        frame: frames[frame], credit: credit(frames[frame], own, selected), throughs: [],
+        waker: sites[waker] || null, kind: data.kinds[kind], detail: data.kinds[kind].details[detail],
     }));
+    decodeRows(data.throughs, 4, ([path, binary, own, selected]) =>
+        paths[path].throughs.push([binaries[binary], credit(paths[path].frame, own, selected)]));
     const groups = decodeRows(data.groups, 3, ([event, context, task]) =>
         ({event, context: text(context), task: text(task)}));
-    return {data, binaries, funcs, paths, groups};
+    return {data, binaries, funcs, sites, paths, groups};
 }

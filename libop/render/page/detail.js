@@ -2,7 +2,9 @@
 
 import {go, setting, settingOf} from "./address.js";
 import {drawCode} from "./code.js";
+import {meaningOf} from "./dataset.js";
 import {el, hint, swatch, tabs} from "./dom.js";
+import {countText, weightText} from "./format.js";
 import {amountText, countColumns, nameColumns, pickFunction, shareColumn} from "./functions.js";
 import {addAmount, eachStackOf, entryOf, noAmount} from "./sums.js";
 import {drawTable} from "./table.js";
@@ -54,7 +56,33 @@ function drawCallers(sums, func) {
 function usualPane({data}, func) {
     const listing = data.listings.find(({symbol}) => symbol === func.id);
     if (listing && listing.source.some(([kind]) => kind === "comment")) return "source";
+    if (setting("line")) return "source";
     return listing && listing.assembly.length ? "assembly" : "callers";
+}
+
+/**
+ * A function may have only what is no cost, such as its delays in a queue.
+ * @param {Sums} sums
+ * @param {FunctionSum} picked
+ */
+function drawFigures(sums, {func, self, total, irqsOff}) {
+    const {kinds, measure} = sums.scope.model.data;
+    /** @type {(title: string, text: string) => HTMLElement} */
+    const figure = (title, text) => el("span", {}, el("b", {}, `${title} `), text);
+    const besides = kinds.filter(({isBeside}) => isBeside).flatMap((kind) => {
+        const sum = noAmount();
+        for (const stack of sums.stacks) if (stack.path.kind === kind && stack.own.func === func) addAmount(sum, stack);
+        const text = `${weightText(sum.weight, sums.unit)}, ${countText(sum.count, kind.counted)}`;
+        return sum.count ? [figure(kind.title, text)] : [];
+    });
+    const costs = total.weight > 0 || total.count > 0;
+    return el("p", {"id": "figures", "class": "figures", "data-weight": total.weight},
+        costs && figure("Self", amountText(sums, self)),
+        measure.byEvent && irqsOff > 0 && figure("Interrupts off", weightText(irqsOff, sums.unit)),
+        costs && figure("With callees", amountText(sums, total)),
+        ...besides,
+        !costs && !besides.length && "It has none of this in the selection.",
+        meaningOf(func) && el("span", {}, meaningOf(func)));
 }
 
 /**
@@ -63,16 +91,14 @@ function usualPane({data}, func) {
  */
 export function drawDetail(sums, picked) {
     if (!picked) return [hint("Pick a function to see its source, its assembly and its callers.")];
-    const {func, self, total} = picked;
+    const {func} = picked;
     const pane = settingOf("pane", [usualPane(sums.scope.model, func), "source", "assembly", "callers"]);
     const shown = JSON.stringify([func.key, pane, setting("line"), setting("view"),
         {...sums.scope, model: sums.scope.model.data.measure.name}]);
     return [
         el("div", {class: "toolbar"},
             el("h2", {id: "picked"}, func.name), el("span", {}, swatch(func.binary.colour), func.binary.name),
-            el("p", {id: "figures", class: "figures"},
-                el("span", {}, el("b", {}, "Self "), amountText(sums, self)),
-                el("span", {}, el("b", {}, "With callees "), amountText(sums, total))),
+            drawFigures(sums, picked),
             tabs("pane", [["source", "Source"], ["assembly", "Assembly"], ["callers", "Callers"]], pane,
                 (value) => go({pane: value}))),
         el("div", {"class": "scroll", "data-scroll": shown, "tabindex": 0, "data-key": "detail"},

@@ -6,6 +6,7 @@ import {byId, el, fill, swatch, tabs} from "./dom.js";
 import {directionTabs, drawFlame, isInverted} from "./flame.js";
 import {flameTree} from "./flame_tree.js";
 import {weightText} from "./format.js";
+import {arrangePanes} from "./panes.js";
 import {drawShell, functionMatcher, readData, searchMatcher, startShell} from "./shell.js";
 import {drawTable, readReport} from "./table.js";
 
@@ -13,6 +14,7 @@ import {drawTable, readReport} from "./table.js";
 
 /** @type {DiffData} */
 const diff = readData();
+const models = diff.sides.map(decode);
 const TOTAL_KEY = functionKey("(total)", "(total)");
 
 /** @param {ChangeRow} row */
@@ -27,7 +29,7 @@ function keyOfChange(row) {
  * @returns {FlameStack[]}
  */
 function stacksOfSide(side, which) {
-    const {paths, groups} = decode(side);
+    const {paths, groups} = models[which];
     const stacks = paths.map(({frame}) => ({frame, a: 0, b: 0}));
     for (let cell = 0, at = 0; at < side.cells.length; cell++, at += CELL_FIELDS) {
         if (groups[side.cells[at + 1]].event !== side.event) continue;
@@ -75,8 +77,8 @@ function describeChange(node) {
     const {func, a, b} = node;
     const change = !a ? "new" : !b ? "gone" : `${b >= a ? "+" : ""}${(100 * (b / a - 1)).toFixed(1)}%`;
     const verdict = verdictOf(node) && `; ${func ? "the function's verdict" : "verdict"}: ${verdictOf(node)}`;
-    return `${func ? `${func.name} in ${func.binary.name}` : "All"}: ${weightText(a, diff.unit)} \u2192 ` +
-        `${weightText(b, diff.unit)} a ${diff.per} (${change})${verdict}`;
+    return `${func ? `${func.name} in ${func.binary.name}` : "All, with callees"}: ` +
+        `${weightText(a, diff.unit)} \u2192 ${weightText(b, diff.unit)} a ${diff.per} (${change})${verdict}`;
 }
 
 function drawLegend() {
@@ -89,6 +91,7 @@ function drawLegend() {
 /** With both, a function that came or went is still in sight. */
 function drawDiffFlame() {
     const width = settingOf("width", ["", "old", "new"]);
+    const matches = functionMatcher();
     return [
         el("div", {class: "toolbar"},
             tabs("width", [["", "Both"], ["old", "Old"], ["new", "New"]], width, (value) => go({width: value})),
@@ -99,7 +102,8 @@ function drawDiffFlame() {
             size: ({a, b}) => (width === "new" ? 0 : a) + (width === "old" ? 0 : b),
             colour: colourOfChange,
             describe: describeChange,
-            matches: functionMatcher(),
+            matches,
+            hasMatch: !!matches && models.some(({funcs}) => funcs.some(matches)),
             picked: setting("function"),
         }),
     ];
@@ -120,7 +124,9 @@ function drawChanges() {
         isPicked: (row) => keyOfChange(row) === setting("function"),
     });
     return [
-        el("div", {class: "toolbar"}, tabs("table", [["", "As kp_diff prints it"], ["callees", "With callees"]],
+        el("div", {class: "toolbar"}, tabs("table",
+            [["", diff.inclusive ? "As kp_diff prints it" : "Own cost, as kp_diff prints it"],
+                ["callees", "With callees, as in the graph"]],
             inclusive ? "callees" : "", (value) => go({table: value}))),
         el("div", {"class": "scroll", "data-scroll": `changes ${inclusive} ${setting("zoom")}`}, table),
     ];
@@ -130,12 +136,18 @@ function drawDiffPage() {
     drawShell([...diff.notes, ...diff.sides[1].notes]);
     fill(byId("filters"), el("div", {id: "sides"},
         ...diff.sides.map(({summary, words}) => el("p", {}, summary, el("code", {}, words.trim())))));
-    byId("panes").className = "stacked";
+    arrangePanes(true);
     fill(byId("view"), ...drawDiffFlame());
     fill(byId("detail"), ...drawChanges());
 }
 
-startShell("Old against new", `on ${diff.host}, as cost for each ${diff.per}`, [
+function comparedText() {
+    const {title, options} = diff.sides[1].measure;
+    const words = [...options, ...(diff.inclusive ? ["--inclusive"] : []), diff.filter.trim()].join(" ").trim();
+    return `${title}, old against new${words && `: ${words}`}`;
+}
+
+startShell(comparedText(), `on ${diff.host}, as cost for each ${diff.per}`, [
     {keys: "1 2 3", does: "Make the boxes as wide as both sides, the old or the new",
         action: (key) => go({width: ["", "old", "new"][Number(key) - 1]})},
     {keys: "b", does: "Turn the flame graph bottom up, or back",

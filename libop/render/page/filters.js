@@ -60,7 +60,7 @@ function contextChoice({model, context}) {
 function taskChoice({task}) {
     const tasks = choicesOf(({groups}) => groups.map((group) => group.task),
         [...(task === null ? [] : [task]), ...profile.slowCalls.map(({comm}) => comm)]);
-    return dropDown("Task", [["", "All"], ...tasks.map((name) => [`=${name}`, name || "(no name)"])],
+    return dropDown("Task", [["", "All"], ...tasks.map((name) => [`=${name}`, name || "(unknown)"])],
         setting("task"), (value) => go({task: value}));
 }
 

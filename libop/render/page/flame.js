@@ -1,8 +1,8 @@
 // A flame graph. The address has the zoom as the functions that lead to it, so it holds for any
 // selection in which those still call each other.
 
-import {adjust, go, setting} from "./address.js";
-import {el, fill, tabs} from "./dom.js";
+import {go, setting} from "./address.js";
+import {button, el, fill, tabs} from "./dom.js";
 
 const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 2;
@@ -15,6 +15,7 @@ const NARROWEST_BOX = 2;
  * @property {(node: FlameNode) => string} colour
  * @property {(node: FlameNode) => string} describe
  * @property {((func: Func) => boolean) | null} matches the search, if there is one
+ * @property {boolean} hasMatch whether the search finds any of the graph's functions
  * @property {string} picked a function's key
  */
 /**
@@ -128,12 +129,37 @@ function listenToFlame(graph, boxes, zoomed, point) {
         const next = boxForKey(event.key, cursor, boxes);
         if (next) moveCursor(next);
         else if (event.key === "Enter") enter(cursor);
-        else if (event.key === "Backspace") adjust({zoom: zoomTo(zoomed.parent || zoomed)});
+        else if (event.key === "Backspace") go({zoom: zoomTo(zoomed.parent || zoomed)});
         else return;
         if (next && next.element) next.element.scrollIntoView({block: "nearest"});
         event.preventDefault();
     };
     moveCursor(zoomed);
+}
+
+/**
+ * The keys that lead to a match, by the widest boxes that have one; or null.
+ * @param {FlameNode} node
+ * @param {FlameOptions} options
+ * @returns {string[] | null}
+ */
+function wayToMatch(node, options) {
+    const {size, matches} = options;
+    for (const child of node.children().filter(size).sort((a, b) => size(b) - size(a))) {
+        const rest = child.func && matches && matches(child.func) ? [] : wayToMatch(child, options);
+        if (rest && child.func) return [child.func.key, ...rest];
+    }
+    return null;
+}
+
+/**
+ * For a search whose matches are too narrow to draw, or outside the zoom.
+ * @param {FlameOptions} options
+ */
+function zoomToMatch(options) {
+    const zoom = () => go({zoom: (wayToMatch(options.root, options) || []).join("\n")});
+    return options.hasMatch && el("p", {class: "hint"}, "No match is in sight at this zoom. ",
+        button("zoom-to-match", zoom, {}, "Zoom to it"));
 }
 
 export function isInverted() {
@@ -158,8 +184,14 @@ export function drawFlame(options) {
     const status = el("p", {"id": "pointed", "aria-live": "polite"});
     addChildBoxes(zoomed, options, boxes);
     for (const box of boxes) graph.append(box.element = boxElement(box, options));
-    if (zoomed.element) zoomed.element.classList.add("target");
+    const {matches} = options;
+    const [match] = boxes.filter(({node}) => matches && node.func && matches(node.func))
+        .sort((a, b) => b.width - a.width);
+    const hidden = !!matches && !match && zoomToMatch(options);
+    const {element: target} = match || zoomed;
+    if (target) target.classList.add("target");
     graph.style.height = `${(boxes.reduce((most, box) => Math.max(most, box.depth), 0) + 1) * ROW_HEIGHT}px`;
     listenToFlame(graph, boxes, zoomed, (box) => fill(status, box === zoomed && lost, options.describe(box.node)));
-    return [el("div", {"class": "scroll", "data-scroll": `flame ${zoomTo(zoomed)}`}, graph), status];
+    return [...(hidden ? [hidden] : []),
+        el("div", {"class": "scroll", "data-scroll": `flame ${zoomTo(zoomed)} ${setting("search")}`}, graph), status];
 }

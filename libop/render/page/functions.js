@@ -3,12 +3,12 @@
 import {setting} from "./address.js";
 import {capitalised, countText, percentText, weightText} from "./format.js";
 import {functionMatcher} from "./shell.js";
-import {sumMatches} from "./sums.js";
+import {hasDriver, isSelected, sumMatches} from "./sums.js";
 import {drawTable} from "./table.js";
 
 /** @param {FunctionSum} sum */
-function hasCost({total}) {
-    return total.weight > 0 || total.count > 0;
+function hasCost({func, total}) {
+    return !func.isMarker && (total.weight > 0 || total.count > 0);
 }
 
 /**
@@ -16,8 +16,11 @@ function hasCost({total}) {
  * @param {Sums} sums
  */
 export function rankedFunctions(sums) {
+    const {byEvent} = sums.scope.model.data.measure;
+    /** @param {FunctionSum} sum */
+    const own = ({self, irqsOff}) => self.weight + (byEvent ? irqsOff : 0);
     return sums.functions.filter(hasCost).sort((a, b) =>
-        b.self.weight - a.self.weight || b.total.weight - a.total.weight || (a.func.name < b.func.name ? -1 : 1));
+        own(b) - own(a) || b.total.weight - a.total.weight || (a.func.name < b.func.name ? -1 : 1));
 }
 
 /**
@@ -28,10 +31,8 @@ export function rankedFunctions(sums) {
 export function pickedFunction(sums) {
     const named = sums.functions.find(({func}) => func.key === setting("function"));
     if (named) return named;
-    const {narrowed} = sums.scope.model.data;
     /** @param {Binary} binary */
-    const isDriver = (binary) => sums.scope.binary ? binary.name === sums.scope.binary :
-        narrowed ? binary.selected : binary.kind === "module";
+    const isDriver = (binary) => hasDriver(sums.scope) ? isSelected(sums.scope, binary) : binary.kind === "module";
     const weights = new Float64Array(sums.functions.length);
     for (const {path, first, weight} of sums.costs) {
         let frame = /** @type {Frame | null} */ (path.frame);
@@ -92,6 +93,17 @@ export function countColumns(sums, count) {
     return title ? [{key: "count", title, value: count, text: (row) => `${count(row)}`}] : [];
 }
 
+/**
+ * @param {Sums} sums
+ * @param {{irqsOff: number}[]} rows
+ * @returns {Column<{irqsOff: number}>[]}
+ */
+export function irqsOffColumns(sums, rows) {
+    const {onlyIrqsOff, byEvent} = sums.scope.model.data.measure;
+    if (onlyIrqsOff || !rows.some(({irqsOff}) => irqsOff)) return [];
+    return [weightColumn(sums, "irqs-off", byEvent ? "Interrupts off" : "Of that, irqs off", (row) => row.irqsOff)];
+}
+
 /** @returns {Column<{func: Func}>[]} */
 export function nameColumns() {
     return [
@@ -127,7 +139,6 @@ export function searchResult(sums) {
 export function drawFunctions(sums, picked) {
     const matches = functionMatcher();
     const rows = rankedFunctions(sums).filter(({func, outside}) => matches ? matches(func) : !outside);
-    const anyIrqsOff = !sums.scope.model.data.measure.onlyIrqsOff && rows.some(({irqsOff}) => irqsOff);
     /** @type {Column<FunctionSum>[]} */
     const columns = [
         shareColumn(sums, "self", "Self", (row) => row.self.weight),
@@ -135,8 +146,8 @@ export function drawFunctions(sums, picked) {
         ...nameColumns(),
         ...countColumns(sums, (/** @type {FunctionSum} */ row) => row.self.count),
         weightColumn(sums, "cost", "Own cost", (row) => row.self.weight),
+        ...irqsOffColumns(sums, rows),
     ];
-    if (anyIrqsOff) columns.push(weightColumn(sums, "irqs-off", "Of that, irqs off", (row) => row.irqsOff));
     return drawTable({name: "functions", columns, rows, sortable: true, pick: pickFunction,
         isPicked: (row) => row === picked});
 }

@@ -1,11 +1,12 @@
-// The table of source lines. For a measure that has places, these are the rows of kp_report.
+// The table of source lines: the rows of kp_report for a measure that has places, and else those of
+// --by=line. A driver's running time is mostly in what it calls, so that is --inclusive too.
 
-import {setting} from "./address.js";
-import {el} from "./dom.js";
+import {go, setting} from "./address.js";
+import {button, el} from "./dom.js";
 import {capitalised, durationText} from "./format.js";
-import {countColumns, shareColumn, weightColumn} from "./functions.js";
+import {countColumns, irqsOffColumns, shareColumn, weightColumn} from "./functions.js";
 import {searchMatcher} from "./shell.js";
-import {addAmount, entryOf, noAmount} from "./sums.js";
+import {addAmount, addOwn, entryOf, hasDriver, isSelected, noAmount} from "./sums.js";
 import {drawTable} from "./table.js";
 
 const WAKERS_NAMED = 3;
@@ -15,9 +16,11 @@ const WAKERS_NAMED = 3;
  * @property {Site} site
  * @property {Detail} detail
  * @property {Amount} amount
+ * @property {Amount} self
+ * @property {number} irqsOff
  * @property {number} longest
  * @property {Record<string, Amount>} balances
- * @property {Map<string, Amount>} wakers
+ * @property {Map<string, {site: Site, count: number}>} wakers
  */
 
 /**
@@ -28,36 +31,95 @@ function siteText({func, line}) {
     return line ? `${func.name} (${line})` : func.name;
 }
 
+/** @param {Scope} scope */
+export function linesHaveCallees(scope) {
+    return scope.model.data.measure.byEvent && hasDriver(scope);
+}
+
 /**
+ * With callees, those are the innermost frames of the selected functions.
+ * @param {Scope} scope
+ * @param {Stack} stack
+ */
+function creditedSites(scope, {path, own, first}) {
+    if (!linesHaveCallees(scope)) return [own];
+    /** @type {Map<Func, Site>} */
+    const sites = new Map();
+    for (let frame = /** @type {Frame | null} */ (path.frame); frame && frame.depth >= first; frame = frame.parent) {
+        const {site} = frame;
+        if (isSelected(scope, site.func.binary) && !sites.has(site.func)) sites.set(site.func, site);
+    }
+    return [...sites.values()];
+}
+
+/**
+ * @param {Place} place
+ * @param {Stack} stack
+ */
+function addToPlace(place, stack) {
+    const {detail, waker} = stack.path;
+    addAmount(place.amount, stack);
+    place.longest = Math.max(place.longest, stack.longest);
+    for (const [name, sign] of Object.entries(detail.signs)) addAmount(place.balances[name], stack, sign);
+    // As in profile/query/places.c: with a count of 0, it ended a wait that was counted while it was open.
+    if (waker) entryOf(place.wakers, siteText(waker), () => ({site: waker, count: 0})).count += stack.count || 1;
+}
+
+/**
+ * @param {Sums} sums
  * @param {Stack[]} stacks
  * @returns {Place[]} the heaviest first
  */
-function placesOf(stacks) {
+function placesOf(sums, stacks) {
+    const {hasPlaces} = sums.scope.model.data.measure;
     /** @type {Map<string, Place>} */
     const places = new Map();
     for (const stack of stacks) {
-        const {own, detail, waker} = stack.path;
-        const place = entryOf(places, `${own.func.id} ${detail.name} ${own.line}`, () => ({
-            site: own, detail, amount: noAmount(), longest: 0, wakers: new Map(),
-            balances: {made: noAmount(), live: noAmount(), leaked: noAmount()},
-        }));
-        addAmount(place.amount, stack);
-        place.longest = Math.max(place.longest, stack.longest);
-        for (const [name, sign] of Object.entries(detail.signs)) addAmount(place.balances[name], stack, sign);
-        // As in profile/query/places.c: with a count of 0, it ended a wait that was counted while it was open.
-        const woken = {count: Math.max(stack.count, 1), weight: 0};
-        if (waker) addAmount(entryOf(place.wakers, siteText(waker), noAmount), woken);
+        const {detail} = stack.path;
+        for (const site of creditedSites(sums.scope, stack)) {
+            const place = entryOf(places, `${site.func.id} ${hasPlaces && detail.name} ${site.line}`, () => ({
+                site, detail, amount: noAmount(), self: noAmount(), irqsOff: 0, longest: 0, wakers: new Map(),
+                balances: {made: noAmount(), live: noAmount(), leaked: noAmount()},
+            }));
+            addToPlace(place, stack);
+            if (site === stack.own) addOwn(sums, place, stack);
+        }
     }
     return [...places.values()].sort((a, b) => b.amount.weight - a.amount.weight);
 }
 
-/** @param {Place} place */
-function wakersText({wakers, detail}) {
-    const named = [...wakers].sort((a, b) => b[1].count - a[1].count).slice(0, WAKERS_NAMED)
-        .map(([name, {count}]) => `${name} x${count}`).join(", ");
-    const more = wakers.size > WAKERS_NAMED ? ` and ${wakers.size - WAKERS_NAMED} more` : "";
-    return `${named && detail.isLock ? "held by " : ""}${named}${more}`;
+/** @param {Site} site */
+function pickLine({func, line}) {
+    return {function: func.key, line};
 }
+
+/** @param {Site} site */
+function linkTo(site) {
+    const link = button(`waker-${siteText(site)}`, () => go(pickLine(site)), {class: "link"}, siteText(site));
+    link.addEventListener("click", (event) => {
+        event.stopPropagation();
+        document.dispatchEvent(new Event("picked"));
+    });
+    return link;
+}
+
+/**
+ * @template Part
+ * @param {Place} place
+ * @param {(site: Site) => Part} draw
+ */
+function wakerParts({wakers, detail}, draw) {
+    const named = [...wakers.values()].sort((a, b) => b.count - a.count).slice(0, WAKERS_NAMED);
+    return [named.length && detail.isLock ? "held by " : "",
+        ...named.flatMap(({site, count}, at) => [at ? ", " : "", draw(site), ` x${count}`]),
+        wakers.size > WAKERS_NAMED ? ` and ${wakers.size - WAKERS_NAMED} more` : ""];
+}
+
+/** @type {Pick<import("./table.js").TableOptions<Place>, "pick" | "isPicked">} */
+const PICKED_BY_LINE = {
+    pick: ({site}) => pickLine(site),
+    isPicked: ({site}) => site.func.key === setting("function") && site.line === setting("line"),
+};
 
 /** @type {Record<string, Column<Place>>} */
 const PLACE_COLUMNS = {
@@ -68,7 +130,8 @@ const PLACE_COLUMNS = {
     kind: {key: "kind", title: "Kind", text: ({detail}) => detail.name},
     longest: {key: "longest", title: "Longest", value: ({longest}) => longest,
         text: ({longest}) => durationText(longest)},
-    wakers: {key: "wakers", title: "Woken by", text: wakersText},
+    wakers: {key: "wakers", title: "Woken by", text: (place) => wakerParts(place, siteText).join(""),
+        parts: (place) => wakerParts(place, linkTo)},
 };
 
 /**
@@ -79,13 +142,16 @@ const PLACE_COLUMNS = {
 function placeColumns(sums, places) {
     const {measure} = sums.scope.model.data;
     const {func, line, source, kind, longest, wakers} = PLACE_COLUMNS;
+    const callees = linesHaveCallees(sums.scope);
     /** @type {Column<Place>[]} */
     const figures = [
-        shareColumn(sums, "share", "Share", (place) => place.amount.weight),
+        shareColumn(sums, "share", callees ? "With callees" : "Share", (place) => place.amount.weight),
+        ...(callees ? [shareColumn(sums, "self", "Self", (/** @type {Place} */ {self}) => self.weight)] : []),
         weightColumn(sums, "cost", "Total", (place) => place.amount.weight),
         ...countColumns(sums, (/** @type {Place} */ place) => place.amount.count),
+        ...irqsOffColumns(sums, places),
     ];
-    const kinds = !measure.onlyIrqsOff && places.some(({detail}) => detail.name) ? [kind] : [];
+    const kinds = measure.hasPlaces && !measure.onlyIrqsOff && places.some(({detail}) => detail.name) ? [kind] : [];
     return [...figures, ...(measure.hasLongest ? [longest] : []), ...kinds, func, line,
         measure.hasWakers ? wakers : source];
 }
@@ -97,7 +163,7 @@ function placeColumns(sums, places) {
 function balanceTable(sums) {
     /** @param {string} name @returns {(place: Place) => number} */
     const bytes = (name) => (place) => Math.max(0, place.balances[name].weight);
-    const rows = placesOf(sums.stacks).filter((place) => bytes(sums.scope.balance)(place) > 0);
+    const rows = placesOf(sums, sums.stacks).filter((place) => bytes(sums.scope.balance)(place) > 0);
     for (const name of ["made", "live"]) rows.sort((a, b) => bytes(name)(b) - bytes(name)(a));
     /** @type {Column<Place>[]} */
     const columns = [
@@ -125,7 +191,8 @@ function drawBeside(sums, beside, rows) {
         weightColumn(sums, "mean", "Mean", ({amount}) => Math.floor(amount.weight / Math.max(1, amount.count))),
         longest, kind, func, line,
     ];
-    return el("div", {}, el("h3", {}, beside.title), drawTable({name: beside.counted, columns, rows}));
+    return el("div", {}, el("h3", {}, beside.title),
+        drawTable({name: beside.counted, columns, rows, ...PICKED_BY_LINE}));
 }
 
 /** @param {Sums} sums */
@@ -133,18 +200,14 @@ export function drawLines(sums) {
     const matches = searchMatcher();
     /** @param {Place} place */
     const found = ({site}) => !matches || matches(site.func.name, site.func.binary.name);
-    const places = placesOf(sums.costs);
+    const places = placesOf(sums, sums.costs);
     const {rows, columns} = sums.scope.model.data.measure.hasBalances ? balanceTable(sums) :
         {rows: places, columns: placeColumns(sums, places)};
     const besides = sums.scope.model.data.kinds.filter(({isBeside}) => isBeside).map((kind) => {
-        const own = placesOf(sums.stacks.filter(({path}) => path.kind === kind)).filter(found);
+        const own = placesOf(sums, sums.stacks.filter(({path}) => path.kind === kind)).filter(found);
         return own.length > 0 && drawBeside(sums, kind, own);
     });
     return el("div", {},
-        drawTable({
-            name: "lines", columns, rows: rows.filter(found), sortable: true,
-            pick: ({site}) => ({function: site.func.key, line: site.line}),
-            isPicked: ({site}) => site.func.key === setting("function") && site.line === setting("line"),
-        }),
+        drawTable({name: "lines", columns, rows: rows.filter(found), sortable: true, ...PICKED_BY_LINE}),
         ...besides);
 }

@@ -1,9 +1,9 @@
 // kp_export's page. The address gives the selection, that gives the sums, and each pane draws those.
 
-import {followAddress, go, settingOf} from "./address.js";
+import {followAddress, go, setting, settingOf} from "./address.js";
 import {clockText, stretches} from "./axis.js";
-import {commandFor} from "./command.js";
-import {NEUTRAL_COLOUR} from "./dataset.js";
+import {commandFor, hasCommands} from "./command.js";
+import {NEUTRAL_COLOUR, meaningOf} from "./dataset.js";
 import {drawDetail} from "./detail.js";
 import {button, byId, el, fill, hint, tabs} from "./dom.js";
 import {chooseMeasure, drawFilters, measureTabs, modelsInOrder} from "./filters.js";
@@ -11,10 +11,11 @@ import {directionTabs, drawFlame, isInverted} from "./flame.js";
 import {flameTree} from "./flame_tree.js";
 import {capitalised, countText, durationText, weightText} from "./format.js";
 import {amountText, drawFunctions, pickedFunction, searchResult} from "./functions.js";
-import {drawLines} from "./lines.js";
+import {drawLines, linesHaveCallees} from "./lines.js";
+import {arrangePanes} from "./panes.js";
 import {currentModel, isNarrowed, profile, scopeOf} from "./selection.js";
-import {drawShell, functionMatcher, startShell} from "./shell.js";
-import {drawSlowCall, drawSlowCalls, selectedSlowCalls, slowCallsOf} from "./slow_calls.js";
+import {drawShell, focusView, functionMatcher, startShell} from "./shell.js";
+import {drawSlowCall, drawSlowCalls, pickedCall, selectedSlowCalls, slowCallsOf} from "./slow_calls.js";
 import {drawSummary} from "./summary.js";
 import {sumsOf} from "./sums.js";
 import {drawTimeline, stepThroughMarks} from "./timeline.js";
@@ -47,14 +48,17 @@ function explainEmptiness({scope, stacks, costs, total}) {
  */
 function drawProfileFlame(sums, picked) {
     const stacks = sums.costs.map(({path, weight, count}) => ({frame: path.frame, a: weight, b: count}));
+    const matches = functionMatcher();
     return drawFlame({
         root: flameTree(stacks, isInverted()),
         pixels: byId("timeline").clientWidth,
         size: ({a}) => a,
         colour: ({func}) => func ? func.binary.colour : NEUTRAL_COLOUR,
         describe: ({func, a, b}) =>
-            `${func ? `${func.name} in ${func.binary.name}` : "All"}: ${amountText(sums, {weight: a, count: b})}`,
-        matches: functionMatcher(),
+            `${func ? `${func.name} in ${func.binary.name}` : "All"}: ${amountText(sums, {weight: a, count: b})}` +
+            `${func && meaningOf(func) ? `. ${meaningOf(func)}` : ""}`,
+        matches,
+        hasMatch: !!matches && sums.functions.some(({func, total}) => total.weight > 0 && matches(func)),
         picked: picked ? picked.func.key : "",
     });
 }
@@ -67,7 +71,8 @@ function drawProfileFlame(sums, picked) {
 function drawView(view, sums, picked) {
     const emptiness = explainEmptiness(sums);
     /** @param {HTMLElement} content */
-    const scrolled = (content) => [el("div", {"class": "scroll", "data-scroll": `view ${view}`}, content)];
+    const scrolled = (content) =>
+        [el("div", {"class": "scroll", "data-scroll": `view ${view} ${setting("search")}`}, content)];
     if (view === "calls") return scrolled(drawSlowCalls(selectedSlowCalls(sums.scope)));
     if (!view) return scrolled(drawSummary(sums, emptiness));
     if (emptiness) return [emptiness];
@@ -78,11 +83,13 @@ function drawView(view, sums, picked) {
 /**
  * Those that make kp_report print a view's figures.
  * @param {string} view
- * @param {Measure} measure
+ * @param {Scope} scope
  */
-function optionsOf(view, measure) {
+function optionsOf(view, scope) {
+    if (!hasCommands(scope)) return "";
     if (view === "flame") return isInverted() ? " --tree=callers" : " --tree";
-    if (view === "lines") return measure.hasPlaces ? "" : " --by=line";
+    if (view === "lines" && linesHaveCallees(scope)) return " --inclusive --by=line";
+    if (view === "lines") return scope.model.data.measure.hasPlaces ? "" : " --by=line";
     return " --inclusive";
 }
 
@@ -91,15 +98,27 @@ function optionsOf(view, measure) {
  * @param {Sums} sums
  */
 function drawFooter(view, {scope, total, unit}) {
-    const {measure, counted, missing} = scope.model.data;
-    const options = optionsOf(view, measure);
+    const {counted, missing} = scope.model.data;
+    const byLine = !hasCommands(scope) && view !== "lines";
     const time = profile.steps.slice(scope.from, scope.to).reduce((sum, [start, end]) => sum + end - start, 0);
     return missing ? [] : [
         el("span", {"id": "total", "data-count": total.count, "data-weight": total.weight},
             `${weightText(total.weight, unit)}${counted ? ` in ${countText(total.count, counted)}` : ""}, ` +
             `during ${durationText(time)}`),
-        el("code", {id: "command", title: "The same in a terminal"}, commandFor(`kp_report${options}`, scope)),
+        byLine && el("span", {}, "A terminal has this by line:"),
+        total.weight > 0 && commandElement(commandFor(`kp_report${optionsOf(view, scope)}`, scope)),
     ];
+}
+
+/** @param {string} command */
+function commandElement(command) {
+    return el("code", {id: "command", title: "The same in a terminal"}, command);
+}
+
+/** @param {SlowCall[]} calls */
+function drawCallsFooter(calls) {
+    if (!calls.length) return [];
+    return [el("span", {}, countText(calls.length, "slow calls")), commandElement(pickedCall(calls).command)];
 }
 
 function drawProfilePage() {
@@ -111,7 +130,7 @@ function drawProfilePage() {
     drawShell(sums.scope.model.data.notes);
     fill(byId("filters"), measureTabs(sums.scope), el("div", {class: "choices"}, ...drawFilters(sums.scope)));
     fill(byId("timeline"), ...drawTimeline(sums, slowCallsOf(sums.scope), pixels));
-    byId("panes").className = ["flame", "lines"].includes(view) ? "stacked" : "";
+    arrangePanes(["flame", "lines"].includes(view));
     fill(byId("view"),
         el("div", {class: "toolbar"},
             tabs("view", VIEWS.map(([name, title]) =>
@@ -121,7 +140,7 @@ function drawProfilePage() {
             view === "flame" && directionTabs()),
         ...drawView(view, sums, picked));
     fill(byId("detail"), ...(view === "calls" ? drawSlowCall(calls) : drawDetail(sums, picked)));
-    fill(byId("footer"), ...drawFooter(view, sums));
+    fill(byId("footer"), ...(view === "calls" ? drawCallsFooter(calls) : drawFooter(view, sums)));
 }
 
 function nextMeasure() {
@@ -141,7 +160,10 @@ startShell(exportedWords() || "Whole system",
         `on ${profile.host}, Linux ${profile.kernel}, from ${clockText(stretches[0].start).slice(0, -4)}` : "",
     [
         {keys: "1 2 3 4 5", does: VIEWS.map(([, title]) => title).join(", "),
-            action: (key) => chooseView(VIEWS[Number(key) - 1][0])},
+            action: (key) => {
+                chooseView(VIEWS[Number(key) - 1][0]);
+                focusView();
+            }},
         {keys: "m", does: "The next measure", action: nextMeasure},
         {keys: "s a c", does: "The picked function's source, assembly or callers",
             action: (key) => go({pane: ["source", "assembly", "callers"].filter((name) => name[0] === key)[0]})},
@@ -150,5 +172,5 @@ startShell(exportedWords() || "Whole system",
         {keys: "b", does: "Turn the flame graph bottom up, or back",
             action: () => go({view: "flame", direction: isInverted() ? "" : "callers", zoom: ""})},
     ],
-    {view: "functions"});
+    "functions");
 followAddress(drawProfilePage);

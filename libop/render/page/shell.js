@@ -1,6 +1,6 @@
 // What is around the panes of both kinds of page: title, search, notes, theme and keys.
 
-import {adjust, go, goHome, setting} from "./address.js";
+import {adjust, endAdjusting, go, goHome, setting} from "./address.js";
 import {byId, el, fill} from "./dom.js";
 import {countText} from "./format.js";
 
@@ -49,6 +49,12 @@ export function drawShell(notes) {
     if (searchField.value !== setting("search")) searchField.value = setting("search");
 }
 
+/** Puts the keyboard in the flame graph, or in the view's table. */
+export function focusView() {
+    const first = document.querySelector('#view .scroll [tabindex="0"], #view .finding');
+    if (first instanceof HTMLElement) first.focus({preventScroll: true});
+}
+
 function switchTheme() {
     const root = document.documentElement;
     root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
@@ -84,13 +90,14 @@ function listenToKeys(shortcuts) {
  * @param {string} title
  * @param {string} description
  * @param {Shortcut[]} own the keys of this kind of page
- * @param {Record<string, string>} onSearch the settings that show a search's results
+ * @param {string} viewOfSearch shows a search's results, where the first view cannot
  */
-export function startShell(title, description, own, onSearch = {}) {
+export function startShell(title, description, own, viewOfSearch = "") {
     /** @type {Shortcut[]} */
     const shortcuts = [
         ...own,
         {keys: "/", does: "Search", action: () => searchField.focus()},
+        {keys: "v", does: "Go to the flame graph, or the view's table", action: focusView},
         {keys: "Tab", does: "Go to the timeline, the flame graph or a table, and then use the arrow keys"},
         {keys: "Enter Backspace", does: "Zoom in and out of the flame graph"},
         {keys: "Escape", does: "Clear the search, the zoom or the time range", action: backOut},
@@ -102,8 +109,9 @@ export function startShell(title, description, own, onSearch = {}) {
     fill(byId("description"), el("b", {}, title), ` ${description}`);
     fill(byId("keys"), ...shortcuts.flatMap(({keys, does}) =>
         [el("dt", {}, ...keys.split(" ").map((key) => el("kbd", {}, key))), el("dd", {}, does)]));
-    searchField.oninput = () => (setting("search") ? adjust : go)(
-        {search: searchField.value, ...(setting("view") ? {} : onSearch)});
+    searchField.oninput = () => adjust({search: searchField.value, view: setting("view") || viewOfSearch});
+    searchField.onblur = endAdjusting;
+    byId("skip").onclick = focusView;
     byId("reset").onclick = goHome;
     byId("theme").onclick = switchTheme;
     byId("show-help").onclick = () => helpDialog.showModal();

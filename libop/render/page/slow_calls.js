@@ -3,7 +3,7 @@
 import {setting} from "./address.js";
 import {clockText} from "./axis.js";
 import {el, hint} from "./dom.js";
-import {durationText} from "./format.js";
+import {countText, durationText} from "./format.js";
 import {profile, takesTask} from "./selection.js";
 import {searchMatcher} from "./shell.js";
 import {drawTable, readReport} from "./table.js";
@@ -31,7 +31,7 @@ export function selectedSlowCalls(scope) {
 }
 
 /** @param {SlowCall[]} calls */
-function pickedCall(calls) {
+export function pickedCall(calls) {
     return calls.find((call) => `${profile.slowCalls.indexOf(call)}` === setting("call")) || calls[0];
 }
 
@@ -42,6 +42,10 @@ function elapsedText({elapsed, returned}) {
 
 /** @param {SlowCall[]} calls */
 export function drawSlowCalls(calls) {
+    if (!profile.slowCalls.length && profile.slowCallsLeftOut) {
+        return hint(`The selection of this export leaves out ${countText(profile.slowCallsLeftOut, "slow calls")}. ` +
+            "Export the module alone to see them.");
+    }
     if (!profile.slowCalls.length) {
         return hint("No slow calls are stored. To keep a function's calls that take over 1 ms, run ",
             el("code", {}, "kp_calls MODULE --slow=FUNCTION:1ms"));

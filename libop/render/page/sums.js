@@ -41,29 +41,51 @@ function signOf(scope, {kind, detail}) {
 }
 
 /**
- * The depth of the outermost frame in the selected code, or -1. As in KP_GRAPH_FROM_SELECTED, code
- * that an interrupt stopped did not call it, though a task that was preempted does wait there.
  * @param {Scope} scope
  * @param {Path} path
+ * @returns {Credit} whose `first` is -1 if the selection does not take the path
  */
-function firstSelected({binary, model}, path) {
-    if (!binary && !model.data.narrowed) return 0;
-    let first = -1;
-    for (let frame = /** @type {Frame | null} */ (path.frame); frame; frame = frame.parent) {
-        const {func} = frame.site;
-        if (binary ? func.binary.name === binary : func.binary.selected) first = frame.depth;
-        if (func.entersInterrupt && !path.kind.isOffCpu) break;
-    }
-    return first;
+function creditOf({binary}, path) {
+    if (!binary) return path.credit;
+    const through = path.throughs.find(([{name}]) => name === binary);
+    return through ? through[1] : {own: path.credit.own, first: -1};
 }
 
 /**
- * The module that a path's cost is due to, or else the binary that it fell in.
+ * Whether the selection is of some binaries, and not of the whole system.
+ * @param {Scope} scope
+ */
+export function hasDriver({binary, model}) {
+    return !!binary || model.data.narrowed;
+}
+
+/**
+ * @param {Scope} scope
+ * @param {Binary} binary
+ */
+export function isSelected(scope, binary) {
+    return scope.binary ? binary.name === scope.binary : binary.selected;
+}
+
+/**
+ * Adds a stack to the figures of the function or line that it is credited to. As in the commands,
+ * an event's time with interrupts off only ended there, and so stands beside its own cost.
+ * @param {Sums} sums
+ * @param {{self: Amount, irqsOff: number}} sum
+ * @param {Stack} stack
+ */
+export function addOwn({scope}, sum, stack) {
+    const {isIrqsOff} = stack.path.detail;
+    if (isIrqsOff) sum.irqsOff += stack.weight;
+    if (!isIrqsOff || !scope.model.data.measure.byEvent) addAmount(sum.self, stack);
+}
+
+/**
+ * The innermost module of a stack, or else the binary that it fell in.
  * @param {Path} path
  */
-export function binaryOf(path) {
-    return path.own.func.binary.kind === "module" ? path.own.func.binary :
-        path.frame.driver || path.own.func.binary;
+export function binaryOf({credit: {own}, frame}) {
+    return own.func.binary.kind === "module" ? own.func.binary : frame.driver || own.func.binary;
 }
 
 /** @param {Sums} sums */
@@ -73,7 +95,7 @@ function addCells(sums) {
     const taken = model.groups.map((group) =>
         group.event === event && takesTask(sums.scope, group.context, group.task));
     const stacks = model.paths.map((path) =>
-        ({path, first: firstSelected(sums.scope, path), count: 0, weight: 0, longest: 0}));
+        ({path, ...creditOf(sums.scope, path), count: 0, weight: 0, longest: 0}));
     const signs = model.paths.map((path) => signOf(sums.scope, path));
     const steps = model.paths.map((path) =>
         entryOf(sums.steps, binaryOf(path), () => new Float64Array(profile.steps.length)));
@@ -106,10 +128,8 @@ export function isCredited(sums, stack, frame) {
 
 /** @param {Sums} sums */
 function findOutsideCallers({scope, costs, functions}) {
-    if (!scope.binary && !scope.model.data.narrowed) return;
-    for (const sum of functions) {
-        sum.outside = scope.binary ? sum.func.binary.name !== scope.binary : !sum.func.binary.selected;
-    }
+    if (!hasDriver(scope)) return;
+    for (const sum of functions) sum.outside = !isSelected(scope, sum.func.binary);
     for (const {path, first} of costs) {
         let frame = /** @type {Frame | null} */ (path.frame);
         for (; frame && frame.depth >= first; frame = frame.parent) functions[frame.site.func.id].outside = false;
@@ -123,10 +143,8 @@ function findOutsideCallers({scope, costs, functions}) {
 function addFunctions(sums) {
     const counted = new Int32Array(sums.functions.length).fill(-1);
     sums.costs.forEach((stack, number) => {
-        const own = sums.functions[stack.path.own.func.id];
         addAmount(sums.total, stack);
-        addAmount(own.self, stack);
-        own.irqsOff += stack.path.detail.isIrqsOff ? stack.weight : 0;
+        addOwn(sums, sums.functions[stack.own.func.id], stack);
         for (let frame = /** @type {Frame | null} */ (stack.path.frame); frame; frame = frame.parent) {
             const {id} = frame.site.func;
             if (counted[id] === number || !isCredited(sums, stack, frame)) continue;
@@ -175,14 +193,14 @@ export function sumsOf(model) {
  */
 export function sumMatches(sums, matches) {
     const matched = sums.functions.map(({func}) => matches(func));
-    const [self, total] = [noAmount(), noAmount()];
+    const sum = {self: noAmount(), total: noAmount(), irqsOff: 0};
     for (const stack of sums.costs) {
         let frame = /** @type {Frame | null} */ (stack.path.frame);
         while (frame && !(matched[frame.site.func.id] && isCredited(sums, stack, frame))) frame = frame.parent;
-        if (frame) addAmount(total, stack);
-        if (matched[stack.path.own.func.id]) addAmount(self, stack);
+        if (frame) addAmount(sum.total, stack);
+        if (matched[stack.own.func.id]) addOwn(sums, sum, stack);
     }
-    return {self, total};
+    return sum;
 }
 
 /**

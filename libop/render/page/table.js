@@ -50,9 +50,9 @@ function titleCell({key, title, value}, {name, sortable}) {
  * @param {Column<Row>} column
  * @param {Row} row
  */
-function bodyCell({key, text, value, share, colour}, row) {
+function bodyCell({key, text, value, share, colour, parts}, row) {
     const cell = el("td", {"class": value ? "number" : "", "data-column": key},
-        !!colour && swatch(colour(row)), text(row));
+        !!colour && swatch(colour(row)), ...(parts ? parts(row) : [text(row)]));
     if (!value && text(row).length > 20) cell.title = text(row);
     if (value) cell.dataset.value = `${value(row)}`;
     if (share) cell.style.setProperty("--share", `${100 * Math.max(0, share(row))}%`);
@@ -92,7 +92,7 @@ function makePickable({name, pick, isPicked}, rows, lines) {
         };
         line.onkeydown = (event) => {
             const next = rowForKey(event, at, lines.length);
-            if (event.key === "Enter") line.click();
+            if (event.key === "Enter" && event.target === line) line.click();
             if (next === undefined) return;
             event.preventDefault();
             lines[next].focus();
@@ -102,18 +102,30 @@ function makePickable({name, pick, isPicked}, rows, lines) {
 }
 
 /**
+ * A phone has room for two or three columns, so the names follow the first figure there.
+ * @template Row
+ * @param {Column<Row>[]} columns
+ */
+function orderedForScreen([first, ...rest]) {
+    const narrow = matchMedia("(max-width: 860px)").matches;
+    const names = rest.filter(({key}) => narrow && ["function", "symbol", "line"].includes(key));
+    return [first, ...names, ...rest.filter((column) => !names.includes(column))];
+}
+
+/**
  * @template Row
  * @param {TableOptions<Row>} table
  */
 export function drawTable(table) {
+    const columns = orderedForScreen(table.columns);
     const all = sortedRows(table);
     const rows = all.slice(0, Math.max(ROWS_AT_FIRST, Number(setting("rows")) || 0));
-    const lines = rows.map((row) => el("tr", {}, ...table.columns.map((column) => bodyCell(column, row))));
+    const lines = rows.map((row) => el("tr", {}, ...columns.map((column) => bodyCell(column, row))));
     const more = button(`${table.name}-more`, () => adjust({rows: 4 * rows.length}), {}, "Show more");
     makePickable(table, rows, lines);
     return el("div", {},
         el("table", {id: table.name},
-            el("thead", {}, el("tr", {}, ...table.columns.map((column) => titleCell(column, table)))),
+            el("thead", {}, el("tr", {}, ...columns.map((column) => titleCell(column, table)))),
             el("tbody", {}, ...lines)),
         rows.length < all.length && el("p", {class: "hint"}, `${rows.length} of ${all.length} rows. `, more));
 }

@@ -60,6 +60,7 @@
  * @property {number[]} sites
  * @property {number[]} frames
  * @property {number[]} paths
+ * @property {number[]} throughs
  * @property {number[]} groups
  * @property {number[]} cells
  * @property {number[]} amounts each cell's count, and its weight divided by `weightFactor`
@@ -99,6 +100,7 @@
  * @property {number} tid
  * @property {number} cpu
  * @property {string} cause
+ * @property {string} command that prints it
  * @property {string[]} lines what introduces its tree
  * @property {ReportTable} [tree] only the slowest have one
  */
@@ -118,6 +120,7 @@
  * @property {Finding[]} findings
  * @property {string[]} remarks what the summary says beside its findings
  * @property {SlowCall[]} slowCalls
+ * @property {number} slowCallsLeftOut by the export's selection
  * @property {string[]} slowLines
  */
 /**
@@ -125,6 +128,8 @@
  * @property {string} host
  * @property {string} unit
  * @property {string} per
+ * @property {string} filter -i and -e, as options
+ * @property {boolean} inclusive the table has callees too
  * @property {Note[]} notes
  * @property {ReportTable} table what the command prints
  * @property {ReportTable} functions every function, with all that it calls
@@ -141,6 +146,7 @@
  * @property {string} key the same in every dataset
  * @property {Binary} binary
  * @property {boolean} entersInterrupt
+ * @property {boolean} isMarker it is no code, but says what its caller was doing
  */
 /**
  * @typedef {object} Site
@@ -158,9 +164,29 @@
  * @property {number} depth
  * @property {Binary | null} driver the innermost module up to here, unless an interrupt stopped it
  */
-/** @typedef {{frame: Frame, own: Site, waker: Site | null, kind: Kind, detail: Detail}} Path */
+/**
+ * Whose own cost a path is, and the depth from which its frames belong to the selected code.
+ * @typedef {{own: Site, first: number}} Credit
+ */
+/**
+ * @typedef {object} Path
+ * @property {Frame} frame
+ * @property {Credit} credit in the export's selection
+ * @property {[Binary, Credit][]} throughs for each binary that takes it when it alone is selected
+ * @property {Site | null} waker
+ * @property {Kind} kind
+ * @property {Detail} detail
+ */
 /** @typedef {{event: number, context: string, task: string}} Group */
-/** @typedef {{data: Dataset, binaries: Binary[], funcs: Func[], paths: Path[], groups: Group[]}} Model */
+/**
+ * @typedef {object} Model
+ * @property {Dataset} data
+ * @property {Binary[]} binaries
+ * @property {Func[]} funcs
+ * @property {Site[]} sites
+ * @property {Path[]} paths
+ * @property {Group[]} groups
+ */
 
 // The selection that every pane follows, and what it adds up to.
 
@@ -177,15 +203,15 @@
  */
 /** @typedef {{count: number, weight: number}} Amount */
 /**
- * The selected part of a path. Its frames from depth `first` inwards belong to the selected code.
- * @typedef {Amount & {path: Path, first: number, longest: number}} Stack
+ * The selected part of a path.
+ * @typedef {Amount & Credit & {path: Path, longest: number}} Stack
  */
 /**
  * @typedef {object} FunctionSum
  * @property {Func} func
  * @property {Amount} self
  * @property {Amount} total
- * @property {number} irqsOff the part of its own weight that ran with interrupts off
+ * @property {number} irqsOff its own weight that ran with interrupts off; of an event, that is not in `self`
  * @property {boolean} outside it only calls the selected code
  */
 /**
@@ -211,6 +237,7 @@
  * @property {(row: Row) => number} [value] makes it a column of numbers
  * @property {(row: Row) => number} [share] draws a bar behind it, from 0 to 1
  * @property {(row: Row) => string} [colour] of a dot before it
+ * @property {(row: Row) => (Node | string)[]} [parts] are drawn in place of its text
  */
 /**
  * Two figures that add up along a stack.

@@ -347,7 +347,7 @@ static struct kp_error *add_side(struct kp_difference *difference, struct kp_nam
                               .rows_of_cell = by_cell};
 
     if (difference->inclusive)
-        matcher.credit = by & KP_BY(LINE) ? KP_CREDIT_SELECTED : KP_CREDIT_WITH_CALLEES;
+        matcher.credit = kp_inclusive_credit(by);
     struct kp_error *error = kp_profile_visit_rows(
         side->profile, &(struct kp_row_visitor){.visit = add_stored_row, .context = &matcher});
 

@@ -51,6 +51,12 @@ static inline enum kp_rates kp_rates_for_difference(const struct kp_divisor *div
     return divisor->unit == KP_PER_SECOND ? KP_RATES_IN_BURSTS : KP_MEAN_RATES;
 }
 
+/* Lines are those of the selected code alone. */
+static inline enum kp_credit kp_inclusive_credit(unsigned by)
+{
+    return by & KP_BY(LINE) ? KP_CREDIT_SELECTED : KP_CREDIT_WITH_CALLEES;
+}
+
 /* `by` has IMAGE, SYMBOL or LINE. */
 KP_RESULT kp_difference_compute(struct kp_difference *difference, unsigned by,
                                 const struct kp_divisor *divisor);

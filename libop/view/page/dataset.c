@@ -91,14 +91,14 @@ static uint32_t add_symbol(const struct builder *builder, uint32_t number)
         [KP_SYMBOL_NAME] = add_name(builder, stable ? stable : function->label),
         [KP_SYMBOL_BINARY] = add_binary(builder, function->image),
         [KP_SYMBOL_ENTERS_INTERRUPT] = kp_is_interrupt_entry(builder->symbolizer, number),
+        [KP_SYMBOL_IS_MARKER] = kp_function_is_marker(builder->symbolizer, number),
     }};
 
     return kp_tuples_add(&builder->dataset->symbols, &symbol);
 }
 
-static void add_line(struct builder *builder, uint32_t location, uint32_t *fields)
+static void add_line(struct builder *builder, uint32_t location, uint32_t number, uint32_t *fields)
 {
-    uint32_t number = kp_symbolizer_line(builder->symbolizer, location);
     struct kp_position own = builder->symbolizer->lines.at[number].own;
     const struct kp_image *image =
         &builder->profile->images.at[kp_profile_image_of(builder->profile, location)]->image;
@@ -110,6 +110,12 @@ static void add_line(struct builder *builder, uint32_t location, uint32_t *field
     fields[KP_SITE_LINE] = add_name(builder, line);
     fields[KP_SITE_TEXT] =
         add_name(builder, kp_annotator_text_at(&builder->annotator, image, &own));
+}
+
+static bool has_lines(const struct builder *builder, uint32_t location)
+{
+    return builder->options->sources &&
+           is_driver(builder->profile, kp_profile_image_of(builder->profile, location));
 }
 
 static uint32_t add_site(struct builder *builder, uint32_t location)
@@ -128,11 +134,24 @@ static uint32_t add_site(struct builder *builder, uint32_t location)
         [KP_SITE_ASSEMBLY_ROW] = known->assembly_row,
     }};
 
-    if (builder->options->sources &&
-        is_driver(builder->profile, kp_profile_image_of(builder->profile, location)))
-        add_line(builder, location, site.fields);
+    if (has_lines(builder, location))
+        add_line(builder, location, kp_symbolizer_line(builder->symbolizer, location), site.fields);
     known->site = kp_tuples_add(&builder->dataset->sites, &site);
     return known->site;
+}
+
+static uint32_t add_waker(struct builder *builder, uint32_t node)
+{
+    uint32_t location = kp_telling_frame(builder->symbolizer, node);
+    uint32_t plain = add_site(builder, location);
+    struct kp_tuple site = builder->dataset->sites.at[plain];
+
+    if (!has_lines(builder, location))
+        return plain;
+    site.fields[KP_SITE_LINE] = site.fields[KP_SITE_TEXT] = KP_NONE;
+    add_line(builder, location, kp_symbolizer_waker_line(builder->symbolizer, location),
+             site.fields);
+    return kp_tuples_add(&builder->dataset->sites, &site);
 }
 
 static uint32_t add_frame(struct builder *builder, uint32_t number)
@@ -150,26 +169,32 @@ static uint32_t add_frame(struct builder *builder, uint32_t number)
     return builder->frame_of_node[number];
 }
 
-/* KP_NONE if the selected code did not cause the cost, but was only stopped by an interrupt. */
+/* False if the selected code did not cause the cost, but was only stopped by an interrupt. */
+static bool credit(struct builder *builder, const struct kp_cell *cell, uint32_t *own,
+                   uint32_t *selected)
+{
+    uint32_t credited[KP_DEEPEST_STACK];
+    size_t depth = kp_selected_depth(builder->symbolizer, cell);
+
+    if (!depth ||
+        !kp_credited_frames(builder->symbolizer, cell, kp_own_credit(builder->profile), credited))
+        return false;
+    *own = add_site(builder, credited[0]);
+    *selected = (uint32_t)depth + kp_cell_has_marker(builder->profile, cell);
+    return true;
+}
+
+/* KP_NONE if the cell gets no credit. */
 static uint32_t add_path(struct builder *builder, const struct kp_cell *cell)
 {
-    struct kp_symbolizer *symbolizer = builder->symbolizer;
-    uint32_t credited[KP_DEEPEST_STACK];
+    struct kp_tuple path = {
+        {[KP_PATH_WAKER] = KP_NONE, [KP_PATH_KIND] = cell->kind, [KP_PATH_DETAIL] = cell->detail}};
 
-    if ((builder->profile->images.narrowed &&
-         !kp_credited_frames(symbolizer, cell, KP_CREDIT_SELECTED, credited)) ||
-        !kp_credited_frames(symbolizer, cell, kp_own_credit(builder->profile), credited))
+    if (!credit(builder, cell, &path.fields[KP_PATH_OWN], &path.fields[KP_PATH_SELECTED]))
         return KP_NONE;
-    struct kp_tuple path = {{
-        [KP_PATH_FRAME] = add_frame(builder, cell->node),
-        [KP_PATH_WAKER] = KP_NONE,
-        [KP_PATH_KIND] = cell->kind,
-        [KP_PATH_DETAIL] = cell->detail,
-    }};
-
-    path.fields[KP_PATH_OWN] = add_site(builder, credited[0]);
+    path.fields[KP_PATH_FRAME] = add_frame(builder, cell->node);
     if (cell->waker != KP_NONE)
-        path.fields[KP_PATH_WAKER] = add_site(builder, kp_telling_frame(symbolizer, cell->waker));
+        path.fields[KP_PATH_WAKER] = add_waker(builder, cell->waker);
     return kp_tuples_add(&builder->dataset->paths, &path);
 }
 
@@ -289,12 +314,13 @@ static void add_listings(struct builder *builder, bool drivers, size_t most)
 
 static void annotate(struct builder *builder)
 {
+    static const struct kp_symbol_filter everything;
     const struct kp_sources *sources = builder->options->sources;
 
     builder->annotator = (struct kp_annotator){
         .sources = {.search_dirs = sources->search_dirs, .base_dirs = sources->base_dirs},
         .inclusive = true,
-        .with_callees = true};
+        .outside = &everything};
     kp_annotator_start(&builder->annotator, builder->symbolizer);
     add_listings(builder, true, MOST_DRIVER_LISTINGS);
     add_listings(builder, false, MOST_OTHER_LISTINGS);
@@ -362,6 +388,60 @@ static uint32_t *add_paths(struct builder *builder)
     return paths;
 }
 
+/* The one binary that is selected is that of `location`. */
+static void add_through(struct builder *builder, uint32_t cell, uint32_t location)
+{
+    struct kp_dataset *dataset = builder->dataset;
+    uint32_t site = add_site(builder, location);
+    struct kp_tuple through = {{[KP_THROUGH_PATH] = builder->path_of_cell[cell]}};
+
+    through.fields[KP_THROUGH_BINARY] =
+        dataset->symbols.at[dataset->sites.at[site].fields[KP_SITE_SYMBOL]]
+            .fields[KP_SYMBOL_BINARY];
+    if (credit(builder, &builder->profile->cells.at[cell], &through.fields[KP_THROUGH_OWN],
+               &through.fields[KP_THROUGH_SELECTED]))
+        kp_tuples_add(&dataset->throughs, &through);
+}
+
+static void add_throughs_of_cell(struct builder *builder, uint32_t cell, const bool *offered)
+{
+    const struct kp_profile *profile = builder->profile;
+    uint32_t last = KP_NONE;
+
+    for (uint32_t node = profile->cells.at[cell].node; node != KP_NONE;
+         node = profile->nodes.at[node].parent) {
+        uint32_t location = profile->nodes.at[node].location;
+        uint32_t image = kp_profile_image_of(profile, location);
+
+        if (image == last || !offered[image])
+            continue;
+        profile->images.at[image]->selected = true;
+        add_through(builder, cell, location);
+        profile->images.at[image]->selected = false;
+        last = image;
+    }
+}
+
+/* Selects each binary in turn, and so asks the code that a report on that binary runs. */
+static void add_throughs(struct builder *builder)
+{
+    struct kp_image_set *images = &builder->profile->images;
+    KP_AUTO_FREE bool *selected = KP_NEW_ARRAY(bool, images->count);
+    bool narrowed = images->narrowed;
+
+    for (size_t i = 0; i < images->count; i++) {
+        selected[i] = images->at[i]->selected;
+        images->at[i]->selected = false;
+    }
+    images->narrowed = true;
+    for (uint32_t i = 0; i < builder->profile->cells.count; i++)
+        if (builder->path_of_cell[i] != KP_NONE)
+            add_throughs_of_cell(builder, i, selected);
+    images->narrowed = narrowed;
+    for (size_t i = 0; i < images->count; i++)
+        images->at[i]->selected = selected[i];
+}
+
 static void describe(struct kp_dataset *dataset, const struct kp_profile *profile)
 {
     KP_AUTO_HEADER struct kp_header header = kp_header_make(profile);
@@ -424,6 +504,8 @@ struct kp_error *kp_dataset_build(struct kp_dataset *dataset, struct kp_symboliz
         annotate(&builder);
     KP_AUTO_FREE uint32_t *paths = builder.path_of_cell = add_paths(&builder);
 
+    if (options->timeline)
+        add_throughs(&builder);
     kp_annotator_release(&builder.annotator);
     return add_cells(&builder);
 }
@@ -442,7 +524,8 @@ void kp_dataset_number_steps(struct kp_dataset *dataset, const struct kp_profile
 void kp_dataset_release(struct kp_dataset *dataset)
 {
     struct kp_tuples *tables[] = {&dataset->binaries, &dataset->symbols, &dataset->sites,
-                                  &dataset->frames,   &dataset->paths,   &dataset->groups};
+                                  &dataset->frames,   &dataset->paths,   &dataset->throughs,
+                                  &dataset->groups};
 
     for (size_t i = 0; i < KP_COUNT(tables); i++)
         kp_tuples_release(tables[i]);

@@ -33,6 +33,7 @@ enum {
     KP_SYMBOL_NAME,
     KP_SYMBOL_BINARY,
     KP_SYMBOL_ENTERS_INTERRUPT,
+    KP_SYMBOL_IS_MARKER,
     KP_SYMBOL_FIELDS
 };
 /* The instructions of a function that share a source line and their rows in its listing. */
@@ -51,14 +52,26 @@ enum {
     KP_FRAME_SITE,
     KP_FRAME_FIELDS
 };
-/* `OWN` and `WAKER` are sites. `KIND` and `DETAIL` are as in store/format/stack_kind.h. */
+/*
+ * `OWN` and `WAKER` are sites. `SELECTED` counts the frames that belong to the selected code, from
+ * the innermost on. `KIND` and `DETAIL` are as in store/format/stack_kind.h.
+ */
 enum {
     KP_PATH_FRAME,
     KP_PATH_OWN,
+    KP_PATH_SELECTED,
     KP_PATH_WAKER,
     KP_PATH_KIND,
     KP_PATH_DETAIL,
     KP_PATH_FIELDS
+};
+/* What a path's `OWN` and `SELECTED` are if one binary alone is selected, and takes that path. */
+enum {
+    KP_THROUGH_PATH,
+    KP_THROUGH_BINARY,
+    KP_THROUGH_OWN,
+    KP_THROUGH_SELECTED,
+    KP_THROUGH_FIELDS
 };
 enum {
     KP_GROUP_EVENT,
@@ -92,7 +105,7 @@ struct kp_dataset {
     bool narrowed, idle_waits;
     KP_VEC(struct kp_dataset_event) events;
     struct kp_names names;
-    struct kp_tuples binaries, symbols, sites, frames, paths, groups;
+    struct kp_tuples binaries, symbols, sites, frames, paths, throughs, groups;
     struct kp_dataset_cells cells;
     KP_VEC(struct kp_dataset_listing) listings;
     struct kp_strings notes;

@@ -15,6 +15,8 @@ struct kp_diff_page {
         double size; /* the seconds, packets or the like that its weights are for */
         char *words; /* that select it */
     } sides[2];
+    char *filter;   /* -i and -e, as options; or "" */
+    bool inclusive; /* the comparison has callees too */
     struct kp_note_tap tap;
 };
 

@@ -147,20 +147,43 @@ static const struct kp_calls_result *result_of(const struct kp_page *page,
     return NULL;
 }
 
+/* kp_calls --show prints only a module's latest result. */
+static char *command_for(const struct kp_page *page, const struct kp_profile *profile,
+                         const struct kp_slow_call *call)
+{
+    const char *file = page->stored.files.at[result_of(page, call) - page->stored.results.at];
+    bool latest =
+        kp_calls_file_is_latest(profile->sessions.at, profile->sessions.count, call->image, file);
+    KP_AUTO_FREE char *module = kp_shell_word(call->image);
+    KP_AUTO_FREE char *start = kp_format(
+        "%s %s", latest ? "kp_calls --show" : "kp_export --format=chrome -o slow-calls.json",
+        module);
+
+    return kp_suggest_for_sessions(start, page->selection);
+}
+
+static void add_slow_calls(struct kp_page *page, const struct kp_profile *profile, size_t session)
+{
+    page->stored.calls.count = 0;
+    kp_stored_slow_calls_add(&page->stored, profile->sessions.at[session],
+                             &page->selection->values[KP_TAG_IMAGE], profile->selection->notes);
+    KP_EACH(call, &page->stored.calls) {
+        if (takes_slow_call(page->selection, profile->journals.ranges.at[session], *call) &&
+            kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
+            kp_vec_push(&page->slow_calls,
+                        (struct kp_page_slow_call){.call = *call,
+                                                   .cause = kp_slow_call_cause(*call),
+                                                   .command = command_for(page, profile, *call)});
+        else
+            page->slow_calls_left_out++;
+    }
+}
+
 static void read_slow_calls(struct kp_page *page, const struct kp_profile *profile)
 {
     assert(profile); /* the first measure was loaded */
-    for (size_t i = 0; i < profile->sessions.count; i++) {
-        page->stored.calls.count = 0;
-        kp_stored_slow_calls_add(&page->stored, profile->sessions.at[i],
-                                 &page->selection->values[KP_TAG_IMAGE], profile->selection->notes);
-        KP_EACH(call, &page->stored.calls)
-            if (takes_slow_call(page->selection, profile->journals.ranges.at[i], *call) &&
-                kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
-                kp_vec_push(
-                    &page->slow_calls,
-                    (struct kp_page_slow_call){.call = *call, .cause = kp_slow_call_cause(*call)});
-    }
+    for (size_t i = 0; i < profile->sessions.count; i++)
+        add_slow_calls(page, profile, i);
     kp_vec_sort(&page->slow_calls, compare_slow_calls);
     KP_EACH(result, &page->stored.results)
         kp_slow_calls_describe(result, &page->slow_lines);
@@ -234,6 +257,7 @@ void kp_page_release(struct kp_page *page)
     }
     KP_EACH(slow, &page->slow_calls) {
         free(slow->cause);
+        free(slow->command);
         kp_strings_release(&slow->lines);
         kp_table_release(&slow->tree);
     }

@@ -18,7 +18,7 @@ struct kp_page_measure {
 
 struct kp_page_slow_call {
     const struct kp_slow_call *call; /* in the page's `stored` */
-    char *cause;
+    char *cause, *command;
     struct kp_strings lines; /* they introduce the tree */
     struct kp_table tree;    /* only the slowest calls have one */
 };
@@ -33,6 +33,7 @@ struct kp_page {
     struct kp_strings remarks; /* what the summary says beside its findings */
     struct kp_stored_slow_calls stored;
     KP_VEC(struct kp_page_slow_call) slow_calls; /* the selected ones, the slowest first */
+    size_t slow_calls_left_out;                  /* by the selection */
     struct kp_strings slow_lines;
 };
 

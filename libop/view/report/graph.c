@@ -1,7 +1,6 @@
 #include "view/report/graph.h"
 
 #include "profile/query/call_graph.h"
-#include "profile/select/command_words.h"
 
 struct builder {
     const struct kp_view *view;
@@ -25,21 +24,10 @@ static struct kp_error *prepare(struct builder *builder, enum kp_graph_scope sco
     KP_AUTO_TREE struct kp_tree tree = {0};
     uint32_t column = kp_profile_single_column(profile);
 
+    KP_TRY(kp_require_own_stacks(builder->symbolizer));
     kp_tree_build(&tree, builder->symbolizer, column, NULL);
     kp_graph_build(&builder->graph, builder->symbolizer, &tree, scope);
     builder->scale.whole = builder->graph.total.weight;
-    if (kp_amount_is_zero(builder->graph.total)) {
-        KP_AUTO_FREE char *command =
-            kp_suggest_with_measure("kp_report --tree", profile->selection);
-
-        return kp_error_new("no samples: the selected code was only ever stopped by interrupts; "
-                            "see them with: %s",
-                            command);
-    }
-    if (tree.total.count > builder->graph.total.count)
-        kp_note(profile->selection->notes,
-                "%ju samples of interrupts that only stopped the selected code are left out",
-                (uintmax_t)(tree.total.count - builder->graph.total.count));
     return kp_scale_prepare(&builder->scale, builder->view, column, NULL);
 }
 

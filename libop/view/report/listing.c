@@ -22,6 +22,19 @@ static int compare_addresses(const void *left, const void *right, void *profile)
     return KP_COMPARE(location_of(profile, a)->offset, location_of(profile, b)->offset);
 }
 
+/* A function that both calls the selected code and is called by it counts as a callee. */
+static enum kp_credit inclusive_credit(const struct kp_annotator *annotator)
+{
+    KP_AUTO_TOTALS struct kp_totals callees = {0};
+
+    if (!annotator->outside)
+        return KP_CREDIT_SELECTED;
+    kp_totals_compute_credited(&callees, annotator->symbolizer, KP_BY(SYMBOL),
+                               KP_CREDIT_WITH_CALLEES);
+    kp_totals_filter(&callees, annotator->outside);
+    return callees.rows.count ? KP_CREDIT_WITH_CALLEES : KP_CREDIT_WITH_CALLERS;
+}
+
 void kp_annotator_start(struct kp_annotator *annotator, struct kp_symbolizer *symbolizer)
 {
     assert(!annotator->symbolizer);
@@ -29,7 +42,7 @@ void kp_annotator_start(struct kp_annotator *annotator, struct kp_symbolizer *sy
     annotator->sources.finder = &symbolizer->finder;
     annotator->credit = kp_own_credit(symbolizer->profile);
     if (annotator->inclusive)
-        annotator->credit = annotator->with_callees ? KP_CREDIT_WITH_CALLEES : KP_CREDIT_SELECTED;
+        annotator->credit = inclusive_credit(annotator);
     kp_totals_compute_credited(&annotator->addresses, symbolizer, KP_BY(ADDRESS),
                                annotator->credit);
     kp_vec_sort_with(&annotator->addresses.rows, compare_addresses, symbolizer->profile);

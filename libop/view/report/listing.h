@@ -38,8 +38,9 @@ struct kp_annotator {
     struct kp_sources sources;
     uint64_t context; /* lines or instructions around each one that has samples */
     bool long_names;
-    bool inclusive;    /* a call site also has the cost of what it called; this needs stacks */
-    bool with_callees; /* with that, what the selected code calls can be listed too */
+    bool inclusive; /* a call site also has the cost of what it called; this needs stacks */
+    /* With that, the functions outside the selected code that this takes can be listed too. */
+    const struct kp_symbol_filter *outside;
 
     /* Set by kp_annotator_start(), and by listing. */
     struct kp_symbolizer *symbolizer;

@@ -126,6 +126,7 @@ struct kp_error *kp_tree_view(const struct kp_view *view, bool callers)
     uint32_t column = kp_profile_single_column(view->symbolizer->profile);
     KP_CLEANUP(walk_release) struct walk walk = {.view = view, .tree = callers ? &inverted : &tree};
 
+    KP_TRY(kp_require_own_stacks(view->symbolizer));
     KP_TRY(kp_scale_prepare(&walk.scale, view, column, NULL));
     kp_tree_build(&tree, view->symbolizer, column, NULL);
     walk.scale.whole = walk.pruned_against = tree.total.weight;
