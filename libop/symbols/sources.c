@@ -151,7 +151,7 @@ struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_ima
                                  const char *path)
 {
     KP_EACH(known, &sources->files)
-        if ((*known)->image == image && kp_equal((*known)->built_as, path))
+        if (kp_equal((*known)->built_as, path) && kp_image_same((*known)->image, image))
             return *known;
     struct kp_source *source = KP_NEW(struct kp_source);
     *source = (struct kp_source){.image = image, .built_as = kp_strdup(path)};

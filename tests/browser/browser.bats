@@ -97,7 +97,7 @@ from_guest() {
     done
 }
 
-@test "a lock's holder leads to the line of its unlock, and a picked line is marked" {
+@test "a lock's holder and each finding lead to their lines, which are marked" {
     replay_everything
     kp export -o page.html dpNic
     check links

@@ -187,6 +187,8 @@ def events(page: Browser) -> None:
     for label in labels:
         page.choose("event", label)
         functions_agree(page, f"event:{label}", "--no-idle")
+    show(page, "view", "")
+    assert "whichever event is chosen" in page.text("#summary")
 
 
 @check
@@ -359,6 +361,11 @@ def links(page: Browser) -> None:
     show(page, "measure", "memory")
     page.click('#lines [data-column="line"]', "dpNic.c:4")
     assert "the first call" in page.text("#code .picked-line")
+    for rank, finding in enumerate(kp("report", "--summary", "dpNic")["findings"]):
+        page.open(page.address().split("#")[0] + "#findings=all&from=0&to=1&task==(none)")
+        page.click(f'[data-key="finding-{rank}"]')
+        same(page.text("#picked"), finding["symbol"])
+        assert "none of this" not in page.text("#figures"), finding
 
 
 @check
@@ -441,7 +448,8 @@ def filtered_comparison(page: Browser) -> None:
     """The page is of: dpNic --inclusive -e dp_copy,memcpy"""
     assert "Running, old against new: --inclusive -e dp_copy -e memcpy" in page.text("#description")
     total = kp("diff", "--inclusive", "dpNic", "-e", "dp_copy,memcpy")["rows"][0]
-    assert f"({total['change_percent']:+.1f}%); verdict: {total['verdict']}" in page.text("#pointed")
+    change = f"({total['change_percent']:+.1f}%); verdict: {total['verdict']}"
+    assert change in page.text("#pointed")
     assert "dp_copy" not in page.texts(".box")
 
 

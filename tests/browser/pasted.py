@@ -31,6 +31,7 @@ READ_PAGE = """
         annotate: all("#detail .command")[0]?.textContent, picked: weight("#figures") || 0,
         others: all("#summary code.command, #summary .hint code").map((code) => code.textContent),
         functions: rows("functions"), lines: rows("lines"), code: rows("code"),
+        byDriver: rows("by-driver"),
         boxes: all(".box").map(({style, dataset}) => [parseInt(style.top) / 20, Number(dataset.a)]),
     };"""
 
@@ -110,7 +111,8 @@ def compare_listing(seen: Any, function: str) -> None:
                             key=lambda total: abs(total - shown["total"]))}
     own = [row for row in seen["code"] if "\u21b3" not in row["text"]]
     if own and len(titles) == 1:
-        shown["rows"], printed["rows"] = sum(share(seen, row["total"]) for row in own), printed["total"]
+        shown["rows"] = sum(share(seen, row["total"]) for row in own)
+        printed["rows"] = printed["total"]
         shown["has own"] = any(row["self"] for row in own)
         printed["has own"] = float(titles[0][1]) > 0
     agree(shown, printed, seen["annotate"])
@@ -138,13 +140,22 @@ class Tour:
                         "event": "event", "from": "from", "memory": "count"}
             narrower = [{setting: value} for setting, control in controls.items()
                         for value in self.choices(control)[1:]]
-            yield from ({"measure": measure, **more} for more in [{}, *narrower])
+            yield {"measure": measure}
+            yield from ({"measure": measure, **more} for more in narrower)
 
     def check_summary(self, selection: Settings) -> None:
         seen = self.visit(selection)
         for command in set(seen["others"]) - self.pasted:
             paste(command)
             self.pasted.add(command)
+        for row in seen["byDriver"]:
+            if row["name"] in self.modules() and "binary" not in selection:
+                agree({row["name"]: row["share"]},
+                      {row["name"]: self.visit({**selection, "binary": row["name"]})["whole"]},
+                      f"the card of drivers in {selection}")
+
+    def modules(self) -> list[str]:
+        return [name for name in self.choices("through") if name.startswith("dp")]
 
     def check_views(self, selection: Settings) -> None:
         """Task, context and time only add a word, which is the same in every view."""

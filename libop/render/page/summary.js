@@ -7,7 +7,7 @@ import {functionKey} from "./dataset.js";
 import {button, el, hint} from "./dom.js";
 import {capitalised, countText, weightText} from "./format.js";
 import {pickFunction, rankedFunctions, shareColumn} from "./functions.js";
-import {PER_MEASURE, isNarrowed, models, profile} from "./selection.js";
+import {PER_MEASURE, eventsOf, isNarrowed, models, profile} from "./selection.js";
 import {binaryOf, entryOf} from "./sums.js";
 import {drawTable} from "./table.js";
 
@@ -17,15 +17,16 @@ const FINDINGS_AT_FIRST = 5;
 /** @typedef {{name: string, weight: number, colour?: string, pick: Record<string, string>}} Share */
 
 /**
- * The settings that show a finding's line.
+ * The settings that show a finding's line. It is of the whole export, so nothing may stay left out.
  * @param {Finding} finding
  */
 function settingsFor({isOfCalls, measure, symbol, image, line}) {
+    const everything = {from: "", to: "", context: "", task: "", binary: "", memory: "", search: ""};
     if (isOfCalls) {
         const slowest = profile.slowCalls.findIndex((call) => call.symbol === symbol && call.image === image);
-        return {view: "calls", call: slowest < 0 ? "" : `${slowest}`};
+        return {...everything, view: "calls", call: slowest < 0 ? "" : `${slowest}`};
     }
-    return {...PER_MEASURE, measure, function: functionKey(symbol, image), line, pane: ""};
+    return {...everything, ...PER_MEASURE, measure, function: functionKey(symbol, image), line, pane: ""};
 }
 
 /**
@@ -50,15 +51,18 @@ function drawFinding(finding, rank) {
  * @param {Scope} scope
  */
 function drawFindings(scope) {
-    const running = {...scope, model: models.filter(({data}) => data.measure.byEvent)[0], event: 0};
+    const [sampled] = models.filter(({data}) => data.measure.byEvent);
+    const running = {...scope, model: sampled, event: 0};
+    const otherEvent = scope.model === sampled && eventsOf(sampled).length > 1 &&
+        hint("They are of time, whichever event is chosen.");
     const shown = profile.findings.slice(0, setting("findings") ? undefined : FINDINGS_AT_FIRST);
     const more = countText(profile.findings.length - shown.length, "smaller findings");
     const list = [el("ol", {id: "findings"}, ...shown.map(drawFinding)),
         shown.length < profile.findings.length &&
             hint(button("more-findings", () => go({findings: "all"}), {}, `Show ${more}`)),
         ...profile.remarks.map((remark) => hint(remark))];
-    if (!isNarrowed(scope)) return [el("h3", {}, "Findings"), ...list];
-    return [el("h3", {}, "Findings in the whole export"),
+    if (!isNarrowed(scope)) return [el("h3", {}, "Findings"), otherEvent, ...list];
+    return [el("h3", {}, "Findings in the whole export"), otherEvent,
         hint("For those of this selection, run ", el("code", {}, commandFor("kp_report --summary", running))),
         ...list];
 }
@@ -95,16 +99,26 @@ function sharesByGroup(sums, field) {
     return [...shares.values()];
 }
 
+/**
+ * Each module that a stack passes through, as the choice of Through counts it; or else its own binary.
+ * @param {Path} path
+ */
+function binariesOf(path) {
+    const modules = path.throughs.map(([binary]) => binary).filter(({kind}) => kind === "module");
+    return modules.length ? modules : [binaryOf(path)];
+}
+
 /** @param {Sums} sums */
 function sharesByBinary(sums) {
     /** @type {Map<Binary, Share>} */
     const shares = new Map();
     for (const {path, weight} of sums.costs) {
-        const binary = binaryOf(path);
-        const {name, colour, kind, selected} = binary;
-        const offered = kind !== "label" && (selected || !sums.scope.model.data.narrowed);
-        entryOf(shares, binary, () => ({name, colour, weight: 0, pick: {binary: offered ? name : ""}}))
-            .weight += weight;
+        for (const binary of binariesOf(path)) {
+            const {name, colour, kind, selected} = binary;
+            const offered = kind !== "label" && (selected || !sums.scope.model.data.narrowed);
+            entryOf(shares, binary, () => ({name, colour, weight: 0, pick: {binary: offered ? name : ""}}))
+                .weight += weight;
+        }
     }
     return [...shares.values()];
 }
