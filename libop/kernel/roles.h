@@ -65,6 +65,26 @@ enum {
     KP_ROLE_PLUMBING = UINT64_C(1) << 31,
 };
 
+/* Those that tell findings apart. */
+#define KP_ROLE_PROBE (UINT64_C(1) << 48) /* runs a probe; all that it calls is tracing's cost */
+#define KP_ROLE_MMIO_READ (UINT64_C(1) << 49) /* it has KP_ROLE_MMIO too */
+#define KP_ROLE_CLOCK (UINT64_C(1) << 50)     /* reads the time */
+#define KP_ROLE_RELAXES (UINT64_C(1) << 51)   /* the body of a busy wait */
+#define KP_ROLE_SET_UP (UINT64_C(1) << 52)    /* has a driver bring a device up, or take it down */
+#define KP_ROLE_DATA_PATH (UINT64_C(1) << 53) /* calls a driver for each packet or request */
+#define KP_ROLE_BLOCK_LAYER (UINT64_C(1) << 54) /* it has KP_ROLE_DATA_PATH too */
+#define KP_ROLE_HANDS_OVER (UINT64_C(1) << 55)  /* takes a packet or a result from a driver */
+#define KP_ROLE_PRINTS (UINT64_C(1) << 56)
+#define KP_ROLE_BOUNCES (UINT64_C(1) << 57)
+#define KP_ROLE_AWAITS_RCU (UINT64_C(1) << 58)
+#define KP_ROLE_FLUSHES (UINT64_C(1) << 59) /* waits until work items or handlers have run */
+#define KP_ROLE_REMAPS (UINT64_C(1) << 60)  /* changes the kernel's page tables */
+#define KP_ROLE_IOMMU (UINT64_C(1) << 61)
+#define KP_ROLE_RECLAIMS (UINT64_C(1) << 62)
+
+#define KP_ROLES_LOCK                                                                              \
+    (KP_ROLE_SPIN_LOCK | KP_ROLE_LOCK_SLOW_PATH | KP_ROLE_UNLOCK | KP_ROLE_MUTEX | KP_ROLE_RWSEM)
+
 /* 0 for nearly every name. A compiler's suffix, such as ".cold" or ".isra.0", does not count. */
 kp_roles kp_roles_of(const char *function);
 
