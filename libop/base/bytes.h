@@ -44,6 +44,12 @@ void kp_buf_blob(struct kp_buf *buf, const void *bytes, size_t size);
 /* NULL is written as the empty string. */
 void kp_buf_string(struct kp_buf *buf, const char *text);
 
+/* What goes before the next item of a list in `buf`: nothing before the first. */
+static inline const char *kp_buf_separator(const struct kp_buf *buf, const char *separator)
+{
+    return buf->size ? separator : "";
+}
+
 static inline void kp_buf_varint(struct kp_buf *buf, uint64_t value)
 {
     uint8_t *at = buf->capacity - buf->size > 10 ? buf->data + buf->size : kp_buf_reserve(buf, 10);

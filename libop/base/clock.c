@@ -98,7 +98,9 @@ static const char *scan_time_of_day(const char *text, struct tm *fields, uint64_
             return NULL;
     }
     *fraction = (uint64_t)(seconds * 1e9 + 0.5);
-    return rest ? rest + strspn(rest, " ") : NULL;
+    if (!rest)
+        return NULL;
+    return rest + strspn(rest, " ");
 }
 
 static bool add_moment(kp_moments *moments, time_t seconds, uint64_t fraction)

@@ -30,7 +30,7 @@ int kp_dir_enter(int dir, const char *name, bool create)
     int fd = -1;
 
     for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
-        int next = enter_one(fd < 0 ? dir : fd, *part ? part : ".", create);
+        int next = enter_one(fd < 0 ? dir : fd, kp_nonempty_or(part, "."), create);
         kp_close(&fd);
         if ((fd = next) < 0)
             break;
@@ -57,8 +57,10 @@ int kp_dir_open(int dir, const char *name, int flags)
         openat(parent, kp_basename(name), flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0640);
     if (fd < 0 || fstat(fd, &status) != 0)
         return -1;
+    if (S_ISREG(status.st_mode))
+        return kp_take_fd(&fd);
     errno = EINVAL;
-    return S_ISREG(status.st_mode) ? kp_take_fd(&fd) : -1;
+    return -1;
 }
 
 static bool entry_status(int dir, const char *name, struct stat *status)
@@ -201,7 +203,9 @@ struct kp_error *kp_staged_open(struct kp_staged *staged, int dir, const char *n
             openat(staged->parent, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                    staged->is_private ? 0600 : 0640);
     }
-    return staged->fd < 0 ? kp_error_os(errno, "cannot create %s", name) : NULL;
+    if (staged->fd < 0)
+        return kp_error_os(errno, "cannot create %s", name);
+    return NULL;
 }
 
 struct kp_error *kp_staged_commit(struct kp_staged *staged)
@@ -211,7 +215,9 @@ struct kp_error *kp_staged_commit(struct kp_staged *staged)
         renameat(staged->parent, staged->temporary, staged->parent, kp_basename(staged->name)) != 0)
         return kp_error_os(errno, "cannot write %s", staged->name);
     kp_replace_string(&staged->temporary, NULL);
-    return fsync(staged->parent) == 0 ? NULL : kp_error_os(errno, "cannot sync %s", staged->name);
+    if (fsync(staged->parent) != 0)
+        return kp_error_os(errno, "cannot sync %s", staged->name);
+    return NULL;
 }
 
 void kp_staged_release(struct kp_staged *staged)

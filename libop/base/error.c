@@ -164,7 +164,9 @@ const char *kp_warning_text(const char *note)
 {
     static const char start[] = "warning: ";
 
-    return strncmp(note, start, strlen(start)) == 0 ? note + strlen(start) : NULL;
+    if (strncmp(note, start, strlen(start)) != 0)
+        return NULL;
+    return note + strlen(start);
 }
 
 struct kp_error *kp_error_with_code(struct kp_error *error, int code)

@@ -52,7 +52,9 @@ uint64_t kp_file_size(int fd)
 {
     struct stat status;
 
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (fstat(fd, &status) != 0)
+        return 0;
+    return (uint64_t)status.st_size;
 }
 
 uint64_t kp_file_time(const char *path)
@@ -120,7 +122,9 @@ long long kp_file_number(const char *path, long long otherwise)
 {
     KP_AUTO_FREE char *text = kp_file_text("%s", path);
 
-    return text && *text ? strtoll(text, NULL, 10) : otherwise;
+    if (!text || !*text)
+        return otherwise;
+    return strtoll(text, NULL, 10);
 }
 
 struct kp_error *kp_make_directories(const char *path)
@@ -143,5 +147,7 @@ char *kp_absolute_path(const char *path)
     if (resolved)
         return resolved;
     KP_AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
-    return here ? kp_format("%s/%s", here, path) : kp_strdup(path);
+    if (!here)
+        return kp_strdup(path);
+    return kp_format("%s/%s", here, path);
 }

@@ -34,7 +34,7 @@ static void grow(struct kp_index *index)
 {
     KP_AUTO_FREE struct kp_index_slot *old = index->slots;
     size_t old_count = old ? (size_t)index->mask + 1 : 0;
-    size_t count = old ? old_count * 2 : 16;
+    size_t count = KP_MAX(old_count * 2, 16U);
 
     index->slots = KP_NEW_ARRAY(struct kp_index_slot, count);
     index->mask = (uint32_t)(count - 1);
@@ -48,7 +48,7 @@ uint32_t kp_index_add(struct kp_index *index, uint64_t hash, uint32_t item)
     assert(item != KP_NONE); /* which would be stored as a free slot */
     if (!index->slots || index->used >= index->mask - index->mask / 3)
         grow(index);
-    place(index, (struct kp_index_slot){(uint32_t)hash, item + 1});
+    place(index, (struct kp_index_slot){.hash = (uint32_t)hash, .item = item + 1});
     index->used++;
     return item;
 }
@@ -78,9 +78,9 @@ void kp_index_release(struct kp_index *index)
 
 uint32_t kp_names_find(const struct kp_names *names, const char *text)
 {
-    uint64_t hash = kp_hash_string(0, text);
+    uint32_t hash = (uint32_t)kp_hash_string(0, text), slot = hash, i;
 
-    KP_INDEX_EACH(i, &names->index, hash)
+    while ((i = kp_index_next(&names->index, hash, &slot)) != KP_NONE)
         if (strcmp(names->list.at[i], text) == 0)
             return i;
     return KP_NONE;

@@ -1,11 +1,14 @@
 /*
- * A hash index over an array that its user owns: it maps hashes to item numbers, and the user
- * compares the candidates. A zeroed index is empty.
+ * The hash table under map.h and kp_names, which are what other code should use. It maps hashes to
+ * positions in an array that it never sees, so its user compares the candidates:
  *
- *     KP_INDEX_EACH(i, &index, hash)
+ *     uint32_t slot = hash, i;
+ *
+ *     while ((i = kp_index_next(&index, hash, &slot)) != KP_NONE)
  *         if (same(&items.at[i], key))
  *             return i;
- *     return kp_index_add(&index, hash, kp_vec_push(&items, *key));
+ *
+ * A zeroed index is empty.
  */
 #ifndef KP_BASE_INDEX_H
 #define KP_BASE_INDEX_H
@@ -48,7 +51,7 @@ static inline uint64_t kp_hash_pair(uint32_t high, uint32_t low)
 uint64_t kp_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 uint64_t kp_hash_string(uint64_t hash, const char *text);
 
-/* The next candidate at or after *position, or KP_NONE. */
+/* The next item with this hash, or KP_NONE. *position starts as the hash, and is moved on. */
 static inline uint32_t kp_index_next(const struct kp_index *index, uint32_t hash,
                                      uint32_t *position)
 {
@@ -70,11 +73,6 @@ KP_PREFETCHER kp_index_prefetch(const struct kp_index *index, uint64_t hash)
     if (index->slots)
         __builtin_prefetch(&index->slots[hash & index->mask]);
 }
-
-/* `hash` is evaluated at each step. After the body has added or removed an item, leave the loop. */
-#define KP_INDEX_EACH(item, index, hash)                                                           \
-    for (uint32_t position_ = (uint32_t)(hash), item;                                              \
-         (item = kp_index_next(index, (uint32_t)(hash), &position_)) != KP_NONE;)
 
 /* Returns `item`. It does not look for an equal one. */
 uint32_t kp_index_add(struct kp_index *index, uint64_t hash, uint32_t item);

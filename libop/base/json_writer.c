@@ -95,7 +95,7 @@ void kp_json_end_list(struct kp_json *json)
 void kp_json_text(struct kp_json *json, const char *key, const char *text)
 {
     json->text.size = 0;
-    kp_buf_printable(&json->text, text ? text : "");
+    kp_buf_printable(&json->text, kp_text_or(text, ""));
     const char *printable = kp_buf_text(&json->text);
 
     put_key(json, key);

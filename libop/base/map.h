@@ -10,20 +10,13 @@
  *         uint64_t calls;
  *     };
  *
- *     static uint64_t edge_hash(const struct edge *edge)
- *     {
- *         return kp_hash_pair(edge->caller, edge->callee);
- *     }
- *
- *     static bool edge_same(const struct edge *a, const struct edge *b)
- *     {
- *         return a->caller == b->caller && a->callee == b->callee;
- *     }
- *
- *     KP_DEFINE_MAP(edge_map, struct edge, edge_hash, edge_same)
+ *     KP_DEFINE_MAP_BY(edge_map, struct edge, caller, callee)
  *
  *     struct edge_map edges KP_CLEANUP(edge_map_release) = {0};
  *     edge_map_get(&edges, &(struct edge){.caller = 1, .callee = 2})->calls++;
+ *
+ * That takes one to three integer fields. For any other key, KP_DEFINE_MAP takes two functions in
+ * their place: uint64_t hash(const type *) and bool same(const type *, const type *).
  *
  * For a map called NAME, whose `key` arguments need only the fields of the key:
  *
@@ -42,7 +35,7 @@
  * Adding moves the items, so keep positions and not pointers. A key must not change in place.
  *
  * A header that only embeds a map says KP_DEFINE_MAP_TYPE, and the one file that searches it says
- * KP_DEFINE_MAP_FUNCTIONS.
+ * KP_DEFINE_MAP_FUNCTIONS_BY or KP_DEFINE_MAP_FUNCTIONS.
  */
 #ifndef KP_BASE_MAP_H
 #define KP_BASE_MAP_H
@@ -150,5 +143,39 @@
 #define KP_DEFINE_MAP(name, type, hash, same)                                                      \
     KP_DEFINE_MAP_TYPE(name, type)                                                                 \
     KP_DEFINE_MAP_FUNCTIONS(name, type, hash, same)
+
+/* KP_MAP_KEYS(step, a, b) is step(a) step(b). */
+#define KP_MAP_KEYS(step, ...)                                                                     \
+    KP_MAP_FOURTH(__VA_ARGS__, KP_MAP_KEYS_3, KP_MAP_KEYS_2, KP_MAP_KEYS_1, 0)(step, __VA_ARGS__)
+#define KP_MAP_FOURTH(a, b, c, fourth, ...) fourth
+#define KP_MAP_KEYS_1(step, a) step(a)
+#define KP_MAP_KEYS_2(step, a, b) step(a) step(b)
+#define KP_MAP_KEYS_3(step, a, b, c) step(a) step(b) step(c)
+#define KP_MAP_HASH_KEY(field) hash = kp_hash_mix(hash, item->field);
+#define KP_MAP_COMPARE_KEY(field) same = same && a->field == b->field;
+
+/* It also defines NAME_hash(item) and NAME_same(a, b). */
+#define KP_DEFINE_MAP_FUNCTIONS_BY(name, type, ...)                                                \
+    KP_MAP_FUNCTION uint64_t name##_hash(type const *item)                                         \
+    {                                                                                              \
+        uint64_t hash = 1;                                                                         \
+                                                                                                   \
+        KP_MAP_KEYS(KP_MAP_HASH_KEY, __VA_ARGS__)                                                  \
+        return hash;                                                                               \
+    }                                                                                              \
+                                                                                                   \
+    KP_MAP_FUNCTION bool name##_same(type const *a, type const *b)                                 \
+    {                                                                                              \
+        bool same = true;                                                                          \
+                                                                                                   \
+        KP_MAP_KEYS(KP_MAP_COMPARE_KEY, __VA_ARGS__)                                               \
+        return same;                                                                               \
+    }                                                                                              \
+                                                                                                   \
+    KP_DEFINE_MAP_FUNCTIONS(name, type, name##_hash, name##_same)
+
+#define KP_DEFINE_MAP_BY(name, type, ...)                                                          \
+    KP_DEFINE_MAP_TYPE(name, type)                                                                 \
+    KP_DEFINE_MAP_FUNCTIONS_BY(name, type, __VA_ARGS__)
 
 #endif

@@ -18,7 +18,7 @@ void *kp_allocated(void *memory)
 
 void *kp_alloc(size_t count, size_t size)
 {
-    return kp_allocated(calloc(count ? count : 1, size));
+    return kp_allocated(calloc(KP_MAX(count, 1U), size));
 }
 
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -47,7 +47,7 @@ void *kp_alloc_table(size_t count, size_t size)
 
 void *kp_resize(void *memory, size_t count, size_t size)
 {
-    void *resized = kp_allocated(reallocarray(memory, count ? count : 1, size));
+    void *resized = kp_allocated(reallocarray(memory, KP_MAX(count, 1U), size));
 
     /* In a smaller array, too much of the last huge page would be wasted. */
     if (count * size >= 3 * HUGE_PAGE)
@@ -74,7 +74,9 @@ char *kp_vformat(const char *format, va_list arguments)
 {
     char *text;
 
-    return kp_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    return kp_allocated(text);
 }
 
 char *kp_format(const char *format, ...)

@@ -7,12 +7,10 @@
  *
  * Unless its header says otherwise, these hold of every type:
  *
- *     - kp_x_create() and kp_x_destroy() go with an object on the heap, and the latter accepts
- * NULL.
+ *     - kp_x_create() and kp_x_destroy() go with an object on the heap. Destroying NULL is allowed.
  *     - kp_x_release() frees what a struct in the caller's memory owns. A zeroed one owns nothing.
  *     - Nothing locks. One thread at a time may use an object, and any number may read a const one.
- *     - assert() is for the program's own mistakes. What comes from a file, the kernel or a user
- * gets an error.
+ *     - assert() is for the program's own mistakes. Bad input, from anywhere, gets an error.
  */
 #ifndef KP_BASE_MEMORY_H
 #define KP_BASE_MEMORY_H

@@ -20,6 +20,18 @@ static inline bool kp_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* `text`, unless that is NULL. */
+static inline const char *kp_text_or(const char *text, const char *otherwise)
+{
+    return text ? text : otherwise;
+}
+
+/* `text`, unless that is NULL or "". */
+static inline const char *kp_nonempty_or(const char *text, const char *otherwise)
+{
+    return text && *text ? text : otherwise;
+}
+
 static inline const char *kp_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

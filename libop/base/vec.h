@@ -76,13 +76,9 @@ static inline size_t kp_vec_checked(size_t index, size_t n, size_t count)
                     ((vec)->count - where_) * KP_ITEM_SIZE(vec));                                  \
     })
 
-/* Starts to fetch the memory that the next two items will go to. */
-#define kp_vec_prefetch_end(vec)                                                                   \
-    for (size_t at_ = 0; at_ < 2 * KP_ITEM_SIZE(vec) + 64; at_ += 64)                              \
-    __builtin_prefetch((void *)((uintptr_t)(vec)->at + (vec)->count * KP_ITEM_SIZE(vec) + at_), 1)
-
 /* The address of the last item, which must exist. */
 #define kp_vec_last(vec) (&(vec)->at[kp_vec_checked((vec)->count - 1, 1, (vec)->count)])
+#define kp_vec_last_or_null(vec) ((vec)->count ? kp_vec_last(vec) : NULL)
 #define kp_vec_release(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
 /* Neither is stable, so a comparison must break ties if their order shows in an output. */
 #define kp_vec_sort(vec, compare)                                                                  \

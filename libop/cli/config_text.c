@@ -14,10 +14,15 @@ static char *unquote(char *value)
             continue;
         value += strlen(quotes[i][0]);
         char *end = strstr(value, quotes[i][1]);
-        const char *rest = end ? kp_trim(end + strlen(quotes[i][1])) : "?";
-        if (end)
-            *end = '\0';
-        return !*rest || *rest == '#' ? value : NULL;
+
+        if (!end)
+            return NULL;
+        const char *rest = kp_trim(end + strlen(quotes[i][1]));
+
+        *end = '\0';
+        if (*rest && *rest != '#')
+            return NULL;
+        return value;
     }
     for (char *at = value; (at = strchr(at, '#')); at++)
         if (at == value || at[-1] == ' ' || at[-1] == '\t')
@@ -55,12 +60,12 @@ struct kp_error *kp_config_parse(char *text, const char *path, kp_config_visitor
 
 struct kp_error *kp_config_load(const char *path, struct kp_buf *text)
 {
-    KP_AUTO(kp_error) error = kp_file_read(path ? path : KP_CONFIG_FILE, 1 << 20, text);
+    KP_AUTO(kp_error) error = kp_file_read(kp_text_or(path, KP_CONFIG_FILE), 1 << 20, text);
 
     if (error && (path || error->code != ENOENT))
         return kp_error_advise(KP_TAKE(error), "name a readable file with --config");
     if (!kp_buf_to_utf8(text))
         return kp_error_usage("%s is not a text file; save it as UTF-8",
-                              path ? path : KP_CONFIG_FILE);
+                              kp_text_or(path, KP_CONFIG_FILE));
     return NULL;
 }

@@ -12,7 +12,9 @@
 
 int kp_exit_status(int wait_status)
 {
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+    if (WIFSIGNALED(wait_status))
+        return 128 + WTERMSIG(wait_status);
+    return WEXITSTATUS(wait_status);
 }
 
 static void become_command(const struct kp_strings *words, int gate, const sigset_t *signals)

@@ -50,7 +50,8 @@ static void list_group(option_list *list, struct kp_option_group group)
 {
     for (const struct kp_option *option = group.options; option && option->name; option++) {
         assert(!has_option(list, option->name, option->letter));
-        kp_vec_push(list, (struct bound_option){option, (char *)group.settings + option->offset});
+        kp_vec_push(list, (struct bound_option){.option = option,
+                                                .value = (char *)group.settings + option->offset});
     }
 }
 
@@ -61,10 +62,10 @@ static option_list list_options(struct kp_cli *cli)
     for (size_t i = 0; i < KP_COUNT(cli->groups); i++)
         list_group(&list, cli->groups[i]);
     if (cli->manner == KP_CLI_PAGED)
-        list_group(&list, (struct kp_option_group){pager_options, cli});
-    list_group(&list, (struct kp_option_group){common_options, cli});
+        list_group(&list, (struct kp_option_group){.options = pager_options, .settings = cli});
+    list_group(&list, (struct kp_option_group){.options = common_options, .settings = cli});
     if (!has_option(&list, NULL, 'h'))
-        kp_vec_push(&list, (struct bound_option){&short_help, cli});
+        kp_vec_push(&list, (struct bound_option){.option = &short_help, .value = cli});
     return list;
 }
 
@@ -88,7 +89,8 @@ static bool add_places(struct kp_strings *places, const char *text)
 /* Returns NULL, or what was expected in place of `text`. */
 static const char *store(struct bound_option bound, const char *text)
 {
-    text = text ? text : bound.option->type == KP_OPTION_FLAG ? "1" : "";
+    if (!text)
+        text = bound.option->type == KP_OPTION_FLAG ? "1" : "";
     switch (bound.option->type) {
     case KP_OPTION_FLAG:
         return kp_parse_switch(text, bound.value) ? NULL : "no value, or 0 or 1";
@@ -125,12 +127,14 @@ static struct kp_error *apply(struct kp_cli *cli, struct bound_option bound, con
     if (needs_argument(option) && (!text || !*text))
         return kp_error_usage("--%s needs a value: --%s=%s", option->name, option->name,
                               option->argument);
-    KP_TRY(kp_perf_refuse_input(option->name, text ? text : ""));
+    KP_TRY(kp_perf_refuse_input(option->name, kp_text_or(text, "")));
     const char *expected = store(bound, text);
     if (expected)
         return kp_error_usage("--%s takes %s, not '%s'", option->name, expected, text);
-    kp_vec_push(&cli->given,
-                kp_format("--%s%s%s", option->name, text ? "=" : "", text ? text : ""));
+    if (text)
+        kp_vec_push(&cli->given, kp_format("--%s=%s", option->name, text));
+    else
+        kp_vec_push(&cli->given, kp_format("--%s", option->name));
     return NULL;
 }
 
@@ -191,9 +195,11 @@ static void add_habits(struct poptOption *entry, const option_list *list)
 static struct kp_error *follow_habit(struct kp_cli *cli, const struct kp_perf_habit *habit)
 {
     assert(!habit->means || !habit->answer);
-    if (!habit->answer)
-        return habit->means ? kp_cli_set(cli, habit->means, NULL) : NULL;
-    return refuse_habit(habit);
+    if (habit->answer)
+        return refuse_habit(habit);
+    if (habit->means)
+        return kp_cli_set(cli, habit->means, NULL);
+    return NULL;
 }
 
 static struct poptOption *popt_table(const option_list *list)
@@ -272,12 +278,17 @@ static void print_help(const struct kp_cli *cli, const option_list *list)
         const struct kp_option *option = bound->option;
         if (!option->help || option->type == KP_OPTION_REPLACED)
             continue;
-        int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-        width += printf("--%s", option->name);
-        if (option->argument)
-            width += needs_argument(option) ? printf("=%s", option->argument)
-                                            : printf("[=%s", option->argument + 1);
-        printf("%*s%s\n", KP_MAX(32 - width, 2), "", option->help);
+        KP_AUTO_BUF struct kp_buf form = {0};
+
+        if (option->letter)
+            kp_buf_printf(&form, "-%c, --%s", option->letter, option->name);
+        else
+            kp_buf_printf(&form, "    --%s", option->name);
+        if (needs_argument(option))
+            kp_buf_printf(&form, "=%s", option->argument);
+        else if (option->argument)
+            kp_buf_printf(&form, "[=%s", option->argument + 1);
+        printf("  %-28s  %s\n", kp_buf_text(&form), option->help);
     }
 }
 
@@ -286,7 +297,7 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
     KP_AUTO_VEC option_list list = list_options(cli);
     KP_AUTO_FREE struct poptOption *table = popt_table(&list);
 
-    cli->notes = (struct kp_notes){print_message, cli};
+    cli->notes = (struct kp_notes){.emit = print_message, .context = cli};
     poptContext context =
         kp_allocated(poptGetContext(NULL, argc, (const char **)(void *)argv, table,
                                     cli->takes_command ? POPT_CONTEXT_POSIXMEHARDER : 0));
@@ -316,7 +327,9 @@ bool kp_cli_gave(const struct kp_cli *cli, const char *name)
 
 const char *kp_cli_session_dir(const struct kp_cli *cli)
 {
-    return cli->session_dir ? cli->session_dir : kp_default_session_dir();
+    if (!cli->session_dir)
+        return kp_default_session_dir();
+    return cli->session_dir;
 }
 
 void kp_cli_release(struct kp_cli *cli)
@@ -340,9 +353,12 @@ int kp_cli_finish(struct kp_cli *cli, struct kp_error *error)
         error = kp_error_os(errno, "cannot write the output");
     kp_progress_stop();
     kp_terminal_show_output();
-    int status = !error ? cli->status : error->usage ? 2 : 1;
-    if (error)
+    int status = cli->status;
+
+    if (error) {
+        status = error->usage ? 2 : 1;
         print_message(cli, error->message);
+    }
     kp_error_destroy(error);
     kp_cli_release(cli);
     return status;

@@ -68,9 +68,10 @@ struct kp_error *kp_perf_refuse_sort_keys(const struct kp_strings *keys)
     }
     KP_AUTO_FREE char *typed = kp_strings_join(keys, ","), *by = kp_strings_join(&dimensions, ",");
 
-    return only_perfs ? kp_error_usage("--sort %s is perf's; use %s%s", typed,
-                                       *by ? "--by=" : "--sort=sample", by)
-                      : NULL;
+    if (!only_perfs)
+        return NULL;
+    return kp_error_usage("--sort %s is perf's; use %s%s", typed, *by ? "--by=" : "--sort=sample",
+                          by);
 }
 
 struct kp_error *kp_perf_refuse_input(const char *option, const char *value)

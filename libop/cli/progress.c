@@ -39,7 +39,7 @@ static void show_progress(uint64_t elapsed)
     if (what && total)
         snprintf(share, sizeof share, " %u%%",
                  (unsigned)(100.0 * (double)KP_MIN(done, total) / (double)total));
-    snprintf(text, sizeof text, "%s: %s%s, %u s", watch.command, what ? what : "working", share,
+    snprintf(text, sizeof text, "%s: %s%s, %u s", watch.command, kp_text_or(what, "working"), share,
              (unsigned)(elapsed / KP_SECOND));
     if (tcgetpgrp(STDERR_FILENO) == getpgrp()) /* a job in the background keeps quiet */
         show(text);
@@ -51,7 +51,8 @@ static void *keep_showing(void *unused)
 
     pthread_mutex_lock(&watch.lock);
     for (uint64_t due = start + SILENCE; watch.command; due = kp_clock(CLOCK_MONOTONIC) + REFRESH) {
-        struct timespec until = {(time_t)(due / KP_SECOND), (long)(due % KP_SECOND)};
+        struct timespec until = {.tv_sec = (time_t)(due / KP_SECOND),
+                                 .tv_nsec = (long)(due % KP_SECOND)};
 
         if (pthread_cond_clockwait(&watch.stopped, &watch.lock, CLOCK_MONOTONIC, &until) &&
             watch.command)
@@ -98,7 +99,7 @@ void kp_progress_print(const char *command, const char *text)
 
 struct kp_progress kp_progress_start(const char *what, size_t total)
 {
-    return (struct kp_progress){what, 0, total};
+    return (struct kp_progress){.what = what, .total = total};
 }
 
 void kp_progress_step(struct kp_progress *progress)

@@ -64,16 +64,19 @@ bool kp_terminal_has_colour(FILE *out)
 
 static const char *choose_pager(void)
 {
-    const char *command = getenv("KPROF_PAGER") ? getenv("KPROF_PAGER") : getenv("PAGER");
+    const char *command = kp_text_or(getenv("KPROF_PAGER"), kp_text_or(getenv("PAGER"), "less"));
 
-    command = command ? command : "less";
-    return *command && is_capable() && isatty(STDIN_FILENO) ? command : NULL;
+    if (!*command || !is_capable() || !isatty(STDIN_FILENO))
+        return NULL;
+    return command;
 }
 
 void kp_terminal_hold_output(bool may_page)
 {
     assert(held_terminal < 0);
-    KP_AUTO_FD int memory = isatty(STDOUT_FILENO) ? memfd_create("kprof-output", MFD_CLOEXEC) : -1;
+    if (!isatty(STDOUT_FILENO))
+        return;
+    KP_AUTO_FD int memory = memfd_create("kprof-output", MFD_CLOEXEC);
 
     if (memory < 0 || (held_terminal = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)) < 0)
         return;
@@ -100,7 +103,7 @@ static bool overfills_screen(int file)
 static void become_pager(int file)
 {
     /* Colours pass, and the text stays on the screen afterwards. The user's own options follow. */
-    KP_AUTO_FREE char *options = kp_format("-FRX %s", getenv("LESS") ? getenv("LESS") : "");
+    KP_AUTO_FREE char *options = kp_format("-FRX %s", kp_text_or(getenv("LESS"), ""));
 
     setenv("LESS", options, 1);
     signal(SIGINT, SIG_DFL);

@@ -10,7 +10,8 @@ static struct kp_row take_news(struct kp_row row, struct kp_sent_amount *sent)
     struct kp_sent_amount before = *sent;
 
     assert(row.count >= before.count && row.weight >= before.weight);
-    *sent = (struct kp_sent_amount){row.count, row.weight, row.runnable};
+    *sent =
+        (struct kp_sent_amount){.count = row.count, .weight = row.weight, .runnable = row.runnable};
     row.count -= before.count;
     row.weight -= before.weight;
     row.runnable -= before.runnable;

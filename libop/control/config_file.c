@@ -41,7 +41,7 @@ struct kp_error *kp_config_apply(struct kp_cli *cli, char *text, const char *pat
 
 struct kp_error *kp_config_read(struct kp_cli *cli, const struct kp_recording_options *options)
 {
-    KP_AUTO_FREE char *path = kp_strdup(options->config ? options->config : KP_CONFIG_FILE);
+    KP_AUTO_FREE char *path = kp_strdup(kp_text_or(options->config, KP_CONFIG_FILE));
     KP_AUTO_BUF struct kp_buf text = {0};
 
     KP_TRY(kp_config_load(options->config, &text));

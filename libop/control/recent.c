@@ -174,7 +174,9 @@ static struct kp_error *read_reply(struct kp_recent *recent, int fd)
 
     for (; sound && batches; batches--)
         sound = read_batch(kp_vec_add(&recent->batches), &reply);
-    return sound ? NULL : kp_error_new("its contents make no sense");
+    if (!sound)
+        return kp_error_new("its contents make no sense");
+    return NULL;
 }
 
 struct kp_error *kp_recent_read(struct kp_recent *recent, int fd)

@@ -143,11 +143,6 @@ void kp_recording_options_describe(const struct kp_recording_options *options, s
         kp_strings_add(&run->filters, "--kernel-only");
 }
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 struct kp_error *kp_recording_options_events(const struct kp_recording_options *options,
                                              struct kp_strings *specs)
 {
@@ -162,9 +157,10 @@ struct kp_error *kp_recording_options_events(const struct kp_recording_options *
     for (int i = 0; i < KP_OLD_COUNTERS; i++) {
         __auto_type counter = &options->counters[i];
         if (counter->event)
-            kp_vec_push(specs, kp_format("%s:%s:%s:%s:%s", counter->event, or_empty(counter->count),
-                                         counter->unit_mask ? counter->unit_mask : "0",
-                                         or_empty(counter->kernel), or_empty(counter->user)));
+            kp_vec_push(specs,
+                        kp_format("%s:%s:%s:%s:%s", counter->event, kp_text_or(counter->count, ""),
+                                  kp_text_or(counter->unit_mask, "0"),
+                                  kp_text_or(counter->kernel, ""), kp_text_or(counter->user, "")));
         else if (counter->count || counter->unit_mask || counter->kernel || counter->user)
             return kp_error_usage("counter %d has settings but no event; add --ctr%d-event=NAME", i,
                                   i);

@@ -70,8 +70,9 @@ static int converse(int fd, const char *verb, const char *argument, char *reply,
         return -EMSGSIZE;
     if (send(fd, reply, (size_t)length, MSG_NOSIGNAL) < 0)
         return -errno;
-    while ((got = receive(fd, (struct iovec){reply, KP_CONTROL_MESSAGE_SIZE - 1}, file)) < 0 &&
-           errno == EINTR)
+    struct iovec room = {.iov_base = reply, .iov_len = KP_CONTROL_MESSAGE_SIZE - 1};
+
+    while ((got = receive(fd, room, file)) < 0 && errno == EINTR)
         ;
     if (got == 0)
         return -ECONNRESET;
@@ -115,7 +116,10 @@ int kp_control_fetch(const char *session_dir, const char *verb, const char *argu
 
     if (pid > 0 && strcmp(verb, "stop") == 0)
         exit.fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    int result = pid < 0 ? pid : converse(fd, verb, argument, reply, file);
+    int result = pid;
+
+    if (pid >= 0)
+        result = converse(fd, verb, argument, reply, file);
     close(fd);
     /* After an error it may stay, if it refused; or be about to exit, if its last commit failed. */
     if (exit.fd >= 0 && result >= 0)

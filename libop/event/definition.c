@@ -38,7 +38,8 @@ void kp_event_fall_back(struct kp_event *event, uint64_t mhz)
 
 void kp_event_back_off(struct kp_event *event)
 {
-    event->info.period *= event->info.period < INT64_MAX / 2 ? 2 : 1;
+    if (event->info.period < INT64_MAX / 2)
+        event->info.period *= 2;
     event->info.rate -= event->info.rate / 2;
 }
 
@@ -59,5 +60,7 @@ const char *kp_unit_name(uint32_t unit)
 {
     if (unit == KP_UNIT_TIME)
         return "nanoseconds";
-    return unit == KP_UNIT_CYCLES ? "cycles" : "events";
+    if (unit == KP_UNIT_CYCLES)
+        return "cycles";
+    return "events";
 }

@@ -42,7 +42,8 @@ static bool parse_count(char *text, struct kp_event_info *info)
     double rate;
     if (!kp_scan_decimal(&at, &rate) || (!kp_same_word(at, "hz") && !kp_same_word(at, "khz")))
         return false;
-    rate *= kp_same_word(at, "khz") ? 1000 : 1;
+    if (kp_same_word(at, "khz"))
+        rate *= 1000;
     info->rate = rate <= 1e6 ? (uint64_t)rate : 0;
     return info->rate;
 }
@@ -75,7 +76,10 @@ static bool parse_level(const char *text, uint32_t level, struct kp_event_info *
     bool counted;
     bool valid = kp_parse_switch(text, &counted);
 
-    info->flags = counted ? info->flags | level : info->flags & ~level;
+    if (counted)
+        info->flags |= level;
+    else
+        info->flags &= ~level;
     return valid;
 }
 
@@ -175,7 +179,8 @@ struct kp_error *kp_event_parse(const char *text, struct kp_event *event)
     if (!event->info.flags)
         return kp_error_usage(
             "event '%s' counts neither kernel nor user code; set one of them to 1", text);
-    event->info.flags |= event->precise ? KP_EVENT_PRECISE : 0;
+    if (event->precise)
+        event->info.flags |= KP_EVENT_PRECISE;
     KP_TRY(kp_event_resolve(name, spec.mask_name, event));
     KP_TRY(settle_period(&event->info));
     assert(event->info.period || event->info.rate);

@@ -57,8 +57,9 @@ static inline uint64_t perf_ring_next_time(struct perf_ring *ring)
         ring->tail = ring->head;
         return KP_FOREVER;
     }
-    return *(const uint64_t *)perf_ring_at(
-        ring, header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_AT : header->size - TIME_FROM_END);
+    if (header->type == PERF_RECORD_SAMPLE)
+        return *(const uint64_t *)perf_ring_at(ring, SAMPLE_TIME_AT);
+    return *(const uint64_t *)perf_ring_at(ring, header->size - TIME_FROM_END);
 }
 
 /* The next record, valid until the commit, or until `spare` is used again. */
@@ -68,9 +69,9 @@ static inline const struct perf_event_header *perf_ring_take(struct perf_ring *r
     const struct perf_event_header *header = perf_ring_at(ring, 0);
 
     ring->tail += header->size;
-    return (const uint8_t *)header + header->size <= ring->data + ring->size
-               ? header
-               : perf_ring_join(ring, header, spare);
+    if ((const uint8_t *)header + header->size <= ring->data + ring->size)
+        return header;
+    return perf_ring_join(ring, header, spare);
 }
 
 /* Another CPU wrote what lies ahead. Call it for each record: it covers one of the usual size. */

@@ -24,7 +24,9 @@ static int mount_privately(void)
         return -1;
     KP_AUTO_FD int mount = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 
-    return mount < 0 ? -1 : openat(mount, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (mount < 0)
+        return -1;
+    return openat(mount, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 struct kp_error *kp_tracefs_open(int *dir)
@@ -120,7 +122,9 @@ struct kp_error *kp_tracepoint_parse(const char *name, const char *format,
         add_fields(tracepoint, event->format.fields);
     }
     tep_free(parser);
-    return event ? NULL : kp_error_new("the format of the tracepoint %s makes no sense", name);
+    if (!event)
+        return kp_error_new("the format of the tracepoint %s makes no sense", name);
+    return NULL;
 }
 
 static struct kp_error *read_exact(const char *name, struct kp_tracepoint *tracepoint)
@@ -183,7 +187,9 @@ static struct kp_cursor part_of(struct kp_cursor record, uint64_t offset, uint64
     kp_cursor_take(&record, offset);
     const uint8_t *bytes = kp_cursor_take(&record, size);
 
-    return record.failed ? record : kp_cursor_over(bytes, (size_t)size);
+    if (record.failed)
+        return record;
+    return kp_cursor_over(bytes, (size_t)size);
 }
 
 struct kp_cursor kp_tracepoint_bytes(const struct kp_tracepoint_field *field,

@@ -15,9 +15,7 @@ const char *kp_elf_section_name(const struct kp_elf *file, const GElf_Shdr *head
 
     if (elf_getshdrstrndx(file->elf, &names) != 0)
         return "";
-    const char *name = elf_strptr(file->elf, names, header->sh_name);
-
-    return name ? name : "";
+    return kp_text_or(elf_strptr(file->elf, names, header->sh_name), "");
 }
 
 static void read_notes(struct kp_elf *file, uint64_t offset, uint64_t size)
@@ -298,7 +296,9 @@ const char *kp_elf_debug_link(const struct kp_elf *file)
     struct kp_cursor link = small_section(file, ".gnu_debuglink");
     const char *name = take_string(&link);
 
-    return name && *kp_basename(name) ? kp_basename(name) : NULL;
+    if (!name)
+        return NULL;
+    return kp_nonempty_or(kp_basename(name), NULL);
 }
 
 bool kp_elf_is_linked_from(const struct kp_elf *debug, const struct kp_elf *code)
@@ -327,8 +327,9 @@ const char *kp_elf_supplement(const struct kp_elf *file, struct kp_build_id *id)
     const char *name = take_string(&link);
 
     *id = kp_build_id_from(link.at, link.left);
-    name = name ? name : read_debug_sup(file, id);
-    return name && *name ? name : NULL;
+    if (!name)
+        name = read_debug_sup(file, id);
+    return kp_nonempty_or(name, NULL);
 }
 
 void kp_elf_segments(const struct kp_elf *file, struct kp_segments *segments)

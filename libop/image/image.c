@@ -12,7 +12,7 @@ struct kp_image kp_image_make(enum kp_image_kind kind, const struct kp_build_id 
     return (struct kp_image){.kind = kind,
                              .id = id ? *id : (struct kp_build_id){0},
                              .name = kp_strdup(name),
-                             .path = kp_strdup(path ? path : "")};
+                             .path = kp_strdup(kp_text_or(path, ""))};
 }
 
 struct kp_image kp_image_copy(const struct kp_image *image)

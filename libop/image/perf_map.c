@@ -103,5 +103,7 @@ const char *kp_perf_map_find(const struct kp_perf_map *map, uint64_t address, ui
         return NULL;
     const struct kp_perf_map_entry *entry = &map->at[below - 1];
 
-    return address < entry->end && time >= entry->sure_from ? entry->name : NULL;
+    if (address >= entry->end || time < entry->sure_from)
+        return NULL;
+    return entry->name;
 }

@@ -99,7 +99,10 @@ struct kp_error *kp_kallsyms_read(const char *path, bool (*visit)(void *, const 
     for (char line[1024]; fgets_unlocked(line, sizeof line, file);)
         if (kp_parse_ksym(line, &symbol) && !visit(context, &symbol))
             break;
-    struct kp_error *error = ferror(file) ? kp_error_os(errno, "cannot read %s", path) : NULL;
+    struct kp_error *error = NULL;
+
+    if (ferror(file))
+        error = kp_error_os(errno, "cannot read %s", path);
     fclose(file);
     return error;
 }
@@ -175,7 +178,9 @@ struct kp_error *kp_kallsyms_kernel_table(const char *path, struct kp_symtab *ta
     }
     table->symbols.count = kept;
     kp_symtab_finish(table);
-    return kept ? NULL : kp_error_new("%s has no kernel addresses", path);
+    if (!kept)
+        return kp_error_new("%s has no kernel addresses", path);
+    return NULL;
 }
 
 /* ELFNOTE() in include/linux/elfnote.h makes _note_N, and by Linux 7.3 __UNIQUE_ID_note_N. */

@@ -113,7 +113,9 @@ static bool list_tree(struct kp_search *search, const char *directory, struct kp
 {
     KP_AUTO_FREE char *start = kp_format("%s/.", directory); /* which may itself be a link */
 
-    listing = (struct listing){directory, strlen(start) + kp_ends_with(directory, "/"), paths};
+    listing = (struct listing){.directory = directory,
+                               .start_length = strlen(start) + kp_ends_with(directory, "/"),
+                               .paths = paths};
     if (nftw(start, list_entry, 1, FTW_PHYS | FTW_ACTIONRETVAL) >= 0)
         return true;
     if (errno == ENOTDIR)

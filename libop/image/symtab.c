@@ -52,15 +52,18 @@ int kp_compare_aliases(const char *a, const char *b)
 {
     if (alias_rank(a) != alias_rank(b))
         return KP_COMPARE(alias_rank(a), alias_rank(b));
-    return strlen(a) != strlen(b) ? KP_COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
+    if (strlen(a) != strlen(b))
+        return KP_COMPARE(strlen(a), strlen(b));
+    return strcmp(a, b);
 }
 
 static int compare_locations(const void *left, const void *right)
 {
     const struct kp_symbol *a = left, *b = right;
 
-    return a->section != b->section ? KP_COMPARE(a->section, b->section)
-                                    : KP_COMPARE(a->offset, b->offset);
+    if (a->section != b->section)
+        return KP_COMPARE(a->section, b->section);
+    return KP_COMPARE(a->offset, b->offset);
 }
 
 static bool is_better_name(const struct kp_symtab *table, const struct kp_symbol *a,
@@ -99,17 +102,20 @@ static void merge_aliases(struct kp_symtab *table)
     table->symbols.count = kept;
 }
 
-/* Of the symbol with this number, counted from 1, and those around it: the first at `place`. */
-static uint32_t covering(const struct kp_symtab *table, uint32_t number,
+/* The innermost of the first `count` symbols that covers `place`, or KP_NONE. */
+static uint32_t covering(const struct kp_symtab *table, uint32_t count,
                          const struct kp_symbol *place)
 {
-    for (const struct kp_symbol *symbol; number; number = symbol->outer) {
-        symbol = &table->symbols.at[number - 1];
-        assert(symbol->outer < number);
+    if (!count)
+        return KP_NONE;
+    for (uint32_t i = count - 1; i != KP_NONE; i = table->symbols.at[i].outer) {
+        const struct kp_symbol *symbol = &table->symbols.at[i];
+
+        assert(symbol->outer == KP_NONE || symbol->outer < i);
         if (symbol->section == place->section && place->offset - symbol->offset < symbol->size)
-            break;
+            return i;
     }
-    return number;
+    return KP_NONE;
 }
 
 static void end_at(struct kp_symbol *symbol, uint64_t end)
@@ -128,10 +134,10 @@ static void settle_extents(struct kp_symtab *table)
         if (last && last->unsized && last->section == symbol->section)
             end_at(last, symbol->offset);
         symbol->outer = covering(table, kept, symbol);
-        if (symbol->unsized && symbol->outer && !table->keeps_labels)
+        if (symbol->unsized && symbol->outer != KP_NONE && !table->keeps_labels)
             continue;
-        if (symbol->unsized && symbol->outer)
-            end_at(symbol, symbols[symbol->outer - 1].offset + symbols[symbol->outer - 1].size);
+        if (symbol->unsized && symbol->outer != KP_NONE)
+            end_at(symbol, symbols[symbol->outer].offset + symbols[symbol->outer].size);
         symbols[kept++] = *symbol;
     }
     table->symbols.count = kept;
@@ -196,7 +202,7 @@ const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char
     uint32_t found =
         covering(table, (uint32_t)low + (span && is_at_or_before(&symbols[low], &key)), &key);
 
-    return found ? &table->symbols.at[found - 1] : NULL;
+    return found == KP_NONE ? NULL : &table->symbols.at[found];
 }
 
 void kp_symtab_release(struct kp_symtab *table)

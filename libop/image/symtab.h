@@ -14,7 +14,7 @@ struct kp_symbol {
     uint32_t size;
     uint32_t name, file; /* positions in `text`; 0 is the empty string */
     uint32_t section;    /* its number in `sections` */
-    uint32_t outer;      /* the symbol that it lies inside, counted from 1; set when finishing */
+    uint32_t outer;      /* the symbol that it lies inside, or KP_NONE; set when finishing */
     bool unsized;        /* `size` is only an upper bound until the table is finished */
 };
 

@@ -79,10 +79,9 @@ static uint64_t find_address(const struct kp_host *host, const struct kp_file_mo
     if (by_layout && section->number < KP_LAYOUT_SECTIONS)
         return wanted->layout.addresses[section->number];
     uint64_t address = kp_sysfs_section_address(host, wanted->name, section->name);
-    bool same_load =
-        wanted->sysfs_handle && kp_sysfs_module_handle(host, wanted->name) == wanted->sysfs_handle;
-
-    return same_load ? address : 0;
+    if (!wanted->sysfs_handle || kp_sysfs_module_handle(host, wanted->name) != wanted->sysfs_handle)
+        return 0;
+    return address;
 }
 
 /* False if a section of code is left without its address. */
@@ -204,8 +203,10 @@ static void read_file(struct description *description)
     KP_AUTO_VEC code_sections sections = {0};
 
     /* An id from sysfs may be a later load's, but then find_addresses() fails. */
-    module->image.id =
-        wanted->layout.id_section ? wanted->layout.id : kp_sysfs_module_id(host, wanted->name);
+    if (wanted->layout.id_section)
+        module->image.id = wanted->layout.id;
+    else
+        module->image.id = kp_sysfs_module_id(host, wanted->name);
     KP_AUTO(kp_elf) file = module->image.id.size ? find_file(host, wanted, &module->image) : NULL;
     if (!file)
         return;

@@ -34,7 +34,9 @@ uint64_t kp_sysfs_module_handle(const struct kp_host *host, const char *name)
     KP_AUTO_FREE char *path = kp_host_path(host, "/sys/module/%s/sections", name);
     struct stat status;
 
-    return stat(path, &status) == 0 ? status.st_ino : 0;
+    if (stat(path, &status) != 0)
+        return 0;
+    return status.st_ino;
 }
 
 struct kp_build_id kp_sysfs_module_id(const struct kp_host *host, const char *name)
@@ -49,7 +51,9 @@ uint64_t kp_sysfs_section_address(const struct kp_host *host, const char *name, 
     KP_AUTO_FREE char *text = kp_host_text(host, "/sys/module/%s/sections/%s", name, section);
     uint64_t address;
 
-    return text && kp_parse_number(text, &address) ? address : 0;
+    if (!text || !kp_parse_number(text, &address))
+        return 0;
+    return address;
 }
 
 static bool list_symbol(void *context, const struct kp_ksym *symbol)

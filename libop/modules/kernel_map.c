@@ -113,7 +113,8 @@ bool kp_kernel_map_resolve_module(struct kp_kernel_map *map, uint64_t address, u
 
     if (section)
         *frame = (struct kp_frame){
-            &section->region, owner->image.kind == KP_IMAGE_LABEL ? 0 : address - section->address};
+            .region = &section->region,
+            .offset = owner->image.kind == KP_IMAGE_LABEL ? 0 : address - section->address};
     return section;
 }
 

@@ -64,7 +64,7 @@ void kp_kernel_map_release(struct kp_kernel_map *map);
 static inline bool kp_kernel_map_resolve(struct kp_kernel_map *map, uint64_t address, uint64_t time,
                                          struct kp_frame *frame)
 {
-    *frame = (struct kp_frame){&map->kernel_region, address - map->text.start};
+    *frame = (struct kp_frame){.region = &map->kernel_region, .offset = address - map->text.start};
     return frame->offset < map->text.size ||
            kp_kernel_map_resolve_module(map, address, time, frame);
 }

@@ -6,8 +6,12 @@
 struct kp_module_watcher *kp_module_watcher_create(const struct kp_watcher_setup *setup)
 {
     struct kp_module_watcher *watcher = NULL;
-    struct kp_error *no_bpf =
-        setup->no_bpf ? kp_error_new("--no-bpf") : kp_bpf_watcher_create(setup, &watcher);
+    struct kp_error *no_bpf;
+
+    if (setup->no_bpf)
+        no_bpf = kp_error_new("--no-bpf");
+    else
+        no_bpf = kp_bpf_watcher_create(setup, &watcher);
 
     if (no_bpf) {
         watcher = kp_sysfs_watcher_create(setup);

@@ -97,7 +97,9 @@ struct kp_error *kp_bfd_open(const struct kp_elf *file, bfd **object)
     *object = open_as(file, format_of(&file->header), &candidates);
     if (!*object && candidates)
         *object = open_as(file, candidates[0], NULL);
-    return *object ? NULL : bfd_failure(file);
+    if (!*object)
+        return bfd_failure(file);
+    return NULL;
 }
 
 static struct kp_error *reader_open(struct table_reader *reader)
@@ -122,7 +124,9 @@ static struct kp_error *reader_open(struct table_reader *reader)
         reader->count = bfd_canonicalize_symtab(reader->object, reader->symbols);
     else
         reader->count = bfd_canonicalize_dynamic_symtab(reader->object, reader->symbols);
-    return reader->count < 0 ? bfd_failure(reader->file) : NULL;
+    if (reader->count < 0)
+        return bfd_failure(reader->file);
+    return NULL;
 }
 
 static void reader_release(struct table_reader *reader)
@@ -198,7 +202,9 @@ struct kp_error *kp_bfd_read_symbols(const struct kp_elf *file, struct kp_symbol
          i++)
         if (kp_equal(reader.symbols[i]->name, "_stext"))
             target->text_start = bfd_asymbol_value(reader.symbols[i]);
-    return target->table ? add_symbols(&reader) : NULL;
+    if (!target->table)
+        return NULL;
+    return add_symbols(&reader);
 }
 
 struct kp_error *kp_bfd_read_stubs(const struct kp_elf *code, struct kp_symbol_target *target)

@@ -98,7 +98,7 @@ static _Noreturn void query(int parent, const struct kp_build_id *id, enum kp_pa
         else
             fd = LOADED(debuginfod_find_debuginfo)(client, id->bytes, id->size, &path);
         last.failure = fd < 0 ? -fd : 0;
-        kp_copy_string(last.path, sizeof last.path, path ? path : "");
+        kp_copy_string(last.path, sizeof last.path, kp_text_or(path, ""));
     }
     send(parent, &last, sizeof last, 0);
     _exit(0);

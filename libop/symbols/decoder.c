@@ -181,8 +181,10 @@ static struct kp_error *run_objdump(const struct kp_code *code, const struct mac
 
     if (failure == ENOENT || failure == ENOEXEC)
         return kp_error_new("cannot run %s; install %s", program, machine->package);
-    if (failure || lseek(output, 0, SEEK_SET) != 0 || !kp_read_rest(output, 1 << 28, listing))
-        return kp_error_os(failure ? failure : errno, "cannot run %s", program);
+    if (failure)
+        return kp_error_os(failure, "cannot run %s", program);
+    if (lseek(output, 0, SEEK_SET) != 0 || !kp_read_rest(output, 1 << 28, listing))
+        return kp_error_os(errno, "cannot run %s", program);
     return NULL;
 }
 

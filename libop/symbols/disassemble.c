@@ -50,7 +50,9 @@ static char *with_offset(const char *name, uint64_t offset)
 {
     if ((int64_t)offset < 0)
         return kp_format("%s-%#" PRIx64, name, -offset);
-    return offset ? kp_format("%s+%#" PRIx64, name, offset) : kp_strdup(name);
+    if (!offset)
+        return kp_strdup(name);
+    return kp_format("%s+%#" PRIx64, name, offset);
 }
 
 static char *name_location(struct kp_functions *functions, const char *section, uint64_t offset)
@@ -98,7 +100,9 @@ static char *name_in_section(const struct listing *listing, size_t number, uint6
         name = name_location(listing->functions, section, offset);
     if (!name)
         name = name_object(listing, number, offset);
-    return name ? name : with_offset(section, offset);
+    if (!name)
+        name = with_offset(section, offset);
+    return name;
 }
 
 static char *name_relocation(const struct listing *listing, const GElf_Rela *relocation,
@@ -117,7 +121,9 @@ static char *name_relocation(const struct listing *listing, const GElf_Rela *rel
         return name_in_section(listing, symbol.st_shndx, addend);
     const char *name =
         elf_strptr(listing->file->elf, listing->symbols_header.sh_link, symbol.st_name);
-    return name ? with_offset(name, addend) : NULL;
+    if (!name)
+        return NULL;
+    return with_offset(name, addend);
 }
 
 /* The first one within an instruction, or NULL. */

@@ -41,7 +41,9 @@ static struct kp_error *begin_module(struct kp_dwarf_file *dwarf, int fd)
         close(own);
     dwfl_report_end(dwarf->relocator, NULL, NULL);
     dwarf->dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
-    return dwarf->dwarf ? NULL : kp_error_new("%s", dwfl_errmsg(-1));
+    if (!dwarf->dwarf)
+        return kp_error_new("%s", dwfl_errmsg(-1));
+    return NULL;
 }
 
 static struct kp_error *begin_main(struct kp_dwarf_file *dwarf, const struct kp_elf *file)
@@ -194,7 +196,10 @@ struct kp_cursor kp_dwarf_file_section(const struct kp_dwarf_file *dwarf, const 
     KP_AUTO_FREE char *packed_name = kp_format(".z%s", name + 1);
     GElf_Shdr header;
     Elf_Scn *section = section_of(dwarf, name, &header);
-    Elf_Data *data = elf_getdata(section ? section : section_of(dwarf, packed_name, &header), NULL);
+
+    if (!section)
+        section = section_of(dwarf, packed_name, &header);
+    Elf_Data *data = elf_getdata(section, NULL);
 
     if (!data || !data->d_buf)
         return kp_cursor_over(NULL, 0);
@@ -208,8 +213,9 @@ struct kp_error *kp_dwarf_file_visit_supplement(struct kp_files *files,
     KP_AUTO(kp_elf) found = file ? open_supplement(files, file) : NULL;
     KP_AUTO_FREE char *name = supplement_kept_name(files->image);
 
-    return found ? visitor->visit(visitor->context, &(struct kp_companion){.kept_name = name,
-                                                                           .path = found->path,
-                                                                           .fd = found->fd})
-                 : NULL;
+    if (!found)
+        return NULL;
+    return visitor->visit(
+        visitor->context,
+        &(struct kp_companion){.kept_name = name, .path = found->path, .fd = found->fd});
 }

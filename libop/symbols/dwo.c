@@ -75,7 +75,8 @@ static bool find_row(struct kp_cursor index, uint64_t id, struct package_row *ro
     for (uint64_t slot = 0; slot < slots && !number && !numbers.failed; slot++) {
         uint32_t listed = kp_cursor_u32(&numbers);
 
-        number = kp_cursor_u64(&index) == id ? listed : 0;
+        if (kp_cursor_u64(&index) == id)
+            number = listed;
     }
     row->offsets = after(row->kinds, 4 * number * row->columns);
     row->sizes = after(row->offsets, 4 * units * row->columns);

@@ -50,7 +50,8 @@ const struct kp_elf *kp_files_get(struct kp_files *files, enum kp_part part)
     struct kp_image whole = *files->image;
 
     /* The code has the whole id, where format 1 stored only its start. */
-    whole.id = code && code->id.size > whole.id.size ? code->id : whole.id;
+    if (code && code->id.size > whole.id.size)
+        whole.id = code->id;
     if (!(file = already_open(files, part)))
         file = hold(files, part, kp_finder_download(files->finder, &whole, part));
     files->not_served[part] = !file;

@@ -27,10 +27,10 @@ void kp_finder_warn(struct kp_finder *finder, const struct kp_image *image, stru
     }
     KP_AUTO_FREE char *text = kp_format("%s may lack names or lines: %s%s", image->name,
                                         error->message, remedy_for(finder, error->code));
-    KP_AUTO_FREE char *key = *remedy_for(finder, error->code)
-                                 ? kp_format("%s %d", image->name, error->code)
-                                 : kp_strdup(error->message);
+    KP_AUTO_FREE char *key = kp_strdup(error->message);
 
+    if (*remedy_for(finder, error->code))
+        kp_replace_string(&key, kp_format("%s %d", image->name, error->code));
     kp_error_destroy(error);
     if (kp_names_find(&finder->warnings, key) != KP_NONE)
         return;
@@ -175,8 +175,9 @@ struct kp_elf *kp_finder_download(struct kp_finder *finder, const struct kp_imag
                 "debuginfod: %s; going on without it (unset DEBUGINFOD_URLS to skip it)",
                 error->message);
     }
-    return file && file->has[part] && kp_build_id_equal(&file->id, &image->id) ? KP_TAKE(file)
-                                                                               : NULL;
+    if (!file || !file->has[part] || !kp_build_id_equal(&file->id, &image->id))
+        return NULL;
+    return KP_TAKE(file);
 }
 
 void kp_finder_close_files(struct kp_finder *finder)

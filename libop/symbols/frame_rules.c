@@ -50,18 +50,8 @@ static bool file_same(const struct file *a, const struct file *b)
     return kp_image_same(&a->image, &b->image);
 }
 
-static uint64_t rule_hash(const struct known_rule *known)
-{
-    return kp_hash_mix(known->file, known->offset);
-}
-
-static bool rule_same(const struct known_rule *a, const struct known_rule *b)
-{
-    return a->file == b->file && a->offset == b->offset;
-}
-
 KP_DEFINE_MAP(file_map, struct file, file_hash, file_same)
-KP_DEFINE_MAP(rule_map, struct known_rule, rule_hash, rule_same)
+KP_DEFINE_MAP_BY(rule_map, struct known_rule, file, offset)
 
 struct kp_frame_rules {
     struct kp_finder *finder;

@@ -10,8 +10,9 @@
 
 static struct kp_symbol_target target_for(struct kp_functions *functions, struct kp_symtab *table)
 {
-    return (struct kp_symbol_target){table, functions->files->image->kind,
-                                     kp_files_segments(functions->files)};
+    return (struct kp_symbol_target){.table = table,
+                                     .kind = functions->files->image->kind,
+                                     .segments = kp_files_segments(functions->files)};
 }
 
 static void read_file(struct kp_functions *functions, const struct kp_elf *file,
@@ -83,10 +84,10 @@ static const char *find_renamed(const struct kp_symtab *loaded, const struct kp_
 static void check_against_snapshot(struct kp_functions *functions, const struct kp_elf *file)
 {
     KP_AUTO_SYMTAB struct kp_symtab loaded = {0};
-    const char *renamed = !file->has[KP_PART_DWARF] && read_snapshot(functions, &loaded)
-                              ? find_renamed(&loaded, &functions->main)
-                              : NULL;
+    const char *renamed = NULL;
 
+    if (!file->has[KP_PART_DWARF] && read_snapshot(functions, &loaded))
+        renamed = find_renamed(&loaded, &functions->main);
     if (!renamed)
         return;
     kp_warn(functions->files->finder->notes,
@@ -110,11 +111,11 @@ static void read_main_table(struct kp_functions *functions)
 {
     struct kp_files *files = functions->files;
     const struct kp_image *image = files->image;
-    /* A vmlinux that nobody named is not worth the search: kallsyms has the same functions. */
-    const struct kp_elf *file = image->kind == KP_IMAGE_KERNEL && !*image->path
-                                    ? NULL
-                                    : kp_files_local(files, KP_PART_SYMBOLS);
+    const struct kp_elf *file = NULL;
 
+    /* A vmlinux that nobody named is not worth the search: kallsyms has the same functions. */
+    if (image->kind != KP_IMAGE_KERNEL || *image->path)
+        file = kp_files_local(files, KP_PART_SYMBOLS);
     if (!file && image->kind != KP_IMAGE_USER && read_snapshot(functions, &functions->main))
         return;
     if (image->kind == KP_IMAGE_USER && has_lost_names(files) &&
@@ -139,11 +140,10 @@ static void read_debug_table(struct kp_functions *functions)
 {
     enum kp_image_kind kind = functions->files->image->kind;
 
-    if (kind != KP_IMAGE_KERNEL)
-        read_file(functions,
-                  (kind == KP_IMAGE_MODULE ? kp_files_get : kp_files_local)(functions->files,
-                                                                            KP_PART_DWARF),
-                  &functions->debug);
+    if (kind == KP_IMAGE_MODULE)
+        read_file(functions, kp_files_get(functions->files, KP_PART_DWARF), &functions->debug);
+    else if (kind != KP_IMAGE_KERNEL)
+        read_file(functions, kp_files_local(functions->files, KP_PART_DWARF), &functions->debug);
     kp_symtab_finish(&functions->debug);
 }
 
@@ -194,9 +194,10 @@ static bool look_up(const struct kp_symtab *table, const char *section, uint64_t
     const struct kp_symbol *symbol = kp_symtab_find(table, section, offset);
 
     if (symbol)
-        *found = (struct kp_found_symbol){kp_symtab_string(table, symbol->name),
-                                          kp_symtab_string(table, symbol->file), symbol->offset,
-                                          symbol->size};
+        *found = (struct kp_found_symbol){.name = kp_symtab_string(table, symbol->name),
+                                          .file = kp_symtab_string(table, symbol->file),
+                                          .offset = symbol->offset,
+                                          .size = symbol->size};
     return symbol;
 }
 
@@ -237,7 +238,7 @@ char *kp_functions_demangle(const struct kp_functions *functions, const char *na
     KP_AUTO_FREE char *bare = kp_strndup(name, (size_t)(version - name));
     KP_AUTO_FREE char *readable = cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
 
-    return kp_format("%s%s", readable ? readable : bare, version);
+    return kp_format("%s%s", kp_text_or(readable, bare), version);
 }
 
 void kp_functions_release(struct kp_functions *functions)

@@ -190,9 +190,8 @@ static struct kp_position position_in(struct kp_lines *lines, const Dwarf_Die *h
 static const char *name_of(const struct kp_lines *lines, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(inherited(lines, *die, DW_AT_name, &attribute));
 
-    return name ? name : "";
+    return kp_text_or(dwarf_formstring(inherited(lines, *die, DW_AT_name, &attribute)), "");
 }
 
 static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inner, unsigned depth)

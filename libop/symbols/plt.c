@@ -199,7 +199,8 @@ static const char *x86_stub(const struct plt *plt, struct kp_cursor code, uint64
 /* [bti c;] adrp x16, PAGE; ldr x17, [x16, #OFFSET] */
 static const char *arm64_stub(const struct plt *plt, struct kp_cursor code, uint64_t address)
 {
-    address += skip(&code, "\x5f\x24\x03\xd5") ? 4 : 0;
+    if (skip(&code, "\x5f\x24\x03\xd5"))
+        address += 4;
     uint32_t adrp = kp_cursor_u32(&code), load = kp_cursor_u32(&code);
 
     if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)

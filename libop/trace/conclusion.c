@@ -98,8 +98,8 @@ static char *advise_narrowing(const struct kp_calls_result *result)
         return kp_strdup("--no-callers makes each call cheaper");
     kp_vec_sort(&rows, compare_calls);
     for (size_t i = 0; i < KP_MIN(rows.count - 1, MOST_SUGGESTED) && busiest < all * 3 / 4; i++) {
-        kp_buf_printf(&names, "%s%.*s", i ? "," : "", (int)strcspn(rows.at[i].symbol, "["),
-                      rows.at[i].symbol);
+        kp_buf_printf(&names, "%s%.*s", kp_buf_separator(&names, ","),
+                      (int)strcspn(rows.at[i].symbol, "["), rows.at[i].symbol);
         busiest += rows.at[i].figures.calls;
     }
     return kp_format("narrow it with --functions, or leave out %" PRIu64

@@ -250,8 +250,12 @@ static struct kp_error *add_functions(struct setup *setup)
     struct kp_trace *trace = setup->trace;
 
     trace->resolver.exits_marked = wants_an_exit(trace) && kp_tracer_mark_exits(trace->tracer);
-    KP_EACH(module, &trace->modules)
-        KP_TRY(module->awaited ? add_awaited(setup, module) : add_loaded(setup, module));
+    KP_EACH(module, &trace->modules) {
+        if (module->awaited)
+            KP_TRY(add_awaited(setup, module));
+        else
+            KP_TRY(add_loaded(setup, module));
+    }
     if (!kp_trace_awaits_module(trace))
         return kp_trace_check_names(trace);
     watch_loads(trace);

@@ -157,7 +157,9 @@ static int compare_parts(const void *left, const void *right)
 {
     const struct kp_slow_part *a = left, *b = right;
 
-    return a->time != b->time ? KP_COMPARE(b->time, a->time) : strcmp(a->symbol, b->symbol);
+    if (a->time != b->time)
+        return KP_COMPARE(b->time, a->time);
+    return strcmp(a->symbol, b->symbol);
 }
 
 static void describe_time(const struct summary *summary, const struct kp_logged_call *logged,
@@ -289,7 +291,9 @@ static int compare_callers(const void *left, const void *right)
 {
     const struct kp_call_caller *a = left, *b = right;
 
-    return a->calls != b->calls ? KP_COMPARE(b->calls, a->calls) : strcmp(a->symbol, b->symbol);
+    if (a->calls != b->calls)
+        return KP_COMPARE(b->calls, a->calls);
+    return strcmp(a->symbol, b->symbol);
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -23,6 +23,28 @@ static bool pair_same(const struct pair *a, const struct pair *b)
 
 KP_DEFINE_MAP(pair_map, struct pair, pair_hash, pair_same)
 
+struct triple {
+    uint64_t wide;
+    uint32_t narrow;
+    bool flag;
+    uint32_t value;
+};
+
+KP_DEFINE_MAP_BY(triple_map, struct triple, wide, narrow, flag)
+
+TEST(each_named_field_is_part_of_the_key_and_no_other)
+{
+    const struct triple zero = {0}, same = {.value = 1};
+    const struct triple others[] = {{.wide = UINT64_C(1) << 40}, {.narrow = 1}, {.flag = true}};
+
+    assert_true(triple_map_same(&zero, &same));
+    assert_int_equal(triple_map_hash(&zero), triple_map_hash(&same));
+    for (size_t i = 0; i < KP_COUNT(others); i++) {
+        assert_false(triple_map_same(&zero, &others[i]));
+        assert_int_not_equal(triple_map_hash(&zero), triple_map_hash(&others[i]));
+    }
+}
+
 static int by_falling_key(const void *a, const void *b)
 {
     return KP_COMPARE(((const struct pair *)b)->key, ((const struct pair *)a)->key);
@@ -83,5 +105,6 @@ TEST(ranks_are_sorted_and_equal_ones_keep_their_order)
 }
 
 RUN_TESTS(cmocka_unit_test(ranks_are_sorted_and_equal_ones_keep_their_order),
+          cmocka_unit_test(each_named_field_is_part_of_the_key_and_no_other),
           cmocka_unit_test(a_map_agrees_with_an_array_through_adding_and_removing),
           cmocka_unit_test(items_are_numbered_as_they_came_and_found_again_after_a_sort))

@@ -95,8 +95,7 @@ static void continue_load(struct kp_module_assembler *assembler, struct kp_parti
         kp_vec_push(&load->module->call_sites, event->values[0]);
         break;
     case WATCH_PATH_PART:
-        kp_replace_string(&load->path,
-                          kp_format("/%s%s", event->text, load->path ? load->path : ""));
+        kp_replace_string(&load->path, kp_format("/%s%s", event->text, kp_text_or(load->path, "")));
         break;
     case WATCH_PATH_END:
         if (load->path)

@@ -303,9 +303,10 @@ __noinline int send_open_file(__u64 module, __u64 fd)
     struct file *file = pointer_at(BPF_CORE_READ(table, fd), fd);
     if (!file || (BPF_CORE_READ(file, f_inode, i_mode) & 0170000) != 0100000)
         return STEP_NEXT;
-    struct path_walk root = {BPF_CORE_READ(task, fs, root.dentry),
-                             BPF_CORE_READ(task, fs, root.mnt)},
-                     walk = {BPF_CORE_READ(file, f_path.dentry), BPF_CORE_READ(file, f_path.mnt)};
+    struct path_walk root = {.dentry = BPF_CORE_READ(task, fs, root.dentry),
+                             .mount = BPF_CORE_READ(task, fs, root.mnt)},
+                     walk = {.dentry = BPF_CORE_READ(file, f_path.dentry),
+                             .mount = BPF_CORE_READ(file, f_path.mnt)};
 #pragma nounroll
     for (int i = 0; i < MOST_PATH_STEPS; i++)
         if ((walk.dentry == root.dentry && walk.mount == root.mount) ||

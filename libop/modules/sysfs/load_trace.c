@@ -57,8 +57,10 @@ static struct kp_error *open_cpu(struct kp_load_trace *trace, int cpu)
         if (!point->name)
             continue;
         int fd = open_event(point, cpu);
+        if (fd < 0 && errno == ENODEV)
+            return NULL;
         if (fd < 0)
-            return errno == ENODEV ? NULL : kp_error_os(errno, "cannot trace %s", point->name);
+            return kp_error_os(errno, "cannot trace %s", point->name);
         kp_vec_push(&trace->fds, fd);
         if (first < 0)
             KP_TRY(map_ring(trace, first = fd));

@@ -92,7 +92,8 @@ static bool look(struct sysfs_watcher *watcher, bool at_all, uint64_t now)
     KP_EACH(load, &loads->list)
         compare_with_sighting(loads, load, now);
     find_live_modules(watcher, list);
-    watcher->looked_at_all = at_all ? now : watcher->looked_at_all;
+    if (at_all)
+        watcher->looked_at_all = now;
     return intact;
 }
 

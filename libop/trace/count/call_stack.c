@@ -31,7 +31,7 @@ struct kp_open_call {
 
 static struct kp_open_call *innermost(const struct kp_call_stack *stack)
 {
-    return stack->calls.count ? kp_vec_last(&stack->calls) : NULL;
+    return kp_vec_last_or_null(&stack->calls);
 }
 
 static struct kp_open_call *outer_of(const struct kp_call_stack *stack, struct kp_open_call *call)
@@ -49,18 +49,7 @@ static struct kp_call_sums *sums_of(struct kp_call_counts *counts, uint32_t func
     return &counted->sums[context];
 }
 
-static uint64_t edge_hash(const struct kp_call_edge *edge)
-{
-    return kp_hash_mix(kp_hash_pair(edge->function, edge->caller_function), edge->caller);
-}
-
-static bool edge_same(const struct kp_call_edge *a, const struct kp_call_edge *b)
-{
-    return a->function == b->function && a->caller == b->caller &&
-           a->caller_function == b->caller_function;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_call_edges, struct kp_call_edge, edge_hash, edge_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_call_edges, struct kp_call_edge, function, caller_function, caller)
 
 static void count_edge(struct kp_call_counts *counts, struct kp_call_edge edge)
 {

@@ -42,7 +42,9 @@ static int compare_starts(const void *left, const void *right)
 {
     const struct kp_call_span *a = left, *b = right;
 
-    return a->start != b->start ? KP_COMPARE(a->start, b->start) : compare_lengths(a, b);
+    if (a->start != b->start)
+        return KP_COMPARE(a->start, b->start);
+    return compare_lengths(a, b);
 }
 
 static void keep_longest_spans(struct kp_call_tree *tree)
@@ -53,7 +55,7 @@ static void keep_longest_spans(struct kp_call_tree *tree)
 
 void kp_call_tree_add_span(struct kp_call_tree *tree, struct kp_call_span span)
 {
-    struct kp_call_span *last = tree->spans.count ? kp_vec_last(&tree->spans) : NULL;
+    struct kp_call_span *last = kp_vec_last_or_null(&tree->spans);
 
     assert(span.kind <= KP_SPAN_CALL && tree->spans.count <= 2 * KP_MOST_SPANS);
     if (last && span.kind != KP_SPAN_CALL && last->kind == span.kind && last->end == span.start &&

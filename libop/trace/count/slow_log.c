@@ -64,8 +64,9 @@ static int compare_calls(const void *left, const void *right)
 {
     const struct kp_logged_call *a = left, *b = right;
 
-    return a->elapsed != b->elapsed ? KP_COMPARE(b->elapsed, a->elapsed)
-                                    : KP_COMPARE(a->start, b->start);
+    if (a->elapsed != b->elapsed)
+        return KP_COMPARE(b->elapsed, a->elapsed);
+    return KP_COMPARE(a->start, b->start);
 }
 
 void kp_slow_log_finish(struct kp_slow_log *log)

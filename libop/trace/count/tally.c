@@ -32,17 +32,7 @@ struct kp_traced_task {
     struct kp_call_stack stacks[KP_LEVELS];
 };
 
-static uint64_t entry_hash(const struct kp_task_entry *entry)
-{
-    return kp_hash_mix(1, entry->key);
-}
-
-static bool entry_same(const struct kp_task_entry *a, const struct kp_task_entry *b)
-{
-    return a->key == b->key;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_traced_tasks, struct kp_task_entry, entry_hash, entry_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_traced_tasks, struct kp_task_entry, key)
 
 static struct kp_traced_task *find_task(const struct kp_tally *tally, uint64_t key)
 {
@@ -91,7 +81,9 @@ static enum kp_irq_level level_of(const struct kp_traced_task *task)
 {
     if (task->hardirqs)
         return KP_LEVEL_HARDIRQ;
-    return task->softirq ? KP_LEVEL_SOFTIRQ : KP_LEVEL_TASK;
+    if (task->softirq)
+        return KP_LEVEL_SOFTIRQ;
+    return KP_LEVEL_TASK;
 }
 
 static void account(struct kp_traced_task *task, uint64_t time)

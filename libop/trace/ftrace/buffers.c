@@ -56,7 +56,9 @@ static void *fetch_page(const struct kp_trace_buffer *buffer)
 {
     KP_AUTO_FREE void *page = kp_allocated(malloc((size_t)getpagesize()));
 
-    return read(buffer->fd, page, (size_t)getpagesize()) > 0 ? KP_TAKE(page) : NULL;
+    if (read(buffer->fd, page, (size_t)getpagesize()) <= 0)
+        return NULL;
+    return KP_TAKE(page);
 }
 
 /* A page that is half empty is the one being written, and to go on would only chase the writer. */

@@ -125,7 +125,9 @@ static const char *text(const struct kp_trace_layout *layout, enum role role,
         return NULL;
     struct kp_cursor bytes = kp_tracepoint_bytes(layout->fields[role], record);
 
-    return bytes.left && memchr(bytes.at, 0, bytes.left) ? (const char *)bytes.at : "";
+    if (!bytes.left || !memchr(bytes.at, 0, bytes.left))
+        return "";
+    return (const char *)bytes.at;
 }
 
 static enum kp_irq_level level_of(uint64_t flags)
@@ -135,7 +137,9 @@ static enum kp_irq_level level_of(uint64_t flags)
         return KP_LEVEL_UNSURE;
     if (flags & FLAG_HARDIRQ)
         return KP_LEVEL_HARDIRQ;
-    return flags & FLAG_SOFTIRQ ? KP_LEVEL_SOFTIRQ : KP_LEVEL_TASK;
+    if (flags & FLAG_SOFTIRQ)
+        return KP_LEVEL_SOFTIRQ;
+    return KP_LEVEL_TASK;
 }
 
 static const struct kp_trace_layout *layout_of(const struct kp_trace_decoder *decoder,

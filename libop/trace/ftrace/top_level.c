@@ -91,8 +91,10 @@ static int open_locked(const char *path, int flags)
 
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0 || fstat(fd, &status) != 0)
         return -1;
+    if (status.st_nlink)
+        return kp_take_fd(&fd);
     errno = EWOULDBLOCK;
-    return status.st_nlink ? kp_take_fd(&fd) : -1;
+    return -1;
 }
 
 static bool save_settings(const struct kp_top_level *top, const char *marker)

@@ -83,7 +83,7 @@ uint64_t kp_tracefs_sum_stat(struct tracefs_instance *dir, const char *label)
 uint64_t kp_tracefs_now(struct tracefs_instance *dir)
 {
     int cpu = sched_getcpu();
-    KP_AUTO_FREE char *value = read_stat(dir, cpu < 0 ? 0 : (uint32_t)cpu, "now ts");
+    KP_AUTO_FREE char *value = read_stat(dir, (uint32_t)KP_MAX(cpu, 0), "now ts");
     char *point;
     uint64_t seconds = strtoull(value, &point, 10);
 

@@ -58,8 +58,10 @@ static struct kp_error *take_graph(struct kp_tracer *tracer)
 
 static struct kp_error *choose_method(struct kp_tracer *tracer)
 {
-    KP_AUTO_ERROR struct kp_error *obstacle = tracer->options.probes ? NULL : take_graph(tracer);
+    KP_AUTO_ERROR struct kp_error *obstacle = NULL;
 
+    if (!tracer->options.probes)
+        obstacle = take_graph(tracer);
     if (obstacle)
         tracer->why_not_graph = kp_strdup(obstacle->message);
     if (kp_tracer_uses_graph(tracer) || tracefs_file_exists(tracer->top, "kprobe_events"))

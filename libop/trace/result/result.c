@@ -329,10 +329,10 @@ static void upgrade_format_2(struct kp_calls_result *result)
 
     result->notes = (__typeof__(notes)){0};
     KP_EACH(note, &notes) {
-        bool warns = kp_starts_with(*note, "warning: ");
+        const char *warning = kp_warning_text(*note);
 
-        kp_calls_result_remark(result, warns ? KP_REMARK_WARNING : KP_REMARK_SENTENCE,
-                               (const char *[]){*note + (warns ? strlen("warning: ") : 0), NULL});
+        kp_calls_result_remark(result, warning ? KP_REMARK_WARNING : KP_REMARK_SENTENCE,
+                               (const char *[]){kp_text_or(warning, *note), NULL});
     }
     KP_EACH(module, &result->modules)
         KP_EACH(function, &result->slow_functions)

@@ -95,8 +95,9 @@ static int compare_slow_calls(const void *left, const void *right)
     const struct kp_slow_call *a = *(const struct kp_slow_call *const *)left,
                               *b = *(const struct kp_slow_call *const *)right;
 
-    return a->elapsed != b->elapsed ? KP_COMPARE(b->elapsed, a->elapsed)
-                                    : KP_COMPARE(a->start, b->start);
+    if (a->elapsed != b->elapsed)
+        return KP_COMPARE(b->elapsed, a->elapsed);
+    return KP_COMPARE(a->start, b->start);
 }
 
 /* Takes the result over. */

@@ -88,7 +88,9 @@ static struct kp_live_symbol *symbol_before(const struct kp_live_module *module,
 {
     size_t below = kp_vec_count_up_to(&module->symbols, address, address);
 
-    return below ? first_alias(module, &module->symbols.at[below - 1]) : NULL;
+    if (!below)
+        return NULL;
+    return first_alias(module, &module->symbols.at[below - 1]);
 }
 
 static struct kp_live_symbol *owner_of_call_site(const struct kp_live_module *module, uint64_t site)
@@ -98,7 +100,9 @@ static struct kp_live_symbol *owner_of_call_site(const struct kp_live_module *mo
     if (symbol && site - symbol->address < symbol->size)
         return symbol;
     symbol = symbol_before(module, site + CALL_SITE_PREFIX);
-    return symbol && symbol->address == site + CALL_SITE_PREFIX ? symbol : NULL;
+    if (!symbol || symbol->address != site + CALL_SITE_PREFIX)
+        return NULL;
+    return symbol;
 }
 
 /* A call site outside every symbol is in a function that was stripped of its own. */

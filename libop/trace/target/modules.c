@@ -84,7 +84,8 @@ static struct kp_error *add_module(kp_traced_modules *modules, const char *word,
 {
     KP_AUTO_FREE char *name = kp_module_file_name(word), *file = name ? kp_strdup(word) : NULL;
 
-    name = name ? name : kp_module_name(word);
+    if (!name)
+        name = kp_module_name(word);
     bool mentioned = find_in_command(command, &name, &file);
     struct kp_live_module *live = find_loaded(symbols, name);
     const char *true_name = live ? live->name : name;
@@ -121,7 +122,9 @@ struct kp_error *kp_traced_modules_find(kp_traced_modules *modules, const char *
         kp_strings_add_list(&words, typed);
     KP_EACH(word, &words)
         KP_TRY(add_module(modules, *word, command, symbols));
-    return words.count ? NULL : kp_error_usage("name a module, as in kp_calls dpNic --duration=5");
+    if (!words.count)
+        return kp_error_usage("name a module, as in kp_calls dpNic --duration=5");
+    return NULL;
 }
 
 struct kp_traced_module *kp_traced_modules_named(const kp_traced_modules *modules, const char *name)
@@ -137,7 +140,7 @@ char *kp_traced_modules_join(const kp_traced_modules *modules, const char *separ
     struct kp_buf text = {0};
 
     KP_EACH(module, modules)
-        kp_buf_printf(&text, "%s%s", text.size ? separator : "", module->image.name);
+        kp_buf_printf(&text, "%s%s", kp_buf_separator(&text, separator), module->image.name);
     return kp_buf_text(&text);
 }
 

@@ -6,18 +6,8 @@ enum {
     FARTHEST_CALL_SITE = 64 /* from the start of a function */
 };
 
-static uint64_t address_hash(const struct kp_resolved_address *entry)
-{
-    return kp_hash_mix(1, entry->address);
-}
-
-static bool address_same(const struct kp_resolved_address *a, const struct kp_resolved_address *b)
-{
-    return a->address == b->address && a->is_return == b->is_return &&
-           a->in_kernel_thread == b->in_kernel_thread;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_address_cache, struct kp_resolved_address, address_hash, address_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_address_cache, struct kp_resolved_address, address, is_return,
+                           in_kernel_thread)
 
 /*
  * No event says when init code is freed. Once the init function has returned, only the work that it
