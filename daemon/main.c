@@ -43,15 +43,20 @@ static struct kp_error *assemble(struct daemon *daemon, const struct kp_recordin
     *daemon = (struct daemon){.signals = process_prepare(), .poller.fd = -1};
     log_init(&daemon->log);
     daemon->store.notes = &daemon->log.notes;
-    daemon->server = (struct server){&daemon->poller, &daemon->flush, kp_restrict_new_files(), -1};
+    daemon->server = (struct server){.poller = &daemon->poller,
+                                     .flush = &daemon->flush,
+                                     .shared = kp_restrict_new_files(),
+                                     .listener = -1};
     KP_TRY(poller_open(&daemon->poller));
     KP_TRY(poller_watch(&daemon->poller, daemon->signals, 0, &daemon->signalled));
     KP_TRY(worker_create(&daemon->poller, &daemon->lookups));
     KP_TRY(worker_create(&daemon->poller, &daemon->writer));
     daemon->host = machine_host(worker_submit, daemon->lookups);
     daemon->sources =
-        (struct sources){&daemon->host, kp_recorder_create(&daemon->host, &options->filter),
-                         &daemon->poller, &daemon->log.notes};
+        (struct sources){.host = &daemon->host,
+                         .recorder = kp_recorder_create(&daemon->host, &options->filter),
+                         .poller = &daemon->poller,
+                         .notes = &daemon->log.notes};
     daemon->flush = (struct flush){.sources = &daemon->sources,
                                    .lookups = daemon->lookups,
                                    .writer = daemon->writer,
@@ -129,10 +134,13 @@ static struct kp_error *serve(struct kprofd *kprofd)
     struct daemon *daemon = &kprofd->daemon;
 
     KP_TRY(start(kprofd));
-    flush_request(&daemon->flush, FLUSH_DUMP, NULL, (struct flush_reply){end_start, kprofd});
+    flush_request(&daemon->flush, FLUSH_DUMP, NULL,
+                  (struct flush_reply){.send = end_start, .context = kprofd});
     daemon_run(daemon);
     kp_note(&daemon->log.notes, "stopped");
-    return kprofd->start_failure ? KP_TAKE(kprofd->start_failure) : KP_TAKE(daemon->flush.verdict);
+    if (kprofd->start_failure)
+        return KP_TAKE(kprofd->start_failure);
+    return KP_TAKE(daemon->flush.verdict);
 }
 
 /* Opens the module watcher and nothing else, and prints what it cannot do on this kernel. */
@@ -181,13 +189,20 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct settings *settings = context;
     bool named = cli->session_dir;
 
-    cli->name = settings->caller ? settings->caller : cli->name;
+    if (settings->caller)
+        cli->name = settings->caller;
     KP_TRY(kp_config_read(cli, &settings->options));
     KP_TRY(kp_recording_options_check(&settings->options));
-    kprofd = (struct kprofd){cli, settings,
-                             cli->session_dir ? cli->session_dir : KP_DEFAULT_SESSION_DIR, !named};
-    struct kp_error *error = settings->try_watcher ? try_watcher(&kprofd) : serve(&kprofd);
+    kprofd = (struct kprofd){.cli = cli,
+                             .settings = settings,
+                             .directory = kp_text_or(cli->session_dir, KP_DEFAULT_SESSION_DIR),
+                             .announces = !named};
+    struct kp_error *error;
 
+    if (settings->try_watcher)
+        error = try_watcher(&kprofd);
+    else
+        error = serve(&kprofd);
     stop(&kprofd);
     return error;
 }

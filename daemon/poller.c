@@ -7,7 +7,9 @@
 struct kp_error *poller_open(struct poller *poller)
 {
     poller->fd = epoll_create1(EPOLL_CLOEXEC);
-    return poller->fd < 0 ? kp_error_os(errno, "cannot set up the event loop") : NULL;
+    if (poller->fd < 0)
+        return kp_error_os(errno, "cannot set up the event loop");
+    return NULL;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): poller_wait() writes through it. */

@@ -15,7 +15,8 @@ int process_prepare(void)
     struct rlimit files;
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
     /* It needs little time, but must get it before a ring fills, however many tasks are waiting. */
     setpriority(PRIO_PROCESS, 0, -20);
     signal(SIGPIPE, SIG_IGN);

@@ -34,10 +34,12 @@ struct kp_error *running_kernel_identify(const struct kp_recording_options *opti
                                          const struct kp_notes *notes, struct kp_image *kernel)
 {
     struct kp_build_id id = kp_build_id_in_file("/sys/kernel/notes");
-    KP_AUTO_FREE char *version = id.size ? NULL : kp_file_text("/proc/version");
 
-    if (!id.size)
-        id = kp_build_id_made_up(kp_hash_string(0, version ? version : ""));
+    if (!id.size) {
+        KP_AUTO_FREE char *version = kp_file_text("/proc/version");
+
+        id = kp_build_id_made_up(kp_hash_string(0, kp_text_or(version, "")));
+    }
     *kernel = kp_image_make(KP_IMAGE_KERNEL, &id, "vmlinux", NULL);
     KP_AUTO_FD int map = options->map_file ? kp_open_regular(options->map_file) : -1;
 

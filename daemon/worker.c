@@ -63,8 +63,10 @@ static struct kp_work *await_work(struct worker *worker)
     pthread_mutex_lock(&worker->lock);
     while (!worker->stopping && !worker->waiting.first)
         pthread_cond_wait(&worker->changed, &worker->lock);
-    struct kp_work *work = worker->stopping ? NULL : list_pop(&worker->waiting);
+    struct kp_work *work = NULL;
 
+    if (!worker->stopping)
+        work = list_pop(&worker->waiting);
     pthread_mutex_unlock(&worker->lock);
     return work;
 }

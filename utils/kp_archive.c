@@ -36,8 +36,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         kp_note(&cli->notes, "an archive holds its sessions' samples whole; the selection only "
                              "picks the binaries and sources that go with them");
     umask(077);
-    return settings->list_only ? kp_archive_list(stdout, &selection, sources)
-                               : kp_archive_write(settings->output, &selection, sources);
+    if (settings->list_only)
+        return kp_archive_list(stdout, &selection, sources);
+    return kp_archive_write(settings->output, &selection, sources);
 }
 
 int main(int argc, char **argv)

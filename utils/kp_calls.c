@@ -187,12 +187,12 @@ static struct kp_error *make_trace(struct kp_cli *cli, const struct settings *se
 
 static bool is_program(const char *word)
 {
-    KP_AUTO_FREE char *path = kp_strdup(getenv("PATH") ? getenv("PATH") : "");
+    KP_AUTO_FREE char *path = kp_strdup(kp_text_or(getenv("PATH"), ""));
 
     if (strchr(word, '/'))
         return access(word, X_OK) == 0 && !strstr(kp_basename(word), ".ko");
     for (char *rest = path, *directory; (directory = strsep(&rest, ":"));) {
-        KP_AUTO_FREE char *file = kp_format("%s/%s", *directory ? directory : ".", word);
+        KP_AUTO_FREE char *file = kp_format("%s/%s", kp_nonempty_or(directory, "."), word);
 
         if (access(file, X_OK) == 0)
             return true;

@@ -27,7 +27,9 @@ static const char *availability(const struct kp_event *event)
         return "yes";
     if (code == EACCES || code == EPERM)
         return "as root?";
-    return event->info.unit == KP_UNIT_CYCLES ? "by timer" : "no";
+    if (event->info.unit == KP_UNIT_CYCLES)
+        return "by timer";
+    return "no";
 }
 
 static void print_event(void *context, const char *name, const char *aliases, const char *text)
@@ -95,7 +97,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         kp_strings_add_list(&specs, *word);
     KP_EACH(spec, &specs)
         KP_TRY(check_event(cli, *spec));
-    return specs.count ? NULL : list_events(cli, context);
+    if (specs.count)
+        return NULL;
+    return list_events(cli, context);
 }
 
 int main(int argc, char **argv)

@@ -64,8 +64,10 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     KP_AUTO_TABLE struct kp_table table = {0};
 
     KP_TRY(kp_profile_load(&selection, (struct kp_query){.by = KP_BY(ADDRESS)}, &profile));
-    KP_AUTO_FREE char *reason =
-        kp_profile_counter(profile, KP_STORED) ? NULL : kp_profile_why_empty(profile);
+    KP_AUTO_FREE char *reason = NULL;
+
+    if (!kp_profile_counter(profile, KP_STORED))
+        reason = kp_profile_why_empty(profile);
     if (reason) {
         kp_note(&cli->notes, "no samples: %s", reason);
         return NULL;
@@ -143,9 +145,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return kp_error_usage("say what to record: -- COMMAND, --duration=TIME or --pid=PID");
     bool announces = !cli->session_dir && !geteuid();
 
-    if (!cli->session_dir)
-        cli->session_dir = announces ? kp_configured_session_dir(settings->daemon.config)
-                                     : kp_strdup(KP_USER_SESSION_DIR);
+    if (announces)
+        cli->session_dir = kp_configured_session_dir(settings->daemon.config);
+    else if (!cli->session_dir)
+        cli->session_dir = kp_strdup(KP_USER_SESSION_DIR);
     KP_AUTO_FREE char *absolute = kp_absolute_path(cli->session_dir);
     setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof and kp_control in the command */
     KP_TRY(kp_job_prepare(&job, &cli->words));
@@ -165,7 +168,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     cli->status = job.status;
     if (job.timed_out)
         kp_note(&cli->notes, "the command outlasted --duration, and was sent SIGTERM");
-    return settings->quiet ? NULL : print_summary(cli);
+    if (settings->quiet)
+        return NULL;
+    return print_summary(cli);
 }
 
 int main(int argc, char **argv)

@@ -35,8 +35,9 @@ void flush_request(struct flush *flush, enum flush_reason reason, const char *na
         sources_enable(sources, false);
         kp_recorder_schedule(sources->recorder, KP_JOURNAL_STOP, kp_host_now(sources->host), NULL);
     }
-    kp_vec_push(&flush->requests,
-                (struct flush_request){reason, name ? kp_strdup(name) : NULL, reply});
+    kp_vec_push(&flush->requests, (struct flush_request){.reason = reason,
+                                                         .name = name ? kp_strdup(name) : NULL,
+                                                         .reply = reply});
 }
 
 static void answer_first(struct flush *flush, const struct kp_error *error)
@@ -67,7 +68,7 @@ static void submit_job(struct flush *flush, enum flush_state state)
     flush->hung_at = 0;
     flush->tidied = state == FLUSH_TIDYING;
     flush->job.store = flush->store;
-    flush->work = (struct kp_work){run_job, note_job_done};
+    flush->work = (struct kp_work){.run = run_job, .done = note_job_done};
     worker_submit(flush->writer, &flush->work);
 }
 

@@ -70,8 +70,9 @@ static void move_window(struct recent_batches *recent, const struct sources *sou
 static void keep_news(struct recent_batches *recent, const struct sources *sources,
                       const struct kp_batch *batch, const struct kp_run *run, bool sealed)
 {
-    struct encoded_batch news = {recent->numbered + 1, kp_host_now(sources->host)};
-    struct kp_slice starts = {recent->whole_from, sealed ? KP_FOREVER : run->end};
+    struct encoded_batch news = {.number = recent->numbered + 1,
+                                 .made_at = kp_host_now(sources->host)};
+    struct kp_slice starts = {.start = recent->whole_from, .end = sealed ? KP_FOREVER : run->end};
     KP_AUTO_BUF struct kp_buf blocks = {0};
 
     while (recent->sent.count < batch->blocks.count)
@@ -104,7 +105,8 @@ void recent_batches_add(struct recent_batches *recent, const struct sources *sou
 /* A client that comes back after it was given up has nothing left that is in its window. */
 static void note_watcher(struct recent_batches *recent, uint64_t window, uint64_t now)
 {
-    recent->identity = recent->identity ? recent->identity : kp_clock(CLOCK_REALTIME);
+    if (!recent->identity)
+        recent->identity = kp_clock(CLOCK_REALTIME);
     if (now >= recent->watched_until)
         forget_all(recent);
     else
@@ -117,8 +119,10 @@ static void put_start(struct kp_buf *out, const struct recent_batches *recent,
                       const struct sources *sources, uint64_t since, bool committing,
                       size_t batches)
 {
-    struct kp_recent_state state = {recent->identity, since, recent->sealed - committing,
-                                    kp_recorder_state(sources->recorder).paused};
+    struct kp_recent_state state = {.daemon = recent->identity,
+                                    .since = since,
+                                    .commits = recent->sealed - committing,
+                                    .paused = kp_recorder_state(sources->recorder).paused};
     KP_AUTO_BUF struct kp_buf unsaved = {0};
 
     if (committing)
@@ -168,18 +172,18 @@ struct kp_error *recent_batches_answer(struct recent_batches *recent, const stru
     move_window(recent, sources);
     keep_ended_slices(recent, sources);
     uint64_t since = KP_MAX(start_of_window(sources, query.window), recent->whole_from);
-    size_t known = query.daemon == recent->identity
-                       ? kp_vec_count_up_to(&recent->kept, number, query.last_batch)
-                       : 0;
+    size_t known = 0;
 
+    if (query.daemon == recent->identity)
+        known = kp_vec_count_up_to(&recent->kept, number, query.last_batch);
     put_start(&reply, recent, sources, since, committing, recent->kept.count - known + 1);
     for (size_t i = known; i < recent->kept.count; i++)
         kp_buf_append(&reply, recent->kept.at[i].bytes.data, recent->kept.at[i].bytes.size);
     put_open_batch(&reply, sources->recorder, since);
     *file = memfd_create("kprof-recent", MFD_CLOEXEC);
-    return *file >= 0 && kp_write_all(*file, reply.data, reply.size)
-               ? NULL
-               : kp_error_os(errno, "the daemon cannot hand over its samples");
+    if (*file < 0 || !kp_write_all(*file, reply.data, reply.size))
+        return kp_error_os(errno, "the daemon cannot hand over its samples");
+    return NULL;
 }
 
 void recent_batches_release(struct recent_batches *recent)

@@ -18,11 +18,11 @@ struct kp_error *request_parse(char *text, bool from_owner, struct request *requ
                                         "save",   "reset", "delete", "rename", "stop"};
     int verb = kp_find_word(verbs, KP_COUNT(verbs), strsep(&text, " "));
 
-    *request =
-        (struct request){verb < 0 ? REQUEST_STATUS : (enum request_verb)verb, text ? text : ""};
+    *request = (struct request){.verb = REQUEST_STATUS, .argument = kp_text_or(text, "")};
     if (verb < 0)
         return kp_error_new("the daemon does not know this request; it may be older than this "
                             "command, so restart it");
+    request->verb = (enum request_verb)verb;
     if (verb >= REQUEST_SAVE && !from_owner)
         return kp_error_new("only the daemon's owner may %s; use sudo", verbs[verb]);
     if ((verb == REQUEST_DELETE || verb == REQUEST_RENAME) && !names_saved_session(request))
@@ -51,10 +51,12 @@ void request_queue(struct flush *flush, const struct request *request, struct fl
 
 static void describe_event(const struct kp_event_info *event, struct kp_buf *reply)
 {
-    kp_buf_printf(reply, "event: %s, %" PRIu64 " %s%s\n", event->name,
-                  event->period ? event->period : event->rate,
-                  event->period ? kp_unit_name(event->unit) : "Hz",
-                  event->flags & KP_EVENT_FALLBACK ? ", by a timer" : "");
+    if (event->period)
+        kp_buf_printf(reply, "event: %s, %" PRIu64 " %s", event->name, event->period,
+                      kp_unit_name(event->unit));
+    else
+        kp_buf_printf(reply, "event: %s, %" PRIu64 " Hz", event->name, event->rate);
+    kp_buf_puts(reply, event->flags & KP_EVENT_FALLBACK ? ", by a timer\n" : "\n");
 }
 
 static void describe_daemon(const struct flush *flush, struct kp_buf *reply)

@@ -92,8 +92,9 @@ static struct kp_error *read_request(const struct server *server, int client, ch
 static void answer_and_close(int client, const struct kp_error *error, const char *text, int file)
 {
     KP_AUTO_FREE char *reply =
-        kp_format("%s\n%s", error ? "error" : "ok", error ? error->message : text);
-    struct iovec part = {reply, KP_MIN(strlen(reply), KP_CONTROL_MESSAGE_SIZE - 1U)};
+        error ? kp_format("error\n%s", error->message) : kp_format("ok\n%s", text);
+    struct iovec part = {.iov_base = reply,
+                         .iov_len = KP_MIN(strlen(reply), KP_CONTROL_MESSAGE_SIZE - 1U)};
     union kp_passed_file passed = {{0}};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
 
@@ -123,8 +124,9 @@ static void serve(const struct server *server, int client, char *text)
 
     if (!error && request_needs_flush(&request)) {
         poller_ignore(server->poller, client);
-        request_queue(server->flush, &request,
-                      (struct flush_reply){answer_after_flush, (void *)(intptr_t)client});
+        request_queue(
+            server->flush, &request,
+            (struct flush_reply){.send = answer_after_flush, .context = (void *)(intptr_t)client});
         return;
     }
     if (!error && request.verb == REQUEST_RECENT)

@@ -2,17 +2,7 @@
 
 #include "record/waits.h"
 
-static uint64_t hash_task(const struct switched_task *task)
-{
-    return kp_hash_pair(0, task->tid);
-}
-
-static bool is_same_task(const struct switched_task *a, const struct switched_task *b)
-{
-    return a->tid == b->tid;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(switched_tasks, struct switched_task, hash_task, is_same_task)
+KP_DEFINE_MAP_FUNCTIONS_BY(switched_tasks, struct switched_task, tid)
 
 static struct switched_task *get_task(struct switch_table *table, uint32_t tid)
 {

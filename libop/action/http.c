@@ -149,7 +149,9 @@ static struct kp_error *post_once(struct kp_http *http)
     if (code != CURLE_OK)
         return transport_error(http, code);
     curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
-    return status / 100 == 2 ? NULL : status_error(http, status);
+    if (status / 100 != 2)
+        return status_error(http, status);
+    return NULL;
 }
 
 struct kp_error *kp_http_post_json(struct kp_http *http, const char *body)

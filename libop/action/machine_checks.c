@@ -138,7 +138,7 @@ static void check_directory(struct kp_check_list *checks, const char *directory)
     struct stat status;
 
     for (char *slash;
-         statvfs(*existing ? existing : "/", &disk) != 0 && (slash = strrchr(existing, '/'));)
+         statvfs(kp_nonempty_or(existing, "/"), &disk) != 0 && (slash = strrchr(existing, '/'));)
         *slash = '\0';
     uint64_t space = (uint64_t)disk.f_bavail * disk.f_frsize;
     enum kp_grade shortage = space < LITTLE_SPACE / 100 ? KP_GRADE_PROBLEM : KP_GRADE_LIMITED;

@@ -22,7 +22,8 @@ struct kp_error *kp_own_daemon_start(struct kp_own_daemon *daemon, struct kp_cli
     KP_EACH(option, options)
         kp_strings_add(&arguments, *option);
     KP_TRY(kp_daemon_launch(cli, &arguments, &pid));
-    daemon->pid = cli->status ? 0 : pid;
+    if (!cli->status)
+        daemon->pid = pid;
     return NULL;
 }
 

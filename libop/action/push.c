@@ -270,7 +270,9 @@ static int compare_times(const void *left, const void *right, void *context)
     const struct kp_cell *a = left, *b = right;
     int order = KP_COMPARE(round->timebase_of[a->slice], round->timebase_of[b->slice]);
 
-    return order ? order : KP_COMPARE(slice_of(round, a).start, slice_of(round, b).start);
+    if (order)
+        return order;
+    return KP_COMPARE(slice_of(round, a).start, slice_of(round, b).start);
 }
 
 static struct kp_error *move_cursor(struct pusher *pusher, const struct timebase *timebase,
@@ -392,7 +394,7 @@ static char *cursor_name(const char *url, const char *tenant, const struct kp_se
 {
     KP_AUTO_BUF struct kp_buf key = {0};
 
-    kp_buf_printf(&key, "%s\n%s\n%d%d", url, tenant ? tenant : "", selection->options->no_idle,
+    kp_buf_printf(&key, "%s\n%s\n%d%d", url, kp_text_or(tenant, ""), selection->options->no_idle,
                   selection->options->exclude_dependent);
     for (size_t tag = 0; tag < KP_TAGS; tag++)
         KP_EACH(value, &selection->values[tag])
@@ -415,9 +417,9 @@ static struct kp_error *open_cursor(struct pusher *pusher, const char *url)
         fd = kp_dir_open(dir, name, O_RDWR | O_CREAT);
     if (fd < 0)
         return kp_error_advise(
-            kp_error_os(errno, "cannot open the cursor in %s", path ? path : directory),
+            kp_error_os(errno, "cannot open the cursor in %s", kp_text_or(path, directory)),
             "check --session-dir, or name another file with --cursor");
-    return kp_push_cursor_open(&pusher->cursor, fd, path ? path : name);
+    return kp_push_cursor_open(&pusher->cursor, fd, kp_text_or(path, name));
 }
 
 static struct kp_error *follow(struct pusher *pusher)
@@ -450,7 +452,7 @@ struct kp_error *kp_push(const struct kp_push_options *options,
     struct pusher pusher = {.options = options,
                             .selection = selection,
                             .server = {.labels = &options->labels,
-                                       .service = options->service ? options->service : "kprof",
+                                       .service = kp_text_or(options->service, "kprof"),
                                        .refusals = options->follow ? selection->notes : NULL},
                             .cursor = {.fd = -1}};
 

@@ -150,7 +150,8 @@ static struct kp_error *post(const struct sending *sending, const struct kp_ppro
     server->last_request = kp_clock(CLOCK_MONOTONIC);
     for (size_t i = 0; i < part->count; i++)
         samples += part->cells[i].amount.count;
-    server->samples_sent += error ? 0 : samples;
+    if (!error)
+        server->samples_sent += samples;
     if (error && error->code == KP_HTTP_REFUSED && server->refusals) {
         kp_warn(server->refusals, "%ju samples from %s are left out: %s", (uintmax_t)samples,
                 kp_moment_text(part->time.start).text, error->message);
@@ -205,7 +206,9 @@ static int compare_series(const struct kp_profile *profile, const struct kp_cell
     if (!left || !right || left == right)
         return KP_COMPARE(!left, !right);
     order = strcmp(left->host, right->host);
-    return order ? order : strcmp(left->release, right->release);
+    if (order)
+        return order;
+    return strcmp(left->release, right->release);
 }
 
 static int compare_stacks(const void *left, const void *right, void *profile)

@@ -47,7 +47,9 @@ static struct kp_error *record(struct command *command)
     top->is_own_daemon = true;
     top->trouble = NULL;
     command->daemon_ended = false;
-    return command->cli->status ? NULL : kp_live_refresh(&top->live);
+    if (command->cli->status)
+        return NULL;
+    return kp_live_refresh(&top->live);
 }
 
 static struct kp_error *attach_or_record(struct command *command)
@@ -168,5 +170,7 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
         return NULL;
     KP_AUTO(kp_top_display) display = settings->plain ? NULL : kp_top_display_create(&command.top);
 
-    return display ? interact(&command, display) : print_screens(&command);
+    if (display)
+        return interact(&command, display);
+    return print_screens(&command);
 }

@@ -24,10 +24,12 @@ static size_t pump_read(struct pump *pump)
 {
     ssize_t got = pread(pump->from, pump->in, CHUNK, (off_t)pump->read);
 
-    if (got < 0)
+    if (got < 0) {
         pump->failure = errno;
-    pump->read += got > 0 ? (uint64_t)got : 0;
-    return got > 0 ? (size_t)got : 0;
+        return 0;
+    }
+    pump->read += (uint64_t)got;
+    return (size_t)got;
 }
 
 static bool pump_write(struct pump *pump, size_t size)
@@ -187,5 +189,7 @@ int kp_copy_to_memory(int fd)
 {
     KP_AUTO_FD int memory = memfd_create("kprof", MFD_CLOEXEC);
 
-    return memory >= 0 && kp_copy_file(fd, memory) ? kp_take_fd(&memory) : -1;
+    if (memory < 0 || !kp_copy_file(fd, memory))
+        return -1;
+    return kp_take_fd(&memory);
 }

@@ -1,16 +1,6 @@
 #include "profile/profile.h"
 
-static uint64_t slice_hash(const struct kp_session_slice *slice)
-{
-    return kp_hash_mix(slice->session, slice->slice.start);
-}
-
-static bool slice_same(const struct kp_session_slice *a, const struct kp_session_slice *b)
-{
-    return a->session == b->session && a->slice.start == b->slice.start;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_slice_map, struct kp_session_slice, slice_hash, slice_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_slice_map, struct kp_session_slice, session, slice.start)
 
 /* A stack, a function and a line are made of addresses, and an address lies in an image. */
 static unsigned add_implied_dimensions(const struct kp_query *query)

@@ -9,17 +9,7 @@ bool kp_map_change_of_task(const struct kp_task_record *record, struct kp_map_ch
     return record->change != KP_TASK_EXITED;
 }
 
-static uint64_t change_hash(const struct kp_map_change *change)
-{
-    return kp_hash_pair(0, change->task);
-}
-
-static bool change_same(const struct kp_map_change *a, const struct kp_map_change *b)
-{
-    return a->task == b->task;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_map_changes, struct kp_map_change, change_hash, change_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_map_changes, struct kp_map_change, task)
 
 void kp_round_announce(struct kp_round *round, struct kp_map_change change)
 {

@@ -84,17 +84,7 @@ static void set_process(struct kp_tasks *tasks, struct kp_thread *thread,
     free(old);
 }
 
-static uint64_t thread_hash(const struct kp_thread *thread)
-{
-    return kp_hash_pair(0, thread->task.tid);
-}
-
-static bool thread_same(const struct kp_thread *a, const struct kp_thread *b)
-{
-    return a->task.tid == b->task.tid;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_threads, struct kp_thread, thread_hash, thread_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_threads, struct kp_thread, task.tid)
 
 static struct kp_thread *find(const struct kp_tasks *tasks, uint32_t tid)
 {

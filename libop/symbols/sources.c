@@ -129,7 +129,8 @@ static void spell_out_nuls(const struct kp_buf *text, struct kp_buf *spelled)
 
         kp_buf_append(spelled, text->data + at, length);
         at += length;
-        kp_buf_puts(spelled, at < text->size ? "\\x00" : "");
+        if (at < text->size)
+            kp_buf_puts(spelled, "\\x00");
     }
 }
 
@@ -142,7 +143,8 @@ static void split_lines(struct kp_source *source)
     spell_out_nuls(&text, &spelled);
     char *rest = kp_buf_text(&spelled);
 
-    rest += kp_starts_with(rest, "\xef\xbb\xbf") ? 3 : 0;
+    if (kp_starts_with(rest, "\xef\xbb\xbf"))
+        rest += 3;
     for (char *line; (line = kp_next_line(&rest));)
         kp_vec_push(&source->lines, printable_line(line));
 }
@@ -164,7 +166,9 @@ struct kp_source *kp_sources_get(struct kp_sources *sources, const struct kp_ima
 
 const char *kp_source_line(const struct kp_source *source, uint32_t line)
 {
-    return line && line <= source->lines.count ? source->lines.at[line - 1] : NULL;
+    if (!line || line > source->lines.count)
+        return NULL;
+    return source->lines.at[line - 1];
 }
 
 /*

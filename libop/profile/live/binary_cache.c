@@ -36,7 +36,9 @@ static const struct kp_unsaved_image *find_unsaved(const struct kp_recent *recen
 /* It changes when the daemon finds the symbols or the path, and when it has written them. */
 static size_t stamp_of(const struct kp_unsaved_image *unsaved)
 {
-    return unsaved ? 1 + unsaved->snapshot.size + strlen(unsaved->image.path) : 0;
+    if (!unsaved)
+        return 0;
+    return 1 + unsaved->snapshot.size + strlen(unsaved->image.path);
 }
 
 static struct kp_cached_binary *create_entry(struct kp_binary_cache *cache,
@@ -116,8 +118,11 @@ struct kp_function_block kp_binary_cache_function_block(struct kp_binary_cache *
         }
     }
     kp_vec_push(&entry->blocks,
-                (struct cached_block){batch->number, position, whole->rows.count,
-                                      kp_function_block_make(whole, entry->binary), true});
+                (struct cached_block){.batch = batch->number,
+                                      .position = position,
+                                      .rows = whole->rows.count,
+                                      .functions = kp_function_block_make(whole, entry->binary),
+                                      .used = true});
     return kp_vec_last(&entry->blocks)->functions;
 }
 

@@ -13,17 +13,7 @@ struct function {
     uint64_t offset;        /* of the node that stands for it */
 };
 
-static uint64_t function_hash(const struct function *function)
-{
-    return kp_hash_mix(function->region, function->start);
-}
-
-static bool function_same(const struct function *a, const struct function *b)
-{
-    return a->region == b->region && a->start == b->start;
-}
-
-KP_DEFINE_MAP(function_map, struct function, function_hash, function_same)
+KP_DEFINE_MAP_BY(function_map, struct function, region, start)
 
 struct search {
     struct kp_binary *binary;
@@ -34,7 +24,9 @@ static uint64_t start_of(struct kp_binary *binary, const char *section, uint64_t
 {
     struct kp_found_symbol symbol;
 
-    return kp_binary_find_symbol(binary, section, offset, &symbol) ? symbol.offset : UNNAMED;
+    if (!kp_binary_find_symbol(binary, section, offset, &symbol))
+        return UNNAMED;
+    return symbol.offset;
 }
 
 /* A function goes by its start, so that all blocks agree, unless another symbol is found there. */
@@ -57,7 +49,7 @@ static uint16_t bucket_of(const struct kp_block *block, const struct function *f
 {
     if (function->start == UNNAMED)
         return (uint16_t)(kp_image_hash(block->images.at) % KP_FUNCTION_BUCKETS);
-    return (uint16_t)(function_hash(function) % KP_FUNCTION_BUCKETS);
+    return (uint16_t)(function_map_hash(function) % KP_FUNCTION_BUCKETS);
 }
 
 struct kp_function_block kp_function_block_make(const struct kp_block *block,

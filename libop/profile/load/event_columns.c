@@ -25,7 +25,9 @@ uint32_t kp_profile_column_for(struct kp_profile *profile, enum kp_stack_kind ki
 
     if (kp_kinds[kind].unit == KP_WEIGHT_OF_EVENT && !kp_selection_takes_event(selection, event))
         return KP_NO_COLUMN;
-    return profile->measure->by_event ? add_event_column(profile, event, too_many) : 0;
+    if (!profile->measure->by_event)
+        return 0;
+    return add_event_column(profile, event, too_many);
 }
 
 void kp_profile_begin_columns(struct kp_profile *profile)

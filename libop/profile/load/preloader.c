@@ -46,9 +46,10 @@ static struct kp_profile_image *await_request(struct kp_preloader *preloader)
     pthread_mutex_lock(&preloader->lock);
     while (preloader->next == preloader->queue.count && !preloader->closed)
         pthread_cond_wait(&preloader->changed, &preloader->lock);
-    struct kp_profile_image *image =
-        preloader->next < preloader->queue.count ? preloader->queue.at[preloader->next++] : NULL;
+    struct kp_profile_image *image = NULL;
 
+    if (preloader->next < preloader->queue.count)
+        image = preloader->queue.at[preloader->next++];
     pthread_mutex_unlock(&preloader->lock);
     return image;
 }
@@ -91,7 +92,8 @@ static void run_thread(void *context, size_t thread)
         preloader->error = preloader->load(preloader->context, preloader);
         pthread_mutex_lock(&preloader->lock);
         preloader->closed = true;
-        preloader->next = preloader->error ? preloader->queue.count : preloader->next;
+        if (preloader->error)
+            preloader->next = preloader->queue.count;
         pthread_cond_broadcast(&preloader->changed);
         pthread_mutex_unlock(&preloader->lock);
     }

@@ -10,26 +10,6 @@ static bool section_same(const struct kp_image_section *a, const struct kp_image
     return a->image == b->image && a->name == b->name;
 }
 
-static uint64_t location_hash(const struct kp_location *location)
-{
-    return kp_hash_mix((uint64_t)location->section << 40, location->offset);
-}
-
-static bool location_same(const struct kp_location *a, const struct kp_location *b)
-{
-    return a->section == b->section && a->offset == b->offset;
-}
-
-static uint64_t node_hash(const struct kp_stack_node *node)
-{
-    return kp_hash_pair(node->parent, node->location);
-}
-
-static bool node_same(const struct kp_stack_node *a, const struct kp_stack_node *b)
-{
-    return a->parent == b->parent && a->location == b->location;
-}
-
 static uint64_t task_hash(const struct kp_task *task)
 {
     return kp_hash_bytes(0, task, sizeof *task);
@@ -51,8 +31,8 @@ static uint64_t cell_hash(const struct kp_cell *cell)
 }
 
 KP_DEFINE_MAP_FUNCTIONS(kp_section_map, struct kp_image_section, section_hash, section_same)
-KP_DEFINE_MAP_FUNCTIONS(kp_location_map, struct kp_location, location_hash, location_same)
-KP_DEFINE_MAP_FUNCTIONS(kp_node_map, struct kp_stack_node, node_hash, node_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_location_map, struct kp_location, section, offset)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_node_map, struct kp_stack_node, parent, location)
 KP_DEFINE_MAP_FUNCTIONS(kp_task_map, struct kp_task, task_hash, task_same)
 KP_DEFINE_MAP_FUNCTIONS(kp_profile_cell_map, struct kp_cell, cell_hash, kp_cell_same_key)
 
@@ -114,7 +94,8 @@ void kp_profile_index_find_locations(const struct kp_profile_index *index,
                                      const struct kp_location *wanted, size_t count,
                                      uint32_t *found)
 {
-    FIND_AT_ONCE(kp_location_map, &index->profile->locations, location_hash, wanted, count, found);
+    FIND_AT_ONCE(kp_location_map, &index->profile->locations, kp_location_map_hash, wanted, count,
+                 found);
 }
 
 void kp_profile_index_find_nodes(const struct kp_profile_index *index,
@@ -122,7 +103,7 @@ void kp_profile_index_find_nodes(const struct kp_profile_index *index,
 {
     const struct kp_node_map *nodes = index->frozen ? &index->stored_nodes : &index->profile->nodes;
 
-    FIND_AT_ONCE(kp_node_map, nodes, node_hash, wanted, count, found);
+    FIND_AT_ONCE(kp_node_map, nodes, kp_node_map_hash, wanted, count, found);
 }
 
 void kp_profile_index_find_cells(const struct kp_profile_index *index, const struct kp_cell *wanted,

@@ -28,7 +28,8 @@ static inline struct kp_amount kp_time_scale_apply(struct kp_time_scale scale,
     double time =
         (double)row->count * scale.ns_per_count + (double)row->weight * scale.ns_per_weight;
 
-    return (struct kp_amount){row->count, time > 0 ? (uint64_t)time : row->weight};
+    return (struct kp_amount){.count = row->count,
+                              .weight = time > 0 ? (uint64_t)time : row->weight};
 }
 
 #endif

@@ -37,7 +37,8 @@ void kp_profile_remove_skids(struct kp_profile *profile,
         for (int depth = 0; function != KP_NONE && at != KP_NONE && depth < DEEPEST_SKID; depth++) {
             if (function_of(context, nodes[at].location) == function) {
                 kp_vec_push(&profile->moved_nodes,
-                            (struct kp_moved_node){(uint32_t)(leaf - nodes), leaf->parent});
+                            (struct kp_moved_node){.node = (uint32_t)(leaf - nodes),
+                                                   .parent = leaf->parent});
                 leaf->parent = nodes[at].parent;
                 break;
             }

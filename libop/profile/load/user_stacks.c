@@ -9,8 +9,8 @@ struct mender {
     struct kp_mended_block *mended;
     struct kp_frame_rules *rules;
     uint32_t top, cut, skid; /* the regions of those labels, or KP_NONE */
-    uint32_t *files;         /* by region: its number in `rules` plus one, once it is needed */
-    uint32_t *nodes;         /* by stored node: the mended one plus one */
+    uint32_t *files;         /* by region: its number in `rules`, or KP_NONE until it is needed */
+    uint32_t *nodes;         /* by stored node: the mended one, or KP_NONE until it is made */
     KP_VEC(struct kp_node) frames; /* of the stack at hand, innermost first */
 };
 
@@ -61,9 +61,9 @@ static struct kp_frame_rule rule_of(const struct mender *mender, const struct kp
 
     if (image->kind != KP_IMAGE_USER)
         return (struct kp_frame_rule){.shape = KP_FRAME_BY_CONVENTION};
-    if (!*file)
-        *file = kp_frame_rules_open(mender->rules, image) + 1;
-    return kp_frame_rules_find(mender->rules, *file - 1, frame->offset);
+    if (*file == KP_NONE)
+        *file = kp_frame_rules_open(mender->rules, image);
+    return kp_frame_rules_find(mender->rules, *file, frame->offset);
 }
 
 static void add_label(struct mender *mender, enum kp_added_label label)
@@ -134,7 +134,9 @@ static uint32_t find_caller(struct mender *mender, struct unwinding *state,
         uint32_t caller = caller_in_top(mender, state, rule);
 
         state->pointer_holds &= !rule.reuses_pointer;
-        return caller != KP_NONE ? caller : caller_by_pointer(mender, state, true);
+        if (caller != KP_NONE)
+            return caller;
+        return caller_by_pointer(mender, state, true);
     }
     if (rule.shape == KP_FRAME_BY_CONVENTION && state->pointer_holds && state->chain == KP_NONE)
         return KP_NONE;
@@ -177,18 +179,29 @@ static uint32_t mend(struct mender *mender, uint32_t number)
     const struct kp_node *node = &mender->from->nodes.at[number];
     uint32_t *known = &mender->nodes[number];
 
-    if (!*known && begins_user_part(mender, node))
-        *known = mend_user_part(mender, number) + 1;
-    else if (!*known)
-        *known = add_node(mender, *node, mend(mender, node->parent)) + 1;
-    return *known - 1;
+    if (*known != KP_NONE)
+        return *known;
+    if (begins_user_part(mender, node))
+        *known = mend_user_part(mender, number);
+    else
+        *known = add_node(mender, *node, mend(mender, node->parent));
+    return *known;
+}
+
+static uint32_t *create_unknown(size_t count)
+{
+    uint32_t *numbers = KP_NEW_ARRAY(uint32_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = KP_NONE;
+    return numbers;
 }
 
 void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block *block,
                           struct kp_frame_rules *rules)
 {
-    KP_AUTO_FREE uint32_t *files = KP_NEW_ARRAY(uint32_t, block->regions.count);
-    KP_AUTO_FREE uint32_t *nodes = KP_NEW_ARRAY(uint32_t, block->nodes.count);
+    KP_AUTO_FREE uint32_t *files = create_unknown(block->regions.count);
+    KP_AUTO_FREE uint32_t *nodes = create_unknown(block->nodes.count);
     struct mender mender = {.from = block,
                             .mended = mended,
                             .rules = rules,

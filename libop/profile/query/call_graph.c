@@ -4,17 +4,7 @@
 
 #include "profile/query/attribution.h"
 
-static uint64_t edge_hash(const struct kp_edge *edge)
-{
-    return kp_hash_pair(edge->caller, edge->callee);
-}
-
-static bool edge_same(const struct kp_edge *a, const struct kp_edge *b)
-{
-    return a->caller == b->caller && a->callee == b->callee;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_edges, struct kp_edge, edge_hash, edge_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_edges, struct kp_edge, caller, callee)
 
 /* A task that an interrupt preempts does wait in the code that was stopped. */
 static bool ends_in_wait(const struct kp_symbolizer *symbolizer, uint32_t innermost)

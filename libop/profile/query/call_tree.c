@@ -2,17 +2,7 @@
 
 #include <assert.h>
 
-static uint64_t branch_hash(const struct kp_branch *branch)
-{
-    return kp_hash_pair(branch->parent, branch->function);
-}
-
-static bool branch_same(const struct kp_branch *a, const struct kp_branch *b)
-{
-    return a->parent == b->parent && a->function == b->function;
-}
-
-KP_DEFINE_MAP_FUNCTIONS(kp_branches, struct kp_branch, branch_hash, branch_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_branches, struct kp_branch, parent, function)
 
 static uint32_t add_branch(struct kp_tree *tree, uint32_t parent, uint32_t function)
 {

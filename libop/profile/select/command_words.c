@@ -22,7 +22,9 @@ static char *path_from_root(const char *path)
     KP_AUTO_FREE char *folder = kp_format("%.*s.", (int)(name - path), path);
     KP_AUTO_FREE char *absolute = kp_absolute_path(folder);
 
-    return *path == '/' ? kp_strdup(path) : kp_format("%s/%s", absolute, name);
+    if (*path == '/')
+        return kp_strdup(path);
+    return kp_format("%s/%s", absolute, name);
 }
 
 static void set_time(struct kp_strings *values, const char *dated)

@@ -93,7 +93,9 @@ static uint64_t horizon_of(const struct kp_session *session, enum kp_measure mea
 {
     enum kp_stack_kind kind = kp_measure_main_kind(measure);
 
-    return kind == KP_STACK_SAMPLES ? 0 : kp_session_horizon(session, kind);
+    if (kind == KP_STACK_SAMPLES)
+        return 0;
+    return kp_session_horizon(session, kind);
 }
 
 static int compare_slices(const void *left, const void *right)

@@ -79,7 +79,9 @@ static uint64_t moment_of(const struct kp_reading *reading)
         return 0;
     struct kp_slice range = *kp_vec_last(&reading->ranges);
 
-    return range.start || range.end == KP_FOREVER ? range.start : range.end;
+    if (range.start || range.end == KP_FOREVER)
+        return range.start;
+    return range.end;
 }
 
 static bool has_binary_here(const struct kp_image_set *images)

@@ -146,7 +146,9 @@ struct kp_error *kp_session_set_open(struct kp_session_set *set,
     if (!archives->count)
         KP_TRY(open_directory(&opener, selection->session_dir, selection->all_sessions));
     KP_TRY(open_unseen(&opener));
-    return set->count ? NULL : kp_error_new("session-exclude: leaves no session; exclude fewer");
+    if (!set->count)
+        return kp_error_new("session-exclude: leaves no session; exclude fewer");
+    return NULL;
 }
 
 void kp_session_set_release(struct kp_session_set *set)
@@ -173,7 +175,9 @@ const struct kp_run *kp_session_set_last_run(const struct kp_session_set *set)
     const struct kp_run *last = NULL;
 
     KP_EACH(session, set)
-        KP_EACH(run, &(*session)->manifest.runs)
-            last = !last || run->start > last->start ? run : last;
+        KP_EACH(run, &(*session)->manifest.runs) {
+            if (!last || run->start > last->start)
+                last = run;
+        }
     return last;
 }

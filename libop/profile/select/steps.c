@@ -4,7 +4,7 @@
 
 void kp_steps_protect(struct kp_steps *steps, uint64_t start, uint64_t end)
 {
-    struct kp_slice *last = steps->protected.count ? kp_vec_last(&steps->protected) : NULL;
+    struct kp_slice *last = kp_vec_last_or_null(&steps->protected);
 
     if (last && start >= last->start && start <= last->end)
         last->end = KP_MAX(last->end, end);
@@ -39,7 +39,7 @@ static bool is_protected_between(const struct kp_steps *steps, uint64_t from, ui
 
 static void add_slice(struct kp_steps *steps, struct kp_slice slice)
 {
-    struct kp_slice *last = steps->count ? kp_vec_last(steps) : NULL;
+    struct kp_slice *last = kp_vec_last_or_null(steps);
     uint64_t middle = kp_slice_middle(slice);
 
     if (is_protected_between(steps, middle, middle))

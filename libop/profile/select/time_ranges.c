@@ -29,12 +29,16 @@ static void resolver_release(struct resolver *resolver)
 
 static const char *last_value(const struct kp_selection *selection, enum kp_tag tag)
 {
-    return selection->values[tag].count ? *kp_vec_last(&selection->values[tag]) : NULL;
+    if (!selection->values[tag].count)
+        return NULL;
+    return *kp_vec_last(&selection->values[tag]);
 }
 
 static const char *label_in(const char *text)
 {
-    return kp_starts_with(text, "mark:") ? text + strlen("mark:") : text;
+    if (kp_starts_with(text, "mark:"))
+        return text + strlen("mark:");
+    return text;
 }
 
 static void take_mark(void *context, const struct kp_journal_entry *entry)

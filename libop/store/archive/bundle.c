@@ -17,9 +17,8 @@ enum {
 
 static struct kp_error *failure(struct archive *archive)
 {
-    const char *reason = archive_error_string(archive);
-
-    return kp_error_new("%s", reason ? reason : "it is cut short or damaged");
+    return kp_error_new("%s",
+                        kp_text_or(archive_error_string(archive), "it is cut short or damaged"));
 }
 
 static bool is_safe_name(const char *name)
@@ -44,7 +43,7 @@ static struct kp_error *unpack_entry(struct archive *archive, struct archive_ent
         return NULL;
     if (!name || !is_safe_name(name) || archive_entry_filetype(entry) != AE_IFREG ||
         archive_entry_hardlink(entry))
-        return kp_error_new("'%s' in it is no plain file inside the archive", name ? name : "");
+        return kp_error_new("'%s' in it is no plain file inside the archive", kp_text_or(name, ""));
     if (size > *room)
         return kp_error_new("it unpacks to more than the limit of %s, or of %d times its own size",
                             kp_size_text(KP_BUNDLE_SIZE_LIMIT).text, LARGEST_RATIO);
@@ -52,7 +51,9 @@ static struct kp_error *unpack_entry(struct archive *archive, struct archive_ent
     KP_AUTO_FD int fd = kp_dir_open(dir, name, O_WRONLY | O_CREAT | O_EXCL);
     if (fd < 0)
         return kp_error_os(errno, "cannot unpack %s", name);
-    return archive_read_data_into_fd(archive, fd) == ARCHIVE_OK ? NULL : failure(archive);
+    if (archive_read_data_into_fd(archive, fd) != ARCHIVE_OK)
+        return failure(archive);
+    return NULL;
 }
 
 static struct kp_error *unpack_all(struct archive *archive, int fd, int dir)
@@ -121,8 +122,10 @@ struct kp_error *kp_scratch_open(struct kp_scratch *scratch)
     if (helper == 0)
         clean_up_later(path, ends[0]);
     close(ends[0]);
-    *scratch =
-        (struct kp_scratch){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), ends[1], helper};
+    *scratch = (struct kp_scratch){.path = path,
+                                   .dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                                   .lifeline = ends[1],
+                                   .helper = helper};
     path = NULL;
     return NULL;
 }

@@ -43,9 +43,10 @@ static struct kp_error *failure(const struct kp_bundle_writer *writer)
         return kp_error_os(errno, "cannot write %s", writer->name);
     const char *reason = archive_error_string(writer->archive);
 
-    return archive_errno(writer->archive) > 0
-               ? kp_error_os(archive_errno(writer->archive), "%s", reason ? reason : "cannot write")
-               : kp_error_new("%s", reason ? reason : "cannot pack it");
+    if (archive_errno(writer->archive) > 0)
+        return kp_error_os(archive_errno(writer->archive), "%s",
+                           kp_text_or(reason, "cannot write"));
+    return kp_error_new("%s", kp_text_or(reason, "cannot pack it"));
 }
 
 struct kp_error *kp_bundle_writer_to_file(int fd, struct kp_bundle_writer **result)
@@ -68,9 +69,11 @@ struct kp_error *kp_bundle_writer_to_file(int fd, struct kp_bundle_writer **resu
 
 struct kp_error *kp_bundle_writer_finish(struct kp_bundle_writer *writer)
 {
-    if (writer->archive)
-        return archive_write_close(writer->archive) == ARCHIVE_OK ? NULL : failure(writer);
-    return syncfs(writer->dir) == 0 ? NULL : kp_error_os(errno, "cannot sync it");
+    if (writer->archive && archive_write_close(writer->archive) != ARCHIVE_OK)
+        return failure(writer);
+    if (!writer->archive && syncfs(writer->dir) != 0)
+        return kp_error_os(errno, "cannot sync it");
+    return NULL;
 }
 
 void kp_bundle_writer_destroy(struct kp_bundle_writer *writer)
@@ -149,7 +152,11 @@ static struct kp_error *begin_file(struct kp_bundle_writer *writer, const char *
     writer->name = kp_names_keep(&writer->names, name);
     writer->size = size;
     writer->crc = 0;
-    return (writer->archive ? put_header : create_file)(writer) ? NULL : failure(writer);
+    if (writer->archive && !put_header(writer))
+        return failure(writer);
+    if (!writer->archive && !create_file(writer))
+        return failure(writer);
+    return NULL;
 }
 
 static struct kp_error *append(struct kp_bundle_writer *writer, const uint8_t *bytes, size_t size)
@@ -157,17 +164,19 @@ static struct kp_error *append(struct kp_bundle_writer *writer, const uint8_t *b
     if (!size)
         return NULL;
     writer->crc = crc32_z((uLong)writer->crc, bytes, size);
-    bool written = writer->archive
-                       ? archive_write_data(writer->archive, bytes, size) == (la_ssize_t)size
-                       : kp_write_all(writer->fd, bytes, size);
-
-    return written ? NULL : failure(writer);
+    if (writer->archive && archive_write_data(writer->archive, bytes, size) != (la_ssize_t)size)
+        return failure(writer);
+    if (!writer->archive && !kp_write_all(writer->fd, bytes, size))
+        return failure(writer);
+    return NULL;
 }
 
 /* NFS reports a failed write only here. */
 static struct kp_error *end_file(struct kp_bundle_writer *writer)
 {
-    return writer->archive || close(kp_take_fd(&writer->fd)) == 0 ? NULL : failure(writer);
+    if (!writer->archive && close(kp_take_fd(&writer->fd)) != 0)
+        return failure(writer);
+    return NULL;
 }
 
 struct kp_error *kp_bundle_writer_copy(struct kp_bundle_writer *writer, const char *name,

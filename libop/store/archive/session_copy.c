@@ -14,17 +14,20 @@ struct copying {
 
 static struct kp_error *copy_file(const struct copying *copying, const char *name, uint64_t length)
 {
-    KP_AUTO_FD int source = kp_dir_open(copying->session->fd, name, O_RDONLY);
-    KP_AUTO(kp_error) error = source < 0 ? kp_error_os(errno, "cannot open %s", name) : NULL;
     KP_AUTO_FREE char *path = kp_format("%s/%s", copying->folder, name);
+    KP_AUTO_FD int source = kp_dir_open(copying->session->fd, name, O_RDONLY);
 
-    if (error && kp_error_is_damage(error))
+    if (source < 0) {
+        KP_AUTO(kp_error) error = kp_error_os(errno, "cannot open %s", name);
+
+        if (!kp_error_is_damage(error))
+            return KP_TAKE(error);
         kp_warn(copying->damage, "%s; the archive lacks it too", error->message);
-    if (error)
-        return kp_error_is_damage(error) ? NULL : KP_TAKE(error);
-    return kp_ends_with(name, ".kpc")
-               ? kp_bundle_writer_copy_kept(copying->target, path, source)
-               : kp_bundle_writer_copy(copying->target, path, source, length);
+        return NULL;
+    }
+    if (kp_ends_with(name, ".kpc"))
+        return kp_bundle_writer_copy_kept(copying->target, path, source);
+    return kp_bundle_writer_copy(copying->target, path, source, length);
 }
 
 static struct kp_error *copy_files(const struct copying *copying, const struct kp_image *image,
@@ -90,10 +93,12 @@ static struct kp_error *copy_snapshot(const struct copying *copying, const struc
         return NULL;
     KP_AUTO(kp_error) error = kp_snapshot_load(copying->session->dir, image, &table);
 
-    if (error && error->code != ENOENT && kp_error_is_damage(error))
+    if (error && !kp_error_is_damage(error))
+        return KP_TAKE(error);
+    if (error && error->code != ENOENT)
         kp_warn(copying->damage, "%s; the archive lacks it", error->message);
     if (error)
-        return kp_error_is_damage(error) ? NULL : KP_TAKE(error);
+        return NULL;
     kp_snapshot_encode(&table, &body);
     kp_container_put_file(&file, KP_FILE_SYMBOLS, &body);
     return kp_bundle_writer_put(copying->target, name, &file);
@@ -113,7 +118,8 @@ struct kp_error *kp_session_copy(const struct kp_session *session, struct kp_bun
 
     for (unsigned copy = 2; is_taken(target, folder); copy++)
         kp_replace_string(&folder, kp_format("samples/%s-%u", session->name, copy));
-    const struct copying copying = {session, target, folder, damage};
+    const struct copying copying = {
+        .session = session, .target = target, .folder = folder, .damage = damage};
 
     KP_TRY(copy_contents(&copying));
     KP_EACH(entry, &session->manifest.entries)

@@ -45,7 +45,7 @@ struct kp_stored_row kp_batch_add_prepared(struct kp_batch *batch, const struct 
     uint32_t row = kp_block_add_prepared(block, sample, &prepared->paths);
     batch->items += block->nodes.count + block->rows.count;
     batch->run.counters[kp_book(sample->kind, KP_STORED)] += sample->count;
-    return (struct kp_stored_row){block, row};
+    return (struct kp_stored_row){.block = block, .row = row};
 }
 
 struct kp_stored_row kp_batch_add_sample(struct kp_batch *batch, const struct kp_sample *sample)
@@ -74,7 +74,7 @@ void kp_batch_add_load(struct kp_batch *batch, const struct kp_image *module, ui
             return;
         }
     }
-    kp_vec_push(&batch->loads, (struct kp_load){kp_image_copy(module), time});
+    kp_vec_push(&batch->loads, (struct kp_load){.image = kp_image_copy(module), .time = time});
 }
 
 void kp_batch_end_slice(struct kp_batch *batch, struct kp_slice slice)

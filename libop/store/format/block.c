@@ -1,15 +1,5 @@
 #include "store/format/block.h"
 
-static uint64_t region_hash(const struct kp_block_region *region)
-{
-    return region->hash;
-}
-
-static bool region_same(const struct kp_block_region *a, const struct kp_block_region *b)
-{
-    return a->hash == b->hash;
-}
-
 static uint64_t node_hash(const struct kp_node *node)
 {
     return kp_hash_mix(kp_hash_pair(node->parent, node->region), node->offset);
@@ -30,16 +20,6 @@ static uint64_t event_hash(const struct kp_event_info *event)
     return kp_hash_mix(event->rate, event->period);
 }
 
-static uint64_t slice_hash(const struct kp_slice *slice)
-{
-    return kp_hash_mix(1, slice->start);
-}
-
-static bool slice_same(const struct kp_slice *a, const struct kp_slice *b)
-{
-    return a->start == b->start;
-}
-
 static uint64_t group_hash(const struct kp_group *group)
 {
     uint64_t hash = kp_hash_pair(group->slice, group->task);
@@ -49,27 +29,17 @@ static uint64_t group_hash(const struct kp_group *group)
     return kp_hash_mix(hash, (uint64_t)group->context << 32 | group->detail);
 }
 
-static uint64_t row_hash(const struct kp_row *row)
-{
-    return kp_hash_mix(kp_hash_pair(row->group, row->node), row->waker);
-}
-
-static bool row_same(const struct kp_row *a, const struct kp_row *b)
-{
-    return a->group == b->group && a->node == b->node && a->waker == b->waker;
-}
-
 #define SAME_BYTES(a, b) (memcmp(a, b, sizeof *(a)) == 0)
 
 KP_DEFINE_MAP_FUNCTIONS(kp_block_images, struct kp_image, kp_image_hash, kp_image_exactly_same)
-KP_DEFINE_MAP_FUNCTIONS(kp_block_regions, struct kp_block_region, region_hash, region_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_block_regions, struct kp_block_region, hash)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_nodes, struct kp_node, node_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_tasks, struct kp_task, task_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_devices, struct kp_device, device_hash, SAME_BYTES)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_events, struct kp_event_info, event_hash, SAME_BYTES)
-KP_DEFINE_MAP_FUNCTIONS(kp_block_slices, struct kp_slice, slice_hash, slice_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_block_slices, struct kp_slice, start)
 KP_DEFINE_MAP_FUNCTIONS(kp_block_groups, struct kp_group, group_hash, SAME_BYTES)
-KP_DEFINE_MAP_FUNCTIONS(kp_block_rows, struct kp_row, row_hash, row_same)
+KP_DEFINE_MAP_FUNCTIONS_BY(kp_block_rows, struct kp_row, group, node, waker)
 
 const char *kp_context_name(enum kp_context context)
 {
@@ -241,7 +211,7 @@ static bool is_in_group(const struct kp_block *block, const struct kp_sample *sa
     return group->cpu == sample->cpu && group->context == sample->context &&
            group->detail == sample->detail && !group->device && !sample->device &&
            SAME_BYTES(&group->span, &sample->span) &&
-           slice_same(&block->slices.at[group->slice], &sample->slice) &&
+           kp_block_slices_same(&block->slices.at[group->slice], &sample->slice) &&
            SAME_BYTES(&block->tasks.at[group->task], sample->task) &&
            SAME_BYTES(&block->events.at[group->event], sample->event);
 }
@@ -276,7 +246,7 @@ static uint32_t append_row(struct kp_block *block, struct kp_row row)
         kp_vec_push(&block->latest_rows, KP_NONE);
     uint32_t *latest = &block->latest_rows.at[row.group];
 
-    if (*latest != KP_NONE && row_same(&block->rows.at[*latest], &row))
+    if (*latest != KP_NONE && kp_block_rows_same(&block->rows.at[*latest], &row))
         kp_row_add(&block->rows.at[*latest], &row);
     else
         *latest = kp_vec_push(&block->rows, row);

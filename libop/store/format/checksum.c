@@ -72,16 +72,18 @@ struct kp_error *kp_checksum_load(int dir, const char *name, uint64_t *size, uin
     struct kp_cursor cursor = kp_cursor_over(body.data, body.size);
 
     KP_GET_NUMBERS(&cursor, size, crc);
-    return cursor.failed ? kp_error_os(KP_DAMAGED, "%s: its contents make no sense", checksum)
-                         : NULL;
+    if (cursor.failed)
+        return kp_error_os(KP_DAMAGED, "%s: its contents make no sense", checksum);
+    return NULL;
 }
 
 static struct kp_error *remove_checksum(int dir, const char *name)
 {
     KP_AUTO_FREE char *checksum = kp_checksum_name(name);
 
-    return kp_dir_remove_file(dir, checksum) ? NULL
-                                             : kp_error_os(errno, "cannot replace %s", checksum);
+    if (!kp_dir_remove_file(dir, checksum))
+        return kp_error_os(errno, "cannot replace %s", checksum);
+    return NULL;
 }
 
 struct kp_error *kp_kept_commit(int dir, struct kp_staged *file)
@@ -103,14 +105,14 @@ static struct kp_error *compare(int fd, const char *name, uint64_t size, uint64_
     uint64_t real_size, real_crc;
 
     KP_TRY(measure(fd, name, &real_size, &real_crc));
-    if (real_size == size && real_crc == crc)
-        return NULL;
-    return kp_error_with_code(real_size == size
-                                  ? kp_error_new("%s is damaged (wrong checksum)", name)
-                                  : kp_error_new("%s is damaged (it has %" PRIu64
-                                                 " bytes, and had %" PRIu64 ")",
-                                                 name, real_size, size),
-                              KP_DAMAGED);
+    if (real_size != size)
+        return kp_error_with_code(kp_error_new("%s is damaged (it has %" PRIu64
+                                               " bytes, and had %" PRIu64 ")",
+                                               name, real_size, size),
+                                  KP_DAMAGED);
+    if (real_crc != crc)
+        return kp_error_with_code(kp_error_new("%s is damaged (wrong checksum)", name), KP_DAMAGED);
+    return NULL;
 }
 
 struct kp_error *kp_kept_open_checked(int dir, const char *name, int *fd)

@@ -98,7 +98,7 @@ static void read_ahead(struct kp_container_reader *reader, uint64_t offset)
     ssize_t got = pread(reader->fd, kp_buf_reserve(&reader->ahead, size), size, (off_t)offset);
 
     reader->ahead_start = offset;
-    reader->ahead.size = got > 0 ? (size_t)got : 0;
+    reader->ahead.size = (size_t)KP_MAX(got, 0);
 }
 
 static bool read_at(struct kp_container_reader *reader, void *bytes, size_t size, uint64_t offset)

@@ -29,7 +29,7 @@ static void put_stem(struct kp_buf *out, const struct kp_image *image)
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && (at == name || !strchr(".+-", *at)))
             *at = '_';
-    kp_buf_printf(out, "%s/%s%s%s%s", kp_image_folder(image->kind), *name ? name : "_",
+    kp_buf_printf(out, "%s/%s%s%s%s", kp_image_folder(image->kind), kp_nonempty_or(name, "_"),
                   image->id.size ? "-" : "", kp_build_id_text(&image->id).text,
                   kp_build_id_suffix(&image->id).text);
 }
@@ -81,9 +81,10 @@ static void cut_range(char *name, char letter, uint64_t *first, uint64_t *last)
 
     if (!dot || dot[1] != letter || !isdigit((unsigned char)dot[2]))
         return;
-    uint64_t low = strtoull(dot + 2, &rest, 10),
-             high = *rest == '-' ? strtoull(rest + 1, &rest, 10) : low;
+    uint64_t low = strtoull(dot + 2, &rest, 10), high = low;
 
+    if (*rest == '-')
+        high = strtoull(rest + 1, &rest, 10);
     if (*rest || low > high || high > LARGEST_NUMBER)
         return;
     *first = low;

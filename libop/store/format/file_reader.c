@@ -10,7 +10,6 @@ static bool check(struct kp_file_reader *reader, struct kp_error *error)
 {
     if (!error)
         return true;
-    reader->damaged_blocks++;
     if (reader->damage)
         kp_error_destroy(error);
     else

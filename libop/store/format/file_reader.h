@@ -14,7 +14,6 @@ struct kp_file_reader {
     const struct kp_image *image; /* borrowed; NULL for the journal */
     struct kp_container_reader container;
     struct kp_error *damage; /* the first that was met, or NULL */
-    size_t damaged_blocks;
 };
 
 /*

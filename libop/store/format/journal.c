@@ -7,7 +7,7 @@ struct kp_journal_entry kp_journal_entry_make(enum kp_journal_type type, uint64_
 {
     struct kp_journal_entry entry = {.type = type, .time = time};
 
-    kp_copy_string(entry.text, sizeof entry.text, text ? text : "");
+    kp_copy_string(entry.text, sizeof entry.text, kp_text_or(text, ""));
     return entry;
 }
 

@@ -52,7 +52,7 @@ static bool add_as(struct kp_run_notes *notes, const char *sentence, const struc
 
     kp_run_notes_add(notes, &(struct kp_run_note){.code = old->code,
                                                   .unrecorded = old->unrecorded,
-                                                  .arguments = {old->what ? old->what : argument,
+                                                  .arguments = {kp_text_or(old->what, argument),
                                                                 middle + strlen(old->middle)}});
     return true;
 }

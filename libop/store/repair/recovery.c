@@ -55,7 +55,7 @@ static struct kp_error *list_folder(struct recovery *recovery, const char *folde
     KP_AUTO_STRINGS struct kp_strings names = {0};
 
     if (!kp_dir_list(recovery->session, folder, &names) && errno != ENOTDIR && errno != ELOOP)
-        return kp_error_os(errno, "cannot list %s", *folder ? folder : "its files");
+        return kp_error_os(errno, "cannot list %s", kp_nonempty_or(folder, "its files"));
     KP_EACH(name, &names) {
         struct found_file found = {.name = kp_format("%s%s%s", folder, *folder ? "/" : "", *name)};
 

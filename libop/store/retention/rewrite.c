@@ -250,8 +250,11 @@ static struct kp_error *advance(struct kp_rewrite *rewrite)
 {
     struct job *job = &rewrite->jobs.at[rewrite->next_job];
 
-    if (kp_file_reader_more(&rewrite->reader))
-        return image_of(job) ? rewrite_block(rewrite) : rewrite_journal_block(rewrite);
+    if (kp_file_reader_more(&rewrite->reader)) {
+        if (image_of(job))
+            return rewrite_block(rewrite);
+        return rewrite_journal_block(rewrite);
+    }
     KP_TRY(kp_file_reader_failure(&rewrite->reader));
     kp_file_reader_release(&rewrite->reader);
     if (!image_of(job) && !rewrite->next_source)

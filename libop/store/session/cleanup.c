@@ -12,7 +12,8 @@
 static bool delete_retired(int session, struct kp_retired_file *retired)
 {
     if (kp_is_pinned_before(session, retired->sequence)) {
-        retired->noticed = retired->noticed ? retired->noticed : kp_monotonic();
+        if (!retired->noticed)
+            retired->noticed = kp_monotonic();
         if (kp_monotonic() - retired->noticed < KP_LONGEST_PIN)
             return false;
     }
@@ -109,7 +110,9 @@ struct kp_error *kp_cleanup_discarded(int dir)
         else if (!kp_session_remove_own(dir, path))
             return kp_error_os(errno, "cannot delete %s", path);
     }
-    return busy ? kp_error_os(EBUSY, "a session that was reset is being read") : NULL;
+    if (busy)
+        return kp_error_os(EBUSY, "a session that was reset is being read");
+    return NULL;
 }
 
 void kp_cleanup_saved_sessions(int dir, const struct kp_inventory *inventory)

@@ -12,8 +12,11 @@ struct kp_error *kp_set_aside(int dir, const char *name)
     KP_AUTO_FD int from = kp_dir_enter(dir, folder, false);
     struct stat status;
 
-    if (from < 0 || fstatat(from, last, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT ? NULL : kp_error_os(errno, "cannot set %s aside", name);
+    if (from < 0 || fstatat(from, last, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT)
+            return NULL;
+        return kp_error_os(errno, "cannot set %s aside", name);
+    }
     KP_AUTO_FD int to = kp_dir_enter(dir, KP_DAMAGED_FOLDER, true);
 
     for (unsigned copy = 2; to >= 0 && fstatat(to, target, &status, AT_SYMLINK_NOFOLLOW) == 0;

@@ -215,7 +215,8 @@ struct kp_error *kp_writer_commit(struct kp_writer *writer, const struct kp_batc
         kp_vec_last(&writer->manifest.segments)->flags |= KP_SEGMENT_CLOSED;
         error = append_or_undo(writer, batch);
     }
-    return error ? error : kp_writer_publish(writer);
+    KP_TRY(error);
+    return kp_writer_publish(writer);
 }
 
 bool kp_writer_check_session(struct kp_writer *writer)
@@ -224,9 +225,11 @@ bool kp_writer_check_session(struct kp_writer *writer)
 
     if (writer->session < 0 || fstat(writer->session, &held) != 0)
         return true;
-    if (fstatat(writer->dir, CURRENT_PATH, &named, AT_SYMLINK_NOFOLLOW) == 0
-            ? held.st_ino == named.st_ino
-            : errno != ENOENT)
+    bool is_named = fstatat(writer->dir, CURRENT_PATH, &named, AT_SYMLINK_NOFOLLOW) == 0;
+
+    if (is_named && held.st_ino == named.st_ino)
+        return true;
+    if (!is_named && errno != ENOENT)
         return true;
     kp_close(&writer->session);
     return false;
@@ -329,7 +332,9 @@ static struct kp_error *give_name(struct kp_writer *writer, const char *session,
         kp_error_destroy(kp_mark_automatic(writer->dir, session, change->to));
     else if (!kp_unmark_automatic(writer->dir, session))
         return kp_error_os(errno, "cannot write to %s/%s", writer->path, session);
-    return stays ? NULL : move_session(writer, session, target);
+    if (stays)
+        return NULL;
+    return move_session(writer, session, target);
 }
 
 struct kp_error *kp_writer_change(struct kp_writer *writer, const struct kp_session_change *change)
@@ -344,7 +349,9 @@ struct kp_error *kp_writer_change(struct kp_writer *writer, const struct kp_sess
         return kp_error_new("%s has no current session to save; kp_start begins one", writer->path);
     if (!is_current && !kp_session_is_own(writer->dir, session))
         return kp_error_no_saved_session(writer->path, change->from);
-    return change->to ? give_name(writer, session, change) : discard(writer, session);
+    if (change->to)
+        return give_name(writer, session, change);
+    return discard(writer, session);
 }
 
 struct kp_error *kp_writer_reset(struct kp_writer *writer)
