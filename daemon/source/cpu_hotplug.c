@@ -45,7 +45,7 @@ const struct cpu_changes *cpu_hotplug_read(struct cpu_hotplug *hotplug)
         ssize_t size = recv(hotplug->uevents, text, sizeof text - 1, 0);
         changes->all |= size < 0 && errno == ENOBUFS;
         hotplug->readable = size >= 0 || errno == ENOBUFS;
-        text[size < 0 ? 0 : size] = '\0';
+        text[KP_MAX(size, 0)] = '\0';
         if (kp_starts_with(text, "online" CPU_PATH) || kp_starts_with(text, "offline" CPU_PATH))
             kp_vec_push(&changes->cpus,
                         (unsigned)strtoul(strstr(text, CPU_PATH) + strlen(CPU_PATH), NULL, 10));

@@ -132,8 +132,10 @@ static struct kp_error *wake_on(void *context, int fd, uint32_t epoll_flags)
 static uint64_t read_modules(struct source *base, uint64_t until)
 {
     struct module_source *source = (struct module_source *)base;
-    uint64_t due = source->watcher ? source->watcher->read(source->watcher, until) : KP_FOREVER;
+    uint64_t due = KP_FOREVER;
 
+    if (source->watcher)
+        due = source->watcher->read(source->watcher, until);
     if (source->unnamed.count && !source->naming) {
         source->naming = true;
         source->naming_since = source->unnamed_since;

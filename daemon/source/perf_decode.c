@@ -29,7 +29,9 @@ static const char *split(const struct perf_event_header *header, void *fields, s
     *time = trailer.time;
     if (cursor.failed)
         return NULL;
-    return text && memchr(text, 0, length) ? text : "";
+    if (!text || !memchr(text, 0, length))
+        return "";
+    return text;
 }
 
 uint64_t perf_decode_event_id(const struct perf_event_header *header)
@@ -235,5 +237,7 @@ uint64_t perf_decode_lost(const struct perf_event_header *header)
 {
     uint64_t fields[2], time;
 
-    return split(header, fields, sizeof fields, &time) ? fields[1] : 0;
+    if (!split(header, fields, sizeof fields, &time))
+        return 0;
+    return fields[1];
 }

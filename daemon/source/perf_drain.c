@@ -74,7 +74,9 @@ static void give_record(struct perf_drain *drain, struct perf_cpu *cpu,
 
 static uint64_t next_set_aside(const struct perf_cpu *cpu)
 {
-    return cpu->given < cpu->set_aside.count ? cpu->set_aside.at[cpu->given].time : KP_FOREVER;
+    if (cpu->given >= cpu->set_aside.count)
+        return KP_FOREVER;
+    return cpu->set_aside.at[cpu->given].time;
 }
 
 static void give_set_aside(struct perf_drain *drain, uint64_t until)

@@ -33,8 +33,9 @@ static void add_shared_attributes(const struct perf_events *perf,
 {
     attributes->size = sizeof *attributes;
     attributes->sample_type |= PERF_RING_SAMPLE_TYPE;
-    attributes->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
-                              (perf->with_lost_counts ? PERF_FORMAT_LOST : 0);
+    attributes->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (perf->with_lost_counts)
+        attributes->read_format |= PERF_FORMAT_LOST;
     attributes->sample_id_all = attributes->use_clockid = 1;
     attributes->clockid = CLOCK_MONOTONIC;
     attributes->inherit = perf->pid >= 0;

@@ -309,9 +309,12 @@ static struct kp_error *check_coverage(const struct perf_source *source, size_t 
 
     KP_EACH(cpu, &source->perf.cpus) {
         const struct kp_pmu *pmu = kp_pmus_find(&source->perf.pmus, (*cpu)->number);
-        KP_AUTO_FREE char *cores = pmu ? kp_format("%s (%s)", pmu->cpus, pmu->name)
-                                       : kp_format("%u (no PMU)", (*cpu)->number);
+        KP_AUTO_FREE char *cores = NULL;
 
+        if (pmu)
+            cores = kp_format("%s (%s)", pmu->cpus, pmu->name);
+        else
+            cores = kp_format("%u (no PMU)", (*cpu)->number);
         if (perf_cpu_counter(*cpu, index))
             anywhere = true;
         else
@@ -322,7 +325,9 @@ static struct kp_error *check_coverage(const struct perf_source *source, size_t 
     if (anywhere && without.count)
         sources_add_note(source->sources,
                          KP_RUN_NOTE(KP_NOTE_CPUS_WITHOUT_EVENT, event->info.name, list));
-    return anywhere ? NULL : kp_event_open_error(event, ENOENT);
+    if (!anywhere)
+        return kp_event_open_error(event, ENOENT);
+    return NULL;
 }
 
 struct kp_error *perf_source_create(const struct sources *sources,

@@ -168,8 +168,10 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
     KP_TRY(attach_or_record(&command));
     if (cli->status)
         return NULL;
-    KP_AUTO(kp_top_display) display = settings->plain ? NULL : kp_top_display_create(&command.top);
+    KP_AUTO(kp_top_display) display = NULL;
 
+    if (!settings->plain)
+        display = kp_top_display_create(&command.top);
     if (display)
         return interact(&command, display);
     return print_screens(&command);

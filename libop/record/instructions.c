@@ -33,7 +33,9 @@ uint64_t kp_code_call_target(const uint8_t before[KP_CODE_BEFORE], uint64_t addr
     int32_t distance;
 
     memcpy(&distance, before + KP_CODE_BEFORE - sizeof distance, sizeof distance);
-    return before[KP_CODE_BEFORE - 5] == 0xe8 ? address + (uint64_t)(int64_t)distance : 0;
+    if (before[KP_CODE_BEFORE - 5] != 0xe8)
+        return 0;
+    return address + (uint64_t)(int64_t)distance;
 }
 
 #elif defined(__aarch64__)
@@ -62,7 +64,9 @@ uint64_t kp_code_call_target(const uint8_t before[KP_CODE_BEFORE], uint64_t addr
 {
     uint32_t word = instruction(before, 1);
 
-    return word >> 26 == 0x25 ? address - 4 + (uint64_t)((int64_t)(int32_t)(word << 6) / 16) : 0;
+    if (word >> 26 != 0x25)
+        return 0;
+    return address - 4 + (uint64_t)((int64_t)(int32_t)(word << 6) / 16);
 }
 
 #else

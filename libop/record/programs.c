@@ -45,7 +45,9 @@ static struct kp_build_id read_id(int fd, bool *has_dwarf)
 
     kp_error_destroy(kp_elf_adopt_mapped(fcntl(fd, F_DUPFD_CLOEXEC, 0), "a program", &file));
     *has_dwarf = file && file->has[KP_PART_DWARF];
-    return file ? file->id : (struct kp_build_id){0};
+    if (!file)
+        return (struct kp_build_id){0};
+    return file->id;
 }
 
 static uint64_t hash_status(uint64_t inode, uint64_t changed_at, uint64_t size, uint64_t device)
@@ -105,7 +107,9 @@ static int open_through_thread(struct lookup *lookup, const struct kp_host *host
         kp_host_path(host, "/proc/%u/root%s", tid, lookup->mapping.file->image.path);
     int fd = open_if_mapped(lookup, mapped);
 
-    return fd >= 0 ? fd : open_if_mapped(lookup, inside);
+    if (fd >= 0)
+        return fd;
+    return open_if_mapped(lookup, inside);
 }
 
 /* Either the sampled thread or the main one may have exited, and then shows nothing. */
@@ -113,8 +117,9 @@ static int open_through_process(struct lookup *lookup, const struct kp_host *hos
 {
     int fd = open_through_thread(lookup, host, lookup->tgid);
 
-    return fd >= 0 || lookup->tid == lookup->tgid ? fd
-                                                  : open_through_thread(lookup, host, lookup->tid);
+    if (fd >= 0 || lookup->tid == lookup->tgid)
+        return fd;
+    return open_through_thread(lookup, host, lookup->tid);
 }
 
 /* At once and into memory: it may be overwritten in place, and an open file would hold up umount.
@@ -168,8 +173,12 @@ static void remember_path(const struct lookup *lookup)
 {
     uint64_t key = path_key(&lookup->mapping.file->image);
 
-    lookup->programs->paths[key % KP_COUNT(lookup->programs->paths)] = (struct kp_known_path){
-        key, lookup->changed_at, lookup->asked_at, lookup->status, lookup->id};
+    lookup->programs->paths[key % KP_COUNT(lookup->programs->paths)] =
+        (struct kp_known_path){.key = key,
+                               .from = lookup->changed_at,
+                               .until = lookup->asked_at,
+                               .status = lookup->status,
+                               .id = lookup->id};
 }
 
 /*
@@ -232,15 +241,18 @@ static bool recall_path(struct kp_programs *programs, struct kp_mapped_file *fil
 
 struct kp_region kp_programs_unidentified(void)
 {
-    static const struct kp_image unknown = {KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
+    static const struct kp_image unknown = {
+        .kind = KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""};
 
     return kp_region_make(&unknown, "(a file that could not be identified)");
 }
 
 static void set_region(struct kp_mapped_file *file)
 {
-    file->region =
-        file->image.id.size ? kp_region_make(&file->image, "") : kp_programs_unidentified();
+    if (file->image.id.size)
+        file->region = kp_region_make(&file->image, "");
+    else
+        file->region = kp_programs_unidentified();
     /* A JIT that never has its code both writable and executable maps a memory file twice. */
     file->generated = !file->image.id.size && kp_starts_with(file->image.path, "/memfd:");
 }
@@ -281,7 +293,7 @@ static void submit(struct kp_programs *programs, const struct kp_origin *origin,
     struct lookup *lookup = KP_NEW(struct lookup);
 
     *lookup =
-        (struct lookup){.work = {run, done, .unhurried = true},
+        (struct lookup){.work = {.run = run, .done = done, .unhurried = true},
                         .programs = programs,
                         .mapping = *mapping,
                         .tgid = origin->tgid,
@@ -313,8 +325,10 @@ static void identify_vdso(struct kp_programs *programs, struct kp_image *image)
 {
     image->id = programs->vdso;
     kp_replace_string(&image->path, kp_strdup(""));
-    int fd = is_safe(programs, image) ? -1 : copy_own_vdso();
+    int fd = -1;
 
+    if (!is_safe(programs, image))
+        fd = copy_own_vdso();
     if (fd < 0)
         return;
     image->id = programs->vdso = read_id(fd, &(bool){false});

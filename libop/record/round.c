@@ -3,9 +3,9 @@
 bool kp_map_change_of_task(const struct kp_task_record *record, struct kp_map_change *change)
 {
     /* A new thread leaves the others of its process as they were. A new process has one number. */
-    *change = (struct kp_map_change){.time = record->time,
-                                     .task = record->change == KP_TASK_EXECUTED ? record->tgid
-                                                                                : record->tid};
+    *change = (struct kp_map_change){.time = record->time, .task = record->tid};
+    if (record->change == KP_TASK_EXECUTED)
+        change->task = record->tgid;
     return record->change != KP_TASK_EXITED;
 }
 

@@ -48,9 +48,12 @@ static struct kp_process *process_create(uint32_t tgid, const struct kp_process 
     struct kp_process *process = KP_NEW(struct kp_process);
 
     process->tgid = tgid;
-    process->group = parent ? parent->group : -1;
-    process->space = parent ? parent->space : space_create(NULL);
-    if (parent) {
+    if (!parent) {
+        process->group = -1;
+        process->space = space_create(NULL);
+    } else {
+        process->group = parent->group;
+        process->space = parent->space;
         process->space->references++;
         process->complete = parent->complete;
         memcpy(process->program, parent->program, sizeof process->program);
@@ -108,7 +111,9 @@ struct kp_thread *kp_tasks_find(const struct kp_tasks *tasks, uint32_t tgid, uin
 {
     struct kp_thread *thread = find(tasks, tid);
 
-    return thread && thread->task.tgid == tgid ? thread : NULL;
+    if (!thread || thread->task.tgid != tgid)
+        return NULL;
+    return thread;
 }
 
 struct kp_thread *kp_tasks_get(struct kp_tasks *tasks, uint32_t tgid, uint32_t tid)
@@ -138,7 +143,7 @@ void kp_task_read_name(const struct kp_host *host, struct kp_task *task)
      */
     if (comm && kp_starts_with(comm, "kworker/") && !kp_starts_with(comm, "kworker/R-"))
         comm[strcspn(comm, "-+")] = '\0';
-    kp_copy_string(task->comm, sizeof task->comm, comm ? comm : "");
+    kp_copy_string(task->comm, sizeof task->comm, kp_text_or(comm, ""));
 }
 
 static void apply_fork(struct kp_tasks *tasks, const struct kp_task_record *record)

@@ -18,11 +18,11 @@ static void write_listing(FILE *out, const struct kp_annotator *annotator,
 {
     KP_EACH(row, &listing->rows) {
         const struct kp_sum *sums = &listing->sums.at[row->sums];
-        const char *colour =
-            row->kind == KP_ROW_CODE
-                ? kp_colour_for(out,
-                                kp_percent(sums->all.weight, annotator->addresses.whole[0].weight))
-                : "";
+        const char *colour = "";
+
+        if (row->kind == KP_ROW_CODE)
+            colour = kp_colour_for(
+                out, kp_percent(sums->all.weight, annotator->addresses.whole[0].weight));
         KP_AUTO_FREE char *gutter = kp_gutter_text(annotator, sums, false),
                           *mark = kp_irqs_off_comment(annotator, sums);
 

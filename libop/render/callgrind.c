@@ -32,7 +32,7 @@ static void put_name(FILE *out, const char *key, struct name_space *space, uint3
     if (space->defined.at[number])
         putc('\n', out);
     else
-        kp_put_line(out, " ", *name ? name : "???");
+        kp_put_line(out, " ", kp_nonempty_or(name, "???"));
     space->defined.at[number] = true;
 }
 
@@ -46,7 +46,7 @@ static uint32_t put_function(struct writer *writer, uint32_t number, bool callee
 
     if (writer->lines)
         position = kp_symbolizer_definition(symbolizer, number);
-    const char *file = *position.file ? position.file : binary;
+    const char *file = kp_nonempty_or(position.file, binary);
 
     put_name(writer->out, callee ? "cob" : "ob", &writer->images, image, binary);
     put_name(writer->out, callee ? "cfi" : "fl", &writer->files,
@@ -101,7 +101,7 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     fprintf(out,
             "# callgrind format\nversion: 1\ncreator: kprof %s\npositions: line\nevents: %s "
             "%s\nsummary: %ju %ju\n\n",
-            PACKAGE_VERSION, counted ? counted : "samples",
+            PACKAGE_VERSION, kp_text_or(counted, "samples"),
             kp_column_unit_name(profile, &profile->columns.at[column]), (uintmax_t)tree.total.count,
             (uintmax_t)tree.total.weight);
     KP_EACH(row, &totals.rows)

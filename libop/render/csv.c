@@ -34,10 +34,14 @@ static void write_line(FILE *out, const struct kp_table *table, size_t row)
             continue;
         fputs(separator, out);
         separator = ",";
-        const struct kp_table_cell *cell =
-            row == KP_TITLE_ROW ? NULL : kp_table_cell(table, row, i);
-        KP_AUTO_FREE char *data = cell ? kp_table_cell_data(cell) : NULL;
-        put_field(out, cell ? data : table->columns.at[i].key, cell && cell->numeric);
+        if (row == KP_TITLE_ROW) {
+            put_field(out, table->columns.at[i].key, false);
+            continue;
+        }
+        const struct kp_table_cell *cell = kp_table_cell(table, row, i);
+        KP_AUTO_FREE char *data = kp_table_cell_data(cell);
+
+        put_field(out, data, cell->numeric);
     }
     putc('\n', out);
 }

@@ -20,7 +20,7 @@ static void describe_samples(const struct kp_header *header, struct kp_buf *text
     const struct kp_profile *profile = header->profile;
 
     KP_EACH(column, &profile->columns)
-        kp_buf_printf(text, "%s%" PRIu64 " sample%s of %s", text->size ? ", " : "",
+        kp_buf_printf(text, "%s%" PRIu64 " sample%s of %s", kp_buf_separator(text, ", "),
                       column->total.count, kp_plural(column->total.count), column->label);
     kp_buf_printf(text, " in %.1f s", kp_seconds(profile->journals.duration));
     add_unless_zero(text, kp_counters_dropped(header->counters), "dropped");

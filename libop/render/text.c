@@ -76,7 +76,8 @@ static void write_rows(FILE *out, const struct kp_table *table)
 {
     KP_AUTO_BUF struct kp_buf text = {0};
 
-    kp_buf_puts(&text, table->rule_above ? RULE : "");
+    if (table->rule_above)
+        kp_buf_puts(&text, RULE);
     for (size_t row = 0, rows = kp_table_rows(table); row < rows; row++) {
         struct kp_table_row_style style = kp_table_style_of(table, row);
 

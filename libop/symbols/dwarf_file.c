@@ -210,7 +210,10 @@ struct kp_error *kp_dwarf_file_visit_supplement(struct kp_files *files,
                                                 const struct kp_companion_visitor *visitor)
 {
     const struct kp_elf *file = kp_files_get(files, KP_PART_DWARF);
-    KP_AUTO(kp_elf) found = file ? open_supplement(files, file) : NULL;
+
+    if (!file)
+        return NULL;
+    KP_AUTO(kp_elf) found = open_supplement(files, file);
     KP_AUTO_FREE char *name = supplement_kept_name(files->image);
 
     if (!found)

@@ -90,7 +90,7 @@ static void find(const struct kp_sources *sources, struct kp_source *source)
 {
     const char *path = source->built_as;
     KP_AUTO_FREE char *kept = kp_source_kept_name(source->image, path);
-    struct lookup lookup = {source};
+    struct lookup lookup = {.source = source};
 
     KP_EACH(session, &sources->finder->sessions)
         if (!source->found_at)

@@ -23,7 +23,9 @@ static unsigned long stat_field(uint32_t tid, int number)
 
     for (int i = 0; field && i < number; i++)
         field = strchr(field + 1, ' ');
-    return field ? strtoul(field, NULL, 10) : 0;
+    if (!field)
+        return 0;
+    return strtoul(field, NULL, 10);
 }
 
 static bool is_kernel_thread(uint32_t tid)

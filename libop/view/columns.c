@@ -15,7 +15,9 @@ const char *kp_view_image_name(const struct kp_view *view, uint32_t number)
 {
     const struct kp_profile_image *image = view->symbolizer->profile->images.at[number];
 
-    return view->options->long_names && *image->image.path ? image->image.path : image->label;
+    if (view->options->long_names && *image->image.path)
+        return image->image.path;
+    return image->label;
 }
 
 struct kp_error *kp_scale_prepare(struct kp_scale *scale, const struct kp_view *view,
@@ -32,8 +34,10 @@ struct kp_error *kp_scale_prepare(struct kp_scale *scale, const struct kp_view *
     if (!divisor->given || kp_amount_is_zero(profile->columns.at[column].total))
         return NULL;
     KP_TRY(kp_denominator_compute(&denominator, profile, column, divisor));
-    scale->divisor = divisor->unit != KP_PER_SECOND ? kp_denominator_estimate_traffic(&denominator)
-                                                    : kp_denominator_size(&denominator);
+    if (divisor->unit != KP_PER_SECOND)
+        scale->divisor = kp_denominator_estimate_traffic(&denominator);
+    else
+        scale->divisor = kp_denominator_size(&denominator);
     if (!by_slice)
         return NULL;
     *by_slice = KP_NEW_ARRAY(double, profile->slices.count);
@@ -85,7 +89,9 @@ static const char *cost_title(const struct kp_view *view, uint32_t unit)
 {
     if (!kp_view_measure(view)->by_event)
         return kp_view_measure(view)->unit->cost_title;
-    return unit == KP_UNIT_TIME ? "time" : kp_unit_name(unit);
+    if (unit == KP_UNIT_TIME)
+        return "time";
+    return kp_unit_name(unit);
 }
 
 static void add_cost_column(const struct kp_view *view, const char *prefix, uint32_t unit)
@@ -210,7 +216,9 @@ static const char *inlined_function(const struct kp_line *line)
 {
     if (kp_line_is_from_elsewhere(line))
         return line->inner.function;
-    return kp_line_is_in_helper(line) ? line->own.function : "";
+    if (kp_line_is_in_helper(line))
+        return line->own.function;
+    return "";
 }
 
 void kp_add_inlining_cells(const struct kp_view *view, const struct kp_totals *totals,
@@ -293,7 +301,7 @@ void kp_add_function_cells(const struct kp_view *view, uint32_t number, const ch
     if (view->options->debug_info)
         kp_add_position_cell(view, kp_symbolizer_definition(view->symbolizer, number));
     kp_table_text(view->table, kp_view_image_name(view, function->image));
-    kp_table_shown_as(view->table, function->label, shown ? shown : function->label);
+    kp_table_shown_as(view->table, function->label, kp_text_or(shown, function->label));
 }
 
 void kp_add_site_columns(const struct kp_view *view)

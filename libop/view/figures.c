@@ -53,8 +53,8 @@ char *kp_inlining_text(const struct kp_line *line, bool long_names)
     if (kp_line_is_from_elsewhere(line))
         kp_buf_printf(&text, "inlined %s, %s", line->inner.function, inner);
     if (kp_line_is_in_helper(line))
-        kp_buf_printf(&text, "%sin %s, inlined at %s", text.size ? "; " : "", line->own.function,
-                      outer);
+        kp_buf_printf(&text, "%sin %s, inlined at %s", kp_buf_separator(&text, "; "),
+                      line->own.function, outer);
     return kp_buf_text(&text);
 }
 
@@ -71,7 +71,9 @@ const char *kp_column_unit_name(const struct kp_profile *profile, const struct k
 {
     const struct kp_measure_info *measure = kp_measure_info(profile->selection->measure);
 
-    return measure->by_event ? kp_unit_name(column->event.unit) : measure->unit->name;
+    if (measure->by_event)
+        return kp_unit_name(column->event.unit);
+    return measure->unit->name;
 }
 
 char *kp_site_text(const struct kp_symbolizer *symbolizer, struct kp_site site)

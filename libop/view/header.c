@@ -17,7 +17,9 @@ static uint64_t unknown_samples(const struct kp_profile *profile)
         &profile->images,
         &(struct kp_image){.kind = KP_IMAGE_LABEL, .name = KP_LABEL_UNKNOWN, .path = ""});
 
-    return number == KP_NONE ? 0 : profile->images.at[number]->samples;
+    if (number == KP_NONE)
+        return 0;
+    return profile->images.at[number]->samples;
 }
 
 static uint64_t selected_samples(const struct kp_profile *profile)
@@ -164,7 +166,7 @@ static void list_measure_caveats(const struct kp_profile *profile, struct kp_str
 
     if (lacking)
         kp_vec_push(lines, kp_format("%zu of the %zu runs did not record %s", lacking, runs,
-                                     measure->option ? measure->option : measure->described));
+                                     kp_text_or(measure->option, measure->described)));
     if (view.list_caveats)
         view.list_caveats(profile, lines);
     list_measure_losses(profile, lines);

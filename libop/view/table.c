@@ -19,7 +19,9 @@ static uint64_t cell_hash(const struct kp_table_cell *cell)
 {
     uint64_t hash = kp_hash_mix(cell->origin + 1U, cell->bits);
 
-    return cell->origin == GIVEN_TEXT ? kp_hash_string(hash, cell->text) : hash;
+    if (cell->origin == GIVEN_TEXT)
+        return kp_hash_string(hash, cell->text);
+    return hash;
 }
 
 static bool cell_same(const struct kp_table_cell *a, const struct kp_table_cell *b)

@@ -151,7 +151,9 @@ uint32_t kp_block_add_group(struct kp_block *block, struct kp_group group)
 
 uint32_t kp_block_add_device(struct kp_block *block, const struct kp_device *device)
 {
-    return device ? kp_block_devices_add(&block->devices, device) + 1 : 0;
+    if (!device)
+        return 0;
+    return kp_block_devices_add(&block->devices, device) + 1;
 }
 
 struct kp_row *kp_block_get_row(struct kp_block *block, uint32_t group, uint32_t node,

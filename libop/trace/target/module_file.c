@@ -36,7 +36,7 @@ void kp_module_file_list_functions(const struct kp_elf *file, kp_file_functions 
 {
     GElf_Shdr header;
     Elf_Scn *table = kp_elf_section(file, ".symtab", &header);
-    Elf_Data *symbols = table ? elf_getdata(table, NULL) : NULL;
+    Elf_Data *symbols = elf_getdata(table, NULL);
     GElf_Sym symbol;
 
     for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
@@ -63,7 +63,7 @@ char *kp_module_file_name(const char *path)
     if (!strstr(kp_basename(path), ".ko") || !kp_succeeded(kp_elf_open(path, &file)))
         return NULL;
     Elf_Scn *section = kp_elf_section(file, ".modinfo", &header);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    const Elf_Data *data = elf_getdata(section, NULL);
 
     for (size_t at = 0; data && data->d_buf && at < data->d_size;) {
         KP_AUTO_FREE char *entry = kp_strndup((const char *)data->d_buf + at, data->d_size - at);

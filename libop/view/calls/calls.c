@@ -29,8 +29,8 @@ static char *describe_modules(const struct kp_calls_result *result)
     struct kp_buf text = {0};
 
     KP_EACH(module, &result->modules)
-        kp_buf_printf(&text, "%s%s (build %.8s)", text.size ? ", " : "", module->name,
-                      *module->build_id ? module->build_id : "unknown");
+        kp_buf_printf(&text, "%s%s (build %.8s)", kp_buf_separator(&text, ", "), module->name,
+                      kp_nonempty_or(module->build_id, "unknown"));
     return kp_buf_text(&text);
 }
 

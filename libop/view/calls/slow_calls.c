@@ -101,12 +101,16 @@ static struct subtree subtree_at(const struct kp_call_path *first, const struct 
 
 static struct subtree whole_tree(const kp_call_paths *paths)
 {
-    return paths->count ? subtree_at(paths->at, paths->at + paths->count) : (struct subtree){0};
+    if (!paths->count)
+        return (struct subtree){0};
+    return subtree_at(paths->at, paths->at + paths->count);
 }
 
 static struct subtree first_child(struct subtree tree)
 {
-    return tree.first ? subtree_at(tree.first + 1, tree.end) : tree;
+    if (!tree.first)
+        return tree;
+    return subtree_at(tree.first + 1, tree.end);
 }
 
 static struct subtree child_named(struct subtree tree, const char *symbol)

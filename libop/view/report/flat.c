@@ -170,14 +170,14 @@ static void add_circumstance_cells(const struct flat *flat, const struct kp_tota
     if (sums_by(flat, KP_BY_DEVICE)) {
         const char *device = kp_profile_device(flat->profile, row->key[KP_BY_DEVICE]);
 
-        kp_table_shown_as(table, device, *device ? device : "(unknown)");
+        kp_table_shown_as(table, device, kp_nonempty_or(device, "(unknown)"));
     }
     if (sums_by(flat, KP_BY_TASK)) {
         const struct kp_task *task = &flat->profile->tasks.at[row->key[KP_BY_TASK]];
 
         kp_table_count(table, task->tgid);
         kp_table_count(table, task->tid);
-        kp_table_shown_as(table, task->comm, *task->comm ? task->comm : "(unknown)");
+        kp_table_shown_as(table, task->comm, kp_nonempty_or(task->comm, "(unknown)"));
     }
 }
 
@@ -215,7 +215,7 @@ static void add_name_cells(const struct flat *flat, const struct kp_total *row, 
     }
     if (sums_by(flat, KP_BY_APP))
         kp_table_shown_as(view->table, app_of(flat, row),
-                          *app_of(flat, row) ? app_of(flat, row) : "(kernel)");
+                          kp_nonempty_or(app_of(flat, row), "(kernel)"));
     if (sums_by(flat, KP_BY_SYMBOL)) {
         const struct kp_function *function =
             &view->symbolizer->functions.at[row->key[KP_BY_SYMBOL]];
