@@ -1,4 +1,4 @@
-/* The BPF programs that others have loaded. */
+/* The BPF programs that are loaded: the daemon's own, and those of others. */
 #ifndef KP_DAEMON_SOURCE_BPF_PROGRAMS_H
 #define KP_DAEMON_SOURCE_BPF_PROGRAMS_H
 

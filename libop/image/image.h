@@ -18,10 +18,14 @@ enum kp_image_kind {
 };
 
 #define KP_LABEL_UNKNOWN "[unknown]"
-#define KP_LABEL_SKID "[skid]" /* between a precise address and the stack of its interrupt */
-#define KP_LABEL_CUT "[cut]"   /* the root of a stack whose outer frames are missing */
-#define KP_LABEL_GAP "[gap]"   /* stands for missing frames within a stack */
-#define KP_LABEL_TOP "[top]"   /* is stored, and never shown: see profile/load/user_stacks.h */
+#define KP_LABEL_BPF "[bpf]"
+#define KP_LABEL_TRAMPOLINES "[trampolines]"
+#define KP_LABEL_OWN "[kprof]"  /* stands in a stack for what kprof itself has caused */
+#define KP_OWN_PROGRAM "kprof:" /* starts the names of its own programs in [bpf] */
+#define KP_LABEL_SKID "[skid]"  /* between a precise address and the stack of its interrupt */
+#define KP_LABEL_CUT "[cut]"    /* the root of a stack whose outer frames are missing */
+#define KP_LABEL_GAP "[gap]"    /* stands for missing frames within a stack */
+#define KP_LABEL_TOP "[top]"    /* is stored, and never shown: see profile/load/user_stacks.h */
 
 /* Owns its strings, unless it was written out by hand and is never released. */
 struct kp_image {

@@ -115,6 +115,7 @@ static const struct row table[] = {
 
     /* Waking. */
     ROW(KP_ROLE_TIMER_EXPIRY, "process_timeout", "hrtimer_wakeup"),
+    ROW(KP_ROLE_RUNS_TIMER, "call_timer_fn"),
     PLUMBING(0, "try_to_wake_up", "ttwu_*", "wake_up_*", "__wake_up*", "swake_up_*", "complete",
              "complete_all", "complete_on_current_cpu", "default_wake_function",
              "autoremove_wake_function", "woken_wake_function", "var_wake_function",
@@ -164,9 +165,10 @@ static const struct row table[] = {
 
     /* Who calls a driver, and what takes its results. */
     ROW(KP_ROLE_SET_UP, "do_init_module", "__do_sys_delete_module", "__se_sys_delete_module",
-        "__x64_sys_delete_module", "__arm64_sys_delete_module", "really_probe", "local_pci_probe",
-        "device_release_driver_internal", "device_shutdown", "dpm_run_callback", "__dev_open",
-        "__dev_close_many", "vfs_get_tree", "deactivate_locked_super"),
+        "__x64_sys_delete_module", "__arm64_sys_delete_module", "really_probe",
+        "async_run_entry_fn", "local_pci_probe", "device_release_driver_internal",
+        "device_shutdown", "dpm_run_callback", "__dev_open", "__dev_close_many", "vfs_get_tree",
+        "deactivate_locked_super"),
     ROW(KP_ROLE_HANDS_OVER, "napi_gro_receive", "napi_gro_frags", "gro_receive_skb",
         "dev_gro_receive", "napi_complete_done", "netif_receive_skb*", "__netif_receive_skb*",
         "netif_rx*", "blk_mq_end_request*", "__blk_mq_end_request", "blk_mq_complete_request*",

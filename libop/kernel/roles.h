@@ -81,6 +81,8 @@ enum {
 #define KP_ROLE_REMAPS (UINT64_C(1) << 60)  /* changes the kernel's page tables */
 #define KP_ROLE_IOMMU (UINT64_C(1) << 61)
 #define KP_ROLE_RECLAIMS (UINT64_C(1) << 62)
+/* process_timeout() jumps on to the wake-up, which then seems to be called by this. */
+#define KP_ROLE_RUNS_TIMER (UINT64_C(1) << 63)
 
 #define KP_ROLES_LOCK                                                                              \
     (KP_ROLE_SPIN_LOCK | KP_ROLE_LOCK_SLOW_PATH | KP_ROLE_UNLOCK | KP_ROLE_MUTEX | KP_ROLE_RWSEM)

@@ -34,12 +34,17 @@ void kp_kernel_map_apply(struct kp_kernel_map *map, const struct kp_generated_re
 {
     struct kp_module *old = kp_kernel_map_find(map, record->start);
 
+    /* A scan of the loaded programs knows more than the records from before it, which come later.
+     */
+    if (old && old->image.kind == KP_IMAGE_LABEL && old->from > record->time)
+        return;
     if (old && old->image.kind == KP_IMAGE_LABEL)
         kp_module_end(old, record->time);
     if (record->removed)
         return;
     bool program = record->bpf && !kp_starts_with(record->name, "bpf_trampoline");
-    struct kp_module *code = kp_module_create(program ? "[bpf]" : "[trampolines]", record->start);
+    struct kp_module *code =
+        kp_module_create(program ? KP_LABEL_BPF : KP_LABEL_TRAMPOLINES, record->start);
     code->image.kind = KP_IMAGE_LABEL;
     code->ranges[KP_MODULE_TEXT] =
         (struct kp_address_range){.start = record->start, .size = record->size};

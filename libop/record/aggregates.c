@@ -1,9 +1,11 @@
 #include "record/aggregates.h"
 
 #include "record/allocations.h"
+#include "record/waits.h"
 
 /* Only the kinds that remember something between records have one. */
 static const struct kp_aggregate_type *const types[KP_STACK_KINDS] = {
+    [KP_STACK_WAITS] = &kp_waits_type,
     [KP_STACK_ALLOCATIONS] = &kp_allocations_type,
 };
 
@@ -20,7 +22,7 @@ void kp_aggregates_init(struct kp_aggregates *aggregates, struct kp_collector *c
 void kp_aggregates_tell(struct kp_aggregates *aggregates, struct kp_occasion occasion)
 {
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
-        if (types[kind])
+        if (types[kind] && types[kind]->tell)
             types[kind]->tell(aggregates->of[kind], &occasion);
 }
 

@@ -1,5 +1,7 @@
 #include "record/samples.h"
 
+#include "record/own_cost.h"
+
 bool kp_samples_repeat(struct kp_samples *samples, const struct kp_sample_record *record,
                        struct kp_slice slice)
 {
@@ -91,9 +93,33 @@ static void resolve(struct kp_stack *stack, struct kp_code_map *code,
         stack->frames[0].region = &code->guest;
 }
 
+/* What a summary needs to know of the whole machine. It takes kprof's own cost off the stack. */
+static void count_busy(struct kp_collector *collector, const struct kp_sample_record *record,
+                       struct kp_stack *stack, uint64_t periods)
+{
+    uint64_t *counters = collector->batch->run.counters;
+
+    if (record->event->flags & KP_EVENT_TRACEPOINT)
+        return;
+    if (kp_own_cost_claim_probe(collector->code, stack))
+        counters[KP_OWN_PROBE_SAMPLES] += periods;
+    else if (kp_own_cost_claim_task(collector->code, stack))
+        counters[KP_OWN_TASK_SAMPLES] += periods;
+    else if (stack->context == KP_CONTEXT_IDLE)
+        return;
+    counters[KP_BUSY_SAMPLES] += periods;
+}
+
+static enum kp_sample_detail detail_of(const struct kp_sample_record *record, bool irqs_off)
+{
+    if (!irqs_off)
+        return KP_SAMPLE_RUNNING;
+    return record->lateness >= KP_LONG_WINDOW ? KP_SAMPLE_LONG_IRQS_OFF : KP_SAMPLE_IRQS_OFF;
+}
+
 /* Its weight is one period, or all that fell due while interrupts were off. */
 static void build(struct kp_collector *collector, const struct kp_sample_record *record,
-                  const struct kp_stack *stack, bool irqs_off, struct kp_sample *sample)
+                  struct kp_stack *stack, bool irqs_off, struct kp_sample *sample)
 {
     uint64_t missed = 0;
 
@@ -101,6 +127,7 @@ static void build(struct kp_collector *collector, const struct kp_sample_record 
         missed = record->lateness - record->lateness % record->period;
     uint64_t weight = record->period + (irqs_off ? missed : 0);
 
+    count_busy(collector, record, stack, missed && irqs_off ? weight / record->period : 1);
     /* With a member left out, GCC first clears it all, which is slow for so little. */
     *sample = (struct kp_sample){.frames = stack->frames,
                                  .depth = stack->depth,
@@ -112,15 +139,18 @@ static void build(struct kp_collector *collector, const struct kp_sample_record 
                                  .count = 1,
                                  .weight = weight,
                                  .kind = KP_STACK_SAMPLES,
-                                 .detail = irqs_off ? KP_SAMPLE_IRQS_OFF : KP_SAMPLE_RUNNING,
-                                 .longest = irqs_off ? weight : 0,
+                                 .detail = detail_of(record, irqs_off),
+                                 .longest = irqs_off ? record->lateness + 1 : 0,
                                  .runnable = 0,
                                  .waker = NULL,
                                  .waker_depth = 0,
                                  .device = NULL,
                                  .span = {.irq = 0, .outcome = 0, .bucket = 0}};
-    if (!irqs_off && sample->context != KP_CONTEXT_IDLE)
-        collector->batch->run.counters[KP_UNEXPLAINED_TIME] += missed;
+    if (irqs_off || sample->context == KP_CONTEXT_IDLE)
+        return;
+    collector->batch->run.counters[KP_UNEXPLAINED_TIME] += missed;
+    collector->batch->run.counters[KP_LATE_SAMPLES] +=
+        record->timed && record->lateness >= KP_LONG_WINDOW;
 }
 
 bool kp_samples_build_settled(struct kp_samples *samples, const struct kp_thread *thread,

@@ -24,6 +24,7 @@ void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
     static const struct kp_image gap = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_GAP, .path = ""};
     static const struct kp_image top = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_TOP, .path = ""};
     static const struct kp_image skid = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_SKID, .path = ""};
+    static const struct kp_image own = {.kind = KP_IMAGE_LABEL, .name = KP_LABEL_OWN, .path = ""};
 
     code->tasks.host = code->jit.host = host;
     code->scanner.tasks = code->programs.tasks = &code->tasks;
@@ -33,6 +34,8 @@ void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
     code->unidentified = kp_programs_unidentified();
     code->guest = kp_region_make(&guest, "(a virtual machine)");
     code->skid = kp_region_make(&skid, KP_LABEL_SKID);
+    code->own_probes = kp_region_make(&own, "(kprof's probes)");
+    code->own_requests = kp_region_make(&own, "(a driver, on kprof's behalf)");
     code->cut = kp_region_make(&cut, KP_LABEL_CUT);
     code->gap = kp_region_make(&gap, KP_LABEL_GAP);
     code->top = kp_region_make(&top, KP_LABEL_TOP);
@@ -60,8 +63,11 @@ void kp_code_map_release(struct kp_code_map *code)
 
 static void locate_outside_kernel(struct walk *walk, uint64_t address, struct kp_frame *frame)
 {
-    if (kp_kernel_map_resolve_module(&walk->code->kernel, address, walk->origin->time, frame))
+    if (kp_kernel_map_resolve_module(&walk->code->kernel, address, walk->origin->time, frame)) {
+        if (!kp_frame_is_in_module(frame))
+            walk->all |= KP_ROLE_PROBE;
         return;
+    }
     *frame = (struct kp_frame){.region = &walk->code->unknown_kernel, .offset = address};
     walk->stack->unplaced = true;
 }
@@ -234,6 +240,7 @@ static void walk_chain(struct walk *walk, const struct kp_thread *thread,
     stack->depth = 0;
     stack->unplaced = stack->unidentified = false;
     add_kernel_frames(walk, chain, leaf);
+    stack->may_be_in_probe = walk->all & KP_ROLE_PROBE;
     size_t first_user = stack->depth;
     bool broken = stops_short(walk, chain);
     bool whole = add_user_frames(walk, thread->process, chain, chain->kernel_depth ? 0 : leaf) &&

@@ -22,6 +22,7 @@ struct kp_code_map {
     bool in_pid_namespace; /* so that not only the idle task has the number 0 */
     /* Labels. */
     struct kp_region unknown_kernel, unknown_user, unidentified, guest, cut, gap, top, skid;
+    struct kp_region own_probes, own_requests;
 };
 
 /* Its frames point into the code map, and hold until that is pruned past the stack's time. */
@@ -35,6 +36,7 @@ struct kp_stack {
      * frame's file is still being identified. kp_stack_finish() must come before it is stored.
      */
     bool unplaced, unidentified;
+    bool may_be_in_probe; /* it has generated code, or a function that runs probes */
 };
 
 void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,

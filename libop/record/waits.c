@@ -2,6 +2,21 @@
 
 #include <assert.h>
 
+#include "base/map.h"
+#include "record/own_cost.h"
+
+/* A module's thread that has been seen to wait for work to be given to it. */
+struct worker {
+    uint32_t tid;
+};
+
+KP_DEFINE_MAP_BY(worker_map, struct worker, tid)
+
+struct waits {
+    struct kp_aggregate base;
+    struct worker_map workers;
+};
+
 static const struct {
     kp_roles role;
     enum kp_wait_reason reason;
@@ -22,7 +37,7 @@ static bool was_woken_by_timer(const struct kp_aggregate *waits, const struct kp
     for (size_t i = 0; i < WAITING_FRAMES; i++)
         if (kp_stack_roles(waker, waits->live->code, i) & KP_ROLE_TIMER_EXPIRY)
             return true;
-    return false;
+    return kp_stack_roles(waker, waits->live->code, 1) & KP_ROLE_RUNS_TIMER;
 }
 
 static enum kp_wait_reason reason_on_stack(const struct kp_aggregate *waits,
@@ -64,12 +79,36 @@ static bool waits_for_work(const struct kp_aggregate *waits, const struct kp_sta
            record->state == KP_TASK_IDLE;
 }
 
+static bool is_timed_sleep(const struct kp_aggregate *waits, const struct kp_stack *stack)
+{
+    for (size_t i = 0; i < KP_MIN(kp_stack_first_in_module(stack), (size_t)WAITING_FRAMES); i++)
+        if (kp_stack_roles(stack, waits->live->code, i) & KP_ROLE_SLEEP)
+            return true;
+    return false;
+}
+
+/* A thread that polls is idle in its msleep(). One that is given work sleeps in the middle of it.
+ */
+static bool is_idle(struct waits *waits, const struct kp_stack *stack,
+                    const struct kp_wait_record *record)
+{
+    struct worker thread = {.tid = record->origin.tid};
+
+    if (!waits_for_work(&waits->base, stack, record))
+        return false;
+    if (is_timed_sleep(&waits->base, stack))
+        return !worker_map_lookup(&waits->workers, &thread);
+    if (kp_stack_first_in_module(stack) < stack->depth)
+        worker_map_add(&waits->workers, &thread);
+    return true;
+}
+
 static bool is_lock(uint32_t reason)
 {
     return reason == KP_WAIT_MUTEX || reason == KP_WAIT_RWSEM;
 }
 
-static enum kp_wait_reason classify(const struct kp_aggregate *waits, const struct kp_stack *stack,
+static enum kp_wait_reason classify(struct kp_aggregate *waits, const struct kp_stack *stack,
                                     const struct kp_stack *waker,
                                     const struct kp_wait_record *record)
 {
@@ -81,7 +120,7 @@ static enum kp_wait_reason classify(const struct kp_aggregate *waits, const stru
         return reason;
     if (record->for_io || reason == KP_WAIT_IO)
         return KP_WAIT_IO;
-    return waits_for_work(waits, stack, record) ? KP_WAIT_FOR_WORK : reason;
+    return is_idle((struct waits *)waits, stack, record) ? KP_WAIT_FOR_WORK : reason;
 }
 
 /*
@@ -191,11 +230,14 @@ void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *recor
         return;
     resolve(waits, &stack, record);
     bool waker_is_whole = resolve_waker(waits, &waker, record);
+    enum kp_wait_reason reason = classify(waits, &stack, &waker, record);
+
+    kp_own_cost_claim_task(waits->live->code, &stack);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
 
     sample.kind = KP_STACK_WAITS;
     sample.event = &event;
-    sample.detail = classify(waits, &stack, &waker, record);
+    sample.detail = reason;
     sample.count = record->count;
     sample.longest = record->origin.time - record->began;
     sample.waker = waker.frames;
@@ -207,3 +249,10 @@ void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *recor
     else
         add_parts(waits->collector, sample, record);
 }
+
+static void release(struct kp_aggregate *aggregate)
+{
+    worker_map_release(&((struct waits *)aggregate)->workers);
+}
+
+const struct kp_aggregate_type kp_waits_type = {.size = sizeof(struct waits), .release = release};

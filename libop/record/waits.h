@@ -7,6 +7,8 @@
 
 #include "record/aggregate.h"
 
+extern const struct kp_aggregate_type kp_waits_type;
+
 void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *record);
 
 #endif

@@ -270,6 +270,7 @@ static void put_findings(struct kp_json *json, const struct kp_findings *finding
         kp_json_count(json, "time", finding->time);
         kp_json_count(json, "bytes", finding->bytes);
         kp_json_text(json, "kind", finding->kind);
+        kp_json_flag(json, "suspect", finding->suspect);
         kp_json_text(json, "symbol", finding->symbol);
         kp_json_text(json, "image", finding->image);
         kp_json_text(json, "line", finding->line);
@@ -349,6 +350,7 @@ void kp_html_write(FILE *out, const struct kp_page *page)
     kp_json_text(json, "kernel", page->kernel);
     put_selection(json, page);
     put_timeline(json, &page->timeline, origin);
+    kp_json_text(json, "verdict", page->verdict);
     put_findings(json, &page->findings);
     kp_json_texts(json, "remarks", &page->remarks);
     kp_json_count(json, "slowCallsLeftOut", page->slow_calls_left_out);

@@ -24,9 +24,11 @@ struct kp_error *kp_quickfix_deliver_summary(const struct kp_summary *summary,
     KP_TRY(kp_output_open(options->path, &out));
     KP_EACH(note, &summary->header.notes)
         kp_note(options->notes, "%s", *note);
+    kp_note(options->notes, "%s", summary->verdict);
     KP_EACH(finding, &summary->findings) {
         KP_AUTO_FREE char *text =
-            kp_format("%s in %s. %s", finding->kind, finding->symbol, finding->text);
+            kp_format("%s: %s in %s. %s", finding->suspect ? "suspect" : "cost", finding->kind,
+                      finding->symbol, finding->text);
 
         put_entry(out, finding->long_line, finding->image, text);
     }

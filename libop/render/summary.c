@@ -2,6 +2,7 @@
 
 #include "render/json.h"
 #include "render/text.h"
+#include "view/findings/ranking.h"
 
 enum {
     FINDINGS_ON_A_SCREEN = 6
@@ -9,8 +10,9 @@ enum {
 
 static void fill_table(struct kp_table *table, const struct kp_findings *findings)
 {
-    static const char *const keys[] = {"kind",  "symbol",   "line",  "text",   "command",
-                                       "image", "total_ns", "bytes", "suspect"};
+    static const char *const keys[] = {"kind",    "symbol",   "line",     "text",
+                                       "command", "image",    "total_ns", "bytes",
+                                       "suspect", "in_doubt", "per",      "per_ns"};
 
     for (size_t i = 0; i < KP_COUNT(keys); i++)
         kp_table_column(table, keys[i], NULL, 0);
@@ -23,6 +25,9 @@ static void fill_table(struct kp_table *table, const struct kp_findings *finding
         kp_table_count(table, finding->time);
         kp_table_count(table, finding->bytes);
         kp_table_flag(table, finding->suspect);
+        kp_table_flag(table, finding->in_doubt);
+        kp_table_text(table, finding->per_count ? finding->per : "");
+        kp_table_count(table, finding->per_count ? finding->time / finding->per_count : 0);
     }
 }
 
@@ -35,6 +40,12 @@ static void write_json(FILE *out, const struct kp_summary *summary)
     kp_json_begin_object(json, NULL);
     kp_json_header(json, &summary->header);
     kp_json_count(json, "running_ns", summary->running);
+    KP_AUTO_FREE char *own = kp_format("%.2f", summary->own_percent);
+
+    kp_json_number(json, "own_cost_percent", own);
+    kp_json_text(json, "verdict", summary->verdict);
+    kp_json_count(json, "suspects", kp_findings_count_suspects(&summary->findings));
+    kp_json_texts(json, "blind_to", &summary->blind_to);
     kp_json_table(json, "findings", &table);
     kp_json_begin_list(json, "not_recorded");
     KP_EACH(missing, &summary->not_recorded) {
@@ -64,13 +75,12 @@ static void write_finding(FILE *out, const struct kp_finding *finding, size_t ra
 
 static void write_rest(FILE *out, const struct kp_findings *findings)
 {
-    size_t leaks = 0;
+    size_t suspects = kp_findings_count_suspects(findings);
 
-    for (size_t i = FINDINGS_ON_A_SCREEN; i < findings->count; i++)
-        leaks += findings->at[i].bytes > 0;
     fprintf(out, "Smaller findings: %zu", findings->count - FINDINGS_ON_A_SCREEN);
-    if (leaks)
-        fprintf(out, ", with %zu more leak%s", leaks, kp_plural(leaks));
+    if (suspects > FINDINGS_ON_A_SCREEN)
+        fprintf(out, ", with %zu more suspect%s", suspects - FINDINGS_ON_A_SCREEN,
+                kp_plural(suspects - FINDINGS_ON_A_SCREEN));
     fputs("; --format=csv lists them all.\n", out);
 }
 
@@ -80,13 +90,14 @@ static void write_text(FILE *out, const struct kp_summary *summary, bool header)
 
     if (header)
         kp_text_write_header(out, &summary->header, "");
-    for (size_t i = 0; i < KP_MIN(findings->count, (size_t)FINDINGS_ON_A_SCREEN); i++)
+    kp_put_sentence(out, "", summary->verdict);
+    for (size_t i = 0; i < KP_MIN(findings->count, (size_t)FINDINGS_ON_A_SCREEN); i++) {
+        if (i == kp_findings_count_suspects(findings))
+            fputs("Ordinary cost, where the time goes:\n", out);
         write_finding(out, &findings->at[i], i + 1);
+    }
     if (findings->count > FINDINGS_ON_A_SCREEN)
         write_rest(out, findings);
-    if (!findings->count)
-        fprintf(out, "Nothing stands out: no place in it cost %s or more.\n",
-                kp_duration_text((double)findings->least_time).text);
     KP_EACH(missing, &summary->not_recorded) {
         KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
 
@@ -101,6 +112,7 @@ static void write_csv(FILE *out, const struct kp_summary *summary,
 
     fill_table(&table, &summary->findings);
     kp_report_write(out, &summary->header, &table, options);
+    kp_note(options->notes, "%s", summary->verdict);
     KP_EACH(missing, &summary->not_recorded) {
         KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
 

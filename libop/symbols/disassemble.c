@@ -12,7 +12,8 @@ struct listing {
     struct kp_functions *functions;
     const struct kp_elf *file;
     const char *section;
-    uint64_t bias; /* from offsets to addresses */
+    size_t section_number; /* for a module */
+    uint64_t bias;         /* from offsets to addresses */
     KP_VEC(GElf_Rela) relocations;
     bool has_addends;
     GElf_Shdr symbols_header;
@@ -31,6 +32,7 @@ static void read_relocations(struct listing *listing, size_t section_number)
     GElf_Shdr header;
     GElf_Rela relocation;
 
+    listing->section_number = section_number;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!gelf_getshdr(section, &header) ||
             (header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
@@ -105,8 +107,9 @@ static char *name_in_section(const struct listing *listing, size_t number, uint6
     return name;
 }
 
+/* Also sets the instruction's target. */
 static char *name_relocation(const struct listing *listing, const GElf_Rela *relocation,
-                             uint64_t instruction_end)
+                             struct kp_instruction *instruction)
 {
     uint64_t type = GELF_R_TYPE(relocation->r_info), addend = (uint64_t)relocation->r_addend;
     GElf_Sym symbol;
@@ -116,7 +119,9 @@ static char *name_relocation(const struct listing *listing, const GElf_Rela *rel
     /* x86 counts from the end of the instruction, and the addend makes up for that. */
     if (listing->file->header.e_machine == EM_X86_64 &&
         (type == R_X86_64_PC32 || type == R_X86_64_PLT32))
-        addend += instruction_end - relocation->r_offset;
+        addend += instruction->offset + instruction->size - relocation->r_offset;
+    if (listing->has_addends && symbol.st_shndx == listing->section_number)
+        instruction->target = symbol.st_value + addend;
     if (GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
         return name_in_section(listing, symbol.st_shndx, addend);
     const char *name =
@@ -145,12 +150,15 @@ static void take_instruction(void *context, uint64_t address, uint64_t size, con
     const GElf_Rela *relocation = relocation_in(listing, offset, size);
     const char *mark = strchr(text, KP_TARGET_MARK);
     KP_AUTO_FREE char *name = NULL;
+    struct kp_instruction instruction = {.offset = offset, .size = size, .target = KP_NO_TARGET};
     struct kp_buf out = {0};
 
-    if (relocation)
-        name = name_relocation(listing, relocation, offset + size);
-    else if (mark)
-        name = name_location(listing->functions, listing->section, target - listing->bias);
+    if (relocation) {
+        name = name_relocation(listing, relocation, &instruction);
+    } else if (mark) {
+        instruction.target = target - listing->bias;
+        name = name_location(listing->functions, listing->section, instruction.target);
+    }
     kp_buf_append(&out, text, mark ? (size_t)(mark - text) : strlen(text));
     if (mark && !relocation)
         kp_buf_printf(&out, "%" PRIx64 "%s", target, name ? " " : "");
@@ -159,8 +167,8 @@ static void take_instruction(void *context, uint64_t address, uint64_t size, con
     kp_buf_puts(&out, mark ? mark + 1 : "");
     for (char *tab = kp_buf_text(&out); (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    kp_vec_push(listing->instructions,
-                (struct kp_instruction){.offset = offset, .size = size, .text = kp_buf_text(&out)});
+    instruction.text = kp_buf_text(&out);
+    kp_vec_push(listing->instructions, instruction);
 }
 
 /* A module's section by its name, or the kernel's that holds `address`. */

@@ -4,12 +4,15 @@
 
 #include "symbols/functions.h"
 
+#define KP_NO_TARGET UINT64_MAX
+
 /*
  * `offset` counts as a sample's does. The code is that of the file, before the kernel has patched
  * it.
  */
 struct kp_instruction {
     uint64_t offset, size;
+    uint64_t target; /* the offset in its own section that it refers to, or KP_NO_TARGET */
     char *text;
 };
 

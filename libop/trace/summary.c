@@ -212,6 +212,7 @@ static void add_slow_function(const struct summary *summary, uint32_t number)
                                         .threshold =
                                             summary->counts->functions.at[number].slow_threshold,
                                         .slow_calls = logged->slow_calls,
+                                        .slow_time = logged->slow_time,
                                         .other_calls = logged->other_calls};
 
     if (logged->other_calls)

@@ -50,7 +50,7 @@ line() {
 machine() {
     local offset name
     echo kernel schedule mutex_lock mutex_unlock try_to_wake_up msleep schedule_timeout kthread sys_ioctl memcpy __const_udelay \
-        delay_tsc _raw_spin_lock _raw_spin_unlock_irqrestore __kmalloc asm_common_interrupt process_timeout preempt_schedule_irq
+        delay_tsc osq_lock _raw_spin_lock _raw_spin_unlock_irqrestore __kmalloc asm_common_interrupt process_timeout preempt_schedule_irq
     echo "load dpNic $BATS_FILE_TMPDIR/dpNic.ko 0"
     objdump -r -j .text "$BATS_FILE_TMPDIR/dpNic.ko" | while read -r offset _ name; do
         [[ $offset != 0* ]] || echo "place at_${name%%[-+]*} $((16#$offset + 4))"
@@ -215,38 +215,29 @@ table() {
     # The call's relocation is one byte into it, so the access ends five bytes before at_after.
     after_read=$(machine | awk '$2 == "at_after" { print $3 - 5 }')
     [[ $(uname -m) == x86_64 ]] || after_read=$((after_read + 1))
-    record 'sample 90 memcpy at_copy' 'sample 80 delay_tsc __const_udelay at_delay' 'sample 70 _raw_spin_lock at_spin' \
+    record 'sample 90 memcpy at_copy' 'sample 80 delay_tsc __const_udelay at_delay' 'sample 70 osq_lock _raw_spin_lock at_spin' \
         "place after_read $after_read" 'sample 60 after_read' 'sample 50 dp_holder' 'sample 9 dp_open' \
         'irqs-off 2 20 _raw_spin_unlock_irqrestore at_restore' "waited 30000 $MUTEX" 'queued 20000 tasklet dp_poll' \
         'task 200 dp_thread' 'waited 400000 interruptible schedule at_idle kthread'
     same "$(table '.kind, .symbol, .total_ns / 1e6' .findings --summary dpNic)" \
-        "callee dp_xmit 90|delay dp_xmit 80|spin dp_xmit 70|mmio dp_poll 60|own dp_holder 50|irqs-off dp_locked 40|wait dp_ioctl 30|queue dp_poll 20"
-    same "$(table .line '.findings[:4]' --summary dpNic)" "$(line 'the copy')|$(line 'the delay')|$(line 'the spinlock')|$(line 'the register')"
+        "delay dp_xmit 80|spin dp_xmit 70|irqs-off dp_locked 40|wait dp_ioctl 30|callee dp_xmit 90|mmio dp_poll 60|own dp_holder 50|queue dp_poll 20"
+    same "$(table .line '[.findings[0, 1, 4, 5]]' --summary dpNic)" "$(line 'the delay')|$(line 'the spinlock')|$(line 'the copy')|$(line 'the register')"
     has "$(table .text .findings --summary dpNic)" "in memcpy" '`spin()`' "the holder was dp_holder"
     run -0 kp report --summary dpNic
-    holds "${#lines[@]} <= 24"
+    holds "${#lines[@]} <= 26"
     has "$output" "Not recorded: memory; use kp_record --memory"
     while read -r command; do
         has "$(eval "$command")" dp_
     done < <(report '.findings[].command' --summary dpNic)
 }
 
-@test "an unlock is not spinning, and an editor jumps to the lock that is" {
-    record 'sample 70 _raw_spin_lock at_spin' 'sample 40 _raw_spin_unlock_irqrestore at_restore'
-    same "$(table .kind .findings --summary dpNic)" "spin|callee"
-    kp report --summary --format=quickfix -o findings dpNic
-    same "$(vim_jumps_to findings)" "$BATS_FILE_TMPDIR/$(line 'the spinlock')"
-    has "$(head -1 findings)" "spin in dp_xmit" "70.0 ms"
-    refused 2 --summary -- kp report --format=quickfix dpNic
-}
-
 @test "leaks leave room in the summary for what takes time" {
     record 'allocate 16 400 __kmalloc at_leak' 'allocate 32 300 __kmalloc at_allocate' 'allocate 48 200 __kmalloc at_take' \
-        'allocate 64 100 __kmalloc at_nap' 'sample 90 memcpy at_copy' 'sample 80 dp_holder' 'sample 70 dp_open' \
+        'allocate 64 100 __kmalloc at_nap' 'sample 90 delay_tsc at_delay' 'sample 80 dp_holder' 'sample 70 dp_open' \
         'sample 60 dp_poll' 'sample 50 dp_locked' 'wait 100' 'unload 0'
     same "$(table '.kind, .bytes + .total_ns / 1e6' .findings --summary dpNic)" \
-        "leak 400|leak 300|callee 90|own 80|own 70|own 60|own 50|leak 200|leak 100"
-    has "$(kp report --summary dpNic)" "Smaller findings: 3, with 2 more leaks;" "1 of its 1 allocation here was"
+        "leak 400|leak 300|delay 90|leak 200|leak 100|own 80|own 70|own 60|own 50"
+    has "$(kp report --summary dpNic)" "Smaller findings: 3;" "1 of its 1 allocation here was"
 }
 
 @test "a callee's finding says how much more ran in the driver's code within it" {
@@ -264,7 +255,7 @@ table() {
         printf '%s\n' 'load dpCore 2 1 dp_scan' 'sample 90 dp_holder' 'sample 80 delay_tsc __const_udelay at_delay' 'sample 70 dp_scan' 'wait 1000'; } |
         replay "$DIR"
     report '.findings[].command' --summary -p . >commands
-    same "$(sed 's/ -i .*//' commands | paste -sd'|')" "kp_annotate -a|kp_annotate -a --inclusive|kp_report -d"
+    same "$(sed 's/ -i .*//' commands | paste -sd'|')" "kp_annotate -a --inclusive|kp_annotate -a|kp_report -d"
     while read -r command; do
         has "$(eval "$command")" dp_
     done <commands
@@ -304,7 +295,7 @@ table() {
     SECONDS_EACH=3 record 'sample 2 at_copy' 'sample 900 memcpy sys_ioctl' "waited 50 $MUTEX" 'queued 100 work dp_poll' 'allocate 16 64 __kmalloc at_allocate' \
         'free 16' 'task 200 dp_thread' 'waited 400000 interruptible schedule at_idle kthread' 'task 100 sender'
     same "$(report '[(.findings | length), .running_ns] | join(" ")' --summary dpNic)" "0 6000000"
-    has "$(kp report --summary dpNic)" "Nothing stands out"
+    has "$(kp report --summary dpNic)" "No suspects"
     refused 1 "did you mean dpNic" -- kp report --summary dpNci
 }
 

@@ -111,7 +111,7 @@ TEST(generated_code_in_a_dead_module_is_labelled)
                           &(struct kp_generated_record){STAGE->now, STAGE_MODULES + 64, 64, false,
                                                         false, "ftrace_trampoline"});
     assert_string_equal(SAMPLE(STAGE_MODULES + 4), "process [bpf]+0");
-    assert_string_equal(SAMPLE(STAGE_MODULES + 68), "process [trampolines]+0");
+    assert_string_equal(SAMPLE(STAGE_MODULES + 68), "process [trampolines]+0 [kprof]+0");
     assert_string_equal(SAMPLE(STAGE_MODULES + 128), "unknown [unknown]+0");
 }
 

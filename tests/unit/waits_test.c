@@ -220,7 +220,7 @@ static const char *late_sample(void **state, const uint64_t *addresses, size_t d
 TEST(a_gap_goes_to_the_caller_of_the_unlock_helper)
 {
     assert_string_equal(late_sample(state, ADDRESSES(KERNEL(UNLOCK), DRIVER(4))),
-                        "process dp+4 = 1 1 5000 5000");
+                        "process dp+4 = 3 1 5000 4700");
     assert_int_equal(taken_counter(FIXTURE, KP_UNEXPLAINED_TIME), 0);
 }
 
@@ -247,15 +247,15 @@ TEST(the_code_shows_an_inlined_sti_and_a_tail_call)
 {
     end_code_with("\xfb\x0f\x1f\x44\x00\x00", 6);
     assert_string_equal(late_sample(state, ADDRESSES(DRIVER(0x1f))),
-                        "process dp+20 = 1 1 5000 5000");
+                        "process dp+20 = 3 1 5000 4700");
     end_code_with("\x48\x89\xfb\x0f\x1f\x44\x00\x00", 8);
     assert_string_equal(late_sample(state, ADDRESSES(DRIVER(0x2f))), "process dp+30 = 0 1 1000 0");
     end_code_with("\xfb\x66\x66\x90", 4);
     assert_string_equal(late_sample(state, ADDRESSES(DRIVER(0x37))),
-                        "process dp+38 = 1 1 5000 5000");
+                        "process dp+38 = 3 1 5000 4700");
     end_code_with("\xe8\xbf\x00\x00\x00", 5);
     assert_string_equal(late_sample(state, ADDRESSES(KERNEL(UNLOCK), DRIVER(0x40))),
-                        "process dp+100 dp+40 = 1 1 5000 5000");
+                        "process dp+100 dp+40 = 3 1 5000 4700");
 }
 #define CODE_TESTS STAGE_TEST(the_code_shows_an_inlined_sti_and_a_tail_call),
 #else

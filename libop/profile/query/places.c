@@ -111,7 +111,7 @@ static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32
     const struct kp_detail *detail = kp_detail_of(cell->kind, cell->detail);
     struct kp_place key = {.site = site_of(builder, location), .kind = cell->kind};
 
-    if (!kp_kinds[cell->kind].has_balances)
+    if (kp_kind_shows_details(cell->kind))
         key.detail = cell->detail;
     struct kp_place *place = find_place(builder, key);
 

@@ -267,13 +267,13 @@ uint32_t kp_symbolizer_line(struct kp_symbolizer *symbolizer, uint32_t number)
     return symbolizer->line_of[number];
 }
 
-uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t number)
+uint32_t kp_symbolizer_line_near(struct kp_symbolizer *symbolizer, uint32_t number, uint64_t offset)
 {
     const struct kp_location *location = &symbolizer->profile->locations.at[number];
     struct kp_image_section section = symbolizer->profile->sections.at[location->section];
 
-    return add_line(symbolizer, kp_symbolizer_line_at(symbolizer, section.image, section.name,
-                                                      location->offset - (location->offset > 0)));
+    return add_line(symbolizer,
+                    kp_symbolizer_line_at(symbolizer, section.image, section.name, offset));
 }
 
 uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location)

@@ -79,8 +79,9 @@ struct kp_binary *kp_symbolizer_binary(struct kp_symbolizer *symbolizer, uint32_
 /* These two return a location's position in `functions` and in `lines`. */
 uint32_t kp_symbolizer_function(struct kp_symbolizer *symbolizer, uint32_t location);
 uint32_t kp_symbolizer_line(struct kp_symbolizer *symbolizer, uint32_t location);
-/* The line of the instruction before a location. */
-uint32_t kp_symbolizer_line_before(struct kp_symbolizer *symbolizer, uint32_t location);
+/* The line of another offset in a location's section. */
+uint32_t kp_symbolizer_line_near(struct kp_symbolizer *symbolizer, uint32_t location,
+                                 uint64_t offset);
 /*
  * The line at which a waker's frame woke a task. A frame at a function's very start stands for a
  * tail call: its line is that of the jump to an unlock, or none.

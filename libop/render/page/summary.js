@@ -41,7 +41,9 @@ function drawFinding(finding, rank) {
     };
     return el("li", {},
         button(`finding-${rank}`, show, {class: "finding"},
-            el("b", {class: "size"}, size), el("span", {class: "kind"}, finding.kind),
+            el("b", {class: "size"}, size),
+            el("span", {class: finding.suspect ? "suspect" : "cost"}, finding.suspect ? "suspect" : "cost"),
+            el("span", {class: "kind"}, finding.kind),
             el("code", {}, finding.symbol), el("span", {class: "where"}, finding.line || finding.image)),
         el("p", {}, finding.text), el("code", {class: "command"}, finding.command));
 }
@@ -57,7 +59,8 @@ function drawFindings(scope) {
         hint("They are of time, whichever event is chosen.");
     const shown = profile.findings.slice(0, setting("findings") ? undefined : FINDINGS_AT_FIRST);
     const more = countText(profile.findings.length - shown.length, "smaller findings");
-    const list = [el("ol", {id: "findings"}, ...shown.map(drawFinding)),
+    const list = [el("p", {id: "verdict"}, profile.verdict),
+        el("ol", {id: "findings"}, ...shown.map(drawFinding)),
         shown.length < profile.findings.length &&
             hint(button("more-findings", () => go({findings: "all"}), {}, `Show ${more}`)),
         ...profile.remarks.map((remark) => hint(remark))];

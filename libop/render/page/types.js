@@ -76,6 +76,7 @@
 /** @typedef {{kind: string, time: number, text: string}} Moment */
 /**
  * @typedef {object} Finding
+ * @property {boolean} suspect a healthy driver does not do this
  * @property {string} kind
  * @property {number} time
  * @property {number} bytes
@@ -117,6 +118,7 @@
  * @property {[number, number][]} steps
  * @property {Moment[]} moments
  * @property {Dataset[]} datasets the page opens on the first
+ * @property {string} verdict
  * @property {Finding[]} findings
  * @property {string[]} remarks what the summary says beside its findings
  * @property {SlowCall[]} slowCalls

@@ -25,6 +25,10 @@ static const char *const names[KP_NAMED_COUNTERS] = {
     [KP_UNEXPLAINED_TIME] = "unexplained_ns",
     [KP_SKIPPED_PROBES] = "skipped_probes",
     [KP_LOST_CLAIMS] = "lost_handler_samples",
+    [KP_BUSY_SAMPLES] = "busy_samples",
+    [KP_OWN_PROBE_SAMPLES] = "own_probe_samples",
+    [KP_OWN_TASK_SAMPLES] = "own_task_samples",
+    [KP_LATE_SAMPLES] = "late_samples",
 };
 
 uint64_t kp_books_dropped(const uint64_t *counters, enum kp_stack_kind kind)

@@ -28,6 +28,11 @@ enum kp_counter {
     KP_SKIPPED_PROBES,
     /* Found their ring full, so their samples stay with the code that was interrupted. */
     KP_LOST_CLAIMS,
+    /* Of timers and counters, on CPUs that were not idle. A window counts for all its periods. */
+    KP_BUSY_SAMPLES,
+    KP_OWN_PROBE_SAMPLES, /* those of them that are kprof's own cost: see record/own_cost.h */
+    KP_OWN_TASK_SAMPLES,
+    KP_LATE_SAMPLES, /* those that ended no window, and yet were as late as a long one's */
     KP_NAMED_COUNTERS,
 
     /* The books of the other kinds follow each other from here on. */

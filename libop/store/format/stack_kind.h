@@ -53,13 +53,17 @@ enum kp_sample_detail {
     /*
      * The timer fell due with interrupts off. The innermost frame is the code that turned them on
      * again. count: windows, each of which gave one sample. weight: the periods that fell due in
-     * them. longest: that of the longest window.
+     * them. longest: how late the latest sample was, and so the least that its window lasted.
      */
     KP_SAMPLE_IRQS_OFF,
     /* The timer fell due in a hard handler, at no known line. The stack is the handler's start. */
     KP_SAMPLE_IN_HANDLER,
+    /* The same as KP_SAMPLE_IRQS_OFF, for samples that came at least KP_LONG_WINDOW late. */
+    KP_SAMPLE_LONG_IRQS_OFF,
     KP_SAMPLE_DETAILS
 };
+
+#define KP_LONG_WINDOW 500000 /* nanoseconds */
 
 enum kp_wait_reason {
     KP_WAIT_OTHER,
@@ -141,6 +145,7 @@ struct kp_detail {
     bool is_idle;     /* a cost only with --idle-waits */
     bool is_sequel;   /* no cost: it tells what became of an earlier row, as a free does */
     bool is_irqs_off; /* it ran with interrupts off */
+    bool is_long;     /* for long at a time */
     bool has_no_line; /* it is known of its function only, and stands at the start of that */
     bool is_lock;     /* its waker held what it waited for */
     bool is_bounce;   /* its `longest` is a DMA mask */

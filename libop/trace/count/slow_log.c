@@ -34,6 +34,7 @@ void kp_slow_log_add(struct kp_slow_log *log, struct kp_logged_call *call)
 
     assert(log->calls.count <= log->most_kept && function->kept <= function->slow_calls);
     function->slow_calls++;
+    function->slow_time += call->elapsed;
     function->kept++;
     kp_vec_push(&log->calls, *call);
     call->tree = (struct kp_call_tree){0};

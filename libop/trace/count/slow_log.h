@@ -24,6 +24,7 @@ struct kp_logged_call {
 /* The log owns it. `kept` of its slow calls are in the log. */
 struct kp_logged_function {
     uint64_t slow_calls, kept, other_calls;
+    uint64_t slow_time;         /* the elapsed time of all its slow calls */
     struct kp_call_tree others; /* without spans */
 };
 

@@ -159,6 +159,7 @@ static const struct field slow_function_fields[] = {
     FIELD(TEXT, "image", image),
     FIELD(NUMBER, "threshold_ns", threshold),
     FIELD(NUMBER, "slow_calls", slow_calls),
+    FIELD(NUMBER, "slow_ns", slow_time),
     FIELD(NUMBER, "other_calls", other_calls),
     LIST_OF("others", others, path_fields),
     {END}};

@@ -121,6 +121,7 @@ struct kp_slow_function {
     const char *symbol, *image;
     uint64_t threshold;
     uint64_t slow_calls, other_calls;
+    uint64_t slow_time;   /* of all its slow calls, kept or not; 0 before format 3 */
     kp_call_paths others; /* the sum of the trees of the calls within the threshold */
 };
 

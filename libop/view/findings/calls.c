@@ -30,7 +30,9 @@ bool kp_result_is_of_selected_build(const struct kp_profile *profile,
 
 struct stored_call {
     const struct kp_slow_call *call;
-    const char *file; /* of its result */
+    const struct kp_calls_result *result;
+    const char *file;  /* of that */
+    bool all_selected; /* so are the calls of its result that were only counted */
 };
 
 typedef KP_VEC(struct stored_call) call_list;
@@ -45,26 +47,100 @@ static struct kp_finding_lead lead_to(const struct kp_profile *profile,
     return (struct kp_finding_lead){.view = KP_SHOW_ALL_SLOW_CALLS};
 }
 
+/* The slow calls of one function. */
+struct tally {
+    struct kp_amount amount;
+    bool is_low; /* some that were only counted are missing from it */
+};
+
+/* Adds what the result of `first` has of its function, which is `kept` and perhaps more. */
+static void add_result(struct tally *tally, const struct stored_call *first, struct kp_amount kept)
+{
+    uint64_t stored = 0;
+
+    KP_EACH(call, &first->result->slow)
+        stored += is_same_function(call, first->call);
+    KP_EACH(function, &first->result->slow_functions) {
+        if (!kp_equal(function->symbol, first->call->symbol) ||
+            !kp_equal(function->image, first->call->image) || function->slow_calls <= stored)
+            continue;
+        tally->is_low |= !first->all_selected || !function->slow_time;
+        if (first->all_selected)
+            kept =
+                (struct kp_amount){.count = function->slow_calls,
+                                   .weight = KP_MAX(function->slow_time,
+                                                    kept.weight + (function->slow_calls - stored) *
+                                                                      function->threshold)};
+    }
+    kp_amount_add(&tally->amount, kept);
+}
+
+static struct tally tally_function(const call_list *calls, const struct kp_slow_call *like)
+{
+    struct tally tally = {0};
+
+    KP_EACH(first, calls) {
+        const struct stored_call *earliest = calls->at;
+        struct kp_amount kept = {0};
+
+        if (!is_same_function(first->call, like))
+            continue;
+        while (earliest->result != first->result || !is_same_function(earliest->call, like))
+            earliest++;
+        if (earliest != first)
+            continue;
+        KP_EACH(other, calls)
+            if (other->result == first->result && is_same_function(other->call, like))
+                kp_amount_add(&kept,
+                              (struct kp_amount){.count = 1, .weight = other->call->elapsed});
+        add_result(&tally, first, kept);
+    }
+    return tally;
+}
+
 static void add_function(struct kp_findings *findings, const struct kp_profile *profile,
                          const call_list *calls, const struct stored_call *stored)
 {
     const struct kp_slow_call *slowest = stored->call;
     KP_AUTO_FREE char *cause = kp_slow_call_cause(slowest);
-    uint64_t count = 0, time = 0;
-
-    KP_EACH(other, calls) {
-        if (is_same_function(other->call, slowest)) {
-            count++;
-            time += other->call->elapsed;
-        }
-    }
+    struct tally tally = tally_function(calls, slowest);
     struct kp_finding *finding = kp_findings_add(findings, "slow-call", slowest->image,
                                                  slowest->symbol, lead_to(profile, stored));
 
-    finding->time = time;
-    finding->text =
-        kp_format("%ju call%s slow; the slowest took %s, %s.", (uintmax_t)count,
-                  kp_plural_were(count), kp_duration_text((double)slowest->elapsed).text, cause);
+    finding->time = tally.amount.weight;
+    finding->suspect = true;
+    finding->text = kp_format("%ju call%s slow; the slowest took %s, %s.",
+                              (uintmax_t)tally.amount.count, kp_plural_were(tally.amount.count),
+                              kp_duration_text((double)slowest->elapsed).text, cause);
+    if (tally.is_low)
+        finding->remark = "Not all slow calls were kept, so this is the least that they took.";
+}
+
+bool kp_selection_takes_slow_call(const struct kp_selection *selection, struct kp_slice range,
+                                  const struct kp_slow_call *call)
+{
+    struct kp_task task = {.tid = (uint32_t)call->tid};
+    enum kp_context context = KP_CONTEXTS - 1;
+
+    kp_copy_string(task.comm, sizeof task.comm, call->comm);
+    while (context != KP_CONTEXT_UNKNOWN && !kp_equal(kp_context_name(context), call->context))
+        context--;
+    return call->start < range.end && call->start >= range.start &&
+           kp_selection_takes_task(selection, &task) &&
+           kp_selection_takes_cpu(selection, (uint32_t)call->cpu) &&
+           kp_selection_takes_context(selection, context);
+}
+
+static bool takes_all(const struct kp_selection *selection, struct kp_slice range,
+                      const struct kp_calls_result *result)
+{
+    static const enum kp_tag tags[] = {KP_TAG_CPU, KP_TAG_TGID, KP_TAG_TID, KP_TAG_COMM,
+                                       KP_TAG_CONTEXT};
+
+    for (size_t i = 0; i < KP_COUNT(tags); i++)
+        if (selection->values[tags[i]].count)
+            return false;
+    return result->start >= range.start && result->start + result->duration <= range.end;
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -84,11 +160,13 @@ static bool add_session(struct kp_stored_slow_calls *slow, call_list *calls,
     KP_EACH(result, &slow->results) {
         KP_EACH(call, &slow->calls)
             if (*call >= result->slow.at && *call < result->slow.at + result->slow.count &&
-                (*call)->start >= range.start && (*call)->start < range.end &&
+                kp_selection_takes_slow_call(profile->selection, range, *call) &&
                 kp_result_is_of_selected_build(profile, result, (*call)->image))
-                kp_vec_push(
-                    calls, (struct stored_call){.call = *call,
-                                                .file = slow->files.at[result - slow->results.at]});
+                kp_vec_push(calls, (struct stored_call){
+                                       .call = *call,
+                                       .result = result,
+                                       .all_selected = takes_all(profile->selection, range, result),
+                                       .file = slow->files.at[result - slow->results.at]});
     }
     return slow->looked;
 }

@@ -3,6 +3,8 @@
 #include "profile/select/command_words.h"
 #include "view/figures.h"
 
+#define LONG_SET_UP (500 * KP_MILLISECOND)
+
 static const struct {
     const char *command;
     bool takes_function; /* as -i */
@@ -101,6 +103,24 @@ struct kp_finding *kp_findings_add_place(struct kp_findings *findings, const cha
     return kp_findings_add_at(findings, kind, symbolizer, place->site, lead);
 }
 
+bool kp_findings_excuse_set_up(const struct kp_findings *findings, uint64_t time,
+                               uint64_t in_set_up)
+{
+    return in_set_up && in_set_up < LONG_SET_UP && time - in_set_up < findings->least_time;
+}
+
+void kp_finding_weigh_losses(struct kp_finding *finding, uint64_t count, uint64_t lost,
+                             const char *noun)
+{
+    if (!lost || lost < count)
+        return;
+    finding->in_doubt = true;
+    kp_replace_string(&finding->text,
+                      kp_format("%s But %ju %s%s lost, no fewer than it has, so its size and rank "
+                                "are in doubt.",
+                                finding->text, (uintmax_t)lost, noun, kp_plural_were(lost)));
+}
+
 void kp_findings_release(struct kp_findings *findings)
 {
     KP_EACH(finding, findings) {
@@ -111,5 +131,6 @@ void kp_findings_release(struct kp_findings *findings)
         free(finding->text);
         free(finding->command);
     }
+    kp_strings_release(&findings->block_drivers);
     kp_vec_release(findings);
 }

@@ -34,11 +34,20 @@ struct kp_finding {
     char *image, *symbol;
     char *line;      /* "dpNic.c:12", or "" */
     char *long_line; /* the same, with the file's whole path */
-    char *text;      /* one sentence */
+    char *text;      /* a sentence with the evidence; ranking.h adds to it */
     struct kp_finding_lead lead;
     char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */
     bool suspect;         /* a healthy driver does not do this; otherwise it is ordinary cost */
+    /* It is often another's doing, as waiting for a lock is, so it ranks behind a likely cause. */
+    bool is_effect;
+    bool is_set_up;       /* it came of loading, opening or removing a device */
+    bool grows_with_work; /* so its cost for each of the driver's packets or requests says more */
+    bool in_doubt;        /* more records were lost than it rests on */
+    const char *per; /* "packet", "request" or "interrupt", if `per_count` is known; not owned */
+    uint64_t per_count;
+    char per_device[KP_DEVICE_NAME_SIZE]; /* whose they were, or "" */
+    const char *remark;                   /* a further sentence for the text, or NULL; not owned */
 };
 
 /* Laid out as a KP_VEC. */
@@ -47,6 +56,7 @@ struct kp_findings {
     size_t count, capacity;
     const struct kp_selection *selection; /* borrowed: what the commands are to select */
     uint64_t least_time;                  /* a smaller cost is no finding */
+    struct kp_strings block_drivers;      /* the images that the block layer was seen to call */
 };
 
 /* Adds a finding about a function, for the caller to give its size and its text. */
@@ -61,6 +71,13 @@ struct kp_finding *kp_findings_add_at(struct kp_findings *findings, const char *
 struct kp_finding *kp_findings_add_place(struct kp_findings *findings, const char *kind,
                                          const struct kp_symbolizer *symbolizer,
                                          const struct kp_place *place);
+/* Devices take time to reset, so only a long set-up is a suspect. `in_set_up` is a part of `time`.
+ */
+bool kp_findings_excuse_set_up(const struct kp_findings *findings, uint64_t time,
+                               uint64_t in_set_up);
+/* Says so in its text if as many records were lost as it has. `noun` is "sample" or the like. */
+void kp_finding_weigh_losses(struct kp_finding *finding, uint64_t count, uint64_t lost,
+                             const char *noun);
 bool kp_finding_is_of_calls(const struct kp_finding *finding);
 void kp_findings_release(struct kp_findings *findings);
 

@@ -1,4 +1,10 @@
 libreport_a_SOURCES += \
+	libop/view/findings/call_path.c libop/view/findings/call_path.h \
+	libop/view/findings/code_flow.c libop/view/findings/code_flow.h \
+	libop/view/findings/ranking.c libop/view/findings/ranking.h \
+	libop/view/findings/running_cost.c libop/view/findings/running_cost.h \
+	libop/view/findings/verdict.c libop/view/findings/verdict.h \
+	libop/view/findings/windows.c libop/view/findings/windows.h \
 	libop/view/findings/calls.c libop/view/findings/calls.h \
 	libop/view/findings/finding.c libop/view/findings/finding.h \
 	libop/view/findings/places.c libop/view/findings/places.h \

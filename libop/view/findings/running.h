@@ -1,7 +1,13 @@
 /*
- * Findings in a driver's time on the CPU. Each sample counts in one of them: as time with
- * interrupts off, a busy delay, spinning on a lock, a register access, another callee, or its own
- * code.
+ * Findings in a driver's time on the CPU. Each sample has one cause, the first of these that fits:
+ *
+ *     callee     a topic of call_path.h, such as printk, however deep it lies
+ *     irqs-off   it ends a long window, at a line whose long windows are real: see windows.h
+ *     delay      udelay() and its kin
+ *     spin       a lock's slow path. Taking a free lock, or unlocking, is a callee like any other
+ *     mmio       a register access, or the code right behind one: see code_flow.h
+ *     callee     any other function outside the driver
+ *     own        the driver's instructions
  */
 #ifndef KP_VIEW_FINDINGS_RUNNING_H
 #define KP_VIEW_FINDINGS_RUNNING_H

@@ -6,21 +6,22 @@
 #include "view/findings/calls.h"
 #include "view/findings/places.h"
 #include "view/findings/running.h"
+#include "view/findings/verdict.h"
+#include "view/measures/work.h"
 
 /* A finding takes at least a hundredth of the time recorded, and at least 10 ms. */
 #define NOTABLE_PART 100
 #define LEAST_NOTABLE (10 * KP_MILLISECOND)
 
-enum {
-    LEAKS_IN_FRONT = 2
-};
+#define LOST_PART "what was lost or filtered out"
 
 static void add_not_recorded(struct kp_summary *summary, const char *what, const char *command)
 {
     struct kp_not_recorded *missing = kp_vec_add(&summary->not_recorded);
+    KP_AUTO_FREE char *bounded = kp_format("%s --duration=10", command);
 
     missing->what = what;
-    missing->command = kp_suggest_for_daemon(command, summary->profile->selection);
+    missing->command = kp_suggest_for_daemon(bounded, summary->profile->selection);
 }
 
 static bool has_recorded(const struct kp_profile *profile, enum kp_measure measure)
@@ -59,37 +60,42 @@ static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure 
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
 
     kp_find_place_costs(&summary->findings, symbolizer);
+    size_t notes = summary->header.notes.count;
+
     kp_header_add_losses(&summary->header, profile);
+    if (summary->header.notes.count > notes)
+        kp_strings_add_new(&summary->blind_to, LOST_PART);
     return NULL;
 }
 
-static int compare_findings(const void *left, const void *right)
+static struct kp_error *divide_by_work(struct kp_summary *summary)
 {
-    const struct kp_finding *a = left, *b = right;
+    KP_AUTO(kp_profile) profile = NULL;
 
-    if (a->bytes != b->bytes)
-        return KP_COMPARE(b->bytes, a->bytes);
-    if (a->time != b->time)
-        return KP_COMPARE(b->time, a->time);
-    if (!kp_equal(a->symbol, b->symbol))
-        return strcmp(a->symbol, b->symbol);
-    return strcmp(a->text, b->text);
+    if (!summary->findings.count || !kp_profile_last_run(summary->profile))
+        return NULL;
+    KP_TRY(kp_reading_query(
+        summary->profile->reading,
+        (struct kp_query){.measure = KP_MEASURE_INTERRUPTS, .by = KP_BY(DEVICE)}, &profile));
+    KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(profile);
+
+    return kp_findings_divide_by_work(&summary->findings, symbolizer);
 }
 
-/* Bytes cannot be ranked against time, and many leaks must not hide what makes a driver slow. */
-static void rank_findings(struct kp_findings *findings)
+static void note_own_cost(struct kp_summary *summary)
 {
-    size_t leaks = 0;
+    const uint64_t *counters = summary->header.counters;
+    double probes = kp_percent(counters[KP_OWN_PROBE_SAMPLES], counters[KP_BUSY_SAMPLES]),
+           tasks = kp_percent(counters[KP_OWN_TASK_SAMPLES], counters[KP_BUSY_SAMPLES]);
 
-    kp_vec_sort(findings, compare_findings);
-    KP_EACH(finding, findings)
-        leaks += finding->bytes > 0;
-    for (; leaks > LEAKS_IN_FRONT; leaks--) {
-        struct kp_finding leak = findings->at[LEAKS_IN_FRONT];
-
-        kp_vec_erase(findings, LEAKS_IN_FRONT, 1);
-        kp_vec_push(findings, leak);
-    }
+    summary->own_percent = probes + tasks;
+    if (summary->own_percent <= 0)
+        return;
+    kp_vec_push(&summary->header.notes,
+                kp_format("kprof itself took %.1f%% of the CPUs' busy time (its probes %.1f%%, "
+                          "its tasks %.1f%%), which is in no finding",
+                          summary->own_percent, probes, tasks));
+    summary->own_cost = *kp_vec_last(&summary->header.notes);
 }
 
 static struct kp_error *check_selection(const struct kp_profile *profile)
@@ -113,6 +119,27 @@ static bool samples_time(const struct kp_run *run)
     return false;
 }
 
+/* The parts of a driver in which a suspect may hide. Its memory and single calls are extras. */
+static void list_blind_spots(struct kp_summary *summary)
+{
+    const struct kp_profile *profile = summary->profile;
+    const struct kp_run *run = kp_profile_last_run(profile);
+    struct kp_strings *parts = &summary->blind_to;
+
+    if (!run || !samples_time(run))
+        kp_strings_add(parts, "its time on the CPU");
+    else if (!run->stack_depth)
+        kp_strings_add(parts, "what it calls");
+    if (!has_recorded(profile, KP_MEASURE_WAITS))
+        kp_strings_add(parts, "its waits");
+    if (!has_recorded(profile, KP_MEASURE_INTERRUPTS))
+        kp_strings_add(parts, "its interrupt handlers");
+    if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
+        kp_strings_add(parts, "its time with interrupts off");
+    if (summary->header.gaps.count)
+        kp_strings_add_new(parts, LOST_PART);
+}
+
 static void find_running_costs(struct kp_summary *summary)
 {
     const struct kp_run *run = kp_profile_last_run(summary->profile);
@@ -120,9 +147,14 @@ static void find_running_costs(struct kp_summary *summary)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(summary->profile);
 
     summary->running = kp_find_running_costs(&summary->findings, symbolizer);
-    for (uint32_t i = 0; i < profile->images.count && profile->images.narrowed; i++)
-        if (profile->images.at[i]->selected)
-            kp_symbolizer_explain_lines(symbolizer, i);
+    for (uint32_t i = 0; i < profile->images.count && profile->images.narrowed; i++) {
+        if (!profile->images.at[i]->selected)
+            continue;
+        kp_symbolizer_explain_lines(symbolizer, i);
+        if (profile->images.at[i]->image.kind == KP_IMAGE_MODULE &&
+            !kp_binary_file(kp_symbolizer_binary(symbolizer, i), KP_PART_DWARF))
+            kp_strings_add_new(&summary->blind_to, "register accesses (they need debug info)");
+    }
     if (!run || !samples_time(run))
         add_not_recorded(summary, "time on the CPU", "kp_record --event=cycles");
     if (run && !run->stack_depth)
@@ -161,7 +193,11 @@ static struct kp_error *summarize(struct kp_summary *summary)
         if (kp_measure_info(measure)->has_tab && !kp_measure_info(measure)->sampled)
             KP_TRY(add_measure(summary, measure));
     find_slow_calls(summary);
-    rank_findings(&summary->findings);
+    KP_TRY(divide_by_work(summary));
+    kp_findings_rank(&summary->findings);
+    note_own_cost(summary);
+    list_blind_spots(summary);
+    summary->verdict = kp_verdict_text(&summary->findings, summary->running, &summary->blind_to);
     if (summary->findings.count)
         return NULL;
     return check_selection(summary->profile);
@@ -196,6 +232,8 @@ void kp_summary_release(struct kp_summary *summary)
         free(missing->reason);
     }
     kp_vec_release(&summary->not_recorded);
+    kp_strings_release(&summary->blind_to);
+    free(summary->verdict);
     kp_findings_release(&summary->findings);
     kp_header_release(&summary->header);
     kp_profile_destroy(summary->profile);

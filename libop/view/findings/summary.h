@@ -1,6 +1,7 @@
 /*
  * --summary: why a driver is slow, from all that its sessions hold, for someone who does not know
- * which view to ask for. It has only what the data shows, so a healthy driver has no findings.
+ * which view to ask for. A finding is a suspect or ordinary cost, and a healthy driver has only
+ * the latter.
  */
 #ifndef KP_VIEW_FINDINGS_SUMMARY_H
 #define KP_VIEW_FINDINGS_SUMMARY_H
@@ -17,7 +18,11 @@ struct kp_not_recorded {
 
 /* It borrows the selection that it was computed for, and owns all else. */
 struct kp_summary {
-    struct kp_findings findings; /* the two largest leaks, all that takes time, the other leaks */
+    struct kp_findings findings; /* in the order of ranking.h */
+    char *verdict;
+    struct kp_strings blind_to; /* parts of the driver that the recording cannot clear */
+    double own_percent;         /* kprof's own part of the CPUs' busy time, in whole sessions */
+    const char *own_cost;       /* the header's note that gives it, or NULL */
     KP_VEC(struct kp_not_recorded) not_recorded;
     uint64_t running;        /* the selected code's time on the CPU, callees included */
     struct kp_header header; /* with the notes of every measure */

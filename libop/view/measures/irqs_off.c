@@ -1,16 +1,6 @@
 #include "view/measures/irqs_off.h"
 
-static uint64_t longest_timer_period(const struct kp_profile *profile)
-{
-    uint64_t period = 0;
-
-    KP_EACH(session, &profile->sessions)
-        KP_EACH(run, &(*session)->manifest.runs)
-            KP_EACH(event, &run->events)
-                if (event->unit == KP_UNIT_TIME && (run->recorded & KP_RECORDED_IRQS_OFF))
-                    period = KP_MAX(period, event->period);
-    return period;
-}
+#include "view/findings/windows.h"
 
 static void list_caveats(const struct kp_profile *profile, struct kp_strings *lines)
 {
@@ -19,7 +9,7 @@ static void list_caveats(const struct kp_profile *profile, struct kp_strings *li
     kp_vec_push(lines, kp_format("at this rate the shortest window that is always visible is %s; a "
                                  "shorter one is seen only if a sample falls due in it, and then "
                                  "counts as that long, which keeps the total fair",
-                                 kp_duration_text((double)longest_timer_period(profile)).text));
+                                 kp_duration_text((double)kp_windows_period(profile)).text));
     if (unexplained)
         kp_vec_push(lines, kp_format("%s of gaps between samples had another cause, such as a "
                                      "stalled virtual CPU, and are charged to no code",

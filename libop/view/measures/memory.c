@@ -42,6 +42,8 @@ static void find_leak(struct kp_findings *findings, const struct kp_symbolizer *
                       kp_plural_were(lost_frees));
     kp_buf_puts(&text, ".");
     finding->bytes = place->leaked.weight;
+    finding->suspect = is_certain;
+    finding->in_doubt = !is_certain;
     finding->text = kp_buf_text(&text);
 }
 

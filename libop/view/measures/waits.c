@@ -1,11 +1,10 @@
 #include "view/measures/waits.h"
 
 #include "view/figures.h"
+#include "view/measures/waiting.h"
 
 enum {
-    WAKERS_IN_TEXT = 3,
-    /* Being preempted now and then is the machine's doing, so it takes this many times more. */
-    PREEMPTION_FACTOR = 10
+    WAKERS_IN_TEXT = 3
 };
 
 static const struct kp_detail *reason_of(const struct kp_place *place)
@@ -83,46 +82,11 @@ static void list_caveats(const struct kp_profile *profile, struct kp_strings *li
                                      kp_duration_text((double)column->idle).text));
 }
 
-static char *describe_waker(const struct kp_symbolizer *symbolizer, const struct kp_place *place)
-{
-    if (!place->wakers.count || place->detail == KP_WAIT_SLEEP)
-        return kp_strdup("");
-    KP_AUTO_FREE char *name = kp_site_text(symbolizer, place->wakers.at->site);
-
-    return kp_format("; %s %s%s", reason_of(place)->is_lock ? "the holder was" : "it was woken by",
-                     place->wakers.count > 1 ? "mostly " : "", name);
-}
-
+/* It looks at whole stacks, and naming their frames only adds to the symbolizer's tables. */
 static void find_wait(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
                       const struct kp_place *place)
 {
-    static const char *const verbs[KP_WAIT_REASONS] = {
-        [KP_WAIT_OTHER] = "was off the CPU",
-        [KP_WAIT_MUTEX] = "waited for a mutex",
-        [KP_WAIT_RWSEM] = "waited for an rwsem",
-        [KP_WAIT_COMPLETION] = "waited for a completion",
-        [KP_WAIT_QUEUE] = "waited on a wait queue",
-        [KP_WAIT_SLEEP] = "slept",
-        [KP_WAIT_IO] = "waited for I/O",
-        [KP_WAIT_PREEMPTED] = "was preempted",
-    };
-    uint64_t least = findings->least_time;
-
-    if (place->detail == KP_WAIT_PREEMPTED)
-        least *= PREEMPTION_FACTOR;
-    if (reason_of(place)->is_idle || place->amount.weight < least)
-        return;
-    struct kp_finding *finding = kp_findings_add_place(findings, "wait", symbolizer, place);
-    struct kp_short_text total = kp_duration_text((double)place->amount.weight);
-    KP_AUTO_FREE char *waker = describe_waker(symbolizer, place);
-
-    finding->time = place->amount.weight;
-    if (place->amount.count > 1)
-        finding->text = kp_format("It %s %ju times, for %s in all and %s at most%s.",
-                                  verbs[place->detail], (uintmax_t)place->amount.count, total.text,
-                                  kp_duration_text((double)place->longest).text, waker);
-    else
-        finding->text = kp_format("It %s for %s%s.", verbs[place->detail], total.text, waker);
+    kp_find_wait(findings, (struct kp_symbolizer *)symbolizer, place);
 }
 
 const struct kp_measure_view kp_waits_view = {

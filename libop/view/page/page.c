@@ -98,12 +98,10 @@ static void summarize(struct kp_page *page, struct kp_reading *reading)
     KP_AUTO_SUMMARY struct kp_summary summary = {0};
     KP_AUTO(kp_error) error = kp_summary_of_reading(&summary, reading);
 
-    if (error)
-        kp_vec_push(&page->remarks, kp_format("There is no summary: %s", error->message));
-    else if (!summary.findings.count)
-        kp_vec_push(&page->remarks,
-                    kp_format("Nothing stands out: no place in it cost %s or more.",
-                              kp_duration_text((double)summary.findings.least_time).text));
+    page->verdict =
+        error ? kp_format("There is no summary: %s", error->message) : KP_TAKE(summary.verdict);
+    if (summary.own_cost)
+        kp_vec_push(&page->remarks, kp_format("%s.", summary.own_cost));
     KP_EACH(missing, &summary.not_recorded) {
         KP_AUTO_FREE char *text = kp_not_recorded_text(missing);
 
@@ -112,21 +110,6 @@ static void summarize(struct kp_page *page, struct kp_reading *reading)
     page->findings = summary.findings;
     page->findings.selection = page->selection;
     summary.findings = (struct kp_findings){0};
-}
-
-static bool takes_slow_call(const struct kp_selection *selection, struct kp_slice range,
-                            const struct kp_slow_call *call)
-{
-    struct kp_task task = {.tid = (uint32_t)call->tid};
-    enum kp_context context = KP_CONTEXTS - 1;
-
-    kp_copy_string(task.comm, sizeof task.comm, call->comm);
-    while (context != KP_CONTEXT_UNKNOWN && !kp_equal(kp_context_name(context), call->context))
-        context--;
-    return call->start < range.end && call->start >= range.start &&
-           kp_selection_takes_task(selection, &task) &&
-           kp_selection_takes_cpu(selection, (uint32_t)call->cpu) &&
-           kp_selection_takes_context(selection, context);
 }
 
 static int compare_slow_calls(const void *left, const void *right)
@@ -168,7 +151,8 @@ static void add_slow_calls(struct kp_page *page, const struct kp_profile *profil
     kp_stored_slow_calls_add(&page->stored, profile->sessions.at[session],
                              &page->selection->values[KP_TAG_IMAGE], profile->selection->notes);
     KP_EACH(call, &page->stored.calls) {
-        if (takes_slow_call(page->selection, profile->journals.ranges.at[session], *call) &&
+        if (kp_selection_takes_slow_call(page->selection, profile->journals.ranges.at[session],
+                                         *call) &&
             kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
             kp_vec_push(&page->slow_calls,
                         (struct kp_page_slow_call){.call = *call,
@@ -268,6 +252,7 @@ void kp_page_release(struct kp_page *page)
     kp_findings_release(&page->findings);
     kp_strings_release(&page->remarks);
     kp_time_axis_release(&page->timeline);
+    free(page->verdict);
     free(page->host);
     free(page->kernel);
     free(page->words);

@@ -29,6 +29,7 @@ struct kp_page {
     char *words; /* that select the same, but for the tags that the page can narrow further */
     struct kp_time_axis timeline;
     KP_VEC(struct kp_page_measure) measures;
+    char *verdict;
     struct kp_findings findings;
     struct kp_strings remarks; /* what the summary says beside its findings */
     struct kp_stored_slow_calls stored;
