@@ -14,7 +14,7 @@ _kprof_words() {
         case $1 in
         *kp_export) printf -- '--format=%s\n' html folded pprof callgrind chrome ;;
         *kp_report | *kp_annotate) printf -- '--format=%s\n' text json csv quickfix ;;
-        *kp_diff) printf -- '--format=%s\n' text json csv html ;;
+        *kp_diff) printf -- '--format=%s\n' text json csv markdown html ;;
         *) printf -- '--format=%s\n' text json csv ;;
         esac
         ;;

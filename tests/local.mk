@@ -26,7 +26,8 @@ check_PROGRAMS += tests/replayed/kprofd tests/replayed/kp_start tests/replayed/k
 tests_replayed_kprofd_SOURCES = daemon/main.c tests/helpers/replay_machine.c
 tests_replayed_kp_start_SOURCES = utils/kp_start.c
 tests_replayed_kp_record_SOURCES = utils/kp_record.c
-check_PROGRAMS += tests/replayed/kp_top
+check_PROGRAMS += tests/replayed/kp_top tests/replayed/kp_diff
+tests_replayed_kp_diff_SOURCES = utils/kp_diff.c
 tests_replayed_kp_top_SOURCES = utils/kp_top.c
 tests_replayed_kp_top_LDADD = $(kp_top_LDADD)
 

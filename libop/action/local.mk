@@ -6,4 +6,5 @@ libreport_a_SOURCES += \
 	libop/action/push.c libop/action/push.h \
 	libop/action/pyroscope.c libop/action/pyroscope.h \
 	libop/action/repair.c libop/action/repair.h \
-	libop/action/top.c libop/action/top.h
+	libop/action/top.c libop/action/top.h \
+	libop/action/turns.c libop/action/turns.h

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "render/json.h"
+#include "render/markdown.h"
 #include "render/text.h"
 
 static void put_side(struct kp_json *json, const char *key, const struct kp_comparison_side *side)
@@ -27,8 +28,37 @@ static void write_json(FILE *out, const struct kp_comparison *comparison)
     kp_json_text(json, "unit", comparison->unit);
     kp_json_text(json, "per", comparison->per);
     kp_json_texts(json, "warnings", &comparison->warnings);
+    if (comparison->verdict) {
+        kp_json_text(json, "verdict", comparison->verdict);
+        kp_json_text(json, "conclusion", comparison->conclusion);
+    }
     kp_json_table(json, "rows", &comparison->table);
     kp_json_end_object(json);
+}
+
+static char *verdict_line(const struct kp_comparison *comparison)
+{
+    return kp_format("%s: %s.", comparison->verdict, comparison->conclusion);
+}
+
+void kp_comparison_write_markdown(FILE *out, const struct kp_comparison *comparison)
+{
+    const struct kp_strings *remarks[] = {&comparison->lines, &comparison->sides[1].header.notes,
+                                          &comparison->notes};
+
+    if (comparison->verdict) {
+        KP_AUTO_FREE char *line = verdict_line(comparison);
+
+        kp_markdown_write_line(out, "**Verdict:** ", line);
+        putc('\n', out);
+    }
+    kp_markdown_write_table(out, &comparison->table);
+    putc('\n', out);
+    KP_EACH(warning, &comparison->warnings)
+        kp_markdown_write_line(out, "- **Warning:** ", *warning);
+    for (size_t i = 0; i < KP_COUNT(remarks); i++)
+        KP_EACH(remark, remarks[i])
+            kp_markdown_write_line(out, "- ", *remark);
 }
 
 void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
@@ -57,6 +87,14 @@ void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
             kp_put_line(out, "", *line);
     }
     kp_table_write(out, &comparison->table, options->format, !options->no_header);
+    if (!comparison->verdict || options->no_header)
+        return;
+    KP_AUTO_FREE char *line = verdict_line(comparison);
+
+    if (options->format == KP_FORMAT_CSV)
+        kp_note(options->notes, "%s", line);
+    else
+        kp_put_sentence(out, "Verdict: ", line);
 }
 
 struct kp_error *kp_comparison_deliver(const struct kp_comparison *comparison,

@@ -5,6 +5,7 @@
 #include "render/report.h"
 #include "view/diff/comparison.h"
 
+void kp_comparison_write_markdown(FILE *out, const struct kp_comparison *comparison);
 void kp_comparison_write(FILE *out, const struct kp_comparison *comparison,
                          const struct kp_report_options *options);
 /* Opens the output, writes the comparison and closes it. */

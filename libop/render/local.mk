@@ -13,6 +13,7 @@ libreport_a_SOURCES += \
 	libop/render/html.c libop/render/html.h \
 	libop/render/json.c libop/render/json.h \
 	libop/render/layout.c libop/render/layout.h \
+	libop/render/markdown.c libop/render/markdown.h \
 	libop/render/output.c libop/render/output.h \
 	libop/render/page_assets.S \
 	libop/render/pprof.c libop/render/pprof.h \

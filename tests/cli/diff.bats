@@ -32,7 +32,7 @@ flagged() {
 }
 
 @test "of 8 pairs of runs, no unchanged one fails the gate and each 20% regression does" {
-    same "$("$BATS_TEST_DIRNAME/diff-trials" 8 steady 0 20)" $'steady 0 more=0 unsure=0 pass=8\nsteady 20 more=8 unsure=0 pass=0'
+    same "$("$BATS_TEST_DIRNAME/diff-trials" rows 8 steady 0 20 | cut -d' ' -f2,3,6)" $'0 fail=0 pass=8\n20 fail=8 pass=0'
 }
 
 @test "a module's name alone compares its last two builds, by name and not by address" {

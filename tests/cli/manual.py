@@ -35,7 +35,7 @@ JSON_OF_PAGE = {
     "reports": ["kp_report --inclusive", "kp_report -l dpSlow", "kp_report --by=line dpSlow"],
     "measures": [f"kp_report --{name} dpSlow" for name in ("waits", "wall", "irqs-off", "memory")],
     "symptoms": ["kp_report --summary dpSlow"],
-    "comparing": ["kp_diff dpNic"],
+    "comparing": ["kp_diff dpNic", "kp_diff --summary dpNic"],
     "safety": ["kp_report"],
     "calls": ["kp_calls --show timed"],
 }
@@ -68,6 +68,8 @@ CSV_COLUMNS = {
                           "inlined_into,inlined_samples",
     "kp_diff dpNic": "old_samples,old_percent,old_cost,new_samples,new_percent,new_cost,"
                      "change_percent,verdict,image,symbol",
+    "kp_diff --summary dpNic":
+        "verdict,change_percent,old_cost,new_cost,per,figure,image,symbol,line,callee",
     "kp_calls --show timed": "calls,total_ns,self_ns,mean_ns,p99_ns,max_ns,away_ns,context,symbol,"
                              "image,elapsed_p50_ns,elapsed_p99_ns,elapsed_max_ns,too_short",
 }

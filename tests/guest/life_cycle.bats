@@ -81,6 +81,12 @@ load guest
     has "$output" "dp_share_30 costs over 10% more"
 }
 
+@test "kp_diff --run loads two builds in turns, and finds the function that is 20% slower" {
+    recorded turns
+    same "$(jq -r '[.verdict, .rows[0].symbol, .old.builds != .new.builds] | join(" ")' turns.json)" "fail dp_share_30 true"
+    has "$(jq -r '.rows[0].line' turns.json)" dpNic_main.c:
+}
+
 @test "a file from another build is not used, and both ids are printed" {
     recorded start_first
     run -0 --separate-stderr kp report -l "$DRIVERS/slower/dpNic.ko"

@@ -193,6 +193,22 @@ static void keep_loaded(struct kp_denominator *denominator)
         denominator->count = kept;
 }
 
+/* Each run gets the size 1, which its slices share by their lengths. */
+static void count_runs(struct kp_denominator *denominator, const struct kp_profile *profile)
+{
+    for (size_t first = 0, end = 0; first < denominator->count; first = end) {
+        const struct kp_run *run = kp_profile_run_of(profile, denominator->at[first].slice);
+        double seconds = 0;
+
+        for (; end < denominator->count &&
+               kp_profile_run_of(profile, denominator->at[end].slice) == run;
+             end++)
+            seconds += denominator->at[end].seconds;
+        for (size_t i = first; i < end && seconds > 0; i++)
+            denominator->at[i].size = denominator->at[i].seconds / seconds;
+    }
+}
+
 struct kp_error *kp_denominator_compute(struct kp_denominator *denominator,
                                         struct kp_profile *profile, uint32_t column,
                                         const struct kp_divisor *divisor)
@@ -208,6 +224,8 @@ struct kp_error *kp_denominator_compute(struct kp_denominator *denominator,
         keep_loaded(denominator);
     else if (!keep_selected_intervals(denominator))
         denominator->count = 0;
+    if (divisor->unit == KP_PER_RUN)
+        count_runs(denominator, profile);
     if (kp_denominator_size(denominator) <= 0)
         return kp_divisor_missing(divisor, profile);
     return NULL;
@@ -234,6 +252,15 @@ bool kp_denominator_keep_whole(struct kp_denominator *denominator)
             size += step->size;
     }
     return size > 0 && keep(denominator, wanted);
+}
+
+void kp_denominator_drop_unmetered(struct kp_denominator *denominator)
+{
+    KP_AUTO_FREE bool *wanted = KP_NEW_ARRAY(bool, denominator->count);
+
+    for (size_t i = 0; i < denominator->count; i++)
+        wanted[i] = denominator->at[i].size > 0 || !denominator->at[i].near_reload;
+    keep(denominator, wanted);
 }
 
 double kp_denominator_weight(const struct kp_denominator *denominator)

@@ -36,7 +36,10 @@ double kp_denominator_weight(const struct kp_denominator *denominator);
  * false, and changes nothing, if that would leave no sample.
  */
 bool kp_denominator_keep_whole(struct kp_denominator *denominator);
-/* Does that too, and returns the traffic of all, as if those cost the same for each packet. */
+/* Leaves out only those of them that have no traffic left, so that a short run keeps the rest. */
+void kp_denominator_drop_unmetered(struct kp_denominator *denominator);
+/* Does kp_denominator_keep_whole(), and returns the traffic of all, as if those cost the same for
+ * each packet. */
 double kp_denominator_estimate_traffic(struct kp_denominator *denominator);
 /* The cost for each second up to which a slice has only strays, such as a watchdog's samples. */
 double kp_denominator_stray_rate(const struct kp_denominator *denominator);

@@ -4,7 +4,8 @@
 #include "profile/select/command_words.h"
 
 enum {
-    MOST_DEVICES_NAMED = 20
+    MOST_DEVICES_NAMED = 20,
+    LEAST_BUSY_WORK = 500 /* packets or requests */
 };
 
 struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
@@ -14,13 +15,17 @@ struct kp_error *kp_divisor_parse(const char *text, struct kp_divisor *divisor)
     *divisor = (struct kp_divisor){.given = text};
     if (!text || kp_same_word(text, "second"))
         return NULL;
+    if (kp_same_word(text, "run")) {
+        divisor->unit = KP_PER_RUN;
+        return NULL;
+    }
     KP_AUTO_FREE char *copy = kp_strdup(text);
     char *device = copy;
     int word = kp_find_word(words, KP_COUNT(words), kp_trim(strsep(&device, ":")));
 
     if (word < 0 || !device || !*(device = kp_trim(device)))
-        return kp_error_usage("--per takes second, packet:INTERFACE, byte:INTERFACE or io:DEVICE, "
-                              "as in packet:eth0, not '%s'",
+        return kp_error_usage("--per takes second, run, packet:INTERFACE, byte:INTERFACE or "
+                              "io:DEVICE, as in packet:eth0, not '%s'",
                               text);
     divisor->unit = KP_PER_PACKET + (unsigned)word / 2;
     bool is_path = divisor->unit == KP_PER_IO && *device == '/';
@@ -37,14 +42,15 @@ const char *kp_divisor_name(const struct kp_divisor *divisor)
     static const char *const names[] = {[KP_PER_SECOND] = "second",
                                         [KP_PER_PACKET] = "packet",
                                         [KP_PER_BYTE] = "byte",
-                                        [KP_PER_IO] = "io"};
+                                        [KP_PER_IO] = "io",
+                                        [KP_PER_RUN] = "run"};
 
     return names[divisor->unit];
 }
 
 static enum kp_journal_type record_type(const struct kp_divisor *divisor)
 {
-    if (divisor->unit == KP_PER_SECOND)
+    if (!*divisor->device)
         return KP_JOURNAL_SLICE;
     return divisor->unit == KP_PER_IO ? KP_JOURNAL_DISK_IO : KP_JOURNAL_TRAFFIC;
 }
@@ -55,9 +61,61 @@ double kp_divisor_quantity(const struct kp_divisor *divisor, const struct kp_jou
 
     if (entry->type != record_type(divisor))
         return 0;
-    if (divisor->unit == KP_PER_SECOND)
+    if (!*divisor->device)
         return kp_seconds(entry->duration);
     return kp_equal(entry->text, divisor->device) ? (double)(values[0] + values[1]) : 0;
+}
+
+struct device_work {
+    struct kp_divisor divisor;
+    double done[2];
+};
+
+struct work_list {
+    KP_VEC(struct device_work) devices;
+    int side;
+};
+
+static void add_work(void *context, const struct kp_journal_entry *entry)
+{
+    struct work_list *list = context;
+    struct device_work work = {.divisor.unit =
+                                   entry->type == KP_JOURNAL_DISK_IO ? KP_PER_IO : KP_PER_PACKET};
+
+    if (!kp_journal_is_device_work(entry) || kp_equal(entry->text, "lo"))
+        return;
+    kp_copy_string(work.divisor.device, sizeof work.divisor.device, entry->text);
+    work.done[list->side] = kp_divisor_quantity(&work.divisor, entry);
+    KP_EACH(known, &list->devices) {
+        if (known->divisor.unit == work.divisor.unit &&
+            kp_equal(known->divisor.device, work.divisor.device)) {
+            known->done[list->side] += work.done[list->side];
+            return;
+        }
+    }
+    kp_vec_push(&list->devices, work);
+}
+
+bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_divisor *divisor)
+{
+    struct work_list list = {0};
+    double most = LEAST_BUSY_WORK - 1;
+
+    for (list.side = 0; list.side < 2; list.side++) {
+        const struct kp_profile *profile = profiles[list.side];
+
+        for (uint32_t i = 0; i < profile->sessions.count; i++)
+            kp_error_destroy(
+                kp_journals_visit(&profile->journals, &profile->sessions, i, add_work, &list));
+    }
+    KP_EACH(work, &list.devices) {
+        if (KP_MIN(work->done[0], work->done[1]) > most) {
+            most = KP_MIN(work->done[0], work->done[1]);
+            *divisor = work->divisor;
+        }
+    }
+    kp_vec_release(&list.devices);
+    return most >= LEAST_BUSY_WORK;
 }
 
 static const char *why_no_device(const struct kp_divisor *divisor, const struct kp_profile *profile)
@@ -90,7 +148,7 @@ struct kp_error *kp_divisor_missing(const struct kp_divisor *divisor,
     KP_AUTO_STRINGS struct kp_strings busy = {0};
     const char *work = divisor->unit == KP_PER_IO ? "requests" : "traffic";
 
-    if (divisor->unit == KP_PER_SECOND) {
+    if (!*divisor->device) {
         KP_AUTO_FREE char *verify =
             kp_suggest_for_sessions("kp_doctor --verify", profile->selection);
 

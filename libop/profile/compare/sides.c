@@ -203,6 +203,16 @@ struct kp_error *kp_sides_query_stacks(struct kp_sides *sides,
     return NULL;
 }
 
+struct kp_error *kp_sides_query(struct kp_sides *sides, const struct kp_sides *loaded,
+                                struct kp_query query)
+{
+    for (int i = 0; i < 2; i++) {
+        KP_TRY(name_side(kp_reading_query(loaded->readings[i], query, &sides->profiles[i]), i));
+        sides->symbolizers[i] = kp_symbolizer_create(sides->profiles[i]);
+    }
+    return NULL;
+}
+
 void kp_sides_release(struct kp_sides *sides)
 {
     for (int i = 0; i < 2; i++) {

@@ -26,6 +26,9 @@ KP_RESULT kp_sides_select(struct kp_sides *sides, const struct kp_strings *words
 KP_RESULT kp_sides_load(struct kp_sides *sides, struct kp_query query);
 /* Fills zeroed sides by asking the readings of two others for their stacks too. */
 KP_RESULT kp_sides_query_stacks(struct kp_sides *sides, struct kp_symbolizer *const loaded[2]);
+/* The same with any query, which may find nothing. */
+KP_RESULT kp_sides_query(struct kp_sides *sides, const struct kp_sides *loaded,
+                         struct kp_query query);
 void kp_sides_release(struct kp_sides *sides);
 
 #endif

@@ -21,7 +21,9 @@
 
 enum {
     FEWEST_STRETCHES_FOR_OUTLIERS = 4,
-    STRETCHES_PER_OUTLIER = 4
+    STRETCHES_PER_OUTLIER = 4,
+    DEGREES_OF_KNOWN = 50,
+    PAIRS_PER_TRIMMED = 5
 };
 
 double kp_t_test(double t, double degrees)
@@ -197,8 +199,102 @@ static enum kp_verdict judge(const struct kp_rate rates[2], bool major, bool tes
     return leaves_doubt(rates, major) ? KP_UNSURE : KP_NOISE;
 }
 
-struct kp_judgement kp_judge_change(const struct kp_series sides[2], bool major, bool testable,
-                                    size_t tests)
+static double square(double value)
+{
+    return value * value;
+}
+
+/* By run: how far its rate lies from the side's, weighted by its size. The caller frees it. */
+static double *excess_of_runs(const struct kp_series *series, const struct kp_rate *rate)
+{
+    KP_AUTO_FREE bool *outlying = KP_NEW_ARRAY(bool, series->count);
+    double *excess = KP_NEW_ARRAY(double, rate->trials), size = 0;
+
+    if (rate->outliers)
+        mark_outliers(series, outlying);
+    for (size_t i = 0; i < series->count; i++) {
+        if (outlying[i])
+            continue;
+        excess[series->stretches[i].run] +=
+            cost_of(series, i) - rate->value * series->stretches[i].size;
+        size += series->stretches[i].size;
+    }
+    for (size_t run = 0; run < rate->trials; run++)
+        excess[run] *= (double)rate->trials / size;
+    return excess;
+}
+
+/* Yuen's test. On a busy host a few runs stall, and their variance would hide any change. */
+static struct kp_trimmed_change trim(double *changes, size_t count, double least_variance)
+{
+    size_t cut = count / PAIRS_PER_TRIMMED, kept = count - 2 * cut;
+    double sum = 0, clamped_mean = 0, squares = 0;
+
+    qsort(changes, count, sizeof *changes, compare_numbers);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= cut && i < cut + kept)
+            sum += changes[i];
+        changes[i] = fmin(fmax(changes[i], changes[cut]), changes[cut + kept - 1]);
+        clamped_mean += changes[i] / (double)count;
+    }
+    for (size_t i = 0; i < count; i++)
+        squares += square(changes[i] - clamped_mean);
+    return (struct kp_trimmed_change){
+        .value = sum / (double)kept,
+        .variance = fmax(squares / (double)(kept * (kept - 1)), least_variance),
+        .degrees = (double)kept - 1};
+}
+
+/* What moves both runs of a pair alike drops out. */
+static struct kp_doubt doubt_of_pairs(const struct kp_series sides[2],
+                                      const struct kp_rate rates[2])
+{
+    KP_AUTO_FREE double *older = excess_of_runs(&sides[0], &rates[0]);
+    KP_AUTO_FREE double *newer = excess_of_runs(&sides[1], &rates[1]);
+    double pairs = (double)rates[0].trials, before = rates[0].value, after = rates[1].value;
+    struct kp_doubt doubt = {.degrees = pairs - 1};
+
+    for (size_t i = 0; i < rates[0].trials; i++) {
+        doubt.variance += square(newer[i] - older[i]) / (pairs * (pairs - 1));
+        doubt.ratio_variance +=
+            square(newer[i] / after - older[i] / before) / (pairs * (pairs - 1));
+    }
+    double least = rates[0].least_variance + rates[1].least_variance;
+
+    for (size_t i = 0; i < rates[0].trials; i++)
+        newer[i] += after - before - older[i];
+    doubt.trimmed = trim(newer, rates[0].trials, least);
+    /* As far as counting alone sets the variance, that is known and not estimated from few pairs.
+     */
+    if (doubt.variance < least)
+        doubt.degrees =
+            fmin(doubt.degrees * least / doubt.variance, fmax(doubt.degrees, DEGREES_OF_KNOWN));
+    doubt.variance = fmax(doubt.variance, least);
+    doubt.ratio_variance = fmax(doubt.ratio_variance, rates[0].least_variance / square(before) +
+                                                          rates[1].least_variance / square(after));
+    return doubt;
+}
+
+/* Welch's, unless the runs are in pairs. */
+static struct kp_doubt doubt_of(const struct kp_series sides[2], const struct kp_rate rates[2])
+{
+    struct kp_doubt doubt = {.variance = rates[0].variance + rates[1].variance};
+    double spread = 0;
+
+    if (KP_MIN(rates[0].trials, rates[1].trials) < 2 || doubt.variance <= 0)
+        return doubt;
+    if (sides->paired)
+        return doubt_of_pairs(sides, rates);
+    for (int i = 0; i < 2; i++) {
+        spread += square(rates[i].variance) / (double)(rates[i].trials - 1);
+        doubt.ratio_variance += rates[i].variance / square(rates[i].value);
+    }
+    doubt.degrees = square(doubt.variance) / spread;
+    return doubt;
+}
+
+static struct kp_judgement choose_rates(const struct kp_series sides[2], bool major, bool testable,
+                                        size_t tests)
 {
     assert(sides[0].count && sides[1].count && tests);
     struct kp_rate plain[2] = {estimate(&sides[0], NULL), estimate(&sides[1], NULL)};
@@ -219,4 +315,21 @@ struct kp_judgement kp_judge_change(const struct kp_series sides[2], bool major,
         memcpy(result.rates, plain, sizeof plain);
     }
     return result;
+}
+
+struct kp_judgement kp_judge_change(const struct kp_series sides[2], bool major, bool testable,
+                                    size_t tests)
+{
+    struct kp_judgement result = choose_rates(sides, major, testable, tests);
+
+    result.doubt = doubt_of(sides, result.rates);
+    return result;
+}
+
+const char *kp_verdict_name(enum kp_verdict verdict)
+{
+    static const char *const names[] = {
+        [KP_NOISE] = "noise", [KP_UNSURE] = "unsure", [KP_LESS] = "less", [KP_MORE] = "more"};
+
+    return names[verdict];
 }

@@ -25,6 +25,7 @@ struct kp_series {
     const double *costs; /* one for each stretch; NULL if all are 0 */
     double each;         /* the cost of one sample, or of one wait or allocation */
     bool sampled;        /* otherwise all were counted, and counting adds no error */
+    bool paired;         /* each run was made right beside the other side's of the same number */
 };
 
 /* Cost for each unit of size. The variance is that of this estimate, and not of one trial. */
@@ -43,7 +44,19 @@ enum kp_verdict {
     KP_MORE
 };
 
+/* How well a change is known. It has no degrees of freedom if a side has one trial. */
+struct kp_doubt {
+    double variance;       /* of the difference of the rates */
+    double ratio_variance; /* of the logarithm of their ratio, where both are above 0 */
+    double degrees;
+    /* Of pairs only: the same without the fifths of them that differ most in either direction. */
+    struct kp_trimmed_change {
+        double value, variance, degrees;
+    } trimmed;
+};
+
 struct kp_judgement {
+    struct kp_doubt doubt;
     enum kp_verdict verdict;
     struct kp_rate rates[2]; /* those that the verdict rests on */
     double plain[2];         /* the rates with no outlier left out */
@@ -55,6 +68,8 @@ struct kp_judgement {
  */
 struct kp_judgement kp_judge_change(const struct kp_series sides[2], bool major, bool testable,
                                     size_t tests);
+/* "noise", "unsure", "less" or "more". */
+const char *kp_verdict_name(enum kp_verdict verdict);
 /* The chance of a Student's t at least this far from 0. */
 double kp_t_test(double t, double degrees);
 

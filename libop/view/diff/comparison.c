@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "profile/compare/gate_rule.h"
 #include "profile/compare/sides.h"
 #include "profile/select/command_words.h"
 #include "view/figures.h"
@@ -43,7 +44,7 @@ static void add_name_cells(struct kp_table *table, const struct kp_change *chang
     kp_table_text(table, change->symbol);
 }
 
-static void add_relative_change(struct kp_table *table, double before, double after, int decimals)
+void kp_add_relative_change(struct kp_table *table, double before, double after, int decimals)
 {
     double percent = before > 0 ? (after / before - 1) * 100 : NAN;
     KP_AUTO_FREE char *text = kp_format("%+.*f", decimals, percent);
@@ -73,7 +74,6 @@ static void add_doubt_cells(struct kp_table *table, const struct kp_judgement *j
 static void add_change(struct kp_table *table, const struct kp_change *change,
                        const struct kp_difference *difference)
 {
-    static const char *const verdicts[] = {"noise", "unsure", "less", "more"};
     uint32_t unit = difference->event.unit;
 
     for (int i = 0; i < 2; i++) {
@@ -82,8 +82,8 @@ static void add_change(struct kp_table *table, const struct kp_change *change,
         kp_table_number(table, kp_change_rate(change, i),
                         kp_cost_text(kp_change_rate(change, i), unit).text);
     }
-    add_relative_change(table, kp_change_rate(change, 0), kp_change_rate(change, 1), 1);
-    kp_table_text(table, verdicts[change->judgement.verdict]);
+    kp_add_relative_change(table, kp_change_rate(change, 0), kp_change_rate(change, 1), 1);
+    kp_table_text(table, kp_verdict_name(change->judgement.verdict));
     add_name_cells(table, change);
     add_doubt_cells(table, &change->judgement);
 }
@@ -96,17 +96,26 @@ static const char *advise_more_work(const struct kp_difference *difference, int 
                : "keep the selected code busy for 5 s on end";
 }
 
-static char *describe_side(const struct kp_difference *difference, int side)
+static char *describe_basis(const struct kp_difference *difference, int side)
 {
     size_t runs = difference->sides[side].runs, trials = difference->sides[side].trials;
-    KP_AUTO_FREE char *basis =
-        trials < 2 ? kp_format("it has too little steady work to judge noise, so nothing is "
-                               "flagged; %s",
-                               advise_more_work(difference, side))
-        : runs > 1 ? kp_format("noise is judged by the spread of its %zu runs", runs)
-                   : kp_format("it is one run, so noise is judged by the spread of %zu stretches "
-                               "of it, which misses what varies between runs",
-                               trials);
+
+    if (trials < 2)
+        return kp_format("it has too little steady work to judge noise, so nothing is flagged; %s",
+                         advise_more_work(difference, side));
+    if (difference->paired)
+        return kp_format("noise is judged by %zu pairs of runs that took turns", runs);
+    if (runs > 1)
+        return kp_format("noise is judged by the spread of its %zu runs", runs);
+    return kp_format("it is one run, so noise is judged by the spread of %zu stretches of it, %s",
+                     trials,
+                     difference->is_guide ? "and by what usually varies between runs"
+                                          : "which misses what varies between runs");
+}
+
+static char *describe_side(const struct kp_difference *difference, int side)
+{
+    KP_AUTO_FREE char *basis = describe_basis(difference, side);
 
     return kp_format("%s: %.3f s, with %.0f%% of the cost; %s", side ? "New" : "Old",
                      difference->sides[side].seconds, difference->sides[side].percent, basis);
@@ -146,15 +155,16 @@ static void add_side(struct kp_comparison_side *side, const struct kp_difference
             kp_strings_add(&side->builds, kp_build_id_full_text(&(*image)->image.id).text);
 }
 
-static void describe(struct kp_comparison *comparison, const struct kp_difference *difference,
-                     const struct kp_view_options *options)
+void kp_comparison_describe(struct kp_comparison *comparison,
+                            const struct kp_difference *difference,
+                            const struct kp_divisor *divisor)
 {
     const struct kp_profile *profile = difference->symbolizers[0]->profile;
 
     for (int i = 0; i < 2; i++)
         add_side(&comparison->sides[i], difference, i);
     comparison->unit = kp_column_unit_name(profile, &(struct kp_column){difference->event});
-    comparison->per = kp_divisor_name(&options->divisor);
+    comparison->per = kp_divisor_name(divisor);
     for (int i = 0; i < 2; i++)
         if (kp_amount_is_zero(difference->total.sides[i].amount) &&
             !kp_measure_info(profile->selection->measure)->by_event)
@@ -176,7 +186,7 @@ struct kp_error *kp_comparison_of_shares(struct kp_comparison *comparison,
 {
     struct kp_table *table = &comparison->table;
 
-    describe(comparison, difference, options);
+    kp_comparison_describe(comparison, difference, &options->divisor);
     kp_vec_sort(&difference->rows, compare_new_weights);
     kp_table_column(table, "samples", "samples", 9);
     kp_table_column(table, "percent", "%", 9);
@@ -187,7 +197,7 @@ struct kp_error *kp_comparison_of_shares(struct kp_comparison *comparison,
             continue;
         kp_table_count(table, change->sides[1].amount.count);
         kp_table_percent(table, change->sides[1].share);
-        add_relative_change(table, change->sides[0].share, change->sides[1].share, 4);
+        kp_add_relative_change(table, change->sides[0].share, change->sides[1].share, 4);
         add_name_cells(table, change);
     }
     return kp_table_rows(table) ? NULL : kp_no_rows_left();
@@ -327,7 +337,7 @@ struct kp_error *kp_comparison_of_costs(struct kp_comparison *comparison,
     struct kp_table *table = &comparison->table;
     struct kp_change total = difference->total;
 
-    describe(comparison, difference, options);
+    kp_comparison_describe(comparison, difference, &options->divisor);
     for (int i = 0; i < 2; i++) {
         kp_strings_add(&comparison->lines, comparison->sides[i].summary);
         add_cost_columns(table, options, i ? "new" : "old");
@@ -344,10 +354,10 @@ struct kp_error *kp_comparison_of_costs(struct kp_comparison *comparison,
     KP_EACH(change, &difference->rows)
         if (is_shown(options, change))
             add_change(table, change, difference);
-    /* Two sides without a wait, say, are alike. */
-    bool none = !difference->rows.count && !kp_symbol_filter_is_set(&options->filter);
-
-    return kp_table_rows(table) > 1 || none ? NULL : kp_no_rows_left();
+    /* Two sides without a wait, say, are alike, and a flat profile still has its total. */
+    if (!difference->rows.count && kp_symbol_filter_is_set(&options->filter))
+        return kp_no_rows_left();
+    return NULL;
 }
 
 void kp_comparison_release(struct kp_comparison *comparison)
@@ -369,13 +379,20 @@ static bool exceeds(const struct kp_change *change, enum kp_verdict verdict, dou
            kp_change_rate(change, 1) > kp_change_rate(change, 0) * (1 + percent / 100);
 }
 
+static bool matters(const struct kp_change *row, const struct kp_difference *difference)
+{
+    return kp_change_rate(row, 1) - kp_change_rate(row, 0) >=
+           KP_LEAST_PART_OF_TOTAL * kp_change_rate(&difference->total, 0);
+}
+
 /* The first row, or the total, with this verdict that is over the limit; or NULL. */
 static const struct kp_change *find_excess(const struct kp_difference *difference,
                                            const struct kp_view_options *options,
                                            enum kp_verdict verdict, double percent)
 {
     KP_EACH(change, &difference->rows)
-        if (exceeds(change, verdict, percent) && is_shown(options, change))
+        if (exceeds(change, verdict, percent) && is_shown(options, change) &&
+            matters(change, difference))
             return change;
     return exceeds(&difference->total, verdict, percent) ? &difference->total : NULL;
 }

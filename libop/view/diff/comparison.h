@@ -22,7 +22,15 @@ struct kp_comparison {
     struct kp_strings lines;    /* what text says under the new side's header */
     struct kp_strings warnings; /* why the table may mislead */
     struct kp_table table;
+    const char *verdict, *conclusion; /* borrowed from a gate; or NULL */
 };
+
+/* All but the lines and the table. */
+void kp_comparison_describe(struct kp_comparison *comparison,
+                            const struct kp_difference *difference,
+                            const struct kp_divisor *divisor);
+/* A cell with the change in percent, or "+++" or "---" where a side has nothing. */
+void kp_add_relative_change(struct kp_table *table, double before, double after, int decimals);
 
 /* opreport's differential layout. It reorders the difference's rows. */
 KP_RESULT kp_comparison_of_shares(struct kp_comparison *comparison,
@@ -40,7 +48,7 @@ void kp_comparison_check_callees(struct kp_comparison *comparison, const struct 
                                  const struct kp_view_options *options);
 void kp_comparison_release(struct kp_comparison *comparison);
 
-/* --fail-over: an error unless it is sure that nothing shown costs over `percent` more. */
+/* --fail-over: an error unless it is sure that nothing that matters costs over `percent` more. */
 KP_RESULT kp_comparison_check_limit(const struct kp_difference *difference,
                                     const struct kp_view_options *options, double percent);
 

@@ -25,6 +25,8 @@ struct side {
     double *costs; /* by stretch: the total's, and then each row's */
     size_t rows;   /* how many rows `costs` has room for */
     bool unsteady; /* it has only slices that the selected code ran in part of */
+    bool by_runs;  /* a run is a trial however short it is */
+    bool uncut;    /* a run is one stretch */
 };
 
 static uint32_t *positions_of(size_t count, uint32_t first_value)
@@ -56,7 +58,7 @@ static double seconds_of(const struct kp_denominator *slices)
 
 static size_t stretches_for(const struct side *side, const struct kp_denominator *slices)
 {
-    if (side->unsteady)
+    if (side->unsteady || side->uncut)
         return 1;
     return (size_t)fmax(fmin(seconds_of(slices) + 0.01, KP_MOST_STRETCHES), 1);
 }
@@ -121,7 +123,7 @@ static struct kp_extent_compared cut_into_stretches(struct side *side)
         cut_run(side, &slices, (uint32_t)extent.runs);
         first += slices.count;
     }
-    if (stretches_for(side, &side->denominator) < 2) {
+    if (!side->by_runs && stretches_for(side, &side->denominator) < 2) {
         side->stretches.count = 0;
         cut_run(side, &side->denominator, 0);
     }
@@ -150,6 +152,43 @@ static struct kp_error *keep_bursts(struct kp_difference *difference, struct sid
     return NULL;
 }
 
+static void list_runs(const struct side *side, kp_run_list *runs)
+{
+    KP_EACH(step, &side->denominator) {
+        const struct kp_run *run = kp_profile_run_of(side->profile, step->slice);
+
+        if (run && (!runs->count || *kp_vec_last(runs) != run))
+            kp_vec_push(runs, run);
+    }
+}
+
+static bool took_turns(const kp_run_list runs[2])
+{
+    if (runs[0].count != runs[1].count || runs[0].count < 2)
+        return false;
+    for (size_t i = 0; i < runs[0].count; i++) {
+        const struct kp_run *older = runs[0].at[i], *newer = runs[1].at[i];
+
+        if (older->start == newer->start ||
+            (i && KP_MIN(older->start, newer->start) <=
+                      KP_MAX(runs[0].at[i - 1]->start, runs[1].at[i - 1]->start)))
+            return false;
+    }
+    return true;
+}
+
+/* Runs that took turns are a test from end to end. In others, the driver may have stood idle. */
+static void keep_work_of_guide(struct kp_difference *difference, struct side *side,
+                               double stray_rate)
+{
+    if (difference->paired) {
+        kp_denominator_drop_unmetered(&side->denominator);
+    } else if (side->profile->images.narrowed) {
+        kp_denominator_keep_whole(&side->denominator);
+        side->unsteady = !kp_denominator_keep_bursts(&side->denominator, stray_rate);
+    }
+}
+
 /* Both sides must go by one rule, or their rates could not be compared. */
 static struct kp_error *keep_steady_work(struct kp_difference *difference, struct side sides[2],
                                          const struct kp_divisor *divisor)
@@ -161,7 +200,9 @@ static struct kp_error *keep_steady_work(struct kp_difference *difference, struc
                                kp_denominator_stray_rate(&sides[1].denominator));
 
     for (struct side *side = sides; side < sides + 2; side++) {
-        if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
+        if (difference->is_guide)
+            keep_work_of_guide(difference, side, stray_rate);
+        else if (side->profile->images.narrowed && divisor->unit == KP_PER_SECOND)
             KP_TRY(keep_bursts(difference, side, side == sides ? "old" : "new", stray_rate));
         else if (side->profile->images.narrowed)
             side->unsteady = !kp_denominator_keep_whole(&side->denominator);
@@ -272,8 +313,31 @@ static double *costs_of(const struct side *side, uint32_t row)
     return row + 1 < side->rows ? side->costs + (size_t)(row + 1) * side->stretches.count : NULL;
 }
 
+/* What an earlier session left live is no growth of this one's. */
+static int sign_of(enum kp_aspect aspect, const struct kp_profile *profile,
+                   const struct kp_cell *cell)
+{
+    const struct kp_detail *detail = kp_detail_of(cell->kind, cell->detail);
+    int not_freed = detail->live + detail->unknown;
+
+    if (aspect == KP_ASPECT_WEIGHT || aspect == KP_ASPECT_COUNT)
+        return kp_cell_is_cost(profile, cell);
+    if (cell->kind != profile->measure->main_kind)
+        return 0;
+    if (aspect == KP_ASPECT_LEAKED)
+        return detail->leaked;
+    return detail->is_sequel ? KP_MIN(not_freed, 0) : not_freed;
+}
+
+double kp_aspect_of(enum kp_aspect aspect, const struct kp_profile *profile,
+                    const struct kp_cell *cell, struct kp_amount amount)
+{
+    return sign_of(aspect, profile, cell) *
+           (double)(aspect == KP_ASPECT_COUNT ? amount.count : amount.weight);
+}
+
 static void add_cost(const struct matcher *matcher, uint32_t row,
-                     const struct kp_profile_row *stored)
+                     const struct kp_profile_row *stored, double cost)
 {
     struct side *side = matcher->side;
     struct kp_change *change =
@@ -286,8 +350,7 @@ static void add_cost(const struct matcher *matcher, uint32_t row,
                (rows - side->rows) * width * sizeof *side->costs);
         side->rows = rows;
     }
-    side->costs[(row + 1) * width + side->stretch_of_slice[stored->slice]] +=
-        (double)stored->amount.weight;
+    side->costs[(row + 1) * width + side->stretch_of_slice[stored->slice]] += cost;
     kp_amount_add(&change->sides[matcher->which].amount, stored->amount);
 }
 
@@ -314,8 +377,10 @@ static void add_stored_row(void *context, const struct kp_profile_row *stored)
     struct matcher *matcher = context;
     const struct side *side = matcher->side;
     const struct kp_cell *cell = &side->profile->cells.at[stored->cell];
+    double cost = kp_aspect_of(matcher->difference->aspect, side->profile, cell, stored->amount);
 
-    if (cell->column != side->column || stored->slice >= side->slices ||
+    if (!sign_of(matcher->difference->aspect, side->profile, cell) ||
+        cell->column != side->column || stored->slice >= side->slices ||
         side->stretch_of_slice[stored->slice] == KP_NONE)
         return;
     if (matcher->rows_of_cell[stored->cell] == NOT_KNOWN_YET) {
@@ -327,7 +392,7 @@ static void add_stored_row(void *context, const struct kp_profile_row *stored)
     if (*row == KP_NONE)
         return;
     do
-        add_cost(matcher, *row, stored);
+        add_cost(matcher, *row, stored, cost);
     while (*row++ != KP_NONE);
 }
 
@@ -346,6 +411,8 @@ static struct kp_error *add_side(struct kp_difference *difference, struct kp_nam
                               .credit = kp_own_credit(side->profile),
                               .rows_of_cell = by_cell};
 
+    if (difference->by_place)
+        matcher.credit = KP_CREDIT_PLACE;
     if (difference->inclusive)
         matcher.credit = kp_inclusive_credit(by);
     struct kp_error *error = kp_profile_visit_rows(
@@ -373,19 +440,48 @@ static double weight_of_one(const struct side *side, struct kp_amount own, struc
     return column->irqs_off ? fmax(each, (double)column->event.period) : usual;
 }
 
+static struct kp_series series_of(const struct kp_difference *difference, const struct side *side,
+                                  const double *costs)
+{
+    return (struct kp_series){.stretches = side->stretches.at,
+                              .count = side->stretches.count,
+                              .costs = costs,
+                              .paired = difference->paired};
+}
+
+static double *lengths_of_stretches(const struct side *side)
+{
+    double *lengths = KP_NEW_ARRAY(double, side->stretches.count);
+
+    KP_EACH(step, &side->denominator)
+        lengths[side->stretch_of_slice[step->slice]] += step->seconds * KP_SECOND;
+    return lengths;
+}
+
+static void judge_elapsed(struct kp_difference *difference, const struct side sides[2])
+{
+    KP_AUTO_FREE double *older = lengths_of_stretches(&sides[0]);
+    KP_AUTO_FREE double *newer = lengths_of_stretches(&sides[1]);
+    struct kp_series series[] = {series_of(difference, &sides[0], older),
+                                 series_of(difference, &sides[1], newer)};
+
+    difference->elapsed.judgement = kp_judge_change(series, true, true, 1);
+}
+
 static void judge_row(struct kp_difference *difference, const struct side sides[2], uint32_t row,
                       size_t tests)
 {
     struct kp_change *change = row == KP_NONE ? &difference->total : &difference->rows.at[row];
     struct kp_series series[2];
+    bool counts = difference->aspect == KP_ASPECT_COUNT; /* so few events may differ by chance */
 
     for (int i = 0; i < 2; i++) {
         struct kp_amount own = change->sides[i].amount, total = difference->total.sides[i].amount;
 
         change->sides[i].share = kp_percent(own.weight, total.weight);
-        series[i] = (struct kp_series){
-            sides[i].stretches.at, sides[i].stretches.count, costs_of(&sides[i], row),
-            weight_of_one(&sides[i], own, total), sides[i].profile->measure->sampled};
+        series[i] = series_of(difference, &sides[i], costs_of(&sides[i], row));
+        series[i].each = counts ? 1 : weight_of_one(&sides[i], own, total);
+        series[i].sampled = counts || sides[i].profile->measure->sampled;
     }
     bool major = fmax(change->sides[0].share, change->sides[1].share) >= MAJOR_PERCENT;
 
@@ -414,10 +510,17 @@ static struct kp_error *compare(struct kp_difference *difference, struct side si
     KP_AUTO_NAMES struct kp_names keys = {0};
     size_t tests = 1;
 
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 2; i++)
         difference->sides[i] = cut_into_stretches(&sides[i]);
+    difference->paired &=
+        difference->sides[0].runs == difference->sides[1].runs && difference->sides[0].runs > 1;
+    judge_elapsed(difference, sides);
+    for (int i = 0; i < 2; i++) {
         for (size_t slice = 0; slice < sides[i].slices; slice++)
             kp_vec_push(&difference->counted[i], sides[i].stretch_of_slice[slice] != KP_NONE);
+        if (difference->is_guide)
+            KP_EACH(step, &sides[i].denominator)
+                kp_vec_push(&difference->guided_steps[i], *step);
         kp_vec_release(&sides[i].denominator);
         KP_TRY(add_side(difference, &keys, &sides[i], i, by));
     }
@@ -448,32 +551,49 @@ static struct kp_error *match_events(struct kp_event_info *event, struct side si
         event->name, kp_unit_name(event->unit));
 }
 
-static void list_mismatches(struct kp_difference *difference, const struct side sides[2])
+static void follow_guide(struct side *side, const struct kp_difference *guide, int which)
 {
-    KP_AUTO_VEC kp_run_list older = {0}, newer = {0};
+    const struct kp_profile *leader = guide->symbolizers[which]->profile;
+
+    KP_EACH(step, &guide->guided_steps[which]) {
+        struct kp_session_slice time = leader->slices.at[step->slice];
+
+        kp_vec_push(&side->denominator, *step);
+        kp_vec_last(&side->denominator)->slice =
+            kp_profile_slice(side->profile, time.session, time.slice);
+    }
+    side->unsteady = guide->sides[which].trials < 2;
+}
+
+static void compare_runs(struct kp_difference *difference, struct side sides[2])
+{
+    kp_run_list runs[2] = {{0}};
+    bool of_gate = difference->is_guide || difference->guide;
 
     for (int i = 0; i < 2; i++) {
-        kp_run_list *runs = i ? &newer : &older;
-
-        KP_EACH(step, &sides[i].denominator) {
-            const struct kp_run *run = kp_profile_run_of(sides[i].profile, step->slice);
-
-            if (run && (!runs->count || *kp_vec_last(runs) != run))
-                kp_vec_push(runs, run);
-        }
+        list_runs(&sides[i], &runs[i]);
+        sides[i].by_runs = runs[i].count > 1 && (of_gate || sides[i].uncut);
     }
-    kp_list_mismatches(&older, &newer, &difference->warnings);
+    kp_list_mismatches(&runs[0], &runs[1], &difference->warnings);
+    difference->paired = of_gate && took_turns(runs);
+    kp_vec_release(&runs[0]);
+    kp_vec_release(&runs[1]);
 }
 
 static struct kp_error *cut_and_compare(struct kp_difference *difference, struct side sides[2],
                                         unsigned by, const struct kp_divisor *divisor)
 {
     KP_TRY(match_events(&difference->event, sides));
-    for (int i = 0; i < 2; i++)
-        KP_TRY(kp_denominator_compute(&sides[i].denominator, sides[i].profile, sides[i].column,
-                                      divisor));
-    list_mismatches(difference, sides);
-    if (!difference->whole)
+    for (int i = 0; i < 2; i++) {
+        sides[i].uncut = divisor->unit == KP_PER_RUN;
+        if (difference->guide)
+            follow_guide(&sides[i], difference->guide, i);
+        else
+            KP_TRY(kp_denominator_compute(&sides[i].denominator, sides[i].profile, sides[i].column,
+                                          divisor));
+    }
+    compare_runs(difference, sides);
+    if (!difference->whole && !difference->guide && !sides->uncut)
         KP_TRY(keep_steady_work(difference, sides, divisor));
     return compare(difference, sides, by);
 }
@@ -497,6 +617,8 @@ void kp_difference_release(struct kp_difference *difference)
         change_release(change);
     kp_vec_release(&difference->rows);
     kp_strings_release(&difference->warnings);
-    kp_vec_release(&difference->counted[0]);
-    kp_vec_release(&difference->counted[1]);
+    for (int i = 0; i < 2; i++) {
+        kp_vec_release(&difference->counted[i]);
+        kp_vec_release(&difference->guided_steps[i]);
+    }
 }

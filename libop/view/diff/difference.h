@@ -29,6 +29,14 @@ struct kp_extent_compared {
     uint32_t column;
 };
 
+/* What is compared of a measure's records. The last two need its rows that are no cost too. */
+enum kp_aspect {
+    KP_ASPECT_WEIGHT,
+    KP_ASPECT_COUNT,
+    KP_ASPECT_NOT_FREED,
+    KP_ASPECT_LEAKED
+};
+
 /* The old side is the first of each pair. */
 struct kp_difference {
     /* Set by the caller, and borrowed. */
@@ -36,13 +44,24 @@ struct kp_difference {
     bool whole;                            /* count all slices, also where images are picked */
     bool inclusive;                        /* a row has what it called; this needs stacks */
     const struct kp_symbol_filter *filter; /* what it leaves out is in no row, nor in the total */
+    bool by_place; /* a stack is in one row, that of KP_CREDIT_PLACE; this needs stacks */
+    enum kp_aspect aspect;
+    /*
+     * A guide is a difference of running time, queried for mean rates. Others of the same readings
+     * take its time and trials, as a run with no wait, say, must count too.
+     */
+    bool is_guide;
+    const struct kp_difference *guide;
 
     struct kp_event_info event;
     struct kp_extent_compared sides[2];
     KP_VEC(struct kp_change) rows; /* largest change first */
     struct kp_change total;
-    struct kp_strings warnings; /* of what makes the sides unlike */
-    kp_slice_set counted[2];    /* the time that counts */
+    struct kp_change elapsed;              /* the nanoseconds that passed for each unit */
+    bool paired;                           /* the sides' runs took turns */
+    struct kp_denominator guided_steps[2]; /* of a guide */
+    struct kp_strings warnings;            /* of what makes the sides unlike */
+    kp_slice_set counted[2];               /* the time that counts */
 };
 
 /* What both profiles must be queried for. With `whole`, mean rates will do. */
@@ -61,6 +80,9 @@ static inline enum kp_credit kp_inclusive_credit(unsigned by)
 KP_RESULT kp_difference_compute(struct kp_difference *difference, unsigned by,
                                 const struct kp_divisor *divisor);
 void kp_difference_release(struct kp_difference *difference);
+/* That of an amount of a cell. A free's may be negative. */
+double kp_aspect_of(enum kp_aspect aspect, const struct kp_profile *profile,
+                    const struct kp_cell *cell, struct kp_amount amount);
 /* What rows are matched by: "f.isra.0.cold" is "f.cold", and "f.part.3" is "f.part". Free it. */
 char *kp_stable_name(const char *name);
 
