@@ -5,7 +5,9 @@
 
 #include "base/clock.h"
 #include "base/dir.h"
+#include "base/file.h"
 #include "base/unicode.h"
+#include "store/session/replacing.h"
 
 #define LARGEST_LOG (1 << 20)
 #define USUAL_NAME "kprofd.log"
@@ -73,10 +75,10 @@ void log_init(struct log *log)
     pthread_mutex_init(&log->lock, NULL);
 }
 
-/* Only a log that began with a line of write_line() is ever started afresh. */
-static bool is_own_log(int dir)
+/* Whether it began with a line of write_line(). No other is ever started afresh. Closes `file`. */
+static bool is_own_log(int file)
 {
-    KP_AUTO_FD int fd = kp_dir_open(dir, USUAL_NAME, O_RDONLY);
+    KP_AUTO_FD int fd = file;
     char start[sizeof "2027-01-02 14:05:03"] = "";
 
     if (fd < 0 || !kp_file_size(fd))
@@ -90,7 +92,9 @@ struct kp_error *log_open(struct log *log, const char *path, int dir)
     /* O_NONBLOCK: the path may be a FIFO that nobody reads. */
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
-    log->bounded = !path && is_own_log(dir);
+    if (path && !is_own_log(kp_open_regular(path)))
+        KP_TRY(kp_check_replaceable(path, "--log-file"));
+    log->bounded = !path && is_own_log(kp_dir_open(dir, USUAL_NAME, O_RDONLY));
     log->fd = path ? open(path, flags, 0640) : kp_dir_open(dir, USUAL_NAME, flags);
     if (log->fd >= 0)
         return NULL;

@@ -87,6 +87,22 @@ static void print_session(const struct kp_inventory *inventory,
     putchar('\n');
 }
 
+static void note_total(const struct kp_inventory *inventory, const struct kp_notes *notes)
+{
+    uint64_t total = 0, shared = 0;
+
+    KP_EACH(session, &inventory->sessions)
+        total += session->size;
+    KP_EACH(build, &inventory->builds) {
+        total += build->size;
+        if (build->sessions > 1)
+            shared += build->size;
+    }
+    if (shared)
+        kp_note(notes, "%s in all, with %s of binaries that several sessions share",
+                kp_size_text(total).text, kp_size_text(shared).text);
+}
+
 static struct kp_error *list_sessions(const struct kp_cli *cli)
 {
     const char *directory = kp_reading_dir(cli);
@@ -104,6 +120,8 @@ static struct kp_error *list_sessions(const struct kp_cli *cli)
            "size", "kept");
     KP_EACH(session, &inventory.sessions)
         print_session(&inventory, session, width);
+    fflush(stdout);
+    note_total(&inventory, &cli->notes);
     return NULL;
 }
 
@@ -196,9 +214,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return change_session(kp_reading_dir(cli), session_name(settings->from),
                               kp_trim(settings->save));
     if (settings->save)
-        return change_session(directory, KP_CURRENT, kp_trim(settings->save));
+        return change_session(kp_reading_dir(cli), KP_CURRENT, kp_trim(settings->save));
     if (settings->reset)
-        return change_session(directory, KP_CURRENT, NULL);
+        return change_session(kp_reading_dir(cli), KP_CURRENT, NULL);
     if (settings->mark)
         return kp_daemon_ask(directory, "mark", kp_trim(settings->mark), NULL);
     if (settings->dump)

@@ -33,7 +33,6 @@ static void look_ahead(struct perf_group *group, const struct perf_cpu *cpu)
     for (; (time = perf_ring_next_time(&ring)) <= group->until; last = time) {
         const struct perf_event_header *header = perf_ring_take(&ring, &group->spare);
 
-        perf_ring_read_ahead(&ring);
         if (header->type != PERF_RECORD_SAMPLE)
             note_change(group, header, time);
     }
@@ -175,7 +174,6 @@ static void take_record(struct perf_group *group, struct perf_cpu *cpu)
     const struct perf_event_header *header = perf_ring_take(&cpu->ring, &group->spare);
     uint32_t type = header->type;
 
-    perf_ring_read_ahead(&cpu->ring);
     if (type == PERF_RECORD_LOST)
         forget_grids(cpu);
     if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)

@@ -1,5 +1,7 @@
 #include "base/readers.h"
 
+#include "base/dir.h"
+
 #include <endian.h>
 #include <limits.h>
 #include <linux/posix_acl.h>
@@ -101,4 +103,14 @@ void kp_readers_let_in(struct kp_readers readers, int copy)
         fchmod(copy, 0640);
     else if (readers.user)
         let_user_in(readers.user, copy);
+}
+
+/* With an ACL, the group's bits show its mask. */
+bool kp_readers_are_all_in(int dir, const char *copy)
+{
+    KP_AUTO_FD int fd = kp_dir_open(dir, copy, O_RDONLY);
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRGRP) &&
+           fgetxattr(fd, ACL_NAME, NULL, 0) <= 0;
 }

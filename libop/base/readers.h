@@ -25,5 +25,7 @@ struct kp_readers kp_readers_of_path(const char *path);
  * ACL. Where the file system has no ACLs, that stays closed.
  */
 void kp_readers_let_in(struct kp_readers readers, int copy);
+/* Whether a copy in `dir` was opened to everyone in that way. */
+bool kp_readers_are_all_in(int dir, const char *copy);
 
 #endif

@@ -2,7 +2,14 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
+#include <sys/resource.h>
+
+enum {
+    MOST_READERS = 8,
+    FEWEST_DESCRIPTORS = 256
+};
 
 struct member {
     struct kp_thread_pool *pool;
@@ -80,4 +87,18 @@ void kp_thread_pool_run(struct kp_thread_pool *pool, void (*run)(void *context, 
     run(context, 0);
     for (size_t i = 1; i < pool->size; i++)
         await(&pool->finished);
+}
+
+size_t kp_reader_threads(void)
+{
+    struct rlimit descriptors, memory;
+    cpu_set_t cpus;
+
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || descriptors.rlim_cur < FEWEST_DESCRIPTORS ||
+        getrlimit(RLIMIT_AS, &memory) != 0 || memory.rlim_cur != RLIM_INFINITY)
+        return 1;
+    /* It fails on a machine with more CPUs than the set has room for. */
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return MOST_READERS;
+    return (size_t)KP_MIN(CPU_COUNT(&cpus), (int)MOST_READERS);
 }

@@ -22,4 +22,10 @@ size_t kp_thread_pool_size(const struct kp_thread_pool *pool);
 void kp_thread_pool_run(struct kp_thread_pool *pool, void (*run)(void *context, size_t thread),
                         void *context);
 
+/*
+ * How many threads a command should read with: one for each CPU that it may use, up to a few. Each
+ * takes descriptors and address space, so under a tight limit on either it is one.
+ */
+size_t kp_reader_threads(void);
+
 #endif

@@ -74,11 +74,4 @@ static inline const struct perf_event_header *perf_ring_take(struct perf_ring *r
     return perf_ring_join(ring, header, spare);
 }
 
-/* Another CPU wrote what lies ahead. Call it for each record: it covers one of the usual size. */
-KP_PREFETCHER perf_ring_read_ahead(const struct perf_ring *ring)
-{
-    for (unsigned line = 0; line < 4; line++)
-        __builtin_prefetch(perf_ring_at(ring, 2048 + 64 * line));
-}
-
 #endif

@@ -179,28 +179,24 @@ void kp_symtab_finish(struct kp_symtab *table)
         assert(compare_locations(&table->symbols.at[i - 1], &table->symbols.at[i]) < 0);
 }
 
-static bool is_at_or_before(const struct kp_symbol *symbol, const struct kp_symbol *place)
-{
-    return (unsigned)(symbol->section < place->section) |
-           ((unsigned)(symbol->section == place->section) & (symbol->offset <= place->offset));
-}
-
 const struct kp_symbol *kp_symtab_find(const struct kp_symtab *table, const char *section,
                                        uint64_t offset)
 {
     uint32_t number = kp_names_find(&table->sections, section);
     struct kp_symbol key = {.offset = offset, .section = number};
-    const struct kp_symbol *symbols = table->symbols.at;
-    size_t low = 0, span = number == KP_NONE ? 0 : table->symbols.count;
+    uint32_t low = 0, high = (uint32_t)table->symbols.count;
 
-    /* No branch depends on a symbol, so that neither a wrong guess nor a miss stalls a step. */
-    for (size_t half; (half = span / 2); span -= half) {
-        __builtin_prefetch(&symbols[low + half / 2]);
-        __builtin_prefetch(&symbols[low + half + half / 2]);
-        low += half * is_at_or_before(&symbols[low + half], &key);
+    if (number == KP_NONE)
+        return NULL;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (compare_locations(&table->symbols.at[middle], &key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    uint32_t found =
-        covering(table, (uint32_t)low + (span && is_at_or_before(&symbols[low], &key)), &key);
+    uint32_t found = covering(table, low, &key);
 
     return found == KP_NONE ? NULL : &table->symbols.at[found];
 }

@@ -30,7 +30,7 @@ struct kp_error *kp_output_open(const char *path, FILE **out)
         *out = stdout;
         return NULL;
     }
-    KP_TRY(kp_check_replaceable(path));
+    KP_TRY(kp_check_replaceable(path, "-o"));
     break_hard_link(path);
     *out = fopen(path, "we");
     if (*out)

@@ -104,6 +104,8 @@ static struct kp_elf *find_in_session(struct kp_finder *finder, const struct kp_
     if (image->kind == KP_IMAGE_USER && !image->id.symbol_hash)
         add_other_names(session, names.at[KP_PART_CODE], &names);
     KP_EACH(name, &names) {
+        if (kp_ends_with(*name, ".symbols"))
+            continue;
         KP_AUTO(kp_elf) file = open_in_session(finder, session, image, *name);
 
         if (file && file->has[part] && kp_build_id_equal(&file->id, &image->id))

@@ -109,6 +109,8 @@ program_with_word() {
     chmod 755 open/all ann/athome closed/rootonly
     machine_with_programs <lines
     with_group kp_record -q --session-dir="$DIR" -- kp_dump
+    has "$(cd open && as_member report -l mode)" in_mode
+    has "$(as_member doctor --verify)" "cannot be checked without sudo" "40 received"
     rm -r open ann closed
     same "$(readable_by 61002)" WORD-all
     same "$(readable_by 61001)" "WORD-all WORD-athome WORD-mode"

@@ -88,7 +88,7 @@ keep_module() {
         run -1 kp doctor --verify
         has "$output" "PROBLEM damage" module.ko
         has "$(kp doctor --repair -p elsewhere)" "copied again from"
-        cmp "$KEPT" elsewhere/dpNic.ko
+        zstd -dc "$KEPT" | cmp - elsewhere/dpNic.ko
     done
     has "$(kp report -lg dpNic)" dpNic.c:1
 }

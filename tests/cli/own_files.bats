@@ -129,14 +129,20 @@ END
     cp lab.kpa renamed
     xz -c spin >dpNic.ko.xz
     ln -s spin.c link.txt
-    for file in lab.kpa renamed spin dpNic.ko.xz spin.c link.txt "$DIR/samples/current/manifest"; do
+    echo +fix >fix.patch
+    tar czf src.tgz spin.c
+    truncate -s 1M rootfs.img
+    for file in fix.patch src.tgz rootfs.img lab.kpa renamed spin dpNic.ko.xz spin.c link.txt "$DIR/samples/current/manifest"; do
         cp "$file" before
         refused 1 "no output replaces" -- kp report -l -o "$file"
         refused 1 "no output replaces" -- kp export --format=folded -o "$file" archive:lab.kpa
         refused 1 "no output replaces" -- kp export --format=html -o "$file"
         refused 1 "no output replaces" -- kp diff -o "$file" session:current archive:lab.kpa
+        refused 1 "no output replaces" -- kp start --log-file="$file"
         cmp before "$file"
     done
+    kp export --format=pprof -o profile.pb.gz
+    kp export --format=pprof -o profile.pb.gz
     ln spin.c hard.txt
     kp report -l -o hard.txt
     kp report -l -o hard.txt
@@ -181,4 +187,14 @@ END
     rm -r output/samples
     refused 1 "holds a profile already" -- kp archive -o output
     seeds_are_whole
+}
+
+@test "a user's folder with a file called manifest is no session, and no repair touches it" {
+    replay_sample
+    mkdir "$DIR/samples/lunch"
+    echo soup >"$DIR/samples/lunch/manifest"
+    lacks "$(kp control --list)" lunch
+    lacks "$(kp doctor --verify 'session:*')" lunch
+    run -1 kp doctor --repair session:lunch
+    same "$(cd "$DIR/samples/lunch" && grep -r .)" manifest:soup
 }

@@ -36,12 +36,14 @@ ALL="spin_50 50, spin_30 30, spin_20 20"
     has "$(kp annotate -sa app 2>&1)" "rebuild it with -g"
 }
 
-@test "a program that is replaced afterwards gets no names, not the other's" {
+@test "a program that is replaced afterwards keeps its names or gets none, never the other's" {
     build_spin spin
     spin_lines 7 spin | replay_programs
     mkdir old
     mv spin old
     build_spin spin -DNAME=impostor
+    same "$(functions spin)" "$ALL"
+    rm "$DIR"/images/*/{,.}binary* # as in a session of format 2
     same "$(functions spin)" "(no symbols) 100"
     same "$(kp report -l spin 2>&1 | grep -c "$PWD/spin has gone, been rebuilt.* -p")" 1
     ln -s old link
@@ -79,7 +81,7 @@ ALL="spin_50 50, spin_30 30, spin_20 20"
     { spin_lines 7 left spin_left && spin_lines 8 rite spin_rite; } | replay_programs
     kp archive -o both.kpa left rite
     cp rite left
-    same "$(functions comm:left)" "(no symbols) 100"
+    same "$(functions comm:left)" "${ALL/spin_50/spin_left}"
     rm left rite
     for name in left rite; do
         same "$(functions archive:both.kpa "comm:$name")" "${ALL/spin_50/spin_$name}"

@@ -56,10 +56,14 @@ on_own_system() {
         touch kprof_data/samples/current/*
         kp_report --since=by-root >/dev/null 2>system
         kp_record -q --session-dir=kprof_data -- sh -c "kp_control --mark=again; sleep 0.1" 2>/dev/null
-        kp_report --since=again >/dev/null 2>local'
-    lacks "$(<alone)" reading
-    has "$(<system)" "reading /var/lib/kprof" "--session-dir=./kprof_data"
-    has "$(<local)" "reading ./kprof_data" "--session-dir=/var/lib/kprof"
+        kp_report --since=again >/dev/null 2>local
+        kp_control --save=mine 2>saved
+        kp_report session:mine >/dev/null 2>&1
+        kp_report --session-dir=/var/lib/kprof --since=by-root >/dev/null'
+    has "$(<saved)" "using ./kprof_data"
+    lacks "$(<alone)" using
+    has "$(<system)" "using /var/lib/kprof" "--session-dir=./kprof_data"
+    has "$(<local)" "using ./kprof_data" "--session-dir=/var/lib/kprof"
 }
 
 @test "the commands that kp_record suggests work in another folder" {

@@ -21,6 +21,7 @@ minutes() {
     same "$(minutes --until=14:05) $(minutes --since=14:05) $(minutes --since=14:00 --until=14:30)" "65 115 30"
     same "$(minutes --since=09:00) $(minutes --until=23:00) $(minutes --until=15:05+01:00)" "180 180 65"
     has "$(kp report --since=14:00 --until=14:30)" "from 2021-03-01 14:00:00.000 +0000 to 2021-03-01 14:30:00.000 +0000"
+    has "$(kp report --until=14:30)" "the time selected is" "2021-03-01 14:30:00.000 +0000"
     refused 2 "swap --since and --until" -- kp report --since=15:00 --until=14:00
     kp archive -o lab.kpa
     same "$(DIR=nowhere minutes lab.kpa --until=14:05)" 65

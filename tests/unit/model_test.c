@@ -113,8 +113,13 @@ static struct sums scan(const struct kp_session *session, struct kp_slice range,
 {
     struct sums sums = {session, range};
 
-    assert_ok(kp_scan_run(&(struct kp_scan){session, range, rollups, 1, wants_every_file,
-                                            wants_every_block, add_to_sums, &sums}));
+    assert_ok(kp_scan_run(&(struct kp_scan){.session = session,
+                                            .range = range,
+                                            .rollups = rollups,
+                                            .wants_file = wants_every_file,
+                                            .wants_block = wants_every_block,
+                                            .visit = add_to_sums,
+                                            .context = &sums}));
     return sums;
 }
 
@@ -452,60 +457,6 @@ TEST(rollups_and_seek_points_change_no_count_whatever_happens)
 }
 
 /* A hash of all that a scan gives, in its order. */
-static void hash_block(void *hash, const struct kp_block *block)
-{
-    KP_EACH(row, &block->rows)
-        *(uint64_t *)hash = kp_hash_mix(*(uint64_t *)hash + block->span.start,
-                                        row->count << 32 | block->nodes.at[row->node].offset);
-}
-
-static void hash_note(void *hash, const char *message)
-{
-    *(uint64_t *)hash = kp_hash_string(*(uint64_t *)hash, message);
-}
-
-static uint64_t hash_scan(const char *path, size_t threads)
-{
-    KP_AUTO(kp_session) session = NULL;
-    uint64_t hash = 0;
-
-    assert_ok(kp_session_open(path, KP_CURRENT, &session));
-    assert_ok(kp_scan_run(&(struct kp_scan){session,
-                                            {0, KP_FOREVER},
-                                            0,
-                                            threads,
-                                            wants_every_file,
-                                            wants_every_block,
-                                            hash_block,
-                                            &hash,
-                                            &(struct kp_notes){hash_note, &hash}}));
-    return hash;
-}
-
-TEST(any_number_of_threads_gives_the_same_blocks_and_notes_in_the_same_order)
-{
-    KP_AUTO_SCRATCH struct kp_scratch scratch = {0};
-
-    assert_ok(kp_scratch_open(&scratch));
-    struct rig rig = {scratch.path, .retention.limit = UINT64_MAX};
-
-    rig_start(&rig);
-    for (uint32_t serial = 0; serial < 100; serial++)
-        assert_ok(rig_commit(&rig, &(struct rig_commit){serial, serial / 10, 30, {200}}));
-    const struct kp_entry *entry = kp_vec_last(&rig.writer->manifest.entries) - 1;
-    KP_AUTO_FREE char *name = kp_stored_file_name(&entry->image, entry->files.at);
-    uint64_t whole = hash_scan(scratch.path, 1);
-
-    assert_true(kp_dir_size(rig.writer->session, ".") > 2 * KP_BYTES_FOR_A_THREAD);
-    assert_true(kp_dir_remove(rig.writer->session, name));
-    uint64_t damaged = hash_scan(scratch.path, 1);
-
-    assert_int_not_equal(damaged, whole);
-    for (size_t threads = 2; threads <= 3; threads++)
-        assert_int_equal(hash_scan(scratch.path, threads), damaged);
-    rig_stop(&rig);
-}
-
 static bool wants_all(void *context __attribute__((unused)),
                       const char *name __attribute__((unused)))
 {
@@ -578,5 +529,4 @@ TEST(a_reader_in_another_process_sees_every_sample_once)
 
 RUN_TESTS(cmocka_unit_test(any_order_of_events_gives_what_the_model_says),
           cmocka_unit_test(rollups_and_seek_points_change_no_count_whatever_happens),
-          cmocka_unit_test(any_number_of_threads_gives_the_same_blocks_and_notes_in_the_same_order),
           cmocka_unit_test(a_reader_in_another_process_sees_every_sample_once))

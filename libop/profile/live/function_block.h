@@ -2,7 +2,7 @@
  * A block of samples, boiled down to what a table of functions needs. kp_top lays each block out
  * once a second for as long as it is in the window, but has to look its addresses up only once. And
  * most functions of a busy machine have a sample or two: to name and sort those, only to hide them,
- * would be most of its work.
+ * would be much of its work: without this, it takes 1.12 times the CPU time on two busy CPUs.
  */
 #ifndef KP_PROFILE_LIVE_FUNCTION_BLOCK_H
 #define KP_PROFILE_LIVE_FUNCTION_BLOCK_H

@@ -488,7 +488,6 @@ struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
                 kp_profile_column_for(profile, KP_STACK_SAMPLES, event, &loader->too_many_events);
         struct kp_scan scan = {.session = session,
                                .range = profile->journals.ranges.at[loader->session],
-                               .threads = kp_reader_threads(),
                                .wants_file = wants_file,
                                .wants_block = wants_block,
                                .visit = visit_block,

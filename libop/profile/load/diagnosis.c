@@ -357,7 +357,7 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
     if (!info->recorded)
         return NULL;
     const char *option = info->only_irqs_off ? "--event=cpu-clock" : info->option;
-    KP_AUTO_FREE char *words = kp_format("kp_record %s", option ? option : "");
+    KP_AUTO_FREE char *words = kp_format("kp_record %s --duration=10", option ? option : "");
     KP_AUTO_FREE char *record = kp_suggest_for_daemon(kp_trim(words), profile->selection);
     const struct kp_run_note *failure =
         kp_run_find_failure(kp_profile_last_run(profile), info->recorded);

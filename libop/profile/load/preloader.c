@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "base/thread_pool.h"
-#include "store/session/scan.h"
 #include "symbols/debuginfod.h"
 
 struct kp_preloader {

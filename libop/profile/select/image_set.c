@@ -303,7 +303,11 @@ static struct kp_error *choose_by_word(const struct chooser *chooser, const char
     KP_AUTO_STRINGS struct kp_strings builds = builds_for(chooser, word, resolved);
     KP_AUTO(kp_elf) file = NULL;
 
-    KP_TRY(open_named_file(chooser, word, resolved, &file));
+    KP_AUTO(kp_error) unreadable = open_named_file(chooser, word, resolved, &file);
+
+    /* Another user's program can still go by its name. */
+    if (unreadable && unreadable->code != EACCES)
+        return KP_TAKE(unreadable);
     KP_EACH(image, chooser->images)
         if (file && kp_build_id_equal(&(*image)->image.id, &file->id))
             KP_TRY(count_builds(chooser, &(*image)->image));
@@ -331,7 +335,9 @@ static struct kp_error *choose_by_word(const struct chooser *chooser, const char
         else if (!builds.count && !has_chosen_build(chooser, image))
             choose_newest(chooser, image, word, file);
     }
-    return NULL;
+    if (*found)
+        return NULL;
+    return KP_TAKE(unreadable);
 }
 
 static struct kp_error *choose_by_words(const struct chooser *chooser,

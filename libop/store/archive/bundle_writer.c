@@ -7,8 +7,9 @@
 
 #include "base/dir.h"
 #include "base/index.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
 #include "store/format/checksum.h"
-#include "store/session/scan.h"
 
 enum {
     CHUNK = 1 << 17

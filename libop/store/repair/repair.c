@@ -6,6 +6,7 @@
 #include "store/repair/verify.h"
 #include "store/retention/rollup_writer.h"
 #include "store/session/kept.h"
+#include "store/session/own_files.h"
 #include "store/session/set_aside.h"
 #include "store/session/writer.h"
 
@@ -173,6 +174,8 @@ struct kp_error *kp_session_repair(const char *path, const char *name, struct kp
     if (kp_equal(name, KP_CURRENT))
         KP_TRY(kp_writer_create(path, &lock));
     KP_TRY(kp_session_open(path, name, &session));
+    if (!kp_session_is_own(session->fd, "."))
+        return kp_error_new("no file in it is kprof's, so it is left as it is");
     KP_TRY(kp_session_verify(session, &found));
     struct repair repair = {.session = session, .search = search, .done = done};
     struct kp_error *error = repair_all(&repair, &found);

@@ -26,6 +26,12 @@ static void add_fault(void *context, const char *message)
 static struct kp_error *judge(struct kp_verification *result, struct kp_fault fault,
                               struct kp_error *error)
 {
+    if (error && error->code == EACCES &&
+        (fault.type == KP_FAULT_BINARY || fault.type == KP_FAULT_KEPT)) {
+        result->closed_copies++;
+        kp_error_destroy(error);
+        return NULL;
+    }
     if (!error || !kp_error_is_damage(error))
         return error;
     if (error->code != ENOENT)

@@ -30,6 +30,7 @@ struct kp_fault {
 struct kp_verification {
     KP_VEC(struct kp_fault) faults;
     uint64_t counts[KP_STACK_KINDS]; /* of the rows that can be read */
+    size_t closed_copies;            /* kept files that this user may not read */
 };
 
 KP_RESULT kp_session_verify(const struct kp_session *session, struct kp_verification *result);

@@ -107,7 +107,7 @@ static void add_session(struct kp_inventory *inventory, int dir, const char *nam
     KP_AUTO_FREE char *path = kp_format("samples/%s", name), *warning = NULL;
     KP_AUTO_MANIFEST struct kp_manifest manifest = {0};
 
-    if (*name == '.' || (!known && !kp_is_session(dir, path)))
+    if (*name == '.' || (!known && !kp_may_be_own_session(dir, path)))
         return;
     KP_AUTO_FD int fd = kp_dir_enter(dir, path, false);
     struct kp_inventory_session *session = kp_vec_add(&inventory->sessions);

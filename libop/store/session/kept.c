@@ -122,17 +122,14 @@ static struct kp_error *put_copy(int dir, const char *name, const struct kp_elf 
 }
 
 /*
- * Whether a module's copy is for root alone, and one as good can be had for more readers. Never for
+ * Whether a module's copy is closed to some, and one as good can be had for more readers. Never for
  * a program, since any user can run one that has another's build id.
  */
 static bool is_needlessly_closed(int dir, const char *name, const struct kp_elf *old,
                                  const struct kp_elf *file)
 {
-    struct stat status;
-
     return old->header.e_type == ET_REL && memcmp(old->has, file->has, sizeof old->has) == 0 &&
-           kp_dir_is_shared(dir, "images") &&
-           fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !(status.st_mode & S_IRGRP);
+           kp_dir_is_shared(dir, "images") && !kp_readers_are_all_in(dir, name);
 }
 
 struct kp_error *kp_kept_add_for(int dir, const struct kp_image *image, const struct kp_elf *file,
@@ -147,7 +144,7 @@ struct kp_error *kp_kept_add_for(int dir, const struct kp_image *image, const st
 
         if (error && !kp_error_is_damage(error))
             return KP_TAKE(error);
-        if (old && (readers.everyone || readers.user) && is_needlessly_closed(dir, name, old, file))
+        if (old && readers.everyone && is_needlessly_closed(dir, name, old, file))
             return put_copy(dir, name, file, readers);
         for (enum kp_part part = slot; old && part < KP_PARTS; part++)
             kept[part] |= old->has[part];

@@ -155,6 +155,18 @@ bool kp_session_is_own(int dir, const char *session)
     return folder_has_header(&folder);
 }
 
+bool kp_may_be_own_session(int dir, const char *session)
+{
+    KP_AUTO_FREE char *manifest = kp_format("%s/" KP_MANIFEST, session);
+
+    if (!kp_is_session(dir, session))
+        return false;
+    KP_AUTO_FD int fd = kp_dir_open(dir, manifest, O_RDONLY);
+
+    return (fd < 0 && errno != ENOENT) || kp_container_has_header(dir, manifest) ||
+           kp_session_is_own(dir, session);
+}
+
 void kp_session_return_other_files(int dir, const char *from, const char *to)
 {
     KP_CLEANUP(folder_release) struct folder folder = folder_list(dir, to, is_session_subfolder);

@@ -15,6 +15,8 @@
 
 /* Whether any file of this session, such as "samples/current", has kprof's header. */
 bool kp_session_is_own(int dir, const char *session);
+/* The same, or it cannot be looked into: whether to list it among the sessions. */
+bool kp_may_be_own_session(int dir, const char *session);
 /*
  * For a session that has been renamed from `from` to `to`: moves all that is not kprof's back to
  * where it was. A session that cannot be read, as in a newer format, stays whole.

@@ -54,11 +54,10 @@ static const char *choose(const struct kp_notes *notes)
     KP_AUTO_FREE char *quoted = kp_shell_word(other);
 
     if (obstacle(other))
-        kp_note(notes,
-                "reading %s, as you may not read %s; for that, use sudo and --session-dir=%s",
+        kp_note(notes, "using %s, as you may not read %s; for that, use sudo and --session-dir=%s",
                 chosen, other, quoted);
     else
-        kp_note(notes, "reading %s, which is the newer recording; --session-dir=%s reads the other",
+        kp_note(notes, "using %s, which is the newer recording; --session-dir=%s names the other",
                 chosen, quoted);
     return chosen;
 }

@@ -11,8 +11,8 @@
 /* How each listing of kp_annotate begins, and so what tells it from its source. */
 #define KP_LISTING_START "/*\n * Command line: "
 
-/* An error if `path` leads to such a file. */
-KP_RESULT kp_check_replaceable(const char *path);
+/* An error if `path`, as given to `option`, leads to such a file. */
+KP_RESULT kp_check_replaceable(const char *path, const char *option);
 /* Whether it begins as a .kpa file does. */
 bool kp_looks_like_archive(int fd);
 /* Whether the file is empty or an earlier listing. */

@@ -9,6 +9,7 @@
 #include "store/format/manifest_file.h"
 #include "store/format/seek.h"
 #include "store/repair/recovery.h"
+#include "store/session/own_files.h"
 #include "store/session/pin.h"
 
 enum {
@@ -34,7 +35,7 @@ static bool may_be_session(int dir, const char *name)
     KP_AUTO_FD int fd = enter_session(dir, name);
 
     if (fd >= 0)
-        return kp_is_session(fd, ".");
+        return kp_may_be_own_session(fd, ".");
     return errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
 }
 
@@ -334,10 +335,7 @@ struct kp_error *kp_session_read_blocks(const struct kp_session *session,
         } else if (kp_file_reader_body(&reader, block)) {
             found += kp_block_count(block);
             leave_out_expired(session, file, block);
-            if (visitor->take)
-                visitor->take(visitor->context, KP_TAKE(block));
-            else
-                visitor->visit(visitor->context, block);
+            visitor->visit(visitor->context, block);
         }
     }
     if (!reader.damage && (!counted || found >= file->count))

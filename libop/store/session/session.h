@@ -32,8 +32,6 @@ struct kp_block_visitor {
     void *context;
     const struct kp_notes *damage;
     uint64_t since; /* blocks that end before this may be passed over unread */
-    /* If it is set, it stands in for `visit`, and owns the block from then on. */
-    void (*take)(void *context, struct kp_block *block);
 };
 
 void kp_list_sessions(const char *path, struct kp_strings *names);

@@ -83,6 +83,10 @@ static struct kp_error *check_session(const struct kp_session *session,
             kp_check_list_add(checks, KP_GRADE_PROBLEM, "damage", "%s; run %s", fault->message,
                               session->repair);
     }
+    if (found.closed_copies)
+        kp_check_list_add(checks, KP_GRADE_LIMITED, "binaries",
+                          "%zu kept for other users cannot be checked without sudo",
+                          found.closed_copies);
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
         check_books(session, kind, found.counts[kind], checks);
     return NULL;
