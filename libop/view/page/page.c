@@ -65,11 +65,19 @@ static struct kp_error *load_measure(struct kp_page *page, struct loaded *loaded
     return error;
 }
 
-static void load_other_measures(struct kp_page *page, struct loaded *loaded)
+/* One that has no data only lacks its tab, but one whose files were rewritten meanwhile fails the
+ * page. */
+static struct kp_error *load_other_measures(struct kp_page *page, struct loaded *loaded)
 {
-    for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++)
-        if (kp_measure_info(measure)->has_tab && measure != page->selection->measure)
-            kp_error_destroy(load_measure(page, loaded, measure));
+    for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++) {
+        if (!kp_measure_info(measure)->has_tab || measure == page->selection->measure)
+            continue;
+        KP_AUTO(kp_error) error = load_measure(page, loaded, measure);
+
+        if (error && error->code == ESTALE)
+            return KP_TAKE(error);
+    }
+    return NULL;
 }
 
 /* A driver that only waited, or that only kp_calls has watched, still makes a page. */
@@ -226,7 +234,7 @@ struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *
 
     if (error && (!loaded.profiles[0] || selection->measure != KP_DEFAULT_MEASURE))
         return KP_TAKE(error);
-    load_other_measures(page, &loaded);
+    KP_TRY(load_other_measures(page, &loaded));
     describe(page, &loaded);
     if (error && !has_anything(page, &loaded))
         return KP_TAKE(error);
