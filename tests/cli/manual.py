@@ -275,7 +275,7 @@ def check_csv() -> Iterator[str]:
         if command.startswith("kp_calls"):
             continue  # its JSON has a row for each function, and its CSV one for each context too
         whole = json.loads(output_of(command, "--format=json"))
-        rows = whole["findings" if "--summary" in command else "rows"]
+        rows = whole["findings" if "kp_report --summary" in command else "rows"]
         lines = list(csv.DictReader(io.StringIO(text)))
         if not rows or len(rows) != len(lines):
             yield f"{command}: JSON has {len(rows)} rows, and CSV {len(lines)}"

@@ -10,7 +10,7 @@
 #define LEAST_COUNT 100.0
 #define LEAST_BYTES 65536.0
 /* If a device's work in a run differs by this factor, the two commands did not do the same. */
-#define UNLIKE_WORK 1.1
+#define UNLIKE_WORK 1.25
 
 struct builder {
     struct kp_figures *figures;
