@@ -21,6 +21,7 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
                                                      .code_before = wait->code_before,
                                                      .state = (enum kp_task_state)wait->origin.type,
                                                      .for_io = wait->for_io,
+                                                     .lock = wait->lock,
                                                      .began = wait->began,
                                                      .from = wait->from,
                                                      .woken_at = wait->woken_at,
@@ -28,6 +29,15 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
                                                      .count = wait->count,
                                                      .stands_for = wait->stands_for,
                                                      .threshold = wait->threshold});
+}
+
+/* The tracepoint came with Linux 5.19. */
+static bool tells_contention(const struct kp_symtab *kernel)
+{
+    KP_EACH(symbol, &kernel->symbols)
+        if (kp_equal(kp_symtab_string(kernel, symbol->name), "__traceiter_contention_begin"))
+            return true;
+    return false;
 }
 
 struct kp_error *bpf_waits_add(const struct source_request *request)
@@ -39,6 +49,7 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
         return traced_open_error();
     KP_AUTO(traced_source) source = traced_source_create(request, &waits, TRACED_SKELETON(bpf));
 
+    bpf_program__set_autoload(bpf->progs.on_contention, tells_contention(request->kernel));
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
     sources_add(request->sources, &KP_TAKE(source)->base);

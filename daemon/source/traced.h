@@ -75,7 +75,7 @@ enum traced_state {
 struct traced_wait {
     struct traced_origin origin;
     __u64 began, from, woken_at, count, stands_for, threshold;
-    __u64 for_io;
+    __u64 for_io, lock;
     __u8 code_before[16];
     struct traced_stack stack;
     struct traced_user_top top;

@@ -28,6 +28,8 @@
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
 #define PF_KTHREAD 0x00200000
+/* include/trace/events/lock.h */
+#define LCB_F_SPIN 0x1
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct task_struct {
@@ -50,6 +52,7 @@ struct bpf_iter__task { /* NOLINT(bugprone-reserved-identifier) */
 struct task_wait {
     __u64 counted_to; /* up to when this wait has been sent; 0 while the task is on a CPU */
     __u64 began, woken_at;
+    __u64 lock;   /* the last that it had to sleep for */
     __u64 credit; /* left until a short wait is kept */
     __u32 state, cpu;
     __u32 favoured; /* for so many more kept waits */
@@ -160,14 +163,13 @@ static __always_inline void read_user_stack(struct traced_user_stack *user,
         user->at[0] = BPF_CORE_READ((struct pt_regs___arm64 *)registers, pc);
 }
 
-/* An exact record of the wait from `from` up to now, which the caller submits; or NULL. */
-static __always_inline struct traced_wait *
-describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u64 now)
+/*
+ * Makes it an exact record of the wait from `from` up to now. The caller reserves it, as the
+ * verifier of Linux 6.1 cannot follow a second test for NULL.
+ */
+static __always_inline void describe(struct traced_wait *record, struct task_struct *task,
+                                     const struct task_wait *wait, __u64 from, __u64 now)
 {
-    struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
-
-    if (!record)
-        return NULL;
     record->origin = (struct traced_origin){.time = now,
                                             .cpu = wait->cpu,
                                             .tgid = (__u32)task->tgid,
@@ -179,6 +181,7 @@ describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u
     record->count = from == wait->began;
     record->stands_for = record->threshold = 0;
     record->for_io = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+    record->lock = wait->lock;
     record->stack.depth =
         depth_of(bpf_get_task_stack(task, record->stack.at, sizeof record->stack.at, 0));
     bpf_probe_read_kernel(record->code_before, sizeof record->code_before,
@@ -191,7 +194,6 @@ describe(struct task_struct *task, const struct task_wait *wait, __u64 from, __u
     record->waker.depth = 0;
     if (wait->waker.depth)
         bpf_probe_read_kernel(&record->waker, sizeof record->waker, &wait->waker);
-    return record;
 }
 
 static __always_inline bool passes_through_module(const struct traced_stack *stack)
@@ -222,13 +224,14 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
     }
     if (!times)
         return;
-    struct traced_wait *record = describe(task, wait, from, now);
+    struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
     __u64 count = threshold ? (times * threshold + bpf_get_prandom_u32() % length) / length : 1;
 
     if (!record) {
         count_loss(TRACED_LOST_RECORDS, count);
         return;
     }
+    describe(record, task, wait, from, now);
     if (threshold) {
         record->threshold = threshold;
         record->stands_for = times * threshold;
@@ -332,6 +335,19 @@ int on_waking(__u64 *context)
     return 0;
 }
 
+/* Its arguments: the lock, and flags. The task is about to sleep unless they say that it spins. */
+SEC("tp_btf/contention_begin")
+int on_contention(__u64 *context)
+{
+    if (context[1] & LCB_F_SPIN)
+        return 0;
+    struct task_wait *wait = bpf_task_storage_get(&waits, bpf_get_current_task_btf(), NULL, 0);
+
+    if (wait)
+        wait->lock = context[0];
+    return 0;
+}
+
 /* Storage is never made under the scheduler's locks, where an allocation could wake kswapd. */
 static __always_inline struct task_wait *make_storage(struct task_struct *task)
 {
@@ -368,12 +384,13 @@ int each_task(struct bpf_iter__task *context)
         begin_wait(wait, state_of(task->__state), (__u32)task->wake_cpu, now);
     if (!from || is_in_pause(from))
         return 0;
-    struct traced_wait *record = describe(task, wait, from, now);
+    struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
 
     if (!record) {
         count_loss(TRACED_LOST_RECORDS, 1);
         return 0;
     }
+    describe(record, task, wait, from, now);
     /* If it has run meanwhile, the stack is of no use, and the switch has sent the wait. */
     if (__sync_val_compare_and_swap(&wait->counted_to, from, now) == from)
         bpf_ringbuf_submit(record, wakeup_flag());

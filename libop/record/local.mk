@@ -3,6 +3,7 @@ librecord_a_SOURCES += \
 	libop/record/allocations.c libop/record/allocations.h \
 	libop/record/claims.c libop/record/claims.h \
 	libop/record/collector.c libop/record/collector.h \
+	libop/record/holders.c libop/record/holders.h \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \

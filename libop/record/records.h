@@ -74,6 +74,7 @@ struct kp_wait_record {
     uint64_t began, from; /* began <= from <= origin.time */
     uint64_t woken_at;    /* since when it could run; 0 if it cannot yet, or that is not known */
     struct kp_call_chain waker;
+    uint64_t lock;  /* the address of the last sleeping lock that it found taken; 0 if not known */
     uint64_t count; /* 0 for all parts but the first */
     /* For a short wait that was kept by chance: its share of the time, and what counts as short. */
     uint64_t stands_for, threshold;

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/map.h"
+#include "record/holders.h"
 #include "record/own_cost.h"
 
 /* A module's thread that has been seen to wait for work to be given to it. */
@@ -15,6 +16,7 @@ KP_DEFINE_MAP_BY(worker_map, struct worker, tid)
 struct waits {
     struct kp_aggregate base;
     struct worker_map workers;
+    struct kp_holders holders;
 };
 
 static const struct {
@@ -172,6 +174,17 @@ static bool resolve_waker(const struct kp_aggregate *waits, struct kp_stack *wak
     return whole;
 }
 
+/* The same for a wait for a lock, whose waker is to be the one that held it longest. */
+static bool resolve_holder(struct waits *waits, struct kp_stack *waker,
+                           const struct kp_wait_record *record)
+{
+    const struct kp_hand_over *longest = kp_holders_find(&waits->holders, record);
+
+    return resolve_waker(
+        &waits->base, waker,
+        &(struct kp_wait_record){.waker = longest->chain, .woken_at = longest->time});
+}
+
 /* The part of from..until that lies at or behind `start`, which is 0 for none. */
 static uint64_t time_behind(uint64_t start, uint64_t from, uint64_t until)
 {
@@ -232,6 +245,8 @@ void kp_waits_add(struct kp_aggregate *waits, const struct kp_wait_record *recor
     bool waker_is_whole = resolve_waker(waits, &waker, record);
     enum kp_wait_reason reason = classify(waits, &stack, &waker, record);
 
+    if (is_lock(reason) && record->lock && waker.depth)
+        waker_is_whole = resolve_holder((struct waits *)waits, &waker, record);
     kp_own_cost_claim_task(waits->live->code, &stack);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
 
