@@ -8,6 +8,7 @@
 #     # programs: perf tests/helpers/cycle        from this machine, or with a slash from the build
 #     # disks: nvme virtio        empty ones of 512 MiB, as /dev/nvme0n1 and /dev/vda, shared by a boot's cases
 #     # qemu: -device edu         more arguments for QEMU, which hold for all the cases of its boot (see record)
+#     # append: lpj=1000000       more for the kernel's command line, likewise
 #     # clock: instructions       time goes by instructions, so the host cannot disturb it. No disks, and
 #                                 one CPU unless a qemu line asks for more
 #     # prepare: packed           scripts in prepare/, which run on this machine first

@@ -34,6 +34,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+DEBIAN_HZ = 250
 
 
 @dataclass
@@ -151,9 +152,18 @@ def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[st
     return sources
 
 
+def delay_calibration() -> str:
+    """On a busy host a guest's second CPU can measure udelay() wrong by a factor of thousands."""
+    speed = re.search(r"^cpu MHz\s*: (\d+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    if not speed or os.environ.get("PLANTED_CLOCK") == "instructions":
+        return ""
+    return f"lpj={int(speed[1]) * 1_000_000 // DEBIAN_HZ}"
+
+
 def write_case(path: Path, trials: list[Trial]) -> None:
     first = trials[0][0]
     lines = [script_of(first.driver), "# seconds: 900", f"# qemu: {first.qemu}",
+             f"# append: {delay_calibration()}",
              f"# clock: {os.environ.get('PLANTED_CLOCK', 'real')}", (HERE / "trial.sh").read_text()]
     for fault, size in sorted(trials, key=lambda trial: (trial[0].record, not trial[0].reload)):
         lines.append(f"trial {fault.trial_name(size)} {fault.number} {size} {fault.work} "
@@ -186,7 +196,8 @@ def main(home: Path, output: Path, patterns: list[str]) -> None:
     for driver in drivers:
         sources = plant(driver, faults, tree, output / "modules" / driver)
         for boot, machine in enumerate(machines):
-            own = [trial for trial in trials if (trial[0].driver, trial[0].qemu) == (driver, machine)]
+            own = [(fault, size) for fault, size in trials
+                   if (fault.driver, fault.qemu) == (driver, machine)]
             if own:
                 shutil.rmtree(output / f"{driver}.{boot}", ignore_errors=True)
                 write_case(output / "cases" / str(boot) / f"{driver}.{boot}.sh", own)

@@ -265,7 +265,51 @@ TEST(the_summary_of_slow_calls_alone_has_no_duration_and_shows_each_result)
                "kp_export --format=chrome -o slow-calls.json dpCore");
 }
 
-RUN_TESTS(cmocka_unit_test(the_table_is_sorted_by_cost_and_marks_what_is_too_short),
+/* Its first finding, as "MILLISECONDS: TEXT". */
+static char *summarize_counted_calls(const char *comm)
+{
+    /* clang-format off */
+    static const char counted[] =
+        "{'module':'dpNic','modules':[{'name':'dpNic'}],'start_ns':5,'slow':["
+        SLOW_CALL("dp_xmit", "dpNic", "1800000000000000000", "40000000") "'cpu':0}],"
+        "'slow_functions':[{'symbol':'dp_xmit','image':'dpNic','threshold_ns':5000000,"
+        " 'slow_calls':300,'slow_ns':2000000000}]}";
+    /* clang-format on */
+    char path[] = "/tmp/kprof-calls-XXXXXX";
+    KP_AUTO_FD int parent = open("/tmp", O_RDONLY | O_DIRECTORY);
+    KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
+    KP_AUTO_STRINGS struct kp_strings comms = {0};
+    struct kp_selection selection = {.options = &(struct kp_selection_options){.since = NULL},
+                                     .session_dir = mkdtemp(path)};
+    KP_AUTO_SUMMARY struct kp_summary summary = {0};
+
+    if (comm)
+        kp_strings_add(&comms, comm);
+    selection.values[KP_TAG_COMM] = comms;
+    assert_ok(kp_calls_result_decode(counted, &result));
+    assert_ok(kp_calls_result_save(&result, path));
+    KP_AUTO(kp_error) error = kp_summary_compute(&summary, &selection);
+
+    kp_dir_remove(parent, kp_basename(path));
+    if (!summary.findings.count)
+        return kp_strdup("none");
+    return kp_format("%ju: %s", (uintmax_t)(summary.findings.at->time / KP_MILLISECOND),
+                     summary.findings.at->text);
+}
+
+TEST(the_summary_counts_slow_calls_whole_and_follows_the_selection)
+{
+    KP_AUTO_FREE char *all = summarize_counted_calls(NULL), *part = summarize_counted_calls("pi*"),
+                      *other = summarize_counted_calls("nobody");
+
+    assert_has(all, "2000: 300 calls were slow");
+    assert_has(part, "40: 1 call was slow");
+    assert_has(part, "the least that they took");
+    assert_string_equal(other, "none");
+}
+
+RUN_TESTS(cmocka_unit_test(the_summary_counts_slow_calls_whole_and_follows_the_selection),
+          cmocka_unit_test(the_table_is_sorted_by_cost_and_marks_what_is_too_short),
           cmocka_unit_test(a_histogram_shows_its_empty_buckets),
           cmocka_unit_test(the_slowest_call_stands_beside_the_typical_one),
           cmocka_unit_test(a_document_reads_back_as_it_was_written),
