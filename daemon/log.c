@@ -51,7 +51,9 @@ static void write_or_queue(const struct log *log, const char *message)
     }
     struct queued_line *line = KP_NEW(struct queued_line);
 
-    *line = (struct queued_line){{write_queued, end_queued}, log, kp_strdup(message)};
+    *line = (struct queued_line){.work = {.run = write_queued, .done = end_queued},
+                                 .log = log,
+                                 .message = kp_strdup(message)};
     worker_submit(log->writer, &line->work);
 }
 
@@ -71,7 +73,8 @@ static void take_note(void *context, const char *message)
 
 void log_init(struct log *log)
 {
-    *log = (struct log){.notes = {take_note, log}, .fd = -1, .loop = pthread_self()};
+    *log = (struct log){
+        .notes = {.emit = take_note, .context = log}, .fd = -1, .loop = pthread_self()};
     pthread_mutex_init(&log->lock, NULL);
 }
 
@@ -95,11 +98,15 @@ struct kp_error *log_open(struct log *log, const char *path, int dir)
     if (path && !is_own_log(kp_open_regular(path)))
         KP_TRY(kp_check_replaceable(path, "--log-file"));
     log->bounded = !path && is_own_log(kp_dir_open(dir, USUAL_NAME, O_RDONLY));
-    log->fd = path ? open(path, flags, 0640) : kp_dir_open(dir, USUAL_NAME, flags);
+    if (path)
+        log->fd = open(path, flags, 0640);
+    else
+        log->fd = kp_dir_open(dir, USUAL_NAME, flags);
     if (log->fd >= 0)
         return NULL;
-    return kp_error_advise(kp_error_os(errno, "cannot open the log %s", path ? path : USUAL_NAME),
-                           "name another with --log-file");
+    return kp_error_advise(
+        kp_error_os(errno, "cannot open the log %s", kp_text_or(path, USUAL_NAME)),
+        "name another with --log-file");
 }
 
 void log_show_held(struct log *log, const struct kp_notes *caller)

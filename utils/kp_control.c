@@ -47,7 +47,9 @@ static const char *session_name(char *typed)
 {
     const char *name = kp_trim(typed);
 
-    return kp_starts_with(name, "session:") ? name + strlen("session:") : name;
+    if (kp_starts_with(name, "session:"))
+        return name + strlen("session:");
+    return name;
 }
 
 static void print_padded(const char *text, size_t width)
@@ -61,7 +63,9 @@ static const char *lifetime(const struct kp_inventory_session *session)
 {
     if (kp_equal(session->name, KP_CURRENT))
         return "-";
-    return session->automatic ? "while there is room" : "until deleted";
+    if (session->automatic)
+        return "while there is room";
+    return "until deleted";
 }
 
 static void print_session(const struct kp_inventory *inventory,
@@ -191,7 +195,9 @@ static struct kp_error *delete_sessions(const struct kp_cli *cli, const char *pa
         kp_note(&cli->notes, "deleted session:%s", session->name);
         deleted++;
     }
-    return deleted ? NULL : kp_error_no_saved_session(directory, pattern);
+    if (!deleted)
+        return kp_error_no_saved_session(directory, pattern);
+    return NULL;
 }
 
 static struct kp_error *run(struct kp_cli *cli, void *context)

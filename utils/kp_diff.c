@@ -154,7 +154,8 @@ static struct kp_error *compare_one_measure(struct kp_cli *cli, struct settings 
     KP_CLEANUP(kp_diff_page_release) struct kp_diff_page page = {0};
     KP_CLEANUP(kp_sides_release) struct kp_sides sides = kp_sides_make(cli, &settings->selection);
     KP_CLEANUP(kp_difference_release)
-    struct kp_difference difference = {sides.symbolizers, .inclusive = settings->view.inclusive,
+    struct kp_difference difference = {.symbolizers = sides.symbolizers,
+                                       .inclusive = settings->view.inclusive,
                                        .filter = &settings->view.filter};
     KP_CLEANUP(kp_comparison_release) struct kp_comparison comparison = {0};
 
@@ -166,11 +167,13 @@ static struct kp_error *compare_one_measure(struct kp_cli *cli, struct settings 
                               &settings->view, sides.symbolizers, 2));
     if (!settings->view.inclusive)
         kp_comparison_check_callees(&comparison, &difference, &settings->view);
-    KP_TRY(settings->html ? deliver_page(&page, &comparison, &difference, settings)
-                          : deliver(&comparison, settings));
-    return kp_cli_gave(cli, "fail-over")
-               ? kp_comparison_check_limit(&difference, &settings->view, settings->fail_over)
-               : NULL;
+    if (settings->html)
+        KP_TRY(deliver_page(&page, &comparison, &difference, settings));
+    else
+        KP_TRY(deliver(&comparison, settings));
+    if (!kp_cli_gave(cli, "fail-over"))
+        return NULL;
+    return kp_comparison_check_limit(&difference, &settings->view, settings->fail_over);
 }
 
 static struct kp_error *conclude(const struct kp_cli *cli, const struct kp_gate *gate,

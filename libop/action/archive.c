@@ -68,9 +68,11 @@ static struct kp_error *load(struct archiver *archiver, const struct kp_selectio
             continue;
         found |= archiver->profiles[i]->cells.count > 0;
     }
-    KP_AUTO_FREE char *reason = found ? NULL : kp_profile_why_empty(archiver->profiles[0]);
+    if (found)
+        return NULL;
+    KP_AUTO_FREE char *reason = kp_profile_why_empty(archiver->profiles[0]);
 
-    return reason ? kp_error_new("no samples: %s", reason) : NULL;
+    return kp_error_new("no samples: %s", reason);
 }
 
 static struct kp_error *add_companion(void *context, const struct kp_companion *companion)
@@ -121,8 +123,8 @@ static struct kp_error *add_binary(struct archiver *archiver, struct kp_symboliz
         found |= file != NULL;
     }
     if (entry->selected)
-        KP_TRY(kp_binary_visit_companions(binary,
-                                          &(struct kp_companion_visitor){add_companion, archiver}));
+        KP_TRY(kp_binary_visit_companions(
+            binary, &(struct kp_companion_visitor){.visit = add_companion, .context = archiver}));
     if (!found && entry->selected && entry->samples && image->kind != KP_IMAGE_KERNEL)
         kp_note(symbolizer->profile->selection->notes,
                 "no file of %s (build %.8s) was found, so the archive has at most its function "
@@ -154,8 +156,8 @@ static struct kp_error *add_binaries(struct archiver *archiver, struct kp_symbol
 static void check_sources(struct kp_sources *sources, struct kp_symbolizer *symbolizer,
                           uint32_t location)
 {
-    struct kp_annotator annotator = {*sources, .symbolizer = symbolizer,
-                                     .addresses.profile = symbolizer->profile};
+    struct kp_annotator annotator = {
+        .sources = *sources, .symbolizer = symbolizer, .addresses.profile = symbolizer->profile};
 
     kp_annotator_check_source(&annotator, kp_symbolizer_function(symbolizer, location));
     *sources = annotator.sources;
@@ -338,7 +340,9 @@ static struct kp_error *fill_directory(struct archiver *archiver, int dir)
         kp_note(archiver->profiles[0]->selection->notes, "%s", *note);
     kp_strings_release(&halves.damage);
     KP_TRY(halves.of_sessions);
-    return of_code ? KP_TAKE(of_code) : kp_bundle_writer_finish(writer);
+    if (of_code)
+        return KP_TAKE(of_code);
+    return kp_bundle_writer_finish(writer);
 }
 
 /* Its images/ may be the user's, and have other things. */
@@ -393,9 +397,9 @@ struct kp_error *kp_archive_write(const char *path, const struct kp_selection *s
     KP_CLEANUP(archiver_release) struct archiver archiver = {.sources = sources};
 
     KP_TRY(load(&archiver, selection));
-    return kp_error_prefix(
-        (kp_is_bundle_name(path) ? write_bundle : write_directory)(&archiver, path),
-        "cannot write %s", path);
+    if (kp_is_bundle_name(path))
+        return kp_error_prefix(write_bundle(&archiver, path), "cannot write %s", path);
+    return kp_error_prefix(write_directory(&archiver, path), "cannot write %s", path);
 }
 
 struct kp_error *kp_archive_list(FILE *out, const struct kp_selection *selection,

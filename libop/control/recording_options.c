@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "event/event.h"
+#include "store/format/run_filter.h"
 
 #define AT(field) offsetof(struct kp_recording_options, field)
 #define OLD_OPTION(n, name, field, argument, help)                                                 \
@@ -138,9 +139,9 @@ void kp_recording_options_describe(const struct kp_recording_options *options, s
     if (filter->group)
         kp_vec_push(&run->filters, kp_format("--pgrp-filter=%" PRIu64, filter->group));
     KP_EACH(image, &filter->images)
-        kp_vec_push(&run->filters, kp_format("--image=%s", *image));
+        kp_vec_push(&run->filters, kp_format(KP_IMAGE_FILTER "%s", *image));
     if (options->kernel_only)
-        kp_strings_add(&run->filters, "--kernel-only");
+        kp_strings_add(&run->filters, KP_KERNEL_ONLY_FILTER);
 }
 
 struct kp_error *kp_recording_options_events(const struct kp_recording_options *options,

@@ -8,7 +8,6 @@ libreport_a_SOURCES += \
 	libop/render/chrome_trace.c libop/render/chrome_trace.h \
 	libop/render/comparison.c libop/render/comparison.h \
 	libop/render/csv.c libop/render/csv.h \
-	libop/render/fitted.c libop/render/fitted.h \
 	libop/render/folded.c libop/render/folded.h \
 	libop/render/html.c libop/render/html.h \
 	libop/render/json.c libop/render/json.h \

@@ -11,8 +11,11 @@ struct kp_error *kp_output_format_parse(const char *name, enum kp_output_format 
     static const char *const names[] = {"text", "json", "csv"};
     int found = name ? kp_find_word(names, KP_COUNT(names), name) : KP_FORMAT_TEXT;
 
-    *format = found < 0 ? KP_FORMAT_TEXT : (enum kp_output_format)found;
-    return found < 0 ? kp_error_usage("--format takes text, json or csv, not '%s'", name) : NULL;
+    *format = KP_FORMAT_TEXT;
+    if (found < 0)
+        return kp_error_usage("--format takes text, json or csv, not '%s'", name);
+    *format = (enum kp_output_format)found;
+    return NULL;
 }
 
 /* Another name of the same file may be that of a source, so the file itself is left as it is. */
@@ -53,7 +56,9 @@ struct kp_error *kp_output_close(FILE **out)
     if (stream == stdout)
         return NULL;
     failed |= fclose(stream) != 0;
-    return failed && errno != EPIPE ? kp_error_os(errno, "cannot write the output") : NULL;
+    if (failed && errno != EPIPE)
+        return kp_error_os(errno, "cannot write the output");
+    return NULL;
 }
 
 void kp_output_abandon(FILE **out)
@@ -69,25 +74,11 @@ size_t kp_put_text(FILE *out, const char *text)
     return kp_text_width(printable);
 }
 
-void kp_put_padded(FILE *out, const char *text, size_t width)
-{
-    size_t used = kp_put_text(out, text);
-
-    fprintf(out, "%*s", used < width ? (int)(width - used) : 1, "");
-}
-
 void kp_put_line(FILE *out, const char *prefix, const char *text)
 {
     fputs(prefix, out);
     kp_put_text(out, text);
     putc('\n', out);
-}
-
-char *kp_label_note(const char *note)
-{
-    const char *warning = kp_warning_text(note);
-
-    return warning ? kp_format("Warning: %s", warning) : kp_format("Note: %s", note);
 }
 
 void kp_put_sentence(FILE *out, const char *prefix, const char *text)
@@ -105,7 +96,9 @@ void kp_put_sentence(FILE *out, const char *prefix, const char *text)
 
 const char *kp_colour_for(FILE *out, double percent)
 {
-    return percent < 0.5 || !kp_terminal_has_colour(out) ? ""
-           : percent < KP_HOT_PERCENT                    ? "\033[32m"
-                                                         : "\033[31m";
+    if (percent < 0.5 || !kp_terminal_has_colour(out))
+        return "";
+    if (percent < KP_HOT_PERCENT)
+        return "\033[32m";
+    return "\033[31m";
 }

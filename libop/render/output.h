@@ -31,14 +31,10 @@ void kp_output_abandon(FILE **out);
 
 /* Writes text that no terminal will act on, and returns its width. */
 size_t kp_put_text(FILE *out, const char *text);
-/* The same, then spaces up to `width`, and one at least. */
-void kp_put_padded(FILE *out, const char *text, size_t width);
 /* `prefix` as it is, then the text and a line feed. */
 void kp_put_line(FILE *out, const char *prefix, const char *text);
 /* The same, but on a terminal it is broken into lines that fit. */
 void kp_put_sentence(FILE *out, const char *prefix, const char *text);
-/* "Note: TEXT", but "Warning: TEXT" for "warning: TEXT". The caller frees it. */
-char *kp_label_note(const char *note);
 
 /* An escape sequence for a share this hot; "" unless it is hot and colour is wanted there. */
 const char *kp_colour_for(FILE *out, double percent);

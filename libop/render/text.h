@@ -1,4 +1,4 @@
-/* Headers and tables as text, in opreport's layout, or on a terminal in that of render/fitted.h. */
+/* Headers and tables as text: in opreport's layout for scripts, and fitted to a terminal. */
 #ifndef KP_RENDER_TEXT_H
 #define KP_RENDER_TEXT_H
 

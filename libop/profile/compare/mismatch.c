@@ -2,7 +2,7 @@
 
 static void add_event(struct kp_buf *text, const struct kp_event_info *event)
 {
-    kp_buf_printf(text, "%s%s", text->size ? " and " : "", event->name);
+    kp_buf_printf(text, "%s%s", kp_buf_separator(text, " and "), event->name);
     if (event->unit_mask)
         kp_buf_printf(text, " with mask 0x%02jx", (uintmax_t)event->unit_mask);
     if (!(event->flags & KP_EVENT_KERNEL) || !(event->flags & KP_EVENT_USER))
@@ -35,7 +35,9 @@ static char *describe_filters(const struct kp_run *run)
     KP_EACH(filter, &run->filters)
         kp_strings_add_new(&filters, *filter);
     kp_strings_sort(&filters);
-    return filters.count ? kp_strings_join(&filters, " ") : kp_strdup("no filter");
+    if (!filters.count)
+        return kp_strdup("no filter");
+    return kp_strings_join(&filters, " ");
 }
 
 static char *describe_stacks(const struct kp_run *run)

@@ -88,7 +88,9 @@ static unsigned kind_of(const char *word)
         return SESSION;
     if (strncasecmp(word, "archive:", strlen("archive:")) == 0 || kp_is_bundle_name(word))
         return ARCHIVE;
-    return strstr(word, ".ko") ? MODULE_FILE : 0;
+    if (strstr(word, ".ko"))
+        return MODULE_FILE;
+    return 0;
 }
 
 static size_t count_words(const struct kp_strings *words, unsigned kinds)
@@ -108,7 +110,9 @@ static unsigned find_side_kinds(const struct kp_strings *words)
     for (size_t i = 0; i < KP_COUNT(pairs); i++)
         if (count_words(words, pairs[i]) == 2)
             return pairs[i];
-    return count_words(words, BUILD) ? BUILD : SESSION;
+    if (count_words(words, BUILD))
+        return BUILD;
+    return SESSION;
 }
 
 /* The X of "until:X since:X", which selects nothing as one range; or NULL. */
@@ -154,7 +158,9 @@ struct kp_error *kp_sides_select(struct kp_sides *both, const struct kp_strings 
     if (next > 2 || left_over || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
         return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
                               "session:NEW, or { OLD } { NEW }");
-    return next ? NULL : select_last_builds(both);
+    if (next)
+        return NULL;
+    return select_last_builds(both);
 }
 
 struct kp_sides kp_sides_make(const struct kp_cli *cli, const struct kp_selection_options *options)

@@ -138,11 +138,12 @@ static struct kp_rate estimate(const struct kp_series *series, const bool *left_
     double cost = 0, size = 0;
 
     for (size_t i = 0; i < series->count; i++) {
-        bool counts = !left_out || !left_out[i];
-
-        cost += counts ? cost_of(series, i) : 0;
-        size += counts ? series->stretches[i].size : 0;
-        rate.outliers += !counts;
+        if (left_out && left_out[i]) {
+            rate.outliers++;
+            continue;
+        }
+        cost += cost_of(series, i);
+        size += series->stretches[i].size;
     }
     rate.value = cost / size;
     double squares = sum_squares(series, left_out, &rate), trials = (double)rate.trials,
@@ -196,7 +197,9 @@ static enum kp_verdict judge(const struct kp_rate rates[2], bool major, bool tes
 
     if (testable && kp_t_test(t, variance * variance / spread) < FALSE_ALARM_RATE / (double)tests)
         return t > 0 ? KP_MORE : KP_LESS;
-    return leaves_doubt(rates, major) ? KP_UNSURE : KP_NOISE;
+    if (leaves_doubt(rates, major))
+        return KP_UNSURE;
+    return KP_NOISE;
 }
 
 static double square(double value)

@@ -7,6 +7,7 @@
 #include "profile/query/totals.h"
 #include "profile/select/command_words.h"
 #include "store/format/calls_file.h"
+#include "store/format/run_filter.h"
 
 /* "TEXT: COMMAND". It frees the command. */
 static char *advise(const char *text, char *command)
@@ -64,9 +65,8 @@ static char *why_perhaps_missed(const struct kp_profile *profile, const char *na
 
 static bool has_usual_directory(const struct kp_selection *selection)
 {
-    const char *usual = getenv("KPROF_SESSION_DIR");
-
-    return kp_equal(selection->session_dir, usual && *usual ? usual : kp_default_session_dir());
+    return kp_equal(selection->session_dir,
+                    kp_nonempty_or(getenv("KPROF_SESSION_DIR"), kp_default_session_dir()));
 }
 
 /* NULL unless the word looks like something other than a binary. */
@@ -107,7 +107,7 @@ static char *why_never_seen(const struct kp_profile *profile, const char *word, 
 
     if (!suggestion.best[0] && kp_kinds[kp_measure_main_kind(profile->query.measure)].is_off_cpu)
         return kp_format("%s; for the waits of a program, pick its tasks with comm:%s",
-                         missed ? missed : absent, word);
+                         kp_text_or(missed, absent), word);
     if (missed)
         return KP_TAKE(missed);
     if (suggestion.best[0])
@@ -167,24 +167,35 @@ static char *why_idle(const struct kp_profile *profile, const struct kp_image *i
     return kp_buf_text(&text);
 }
 
-/* The recording option that kept `image` out, or any that may have kept samples out. */
+/* Whether the run has a filter with this code. A KP_FILTER_IMAGE must also name `image`. */
+static bool has_filter(const struct kp_run *run, enum kp_filter_code code,
+                       const struct kp_image *image)
+{
+    KP_EACH(stored, &run->filters) {
+        struct kp_run_filter filter = kp_run_filter_read(*stored);
+
+        if (filter.code == code && (!filter.image || kp_image_matches(image, filter.image)))
+            return true;
+    }
+    return false;
+}
+
+/* The recording options that may have kept `image` out, or any samples if that is NULL. */
 static char *recording_filter(const struct kp_profile *profile, const struct kp_image *image)
 {
     const struct kp_run *run = kp_profile_last_run(profile);
     KP_AUTO_STRINGS struct kp_strings culprits = {0};
-    bool wanted = false;
 
     if (!run)
         return NULL;
-    KP_EACH(filter, &run->filters)
-        wanted |= image && kp_starts_with(*filter, "--image=") &&
-                  kp_image_matches(image, *filter + strlen("--image="));
-    KP_EACH(filter, &run->filters)
-        if (!(wanted && kp_starts_with(*filter, "--image=")) &&
-            !(image && image->kind != KP_IMAGE_USER && kp_equal(*filter, "--kernel-only")))
-            kp_strings_add(&culprits, *filter);
-    if (image && image->kind != KP_IMAGE_USER && run->events.count &&
-        !(run->events.at[0].flags & KP_EVENT_KERNEL))
+    bool in_kernel = image && image->kind != KP_IMAGE_USER;
+    bool named = image && has_filter(run, KP_FILTER_IMAGE, image);
+    bool passes[KP_FILTER_CODES] = {[KP_FILTER_IMAGE] = named, [KP_FILTER_KERNEL_ONLY] = in_kernel};
+
+    KP_EACH(stored, &run->filters)
+        if (!passes[kp_run_filter_read(*stored).code])
+            kp_strings_add(&culprits, *stored);
+    if (in_kernel && run->events.count && !(run->events.at[0].flags & KP_EVENT_KERNEL))
         kp_strings_add(&culprits, "an event that counts no kernel code");
     return culprits.count ? kp_strings_join(&culprits, " ") : NULL;
 }
@@ -296,10 +307,10 @@ char *kp_profile_describe_callees(struct kp_profile *profile)
         samples += callers.whole[i].count;
     const struct kp_function *first = &symbolizer->functions.at[callers.rows.at->key[KP_BY_SYMBOL]];
     const struct kp_image *image = &profile->images.at[first->image]->image;
-    KP_AUTO_FREE char *command = kp_suggest_command("kp_report --inclusive", profile->selection),
-                      *filter = recording_filter(profile, image);
+    KP_AUTO_FREE char *command = kp_suggest_command("kp_report --inclusive", profile->selection);
+    const struct kp_run *run = kp_profile_last_run(profile);
 
-    if (image->kind == KP_IMAGE_USER && filter && strstr(filter, "--kernel-only"))
+    if (image->kind == KP_IMAGE_USER && run && has_filter(run, KP_FILTER_KERNEL_ONLY, image))
         return kp_format("%s's own samples were filtered out while recording, by --kernel-only; "
                          "see the %ju in what it calls with: %s",
                          profile->images.at[first->image]->label, (uintmax_t)samples, command);
@@ -337,12 +348,12 @@ char *kp_why_no_function(const struct kp_symbol_filter *filter,
             return NULL;
     KP_AUTO_FREE char *names = kp_strings_join(&filter->include, "' or '");
 
-    return suggestion.best[0]
-               ? kp_format("no function '%s' is in what was selected; did you mean %s?", names,
-                           suggestion.best)
-               : kp_format("no function '%s' is in what was selected; leave -i out to see those "
-                           "that are, and an inlined one counts as its caller",
-                           names);
+    if (suggestion.best[0])
+        return kp_format("no function '%s' is in what was selected; did you mean %s?", names,
+                         suggestion.best);
+    return kp_format("no function '%s' is in what was selected; leave -i out to see those "
+                     "that are, and an inlined one counts as its caller",
+                     names);
 }
 
 struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)

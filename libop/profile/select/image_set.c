@@ -145,8 +145,9 @@ static void mention_other_builds(const struct chooser *chooser,
         const struct kp_profile_image *other = chooser->images->at[i];
         if (other != chosen && has_run(other) && kp_is_same_binary(&other->image, &chosen->image) &&
             count++ < MOST_OTHERS_NAMED)
-            kp_buf_printf(&others, "%sbuild:%.*s (%ju samples)", others.size ? ", " : "", SHORT_ID,
-                          kp_build_id_text(&other->image.id).text, (uintmax_t)other->samples);
+            kp_buf_printf(&others, "%sbuild:%.*s (%ju samples)", kp_buf_separator(&others, ", "),
+                          SHORT_ID, kp_build_id_text(&other->image.id).text,
+                          (uintmax_t)other->samples);
     }
     if (count)
         kp_note(chooser->selection->notes, "%s: showing build %.*s, %s; there %s also %s%s",
@@ -284,7 +285,9 @@ static struct kp_error *open_named_file(const struct chooser *chooser, const cha
 
     if (*file)
         kp_strings_add(&chooser->images->files, resolved);
-    return error && !kp_search_is_miss(error) ? KP_TAKE(error) : NULL;
+    if (!error || kp_search_is_miss(error))
+        return NULL;
+    return KP_TAKE(error);
 }
 
 static void mention_missing_file(const struct chooser *chooser, const char *word,

@@ -16,6 +16,7 @@ librecord_a_SOURCES += \
 	libop/store/format/push_cursor.c libop/store/format/push_cursor.h \
 	libop/store/format/rollup.c libop/store/format/rollup.h \
 	libop/store/format/run.c libop/store/format/run.h \
+	libop/store/format/run_filter.h \
 	libop/store/format/run_note.c libop/store/format/run_note.h \
 	libop/store/format/seek.c libop/store/format/seek.h \
 	libop/store/format/span.h \

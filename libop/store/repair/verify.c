@@ -18,7 +18,8 @@ static void add_fault(void *context, const char *message)
     struct kp_fault fault = subject->fault;
 
     fault.message = kp_strdup(message);
-    fault.name = fault.name ? kp_strdup(fault.name) : NULL;
+    if (fault.name)
+        fault.name = kp_strdup(fault.name);
     kp_vec_push(&subject->result->faults, fault);
 }
 
@@ -35,7 +36,7 @@ static struct kp_error *judge(struct kp_verification *result, struct kp_fault fa
     if (!error || !kp_error_is_damage(error))
         return error;
     if (error->code != ENOENT)
-        add_fault(&(struct subject){result, fault}, error->message);
+        add_fault(&(struct subject){.result = result, .fault = fault}, error->message);
     kp_error_destroy(error);
     return NULL;
 }
@@ -50,10 +51,10 @@ static struct kp_error *load_copy(const struct kp_session *session)
 static struct kp_error *verify_manifest(const struct kp_session *session,
                                         struct kp_verification *result)
 {
-    const struct kp_fault fault = {KP_FAULT_MANIFEST};
+    const struct kp_fault fault = {.type = KP_FAULT_MANIFEST};
 
     if (session->recovery)
-        add_fault(&(struct subject){result, fault}, session->recovery);
+        add_fault(&(struct subject){.result = result, .fault = fault}, session->recovery);
     return judge(result, fault, load_copy(session));
 }
 
@@ -61,10 +62,11 @@ static struct kp_error *verify_journal(const struct kp_session *session,
                                        struct kp_verification *result)
 {
     KP_EACH(file, &session->manifest.journal) {
-        struct subject subject = {result, {KP_FAULT_BLOCKS, .file = file}};
+        struct subject subject = {.result = result,
+                                  .fault = {.type = KP_FAULT_BLOCKS, .file = file}};
 
-        KP_TRY(kp_session_read_journal_file(session, file, NULL, NULL,
-                                            &(struct kp_notes){add_fault, &subject}));
+        KP_TRY(kp_session_read_journal_file(
+            session, file, NULL, NULL, &(struct kp_notes){.emit = add_fault, .context = &subject}));
     }
     return NULL;
 }
@@ -79,13 +81,15 @@ static struct kp_error *verify_blocks(const struct kp_session *session,
                                       const struct kp_entry *entry, struct kp_verification *result)
 {
     KP_EACH(file, &entry->files) {
-        struct subject subject = {result, {KP_FAULT_BLOCKS, .entry = entry, .file = file}};
-        const struct kp_entry one_file = {entry->image, {file, 1}};
-        const struct kp_notes damage = {add_fault, &subject};
+        struct subject subject = {.result = result,
+                                  .fault = {.type = KP_FAULT_BLOCKS, .entry = entry, .file = file}};
+        const struct kp_entry one_file = {.image = entry->image, .files = {.at = file, .count = 1}};
+        const struct kp_notes damage = {.emit = add_fault, .context = &subject};
 
-        KP_TRY(kp_session_read_file(
-            session, &one_file,
-            &(struct kp_block_visitor){NULL, count_rows, result->counts, &damage}));
+        KP_TRY(kp_session_read_file(session, &one_file,
+                                    &(struct kp_block_visitor){.visit = count_rows,
+                                                               .context = result->counts,
+                                                               .damage = &damage}));
     }
     return NULL;
 }
@@ -97,10 +101,11 @@ static struct kp_error *verify_rollups(const struct kp_session *session,
         KP_AUTO_FREE char *name = kp_rollup_name(segment);
 
         if (segment->rollup.length)
-            KP_TRY(judge(result,
-                         (struct kp_fault){KP_FAULT_ROLLUP, .name = name, .segment = segment},
-                         kp_error_advise(kp_rollup_verify(session->fd, &session->manifest, segment),
-                                         "that makes reports slower, and loses nothing")));
+            KP_TRY(
+                judge(result,
+                      (struct kp_fault){.type = KP_FAULT_ROLLUP, .name = name, .segment = segment},
+                      kp_error_advise(kp_rollup_verify(session->fd, &session->manifest, segment),
+                                      "that makes reports slower, and loses nothing")));
     }
     return NULL;
 }
@@ -115,13 +120,15 @@ static struct kp_error *verify_calls(const struct kp_session *session,
     KP_EACH(name, &missing) {
         KP_AUTO_FREE char *message = kp_format("%s is missing", *name);
 
-        add_fault(&(struct subject){result, {KP_FAULT_CALLS, .name = *name}}, message);
+        add_fault(
+            &(struct subject){.result = result, .fault = {.type = KP_FAULT_CALLS, .name = *name}},
+            message);
     }
     kp_calls_list(session, &names);
     KP_EACH(name, &names) {
         KP_AUTO_BUF struct kp_buf document = {0};
 
-        KP_TRY(judge(result, (struct kp_fault){KP_FAULT_CALLS, .name = *name},
+        KP_TRY(judge(result, (struct kp_fault){.type = KP_FAULT_CALLS, .name = *name},
                      kp_container_load(session->fd, *name, KP_FILE_CALLS, &document)));
     }
     return NULL;
@@ -143,9 +150,12 @@ static struct kp_error *verify_snapshot(const struct kp_session *session,
             "names only with its file",
             image->name, kp_build_id_text(&image->id).text);
 
-        add_fault(&(struct subject){result, {KP_FAULT_NO_SNAPSHOT, .entry = entry}}, message);
+        add_fault(&(struct subject){.result = result,
+                                    .fault = {.type = KP_FAULT_NO_SNAPSHOT, .entry = entry}},
+                  message);
     }
-    return judge(result, (struct kp_fault){KP_FAULT_KEPT, .name = name, .entry = entry}, error);
+    return judge(result, (struct kp_fault){.type = KP_FAULT_KEPT, .name = name, .entry = entry},
+                 error);
 }
 
 /* Checks each file under `folder` that has a checksum and is not in `done`, and adds it there. */
@@ -167,10 +177,12 @@ static struct kp_error *verify_checksums(const struct kp_session *session,
             KP_TRY(verify_checksums(session, entry, path, done, result));
         if (!kept)
             continue;
-        KP_TRY(judge(result, (struct kp_fault){KP_FAULT_CHECKSUM, .name = path, .entry = entry},
+        KP_TRY(judge(result,
+                     (struct kp_fault){.type = KP_FAULT_CHECKSUM, .name = path, .entry = entry},
                      kp_checksum_load(session->dir, kept, &size, &crc)));
         if (kp_names_find(done, kept) == KP_NONE)
-            KP_TRY(judge(result, (struct kp_fault){KP_FAULT_KEPT, .name = kept, .entry = entry},
+            KP_TRY(judge(result,
+                         (struct kp_fault){.type = KP_FAULT_KEPT, .name = kept, .entry = entry},
                          kp_kept_open_checked(session->dir, kept, &fd)));
     }
     return NULL;
@@ -187,7 +199,8 @@ static struct kp_error *verify_binaries(const struct kp_session *session,
         KP_AUTO(kp_elf) file = NULL;
 
         kp_names_add(done, name);
-        KP_TRY(judge(result, (struct kp_fault){KP_FAULT_BINARY, .name = name, .entry = entry},
+        KP_TRY(judge(result,
+                     (struct kp_fault){.type = KP_FAULT_BINARY, .name = name, .entry = entry},
                      kp_kept_load(session->dir, session->path, &entry->image, slot, &file)));
         has_symbols |= file && file->has[KP_PART_SYMBOLS];
     }

@@ -83,18 +83,6 @@ struct kp_error *kp_kept_load(int dir, const char *path, const struct kp_image *
     return NULL;
 }
 
-struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
-                            enum kp_part part)
-{
-    for (enum kp_part slot = KP_PART_CODE; slot <= part && slot < KP_PARTS; slot++) {
-        KP_AUTO(kp_elf) file = NULL;
-
-        if (kp_succeeded(kp_kept_load(dir, path, image, slot, &file)) && file && file->has[part])
-            return KP_TAKE(file);
-    }
-    return NULL;
-}
-
 struct kp_error *kp_kept_set_aside(int dir, const char *name)
 {
     const char *inside = strchr(name + strlen("images/"), '/') + 1;

@@ -27,9 +27,6 @@ bool kp_is_kept_name(const char *last);
  */
 KP_RESULT kp_kept_load(int dir, const char *path, const struct kp_image *image, enum kp_part slot,
                        struct kp_elf **result);
-/* The sound kept file of this build that has `part`, or NULL. */
-struct kp_elf *kp_kept_open(int dir, const char *path, const struct kp_image *image,
-                            enum kp_part part);
 /* Keeps a copy of `file`, unless a kept one has all the parts that it has. */
 KP_RESULT kp_kept_add_for(int dir, const struct kp_image *image, const struct kp_elf *file,
                           struct kp_readers readers);

@@ -35,7 +35,9 @@ static int obstacle(const char *directory)
 {
     KP_AUTO_FREE char *samples = kp_format("%s/samples", directory);
 
-    return access(samples, R_OK | X_OK) == 0 ? 0 : errno;
+    if (access(samples, R_OK | X_OK) != 0)
+        return errno;
+    return 0;
 }
 
 static const char *choose(const struct kp_notes *notes)

@@ -26,7 +26,9 @@ static int enter_session(int dir, const char *name)
     if (fd >= 0 || errno != ENOENT || !kp_equal(name, KP_CURRENT))
         return fd;
     fd = kp_dir_enter(dir, "samples/" KP_NEXT_SESSION, false);
-    return fd >= 0 ? fd : kp_dir_enter(dir, inside, false);
+    if (fd >= 0)
+        return fd;
+    return kp_dir_enter(dir, inside, false);
 }
 
 /* One that cannot be entered is listed too, so that opening it says why. */
@@ -177,7 +179,9 @@ static struct kp_error *list_wanted(const char *path, bool (*wants)(void *, cons
     KP_EACH(name, &names)
         if (wants(context, *name))
             kp_strings_add(wanted, *name);
-    return error ? explain(error, path, KP_CURRENT) : NULL;
+    if (error)
+        return explain(error, path, KP_CURRENT);
+    return NULL;
 }
 
 static struct kp_error *open_each(const char *path, const struct kp_strings *names,

@@ -49,7 +49,10 @@ void kp_add_relative_change(struct kp_table *table, double before, double after,
     double percent = before > 0 ? (after / before - 1) * 100 : NAN;
     KP_AUTO_FREE char *text = kp_format("%+.*f", decimals, percent);
 
-    kp_table_number(table, percent, before <= 0 ? "+++" : after <= 0 ? "---" : text);
+    if (before <= 0)
+        kp_table_number(table, percent, "+++");
+    else
+        kp_table_number(table, percent, after <= 0 ? "---" : text);
 }
 
 static void add_doubt_columns(struct kp_table *table)
@@ -91,9 +94,9 @@ static void add_change(struct kp_table *table, const struct kp_change *change,
 /* A long recording is still too short if the selected code ran in little of it. */
 static const char *advise_more_work(const struct kp_difference *difference, int side)
 {
-    return difference->symbolizers[side]->profile->journals.duration < 5 * KP_SECOND
-               ? "record 5 s or more"
-               : "keep the selected code busy for 5 s on end";
+    if (difference->symbolizers[side]->profile->journals.duration < 5 * KP_SECOND)
+        return "record 5 s or more";
+    return "keep the selected code busy for 5 s on end";
 }
 
 static char *describe_basis(const struct kp_difference *difference, int side)
@@ -126,7 +129,9 @@ static int compare_new_weights(const void *left, const void *right)
     const struct kp_change *a = left, *b = right;
     int order = KP_COMPARE(b->sides[1].amount.weight, a->sides[1].amount.weight);
 
-    return order ? order : strcmp(a->symbol, b->symbol);
+    if (order)
+        return order;
+    return strcmp(a->symbol, b->symbol);
 }
 
 static void add_cost_columns(struct kp_table *table, const struct kp_view_options *options,
@@ -163,7 +168,8 @@ void kp_comparison_describe(struct kp_comparison *comparison,
 
     for (int i = 0; i < 2; i++)
         add_side(&comparison->sides[i], difference, i);
-    comparison->unit = kp_column_unit_name(profile, &(struct kp_column){difference->event});
+    comparison->unit =
+        kp_column_unit_name(profile, &(struct kp_column){.event = difference->event});
     comparison->per = kp_divisor_name(divisor);
     for (int i = 0; i < 2; i++)
         if (kp_amount_is_zero(difference->total.sides[i].amount) &&
@@ -200,7 +206,9 @@ struct kp_error *kp_comparison_of_shares(struct kp_comparison *comparison,
         kp_add_relative_change(table, change->sides[0].share, change->sides[1].share, 4);
         add_name_cells(table, change);
     }
-    return kp_table_rows(table) ? NULL : kp_no_rows_left();
+    if (!kp_table_rows(table))
+        return kp_no_rows_left();
+    return NULL;
 }
 
 static struct kp_short_text change_text(double before, double after)
@@ -214,7 +222,11 @@ static struct kp_short_text change_text(double before, double after)
 
 static const char *name_of(const struct kp_change *change)
 {
-    return !change->symbol ? "the total" : *change->symbol ? change->symbol : change->image;
+    if (!change->symbol)
+        return "the total";
+    if (*change->symbol)
+        return change->symbol;
+    return change->image;
 }
 
 /* Returns whether the row had any. */
@@ -254,12 +266,11 @@ static double greatest_rise(const struct kp_change *change)
 {
     const struct kp_rate *rates = change->judgement.rates;
     bool open = change->judgement.verdict == KP_NOISE || change->judgement.verdict == KP_UNSURE;
+    double highest = rates[1].value + 2 * sqrt(rates[0].variance + rates[1].variance);
 
-    return open && rates[0].value > 0
-               ? 100 * ((rates[1].value + 2 * sqrt(rates[0].variance + rates[1].variance)) /
-                            rates[0].value -
-                        1)
-               : 0;
+    if (open && rates[0].value > 0)
+        return 100 * (highest / rates[0].value - 1);
+    return 0;
 }
 
 static void warn_of_wide_error(struct kp_comparison *comparison,
@@ -276,9 +287,9 @@ static void warn_of_wide_error(struct kp_comparison *comparison,
 /* Up, down, or 0 for a change that is noise. */
 static int direction_of(const struct kp_change *change)
 {
-    return change->judgement.verdict == KP_NOISE
-               ? 0
-               : KP_COMPARE(kp_change_rate(change, 1), kp_change_rate(change, 0));
+    if (change->judgement.verdict == KP_NOISE)
+        return 0;
+    return KP_COMPARE(kp_change_rate(change, 1), kp_change_rate(change, 0));
 }
 
 static void warn_of_callees(struct kp_comparison *comparison, const struct kp_difference *own,
@@ -306,7 +317,8 @@ static struct kp_error *compare_with_callees(struct kp_comparison *comparison,
 {
     KP_CLEANUP(kp_sides_release) struct kp_sides sides = {0};
     KP_CLEANUP(kp_difference_release)
-    struct kp_difference inclusive = {sides.symbolizers, .inclusive = true, .filter = own->filter};
+    struct kp_difference inclusive = {
+        .symbolizers = sides.symbolizers, .inclusive = true, .filter = own->filter};
 
     KP_TRY(kp_sides_query_stacks(&sides, own->symbolizers));
     KP_TRY(kp_difference_compute(&inclusive, KP_BY(IMAGE), &options->divisor));
@@ -394,7 +406,9 @@ static const struct kp_change *find_excess(const struct kp_difference *differenc
         if (exceeds(change, verdict, percent) && is_shown(options, change) &&
             matters(change, difference))
             return change;
-    return exceeds(&difference->total, verdict, percent) ? &difference->total : NULL;
+    if (exceeds(&difference->total, verdict, percent))
+        return &difference->total;
+    return NULL;
 }
 
 struct kp_error *kp_comparison_check_limit(const struct kp_difference *difference,
