@@ -17,6 +17,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/extra_sources.c daemon/source/extra_sources.h \
 	daemon/source/module_file.c daemon/source/module_file.h \
 	daemon/source/modules.c daemon/source/modules.h \
+	daemon/source/net_namespaces.c daemon/source/net_namespaces.h \
+	daemon/source/perf_spans.c daemon/source/perf_spans.h \
 	daemon/source/perf_choice.c daemon/source/perf_choice.h \
 	daemon/source/perf_decode.c daemon/source/perf_decode.h \
 	daemon/source/perf_drain.c daemon/source/perf_drain.h \
@@ -28,6 +30,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/perf_waits.c daemon/source/perf_waits.h \
 	daemon/source/rate_control.c daemon/source/rate_control.h \
 	daemon/source/source.c daemon/source/source.h \
+	daemon/source/span_owners.c daemon/source/span_owners.h \
+	daemon/source/span_pairing.c daemon/source/span_pairing.h \
 	daemon/source/span_sums.c daemon/source/span_sums.h \
 	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/bpf_spans.h \
 	daemon/source/switch_table.c daemon/source/switch_table.h \

@@ -16,7 +16,7 @@ tests_libstage_a_SOURCES = tests/helpers/stage.c tests/helpers/stage.h tests/hel
 # What a test program links, unless it says otherwise.
 LDADD = tests/libstage.a libdaemon.a $(REPORT_LIBS) -lcap -lcmocka
 
-check_PROGRAMS += tests/bench/switches
+check_PROGRAMS += tests/bench/loopback tests/bench/switches
 check_PROGRAMS += tests/helpers/replay tests/helpers/flood tests/bench/turns $(UNIT_TESTS)
 check_PROGRAMS += tests/helpers/look_up tests/helpers/random_ping
 UNIT_TESTS += tests/unit/parsers_test
@@ -48,7 +48,7 @@ built-sources: $(BUILT_SOURCES)
 
 EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats tests/layers.py tests/cli tests/guest tests/browser tests/full tests/drivers \
 	tests/formats tests/fuzz/build tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/soak tests/bench/waits tests/bench/top \
-	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/helpers/faults.c tests/helpers/spin.c \
+	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/bench/handlers tests/bench/handlers-in-guest.sh tests/helpers/faults.c tests/helpers/spin.c \
 	tests/helpers/steered.c tests/helpers/pyroscope.py
 
 EXTRA_DIST += tests/helpers/callers.c tests/helpers/slow_debuginfod.py tests/helpers/slow_sync.c tests/planted

@@ -1,11 +1,13 @@
 #include "daemon/source/bpf_spans.h"
 
 #include <bpf/bpf.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* The skeleton needs its types. */
 #include "daemon/source/span_sums.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "daemon/source/spans.skel.h"
@@ -48,6 +50,7 @@ struct bpf_spans {
     struct spans_bpf *bpf;
     struct ring_buffer *claims;
     bool sums_are_due;
+    uint64_t flood_ends; /* 0 if there is none */
     /* A program may still be adding to a sum of the last epoch, so it is deleted only next time. */
     struct taken_map taken;
     struct span_shared counted;
@@ -73,6 +76,9 @@ static int take_claim(void *context, void *bytes, size_t size)
 {
     const struct bpf_spans *source = context;
     const struct span_claim *sent = bytes;
+
+    if (size < offsetof(struct span_claim, frames))
+        return 0;
     struct kp_claim claim = {
         .origin = {.time = sent->time, .cpu = sent->cpu, .tgid = sent->tgid, .tid = sent->tid},
         .until = sent->until,
@@ -132,6 +138,21 @@ static void take_sums(struct bpf_spans *source, uint64_t until)
     source->taken = taken;
 }
 
+static void review_flood(struct bpf_spans *source, uint64_t now)
+{
+    struct spans_bpf *bpf = source->bpf;
+
+    if (bpf->bss->shared.flooded && !source->flood_ends) {
+        bpf_link__destroy(KP_TAKE(bpf->links.kp_polls_entry));
+        bpf_link__destroy(KP_TAKE(bpf->links.kp_polls_exit));
+        source->flood_ends = now + SPAN_FLOOD_PAUSE;
+    } else if (source->flood_ends && now >= source->flood_ends) {
+        if (BPF_ATTACH(bpf, kp_polls_exit) && BPF_ATTACH(bpf, kp_polls_entry))
+            bpf->bss->shared.flooded = false;
+        source->flood_ends = bpf->bss->shared.flooded ? KP_FOREVER : 0;
+    }
+}
+
 static uint64_t read_claims(struct source *base, uint64_t until)
 {
     struct bpf_spans *source = (struct bpf_spans *)base;
@@ -140,6 +161,7 @@ static uint64_t read_claims(struct source *base, uint64_t until)
     if (source->sums_are_due)
         source->bpf->bss->shared.epoch++;
     ring_buffer__consume(source->claims);
+    review_flood(source, until);
     return KP_FOREVER;
 }
 
@@ -240,16 +262,28 @@ static bool has_timer(struct kp_recorder *recorder)
     return kp_recorder_run(recorder)->recorded & KP_RECORDED_IRQS_OFF;
 }
 
+static bool forces_threads(void)
+{
+    KP_AUTO_FREE char *options = kp_file_text("/proc/cmdline");
+    struct utsname names;
+
+    return (options && strstr(options, "threadirqs")) ||
+           (uname(&names) == 0 && strstr(names.version, "PREEMPT_RT"));
+}
+
 /* Whether it would only cost time. */
-static bool is_needless(const struct bpf_spans *source, const struct bpf_program *program)
+static bool is_needless(const struct bpf_spans *source, const char *name)
 {
     const struct spans_bpf *bpf = source->bpf;
 
-    if (program == bpf->progs.kp_polls_entry || program == bpf->progs.kp_polls_exit)
+    if (kp_starts_with(name, "kp_forced_") && !forces_threads())
+        return true;
+    if (kp_ends_with(name, "probe"))
+        return kp_starts_with(name, "kp_forced_") ? bpf->links.kp_forced_entry
+                                                  : bpf->links.kp_thread_entry;
+    if (kp_starts_with(name, "kp_polls_"))
         return bpf->links.kp_poll_entry;
-    if (program == bpf->progs.kp_udelay || program == bpf->progs.kp_const_udelay)
-        return !has_timer(source->sources->recorder);
-    return false;
+    return kp_ends_with(name, "udelay") && !has_timer(source->sources->recorder);
 }
 
 /* An event that the kernel lacks costs only the spans that need it. */
@@ -260,7 +294,7 @@ static void attach_programs(const struct bpf_spans *source)
     for (int i = 0; i < parts->prog_cnt; i++) {
         const struct bpf_program *program = *parts->progs[i].prog;
 
-        if (bpf_program__autoload(program) && !is_needless(source, program))
+        if (bpf_program__autoload(program) && !is_needless(source, bpf_program__name(program)))
             *parts->progs[i].link = bpf_program__attach(program);
     }
 }
@@ -286,6 +320,8 @@ static uint32_t find_working(const struct bpf_spans *source)
             (!second || is_attached(source, second)))
             working |= 1U << name;
     }
+    if (source->bpf->links.kp_thread_kprobe && source->bpf->links.kp_thread_kretprobe)
+        working |= 1U << SPAN_THREAD | 1U << SPAN_THREAD_DELAY;
     return working;
 }
 
@@ -305,6 +341,7 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     if (!source->claims)
         return kp_error_os(errno, "cannot map the BPF ring");
     attach_programs(source);
+    bpf->bss->shared.attached = true;
     if (!(find_working(source) >> SPAN_HARDIRQ & 1))
         return kp_error_new("cannot attach to irq_handler_entry");
     return poller_watch(request->sources->poller, bpf_map__fd(bpf->maps.claims), EPOLLET, NULL);

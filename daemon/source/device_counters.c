@@ -88,38 +88,72 @@ static void journal_work(struct kp_buf *journal, struct kp_journal_entry entry,
         kp_journal_put(journal, &entry);
 }
 
-static void read_list(struct device_list *list, enum kp_journal_type type,
+/* Adds the devices of the list's own file to `current`. */
+static bool read_list(const struct device_list *list,
                       bool (*parse)(char *line, struct device_totals *device),
-                      struct kp_buf *journal, struct kp_slice slice)
+                      struct device_list *current)
 {
-    __typeof__(list->devices) current = {0};
     KP_AUTO_BUF struct kp_buf text = {0};
     struct device_totals device;
 
     if (lseek(list->fd, 0, SEEK_SET) != 0 || !kp_read_rest(list->fd, 16 << 20, &text))
-        return;
-    for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));) {
-        if (!parse(line, &device))
-            continue;
-        const struct device_totals *before = find_last_totals(list, &device, current.count);
+        return false;
+    for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));)
+        if (parse(line, &device))
+            kp_vec_push(&current->devices, device);
+    return true;
+}
+
+static void add_foreign(struct net_namespaces *namespaces, bool search, struct device_list *current)
+{
+    KP_AUTO_BUF struct kp_buf text = {0};
+    struct device_totals device;
+
+    net_namespaces_read(namespaces, search, &text);
+    for (char *rest = kp_buf_text(&text), *line; (line = kp_next_line(&rest));)
+        if (parse_interface(line, &device) && !find_by_name(current, device.name, 0))
+            kp_vec_push(&current->devices, device);
+}
+
+static bool has_lost_one(const struct device_list *before, const struct device_list *current)
+{
+    for (size_t i = 0; i < before->devices.count; i++)
+        if (!find_by_name(current, before->devices.at[i].name, i))
+            return true;
+    return false;
+}
+
+/* Takes `current` over. */
+static void update_list(struct device_list *list, struct device_list current,
+                        struct kp_buf *journal, struct kp_journal_entry entry)
+{
+    for (size_t i = 0; i < current.devices.count; i++) {
+        const struct device_totals *before = find_last_totals(list, &current.devices.at[i], i);
+
         if (journal)
-            journal_work(journal,
-                         (struct kp_journal_entry){.type = type,
-                                                   .time = slice.start,
-                                                   .duration = slice.end - slice.start},
-                         &device, before);
-        kp_vec_push(&current, device);
+            journal_work(journal, entry, &current.devices.at[i], before);
     }
     free(list->devices.at);
-    list->devices = current;
+    list->devices = current.devices;
 }
 
 void device_counters_read(void *context, struct kp_buf *journal, struct kp_slice slice)
 {
     struct device_counters *counters = context;
+    struct kp_journal_entry entry = {.time = slice.start, .duration = slice.end - slice.start};
+    struct device_list interfaces = {0}, disks = {0};
 
-    read_list(&counters->interfaces, KP_JOURNAL_TRAFFIC, parse_interface, journal, slice);
-    read_list(&counters->disks, KP_JOURNAL_DISK_IO, parse_disk, journal, slice);
+    entry.type = KP_JOURNAL_TRAFFIC;
+    if (read_list(&counters->interfaces, parse_interface, &interfaces)) {
+        add_foreign(&counters->namespaces, false, &interfaces);
+        /* It may have moved to a namespace that is new. */
+        if (has_lost_one(&counters->interfaces, &interfaces))
+            add_foreign(&counters->namespaces, true, &interfaces);
+        update_list(&counters->interfaces, interfaces, journal, entry);
+    }
+    entry.type = KP_JOURNAL_DISK_IO;
+    if (read_list(&counters->disks, parse_disk, &disks))
+        update_list(&counters->disks, disks, journal, entry);
 }
 
 static struct device_list open_list(const struct kp_host *host, const char *name)
@@ -133,6 +167,7 @@ void device_counters_open(struct device_counters *counters, const struct kp_host
 {
     counters->interfaces = open_list(host, "/proc/net/dev");
     counters->disks = open_list(host, "/proc/diskstats");
+    counters->namespaces = (struct net_namespaces){.host = host};
 }
 
 void device_counters_close(struct device_counters *counters)
@@ -141,4 +176,5 @@ void device_counters_close(struct device_counters *counters)
     kp_close(&counters->disks.fd);
     kp_vec_release(&counters->interfaces.devices);
     kp_vec_release(&counters->disks.devices);
+    net_namespaces_release(&counters->namespaces);
 }

@@ -1,10 +1,12 @@
 /*
  * What each network interface and block device did in each slice, from /proc/net/dev and
- * /proc/diskstats, for costs per packet or per request.
+ * /proc/diskstats, for costs per packet or per request. Of interfaces that have one name in several
+ * network namespaces, the daemon's own counts, or else the first.
  */
 #ifndef KP_DAEMON_SOURCE_DEVICE_COUNTERS_H
 #define KP_DAEMON_SOURCE_DEVICE_COUNTERS_H
 
+#include "daemon/source/net_namespaces.h"
 #include "kernel/host.h"
 #include "store/format/batch.h"
 
@@ -21,6 +23,7 @@ struct device_list {
 
 struct device_counters {
     struct device_list interfaces, disks;
+    struct net_namespaces namespaces;
 };
 
 void device_counters_open(struct device_counters *counters, const struct kp_host *host);

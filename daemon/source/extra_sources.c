@@ -3,6 +3,7 @@
 #include "daemon/source/bpf_memory.h"
 #include "daemon/source/bpf_spans.h"
 #include "daemon/source/bpf_waits.h"
+#include "daemon/source/perf_spans.h"
 #include "daemon/source/perf_waits.h"
 #include "kernel/bpf.h"
 
@@ -15,7 +16,9 @@
 /* One source records every kind of span. */
 #define SPANS                                                                                      \
     {                                                                                              \
-        .with_bpf = IF_BUILT(bpf_spans_add), .needs = "root and BPF"                               \
+        .with_bpf = IF_BUILT(bpf_spans_add), .with_perf = perf_spans_add,                          \
+        .perf_note = KP_NOTE_SPANS_WITHOUT_BPF, .note_is_about = KP_RECORDED_HANDLERS,             \
+        .needs = "root and tracepoints"                                                            \
     }
 
 /* A kind has a source with BPF, one with perf's rings, or both. Each adds itself if it works. */
@@ -23,6 +26,7 @@ static const struct extra_source {
     struct kp_error *(*with_bpf)(const struct source_request *request);
     struct kp_error *(*with_perf)(const struct source_request *request);
     enum kp_note_code perf_note; /* what is worse with perf; its argument is why BPF failed */
+    uint64_t note_is_about; /* the KP_RECORDED_* bits whose reports have that note; 0 for all */
     const char *needs;
 } extra_sources[KP_STACK_KINDS] = {
     [KP_STACK_WAITS] = {.with_bpf = IF_BUILT(bpf_waits_add),
@@ -72,7 +76,10 @@ static struct kp_error *add_source(const struct source_request *request, enum kp
     if (no_perf)
         return kp_error_new("%s, and %s", no_bpf->message, no_perf->message);
     if (source->perf_note)
-        add_note(request->sources, kind, KP_RUN_NOTE(source->perf_note, no_bpf->message));
+        add_note(request->sources, kind,
+                 &(struct kp_run_note){.code = source->perf_note,
+                                       .unrecorded = source->note_is_about,
+                                       .arguments = {no_bpf->message}});
     return NULL;
 }
 

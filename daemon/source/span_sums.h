@@ -11,7 +11,7 @@ struct span_definition {
     uint32_t detail;
     enum kp_context context;
     enum span_pairing pairing;
-    enum span_owners owners;
+    enum span_scope owners;
     const char *begin, *end, *key, *owner, *device;
 };
 

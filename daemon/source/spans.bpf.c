@@ -64,7 +64,7 @@ struct perf_event {
 };
 
 struct pt_regs___x86 {
-    unsigned long di;
+    unsigned long di, si;
 };
 
 struct pt_regs___arm64 {
@@ -79,6 +79,22 @@ static __always_inline __u64 argument(const __u64 *context, int position)
 
     bpf_probe_read_kernel(&value, sizeof value, &context[position]);
     return value;
+}
+
+static __always_inline bool is_x86(void)
+{
+    return bpf_core_field_exists(((struct pt_regs___x86 *)NULL)->di);
+}
+
+/* The first or the second, at a kprobe. */
+static __always_inline __u64 register_argument(const void *registers, int position)
+{
+    const struct pt_regs___x86 *x86 = registers;
+    const struct pt_regs___arm64 *arm = registers;
+
+    if (is_x86())
+        return position ? BPF_CORE_READ(x86, si) : BPF_CORE_READ(x86, di);
+    return position ? BPF_CORE_READ(arm, regs[1]) : BPF_CORE_READ(arm, regs[0]);
 }
 
 SEC("raw_tp/module_free")
@@ -201,10 +217,11 @@ int kp_timer_entry(__u64 *context)
 {
     const struct timer_list *timer = (void *)context[0];
 
-    return begin_in_softirq((struct span){.key = context[0],
-                                          .owner = (__u64)BPF_CORE_READ(timer, function),
-                                          .name = SPAN_TIMER,
-                                          .irqs_off = BPF_CORE_READ(timer, flags) & TIMER_IRQSAFE});
+    return begin_in_softirq(
+        (struct span){.key = context[0],
+                      .owner = (__u64)BPF_CORE_READ(timer, function),
+                      .name = SPAN_TIMER,
+                      .irqs_off = !!(BPF_CORE_READ(timer, flags) & TIMER_IRQSAFE)});
 }
 
 SEC("raw_tp/tasklet_exit")
@@ -252,10 +269,9 @@ static __always_inline struct span poll_of(const __u64 *context)
 {
     const struct napi_struct *napi = (void *)context[0];
 
-    return (struct span){.key = argument(context, 0),
+    return (struct span){.key = (__u64)napi,
                          .owner = (__u64)napi->poll,
-                         .device = (__u64)BPF_CORE_READ(napi, dev) +
-                                   bpf_core_field_offset(struct net_device, name),
+                         .device = (__u64)napi->dev->name,
                          .name = SPAN_POLL};
 }
 
@@ -273,6 +289,18 @@ static __always_inline struct span_result result_of_poll(int work, int budget)
                                 .work = (__u64)work};
 }
 
+static __always_inline void begin_poll_late(struct cpu_state *cpu, const __u64 *context)
+{
+    cpu->softirq = poll_of(context);
+    cpu->flood.polls++;
+    if (shared.flooded)
+        cpu->polls_from = 0;
+    cpu->softirq.start = cpu->polls_from;
+    cpu->softirq.stolen = cpu->polls_stolen;
+    if (cpu->polls_from)
+        end_delay(SPAN_POLL_DELAY, cpu->softirq, cpu->polls_from);
+}
+
 /* The arguments: the napi_struct, the work done and the budget. */
 SEC("tp_btf/napi_poll")
 int kp_poll_exit(__u64 *context)
@@ -281,17 +309,9 @@ int kp_poll_exit(__u64 *context)
 
     if (!cpu)
         return 0;
-    struct span span = poll_of(context);
-
-    if (cpu->softirq.key == span.key) {
-        span = cpu->softirq;
-        cpu->softirq.key = 0;
-    } else if (cpu->polls_from) {
-        span.start = cpu->polls_from;
-        span.stolen = cpu->polls_stolen;
-        end_delay(SPAN_POLL_DELAY, span, span.start);
-    }
-    end_on_cpu(cpu, &span, result_of_poll((int)context[1], (int)context[2]));
+    if (cpu->softirq.key != context[0])
+        begin_poll_late(cpu, context);
+    end_on_cpu(cpu, &cpu->softirq, result_of_poll((int)context[1], (int)context[2]));
     if (cpu->polls_from)
         restart_polls(cpu);
     return 0;
@@ -324,8 +344,14 @@ int kp_polls_entry(__u64 *context)
 {
     struct cpu_state *cpu = (__u32)context[0] == NET_RX_SOFTIRQ ? this_cpu() : NULL;
 
-    if (cpu)
-        restart_polls(cpu);
+    if (!cpu || shared.flooded)
+        return 0;
+    restart_polls(cpu);
+    if (span_flood_count(&cpu->flood, cpu->polls_from)) {
+        shared.flooded = true;
+        /* Too short for a claim: it only wakes the daemon. */
+        bpf_ringbuf_output(&claims, &cpu->polls_from, sizeof cpu->polls_from, BPF_RB_FORCE_WAKEUP);
+    }
     return 0;
 }
 
@@ -351,14 +377,15 @@ static __always_inline __u64 count_switches(void)
     return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 }
 
-static __always_inline int begin_in_task(const struct span *span)
+static __always_inline int begin_in_task(const struct span *span, __u64 action, bool is_forced)
 {
     const struct cpu_state *cpu = this_cpu();
 
     if (cpu)
         begin_keyed(span->name, span->key,
                     (struct open_span){.switches = count_switches(),
-                                       .device = span->device,
+                                       .action = action,
+                                       .is_forced = is_forced,
                                        .stolen = cpu->stolen,
                                        .start = bpf_ktime_get_ns()},
                     BPF_ANY);
@@ -391,46 +418,61 @@ static __always_inline struct span thread_of(const struct irqaction *action)
                          .name = SPAN_THREAD};
 }
 
-static __always_inline int begin_thread(const __u64 *context)
+static __always_inline const struct open_span *running_thread(void)
 {
-    __u64 action = argument(context, 1);
+    const struct open_key key = {.key = bpf_get_current_pid_tgid(), .name = SPAN_THREAD};
+
+    return bpf_map_lookup_elem(&open_spans, &key);
+}
+
+static __always_inline int begin_thread(__u64 action, bool is_forced)
+{
     const struct span span = thread_of((void *)action);
     struct span delayed = span;
 
     delayed.key = action;
     end_delay(SPAN_THREAD_DELAY, delayed, bpf_ktime_get_ns());
-    return begin_in_task(&span);
+    return begin_in_task(&span, action, is_forced);
 }
 
-static __always_inline int end_thread(const __u64 *context)
+static __always_inline int end_thread(bool only_forced)
 {
-    struct span span = thread_of((void *)argument(context, 1));
+    const struct open_span *open = running_thread();
+
+    if (!open || (only_forced && !open->is_forced))
+        return 0;
+    struct span span = thread_of((void *)open->action);
 
     return end_in_task(&span);
 }
 
-SEC("fexit/irq_thread_fn")
-int kp_thread_exit(__u64 *context)
-{
-    return end_thread(context);
-}
+/* The kprobes are for kernels that let no fentry program at these two. */
+#define THREAD_PROGRAMS(name, function, is_forced)                                                 \
+    SEC("fexit/" function) int kp_##name##_exit(void *context __attribute__((unused)))             \
+    {                                                                                              \
+        return end_thread(false);                                                                  \
+    }                                                                                              \
+    SEC("fentry/" function) int kp_##name##_entry(__u64 *context)                                  \
+    {                                                                                              \
+        return begin_thread(argument(context, 1), is_forced);                                      \
+    }                                                                                              \
+    SEC("kretprobe/" function) int kp_##name##_kretprobe(void *registers __attribute__((unused)))  \
+    {                                                                                              \
+        return end_thread(false);                                                                  \
+    }                                                                                              \
+    SEC("kprobe/" function) int kp_##name##_kprobe(void *registers)                                \
+    {                                                                                              \
+        return begin_thread(register_argument(registers, 1), is_forced);                           \
+    }
 
-SEC("fentry/irq_thread_fn")
-int kp_thread_entry(__u64 *context)
-{
-    return begin_thread(context);
-}
+THREAD_PROGRAMS(thread, "irq_thread_fn", false)
+THREAD_PROGRAMS(forced, "irq_forced_thread_fn", true)
 
-SEC("fexit/irq_forced_thread_fn")
-int kp_forced_exit(__u64 *context)
+/* irq_forced_thread_fn() goes on to run the softirqs that its handler has raised. */
+SEC("raw_tp/softirq_entry")
+int kp_forced_done(void *context __attribute__((unused)))
 {
-    return end_thread(context);
-}
-
-SEC("fentry/irq_forced_thread_fn")
-int kp_forced_entry(__u64 *context)
-{
-    return begin_thread(context);
+    return end_thread(true);
 }
 
 /* For irq_wake_thread(). A real interrupt is seen at its exit, as this is inlined there at times.
@@ -460,7 +502,7 @@ int kp_work_entry(__u64 *context)
     if (!is_wanted(SPAN_WORK, span.owner))
         return 0;
     end_delay(SPAN_WORK_DELAY, span, bpf_ktime_get_ns());
-    return begin_in_task(&span);
+    return begin_in_task(&span, 0, false);
 }
 
 /* Delayed work comes here when its timer has run out. */
@@ -478,14 +520,14 @@ int kp_work_delay(__u64 *context)
 static __always_inline void claim_device(const struct span *span, __u64 from, __u64 until,
                                          __u64 period)
 {
-    const struct open_key thread = {.key = bpf_get_current_pid_tgid(), .name = SPAN_THREAD};
-    const struct open_span *open = span ? NULL : bpf_map_lookup_elem(&open_spans, &thread);
+    const struct open_span *open = span ? NULL : running_thread();
+    const struct irqaction *action = open ? (void *)open->action : NULL;
     __u64 device = 0;
 
     if (span)
         device = span->device;
-    else if (open)
-        device = open->device;
+    else if (action)
+        device = (__u64)BPF_CORE_READ(action, name);
     if (!device)
         return;
     struct span_claim claim = {.time = from, .until = until, .period = period};
@@ -565,17 +607,11 @@ static __always_inline int claim_delay(void *registers, __u64 scale)
     const struct pt_regs___arm64 *arm = registers;
     struct cpu_state *cpu = this_cpu();
     const struct span *span = cpu && cpu->due ? innermost(cpu) : NULL;
-    __u64 length, caller = 0;
 
     if (!span)
         return 0;
-    if (bpf_core_field_exists(((struct pt_regs___x86 *)registers)->di)) {
-        length = BPF_CORE_READ((struct pt_regs___x86 *)registers, di);
-    } else {
-        length = BPF_CORE_READ(arm, regs[0]);
-        caller = BPF_CORE_READ(arm, regs[30]);
-    }
-    __u64 now = bpf_ktime_get_ns();
+    __u64 length = register_argument(registers, 0), now = bpf_ktime_get_ns();
+    __u64 caller = is_x86() ? 0 : BPF_CORE_READ(arm, regs[30]);
 
     claim_expiries(cpu, span, now, NULL, 0);
     claim_expiries(cpu, span, now + (length * scale >> 16), registers, caller);

@@ -33,7 +33,7 @@ struct span {
     __u64 owner, device;
     __u32 irq, tid;
     __u16 name;
-    bool irqs_off;
+    __u16 irqs_off; /* no bool, as older verifiers refuse to copy padding */
 };
 
 struct span_result {
@@ -46,7 +46,8 @@ struct cpu_state {
     struct span softirq, hrtimer, nested[SPAN_NESTING];
     __u64 depth;                /* of `nested` */
     __u64 sampler, due, period; /* the timer, its next expiry that is not claimed, and its step */
-    __u64 polls_from, polls_stolen;
+    __u64 polls_from, polls_stolen; /* where a poll's own start cannot be seen */
+    struct span_flood flood;
 };
 
 struct open_key {
@@ -54,7 +55,10 @@ struct open_key {
 };
 
 struct open_span {
-    __u64 start, stolen, switches, device;
+    __u64 start;
+    /* For what a task runs: */
+    __u64 stolen, switches;
+    __u64 action, is_forced; /* an interrupt thread's */
 };
 
 struct {
@@ -282,6 +286,9 @@ static __always_inline struct span *innermost(struct cpu_state *cpu)
 static __always_inline void begin_keyed(enum span_name name, __u64 key, struct open_span open,
                                         __u64 flags)
 {
+    /* Until then its end might go unseen. */
+    if (!shared.attached)
+        return;
     int error = (int)bpf_map_update_elem(&open_spans, &(struct open_key){.key = key, .name = name},
                                          &open, flags);
 

@@ -31,7 +31,7 @@ enum span_pairing {
     SPAN_BY_KEY,    /* a table, as it may sleep or end on another CPU */
 };
 
-enum span_owners {
+enum span_scope {
     SPAN_OF_ANY,
     SPAN_OF_MODULES
 };
@@ -65,6 +65,29 @@ struct span_claim {
     __u64 frames[SPAN_CLAIM_DEPTH];
 };
 
+/*
+ * Where a poll's own start cannot be seen, it is timed from that of its softirq. But loopback has a
+ * softirq for each packet, and probes at both its ends slow that by a twentieth. So while a CPU is
+ * flooded with softirqs that poll no device, the daemon takes them off, and polls are only counted.
+ */
+#define SPAN_FLOOD_PAUSE 10000000000ULL
+
+struct span_flood {
+    __u64 since, softirqs, polls;
+};
+
+/* Counts a softirq, and returns whether it completes a flood: over 20,000 a second. */
+static inline __attribute__((always_inline)) int span_flood_count(struct span_flood *flood,
+                                                                  __u64 now)
+{
+    if (++flood->softirqs < 4000)
+        return 0;
+    int is_flood = now - flood->since < 200000000 && flood->polls < flood->softirqs / 10;
+
+    *flood = (struct span_flood){.since = now};
+    return is_flood;
+}
+
 /* What the daemon tells the programs before it loads them. */
 struct span_setup {
     __u64 text_start, text_size;
@@ -76,7 +99,8 @@ struct span_setup {
 
 /* The memory that they share while they run. */
 struct span_shared {
-    __u32 paused, epoch; /* the daemon sets these */
+    __u32 attached, paused, epoch; /* the daemon sets these */
+    __u32 flooded;                 /* a program sets it, and the daemon clears it */
     __u64 unloads;
     __u64 lost[SPAN_NAMES], lost_claims;
 };

@@ -3,19 +3,12 @@
 #include <link.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "event/kprobe.h"
 
 #define GROUP "kprofd"
 #define EVENT "module_layout"
-
-/* In Linux 6.1, 32-bit ARM lacks HAVE_FUNCTION_ARG_ACCESS_API, and so $argN. */
-#ifdef __arm__
-#define ELF_HEADER "%r0"
-#define SECTION_HEADERS "%r1"
-#else
-#define ELF_HEADER "$arg1"
-#define SECTION_HEADERS "$arg2"
-#endif
+#define ELF_HEADER KP_KPROBE_ARGUMENT_1
+#define SECTION_HEADERS KP_KPROBE_ARGUMENT_2
 
 /* What is fetched of each section: if it is a build id's note, all of that but its two sizes. */
 struct note_tail {
@@ -24,20 +17,6 @@ struct note_tail {
     uint8_t id[20];
 };
 
-static struct kp_error *send_command(const char *command)
-{
-    KP_AUTO_FD int tracefs = -1;
-
-    KP_TRY(kp_tracefs_open(&tracefs));
-    KP_AUTO_FD int fd = openat(tracefs, "kprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return kp_error_new("the kernel has no CONFIG_KPROBE_EVENTS");
-    if (fd < 0 || (!kp_write_all(fd, command, strlen(command)) && errno != EEXIST))
-        return kp_error_os(errno, "module_finalize cannot be probed");
-    return NULL;
-}
-
-/* The syntax is in the kernel's Documentation/trace/kprobetrace.rst. */
 struct kp_error *kp_layout_probe_define(struct kp_tracepoint *probe)
 {
     KP_AUTO_BUF struct kp_buf command = {0};
@@ -51,13 +30,13 @@ struct kp_error *kp_layout_probe_define(struct kp_tracepoint *probe)
                       sizeof(struct note_tail));
     }
     kp_buf_puts(&command, "\n");
-    KP_TRY(send_command(kp_buf_text(&command)));
+    KP_TRY(kp_kprobe_command("module_finalize", kp_buf_text(&command)));
     return kp_tracepoint_read(GROUP ":" EVENT, probe);
 }
 
 void kp_layout_probe_remove(void)
 {
-    kp_error_destroy(send_command("-:" GROUP "/" EVENT "\n"));
+    kp_error_destroy(kp_kprobe_command("module_finalize", "-:" GROUP "/" EVENT "\n"));
 }
 
 static const struct kp_tracepoint_field *field_of(const struct kp_tracepoint *probe, char letter,

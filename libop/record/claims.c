@@ -95,8 +95,9 @@ static uint64_t settle(struct kp_claims *claims, const struct kp_claim *claim,
     claims->timer = *record->event;
     store(claims, claim, periods, record->origin.time);
     /* The sample that an older one was for has been lost, or was not wanted. */
-    bool is_older = claim->origin.time + periods * record->period <
-                    record->origin.time - record->lateness + record->period / 2;
+    bool is_older =
+        claim->periods && claim->origin.time + periods * record->period <
+                              record->origin.time - record->lateness + record->period / 2;
 
     return is_older ? 0 : periods;
 }

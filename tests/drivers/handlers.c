@@ -139,10 +139,10 @@ static int run(const char *text, const struct kernel_param *parameter)
 
     if (sscanf(text, "%15s %u %u", job, &runs, &length) != 3 || request(job))
         return -EINVAL;
-    /* Pauses of random length keep the runs out of step with the sampling timer. */
+    /* Pauses of up to a whole period keep the runs out of step with the sampling timer. */
     for (; runs; runs--) {
         run_once(job);
-        udelay(get_random_u32() % 500);
+        udelay(get_random_u32() % 1003);
     }
     flush_work(&work);
     tasklet_kill(&tasklet);

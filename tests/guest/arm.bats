@@ -23,6 +23,13 @@ load guest
     same_output kp_report -dg dpNic "$BATS_TEST_TMPDIR/arm64.kpa" -- kp report -dg dpNic
 }
 
+@test "without BTF, handlers come from perf's rings, and a note says so" {
+    recorded board
+    has "$(report '.rows[] | select(.device == "arch_timer" and .count > 100).symbol' --interrupts)" arch_timer_handler
+    same "$(report '.rows[0].kind' --interrupts dpNic)" timer
+    has "$(kp report --interrupts)" "handlers are recorded without BPF" "cannot be recorded here: threaded"
+}
+
 @test "the recorder for 32-bit ARM links no libbfd, libdw or libbpf" {
     recorded board
     run -0 readelf -hd "$BUILD/armhf/kprofd"

@@ -123,7 +123,7 @@ static const char *why_no_device(const struct kp_divisor *divisor, const struct 
     const struct kp_run *run = kp_profile_last_run(profile);
 
     if (divisor->unit != KP_PER_IO)
-        return "no interface in the daemon's network namespace had";
+        return "no interface had";
     if (run && !(run->recorded & KP_RECORDED_DISK_IO))
         return "this session has no counts of requests, so record it again";
     return "no block device had";

@@ -55,8 +55,8 @@ static const char *const sentences[KP_NOTE_CODES] = {
         "skbs, and what kfree_rcu() frees seems live",
     [KP_NOTE_SOME_SPANS_MISSING] = "these kinds of $1 cannot be recorded here: $2",
     [KP_NOTE_SPANS_WITHOUT_BPF] =
-        "handlers are recorded without BPF ($1), which costs more; a handler's function is known "
-        "only once it has woken or queued something, and udelay() in it is not led to its line",
+        "handlers are recorded without BPF ($1), which costs more; a handler that ran only "
+        "for a moment may be unknown, and udelay() in one is not led to its line",
     [KP_NOTE_NO_KERNEL_CODE] =
         "/proc/kcore cannot be read ($1), so time with interrupts off is seen only at unlock "
         "helpers, and is that of the function named or of one that it called; without BPF the same "

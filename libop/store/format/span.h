@@ -42,9 +42,10 @@ struct kp_span_class {
 /* Four buckets for each power of two. BPF has no instruction that counts leading zeros. */
 static inline __attribute__((always_inline)) __u16 kp_span_bucket(__u64 nanoseconds)
 {
-    __u16 shift = 0;
+    __u64 shift = 0;
 
-    for (__u16 step = 32; step; step /= 2)
+#pragma GCC unroll 6
+    for (__u64 step = 32; step; step /= 2)
         if (nanoseconds >> (shift + step) >= 4)
             shift += step;
     return (__u16)(4 * shift + (nanoseconds >> shift));
