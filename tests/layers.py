@@ -21,6 +21,7 @@ FOLDERS = ["libop", "daemon", "utils", "libkprof"]
 MAY_NAME_KINDS = ["libop/store/format/stack_kind.*", "libop/store/format/older_formats.*",
                   "libop/profile/select/measure.*", "daemon/source/*", "libop/record/*",
                   "libop/view/measures/*", "libop/view/findings/running*.c",
+                  "libop/view/findings/handler*.c", "libop/view/findings/storm.c",
                   "libop/view/findings/summary.c"]
 GENERIC_AMONG_THOSE = ["libop/record/recorder.*", "libop/record/collector.*",
                        "daemon/source/source.*"]

@@ -35,7 +35,7 @@ static const struct kp_option options[] = {
     {"boundary", 0, KP_OPTION_FLAG, AT(boundary), NULL,
      "list a driver's entry points and the outside functions that it calls"},
     {"by", 0, KP_OPTION_LIST, AT(by), "LIST",
-     "split by context, task, app, cpu, image, symbol, line or time"},
+     "split by context, task, app, device, cpu, image, symbol, line or time"},
     {"cost", 0, KP_OPTION_FLAG, AT(view.cost), NULL,
      "add estimated cycles or time, and the statistical error"},
     {"per", 0, KP_OPTION_TEXT, AT(per), "packet:IFACE",

@@ -36,9 +36,9 @@ static const char *const help[] = {
     "Left Esc        go back",
     "c               callers and callees of the function",
     "b f             all binaries; all functions",
-    "r w i           running; waiting; interrupts off",
+    "r w i n         running; waiting; interrupts off; interrupt handlers",
     "m               the next measure, of all that there are",
-    "x               split by context, or not",
+    "x d             split by context, or not; by device, or not",
     "I               count idle time, or not",
     "/               show only rows with some text; Esc shows all again",
     "Space p         pause the display, or go on",
@@ -346,6 +346,7 @@ static void switch_settings(struct kp_top_display *display, int key)
 
     top->measure = measure_for_key(top->measure, key);
     top->contexts_merged ^= key == 'x';
+    top->splits_devices ^= key == 'd';
     top->with_idle ^= key == 'I';
     top->paused ^= key == ' ' || key == 'p';
     display->typing = key == '/';

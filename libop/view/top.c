@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "profile/select/command_words.h"
+#include "view/measures/measure_view.h"
 #include "view/report/annotation.h"
 #include "view/report/flat.h"
 #include "view/report/graph.h"
@@ -169,9 +170,11 @@ static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *sym
             return list_lines(&view);
         return kp_callgraph_view(&view);
     }
+    if (current->level == KP_TOP_FUNCTIONS && kp_measure_view_of(top->measure).fill_table)
+        return kp_measure_view_of(top->measure).fill_table(&view);
     options.for_data = true; /* or the binaries would have opreport's layout, which has no keys */
     options.by = (current->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
-                 (symbolizer->profile->query.by & KP_BY(CONTEXT));
+                 (symbolizer->profile->query.by & (KP_BY(CONTEXT) | KP_BY(DEVICE)));
     return kp_flat_view(&view);
 }
 
@@ -187,9 +190,11 @@ static char *explain_emptiness(const struct kp_top *top)
         return kp_format("Nothing here in the last %.1f s.", kp_seconds(top->live.duration));
     const struct kp_measure_info *measure = kp_measure_info(top->measure);
 
-    if (!measure->option)
+    if (measure->only_irqs_off)
         return kp_strdup(
             "The daemon does not record this; it needs a timer, as in --event=cpu-clock.");
+    if (!measure->option)
+        return kp_strdup("The daemon cannot record this here; the notes under ? say why.");
     const struct kp_run_note *failure =
         kp_run_find_failure(kp_live_run(&top->live), measure->recorded);
 
@@ -209,9 +214,11 @@ static unsigned dimensions_of(const struct kp_top *top)
 {
     if (kp_top_view(top)->level == KP_TOP_CALLERS)
         return KP_BY(STACK);
+    unsigned by = top->splits_devices ? KP_BY(DEVICE) : 0;
+
     if (top->contexts_merged || kp_kinds[kp_measure_main_kind(top->measure)].is_off_cpu)
-        return 0;
-    return KP_BY(CONTEXT);
+        return by;
+    return by | KP_BY(CONTEXT);
 }
 
 static struct kp_error *compute_table(struct kp_top *top, const struct kp_selection *selection)
@@ -312,7 +319,8 @@ static const char *value_of(const struct kp_top *top, size_t row, const char *ke
 
 char *kp_top_row_key(const struct kp_top *top, size_t row)
 {
-    static const char *const keys[] = {"role", "context", "image", "symbol", "line"};
+    static const char *const keys[] = {"role",  "context", "kind", "device",
+                                       "image", "symbol",  "line"};
     struct kp_buf key = {0};
 
     for (size_t i = 0; i < KP_COUNT(keys); i++)

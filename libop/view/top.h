@@ -41,7 +41,7 @@ struct kp_top {
 
     struct kp_live live;
     const char *trouble; /* why the window does not move, or NULL */
-    bool paused, contexts_merged;
+    bool paused, contexts_merged, splits_devices;
     struct kp_buf filter;
     KP_VEC(struct kp_top_view) path; /* the last is shown; never empty */
     struct kp_top_screen screen;

@@ -65,6 +65,10 @@ waited $((90000 / round)) uninterruptible schedule mutex_lock dp_ioctl_1 sys_ioc
 waited 20000 uninterruptible schedule msleep dp_lock dp_xmit_1 sys_ioctl
 waited 8000 preempted schedule asm_common_interrupt dp_xmit_2 sys_ioctl
 queued $((70000 * round)) work dp_work_0
+handled $((100 * round)) 20 hardirq dp_intr_0 eth0-rx 11
+handled 40 90 napi dp_work_0 eth0 0 done 40
+claimed $round 2 eth0-rx dp_intr_0 dp_xmit_1
+claimed 4 0 eth0 dp_intr_0 dp_work_1
 allocate ${round}000 4096 __kmalloc dp_ioctl_1 sys_ioctl
 allocate ${round}500 $((round * 100)) __kmalloc dp_xmit_1 sys_ioctl
 allocate ${round}700 640 __kmalloc dp_grow dp_xmit_2 sys_ioctl

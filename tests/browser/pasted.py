@@ -137,7 +137,7 @@ class Tour:
                                      ".map(({dataset}) => dataset.key.slice('measure-'.length))"):
             self.visit({"measure": measure})
             controls = {"binary": "through", "task": "task", "context": "context",
-                        "event": "event", "from": "from", "memory": "count"}
+                        "device": "device", "event": "event", "from": "from", "memory": "count"}
             narrower = [{setting: value} for setting, control in controls.items()
                         for value in self.choices(control)[1:]]
             yield {"measure": measure}
@@ -161,7 +161,7 @@ class Tour:
         """Task, context and time only add a word, which is the same in every view."""
         views = [("functions", "", compare_functions), ("flame", "", compare_flame),
                  ("flame", "callers", compare_flame), ("lines", "", compare_lines)]
-        if selection.keys() & {"task", "context", "from"}:
+        if selection.keys() & {"task", "context", "device", "from"}:
             views = [views[len(self.pasted) % len(views)]]
         for view, direction, compare in views:
             seen = self.visit({**selection, "view": view, "direction": direction, "rows": "9999"})

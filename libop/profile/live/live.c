@@ -175,8 +175,8 @@ static bool tells_tasks_or_cpus_apart(const struct kp_selection *selection)
     const struct kp_strings *values = selection->values;
 
     return values[KP_TAG_CPU].count || values[KP_TAG_TGID].count || values[KP_TAG_TID].count ||
-           values[KP_TAG_COMM].count || values[KP_TAG_LIB_IMAGE].count ||
-           selection->options->exclude_dependent;
+           values[KP_TAG_COMM].count || values[KP_TAG_DEVICE].count ||
+           values[KP_TAG_LIB_IMAGE].count || selection->options->exclude_dependent;
 }
 
 static bool has_selected_code(const struct kp_profile *profile, const struct kp_block *block)

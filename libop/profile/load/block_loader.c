@@ -277,6 +277,7 @@ static void visit_row(const struct block_map *map, const struct group_map *group
     struct kp_profile_row found = {.cell = recall_cell(map, group, row),
                                    .slice = group->slice,
                                    .task = &map->block->tasks.at[stored->task],
+                                   .device = kp_block_device_of(map->block, stored),
                                    .context = (enum kp_context)stored->context,
                                    .amount = kp_time_scale_apply(group->scale, row),
                                    .longest = row->longest};
@@ -467,7 +468,7 @@ static void preload_certain_images(const struct kp_block_loader *loader)
 
     if (!loader->preloader || !profile->measure->by_event ||
         kp_selection_has_range(profile->selection) || values[KP_TAG_CONTEXT].count ||
-        kp_selection_needs_tasks(profile->selection))
+        values[KP_TAG_DEVICE].count || kp_selection_needs_tasks(profile->selection))
         return;
     for (uint32_t i = 0; i < profile->images.count; i++)
         if (profile->images.at[i]->selected && profile->images.at[i]->samples)

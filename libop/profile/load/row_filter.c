@@ -1,5 +1,7 @@
 #include "profile/load/row_filter.h"
 
+#include "profile/select/device_names.h"
+
 /*
  * Whether the code lies outside the task's own program, whose name may have been cut to fit. A
  * kernel thread has no program, and is its own.
@@ -26,6 +28,7 @@ bool kp_selection_takes_group(const struct kp_selection *selection, const struct
 
     if ((!kp_detail_of(block->kind, group->detail)->is_irqs_off &&
          kp_measure_info(selection->measure)->only_irqs_off) ||
+        !kp_selection_takes_device(selection, kp_block_device_of(block, group)) ||
         !kp_selection_takes_context(selection, (enum kp_context)group->context))
         return false;
     return !kp_selection_needs_tasks(selection) ||

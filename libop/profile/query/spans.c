@@ -74,6 +74,17 @@ void kp_spans_compute(struct kp_spans *spans, struct kp_symbolizer *symbolizer)
     kp_vec_sort_with(spans, compare_spans, symbolizer);
 }
 
+void kp_span_add(struct kp_span *sum, const struct kp_span *more)
+{
+    kp_amount_add(&sum->amount, more->amount);
+    sum->longest = KP_MAX(sum->longest, more->longest);
+    sum->work += more->work;
+    for (size_t i = 0; i < KP_OUTCOMES; i++)
+        sum->outcomes[i] += more->outcomes[i];
+    for (size_t i = 0; i < KP_SPAN_BUCKETS; i++)
+        kp_amount_add(&sum->buckets[i], more->buckets[i]);
+}
+
 uint64_t kp_span_percentile(const struct kp_span *span, double percent)
 {
     uint64_t timed = span->amount.count - span->buckets[0].count, passed = 0;

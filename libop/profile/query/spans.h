@@ -36,6 +36,8 @@ struct kp_spans {
 void kp_spans_compute(struct kp_spans *spans, struct kp_symbolizer *symbolizer);
 #define KP_AUTO_SPANS KP_AUTO_VEC
 
+/* Adds all but what tells them apart. */
+void kp_span_add(struct kp_span *sum, const struct kp_span *more);
 /*
  * The mean of the bucket that holds it, and so within a quarter of the true length; much nearer
  * where the spans are alike. It is 0 if none was timed.

@@ -18,6 +18,7 @@ static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *ce
                                    [KP_BY_CPU] = cell->cpu,
                                    [KP_BY_CONTEXT] = cell->context,
                                    [KP_BY_TASK] = cell->task,
+                                   [KP_BY_DEVICE] = cell->device,
                                    [KP_BY_IMAGE] = kp_profile_image_of(profile, location),
                                    [KP_BY_ADDRESS] = location}};
 

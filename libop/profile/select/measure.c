@@ -80,7 +80,7 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             .help = "show interrupt handlers, NAPI polls, tasklets, timers and work items",
             .kinds_beside = KIND(QUEUE_DELAYS),
             .needs = "only a recording of the whole machine has it, from format 3 on",
-            .top_key = 'h',
+            .top_key = 'n',
         },
     [KP_MEASURE_IRQS_OFF] =
         {

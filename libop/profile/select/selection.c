@@ -34,7 +34,7 @@ static const char *const tag_names[KP_TAGS] = {
     "build", "archive",       "session",   "session-exclude",
     "event", "count",         "unit-mask", "cpu",
     "tgid",  "tid",           "comm",      "context",
-    "since", "until"};
+    "since", "until",         "device"};
 
 const char *kp_tag_name(enum kp_tag tag)
 {
@@ -97,7 +97,7 @@ static struct kp_error *unknown_tag(const char *name)
         return kp_error_usage("there is no '%s:' to select by; did you mean %s:?", name,
                               suggestion.best);
     return kp_error_usage("there is no '%s:' to select by; use image:, build:, session:, archive:, "
-                          "event:, cpu:, tgid:, tid:, comm: or context:",
+                          "event:, cpu:, tgid:, tid:, comm:, context: or device:",
                           name);
 }
 

@@ -26,6 +26,7 @@ enum kp_tag {
     KP_TAG_CONTEXT,
     KP_TAG_SINCE,
     KP_TAG_UNTIL,
+    KP_TAG_DEVICE,
     KP_TAGS
 };
 

@@ -33,6 +33,16 @@ function taskPattern({model, task}) {
 }
 
 /**
+ * Likewise: device:eth0 would also take eth0-rx-1.
+ * @param {Scope} scope
+ */
+function devicePattern({model, device}) {
+    const isStem = model.groups.some((group) => group.device !== device && group.device.includes(device));
+    const pattern = device.replace(/[*?[\\]/g, "\\$&");
+    return device ? pattern.replace(/^\w/, isStem ? "[$&]" : "$&") : null;
+}
+
+/**
  * Only the table of places has what is not freed, so no tree or listing can show it.
  * @param {Scope} scope
  */
@@ -70,6 +80,7 @@ export function commandFor(start, scope) {
         ...tagWords("context", context && context !== "all" ? context : null),
         ...(!context && hasIdle ? ["--no-idle"] : []),
         ...tagWords("comm", taskPattern(scope)),
+        ...tagWords("device", devicePattern(scope)),
         ...timeWords("since", scope.from),
         ...timeWords("until", scope.to),
         ...tagWords(profile.tags["lib-image"].length ? "lib-image" : "image", scope.binary || null)

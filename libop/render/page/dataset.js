@@ -104,7 +104,7 @@ export function decode(data) {
     }));
     decodeRows(data.throughs, 4, ([path, binary, own, selected]) =>
         paths[path].throughs.push([binaries[binary], credit(paths[path].frame, own, selected)]));
-    const groups = decodeRows(data.groups, 3, ([event, context, task]) =>
-        ({event, context: text(context), task: text(task)}));
+    const groups = decodeRows(data.groups, 4, ([event, context, task, device]) =>
+        ({event, context: text(context), task: text(task), device: text(device)}));
     return {data, binaries, funcs, sites, paths, groups};
 }

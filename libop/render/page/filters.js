@@ -1,4 +1,4 @@
-// The controls that set the selection: measure, event, context, task, binary and time.
+// The controls that set the selection: measure, event, context, task, device, binary and time.
 
 import {go, setting} from "./address.js";
 import {marks, timeText} from "./axis.js";
@@ -65,6 +65,13 @@ function taskChoice({task}) {
 }
 
 /** @param {Scope} scope */
+function deviceChoice({device}) {
+    const names = choicesOf(({groups}) => groups.map((group) => group.device), device ? [device] : []);
+    return (names.some((name) => name !== "unknown") || !!device) && dropDown("Device",
+        [["", "All"], ...names.map((name) => [name, name])], device, (value) => go({device: value}));
+}
+
+/** @param {Scope} scope */
 function binaryChoice({binary}) {
     /** @param {Model} model */
     const offered = ({binaries, data}) => binaries
@@ -106,6 +113,6 @@ function edgeChoice(scope, end) {
 
 /** @param {Scope} scope */
 export function drawFilters(scope) {
-    return [eventChoice(scope), contextChoice(scope), taskChoice(scope), binaryChoice(scope),
+    return [eventChoice(scope), contextChoice(scope), taskChoice(scope), deviceChoice(scope), binaryChoice(scope),
         ...(profile.steps.length ? [edgeChoice(scope, "from"), edgeChoice(scope, "to")] : [])];
 }

@@ -37,7 +37,7 @@ function explainEmptiness({scope, stacks, costs, total}) {
     const {missing} = scope.model.data;
     if (total.weight > 0 || (!costs.length && stacks.some(({path}) => path.kind.isBeside))) return null;
     if (missing) return hint(capitalised(missing));
-    const widen = () => go({context: "", task: "", binary: "", from: "", to: ""});
+    const widen = () => go({context: "", task: "", device: "", binary: "", from: "", to: ""});
     return hint("There is none of this in the selection. ",
         isNarrowed(scope) && button("widen", widen, {}, "Select everything"));
 }

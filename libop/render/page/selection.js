@@ -69,6 +69,7 @@ export function scopeOf(model) {
         balance: settingOf("memory", ["made", "live", "leaked"]),
         context: setting("context") || usualContext(model),
         task: setting("task") ? setting("task").slice(1) : null,
+        device: setting("device"),
         binary: setting("binary"),
         ...selectedRange(),
     };
@@ -76,12 +77,11 @@ export function scopeOf(model) {
 
 /**
  * @param {Scope} scope
- * @param {string} context
- * @param {string} task
+ * @param {{context: string, task: string, device: string}} group
  */
-export function takesTask(scope, context, task) {
+export function takesGroup(scope, {context, task, device}) {
     const takesContext = scope.context ? ["all", context].includes(scope.context) : context !== "idle";
-    return takesContext && (scope.task === null || scope.task === task);
+    return takesContext && (scope.task === null || scope.task === task) && ["", device].includes(scope.device);
 }
 
 /**
@@ -89,5 +89,6 @@ export function takesTask(scope, context, task) {
  * @param {Scope} scope
  */
 export function isNarrowed(scope) {
-    return !isWholeTime(scope) || !["", "all"].includes(scope.context) || scope.task !== null || !!scope.binary;
+    return !isWholeTime(scope) || !["", "all"].includes(scope.context) || scope.task !== null ||
+        !!scope.device || !!scope.binary;
 }

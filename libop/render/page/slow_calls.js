@@ -4,7 +4,7 @@ import {setting} from "./address.js";
 import {clockText} from "./axis.js";
 import {el, hint} from "./dom.js";
 import {countText, durationText} from "./format.js";
-import {profile, takesTask} from "./selection.js";
+import {profile, takesGroup} from "./selection.js";
 import {searchMatcher} from "./shell.js";
 import {drawTable, readReport} from "./table.js";
 
@@ -15,7 +15,7 @@ import {drawTable, readReport} from "./table.js";
 export function slowCallsOf(scope) {
     const binary = scope.binary.replace(/@.*/, "");
     return profile.slowCalls.filter(({context, comm, image}) =>
-        takesTask(scope, context, comm) && (!binary || binary === image));
+        takesGroup(scope, {context, task: comm, device: "unknown"}) && (!binary || binary === image));
 }
 
 /**

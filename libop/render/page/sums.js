@@ -1,7 +1,7 @@
 // Adds up the cells that a selection takes. Every figure in the page comes from here.
 
 import {CELL_FIELDS} from "./dataset.js";
-import {profile, scopeOf, takesTask} from "./selection.js";
+import {profile, scopeOf, takesGroup} from "./selection.js";
 
 /** @type {Map<Model, {key: string, sums: Sums}>} */
 const latestSums = new Map();
@@ -93,7 +93,7 @@ function addCells(sums) {
     const {model, event, from, to} = sums.scope;
     const {cells, amounts, longest, weightFactor} = model.data;
     const taken = model.groups.map((group) =>
-        group.event === event && takesTask(sums.scope, group.context, group.task));
+        group.event === event && takesGroup(sums.scope, group));
     const stacks = model.paths.map((path) =>
         ({path, ...creditOf(sums.scope, path), count: 0, weight: 0, longest: 0}));
     const signs = model.paths.map((path) => signOf(sums.scope, path));

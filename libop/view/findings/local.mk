@@ -7,6 +7,9 @@ libreport_a_SOURCES += \
 	libop/view/findings/windows.c libop/view/findings/windows.h \
 	libop/view/findings/calls.c libop/view/findings/calls.h \
 	libop/view/findings/finding.c libop/view/findings/finding.h \
+	libop/view/findings/handler.c libop/view/findings/handler.h \
+	libop/view/findings/handler_facts.c libop/view/findings/handler_facts.h \
 	libop/view/findings/places.c libop/view/findings/places.h \
 	libop/view/findings/running.c libop/view/findings/running.h \
+	libop/view/findings/storm.c libop/view/findings/storm.h \
 	libop/view/findings/summary.c libop/view/findings/summary.h

@@ -4,6 +4,8 @@
 
 #include "profile/query/spans.h"
 #include "view/figures.h"
+#include "view/findings/handler.h"
+#include "view/findings/storm.h"
 
 struct listing {
     const struct kp_view *view;
@@ -173,6 +175,20 @@ static void add_rows(struct listing *listing)
     kp_table_fit_columns(listing->view->table);
 }
 
+static void note_untimed(const struct listing *listing)
+{
+    uint64_t untimed = 0;
+
+    KP_EACH(span, &listing->spans)
+        if (is_listed(listing, span))
+            untimed += span->buckets[0].count;
+    if (untimed)
+        kp_vec_push(&listing->view->table->notes,
+                    kp_format("%ju poll%s counted but not timed, as the start could not be seen, "
+                              "so the totals are low",
+                              (uintmax_t)untimed, kp_plural_were(untimed)));
+}
+
 static struct kp_error *fill_table(const struct kp_view *view)
 {
     struct listing listing = {.view = view};
@@ -180,15 +196,19 @@ static struct kp_error *fill_table(const struct kp_view *view)
     KP_TRY(kp_scale_prepare(&listing.scale, view, 0, NULL));
     kp_spans_compute(&listing.spans, view->symbolizer);
     add_rows(&listing);
+    note_untimed(&listing);
     kp_vec_release(&listing.spans);
     return kp_table_rows(view->table) ? NULL : kp_no_rows_left();
 }
 
-/* A handler's time is among the samples too, and is found there. */
-static void find_nothing(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
-                         const struct kp_place *place)
+static struct kp_error *find_in_all(struct kp_findings *findings, struct kp_reading *reading)
 {
-    (void)findings, (void)symbolizer, (void)place;
+    KP_CLEANUP(kp_handlers_release) struct kp_handlers handlers = {.findings = findings};
+
+    KP_TRY(kp_handlers_load(&handlers, reading));
+    kp_find_storms(&handlers);
+    return kp_find_slow_handlers(&handlers);
 }
 
-const struct kp_measure_view kp_interrupts_view = {.fill_table = fill_table, .find = find_nothing};
+const struct kp_measure_view kp_interrupts_view = {.fill_table = fill_table,
+                                                   .find_in_all = find_in_all};

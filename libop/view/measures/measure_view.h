@@ -30,7 +30,7 @@ struct kp_measure_view {
     void (*find)(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
                  const struct kp_place *place);
     /* Stands in for that, where one place is too little to go by. It may be NULL. */
-    void (*find_in_all)(struct kp_findings *findings, struct kp_symbolizer *symbolizer);
+    struct kp_error *(*find_in_all)(struct kp_findings *findings, struct kp_reading *reading);
 };
 
 /* With the plain hooks in place of those that it lacks. */

@@ -247,6 +247,7 @@ static void add_row(void *context, const struct kp_profile_row *row)
         [KP_GROUP_EVENT] = builder->profile->cells.at[row->cell].column,
         [KP_GROUP_CONTEXT] = add_name(builder, kp_context_name(row->context)),
         [KP_GROUP_TASK] = add_name(builder, row->task ? row->task->comm : ""),
+        [KP_GROUP_DEVICE] = add_name(builder, row->device ? row->device->name : "unknown"),
     }};
 
     add_cell(builder->dataset, (struct kp_dataset_cell){

@@ -77,6 +77,7 @@ enum {
     KP_GROUP_EVENT,
     KP_GROUP_CONTEXT,
     KP_GROUP_TASK,
+    KP_GROUP_DEVICE,
     KP_GROUP_FIELDS
 };
 

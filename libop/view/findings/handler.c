@@ -1,0 +1,239 @@
+#include "view/findings/handler.h"
+
+#include "profile/load/loader.h"
+#include "profile/query/attribution.h"
+#include "view/figures.h"
+#include "view/findings/storm.h"
+
+/* For each interrupt, packet or request. A healthy handler takes microseconds. */
+#define SLOW_FOR_ONE_JOB 150000
+#define LONG_HARD_RUN KP_MILLISECOND
+
+enum {
+    FEWEST_LONG_RUNS = 3
+};
+
+/* One function as one kind of handler, over all its devices. */
+struct verdict {
+    struct kp_span all;
+    size_t devices;
+    struct kp_device_work work;
+    struct kp_amount long_runs;
+    bool is_slow, has_long_runs;
+};
+
+/* The samples, which are read only if they are needed. */
+struct samples {
+    struct kp_profile *profile;
+    struct kp_symbolizer *symbolizer;
+};
+
+static void samples_release(struct samples *samples)
+{
+    kp_symbolizer_destroy(samples->symbolizer);
+    kp_profile_destroy(samples->profile);
+}
+
+static bool is_same_handler(const struct kp_span *a, const struct kp_span *b)
+{
+    return a->site.function == b->site.function && a->detail == b->detail;
+}
+
+static bool is_hard(const struct kp_span *span)
+{
+    return span->context == KP_CONTEXT_HARDIRQ;
+}
+
+/* A host that stalls the virtual CPU does so in other code far more often than in one handler. */
+static bool are_its_own(const struct kp_handlers *handlers, struct kp_amount long_runs)
+{
+    uint64_t stalled = kp_profile_counter(handlers->profile, KP_UNEXPLAINED_TIME);
+
+    return long_runs.count >= FEWEST_LONG_RUNS && long_runs.weight > 2 * stalled;
+}
+
+static void judge(const struct kp_handlers *handlers, const struct kp_span *first,
+                  struct verdict *verdict)
+{
+    struct kp_span *all = &verdict->all;
+
+    *verdict =
+        (struct verdict){.all = *first, .devices = 1, .work = kp_handler_work(handlers, first)};
+    KP_EACH(span, &handlers->spans) {
+        if (span != first && is_same_handler(span, first)) {
+            kp_span_add(all, span);
+            verdict->devices++;
+        }
+    }
+    /* On a shared line, most runs may be for others, and over at once. */
+    uint64_t useful = KP_MAX(all->outcomes[KP_OUTCOME_DONE], 1U);
+    uint64_t jobs_a_run = KP_MAX(verdict->work.count / useful, 1U);
+
+    verdict->is_slow = is_hard(all) && all->amount.weight >= handlers->findings->least_time &&
+                       kp_span_from(all, SLOW_FOR_ONE_JOB * jobs_a_run).count > useful / 3;
+    verdict->long_runs = kp_span_from(all, is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL);
+    verdict->has_long_runs = are_its_own(handlers, verdict->long_runs);
+}
+
+static const char *role_of(const struct kp_span *span)
+{
+    if (span->detail == KP_HANDLER_HARDIRQ)
+        return "interrupt handler";
+    return span->detail == KP_HANDLER_TIMER ? "timer" : "tasklet";
+}
+
+/* "took 1.2 s in 300 runs for eth0, typically 4.0 ms each, or 2.0 ms a packet" */
+static char *describe_runs(const struct verdict *verdict)
+{
+    const struct kp_span *all = &verdict->all;
+    struct kp_buf text = {0};
+
+    kp_buf_printf(&text, "took %s in %ju run%s", kp_duration_text((double)all->amount.weight).text,
+                  (uintmax_t)all->amount.count, kp_plural(all->amount.count));
+    if (verdict->devices > 1)
+        kp_buf_printf(&text, " for %zu devices or queues", verdict->devices);
+    else if (*all->device)
+        kp_buf_printf(&text, " for %s", all->device);
+    kp_buf_printf(&text, ", typically %s each",
+                  kp_duration_text((double)kp_span_percentile(all, 50)).text);
+    if (verdict->work.count)
+        kp_buf_printf(
+            &text, ", or %s a %s",
+            kp_duration_text((double)all->amount.weight / (double)verdict->work.count).text,
+            verdict->work.noun);
+    if (verdict->has_long_runs && verdict->long_runs.count < all->amount.count / 2)
+        kp_buf_printf(&text, "; %ju runs were long, up to %s", (uintmax_t)verdict->long_runs.count,
+                      kp_duration_text((double)all->longest).text);
+    return kp_buf_text(&text);
+}
+
+static bool is_function(const struct kp_symbolizer *symbolizer, uint32_t number, const char *image,
+                        const char *symbol)
+{
+    const struct kp_function *function = &symbolizer->functions.at[number];
+
+    return kp_equal(function->label, symbol) &&
+           kp_equal(symbolizer->profile->images.at[function->image]->label, image);
+}
+
+/* The time of the samples that are credited to the finding's function, within the handler. */
+static uint64_t time_within(const struct kp_handlers *handlers, struct kp_symbolizer *symbolizer,
+                            const struct kp_finding *finding, const struct kp_span *span)
+{
+    const struct kp_function *handler = &handlers->symbolizer->functions.at[span->site.function];
+    const char *image = handlers->profile->images.at[handler->image]->label;
+    uint32_t frames[KP_DEEPEST_STACK];
+    uint64_t time = 0;
+
+    KP_EACH(cell, &symbolizer->profile->cells) {
+        if (cell->context != span->context || kp_cell_detail(cell)->has_no_line ||
+            !kp_credited_frames(symbolizer, cell, KP_CREDIT_PLACE, frames) ||
+            !is_function(symbolizer, kp_symbolizer_function(symbolizer, frames[0]), finding->image,
+                         finding->symbol))
+            continue;
+        for (size_t i = kp_credited_frames(symbolizer, cell, KP_CREDIT_SELECTED, frames); i--;)
+            if (is_function(symbolizer, kp_symbolizer_function(symbolizer, frames[i]), image,
+                            handler->label))
+                time += cell->amount.weight;
+    }
+    return KP_MIN(time, finding->time);
+}
+
+static bool may_explain(const struct kp_finding *finding, const struct kp_span *span)
+{
+    return finding->lead.measure == KP_MEASURE_RUNNING && finding->time > span->amount.weight / 3;
+}
+
+/* The finding that has most of the handler's time, if it has a third. */
+static struct kp_error *find_explanation(const struct kp_handlers *handlers,
+                                         struct samples *samples, const struct verdict *verdict,
+                                         struct kp_finding **found)
+{
+    const struct kp_query query = {.measure = KP_MEASURE_CPU_TIME, .by = KP_BY(CONTEXT)};
+    const struct kp_function *handler =
+        &handlers->symbolizer->functions.at[verdict->all.site.function];
+    uint64_t most = verdict->all.amount.weight / 3;
+
+    KP_EACH(finding, handlers->findings) {
+        if (!may_explain(finding, &verdict->all) ||
+            !(finding->suspect || verdict->is_slow || verdict->has_long_runs ||
+              kp_equal(finding->symbol, handler->label)))
+            continue;
+        if (!samples->profile) {
+            KP_TRY(kp_reading_query(handlers->profile->reading, query, &samples->profile));
+            samples->symbolizer = kp_symbolizer_create(samples->profile);
+        }
+        uint64_t time = time_within(handlers, samples->symbolizer, finding, &verdict->all);
+
+        if (time > most) {
+            most = time;
+            *found = finding;
+        }
+    }
+    return NULL;
+}
+
+static void tell_of_handler(struct kp_finding *finding, const struct verdict *verdict,
+                            const char *handler, const char *runs)
+{
+    int length = (int)strlen(finding->text) - kp_ends_with(finding->text, ".");
+
+    finding->suspect |= verdict->is_slow || verdict->has_long_runs;
+    if (kp_equal(finding->kind, "own"))
+        finding->kind = "handler";
+    kp_replace_string(&finding->text,
+                      kp_format("%.*s; that is in the %s %s, which %s.", length, finding->text,
+                                role_of(&verdict->all), handler, runs));
+}
+
+static struct kp_error *find_in_handler(const struct kp_handlers *handlers, struct samples *samples,
+                                        const struct kp_span *first)
+{
+    KP_AUTO_FREE struct verdict *verdict = KP_NEW(struct verdict);
+    struct kp_finding *finding = NULL;
+
+    judge(handlers, first, verdict);
+    if (!verdict->has_long_runs &&
+        !(is_hard(first) && verdict->all.amount.weight >= handlers->findings->least_time))
+        return NULL;
+    KP_AUTO_FREE char *runs = describe_runs(verdict);
+
+    KP_TRY(find_explanation(handlers, samples, verdict, &finding));
+    if (finding) {
+        tell_of_handler(finding, verdict,
+                        handlers->symbolizer->functions.at[first->site.function].label, runs);
+        return NULL;
+    }
+    finding = kp_handler_add_finding(handlers, "handler", first);
+    finding->time = verdict->all.amount.weight;
+    finding->suspect = verdict->is_slow || verdict->has_long_runs;
+    finding->text = kp_format("This %s %s.", role_of(first), runs);
+    return NULL;
+}
+
+static bool is_first_of_its_function(const struct kp_handlers *handlers, const struct kp_span *span)
+{
+    const struct kp_span *first = handlers->spans.at;
+
+    while (!is_same_handler(first, span))
+        first++;
+    return first == span;
+}
+
+/* Threads and work items may sleep, and a poll runs for as long as its budget allows. */
+static bool must_be_brief(const struct kp_span *span)
+{
+    return span->detail == KP_HANDLER_HARDIRQ || span->detail == KP_HANDLER_TIMER ||
+           span->detail == KP_HANDLER_TASKLET;
+}
+
+struct kp_error *kp_find_slow_handlers(const struct kp_handlers *handlers)
+{
+    KP_CLEANUP(samples_release) struct samples samples = {0};
+
+    KP_EACH(span, &handlers->spans)
+        if (must_be_brief(span) && kp_handler_is_judged(handlers, span) &&
+            is_first_of_its_function(handlers, span) && !kp_handler_has_storm(handlers, span))
+            KP_TRY(find_in_handler(handlers, &samples, span));
+    return NULL;
+}
