@@ -297,8 +297,12 @@ static __always_inline void begin_poll_late(struct cpu_state *cpu, const __u64 *
         cpu->polls_from = 0;
     cpu->softirq.start = cpu->polls_from;
     cpu->softirq.stolen = cpu->polls_stolen;
-    if (cpu->polls_from)
-        end_delay(SPAN_POLL_DELAY, cpu->softirq, cpu->polls_from);
+    if (!cpu->polls_from)
+        return;
+    end_delay(SPAN_POLL_DELAY, cpu->softirq, cpu->polls_from);
+    if (cpu->sampled_at > cpu->polls_from)
+        send_device(cpu->softirq.device, cpu->sampled_at, cpu->sampled_at + cpu->period / 2,
+                    cpu->period);
 }
 
 /* The arguments: the napi_struct, the work done and the budget. */
@@ -516,7 +520,7 @@ int kp_work_delay(__u64 *context)
 
 /* hrtimers, one of which takes the daemon's samples. */
 
-/* Tells which device the sample that is taken from `from` to `until` is for, if that is known. */
+/* That of `span`, or else of the interrupt thread that runs. */
 static __always_inline void claim_device(const struct span *span, __u64 from, __u64 until,
                                          __u64 period)
 {
@@ -528,11 +532,7 @@ static __always_inline void claim_device(const struct span *span, __u64 from, __
         device = span->device;
     else if (action)
         device = (__u64)BPF_CORE_READ(action, name);
-    if (!device)
-        return;
-    struct span_claim claim = {.time = from, .until = until, .period = period};
-
-    send_claim(&claim, device, offsetof(struct span_claim, frames));
+    send_device(device, from, until, period);
 }
 
 /* Follows one of the daemon's timers, for as long as that keeps firing. */
@@ -547,6 +547,7 @@ static __always_inline void note_sampler(struct cpu_state *cpu, __u64 timer, __u
     cpu->sampler = timer;
     cpu->period = BPF_CORE_READ(event, hw.sample_period);
     cpu->due = 0;
+    cpu->sampled_at = now;
     /* On ARM the timer's own interrupt has a handler, which is not what the sample is of. */
     claim_device(running_softirq(cpu), now, now + cpu->period / 2, cpu->period);
 }

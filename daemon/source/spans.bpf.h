@@ -47,6 +47,7 @@ struct cpu_state {
     __u64 depth;                /* of `nested` */
     __u64 sampler, due, period; /* the timer, its next expiry that is not claimed, and its step */
     __u64 polls_from, polls_stolen; /* where a poll's own start cannot be seen */
+    __u64 sampled_at;
     struct span_flood flood;
 };
 
@@ -174,6 +175,16 @@ static __always_inline void send_claim(struct span_claim *claim, __u64 device, _
     if (!shared.paused &&
         bpf_ringbuf_output(&claims, claim, size, crowded ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         __sync_fetch_and_add(&shared.lost_claims, 1);
+}
+
+/* Tells which device the sample that is taken from `from` to `until` is for. */
+static __always_inline void send_device(__u64 device, __u64 from, __u64 until, __u64 period)
+{
+    if (!device)
+        return;
+    struct span_claim claim = {.time = from, .until = until, .period = period};
+
+    send_claim(&claim, device, offsetof(struct span_claim, frames));
 }
 
 /*

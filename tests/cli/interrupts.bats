@@ -16,7 +16,7 @@ rows() {
 
 # findings: the kind, the function and whether it is a suspect, of each.
 findings() {
-    report '.findings[] | select(.kind != "own") | "\(.kind) \(.symbol) \(.suspect)"' --summary dpNic "$@"
+    report '.findings[] | "\(.kind) \(.symbol) \(.suspect)"' --summary dpNic "$@"
 }
 
 finding_text() {
@@ -89,7 +89,7 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
 @test "a slow handler is a suspect, with its cost for each packet, and a quick one is only a cost" {
     TRAFFIC='traffic eth0 600' record 'handled 300 2000 hardirq dp_interrupt eth0 11' 'claimed 300 2 eth0 dp_interrupt dp_xmit'
     same "$(findings)" "handler dp_interrupt true"
-    has "$(finding_text)" "600 ms in 300 runs for eth0" "1.00 ms a packet"
+    has "$(finding_text)" "600 ms in 300 runs for eth0" "1.00 ms for each packet"
     rm -r "$DIR"
     TRAFFIC='traffic eth0 20000' record 'handled 20000 5 hardirq dp_interrupt eth0 11' 'claimed 100 1 eth0 dp_interrupt dp_xmit'
     same "$(findings)" "handler dp_interrupt false"
@@ -125,7 +125,7 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
 @test "many interrupts for each packet are one storm, with the polls that they cause" {
     TRAFFIC='traffic eth0 100' record 'handled 5000 2 hardirq dp_interrupt eth0 11' 'handled 5000 4 napi dp_poll eth0 0 nothing'
     same "$(findings)" "storm dp_interrupt true"
-    has "$(finding_text)" "50.0 of them and 300 us for each packet"
+    has "$(finding_text)" "50.0 for each packet" "300 us for each packet"
 }
 
 @test "a poll that never completes is a storm, and one that is truly busy is none" {

@@ -46,6 +46,8 @@ waited 20000 uninterruptible schedule msleep dp_sleep_job kthread
 queued 30000 work dp_work_function
 irqs-off 2 5 _raw_spin_unlock_irqrestore dp_xmit kthread
 sample 600 dp_xmit kthread
+handled 50 4 hardirq dp_xmit eth0 11
+claimed 2 1 eth0 dp_xmit dp_run
 allocate 4096 1000 kmalloc dp_leak_kmalloc kthread
 wait 500
 END

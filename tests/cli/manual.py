@@ -34,6 +34,7 @@ FAILING_EXAMPLES = {"kp_report lifeA"}
 JSON_OF_PAGE = {
     "reports": ["kp_report --inclusive", "kp_report -l dpSlow", "kp_report --by=line dpSlow"],
     "measures": [f"kp_report --{name} dpSlow" for name in ("waits", "wall", "irqs-off", "memory")],
+    "interrupts": ["kp_report --interrupts dpSlow"],
     "symptoms": ["kp_report --summary dpSlow"],
     "comparing": ["kp_diff dpNic", "kp_diff --summary dpNic"],
     "safety": ["kp_report"],

@@ -57,7 +57,7 @@ has_its_samples() {
     recorded handlers
     same "$(report '.findings[] | select(.symbol == "settle") | "\(.kind) \(.line) \(.suspect)"' --summary handlers)" \
         "delay $(line_of "$SOURCE/tests/drivers/handlers.c" "the delay's line") true"
-    same "$(report '.findings[] | select(.symbol == "busy_interrupt" and .kind != "own") | "\(.kind) \(.suspect)"' --summary handlers)" "handler true"
+    same "$(report '.findings[] | select(.symbol == "busy_interrupt") | "\(.kind) \(.suspect)"' --summary handlers)" "handler true"
 }
 
 @test "a threaded handler's samples are its device's" {
@@ -87,9 +87,8 @@ counts_are_exact() {
 
 @test "e1000's samples are split by card, and divided by the packets of one in another namespace" {
     recorded handlers_real
-    [[ $KERNEL == 5.10 ]] ||
-        same "$(report '[.rows[] | select(.symbol == "e1000_clean").device | select(. != "")] | sort | join(" ")' \
-            --inclusive -l --by=device e1000)" "eth0 eth1"
+    same "$(report '[.rows[] | select(.symbol == "e1000_clean").device | select(. != "")] | sort | join(" ")' \
+        --inclusive -l --by=device e1000)" "eth0 eth1"
     near "$(handler e1000_clean napi '.total_ns / .cost_per_packet' --since=begin --until=end --per=packet:eth1)" \
         "2 * $(<packets)" 10
 }

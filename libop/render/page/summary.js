@@ -21,7 +21,7 @@ const FINDINGS_AT_FIRST = 5;
  * @param {Finding} finding
  */
 function settingsFor({isOfCalls, measure, symbol, image, line}) {
-    const everything = {from: "", to: "", context: "", task: "", binary: "", memory: "", search: ""};
+    const everything = {from: "", to: "", context: "", task: "", device: "", binary: "", memory: "", search: ""};
     if (isOfCalls) {
         const slowest = profile.slowCalls.findIndex((call) => call.symbol === symbol && call.image === image);
         return {...everything, view: "calls", call: slowest < 0 ? "" : `${slowest}`};
@@ -88,7 +88,7 @@ function drawCard(sums, name, shares) {
 
 /**
  * @param {Sums} sums
- * @param {"context" | "task"} field
+ * @param {"context" | "task" | "device"} field
  * @returns {Share[]}
  */
 function sharesByGroup(sums, field) {
@@ -134,7 +134,9 @@ function drawCards(sums) {
         drawCard(sums, "function, self", functions),
         drawCard(sums, "driver with callees, or other binary", sharesByBinary(sums)),
         drawCard(sums, "context", sharesByGroup(sums, "context")),
-        drawCard(sums, "task", sharesByGroup(sums, "task")))];
+        drawCard(sums, "task", sharesByGroup(sums, "task")),
+        sums.scope.model.groups.some(({device}) => device !== "unknown") &&
+            drawCard(sums, "device", sharesByGroup(sums, "device")))];
 }
 
 /**

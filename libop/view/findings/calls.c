@@ -1,5 +1,6 @@
 #include "view/findings/calls.h"
 
+#include "profile/select/device_names.h"
 #include "trace/result/stored.h"
 #include "view/calls/slow_calls.h"
 #include "view/figures.h"
@@ -128,6 +129,7 @@ bool kp_selection_takes_slow_call(const struct kp_selection *selection, struct k
     return call->start < range.end && call->start >= range.start &&
            kp_selection_takes_task(selection, &task) &&
            kp_selection_takes_cpu(selection, (uint32_t)call->cpu) &&
+           kp_selection_takes_device(selection, NULL) &&
            kp_selection_takes_context(selection, context);
 }
 

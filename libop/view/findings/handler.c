@@ -4,6 +4,7 @@
 #include "profile/query/attribution.h"
 #include "view/figures.h"
 #include "view/findings/storm.h"
+#include "view/findings/windows.h"
 
 /* For each interrupt, packet or request. A healthy handler takes microseconds. */
 #define SLOW_FOR_ONE_JOB 150000
@@ -44,12 +45,20 @@ static bool is_hard(const struct kp_span *span)
     return span->context == KP_CONTEXT_HARDIRQ;
 }
 
-/* A host that stalls the virtual CPU does so in other code far more often than in one handler. */
-static bool are_its_own(const struct kp_handlers *handlers, struct kp_amount long_runs)
+/*
+ * A host that stalls the virtual CPU hits code by its share of the busy time, though it may favour
+ * a handler tenfold: an emulator changes threads at a register access.
+ */
+static bool are_its_own(const struct kp_profile *profile, const struct verdict *verdict)
 {
-    uint64_t stalled = kp_profile_counter(handlers->profile, KP_UNEXPLAINED_TIME);
+    double stalled = (double)kp_profile_counter(profile, KP_UNEXPLAINED_TIME);
+    double busy =
+        (double)(kp_profile_counter(profile, KP_BUSY_SAMPLES) * kp_windows_period(profile));
+    double share =
+        (double)(verdict->all.amount.weight - verdict->long_runs.weight) / KP_MAX(busy, 1);
 
-    return long_runs.count >= FEWEST_LONG_RUNS && long_runs.weight > 2 * stalled;
+    return verdict->long_runs.count >= FEWEST_LONG_RUNS &&
+           (double)verdict->long_runs.weight > stalled * KP_MAX(10 * KP_MIN(share, 0.2), 0.5);
 }
 
 static void judge(const struct kp_handlers *handlers, const struct kp_span *first,
@@ -72,7 +81,7 @@ static void judge(const struct kp_handlers *handlers, const struct kp_span *firs
     verdict->is_slow = is_hard(all) && all->amount.weight >= handlers->findings->least_time &&
                        kp_span_from(all, SLOW_FOR_ONE_JOB * jobs_a_run).count > useful / 3;
     verdict->long_runs = kp_span_from(all, is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL);
-    verdict->has_long_runs = are_its_own(handlers, verdict->long_runs);
+    verdict->has_long_runs = are_its_own(handlers->profile, verdict);
 }
 
 static const char *role_of(const struct kp_span *span)
@@ -82,7 +91,7 @@ static const char *role_of(const struct kp_span *span)
     return span->detail == KP_HANDLER_TIMER ? "timer" : "tasklet";
 }
 
-/* "took 1.2 s in 300 runs for eth0, typically 4.0 ms each, or 2.0 ms a packet" */
+/* "took 1.2 s in 300 runs for eth0, typically 4.0 ms each" */
 static char *describe_runs(const struct verdict *verdict)
 {
     const struct kp_span *all = &verdict->all;
@@ -96,11 +105,6 @@ static char *describe_runs(const struct verdict *verdict)
         kp_buf_printf(&text, " for %s", all->device);
     kp_buf_printf(&text, ", typically %s each",
                   kp_duration_text((double)kp_span_percentile(all, 50)).text);
-    if (verdict->work.count)
-        kp_buf_printf(
-            &text, ", or %s a %s",
-            kp_duration_text((double)all->amount.weight / (double)verdict->work.count).text,
-            verdict->work.noun);
     if (verdict->has_long_runs && verdict->long_runs.count < all->amount.count / 2)
         kp_buf_printf(&text, "; %ju runs were long, up to %s", (uintmax_t)verdict->long_runs.count,
                       kp_duration_text((double)all->longest).text);
@@ -173,11 +177,20 @@ static struct kp_error *find_explanation(const struct kp_handlers *handlers,
     return NULL;
 }
 
+/* The text has the time of a run already. */
+static void divide_by_work(struct kp_finding *finding, const struct verdict *verdict)
+{
+    finding->grows_with_work = false;
+    finding->per = verdict->work.noun;
+    finding->per_count = verdict->work.count;
+}
+
 static void tell_of_handler(struct kp_finding *finding, const struct verdict *verdict,
                             const char *handler, const char *runs)
 {
     int length = (int)strlen(finding->text) - kp_ends_with(finding->text, ".");
 
+    divide_by_work(finding, verdict);
     finding->suspect |= verdict->is_slow || verdict->has_long_runs;
     if (kp_equal(finding->kind, "own"))
         finding->kind = "handler";
@@ -207,6 +220,7 @@ static struct kp_error *find_in_handler(const struct kp_handlers *handlers, stru
     finding = kp_handler_add_finding(handlers, "handler", first);
     finding->time = verdict->all.amount.weight;
     finding->suspect = verdict->is_slow || verdict->has_long_runs;
+    divide_by_work(finding, verdict);
     finding->text = kp_format("This %s %s.", role_of(first), runs);
     return NULL;
 }

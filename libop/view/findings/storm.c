@@ -97,11 +97,8 @@ static char *describe_excess(const struct kp_handlers *handlers, const struct kp
     if (!work.count)
         return kp_format("%s had %.0f %s a second, and not one %s", span->device,
                          rate_of(handlers, count), run, work.noun);
-    return kp_format(
-        "%s had %.0f %s a second, which is %.1f of them and %s for each %s", span->device,
-        rate_of(handlers, count), run, (double)count / (double)work.count,
-        kp_duration_text((double)time_of_device(handlers, span) / (double)work.count).text,
-        work.noun);
+    return kp_format("%s had %.0f %s a second, %.1f for each %s", span->device,
+                     rate_of(handlers, count), run, (double)count / (double)work.count, work.noun);
 }
 
 static bool find_excess(const struct kp_handlers *handlers, const struct kp_span *span)
@@ -117,6 +114,8 @@ static bool find_excess(const struct kp_handlers *handlers, const struct kp_span
     KP_AUTO_FREE char *excess = describe_excess(handlers, span, work);
     struct kp_finding *finding = add_storm(handlers, span);
 
+    finding->per = work.noun;
+    finding->per_count = work.count;
     if (never_completes)
         finding->text = kp_format("This poll does not complete, as %.0f%% of its runs returned the "
                                   "whole budget: %s.",

@@ -91,8 +91,8 @@ static bool has_anything(const struct kp_page *page, const struct loaded *loaded
 
 static char *fixed_words(const struct kp_selection *selection)
 {
-    static const enum kp_tag narrowed[] = {KP_TAG_EVENT, KP_TAG_COMM, KP_TAG_CONTEXT, KP_TAG_SINCE,
-                                           KP_TAG_UNTIL};
+    static const enum kp_tag narrowed[] = {KP_TAG_EVENT,  KP_TAG_COMM,  KP_TAG_CONTEXT,
+                                           KP_TAG_DEVICE, KP_TAG_SINCE, KP_TAG_UNTIL};
     struct kp_selection rest = *selection;
 
     for (size_t i = 0; i < KP_COUNT(narrowed); i++)
