@@ -147,7 +147,7 @@ no_daemon() {
     kp record -q --duration=0.3 --pgrp-filter="$(ps -o pgid= "${STARTED[0]}")"
     has "$(report '.rows[].comm' --by=task)" spin
     kp record -q --duration=0.3 --pgrp-filter=4000000
-    same "$(kp doctor --verify | awk '{ print $7, ($10 > 0) }')" "0 1"
+    same "$(kp doctor --verify | awk '/samples:/ { print $7, ($10 > 0) }')" "0 1"
     kp record -q --duration=0.3 --image=spin
     same "$(report '[.rows[].comm] | unique[]' --by=task)" spin
     kp record -q --kernel-only -- ./spin kernel 200
