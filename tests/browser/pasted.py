@@ -90,7 +90,9 @@ def compare_lines(seen: Any) -> None:
     for row in rows_of(seen["command"]):
         line = row["line"] if row["symbol"] in lined else ""
         for column, key in columns.items():
-            printed[row["symbol"], line, row.get("kind"), column] += row[key]
+            place = row["symbol"], line, row.get("kind"), column
+            before = printed[place]
+            printed[place] = max(before, row[key]) if column == "longest" else before + row[key]
     agree(shown, {key: value for key, value in printed.items()
                   if key in shown or "live" not in columns}, seen["command"])
 

@@ -107,6 +107,10 @@ worse() {
     has "$output" "Verdict: fail"
 }
 
+@test "a function that doubles does not pass, though three runs a side cannot make that sure" {
+    same "$("$BATS_TEST_DIRNAME/diff-trials" summary 4 drift3 100 | cut -d' ' -f5,6)" "unsure=0 pass=0"
+}
+
 @test "one run that stalls does not hide what all the others show" {
     for run in {1..10}; do
         run_of 'sample 500 dp_xmit work' | replay old $((1800000000 + run * 100))

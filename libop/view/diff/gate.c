@@ -11,6 +11,7 @@
  */
 #define UNSEEN_IN_TIME 0.10
 #define UNSEEN_IN_COUNTS 0.04
+#define GRAVE_PART_OF_TOTAL 0.10
 
 /* A figure's total, or one of its rows. */
 struct entry {
@@ -62,6 +63,17 @@ static size_t list_entries(entry_list *entries, const struct kp_figures *figures
     return KP_MAX(tests, 1U);
 }
 
+/* Runs in turns can go on until it is sure, so there a row in doubt is not enough. */
+static bool may_be_grave(const struct entry *entry)
+{
+    double rise = rate_of(entry, 1) - rate_of(entry, 0);
+
+    if (!entry->figure->is_main || is_total(entry))
+        return entry->figure->is_main;
+    return !entry->figure->difference.paired &&
+           rise > GRAVE_PART_OF_TOTAL * kp_change_rate(kp_figure_total(entry->figure), 0);
+}
+
 static void rule(struct entry *entry, double limit, size_t tests)
 {
     const struct kp_figure *figure = entry->figure;
@@ -71,7 +83,9 @@ static void rule(struct entry *entry, double limit, size_t tests)
     if (sides[0].runs == 1 || sides[1].runs == 1)
         terms.unseen = is_time(figure) ? UNSEEN_IN_TIME : UNSEEN_IN_COUNTS;
     entry->ruling = kp_gate_rule(&entry->change->judgement, &terms);
-    if (figure->is_exact && rate_of(entry, 0) <= 0 && rate_of(entry, 1) > 0)
+    entry->ruling.is_grave &= may_be_grave(entry);
+    if (figure->is_exact && rate_of(entry, 0) <= 0 && rate_of(entry, 1) > 0 &&
+        entry->change->sides[1].amount.count >= sides[1].runs) /* so not in just one run of many */
         entry->ruling.verdict = KP_MORE;
     else if (figure->is_exact && rate_of(entry, 1) <= rate_of(entry, 0) &&
              entry->ruling.verdict == KP_UNSURE)
@@ -186,7 +200,7 @@ static const struct entry *find_open(const entry_list *entries)
     const struct entry *open = NULL;
 
     KP_EACH(entry, entries) {
-        if (entry->ruling.is_grave && entry->figure->is_main && is_total(entry))
+        if (entry->ruling.is_grave)
             return entry;
         if (!open && entry->ruling.verdict == KP_UNSURE)
             open = entry;
@@ -201,7 +215,7 @@ static void conclude_open(struct kp_gate *gate, const struct entry *open, bool i
     KP_AUTO_FREE char *rise = describe_rise(open), *name = name_of(open);
 
     gate->verdict = KP_GATE_UNSURE;
-    if (open->ruling.is_grave && open->figure->is_main && is_total(open)) {
+    if (open->ruling.is_grave) {
         gate->verdict = KP_GATE_UNJUDGED;
         gate->conclusion = kp_format("%s, which is probably no chance; %s", rise, remedy);
     } else if (isfinite(open->ruling.greatest_rise)) {
