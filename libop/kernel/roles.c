@@ -72,9 +72,11 @@ static const struct row table[] = {
              "__native_queued_spin_unlock", "__pv_queued_spin_unlock*",
              "__raw_callee_save___native_queued_spin_unlock",
              "__raw_callee_save___pv_queued_spin_unlock*", "osq_unlock", "mutex_unlock",
-             "__mutex_unlock_slowpath", "ww_mutex_unlock", "rt_mutex_unlock", "rt_mutex_slowunlock",
-             "rt_mutex_postunlock", "rt_spin_unlock", "rt_read_unlock", "rt_write_unlock", "up",
-             "__up", "up_read", "up_write", "percpu_up_*", "__percpu_up_read"),
+             "ww_mutex_unlock", "rt_mutex_unlock", "rt_mutex_slowunlock", "rt_mutex_postunlock",
+             "rt_spin_unlock", "rt_read_unlock", "rt_write_unlock", "up", "__up", "up_read",
+             "up_write", "percpu_up_*", "__percpu_up_read"),
+    PLUMBING(KP_ROLE_UNLOCK | KP_ROLE_MUTEX, "__mutex_unlock_slowpath"),
+    PLUMBING(KP_ROLE_RWSEM, "rwsem_wake"),
     PLUMBING(0, "_raw_spin_trylock*", "_raw_read_trylock", "_raw_write_trylock", "mutex_trylock*",
              "ww_mutex_trylock", "rt_mutex_trylock", "rt_spin_trylock*", "rt_read_trylock",
              "rt_write_trylock", "down_trylock", "down_read_trylock", "down_write_trylock"),
@@ -116,11 +118,11 @@ static const struct row table[] = {
     /* Waking. */
     ROW(KP_ROLE_TIMER_EXPIRY, "process_timeout", "hrtimer_wakeup"),
     ROW(KP_ROLE_RUNS_TIMER, "call_timer_fn"),
-    PLUMBING(0, "try_to_wake_up", "ttwu_*", "wake_up_*", "__wake_up*", "swake_up_*", "complete",
-             "complete_all", "complete_on_current_cpu", "default_wake_function",
-             "autoremove_wake_function", "woken_wake_function", "var_wake_function",
-             "wake_bit_function", "receiver_wake_function", "pollwake", "__pollwake",
-             "ep_poll_callback", "ep_autoremove_wake_function"),
+    PLUMBING(KP_ROLE_COMPLETION, "complete", "complete_all", "complete_on_current_cpu"),
+    PLUMBING(0, "try_to_wake_up", "ttwu_*", "wake_up_*", "__wake_up*", "swake_up_*",
+             "default_wake_function", "autoremove_wake_function", "woken_wake_function",
+             "var_wake_function", "wake_bit_function", "receiver_wake_function", "pollwake",
+             "__pollwake", "ep_poll_callback", "ep_autoremove_wake_function"),
 
     /* Allocators: mm/. Since Linux 6.10 most of them end in "_noprof". */
     PLUMBING(0, "kmalloc_reserve"), /* an skb's data, which counts with the skb */

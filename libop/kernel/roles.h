@@ -42,7 +42,7 @@ enum {
     KP_ROLE_LOCK_SLOW_PATH = 1 << 15, /* spins, as another holds the lock */
     KP_ROLE_UNLOCK = 1 << 16,
 
-    /* What a task that sleeps in it waits for. */
+    /* What a task that sleeps in it waits for; or what one that it wakes has waited for. */
     KP_ROLE_MUTEX = 1 << 17,
     KP_ROLE_RWSEM = 1 << 18,
     KP_ROLE_COMPLETION = 1 << 19,
@@ -84,6 +84,10 @@ enum {
 /* process_timeout() jumps on to the wake-up, which then seems to be called by this. */
 #define KP_ROLE_RUNS_TIMER (UINT64_C(1) << 63)
 
+#define KP_ROLES_WAIT                                                                              \
+    (KP_ROLE_MUTEX | KP_ROLE_RWSEM | KP_ROLE_COMPLETION | KP_ROLE_WAIT_QUEUE | KP_ROLE_SLEEP |     \
+     KP_ROLE_IO | KP_ROLE_OTHER_WAIT | KP_ROLE_SCHEDULE | KP_ROLE_SCHEDULE_TIMEOUT |               \
+     KP_ROLE_AWAITS_RCU | KP_ROLE_FLUSHES)
 #define KP_ROLES_LOCK                                                                              \
     (KP_ROLE_SPIN_LOCK | KP_ROLE_LOCK_SLOW_PATH | KP_ROLE_UNLOCK | KP_ROLE_MUTEX | KP_ROLE_RWSEM)
 

@@ -66,6 +66,20 @@ static enum kp_wait_reason reason_on_stack(const struct kp_aggregate *waits,
 }
 
 /*
+ * Where a driver's function ends by jumping to mutex_lock() or its kin, the stack has nothing of
+ * the wait: see restore_callee(). Then the way in which it was woken tells.
+ */
+static enum kp_wait_reason reason_of(const struct kp_aggregate *waits, const struct kp_stack *stack,
+                                     const struct kp_stack *waker)
+{
+    if (!kp_frame_is_in_module(stack->frames) || !waker->depth)
+        return reason_on_stack(waits, stack, waker);
+    if (was_woken_by_timer(waits, waker))
+        return KP_WAIT_SLEEP;
+    return reason_on_stack(waits, waker, waker);
+}
+
+/*
  * A kernel thread with nothing to do sleeps interruptibly, so as not to count as load. In a module
  * that is taken for idleness only in the thread's own function, and not deep in some work.
  */
@@ -116,7 +130,7 @@ static enum kp_wait_reason classify(struct kp_aggregate *waits, const struct kp_
 {
     if (record->state == KP_TASK_PREEMPTED)
         return KP_WAIT_PREEMPTED;
-    enum kp_wait_reason reason = reason_on_stack(waits, stack, waker);
+    enum kp_wait_reason reason = reason_of(waits, stack, waker);
 
     if (is_lock(reason))
         return reason;

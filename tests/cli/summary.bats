@@ -135,6 +135,16 @@ texts() {
     same "$(findings)" "suspect irqs-off $(line 'interrupts come') 6"
 }
 
+@test "a stall that hit one of many seldom seen windows is no suspect" {
+    local name windows=()
+    for name in lock unlock map receive polled idle nap other; do
+        windows+=("irqs-off 1 2 _raw_spin_unlock_irqrestore at_$name")
+    done
+    record 'event cpu-clock:200000' 'sample 500 memcpy sys_ioctl' 'irqs-off 2 100 memcpy sys_ioctl' "${windows[@]}" \
+        'irqs-off 1 100 _raw_spin_unlock_irqrestore at_restore'
+    same "$(findings)" ""
+}
+
 @test "kprof's probes and tasks are no driver's cost, and the header has their share" {
     record 'sample 200 htab_map_update_elem bpf_trace_run6 __kmalloc at_map' 'sample 20 __kmalloc at_map' 'sample 600 memcpy sys_ioctl' \
         'irqs-off 10 5 _raw_spin_unlock_irqrestore htab_map_update_elem bpf_trace_run6 __kmalloc at_map' \

@@ -111,6 +111,8 @@ static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32
     const struct kp_detail *detail = kp_detail_of(cell->kind, cell->detail);
     struct kp_place key = {.site = site_of(builder, location), .kind = cell->kind};
 
+    if (kp_kinds[cell->kind].is_off_cpu && key.site.line != KP_NONE)
+        key.site.line = kp_symbolizer_wait_line(builder->symbolizer, location);
     if (kp_kind_shows_details(cell->kind))
         key.detail = cell->detail;
     struct kp_place *place = find_place(builder, key);

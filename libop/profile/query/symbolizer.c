@@ -276,7 +276,8 @@ uint32_t kp_symbolizer_line_near(struct kp_symbolizer *symbolizer, uint32_t numb
                     kp_symbolizer_line_at(symbolizer, section.image, section.name, offset));
 }
 
-uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location)
+/* At a function's very start, the line of its jump to a function with one of these roles. */
+static uint32_t line_of_jump(struct kp_symbolizer *symbolizer, uint32_t location, kp_roles roles)
 {
     uint32_t number = kp_symbolizer_function(symbolizer, location);
     const struct kp_function *function = &symbolizer->functions.at[number];
@@ -287,9 +288,23 @@ uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t loc
     if (!function->size || symbolizer->profile->locations.at[location].offset != function->offset)
         return kp_symbolizer_line(symbolizer, location);
     if (kp_binary_find_tail_call(kp_symbolizer_binary(symbolizer, function->image),
-                                 function->section, &extent, KP_ROLE_UNLOCK, &jump))
+                                 function->section, &extent, roles, &jump))
         line = kp_symbolizer_line_at(symbolizer, function->image, function->section, jump);
     return add_line(symbolizer, line);
+}
+
+uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    return line_of_jump(symbolizer, location, KP_ROLE_UNLOCK);
+}
+
+uint32_t kp_symbolizer_wait_line(struct kp_symbolizer *symbolizer, uint32_t location)
+{
+    uint32_t line = line_of_jump(symbolizer, location, KP_ROLES_WAIT);
+
+    if (*symbolizer->lines.at[line].own.file)
+        return line;
+    return kp_symbolizer_line(symbolizer, location);
 }
 
 struct kp_position kp_symbolizer_definition(struct kp_symbolizer *symbolizer, uint32_t number)

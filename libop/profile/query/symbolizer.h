@@ -87,6 +87,8 @@ uint32_t kp_symbolizer_line_near(struct kp_symbolizer *symbolizer, uint32_t loca
  * tail call: its line is that of the jump to an unlock, or none.
  */
 uint32_t kp_symbolizer_waker_line(struct kp_symbolizer *symbolizer, uint32_t location);
+/* The same for the line at which a frame waited. */
+uint32_t kp_symbolizer_wait_line(struct kp_symbolizer *symbolizer, uint32_t location);
 /* The line of any instruction, sampled or not. */
 struct kp_line kp_symbolizer_line_at(struct kp_symbolizer *symbolizer, uint32_t image,
                                      const char *section, uint64_t offset);

@@ -70,6 +70,13 @@ static struct kp_running_cost *find_cost(struct finder *finder, struct kp_runnin
     return cost_map_get(&finder->costs, &key);
 }
 
+static uint64_t *time_in(struct finder *finder, uint32_t function)
+{
+    while (finder->times.count <= function)
+        kp_vec_push(&finder->times, 0);
+    return &finder->times.at[function];
+}
+
 static struct kp_windows *windows_at(struct finder *finder, uint32_t place)
 {
     return &find_cost(finder, (struct kp_running_cost){.cause = KP_CAUSE_IRQS_OFF,
@@ -162,7 +169,7 @@ static struct charge charge_of(struct finder *finder, const struct kp_cell *cell
     else if (path->inner & KP_ROLE_LOCK_SLOW_PATH)
         charge.cause = KP_CAUSE_SPIN;
     /* Decoding is spared where no finding can come of it, and where a whole window has landed. */
-    else if (finder->times.at[charge.site.function] < finder->least_time ||
+    else if (*time_in(finder, charge.site.function) < finder->least_time ||
              kp_cell_is_irqs_off(cell))
         charge.cause = path->callee == KP_NONE ? KP_CAUSE_OWN : KP_CAUSE_CALLEE;
     else if (path->callee == KP_NONE)
@@ -260,11 +267,20 @@ static void survey_cell(struct finder *finder, const struct kp_cell *cell, uint3
 {
     uint32_t function = kp_symbolizer_function(finder->symbolizer, place);
 
-    while (finder->times.count <= function)
-        kp_vec_push(&finder->times, 0);
-    finder->times.at[function] += cell->amount.weight;
+    *time_in(finder, function) += cell->amount.weight;
     if (kp_cell_is_irqs_off(cell))
         kp_windows_add(windows_at(finder, place), finder->symbolizer->profile, cell);
+}
+
+static void count_rare_windows(struct cost_map *costs)
+{
+    KP_EACH(cost, costs) {
+        if (!cost->windows.long_ones)
+            continue;
+        KP_EACH(other, costs)
+            if (other->windows.count <= cost->windows.count)
+                cost->windows.as_rare += other->windows.count;
+    }
 }
 
 uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolizer *symbolizer)
@@ -280,6 +296,7 @@ uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolize
     KP_EACH(cell, &symbolizer->profile->cells)
         if (kp_credited_frames(symbolizer, cell, KP_CREDIT_PLACE, frames))
             survey_cell(&finder, cell, frames[0]);
+    count_rare_windows(&finder.costs);
     KP_EACH(cell, &symbolizer->profile->cells) {
         if (!kp_call_path_of(symbolizer, cell, &path))
             continue;

@@ -69,7 +69,9 @@ static bool is_too_long(const struct kp_windows *windows, const struct kp_profil
     double unseen =
         (double)kp_windows_period(profile) / (double)KP_MAX(profile->journals.duration, 1U);
 
-    return (double)windows->count * (stalls / busy_samples(profile) + unseen) < CHANCE_OF_LONGEST;
+    return (double)windows->as_rare * stalls / busy_samples(profile) +
+               (double)windows->count * unseen <
+           CHANCE_OF_LONGEST;
 }
 
 bool kp_windows_are_real(const struct kp_windows *windows, const struct kp_profile *profile)

@@ -14,6 +14,9 @@
 struct kp_windows {
     uint64_t count, long_ones;
     uint64_t longest; /* of the long ones */
+    /* The windows of all places that have no more than this one. A stall may have hit any of them.
+     */
+    uint64_t as_rare;
 };
 
 /* The longest period of the timers that found the profile's windows. */

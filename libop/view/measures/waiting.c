@@ -41,7 +41,7 @@ static bool is_at_line(struct kp_symbolizer *symbolizer, uint32_t location, stru
     if (site.line == KP_NONE)
         return true;
     struct kp_site own = {.function = site.function,
-                          .line = kp_symbolizer_line(symbolizer, location)};
+                          .line = kp_symbolizer_wait_line(symbolizer, location)};
     struct kp_position a = kp_site_position(symbolizer, own),
                        b = kp_site_position(symbolizer, site);
 

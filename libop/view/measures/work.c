@@ -91,7 +91,8 @@ static const struct device *only_busy_disk(const device_list *devices)
         if (device->type == KP_JOURNAL_DISK_IO && (!busiest || device->work > busiest->work))
             busiest = device;
     KP_EACH(device, devices)
-        if (device->type == KP_JOURNAL_DISK_IO && !kp_starts_with(device->name, busiest->name) &&
+        if (busiest && device->type == KP_JOURNAL_DISK_IO &&
+            !kp_starts_with(device->name, busiest->name) &&
             device->work > busiest->work / QUIET_PART)
             return NULL;
     return busiest;

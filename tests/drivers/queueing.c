@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR GPL-3.0-or-later
+/* Its init code has tasks queue behind one long holder of a mutex, and waits by tail calls. */
+#include <linux/completion.h>
+#include <linux/delay.h>
+#include <linux/kthread.h>
+#include <linux/module.h>
+#include <linux/mutex.h>
+
+#include "dp.h"
+
+#define USERS 8
+
+static DEFINE_MUTEX(queueing_lock);
+static DECLARE_COMPLETION(queueing_done);
+
+static DP_DISTINCT int queueing_use(void *unused __always_unused)
+{
+    mutex_lock(&queueing_lock);
+    mutex_unlock(&queueing_lock);
+    complete(&queueing_done);
+    return 0;
+}
+
+static DP_DISTINCT void queueing_hog(void)
+{
+    mutex_lock(&queueing_lock);
+    for (int i = 0; i < USERS; i++)
+        kthread_run(queueing_use, NULL, "user");
+    msleep(500);
+    mutex_unlock(&queueing_lock);
+    barrier();
+}
+
+static DP_DISTINCT int queueing_hold(void *unused __always_unused)
+{
+    msleep(30);
+    mutex_lock(&queueing_lock);
+    complete(&queueing_done);
+    msleep(30);
+    mutex_unlock(&queueing_lock);
+    return 0;
+}
+
+static DP_DISTINCT void queueing_take(void)
+{
+    mutex_lock(&queueing_lock); /* the jump to the lock */
+}
+
+static DP_DISTINCT void queueing_await(void)
+{
+    wait_for_completion(&queueing_done);
+}
+
+static int __init queueing_init(void)
+{
+    queueing_hog();
+    for (int i = 0; i < USERS; i++)
+        wait_for_completion(&queueing_done);
+    for (int i = 0; i < 3; i++) {
+        kthread_run(queueing_hold, NULL, "holder");
+        queueing_await();
+        queueing_take();
+        mutex_unlock(&queueing_lock);
+    }
+    return 0;
+}
+
+/* Its threads have returned by then. */
+static void __exit queueing_exit(void)
+{
+    msleep(100);
+}
+
+module_init(queueing_init);
+module_exit(queueing_exit);
+MODULE_LICENSE("GPL");
+MODULE_DESCRIPTION("Tasks that queue for a lock");
