@@ -103,7 +103,7 @@ def unpack_sources(home: Path) -> Path:
 
 
 def apply_edit(sources: dict[str, str], fault: Fault, edit: dict[str, str]) -> None:
-    definition = re.compile(rf"^(?:[a-z][^\n;(]*[ *])?{edit['function']}\([^;{{]*\n{{\n.*?^}}",
+    definition = re.compile(rf"^(?:[a-z][^\n;(]*[ *])?{edit['function']} ?\([^;{{]*\n{{\n.*?^}}",
                             re.MULTILINE | re.DOTALL)
     text = re.sub(r"\bPLANTED\b", f"PLANTED_IS({fault.number})", edit["insert"].strip("\n"))
     text = text.replace("/* guilty */", f"/* guilty of {fault.name} */")

@@ -24,7 +24,8 @@ def summarize(build: Path, output: Path, trial: Json) -> Json:
 
 
 def is_guilty(trial: Json, finding: Json) -> bool:
-    return ((finding["line"] in trial["lines"] or finding["symbol"] in trial["symbols"])
+    function = finding["symbol"].partition(".")[0]
+    return ((finding["line"] in trial["lines"] or function in trial["symbols"])
             and finding["kind"] in trial["kinds"])
 
 
