@@ -48,18 +48,24 @@ BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/sourc
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
 BPF_INCLUDES = libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h events/spans.def \
-	libop/store/format/span.h
+	libop/store/format/span.h $(MEMORY_INCLUDES)
+MEMORY_INCLUDES = daemon/source/memory.h daemon/source/memory_lines.bpf.h \
+	daemon/source/memory_lots.bpf.h daemon/source/memory_parked.bpf.h \
+	daemon/source/memory_probes.bpf.h daemon/source/memory_table.bpf.h
 if BPF
 libdaemon_a_SOURCES += daemon/source/bpf_programs.c daemon/source/bpf_spans.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif
-EXTRA_DIST += $(BPF_CODE) events/spans.def
+EXTRA_DIST += $(BPF_CODE) $(MEMORY_INCLUDES) events/spans.def
 CLEANFILES += $(BPF_SKELETONS) $(BPF_CODE:.c=.o)
+
+# With 32-bit instructions, which came in Linux 5.1.
+daemon/source/memory.skel.h: BPF_FLAGS = -mcpu=v3
 
 # bpftool's code is not held to the project's warnings.
 %.skel.h: %.bpf.c $(BPF_INCLUDES)
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target bpf -O2 -g -Wall -Wextra \
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target bpf $(BPF_FLAGS) -O2 -g -Wall -Wextra \
 		$(filter -Werror,$(WARNINGS)) -fdebug-prefix-map=$(abs_builddir)=. -I$(srcdir) \
 		-idirafter /usr/include/$(BUILD_MULTIARCH) -c $< -o $*.bpf.o && \
 	{ echo '#pragma GCC system_header' && $(BPFTOOL) gen skeleton $*.bpf.o; } >$@.new && mv $@.new $@

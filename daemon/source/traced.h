@@ -82,18 +82,4 @@ struct traced_wait {
     struct traced_waker waker;
 };
 
-enum traced_memory_type {
-    TRACED_ALLOCATION,
-    TRACED_FREE /* is sent without `bytes` and `stack` */
-};
-
-struct traced_memory {
-    struct traced_origin origin;
-    __u64 address, bytes;
-    struct traced_stack stack;
-};
-
-/* The kernel's text, for `allocators`, in steps of 1 << this. */
-#define TRACED_ALLOCATOR_SHIFT 4
-
 #endif

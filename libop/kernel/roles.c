@@ -136,12 +136,11 @@ static const struct row table[] = {
              "vmemdup_user"),
     PLUMBING(KP_ROLE_VMALLOC, "vmalloc*", "__vmalloc*", "vzalloc*", "vcalloc*", "__vcalloc*",
              "vmap_pages_range*", "__vmap_pages_range*"),
-    PLUMBING(KP_ROLE_PAGES, "alloc_pages*", "__alloc_pages*", "alloc_frozen_pages*",
-             "__alloc_frozen_pages*", "folio_alloc*", "__folio_alloc*", "get_free_pages*",
-             "__get_free_pages", "get_zeroed_page*", "devm_get_free_pages", "dma_alloc_attrs",
-             "dmam_alloc_attrs", "dma_direct_alloc", "__dma_direct_alloc_pages"),
-    /* memory.bpf.c probes each of these. */
-    PLUMBING(KP_ROLE_SKB, "__alloc_skb", "__netdev_alloc_skb", "__napi_alloc_skb", "napi_alloc_skb",
+    PLUMBING(0, "alloc_pages*", "__alloc_pages*", "alloc_frozen_pages*", "__alloc_frozen_pages*",
+             "folio_alloc*", "__folio_alloc*", "get_free_pages*", "__get_free_pages",
+             "get_zeroed_page*", "devm_get_free_pages", "dma_alloc_attrs", "dmam_alloc_attrs",
+             "dma_direct_alloc", "__dma_direct_alloc_pages"),
+    PLUMBING(0, "__alloc_skb", "__netdev_alloc_skb", "__napi_alloc_skb", "napi_alloc_skb",
              "build_skb", "napi_build_skb", "slab_build_skb", "skb_clone", "skb_copy",
              "skb_copy_expand"),
 
@@ -219,7 +218,7 @@ static void note_initials(void)
             known_initials[hash_initials(*name)] = true;
 }
 
-static bool matches(const char *pattern, const char *name)
+bool kp_function_matches(const char *pattern, const char *name)
 {
     while (*pattern && *pattern == *name) {
         pattern++;
@@ -239,7 +238,7 @@ kp_roles kp_roles_of(const char *function)
         return 0;
     for (size_t i = 0; i < KP_COUNT(table); i++)
         for (const char *const *name = table[i].names; *name; name++)
-            if (matches(*name, function))
+            if (kp_function_matches(*name, function))
                 return table[i].roles;
     return 0;
 }

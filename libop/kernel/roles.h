@@ -11,18 +11,16 @@
 #ifndef KP_KERNEL_ROLES_H
 #define KP_KERNEL_ROLES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A set of the bits below. */
 typedef uint64_t kp_roles;
 
 enum {
-    /* A part of that allocator, or a plain wrapper around it. memory.bpf.c has these four too. */
+    /* A part of that allocator, or a plain wrapper around it. */
     KP_ROLE_SLAB = 1 << 0,
-    KP_ROLE_PAGES = 1 << 1,
     KP_ROLE_VMALLOC = 1 << 2,
-    KP_ROLE_SKB = 1 << 3,
-    KP_ROLES_ALLOCATOR = KP_ROLE_SLAB | KP_ROLE_PAGES | KP_ROLE_VMALLOC | KP_ROLE_SKB,
 
     /* The context of the frames further in. */
     KP_ROLE_HARDIRQ = 1 << 4,
@@ -93,5 +91,7 @@ enum {
 
 /* 0 for nearly every name. A compiler's suffix, such as ".cold" or ".isra.0", does not count. */
 kp_roles kp_roles_of(const char *function);
+/* Whether a name in such a table is this function's. A final '*' matches any ending. */
+bool kp_function_matches(const char *pattern, const char *name);
 
 #endif

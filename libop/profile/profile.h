@@ -120,6 +120,13 @@ static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount amount)
     sum->weight += amount.weight;
 }
 
+/* A balance may wrap below zero on the way, as a free can come before its allocation's row. */
+static inline void kp_amount_add_signed(struct kp_amount *sum, int sign, struct kp_amount amount)
+{
+    sum->count += (uint64_t)sign * amount.count;
+    sum->weight += (uint64_t)sign * amount.weight;
+}
+
 static inline bool kp_amount_is_zero(struct kp_amount amount)
 {
     return !amount.count && !amount.weight;

@@ -1,277 +1,401 @@
 #include "record/allocations.h"
 
-#include <assert.h>
+#include "record/kept_stacks.h"
 
-#include "base/map.h"
-
-struct kp_allocation_site;
-
-struct kp_live_allocation {
-    uint64_t address, bytes, time;
-    uint64_t module; /* the handle of the innermost one on its stack; 0 once that has gone */
-    struct kp_slice slice;
-    struct kp_allocation_site *site;
+/* A module whose unloading ends a lot's life, and the position of its innermost frame. */
+struct owner {
+    uint64_t module;
+    size_t frame;
 };
 
-struct kp_module_unload {
+/*
+ * A library's allocator, such as usb_alloc_urb(), has two owners: its own module, and the one that
+ * has called it. The latter is always unloaded first. What lies deeper in a library is its own.
+ */
+enum {
+    MOST_OWNERS = 2
+};
+
+struct lot {
+    uint32_t number;
+    enum kp_stack_kind kind;
+    struct kp_kept_stack *stack; /* NULL if its rows are kept out, */
+    enum kp_counter drop;        /* for this cause */
+    size_t first_frame;          /* of those that its rows have */
+    struct kp_slice slice;
+    uint64_t opened_at, counted_at;
+    struct kp_lot_counts counts;
+    struct kp_lot_sum live_at_seal;
+
+    struct owner owners[MOST_OWNERS];
+    size_t orphaned_frame; /* that of the owner that has gone */
+    uint64_t verdict_at;   /* 0 until then */
+    bool has_outlived;
+};
+
+struct unload {
     uint64_t module, time;
 };
 
-struct kp_known_site {
-    uint64_t hash; /* stands for the site */
-    struct kp_allocation_site *site;
-};
+static uint64_t lot_hash(const struct lot *lot)
+{
+    return kp_hash_mix(1, lot->number);
+}
 
-KP_DEFINE_MAP_TYPE(kp_live_allocations, struct kp_live_allocation)
-KP_DEFINE_MAP_TYPE(kp_allocation_sites, struct kp_known_site)
+static bool lot_same(const struct lot *a, const struct lot *b)
+{
+    return a->number == b->number;
+}
+
+KP_DEFINE_MAP(lot_map, struct lot, lot_hash, lot_same)
 
 struct kp_allocations {
     struct kp_aggregate base;
-    struct kp_live_allocations table; /* by address */
-    /* The distinct stacks and tasks of those, which outlast the code map's modules. */
-    struct kp_allocation_sites sites;
-    uint64_t batch_start; /* those made since may have a slice that was still open */
-    KP_VEC(struct kp_module_unload) unloads; /* told, but ahead of the allocations' own records */
+    struct lot_map lots;
+    struct kp_kept_stacks stacks;
+    KP_VEC(struct unload) unloads; /* told, but ahead of the lots' own records */
+    uint64_t grace;
+    uint64_t verdict_at; /* the earliest that is to come, or 0 */
 };
 
-struct owned_region {
-    struct kp_image image;
-    struct kp_region region;
-};
-
-/* A stack with its task, CPU and context. It owns all that its frames point to. */
-struct kp_allocation_site {
-    uint64_t hash;
-    uint32_t references;
-    struct kp_task task;
-    struct kp_sample sample;
-    KP_VEC(struct owned_region *) regions;
-    struct kp_frame frames[];
-};
-
-static uint64_t site_hash(const struct kp_known_site *site)
+static struct lot *find_lot(struct kp_allocations *allocations, uint32_t number)
 {
-    return site->hash;
+    return lot_map_lookup(&allocations->lots, &(struct lot){.number = number});
 }
 
-static bool site_same(const struct kp_known_site *a, const struct kp_known_site *b)
+static struct kp_lot_sum difference(struct kp_lot_sum a, struct kp_lot_sum b)
 {
-    return a->hash == b->hash;
+    return (struct kp_lot_sum){.count = a.count - KP_MIN(a.count, b.count),
+                               .bytes = a.bytes - KP_MIN(a.bytes, b.bytes)};
 }
 
-static uint64_t allocation_hash(const struct kp_live_allocation *allocation)
+static bool is_any(struct kp_lot_sum sum)
 {
-    return kp_hash_mix(1, allocation->address);
+    return sum.count || sum.bytes;
 }
 
-static bool allocation_same(const struct kp_live_allocation *a, const struct kp_live_allocation *b)
+static struct kp_lot_sum live_in(const struct lot *lot)
 {
-    return a->address == b->address;
+    return difference(lot->counts.allocated, lot->counts.freed);
 }
 
-KP_DEFINE_MAP_FUNCTIONS(kp_allocation_sites, struct kp_known_site, site_hash, site_same)
-KP_DEFINE_MAP_FUNCTIONS(kp_live_allocations, struct kp_live_allocation, allocation_hash,
-                        allocation_same)
+/* Rows. */
 
-static uint64_t hash_site(const struct kp_sample *sample)
-{
-    uint64_t hash = kp_hash_bytes(kp_hash_pair(sample->cpu, sample->context), sample->task,
-                                  sizeof *sample->task);
-
-    for (size_t i = 0; i < sample->depth; i++)
-        hash = kp_hash_mix(kp_hash_mix(hash, sample->frames[i].region->hash),
-                           sample->frames[i].offset);
-    return hash;
-}
-
-static const struct kp_region *own_region(struct kp_allocation_site *site,
-                                          const struct kp_region *region)
-{
-    KP_EACH(owned, &site->regions)
-        if ((*owned)->region.hash == region->hash)
-            return &(*owned)->region;
-    struct owned_region *owned = KP_NEW(struct owned_region);
-
-    owned->image = kp_image_copy(region->image);
-    owned->region = (struct kp_region){
-        .image = &owned->image, .section = kp_strdup(region->section), .hash = region->hash};
-    kp_vec_push(&site->regions, owned);
-    return &owned->region;
-}
-
-static struct kp_allocation_site *site_get(struct kp_allocations *allocations,
-                                           const struct kp_sample *sample)
-{
-    struct kp_known_site *known = kp_allocation_sites_get(
-        &allocations->sites, &(struct kp_known_site){.hash = hash_site(sample)});
-
-    if (known->site)
-        return known->site;
-    struct kp_allocation_site *site =
-        kp_alloc(1, sizeof *site + sample->depth * sizeof *site->frames);
-
-    *site =
-        (struct kp_allocation_site){.hash = known->hash, .task = *sample->task, .sample = *sample};
-    site->sample.task = &site->task;
-    site->sample.frames = site->frames;
-    for (size_t i = 0; i < sample->depth; i++)
-        site->frames[i] = (struct kp_frame){.region = own_region(site, sample->frames[i].region),
-                                            .offset = sample->frames[i].offset};
-    known->site = site;
-    return site;
-}
-
-static void site_put(struct kp_allocations *allocations, struct kp_allocation_site *site)
-{
-    assert(site->references);
-    if (--site->references)
-        return;
-    const struct kp_known_site key = {.hash = site->hash};
-
-    kp_allocation_sites_remove(&allocations->sites,
-                               kp_allocation_sites_find(&allocations->sites, &key));
-    KP_EACH(owned, &site->regions) {
-        kp_image_release(&(*owned)->image);
-        free((char *)(*owned)->region.section);
-        free(*owned);
-    }
-    free(site->regions.at);
-    free(site);
-}
-
-static void store(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
-                  enum kp_allocation_state state)
+static struct kp_sample row_of(const struct kp_allocations *allocations, const struct lot *lot,
+                               enum kp_allocation_state state)
 {
     static const struct kp_event_info event = {
         .name = "allocations", .unit = KP_UNIT_EVENTS, .flags = KP_EVENT_KERNEL};
-    struct kp_sample sample = allocation->site->sample;
+    struct kp_sample row = lot->stack->sample;
 
-    sample.kind = KP_STACK_ALLOCATIONS;
-    sample.event = &event;
-    sample.slice = kp_timeline_as_closed(allocations->base.collector->timeline, allocation->slice);
-    sample.detail = state;
-    sample.count = 1;
-    sample.weight = allocation->bytes;
-    kp_collector_store(allocations->base.collector, &sample);
+    row.frames += lot->first_frame;
+    row.depth -= lot->first_frame;
+    row.kind = lot->kind;
+    row.event = &event;
+    row.detail = state;
+    row.slice = kp_timeline_as_closed(allocations->base.collector->timeline, lot->slice);
+    return row;
+}
+
+/* That of the time since the lot was last counted, or in a pause the one before. */
+static struct kp_slice present_slice(const struct kp_allocations *allocations,
+                                     const struct lot *lot)
+{
+    const struct kp_timeline *timeline = allocations->base.collector->timeline;
+    struct kp_slice slice;
+
+    if (kp_timeline_slice_at(timeline, lot->counted_at, &slice))
+        return slice;
+    return timeline->closed.count ? kp_vec_last(&timeline->closed)->wall : lot->slice;
 }
 
 /* What became of an allocation is a record of its own. */
-static void book(struct kp_allocations *allocations, const struct kp_live_allocation *allocation,
-                 enum kp_allocation_state state)
+static void book(struct kp_allocations *allocations, const struct lot *lot,
+                 enum kp_allocation_state state, struct kp_lot_sum sum)
 {
-    kp_collector_book(allocations->base.collector, KP_STACK_ALLOCATIONS, KP_RECEIVED, 1);
-    store(allocations, allocation, state);
+    struct kp_collector *collector = allocations->base.collector;
+
+    if (!is_any(sum) || (!lot->stack && state != KP_ALLOCATED))
+        return;
+    kp_collector_book(collector, lot->kind, KP_RECEIVED, sum.count);
+    if (!lot->stack) {
+        kp_collector_book(collector, lot->kind, lot->drop, sum.count);
+        return;
+    }
+    struct kp_sample row = row_of(allocations, lot, state);
+
+    row.count = sum.count;
+    row.weight = sum.bytes;
+    if (state == KP_ALLOCATED || state == KP_RELEASED || state == KP_BOUNCED)
+        row.slice = present_slice(allocations, lot);
+    if (state == KP_BOUNCED)
+        row.longest = lot->counts.dma_mask;
+    kp_collector_store(collector, &row);
 }
 
-static void remove_allocation(struct kp_allocations *allocations, uint32_t position)
+static void book_frees(struct kp_allocations *allocations, const struct lot *lot,
+                       struct kp_lot_sum freed)
 {
-    site_put(allocations, allocations->table.at[position].site);
-    kp_live_allocations_remove(&allocations->table, position);
+    book(allocations, lot, KP_FREED, freed);
+    book(allocations, lot, KP_RELEASED, freed);
+    if (lot->has_outlived)
+        book(allocations, lot, KP_OUTLIVED_FREED, freed);
 }
 
-void kp_allocations_free(struct kp_aggregate *aggregate, uint64_t address)
+bool kp_allocations_count(struct kp_aggregate *aggregate, uint32_t number,
+                          const struct kp_lot_counts *counts, uint64_t time)
 {
     struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
-    uint32_t position = kp_live_allocations_find(&allocations->table,
-                                                 &(struct kp_live_allocation){.address = address});
+    struct lot *lot = find_lot(allocations, number);
+    const struct kp_lot_counts before = lot->counts;
+    bool changed = memcmp(&before, counts, sizeof before) != 0;
 
-    if (position == KP_NONE)
-        return;
-    const struct kp_live_allocation *allocation = &allocations->table.at[position];
-
-    book(allocations, allocation, KP_FREED);
-    if (!allocation->module)
-        book(allocations, allocation, KP_OUTLIVED_FREED);
-    remove_allocation(allocations, position);
+    lot->counts = *counts;
+    if (changed) {
+        book(allocations, lot, KP_ALLOCATED, difference(counts->allocated, before.allocated));
+        book(allocations, lot, KP_BOUNCED, difference(counts->bounced, before.bounced));
+        book_frees(allocations, lot, difference(counts->freed, before.freed));
+    }
+    lot->counted_at = KP_MAX(time, lot->opened_at);
+    return !changed && !is_any(live_in(lot)) && !is_any(lot->live_at_seal);
 }
 
-/*
- * Returns the module that made it, or NULL. To a source, the trampoline of a probed allocator
- * looks like a module too.
- */
-static const struct kp_module *resolve(struct kp_allocations *allocations, struct kp_stack *stack,
-                                       const struct kp_allocation_record *record)
+/* Stacks. */
+
+static size_t first_frame_of(const struct kp_stack *stack, const struct kp_image *image)
+{
+    size_t at = 0;
+
+    while (at < stack->depth && !kp_image_same(stack->frames[at].region->image, image))
+        at++;
+    return at;
+}
+
+static const struct kp_module *module_at(struct kp_code_map *code,
+                                         const struct kp_lot_record *record, size_t at)
+{
+    const struct kp_module *module = NULL;
+
+    if (at < record->chain.kernel_depth)
+        module =
+            kp_kernel_map_owner(&code->kernel, record->chain.kernel[at] - 1, record->origin.time);
+    return module && module->image.kind == KP_IMAGE_MODULE ? module : NULL;
+}
+
+/* What a callback allocates is its own module's, whoever has called it. */
+static bool is_callback(struct kp_allocations *allocations, uint64_t return_address, uint64_t time)
+{
+    const uint8_t *before = kp_live_code_before(allocations->base.live, return_address, time);
+    struct kp_frame callee;
+
+    return before && !kp_kernel_map_resolve_module(&allocations->base.live->code->kernel,
+                                                   kp_code_call_target(before, return_address),
+                                                   time, &callee);
+}
+
+/* The first may be NULL: to a source, the trampoline of a probed function looks like a module. */
+static void find_owners(struct kp_allocations *allocations, const struct kp_lot_record *record,
+                        const struct kp_module *owners[MOST_OWNERS])
 {
     struct kp_code_map *code = allocations->base.collector->code;
-    uint64_t time = record->origin.time;
+    size_t first = 0;
+
+    while (first < record->chain.kernel_depth && !module_at(code, record, first))
+        first++;
+    owners[0] = module_at(code, record, first);
+    const struct kp_module *caller = module_at(code, record, first + 1);
+
+    if (record->has_one_caller && caller && caller != owners[0] &&
+        !is_callback(allocations, record->chain.kernel[first + 1], record->origin.time))
+        owners[1] = caller;
+}
+
+/* Returns whether only the kernel's own frames lie before a module's. */
+static bool resolve(struct kp_allocations *allocations, struct kp_stack *stack,
+                    const struct kp_lot_record *record)
+{
+    struct kp_code_map *code = allocations->base.collector->code;
 
     kp_stack_resolve(stack, code, &record->origin, &record->chain, 0);
-    size_t first = kp_stack_first_in_module(stack);
-
-    if (first >= KP_MIN(record->chain.kernel_depth, stack->depth))
-        return NULL;
-    kp_live_code_restore_tail_call(allocations->base.live, stack, &record->chain, time);
+    kp_live_code_restore_tail_call(allocations->base.live, stack, &record->chain,
+                                   record->origin.time);
     kp_stack_drop_tracer(stack, code);
-    kp_stack_finish(code, stack->frames, stack->depth, time);
-    for (size_t i = 0; !kp_frame_is_in_module(&stack->frames[i]); i++)
+    kp_stack_finish(code, stack->frames, stack->depth, record->origin.time);
+    for (size_t i = 0; i < stack->depth; i++)
         if (stack->frames[i].region != &code->kernel.kernel_region)
-            return NULL;
-    return kp_kernel_map_owner(&code->kernel, record->chain.kernel[first] - 1, time);
+            return kp_frame_is_in_module(&stack->frames[i]);
+    return false;
 }
 
-void kp_allocations_add(struct kp_aggregate *aggregate, const struct kp_allocation_record *record)
+static void keep_stack(struct kp_allocations *allocations, struct lot *lot,
+                       const struct kp_lot_record *record)
 {
-    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
-    struct kp_collector *collector = allocations->base.collector;
-    struct kp_live_allocation allocation = {
-        .address = record->address, .bytes = record->bytes, .time = record->origin.time};
+    const struct kp_module *owners[MOST_OWNERS] = {0};
     struct kp_stack stack;
 
-    /* An address that is handed out again has been freed, in some way that no probe shows. */
-    kp_allocations_free(aggregate, record->address);
-    if (allocations->table.count == KP_MOST_LIVE_ALLOCATIONS) {
-        collector->batch->run.counters[KP_LOST_ALLOCATIONS]++;
+    find_owners(allocations, record, owners);
+    if (!owners[0] || !resolve(allocations, &stack, record))
         return;
-    }
-    if (!kp_collector_receive(collector, KP_STACK_ALLOCATIONS, &record->origin, 1,
-                              &allocation.slice))
-        return;
-    const struct kp_module *module = resolve(allocations, &stack, record);
     struct kp_sample sample = kp_collector_sample_of(&stack, &record->origin);
 
-    if (!module) {
-        kp_collector_book(collector, KP_STACK_ALLOCATIONS, KP_DROPPED_FILTERED, 1);
-        return;
-    }
-    allocation.module = module->handle;
-    allocation.site = site_get(allocations, &sample);
-    allocation.site->references++;
-    store(allocations, &allocation, KP_ALLOCATED);
-    kp_live_allocations_add(&allocations->table, &allocation);
+    lot->stack = kp_kept_stacks_take(&allocations->stacks, &sample);
+    for (size_t i = 0; i < MOST_OWNERS && owners[i]; i++)
+        lot->owners[i] = (struct owner){.module = owners[i]->handle,
+                                        .frame = first_frame_of(&stack, &owners[i]->image)};
 }
 
-/* Books what the modules that were unloaded by `time` left behind. */
-static void book_leftovers(struct kp_allocations *allocations, uint64_t time)
+void kp_allocations_open(struct kp_aggregate *aggregate, const struct kp_lot_record *record)
+{
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+    struct kp_collector *collector = aggregate->collector;
+    struct lot lot = {.number = record->lot,
+                      .kind = record->is_mapping ? KP_STACK_MAPPINGS : KP_STACK_ALLOCATIONS,
+                      .drop = KP_DROPPED_FILTERED,
+                      .opened_at = record->origin.time,
+                      .counted_at = record->origin.time};
+
+    kp_timeline_advance(collector->timeline, lot.opened_at);
+    if (!kp_timeline_slice_at(collector->timeline, lot.opened_at, &lot.slice))
+        lot.drop = KP_DROPPED_PAUSED;
+    else if (kp_collector_takes_task(collector, &record->origin))
+        keep_stack(allocations, &lot, record);
+    lot_map_add(&allocations->lots, &lot);
+}
+
+/* Also under the frame that the lot would move to as a leak: see book_outlived(). */
+static void store_freer(struct kp_collector *collector, const struct lot *lot, struct kp_sample row)
+{
+    size_t inner = lot->owners[MOST_OWNERS - 1].frame;
+
+    kp_collector_store(collector, &row);
+    if (!inner || lot->first_frame)
+        return;
+    row.frames += inner;
+    row.depth -= inner;
+    kp_collector_store(collector, &row);
+}
+
+/* It is told by its frame in the lot's outermost owner that it has one in. */
+void kp_allocations_add_freer(struct kp_aggregate *aggregate, const struct kp_lot_record *record)
+{
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+    const struct lot *lot = find_lot(allocations, record->lot);
+    struct kp_stack stack;
+
+    if (!lot || !lot->stack)
+        return;
+    resolve(allocations, &stack, record);
+    kp_stack_drop_interrupted(&stack, aggregate->collector->code);
+    for (size_t i = MOST_OWNERS; i--;) {
+        const struct kp_frame *own = &lot->stack->frames[lot->owners[i].frame];
+        size_t at = first_frame_of(&stack, own->region->image);
+        struct kp_sample row = row_of(allocations, lot, KP_RELEASED);
+
+        if (!lot->owners[i].module || at == stack.depth)
+            continue;
+        row.waker = &stack.frames[at];
+        row.waker_depth = 1;
+        store_freer(aggregate->collector, lot, row);
+        return;
+    }
+}
+
+void kp_allocations_close(struct kp_aggregate *aggregate, uint32_t number)
+{
+    struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
+    struct lot *lot = find_lot(allocations, number);
+
+    kp_kept_stacks_put(&allocations->stacks, lot->stack);
+    lot_map_remove(&allocations->lots, (uint32_t)(lot - allocations->lots.at));
+}
+
+/* Verdicts. */
+
+static void orphan_lots(struct kp_allocations *allocations, struct unload unload)
+{
+    KP_EACH(lot, &allocations->lots) {
+        for (size_t i = 0; i < MOST_OWNERS && !lot->verdict_at; i++) {
+            if (lot->owners[i].module != unload.module || lot->opened_at > unload.time)
+                continue;
+            lot->orphaned_frame = lot->owners[i].frame;
+            lot->verdict_at = unload.time + allocations->grace;
+            allocations->verdict_at = lot->verdict_at;
+        }
+    }
+}
+
+/* What a library has allocated for the module is that module's leak, so it moves to that frame. */
+static void book_outlived(struct kp_allocations *allocations, struct lot *lot)
+{
+    size_t innermost = 0;
+
+    while (!kp_frame_is_in_module(&lot->stack->frames[innermost]))
+        innermost++;
+    if (lot->orphaned_frame > innermost) {
+        book_frees(allocations, lot, live_in(lot));
+        lot->first_frame = lot->orphaned_frame;
+        book(allocations, lot, KP_INHERITED, live_in(lot));
+    }
+    book(allocations, lot, KP_OUTLIVED, live_in(lot));
+    lot->has_outlived = true;
+}
+
+/* A lot that has been counted since its module went, and is empty, need not be waited for. */
+static void pass_verdicts(struct kp_allocations *allocations, uint64_t time)
+{
+    allocations->verdict_at = 0;
+    KP_EACH(lot, &allocations->lots) {
+        if (!lot->verdict_at || lot->has_outlived)
+            continue;
+        if (time >= lot->verdict_at ||
+            (lot->counted_at + allocations->grace >= lot->verdict_at && !is_any(live_in(lot))))
+            book_outlived(allocations, lot);
+        else if (!allocations->verdict_at || lot->verdict_at < allocations->verdict_at)
+            allocations->verdict_at = lot->verdict_at;
+    }
+}
+
+static void catch_up(struct kp_allocations *allocations, uint64_t time)
 {
     size_t done = 0;
 
-    for (; done < allocations->unloads.count && allocations->unloads.at[done].time <= time;
-         done++) {
-        struct kp_module_unload unload = allocations->unloads.at[done];
-        KP_EACH(allocation, &allocations->table) {
-            if (allocation->module == unload.module && allocation->time <= unload.time) {
-                allocation->module = 0;
-                book(allocations, allocation, KP_OUTLIVED);
-            }
-        }
-    }
+    while (done < allocations->unloads.count && allocations->unloads.at[done].time <= time)
+        orphan_lots(allocations, allocations->unloads.at[done++]);
     kp_vec_erase(&allocations->unloads, 0, done);
+    if (allocations->verdict_at)
+        pass_verdicts(allocations, time);
+    allocations->base.collector->awaits_frees = allocations->verdict_at != 0;
 }
 
-static void close_slices(struct kp_allocations *allocations)
+uint64_t kp_allocations_next_verdict(const struct kp_aggregate *aggregate)
 {
-    KP_EACH(allocation, &allocations->table)
-        if (allocation->time >= allocations->batch_start)
-            allocation->slice =
-                kp_timeline_as_closed(allocations->base.collector->timeline, allocation->slice);
-    allocations->batch_start = allocations->base.collector->timeline->now;
+    const struct kp_allocations *allocations = (const struct kp_allocations *)aggregate;
+    uint64_t next = allocations->verdict_at ? allocations->verdict_at : KP_FOREVER;
+
+    KP_EACH(unload, &allocations->unloads)
+        next = KP_MIN(next, unload->time + allocations->grace);
+    return next;
 }
 
-static void forget_before(struct kp_allocations *allocations, uint64_t time)
+/* Sessions. */
+
+static void end_batch(struct kp_allocations *allocations)
 {
-    for (uint32_t i = (uint32_t)allocations->table.count; i--;)
-        if (allocations->table.at[i].time < time)
-            remove_allocation(allocations, i);
+    KP_EACH(lot, &allocations->lots) {
+        lot->slice = kp_timeline_as_closed(allocations->base.collector->timeline, lot->slice);
+        lot->live_at_seal = lot->has_outlived ? (struct kp_lot_sum){0} : live_in(lot);
+    }
+}
+
+/* The session that has ended has all up to the last seal. Its leaks stay with it. */
+static void begin_session(struct kp_allocations *allocations)
+{
+    KP_EACH(lot, &allocations->lots) {
+        if (lot->has_outlived && !is_any(lot->live_at_seal))
+            kp_kept_stacks_put(&allocations->stacks, KP_TAKE(lot->stack));
+        else
+            book(allocations, lot, KP_INHERITED, lot->live_at_seal);
+    }
 }
 
 static void tell(struct kp_aggregate *aggregate, const struct kp_occasion *occasion)
@@ -281,16 +405,16 @@ static void tell(struct kp_aggregate *aggregate, const struct kp_occasion *occas
     switch (occasion->what) {
     case KP_ON_UNLOAD:
         kp_vec_push(&allocations->unloads,
-                    (struct kp_module_unload){.module = occasion->module, .time = occasion->time});
+                    (struct unload){.module = occasion->module, .time = occasion->time});
         break;
     case KP_ON_CAUGHT_UP:
-        book_leftovers(allocations, occasion->time);
+        catch_up(allocations, occasion->time);
         break;
     case KP_ON_BATCH_END:
-        close_slices(allocations);
+        end_batch(allocations);
         break;
     case KP_ON_NEW_SESSION:
-        forget_before(allocations, occasion->time);
+        begin_session(allocations);
         break;
     }
 }
@@ -299,11 +423,26 @@ static void release(struct kp_aggregate *aggregate)
 {
     struct kp_allocations *allocations = (struct kp_allocations *)aggregate;
 
-    forget_before(allocations, KP_FOREVER);
-    kp_live_allocations_release(&allocations->table);
-    kp_allocation_sites_release(&allocations->sites);
+    KP_EACH(lot, &allocations->lots)
+        kp_kept_stacks_put(&allocations->stacks, lot->stack);
+    lot_map_release(&allocations->lots);
     kp_vec_release(&allocations->unloads);
 }
 
 const struct kp_aggregate_type kp_allocations_type = {
     .size = sizeof(struct kp_allocations), .tell = tell, .release = release};
+
+void kp_allocations_set_grace(struct kp_aggregate *aggregate, uint64_t grace)
+{
+    ((struct kp_allocations *)aggregate)->grace = grace;
+}
+
+size_t kp_allocations_lots(const struct kp_aggregate *aggregate)
+{
+    return ((const struct kp_allocations *)aggregate)->lots.count;
+}
+
+uint32_t kp_allocations_lot_at(const struct kp_aggregate *aggregate, size_t position)
+{
+    return ((const struct kp_allocations *)aggregate)->lots.at[position].number;
+}

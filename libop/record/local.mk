@@ -8,6 +8,7 @@ librecord_a_SOURCES += \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \
 	libop/record/keeping.c libop/record/keeping.h \
+	libop/record/kept_stacks.c libop/record/kept_stacks.h \
 	libop/record/live_code.c libop/record/live_code.h \
 	libop/record/own_cost.c libop/record/own_cost.h \
 	libop/record/pending_images.c libop/record/pending_images.h \

@@ -80,11 +80,13 @@ struct kp_wait_record {
     uint64_t stands_for, threshold;
 };
 
-struct kp_allocation_record {
+/* A stack that has allocated in a lot, or has freed from it: see record/allocations.h. */
+struct kp_lot_record {
     struct kp_origin origin;
     struct kp_call_chain chain;
-    uint64_t address; /* whatever its free will be told by */
-    uint64_t bytes;
+    uint32_t lot;
+    bool is_mapping;
+    bool has_one_caller; /* the frame behind the module's is that of all in the lot */
 };
 
 /* A process has mapped code. */

@@ -141,6 +141,7 @@ static void put_detail(struct kp_json *json, enum kp_stack_kind kind,
     kp_json_integer(json, "made", !detail->is_sequel);
     kp_json_integer(json, "live", detail->live);
     kp_json_integer(json, "leaked", detail->leaked);
+    kp_json_integer(json, "held", detail->held);
     kp_json_end_object(json);
     kp_json_end_object(json);
 }

@@ -186,7 +186,7 @@ static void put_label(struct encoder *encoder, const char *key, const char *valu
     put_message(&encoder->message, 3, &encoder->inner);
 }
 
-static void put_sample(struct encoder *encoder, const struct kp_cell *cell, struct kp_amount freed)
+static void put_sample(struct encoder *encoder, const struct kp_cell *cell, struct kp_amount live)
 {
     const struct kp_profile *profile = encoder->profile;
 
@@ -204,10 +204,8 @@ static void put_sample(struct encoder *encoder, const struct kp_cell *cell, stru
         }
     }
     if (kp_kinds[cell->kind].has_balances) {
-        kp_buf_varint(&encoder->inner,
-                      cell->amount.count - KP_MIN(cell->amount.count, freed.count));
-        kp_buf_varint(&encoder->inner,
-                      cell->amount.weight - KP_MIN(cell->amount.weight, freed.weight));
+        kp_buf_varint(&encoder->inner, (int64_t)live.count > 0 ? live.count : 0);
+        kp_buf_varint(&encoder->inner, (int64_t)live.weight > 0 ? live.weight : 0);
     }
     put_message(&encoder->message, 2, &encoder->inner);
     if (kp_kind_shows_details(cell->kind))
@@ -234,19 +232,35 @@ static bool origin_same(const struct kp_cell *a, const struct kp_cell *b)
 
 KP_DEFINE_MAP(origin_map, struct kp_cell, origin_hash, origin_same)
 
+/* What is live goes with the first cost of its origin, or alone if it has been inherited. */
 static void put_samples(struct encoder *encoder)
 {
-    const struct kp_cell *cells = encoder->part->cells;
-    KP_CLEANUP(origin_map_release) struct origin_map frees = {0};
+    const struct kp_cell *cells = encoder->part->cells, *end = cells + encoder->part->count;
+    KP_CLEANUP(origin_map_release) struct origin_map balances = {0};
 
-    for (size_t i = 0; i < encoder->part->count; i++)
-        if (kp_detail_of(cells[i].kind, cells[i].detail)->live < 0)
-            origin_map_add(&frees, &cells[i]);
-    for (size_t i = 0; i < encoder->part->count; i++) {
-        const struct kp_cell *freed = origin_map_lookup(&frees, &cells[i]);
+    for (const struct kp_cell *cell = cells; cell < end; cell++) {
+        struct kp_cell origin = *cell;
 
-        if (kp_cell_is_cost(encoder->profile, &cells[i]))
-            put_sample(encoder, &cells[i], freed ? freed->amount : (struct kp_amount){0});
+        origin.amount = (struct kp_amount){0};
+        if (kp_cell_detail(cell)->live && cell->kind == encoder->profile->measure->main_kind)
+            kp_amount_add_signed(&origin_map_get(&balances, &origin)->amount,
+                                 kp_cell_detail(cell)->live, cell->amount);
+    }
+    for (const struct kp_cell *cell = cells; cell < end; cell++) {
+        struct kp_cell *live = origin_map_lookup(&balances, cell);
+
+        if (!kp_cell_is_cost(encoder->profile, cell))
+            continue;
+        put_sample(encoder, cell, live ? live->amount : (struct kp_amount){0});
+        if (live)
+            live->amount = (struct kp_amount){0};
+    }
+    KP_EACH(origin, &balances) {
+        struct kp_amount live = origin->amount;
+
+        origin->amount = (struct kp_amount){0};
+        if ((int64_t)live.weight > 0)
+            put_sample(encoder, origin, live);
     }
 }
 

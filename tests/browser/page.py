@@ -332,6 +332,11 @@ def measures(page: Browser) -> None:
         memory = kp("report", "--memory", "dpNic", *words)["rows"]
         lines_agree(page, {"function": "symbol", "allocated": "bytes", "count": "allocations",
                            "live": "live_bytes", "leaked": "leaked_bytes"}, memory)
+    # Each round keeps 100 bytes more than the last, and frees its ring.
+    levels = page.run("return [...document.querySelectorAll('.level')].map((level) => level.title)")
+    live = sum(row["live_bytes"] for row in kp("report", "--memory", "dpNic")["rows"])
+    same(levels[-1].split()[0], str(live))
+    assert len(set(levels)) > 1 and "The line is what is live" in page.text("#caption")
     page.choose("count", "Left at rmmod")
     show(page, "view", "flame")
     same(box_counts(page)[0], ("all", sum(row["leaked_allocations"] for row in memory)))

@@ -79,7 +79,7 @@ wait 10
 queued 1000 work dp_work
 END
     has "$(kp doctor --verify)" "waits: 1 received = 1 stored + 0 dropped; 1 are in the files" \
-        "queue-delays: 2 received = 1 stored + 1 dropped" "allocations: 2 received = 2 stored"
+        "queue-delays: 2 received = 1 stored + 1 dropped" "allocations: 3 received = 3 stored"
     truncate -s -5 "$(find "$DIR/samples/current" -name '*waits*')"
     run -1 kp doctor --verify
     has "$(grep PROBLEM <<<"$output")" "waits: 1 received = 1 stored + 0 dropped; 0 are in the files"

@@ -20,26 +20,17 @@ accounted_for() {
     holds "$3 < $4 && $3 + $lost >= $4 && $3 + $lost <= $4 + $(counter "$1" skipped_probes)"
 }
 
-@test "allocations that find the ring full are counted, and their burst invents no leak" {
+@test "a burst of allocations loses none, though the daemon reads nothing" {
     recorded losses
-    accounted_for allocations lost_allocations "$(figure allocations --memory burst_churn allocations)" 2000
-    same "$(figure allocations --memory burst_hold allocations) $(figure allocations --memory burst_hold leaked_allocations)" "4000 0"
-    same "$(figure allocations --memory burst_leak leaked_allocations)" 10
-    has "$(kp report --summary session:allocations burst)" "could not be followed" "It leaked 1000 bytes"
+    same "$(figure burst --memory burst_churn allocations) $(figure burst --memory burst_hold allocations)" "20000 4000"
+    same "$(report '[.rows[].leaked_allocations] | add' --memory session:burst burst)" 10
+    same "$(counter burst lost_allocations) $(counter burst lost_frees)" "0 0"
 }
 
-@test "lost frees are counted, and what they could explain is not called a leak" {
+@test "allocations that find the table full are counted" {
     recorded losses
-    accounted_for frees lost_frees $((10000 - $(figure frees --memory burst_hold leaked_allocations))) 10000
-    has "$(kp report --memory session:frees burst)" "frees were lost"
-    has "$(report '.findings[] | select(.symbol == "burst_hold" and .kind == "leak").text' --summary session:frees burst)" "may have leaked"
-}
-
-@test "probes that the kernel skips in an interrupt are counted" {
-    recorded losses
-    seen=$(figure nested --memory burst_tick allocations)
-    holds "$seen < 300 && $seen + $(counter nested lost_allocations) >= 300 && $(counter nested skipped_probes) >= 300 - $seen"
-    holds "$(figure nested --memory burst_tick live_allocations) <= $(counter nested lost_frees)"
+    accounted_for full lost_allocations "$(figure full --memory burst_leak leaked_allocations)" 300000
+    has "$(kp report --summary session:full burst)" "could not be followed" "It leaked"
 }
 
 @test "waits that find the ring full are counted, and queue delays need no ring" {
@@ -62,11 +53,10 @@ accounted_for() {
     same "$(counter marks lost_waits)" 0
 }
 
-@test "e1000 under load loses allocations, and is accused of no leak" {
+@test "e1000 under load loses no allocation, and is accused of no leak" {
     recorded losses
-    lost=$(counter e1000 lost_allocations)
     # Each ping and each answer is received into an skb of its own.
-    holds "$lost > 0 && $(report '[.rows[].allocations] | add' --memory session:e1000 e1000) + $lost >= 4000"
+    holds "$(report '[.rows[].allocations] | add' --memory session:e1000 e1000) >= 4000"
     same "$(report '[.rows[].leaked_allocations] | add' --memory session:e1000 e1000)" 0
 }
 

@@ -71,14 +71,6 @@ has_true_waits() {
         has "$(<log)" "allocations are not recorded" "Linux 6.1"
         return
     fi
-    # There the kernel skips some runs of the programs, so the counts must be as near as the report says.
-    if [[ $KERNEL == newest ]]; then
-        holds "$(report '[.rows[] | select(.symbol == "dp_leak_skb").allocations] | add' --memory dpSlow) > 0"
-        found=$(report '[.rows[] | select(.symbol | test("leak")).allocations] | add' --memory dpSlow)
-        holds "$found <= 110 && $found + $(report .counters.lost_allocations) >= 110"
-        holds "$(report '[.rows[] | select(.symbol == "dp_no_leak").live_allocations] | add' --memory dpSlow) <= $(report .counters.lost_frees)"
-        return
-    fi
     same "$(report '[.rows[] | select(.live_allocations > 0) | "\(.symbol) \(.allocations) \(.live_allocations)"] | sort | join(", ")' --memory dpSlow)" \
         "dp_leak_kmalloc 10 10, dp_leak_pages 10 10, dp_leak_skb 10 10, dp_leak_vmalloc 10 10"
     same "$(row --memory dp_leak_kmalloc '"\(.line) \(.live_bytes)"')" "$(line_of "$SLOW" "the leaking line") 1000"

@@ -1,6 +1,5 @@
 #include "helpers/script.h"
 
-#include "record/allocations.h"
 #include "record/claims.h"
 #include "record/spans.h"
 #include "record/waits.h"
@@ -254,17 +253,73 @@ static struct kp_error *add_claims(struct script *script, const struct kp_string
     return NULL;
 }
 
-static struct kp_error *add_allocation(struct script *script, const struct kp_strings *words)
+static struct kp_aggregate *allocations_of(const struct script *script)
 {
-    const struct stage *stage = &script->stage;
+    return kp_recorder_aggregate(script->stage.recorder, KP_STACK_ALLOCATIONS);
+}
+
+static struct kp_lot_record lot_record(const struct script *script, uint32_t lot,
+                                       const struct addresses *stack)
+{
+    return (struct kp_lot_record){.origin = stage_origin(&script->stage),
+                                  .chain = stage_chain(&script->stage, stack->at, stack->depth),
+                                  .lot = lot,
+                                  .has_one_caller = true};
+}
+
+/* "100" is one of so many bytes, and "20x100" twenty of them. */
+static struct kp_lot_sum sum_from(const char *text)
+{
+    const char *times = strchr(text, 'x');
+    uint64_t count = times ? strtoull(text, NULL, 10) : 1;
+
+    return (struct kp_lot_sum){count, count * strtoull(times ? times + 1 : text, NULL, 10)};
+}
+
+/* Each line is a lot, which goes by the position of its latest definition among the script's. */
+static struct kp_error *add_lot(struct script *script, const struct kp_strings *words)
+{
+    bool is_mapping = kp_equal(word(words, 0), "dma-map");
+    struct script_lot lot = {number(words, 1), {.allocated = sum_from(word(words, 2))}};
     struct addresses stack;
 
+    KP_TRY(look_up(script, words_from(words, 3 + is_mapping), &stack));
+    set_recorded(&script->stage, KP_RECORDED_ALLOCATIONS | KP_RECORDED_MAPPINGS);
+    if (is_mapping && number(words, 3)) {
+        lot.counts.bounced = lot.counts.allocated;
+        lot.counts.dma_mask = UINT64_MAX >> (64 - number(words, 3));
+    }
+    struct kp_lot_record record = lot_record(script, kp_vec_push(&script->lots, lot), &stack);
+
+    record.is_mapping = is_mapping;
+    kp_allocations_open(allocations_of(script), &record);
+    kp_allocations_count(allocations_of(script), record.lot, &lot.counts, script->stage.now);
+    return NULL;
+}
+
+static struct kp_error *free_from_lot(struct script *script, const struct kp_strings *words)
+{
+    uint32_t at = (uint32_t)script->lots.count;
+    struct addresses stack;
+
+    while (at && script->lots.at[at - 1].name != number(words, 1))
+        at--;
+    if (!at--)
+        return kp_error_new("there is no such lot");
+    struct kp_lot_counts *counts = &script->lots.at[at].counts;
+
+    /* The first count only moves it to the present slice. */
+    kp_allocations_count(allocations_of(script), at, counts, script->stage.now);
+    counts->freed.count =
+        words->count > 2 ? counts->freed.count + number(words, 2) : counts->allocated.count;
+    counts->freed.bytes = counts->allocated.bytes / counts->allocated.count * counts->freed.count;
+    kp_allocations_count(allocations_of(script), at, counts, script->stage.now);
+    if (words->count <= 3)
+        return NULL;
     KP_TRY(look_up(script, words_from(words, 3), &stack));
-    set_recorded(stage, KP_RECORDED_ALLOCATIONS);
-    kp_allocations_add(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
-                       &(struct kp_allocation_record){stage_origin(stage),
-                                                      stage_chain(stage, stack.at, stack.depth),
-                                                      number(words, 1), number(words, 2)});
+    struct kp_lot_record record = lot_record(script, at, &stack);
+
+    kp_allocations_add_freer(allocations_of(script), &record);
     return NULL;
 }
 
@@ -294,9 +349,6 @@ static bool play_module(struct script *script, const char *verb, const struct kp
     else if (kp_equal(verb, "place"))
         define(script, (struct kp_strings){words->at + 1, words->count > 1, 0},
                STAGE_MODULES + number(words, 2) - INTO_FUNCTION);
-    else if (kp_equal(verb, "free"))
-        kp_allocations_free(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
-                            number(words, 1));
     else if (kp_equal(verb, "unload"))
         kp_recorder_module_unloaded(
             stage->recorder, STAGE_MODULES + number(words, 1) * STAGE_MODULE_SIZE, stage->now);
@@ -381,7 +433,7 @@ static const struct {
     struct kp_error *(*add)(struct script *script, const struct kp_strings *words);
 } stack_verbs[] = {{"sample", add_samples},     {"irqs-off", add_windows}, {"waited", add_wait},
                    {"queued", add_queue_delay}, {"handled", add_handlers}, {"claimed", add_claims},
-                   {"allocate", add_allocation}};
+                   {"allocate", add_lot},       {"dma-map", add_lot},      {"free", free_from_lot}};
 
 struct kp_error *script_play(struct script *script, const char *line)
 {
@@ -416,4 +468,5 @@ void script_release(struct script *script)
 {
     kp_names_release(&script->functions);
     kp_vec_release(&script->addresses);
+    kp_vec_release(&script->lots);
 }

@@ -15,11 +15,13 @@
  *     waited MICROSECONDS STATE STACK [by STACK]    ends now; its last tenth is runnable
  *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
  *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
- *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up that long by the
- * rest allocate ADDRESS BYTES STACK        free ADDRESS wait MILLISECONDS    mark LABEL    pause
- * resume    flush traffic INTERFACE PACKETS_A_SECOND    disk DEVICE REQUESTS_A_SECOND segment
- * flushes and closes it; the next flush makes its rollup interrupt flushes, and stops after the
- * first step of shrinking
+ *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up by the others
+ *     allocate LOT [COUNTx]BYTES STACK    free LOT [COUNT [STACK]]
+ *     dma-map LOT [COUNTx]BYTES BITS STACK    they bounce, with such a mask, unless BITS is 0
+ *     wait MILLISECONDS    mark LABEL    pause    resume    flush
+ *     traffic INTERFACE PACKETS_A_SECOND    disk DEVICE REQUESTS_A_SECOND
+ *     segment                             flushes and closes it; the next flush makes its rollup
+ *     interrupt                           flushes, and stops after the first step of shrinking
  *
  * STATE is preempted, interruptible, uninterruptible, idle or io. What a wait was for, and what is
  * an unlock helper, is told by the kernel's real names: mutex_lock, _raw_spin_unlock_irqrestore. A
@@ -29,6 +31,12 @@
 #define KP_TESTS_HELPERS_SCRIPT_H
 
 #include "helpers/stage.h"
+#include "record/allocations.h"
+
+struct script_lot {
+    uint64_t name;
+    struct kp_lot_counts counts;
+};
 
 /* Start it zeroed, and set `open`. */
 struct script {
@@ -38,6 +46,7 @@ struct script {
 
     struct kp_names functions;
     KP_VEC(uint64_t) addresses;
+    KP_VEC(struct script_lot) lots;
     struct kp_journal_entry devices[2]; /* an interface and a disk, with their work a second */
 };
 

@@ -262,48 +262,65 @@ TEST(the_code_shows_an_inlined_sti_and_a_tail_call)
 #define CODE_TESTS
 #endif
 
-static void allocate(struct stage *stage, uint64_t address, uint64_t place)
+static void count_lot(const struct stage *stage, uint32_t lot, uint64_t freed)
 {
-    kp_allocations_add(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
-                       &(struct kp_allocation_record){
-                           stage_origin(stage), stage_chain(stage, ADDRESSES(KERNEL(WORK), place)),
-                           address, 10 * address});
+    kp_allocations_count(kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS), lot,
+                         &(struct kp_lot_counts){.allocated = {1, UINT64_C(10) * lot},
+                                                 .freed = {freed, freed * 10 * lot}},
+                         stage->now);
+}
+
+/* A lot of one allocation. */
+static void allocate(struct stage *stage, uint32_t lot, uint64_t place)
+{
+    kp_allocations_open(
+        kp_recorder_aggregate(stage->recorder, KP_STACK_ALLOCATIONS),
+        &(struct kp_lot_record){.origin = stage_origin(stage),
+                                .chain = stage_chain(stage, ADDRESSES(KERNEL(WORK), place)),
+                                .lot = lot});
+    count_lot(stage, lot, 0);
 }
 
 TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod)
 {
-    for (uint64_t address = 1; address <= 3; address++)
-        allocate(STAGE, address, DRIVER(address));
+    for (uint32_t lot = 1; lot <= 3; lot++)
+        allocate(STAGE, lot, DRIVER(lot));
     allocate(STAGE, 4, KERNEL(WORK));
     assert_string_equal(take_rows(FIXTURE, true),
                         "process vmlinux+8 dp+1 = 0 1 10 0; process vmlinux+8 dp+2 = 0 1 20 0; "
                         "process vmlinux+8 dp+3 = 0 1 30 0");
     kp_recorder_module_unloaded(STAGE->recorder, STAGE_MODULES, STAGE->now + 5);
-    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 1);
-    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 4);
+    count_lot(STAGE, 1, 1);
+    count_lot(STAGE, 4, 1);
     stage_wait(STAGE, 5 * KP_SECOND);
     assert_string_equal(take_rows(FIXTURE, true),
-                        "process vmlinux+8 dp+1 = 1 1 10 0; process vmlinux+8 dp+3 = 2 1 30 0; "
-                        "process vmlinux+8 dp+2 = 2 1 20 0");
+                        "process vmlinux+8 dp+1 = 1 1 10 0; process vmlinux+8 dp+1 = 4 1 10 0; "
+                        "process vmlinux+8 dp+2 = 2 1 20 0; process vmlinux+8 dp+3 = 2 1 30 0");
     stage_load(STAGE, "other", "1", 0, &(struct kp_strings){0});
-    allocate(STAGE, 2, DRIVER(7));
+    count_lot(STAGE, 2, 1);
     assert_string_equal(take_rows(FIXTURE, true),
-                        "process vmlinux+8 dp+2 = 1 1 20 0; process vmlinux+8 dp+2 = 3 1 20 0; "
-                        "process vmlinux+8 other+7 = 0 1 20 0");
+                        "process vmlinux+8 dp+2 = 1 1 20 0; process vmlinux+8 dp+2 = 4 1 20 0; "
+                        "process vmlinux+8 dp+2 = 3 1 20 0");
 }
 
-TEST(allocations_past_the_table_are_counted_as_lost)
+TEST(a_flush_waits_for_what_rcu_frees_after_rmmod_and_that_is_no_leak)
 {
-    for (uint64_t address = 1; address <= KP_MOST_LIVE_ALLOCATIONS + 5; address++)
-        allocate(STAGE, address, DRIVER(0));
+    kp_allocations_set_grace(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS),
+                             KP_SECOND);
+    allocate(STAGE, 1, DRIVER(1));
     take_rows(FIXTURE, false);
-    assert_int_equal(FIXTURE->commit.batch->blocks.at[0]->rows.at[0].count,
-                     KP_MOST_LIVE_ALLOCATIONS);
-    assert_int_equal(taken_counter(FIXTURE, KP_LOST_ALLOCATIONS), 5);
+    kp_recorder_module_unloaded(STAGE->recorder, STAGE_MODULES, STAGE->now);
+    stage_wait(STAGE, 100 * MS);
+    assert_true(kp_recorder_state(STAGE->recorder).awaits_frees);
+    count_lot(STAGE, 1, 1);
+    stage_wait(STAGE, MS);
+    assert_false(kp_recorder_state(STAGE->recorder).awaits_frees);
+    assert_string_equal(take_rows(FIXTURE, true),
+                        "process vmlinux+8 dp+1 = 1 1 10 0; process vmlinux+8 dp+1 = 4 1 10 0");
 }
 
-/* One record of each kind, with an allocation at `address`. */
-static void give_each_kind(struct stage *stage, uint64_t address)
+/* One record of each kind, with an allocation in this lot. */
+static void give_each_kind(struct stage *stage, uint32_t lot)
 {
     stage_wait(stage, MS);
     struct kp_wait_record wait = wait_of(stage, MS, ADDRESSES(DRIVER(1)));
@@ -318,7 +335,7 @@ static void give_each_kind(struct stage *stage, uint64_t address)
                                                   .owner = DRIVER(1),
                                                   .count = 1,
                                                   .total = MS});
-    allocate(stage, address, DRIVER(1));
+    allocate(stage, lot, DRIVER(1));
 }
 
 /* In the batch that was last taken, each kind has received `count`, all of which are in `line`. */
@@ -368,7 +385,7 @@ TEST(what_the_disk_refuses_or_a_stuck_writer_has_no_room_for_is_dropped_and_lost
     assert_int_equal(taken_counter(FIXTURE, KP_LOST_QUEUE_DELAYS), 2);
     assert_int_equal(taken_counter(FIXTURE, KP_LOST_ALLOCATIONS), 2);
 
-    kp_allocations_free(kp_recorder_aggregate(STAGE->recorder, KP_STACK_ALLOCATIONS), 1);
+    count_lot(STAGE, 1, 1);
     take_rows(FIXTURE, false);
     kp_recorder_commit_ended(STAGE->recorder, &FIXTURE->commit, false, false);
     take_rows(FIXTURE, false);
@@ -401,7 +418,7 @@ RUN_TESTS(CODE_TESTS STAGE_TEST(the_stack_tells_what_a_wait_was_for),
           STAGE_TEST(a_gap_goes_to_the_caller_of_the_unlock_helper),
           STAGE_TEST(a_stall_a_handler_and_an_exit_from_idle_are_charged_to_no_code),
           STAGE_TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod),
-          STAGE_TEST(allocations_past_the_table_are_counted_as_lost),
+          STAGE_TEST(a_flush_waits_for_what_rcu_frees_after_rmmod_and_that_is_no_leak),
           STAGE_TEST(each_kind_books_what_it_stores_and_what_a_filter_or_a_pause_keeps_out),
           STAGE_TEST(what_the_disk_refuses_or_a_stuck_writer_has_no_room_for_is_dropped_and_lost),
           STAGE_TEST(a_held_record_is_received_in_the_batch_that_stores_it))

@@ -99,13 +99,6 @@ static void add_waker(const struct builder *builder, struct kp_place *place,
     kp_vec_push(&place->wakers, (struct kp_waker){.site = site, .waits = woken});
 }
 
-/* The sums may wrap below zero on the way, as a free can come before its allocation's row. */
-static void add_to_balance(struct kp_amount *balance, int sign, struct kp_amount amount)
-{
-    balance->count += (uint64_t)sign * amount.count;
-    balance->weight += (uint64_t)sign * amount.weight;
-}
-
 static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32_t location)
 {
     const struct kp_detail *detail = kp_detail_of(cell->kind, cell->detail);
@@ -117,21 +110,25 @@ static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32
         key.detail = cell->detail;
     struct kp_place *place = find_place(builder, key);
 
-    add_to_balance(&place->live, detail->live, cell->amount);
-    add_to_balance(&place->leaked, detail->leaked, cell->amount);
+    kp_amount_add_signed(&place->live, detail->live, cell->amount);
+    kp_amount_add_signed(&place->leaked, detail->leaked, cell->amount);
+    if (cell->waker != KP_NONE)
+        add_waker(builder, place, cell);
+    if (detail->is_bounce) {
+        kp_amount_add(&place->bounced, cell->amount);
+        place->dma_mask = KP_MAX(place->dma_mask, cell->longest);
+    }
     if (detail->is_sequel)
         return;
     kp_amount_add(&place->amount, cell->amount);
     place->longest = KP_MAX(place->longest, cell->longest);
     place->runnable += cell->runnable;
-    if (cell->waker != KP_NONE)
-        add_waker(builder, place, cell);
 }
 
 /* A free whose allocation was lost or damaged would make a sum negative. */
 static struct kp_amount at_least_zero(struct kp_amount amount)
 {
-    if ((int64_t)amount.count <= 0 || (int64_t)amount.weight < 0)
+    if ((int64_t)amount.count < 0 || (int64_t)amount.weight < 0)
         return (struct kp_amount){0};
     return amount;
 }

@@ -21,12 +21,15 @@ struct kp_waker {
 struct kp_place {
     struct kp_site site;
     enum kp_stack_kind kind;
-    uint32_t detail;                /* such as a wait's reason; 0 for a kind with balances */
-    struct kp_amount amount;        /* for allocations, all that were made */
-    uint64_t longest, runnable;     /* in nanoseconds; the latter is a part of the weight */
-    struct kp_amount live;          /* the allocations that have not been freed */
-    struct kp_amount leaked;        /* those of them that were live at rmmod */
-    KP_VEC(struct kp_waker) wakers; /* most waits first; needs KP_BY(WAKER) */
+    uint32_t detail;            /* such as a wait's reason; 0 for a kind with balances */
+    struct kp_amount amount;    /* for allocations, all that were made */
+    uint64_t longest, runnable; /* in nanoseconds; the latter is a part of the weight */
+    struct kp_amount live;      /* the allocations that have not been freed */
+    struct kp_amount leaked;    /* those of them that were live at rmmod */
+    struct kp_amount bounced;   /* the DMA mappings that went through swiotlb, */
+    uint64_t dma_mask;          /* and their device's mask */
+    /* Most waits first; needs KP_BY(WAKER). For allocations, those that have freed them. */
+    KP_VEC(struct kp_waker) wakers;
 };
 
 /* Laid out as a KP_VEC. The heaviest comes first; for allocations, the one with most live bytes. */

@@ -79,7 +79,7 @@ function placesOf(sums, stacks) {
         for (const site of creditedSites(sums.scope, stack)) {
             const place = entryOf(places, `${site.func.id} ${hasPlaces && detail.name} ${site.line}`, () => ({
                 site, detail, amount: noAmount(), self: noAmount(), irqsOff: 0, longest: 0, wakers: new Map(),
-                balances: {made: noAmount(), live: noAmount(), leaked: noAmount()},
+                balances: {made: noAmount(), live: noAmount(), leaked: noAmount(), held: noAmount()},
             }));
             addToPlace(place, stack);
             if (site === stack.own) addOwn(sums, place, stack);
@@ -159,11 +159,12 @@ function placeColumns(sums, places) {
 /**
  * A free whose allocation was lost would make a sum negative.
  * @param {Sums} sums
+ * @param {Stack[]} stacks
  */
-function balanceTable(sums) {
+function balanceTable(sums, stacks) {
     /** @param {string} name @returns {(place: Place) => number} */
     const bytes = (name) => (place) => Math.max(0, place.balances[name].weight);
-    const rows = placesOf(sums, sums.stacks).filter((place) => bytes(sums.scope.balance)(place) > 0);
+    const rows = placesOf(sums, stacks).filter((place) => bytes(sums.scope.balance)(place) > 0);
     for (const name of ["made", "live"]) rows.sort((a, b) => bytes(name)(b) - bytes(name)(a));
     /** @type {Column<Place>[]} */
     const columns = [
@@ -179,9 +180,9 @@ function balanceTable(sums) {
 /**
  * @param {Sums} sums
  * @param {Kind} beside
- * @param {Place[]} rows
+ * @param {Stack[]} stacks
  */
-function drawBeside(sums, beside, rows) {
+function besideTable(sums, beside, stacks) {
     const {func, line, kind, longest} = PLACE_COLUMNS;
     /** @type {Column<Place>[]} */
     const columns = [
@@ -191,8 +192,7 @@ function drawBeside(sums, beside, rows) {
         weightColumn(sums, "mean", "Mean", ({amount}) => Math.floor(amount.weight / Math.max(1, amount.count))),
         longest, kind, func, line,
     ];
-    return el("div", {}, el("h3", {}, beside.title),
-        drawTable({name: beside.counted, columns, rows, ...PICKED_BY_LINE}));
+    return {rows: placesOf(sums, stacks), columns};
 }
 
 /** @param {Sums} sums */
@@ -201,11 +201,15 @@ export function drawLines(sums) {
     /** @param {Place} place */
     const found = ({site}) => !matches || matches(site.func.name, site.func.binary.name);
     const places = placesOf(sums, sums.costs);
-    const {rows, columns} = sums.scope.model.data.measure.hasBalances ? balanceTable(sums) :
+    const {hasBalances} = sums.scope.model.data.measure;
+    const {rows, columns} = hasBalances ? balanceTable(sums, sums.stacks.filter(({path}) => !path.kind.isBeside)) :
         {rows: places, columns: placeColumns(sums, places)};
     const besides = sums.scope.model.data.kinds.filter(({isBeside}) => isBeside).map((kind) => {
-        const own = placesOf(sums, sums.stacks.filter(({path}) => path.kind === kind)).filter(found);
-        return own.length > 0 && drawBeside(sums, kind, own);
+        const stacks = sums.stacks.filter(({path}) => path.kind === kind);
+        const table = hasBalances ? balanceTable(sums, stacks) : besideTable(sums, kind, stacks);
+        const own = table.rows.filter(found);
+        return own.length > 0 && el("div", {}, el("h3", {}, kind.title),
+            drawTable({name: kind.counted, columns: table.columns, rows: own, ...PICKED_BY_LINE}));
     });
     return el("div", {},
         drawTable({name: "lines", columns, rows: rows.filter(found), sortable: true, ...PICKED_BY_LINE}),

@@ -105,6 +105,7 @@ function addCells(sums) {
         const stack = stacks[path], weight = amounts[2 * cell + 1] * weightFactor;
         if (!taken[group] || stack.first < 0) continue;
         steps[path][step] += signs[path] * weight;
+        if (!stack.path.kind.isBeside) sums.gains[step] += stack.path.detail.signs.held * weight;
         if (step < from || step >= to) continue;
         groups[group] += signs[path] * weight;
         stack.count += amounts[2 * cell];
@@ -161,6 +162,7 @@ function addUp(scope) {
     const sums = {
         scope, unit: data.events.length ? data.events[scope.event].unit : "",
         stacks: [], costs: [], total: noAmount(), groups: new Map(), steps: new Map(),
+        gains: new Float64Array(profile.steps.length),
         functions: funcs.map((func) => ({func, self: noAmount(), total: noAmount(), irqsOff: 0, outside: false})),
     };
     addCells(sums);

@@ -71,16 +71,35 @@ function drawBars(layers) {
 }
 
 /**
+ * What is live at the end of each step, on a scale of its own. Format 2 does not tell when its frees were.
+ * @param {Sums} sums
+ */
+function drawLevels({gains, scope}) {
+    const signs = scope.model.paths.map(({detail}) => detail.signs);
+    const hasTimes = signs.some(({held}) => held < 0) || !signs.some(({live, leaked}) => live < 0 && !leaked);
+    let sum = 0;
+    const live = hasTimes ? [...gains].map((gain) => sum += gain) : [];
+    const most = largest(live);
+    const levels = most <= 0 ? [] : live.map((bytes, at) => placed(
+        el("div", {class: "level", title: `${weightText(Math.max(0, bytes), "bytes")} live`,
+            style: `height: ${100 * Math.max(0, bytes) / most}%`}),
+        positionOf(profile.steps[at][0]), positionOf(profile.steps[at][1])));
+    return {levels, most};
+}
+
+/**
  * @param {Sums} sums
  * @param {Layer[]} layers
  * @param {number} peak
+ * @param {number} mostLive
  * @param {boolean} slowCalls whether any is drawn
  */
-function drawCaption({scope, unit}, layers, peak, slowCalls) {
+function drawCaption({scope, unit}, layers, peak, mostLive, slowCalls) {
     return el("div", {id: "caption"},
         ...layers.map(({name, colour}) => el("span", {}, swatch(colour), name)),
         slowCalls && el("span", {}, swatch("var(--slow)"), "slow call"),
         peak > 0 && el("span", {}, `Full height is ${weightText(peak, unit)} a second.`),
+        mostLive > 0 && el("span", {}, `The line is what is live, up to ${weightText(mostLive, unit)}.`),
         isWholeTime(scope) ? el("span", {class: "last"}, "Drag to select a time.") :
             button("whole-time", () => go({from: "", to: ""}), {class: "last"},
                 `${timeText(profile.steps[scope.from][0])} to ${timeText(profile.steps[scope.to - 1][1])}: clear`));
@@ -205,15 +224,16 @@ export function drawTimeline(sums, slowCalls, pixels) {
         placed(el("div", {class: "gap", title: "Nothing was recorded"}), stretches[at].right, left));
     const layers = timelineLayers(sums);
     const {bars, peak} = drawBars(layers);
+    const {levels, most} = drawLevels(sums);
     const slow = drawSlowCallTicks(slowCalls);
     const track = el("div", {"id": "track", "tabindex": 0, "data-key": "track", "role": "application",
         "aria-label": "Timeline. Drag to select a time. Arrow keys move it, and with Shift resize it."},
-    ...bars, ...gaps, ...slow, ...shades);
+    ...bars, ...levels, ...gaps, ...slow, ...shades);
     show(sums.scope.from, sums.scope.to);
     listenToDrags(track, show, sums.scope);
     track.onkeydown = (event) => moveRangeByKey(event, sums.scope);
     track.style.marginTop = `${profile.moments.length ? LABEL_ROWS * LABEL_HEIGHT : 0}px`;
     const ticks = axisTicks(pixels).map(({position, text}) => placed(el("span", {}, text), position));
     return [el("div", {id: "chart"}, track, ...drawMoments(pixels), el("div", {id: "axis"}, ...ticks)),
-        drawCaption(sums, layers, peak, slow.length > 0)];
+        drawCaption(sums, layers, peak, most, slow.length > 0)];
 }

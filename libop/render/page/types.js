@@ -21,7 +21,7 @@
  * @property {string} name "" where it tells nothing apart
  * @property {boolean} isIrqsOff
  * @property {boolean} isLock
- * @property {Record<string, number>} signs how it counts in "made", "live" and "leaked"
+ * @property {Record<string, number>} signs how it counts in "made", "live", "leaked" and "held"
  */
 /**
  * A kind of record, as a dataset's measure takes it.
@@ -226,6 +226,7 @@
  * @property {FunctionSum[]} functions by id
  * @property {Map<Group, number>} groups their weights
  * @property {Map<Binary, Float64Array>} steps each binary's weights over the whole time
+ * @property {Float64Array} gains with balances: by how much what is live has grown in each step
  */
 
 // What the table and the flame graph are given.

@@ -51,8 +51,8 @@ static const char *const sentences[KP_NOTE_CODES] = {
     [KP_NOTE_SOME_QUEUES_MISSING] = "this kernel does not let BPF probe all its functions, so the "
                                     "queue delays of tasklets or of interrupt threads are missing",
     [KP_NOTE_SOME_ALLOCATORS_MISSING] =
-        "this kernel does not let BPF probe its functions, so --memory leaves out vmalloc and "
-        "skbs, and what kfree_rcu() frees seems live",
+        "this kernel does not let BPF probe its functions, so --memory leaves out vmalloc, skbs, "
+        "page fragments and DMA, and what is freed in bulk or by kfree_rcu() seems live",
     [KP_NOTE_SOME_SPANS_MISSING] = "these kinds of $1 cannot be recorded here: $2",
     [KP_NOTE_SPANS_WITHOUT_BPF] =
         "handlers are recorded without BPF ($1), which costs more; a handler that ran only "

@@ -1,4 +1,6 @@
 libreport_a_SOURCES += \
+	libop/view/measures/growth.c libop/view/measures/growth.h \
+	libop/view/measures/imports.c libop/view/measures/imports.h \
 	libop/view/measures/interrupts.c libop/view/measures/interrupts.h \
 	libop/view/measures/irqs_off.c libop/view/measures/irqs_off.h \
 	libop/view/measures/measure_view.c libop/view/measures/measure_view.h \

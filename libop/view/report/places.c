@@ -22,7 +22,7 @@ static bool takes(const struct kp_profile *profile, struct part part, const stru
     /* A whole machine has hundreds of threads with nothing to do, and the header sums those. */
     if (idle && !profile->images.narrowed)
         return false;
-    return !kp_amount_is_zero(place->amount);
+    return !kp_amount_is_zero(place->amount) || !kp_amount_is_zero(place->live);
 }
 
 /* Every table starts with the weight, its share and, with --per, its cost. */
@@ -50,6 +50,28 @@ static void add_weight_cells(const struct kp_view *view, uint64_t weight,
         kp_table_number(view->table, cost, kp_cost_text(cost, scale->unit).text);
 }
 
+/* With --per, how often it happens matters as much as its bytes. */
+static bool counts_per_divisor(const struct kp_view *view, const struct kp_measure_info *measure)
+{
+    return view->options->divisor.given && kp_kinds[measure->main_kind].has_balances;
+}
+
+static void add_frequency_column(const struct kp_view *view, const struct kp_measure_info *measure)
+{
+    const char *divisor = kp_divisor_name(&view->options->divisor);
+    KP_AUTO_FREE char *key = kp_format("%s_per_%s", measure->count_key, divisor);
+    KP_AUTO_FREE char *title = kp_format("%s/%s", measure->counted, divisor);
+
+    kp_table_column(view->table, key, title, 0);
+}
+
+static void add_frequency_cell(const struct kp_view *view, double frequency)
+{
+    KP_AUTO_FREE char *text = kp_format("%.3f", frequency);
+
+    kp_table_number(view->table, frequency, text);
+}
+
 /* Returns how many places it has, hidden ones included. A leak is never hidden. */
 static size_t fill(const struct kp_view *view, struct part part, const struct kp_places *places,
                    struct kp_scale scale)
@@ -63,6 +85,8 @@ static size_t fill(const struct kp_view *view, struct part part, const struct kp
         if (takes(profile, part, place))
             scale.whole += place->amount.weight;
     add_weight_columns(view);
+    if (counts_per_divisor(view, measure))
+        add_frequency_column(view, measure);
     hooks.add_columns(view, measure);
     for (size_t i = 0; i < places->count; i++) {
         const struct kp_place *place =
@@ -72,9 +96,12 @@ static size_t fill(const struct kp_view *view, struct part part, const struct kp
         if (!takes(profile, part, place))
             continue;
         count++;
-        if (share < view->options->threshold && !place->leaked.count)
+        if (KP_MAX(share, kp_percent(place->live.weight, scale.whole)) < view->options->threshold &&
+            !place->leaked.weight)
             continue;
         add_weight_cells(view, place->amount.weight, &scale);
+        if (counts_per_divisor(view, measure))
+            add_frequency_cell(view, (double)place->amount.count / scale.divisor);
         hooks.add_cells(view, measure, place);
         kp_table_style(view->table)->heat = share;
     }
@@ -102,21 +129,25 @@ static void add_sections(const struct kp_view *view, enum kp_measure measure,
     }
 }
 
-static void note_leaks(const struct kp_view *view, const struct kp_places *places)
+static void note_leaks(const struct kp_view *view, const struct kp_places *places,
+                       enum kp_stack_kind kind)
 {
+    const char *counted = kp_measure_info(kp_measure_of_kind(kind))->counted;
     const struct kp_profile *profile = view->symbolizer->profile;
     KP_AUTO_FREE struct kp_amount *leaks = KP_NEW_ARRAY(struct kp_amount, profile->images.count);
 
     KP_EACH(place, places)
-        kp_amount_add(&leaks[view->symbolizer->functions.at[place->site.function].image],
-                      place->leaked);
+        if (place->kind == kind)
+            kp_amount_add(&leaks[view->symbolizer->functions.at[place->site.function].image],
+                          place->leaked);
     for (size_t i = 0; i < profile->images.count; i++)
-        if (leaks[i].count)
+        if (leaks[i].weight)
             kp_vec_push(&view->table->notes,
-                        kp_format("%s leaked %ju bytes in %ju allocation%s: they were still "
-                                  "allocated at rmmod, and have not been freed since",
+                        kp_format("%s leaked %ju bytes in %ju %.*s: they were still "
+                                  "there at rmmod, and have not been freed since",
                                   profile->images.at[i]->label, (uintmax_t)leaks[i].weight,
-                                  (uintmax_t)leaks[i].count, kp_plural(leaks[i].count)));
+                                  (uintmax_t)leaks[i].count,
+                                  (int)strlen(counted) - (leaks[i].count == 1), counted));
 }
 
 static void note_interrupts_left_out(const struct kp_view *view, const struct kp_places *places)
@@ -124,7 +155,8 @@ static void note_interrupts_left_out(const struct kp_view *view, const struct kp
     uint64_t all = view->symbolizer->profile->columns.at->total.count, placed = 0;
 
     KP_EACH(place, places)
-        placed += place->amount.count;
+        if (!kp_measure_has_beside(view->symbolizer->profile->query.measure, place->kind))
+            placed += place->amount.count;
     if (placed < all && !kp_symbol_filter_is_set(&view->options->filter))
         kp_vec_push(&view->table->notes, kp_format("%ju of these were in interrupts that only "
                                                    "stopped the selected code, and are left out",
@@ -176,6 +208,8 @@ struct kp_error *kp_places_view(const struct kp_view *view)
                     kp_format("the selection has no %s", kp_measure_info(measure)->described));
     add_sections(view, measure, &places, scale);
     note_interrupts_left_out(view, &places);
-    note_leaks(view, &places);
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_kinds[kind].has_balances)
+            note_leaks(view, &places, kind);
     return NULL;
 }

@@ -3,8 +3,8 @@
 # clock: instructions
 # drivers: burst
 # modules: e1000
-# Fills each BPF ring while the daemon is held up. The rings have 1 MiB: that is 640 allocations and
-# then 6,500 frees, or 630 waits. Each part leaves a session of its name.
+# Fills each BPF ring while the daemon is held up, and then the table of what is live. A ring of 1 MiB
+# has room for 630 waits, and the table has 218,000 slots. Each part leaves a session of its name.
 run() {
     echo "$1 $2" >/sys/module/burst/parameters/run
 }
@@ -17,14 +17,6 @@ held_up() {
     kp_dump
 }
 
-hold() {
-    for _ in $(seq $(($1 / 500))); do
-        run hold 500
-        sleep 0.1
-    done
-    kp_dump
-}
-
 next_part() {
     rmmod burst
     kp_control --save="$1"
@@ -33,17 +25,8 @@ next_part() {
 
 kp_start --waits --memory --ring-size=64K
 insmod /drivers/burst.ko
-hold 4000
-held_up 'run churn 2000; run release 1'
-run leak 10
-next_part allocations
-
-hold 10000
-held_up 'run churn 2000; run release 1'
-next_part frees
-
-run nest 300
-next_part nested
+held_up 'run hold 4000; run churn 20000; run release 1; run leak 10'
+next_part burst
 
 held_up 'run sleep 1000; run queue 25000'
 next_part waits
@@ -59,6 +42,11 @@ ping -q -A -c 500 10.9.9.2
 tear_down_e1000
 sleep 1
 kp_control --save=e1000
+
+for _ in 1 2 3; do
+    run leak 100000
+done
+next_part full
 kp_stop
 
 kp_start --waits
