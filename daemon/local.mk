@@ -33,7 +33,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/span_owners.c daemon/source/span_owners.h \
 	daemon/source/span_pairing.c daemon/source/span_pairing.h \
 	daemon/source/span_sums.c daemon/source/span_sums.h \
-	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/bpf_spans.h \
+	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/spans_kernel.bpf.h \
+	daemon/source/bpf_spans.h \
 	daemon/source/switch_table.c daemon/source/switch_table.h \
 	daemon/source/traced.h daemon/source/traced.bpf.h daemon/source/traced_source.h \
 	daemon/worker.c daemon/worker.h
@@ -47,7 +48,8 @@ BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/sourc
 	daemon/source/waits.bpf.c
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
 BPF_INCLUDES = libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
-	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h events/spans.def \
+	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
+	daemon/source/spans_kernel.bpf.h events/spans.def \
 	libop/store/format/span.h $(MEMORY_INCLUDES)
 MEMORY_INCLUDES = daemon/source/memory.h daemon/source/memory_lines.bpf.h \
 	daemon/source/memory_lots.bpf.h daemon/source/memory_parked.bpf.h \

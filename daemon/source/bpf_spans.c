@@ -230,13 +230,14 @@ static void destroy(struct source *base)
 
 static bool size_maps(const struct spans_bpf *bpf, const struct kp_recording_options *options)
 {
-    uint32_t cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), ring = RING_OF_A_CPU;
+    uint32_t cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), ring = (uint32_t)sysconf(_SC_PAGESIZE);
     uint64_t sums = SPARE_SUMS + (uint64_t)cpus * SUMS_OF_A_CPU;
     bool delays = bpf->rodata->setup.recorded >> SPAN_WORK_DELAY & 1;
 
     if (options->ring_size)
         sums = KP_MIN(cpus * options->ring_size / RING_BYTES_FOR_A_SUM + 1, 16 * sums);
-    while (ring < LARGEST_RING && ring / RING_OF_A_CPU < cpus)
+    while (ring < LARGEST_RING &&
+           ring / cpus < (options->ring_size ? options->ring_size : RING_OF_A_CPU))
         ring *= 2;
     return !bpf_map__set_max_entries(bpf->maps.sums, (uint32_t)sums) &&
            !bpf_map__set_max_entries(bpf->maps.claims, ring) &&

@@ -137,7 +137,8 @@ void span_pairing_begin(struct span_pairing_table *table, enum span_name name,
         /* Work that was cancelled never ends. */
         if (table->keyed.count == MOST_KEYED)
             open_span_map_release(&table->keyed);
-        *open_span_map_get(&table->keyed, &span) = span;
+        else
+            *open_span_map_get(&table->keyed, &span) = span;
     }
 }
 

@@ -5,97 +5,7 @@
  * for --waits. It attaches them in this order, each end before its beginning, so that no span is
  * left open. Hot programs are tp_btf and fentry ones, which read the kernel without a helper.
  */
-#include "daemon/source/spans.bpf.h"
-
-/* include/linux/irqreturn.h, interrupt.h and timer.h */
-#define IRQ_NONE 0
-#define IRQ_WAKE_THREAD 2
-#define NET_RX_SOFTIRQ 3
-#define TIMER_IRQSAFE 0x00200000
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct irqaction {
-    void *handler, *thread_fn;
-    const char *name;
-    unsigned int irq;
-};
-
-struct hrtimer {
-    __s64 _softexpires;
-    void *function;
-    __u8 is_soft;
-};
-
-struct timer_list {
-    void *function;
-    __u32 flags;
-};
-
-struct tasklet_struct {
-    void *func;
-};
-
-struct work_struct {
-    void *func;
-};
-
-struct net_device {
-    char name[16];
-};
-
-struct napi_struct {
-    void *poll;
-    struct net_device *dev;
-};
-
-struct task_struct {
-    int tgid;
-    unsigned long nvcsw, nivcsw;
-};
-
-struct hw_perf_event {
-    struct hrtimer hrtimer;
-    __u64 sample_period;
-};
-
-struct perf_event {
-    struct hw_perf_event hw;
-    struct task_struct *owner;
-};
-
-struct pt_regs___x86 {
-    unsigned long di, si;
-};
-
-struct pt_regs___arm64 {
-    __u64 regs[31];
-};
-#pragma clang attribute pop
-
-/* An argument as a plain number, whatever the verifier takes it for. */
-static __always_inline __u64 argument(const __u64 *context, int position)
-{
-    __u64 value = 0;
-
-    bpf_probe_read_kernel(&value, sizeof value, &context[position]);
-    return value;
-}
-
-static __always_inline bool is_x86(void)
-{
-    return bpf_core_field_exists(((struct pt_regs___x86 *)NULL)->di);
-}
-
-/* The first or the second, at a kprobe. */
-static __always_inline __u64 register_argument(const void *registers, int position)
-{
-    const struct pt_regs___x86 *x86 = registers;
-    const struct pt_regs___arm64 *arm = registers;
-
-    if (is_x86())
-        return position ? BPF_CORE_READ(x86, si) : BPF_CORE_READ(x86, di);
-    return position ? BPF_CORE_READ(arm, regs[1]) : BPF_CORE_READ(arm, regs[0]);
-}
+#include "daemon/source/spans_kernel.bpf.h"
 
 SEC("raw_tp/module_free")
 int kp_unload(void *context __attribute__((unused)))
@@ -136,7 +46,7 @@ static __always_inline int begin_delay_at_interrupt(enum span_name name, __u64 i
 /* Hard interrupts. The arguments: the number, the irqaction, and at the exit what it returned. */
 
 SEC("tp_btf/irq_handler_exit")
-int kp_irq_exit(__u64 *context)
+int kp_irq_exit(const __u64 *context)
 {
     struct cpu_state *cpu = this_cpu();
     struct span *span = cpu ? innermost_nested(cpu) : NULL;
@@ -157,7 +67,7 @@ int kp_irq_exit(__u64 *context)
 }
 
 SEC("tp_btf/irq_handler_entry")
-int kp_irq_entry(__u64 *context)
+int kp_irq_entry(const __u64 *context)
 {
     const struct irqaction *action = (void *)context[1];
     struct cpu_state *cpu = this_cpu();
@@ -207,13 +117,13 @@ static __always_inline int end_in_softirq(__u64 key)
 }
 
 SEC("raw_tp/timer_expire_exit")
-int kp_timer_exit(__u64 *context)
+int kp_timer_exit(const __u64 *context)
 {
     return end_in_softirq(context[0]);
 }
 
 SEC("raw_tp/timer_expire_entry")
-int kp_timer_entry(__u64 *context)
+int kp_timer_entry(const __u64 *context)
 {
     const struct timer_list *timer = (void *)context[0];
 
@@ -225,13 +135,13 @@ int kp_timer_entry(__u64 *context)
 }
 
 SEC("raw_tp/tasklet_exit")
-int kp_tasklet_exit(__u64 *context)
+int kp_tasklet_exit(const __u64 *context)
 {
     return end_in_softirq(context[0]);
 }
 
 SEC("raw_tp/tasklet_entry")
-int kp_tasklet_entry(__u64 *context)
+int kp_tasklet_entry(const __u64 *context)
 {
     const struct span span = {.key = context[0], .owner = context[1], .name = SPAN_TASKLET};
 
@@ -249,13 +159,13 @@ static __always_inline int begin_tasklet_delay(const __u64 *context)
 }
 
 SEC("fentry/__tasklet_schedule")
-int kp_tasklet_delay(__u64 *context)
+int kp_tasklet_delay(const __u64 *context)
 {
     return begin_tasklet_delay(context);
 }
 
 SEC("fentry/__tasklet_hi_schedule")
-int kp_hi_tasklet_delay(__u64 *context)
+int kp_hi_tasklet_delay(const __u64 *context)
 {
     return begin_tasklet_delay(context);
 }
@@ -307,7 +217,7 @@ static __always_inline void begin_poll_late(struct cpu_state *cpu, const __u64 *
 
 /* The arguments: the napi_struct, the work done and the budget. */
 SEC("tp_btf/napi_poll")
-int kp_poll_exit(__u64 *context)
+int kp_poll_exit(const __u64 *context)
 {
     struct cpu_state *cpu = ((struct napi_struct *)context[0])->dev ? this_cpu() : NULL;
 
@@ -322,7 +232,7 @@ int kp_poll_exit(__u64 *context)
 }
 
 SEC("fentry/__napi_poll")
-int kp_poll_entry(__u64 *context)
+int kp_poll_entry(const __u64 *context)
 {
     if (!((struct napi_struct *)context[0])->dev)
         return 0;
@@ -334,7 +244,7 @@ int kp_poll_entry(__u64 *context)
 }
 
 SEC("raw_tp/softirq_exit")
-int kp_polls_exit(__u64 *context)
+int kp_polls_exit(const __u64 *context)
 {
     struct cpu_state *cpu = (__u32)context[0] == NET_RX_SOFTIRQ ? this_cpu() : NULL;
 
@@ -344,7 +254,7 @@ int kp_polls_exit(__u64 *context)
 }
 
 SEC("raw_tp/softirq_entry")
-int kp_polls_entry(__u64 *context)
+int kp_polls_entry(const __u64 *context)
 {
     struct cpu_state *cpu = (__u32)context[0] == NET_RX_SOFTIRQ ? this_cpu() : NULL;
 
@@ -360,13 +270,13 @@ int kp_polls_entry(__u64 *context)
 }
 
 SEC("fentry/__napi_schedule")
-int kp_poll_delay(__u64 *context)
+int kp_poll_delay(const __u64 *context)
 {
     return begin_delay_at_interrupt(SPAN_POLL_DELAY, argument(context, 0));
 }
 
 SEC("fentry/__napi_schedule_irqoff")
-int kp_irqoff_poll_delay(__u64 *context)
+int kp_irqoff_poll_delay(const __u64 *context)
 {
     return begin_delay_at_interrupt(SPAN_POLL_DELAY, argument(context, 0));
 }
@@ -456,7 +366,7 @@ static __always_inline int end_thread(bool only_forced)
     {                                                                                              \
         return end_thread(false);                                                                  \
     }                                                                                              \
-    SEC("fentry/" function) int kp_##name##_entry(__u64 *context)                                  \
+    SEC("fentry/" function) int kp_##name##_entry(const __u64 *context)                            \
     {                                                                                              \
         return begin_thread(argument(context, 1), is_forced);                                      \
     }                                                                                              \
@@ -482,14 +392,14 @@ int kp_forced_done(void *context __attribute__((unused)))
 /* For irq_wake_thread(). A real interrupt is seen at its exit, as this is inlined there at times.
  */
 SEC("fentry/__irq_wake_thread")
-int kp_thread_delay(__u64 *context)
+int kp_thread_delay(const __u64 *context)
 {
     return begin_delay_at_interrupt(SPAN_THREAD_DELAY, argument(context, 1));
 }
 
 /* The arguments: the work_struct, which may be gone, and its function. */
 SEC("raw_tp/workqueue_execute_end")
-int kp_work_exit(__u64 *context)
+int kp_work_exit(const __u64 *context)
 {
     struct span span = {.key = context[0], .owner = context[1], .name = SPAN_WORK};
 
@@ -497,7 +407,7 @@ int kp_work_exit(__u64 *context)
 }
 
 SEC("raw_tp/workqueue_execute_start")
-int kp_work_entry(__u64 *context)
+int kp_work_entry(const __u64 *context)
 {
     const struct work_struct *work = (void *)context[0];
     const struct span span = {
@@ -511,7 +421,7 @@ int kp_work_entry(__u64 *context)
 
 /* Delayed work comes here when its timer has run out. */
 SEC("raw_tp/workqueue_queue_work")
-int kp_work_delay(__u64 *context)
+int kp_work_delay(const __u64 *context)
 {
     const struct work_struct *work = (void *)context[2];
 
@@ -553,7 +463,7 @@ static __always_inline void note_sampler(struct cpu_state *cpu, __u64 timer, __u
 }
 
 SEC("raw_tp/hrtimer_expire_exit")
-int kp_hrtimer_exit(__u64 *context)
+int kp_hrtimer_exit(const __u64 *context)
 {
     struct cpu_state *cpu = this_cpu();
 
@@ -570,7 +480,7 @@ int kp_hrtimer_exit(__u64 *context)
 }
 
 SEC("raw_tp/hrtimer_expire_entry")
-int kp_hrtimer_entry(__u64 *context)
+int kp_hrtimer_entry(const __u64 *context)
 {
     const struct hrtimer *timer = (void *)context[0];
     struct span span = {.key = context[0], .owner = (__u64)BPF_CORE_READ(timer, function)};
@@ -592,7 +502,7 @@ int kp_hrtimer_entry(__u64 *context)
 
 /* x86 tells of an NMI after its handler. The arguments: that, its time, and whether it had work. */
 SEC("raw_tp/nmi_handler")
-int kp_nmi(__u64 *context)
+int kp_nmi(const __u64 *context)
 {
     struct cpu_state *cpu = this_cpu();
     __u64 now = bpf_ktime_get_ns();

@@ -52,6 +52,7 @@ static void store(struct kp_claims *claims, const struct kp_claim *claim, uint64
     if (!kp_collector_receive(collector, KP_STACK_SAMPLES, &origin, periods, &slice))
         return;
     collector->timeline->received += periods;
+    collector->batch->run.counters[KP_BUSY_SAMPLES] += periods;
     resolve(&stack, collector->code, claim);
     struct kp_sample sample = kp_collector_sample_of(&stack, &origin);
 

@@ -123,7 +123,12 @@ static size_t count_runs(const struct kp_profile *profile, uint64_t recorded)
 static void list_timer_caveats(const struct kp_profile *profile, struct kp_strings *lines)
 {
     size_t aware = count_runs(profile, KP_RECORDED_IRQS_OFF);
+    uint64_t unclaimed = kp_profile_counter(profile, KP_LOST_CLAIMS);
 
+    if (unclaimed)
+        kp_vec_push(lines, kp_format("%ju sample%s not given to a handler or a device, as a buffer "
+                                     "was full; raise --ring-size",
+                                     (uintmax_t)unclaimed, kp_plural_were(unclaimed)));
     KP_EACH(column, &profile->columns) {
         bool timer = column->event.unit == KP_UNIT_TIME && (column->event.flags & KP_EVENT_KERNEL);
 

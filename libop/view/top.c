@@ -157,6 +157,18 @@ static struct kp_error *list_lines(const struct kp_view *view)
     return NULL;
 }
 
+/* With only what fits beside the names on a narrow screen. */
+static struct kp_error *list_spans(const struct kp_view *view, enum kp_measure measure)
+{
+    static const char *const hidden[] = {"p99_ns",    "unhandled",    "packets", "empty",
+                                         "exhausted", "delay_max_ns", "irq",     "line"};
+
+    KP_TRY(kp_measure_view_of(measure).fill_table(view));
+    for (size_t i = 0; i < KP_COUNT(hidden); i++)
+        hide_column(view->table, hidden[i]);
+    return NULL;
+}
+
 static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *symbolizer)
 {
     struct kp_top_view *current = kp_top_view(top);
@@ -171,7 +183,7 @@ static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *sym
         return kp_callgraph_view(&view);
     }
     if (current->level == KP_TOP_FUNCTIONS && kp_measure_view_of(top->measure).fill_table)
-        return kp_measure_view_of(top->measure).fill_table(&view);
+        return list_spans(&view, top->measure);
     options.for_data = true; /* or the binaries would have opreport's layout, which has no keys */
     options.by = (current->level == KP_TOP_BINARIES ? KP_BY(IMAGE) : KP_BY(SYMBOL)) |
                  (symbolizer->profile->query.by & (KP_BY(CONTEXT) | KP_BY(DEVICE)));

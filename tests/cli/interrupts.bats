@@ -16,7 +16,7 @@ rows() {
 
 # findings: the kind, the function and whether it is a suspect, of each.
 findings() {
-    report '.findings[] | "\(.kind) \(.symbol) \(.suspect)"' --summary dpNic "$@"
+    report '.findings[] | "\(.kind) \(.symbol) \(.suspect)"' --summary dpNic
 }
 
 finding_text() {

@@ -118,5 +118,6 @@ counts_are_exact() {
         holds "$seen < 200 && $seen + $lost >= 200"
         has "$(kp report --interrupts session:$session)" "handler runs were lost"
     done
+    has "$(kp report session:table)" "$(report .counters.lost_handler_samples session:table) samples were not given to a handler"
     has "$(kp doctor --verify 'session:*')" "handlers:"
 }

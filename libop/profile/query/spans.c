@@ -66,6 +66,7 @@ void kp_spans_compute(struct kp_spans *spans, struct kp_symbolizer *symbolizer)
 {
     struct span_map map = {0};
 
+    kp_vec_reserve(&map, 1);
     KP_EACH(cell, &symbolizer->profile->cells)
         if (kp_kinds[cell->kind].is_span)
             add_cell(&map, symbolizer, cell);

@@ -179,7 +179,7 @@
  * @property {Kind} kind
  * @property {Detail} detail
  */
-/** @typedef {{event: number, context: string, task: string}} Group */
+/** @typedef {{event: number, context: string, task: string, device: string}} Group */
 /**
  * @typedef {object} Model
  * @property {Dataset} data
@@ -198,6 +198,7 @@
  * @property {number} event
  * @property {string} balance what counts in a measure with balances: "made", "live" or "leaked"
  * @property {string} context "" is all but idle
+ * @property {string} device "" is all
  * @property {string | null} task
  * @property {string} binary only the stacks that pass through it
  * @property {number} from the first step

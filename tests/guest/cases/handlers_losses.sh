@@ -7,7 +7,7 @@
 overflow() {
     name=$1
     shift
-    kp_start --event=cpu-clock:10hz --ring-size=4K "$@"
+    kp_start --ring-size=4K "$@"
     kill -STOP "$(pidof kprofd)"
     length=10
     for _ in $(seq 50); do
