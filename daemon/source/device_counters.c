@@ -115,10 +115,10 @@ static void add_foreign(struct net_namespaces *namespaces, bool search, struct d
             kp_vec_push(&current->devices, device);
 }
 
-static bool has_lost_one(const struct device_list *before, const struct device_list *current)
+static bool has_one_more(const struct device_list *list, const struct device_list *than)
 {
-    for (size_t i = 0; i < before->devices.count; i++)
-        if (!find_by_name(current, before->devices.at[i].name, i))
+    for (size_t i = 0; i < list->devices.count; i++)
+        if (!find_by_name(than, list->devices.at[i].name, i))
             return true;
     return false;
 }
@@ -146,8 +146,9 @@ void device_counters_read(void *context, struct kp_buf *journal, struct kp_slice
     entry.type = KP_JOURNAL_TRAFFIC;
     if (read_list(&counters->interfaces, parse_interface, &interfaces)) {
         add_foreign(&counters->namespaces, false, &interfaces);
-        /* It may have moved to a namespace that is new. */
-        if (has_lost_one(&counters->interfaces, &interfaces))
+        /* One that has gone may be in a new namespace, and so may the twin of one that has come. */
+        if (has_one_more(&counters->interfaces, &interfaces) ||
+            has_one_more(&interfaces, &counters->interfaces))
             add_foreign(&counters->namespaces, true, &interfaces);
         update_list(&counters->interfaces, interfaces, journal, entry);
     }

@@ -10,7 +10,7 @@ enum {
     /* A host of containers has hundreds, whose interfaces all have one name. */
     MOST_NAMESPACES = 16,
     /* The search looks at every process, so it waits this many times as long as it took. */
-    SEARCH_RARITY = 2000
+    SEARCH_RARITY = 1000
 };
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"

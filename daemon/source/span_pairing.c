@@ -250,12 +250,15 @@ void span_pairing_end(struct span_pairing_table *table, enum span_name name,
 void span_pairing_witness(struct span_pairing_table *table, uint32_t cpu,
                           const struct kp_call_chain *chain)
 {
-    if (!cpu_of(table, cpu)->open.count)
-        return;
-    struct open_span *span = kp_vec_last(&cpu_of(table, cpu)->open);
+    const struct paired_cpu *state = cpu_of(table, cpu);
+    size_t depth = state->open.count;
 
-    if (!span->owner)
-        span->owner = span_owners_find_in(&table->owners, span->name, chain);
+    /* On ARM, hrtimers run inside the handler of the timer's interrupt. */
+    if (depth > 1 && state->open.at[depth - 1].name == SPAN_HRTIMER)
+        depth--;
+    if (depth && !state->open.at[depth - 1].owner)
+        state->open.at[depth - 1].owner =
+            span_owners_find_in(&table->owners, state->open.at[depth - 1].name, chain);
 }
 
 void span_pairing_announce(struct span_pairing_table *table, const struct span_event *probe)

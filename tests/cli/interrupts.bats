@@ -128,6 +128,11 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
     has "$(finding_text)" "50.0 for each packet" "300 us for each packet"
 }
 
+@test "a handler that takes a neighbour's interrupts for its own has no storm" {
+    TRAFFIC='traffic eth0 100' record 'handled 3000 2 hardirq dp_interrupt eth0 11' 'handled 2900 2 hardirq other_interrupt disk 11'
+    same "$(findings)" ""
+}
+
 @test "a poll that never completes is a storm, and one that is truly busy is none" {
     TRAFFIC='traffic eth0 100' record 'handled 9000 50 napi dp_poll eth0 0 exhausted 576000'
     same "$(findings)" "storm dp_poll true"

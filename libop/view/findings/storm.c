@@ -101,6 +101,21 @@ static char *describe_excess(const struct kp_handlers *handlers, const struct kp
                      rate_of(handlers, count), run, (double)count / (double)work.count, work.noun);
 }
 
+/* Many handlers say that they have handled an interrupt that was a neighbour's on the line. */
+static uint64_t work_of_neighbours(const struct kp_handlers *handlers, const struct kp_span *own)
+{
+    uint64_t sum = 0;
+
+    KP_EACH(span, &handlers->spans) {
+        if (span == own || !own->irq || span->irq != own->irq || span->detail != own->detail)
+            continue;
+        struct kp_device_work work = kp_handler_device_work(handlers, span);
+
+        sum += work.noun ? work.count : span->outcomes[KP_OUTCOME_DONE];
+    }
+    return sum;
+}
+
 static bool find_excess(const struct kp_handlers *handlers, const struct kp_span *span)
 {
     struct kp_device_work work = kp_handler_device_work(handlers, span);
@@ -109,7 +124,8 @@ static bool find_excess(const struct kp_handlers *handlers, const struct kp_span
     bool never_completes = exhausted > count / 2 && exhausted > work.count;
 
     if (!work.noun || !are_many(handlers, count) ||
-        (!never_completes && count <= MOST_FOR_ONE_JOB * work.count))
+        (!never_completes &&
+         count <= MOST_FOR_ONE_JOB * (work.count + work_of_neighbours(handlers, span))))
         return false;
     KP_AUTO_FREE char *excess = describe_excess(handlers, span, work);
     struct kp_finding *finding = add_storm(handlers, span);
