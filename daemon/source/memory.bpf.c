@@ -234,6 +234,7 @@ static __always_inline void free_skb_data(__u64 *context)
 {
     struct sk_buff *skb = (void *)context[0];
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
     if (!BPF_CORE_READ_BITFIELD(skb, cloned) ||
         !(roles_at(caller_of(context, false)) & MEMORY_IN_WRAPPER))
         release(context, argument(context, 0), 0);
@@ -404,13 +405,13 @@ AT_ENTRY(free, dma_pool_free, release(context, key_in(MEMORY_DMA_POOL, ARGUMENT(
  * the two for physical addresses in 6.18. */
 ONCE_AT_TRACEPOINT(take, dma_map_phys,
     map(TRACEPOINT(MEMORY_MAPPING, 0), context[0], context[2], context[3]))
-ONCE_AT_TRACEPOINT(free, dma_unmap_phys,
+AT_TRACEPOINT(free, dma_unmap_phys,
     release(context, mapping_key(context[0], context[1], context[2]), 0))
 ONCE_AT_RETURN(take, dma_map_page_attrs,
     map(RETURN(MEMORY_MAPPING), ARGUMENT(0), result(context), ARGUMENT(3)))
-ONCE_AT_TRACEPOINT(free, dma_unmap_page,
+AT_TRACEPOINT(free, dma_unmap_page,
     release(context, mapping_key(context[0], context[1], context[2]), 0))
-ONCE_AT_ENTRY(free, dma_unmap_page_attrs,
+AT_ENTRY(free, dma_unmap_page_attrs,
     release(context, mapping_key(ARGUMENT(0), ARGUMENT(1), ARGUMENT(2)), 0))
 ONCE_AT_RETURN(take, dma_map_sg_attrs,
     if ((__u32)result(context))

@@ -9,8 +9,8 @@
  *
  *     AT_TRACEPOINT(free, kfree, release(context, context[1], context[0]))
  *
- * The second program costs 200 instructions. The probes that fire for every packet do without it,
- * as they mostly run where no softirq can come between: those are the ONCE_ ones.
+ * The second program costs 200 instructions. The ONCE_ probes do without it, as they fire for
+ * every packet and seldom in two contexts at once. Unmapping does, in a handler on top of a poll.
  *
  * Preemption can take a stamp away, so a stand-in must do no harm if it repeats the lead's work.
  */

@@ -387,14 +387,20 @@ static void end_batch(struct kp_allocations *allocations)
     }
 }
 
-/* The session that has ended has all up to the last seal. Its leaks stay with it. */
+/*
+ * The session that has ended has all up to the last seal. Its leaks stay with it, and what else is
+ * live moves to the start of the next.
+ */
 static void begin_session(struct kp_allocations *allocations)
 {
+    const struct kp_timeline *timeline = allocations->base.collector->timeline;
+
     KP_EACH(lot, &allocations->lots) {
         if (lot->has_outlived && !is_any(lot->live_at_seal))
             kp_kept_stacks_put(&allocations->stacks, KP_TAKE(lot->stack));
-        else
-            book(allocations, lot, KP_INHERITED, lot->live_at_seal);
+        if (!timeline->paused && is_any(lot->live_at_seal))
+            lot->slice = timeline->open.wall;
+        book(allocations, lot, KP_INHERITED, lot->live_at_seal);
     }
 }
 

@@ -40,6 +40,7 @@ timed() {
 
 # all_jobs RECORDING SECONDS: a flush comes every four seconds, so a recording is measured that long.
 all_jobs() {
+    # shellcheck disable=SC2154 # set_up_e1000 sets it
     nsenter -t "$far" -n nc -l -p 5001 -e dd of=/dev/null bs=64k 2>/dev/null &
     sleep 0.2
     nc 10.9.9.2 5001 -e dd if=/dev/zero bs=64k &
@@ -61,8 +62,6 @@ all_jobs() {
 
 /usr/bin/modprobe nvme
 set_up_e1000
-# shellcheck disable=SC2154 # set_up_e1000 sets it
-: "$far"
 all_jobs alone 1
 kp_start --memory
 # What the daemon does once, at its start, is not measured.

@@ -164,7 +164,9 @@ function placeColumns(sums, places) {
 function balanceTable(sums, stacks) {
     /** @param {string} name @returns {(place: Place) => number} */
     const bytes = (name) => (place) => Math.max(0, place.balances[name].weight);
-    const rows = placesOf(sums, stacks).filter((place) => bytes(sums.scope.balance)(place) > 0);
+    // What an earlier session has left is live, though this one has not allocated it.
+    const shown = sums.scope.balance === "made" ? ["made", "live"] : [sums.scope.balance];
+    const rows = placesOf(sums, stacks).filter((place) => shown.some((name) => bytes(name)(place) > 0));
     for (const name of ["made", "live"]) rows.sort((a, b) => bytes(name)(b) - bytes(name)(a));
     /** @type {Column<Place>[]} */
     const columns = [

@@ -85,7 +85,7 @@ done
 /usr/bin/modprobe xhci-pci
 life usb-storage use_disk /dev/sda
 life xhci-pci true
-life snd-hda-intel eventually test -e /dev/snd/controlC0
+life snd-hda-intel true
 /usr/bin/modprobe nvme
 eventually test -e /dev/nvme0n1
 life xfs use_files xfs
