@@ -49,6 +49,7 @@ sample 600 dp_xmit kthread
 handled 50 4 hardirq dp_xmit eth0 11
 claimed 2 1 eth0 dp_xmit dp_run
 allocate 4096 1000 kmalloc dp_leak_kmalloc kthread
+dma-map 8192 1500 0 kmalloc dp_xmit kthread
 wait 500
 END
     done
