@@ -201,3 +201,9 @@ texts() {
     record 'traffic eth7 1000' 'handled 50 5 hardirq dp_ready dp0 11' 'sample 100 delay_tsc __const_udelay at_map'
     same "$(report '.findings[0] | "\(.per) \(.per_ns)"' --summary dpNic)" "interrupt 2000000"
 }
+
+@test "a busy poll whose interface was not counted is no storm" {
+    record 'handled 2000 5 hardirq dp_ready eth7 11' 'handled 1500 50 napi dp_submit eth7 11 exhausted 96000' \
+        'handled 100 50 napi dp_submit eth7 11 done 800'
+    same "$(report .suspects --summary dpNic)" 0
+}

@@ -17,6 +17,7 @@ struct kp_topic {
     const char *name;   /* NULL for that of the function which has the role */
     const char *remark; /* a sentence on what it means, or NULL */
     bool is_suspect;
+    bool is_wait; /* so its wait is the suspect, and its time on the CPU is not another */
 };
 
 /* Frames are locations, or KP_NONE if there is none. */

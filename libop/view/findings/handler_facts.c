@@ -23,6 +23,21 @@ static void add_work(void *handlers, const struct kp_journal_entry *entry)
             ->count += entry->values[0] + entry->values[1];
 }
 
+enum {
+    POLLS_FOR_ONE_INTERRUPT = 4
+};
+
+/* A poll that never completes leaves its interrupt off. A busy one goes on getting them. */
+static bool may_be_endless(const struct kp_handlers *handlers, const struct kp_span *poll)
+{
+    uint64_t exhausted = poll->outcomes[KP_OUTCOME_EXHAUSTED], interrupts = 0;
+
+    KP_EACH(span, &handlers->spans)
+        if (span->detail == KP_HANDLER_HARDIRQ && span->device == poll->device)
+            interrupts += span->outcomes[KP_OUTCOME_DONE];
+    return exhausted > poll->amount.count / 2 && exhausted / POLLS_FOR_ONE_INTERRUPT > interrupts;
+}
+
 /*
  * An interface that polls but has no traffic in the journal has had none, or counts it late. A
  * poll that uses up its budget may be lying, but the others' packets can be believed.
@@ -33,10 +48,10 @@ static void add_polled_work(struct kp_handlers *handlers)
         if (span->detail != KP_HANDLER_NAPI || !*span->device)
             continue;
         struct kp_device_work *work = get_device(handlers, span->device, "packet");
-        bool mostly_exhausted = span->outcomes[KP_OUTCOME_EXHAUSTED] > span->amount.count / 2;
 
         work->count =
-            KP_MAX(work->count, mostly_exhausted ? span->outcomes[KP_OUTCOME_DONE] : span->work);
+            KP_MAX(work->count,
+                   may_be_endless(handlers, span) ? span->outcomes[KP_OUTCOME_DONE] : span->work);
     }
 }
 

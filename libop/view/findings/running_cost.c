@@ -196,7 +196,7 @@ static bool is_hot_loop(const struct kp_running_cost *cost, const struct kp_prof
 static uint64_t suspect_time(const struct kp_running_cost *cost, struct kp_symbolizer *symbolizer)
 {
     if (cost->topic)
-        return cost->topic->is_suspect ? cost->amount.weight : 0;
+        return cost->topic->is_suspect && !cost->topic->is_wait ? cost->amount.weight : 0;
     if (cost->cause == KP_CAUSE_DELAY)
         return cost->amount.weight;
     if (cost->cause == KP_CAUSE_SPIN)
@@ -263,7 +263,8 @@ void kp_running_cost_tell(const struct kp_running_cost *cost, struct kp_findings
     finding->is_effect = cost->cause == KP_CAUSE_SPIN || is_most(cost->handed_over, cost);
     finding->is_set_up = is_most(cost->in_set_up, cost);
     finding->grows_with_work = !finding->is_set_up;
-    finding->remark = cost->topic ? cost->topic->remark : NULL;
+    if (cost->topic && !cost->topic->is_wait)
+        finding->remark = cost->topic->remark;
     finding->text = describe(cost, symbolizer, *finding->line);
     kp_finding_weigh_losses(finding, cost->amount.count, samples_missing(symbolizer->profile),
                             "sample");

@@ -64,7 +64,8 @@ static uint64_t count_packets(const struct kp_symbolizer *symbolizer, const stru
             continue;
         const struct device *device = find_device(devices, KP_JOURNAL_TRAFFIC, span->device);
 
-        if (!device)
+        /* One in another namespace may have been found late. */
+        if (!device || device->work < span->work - span->work / 10)
             return 0;
         packets += device->work;
     }
