@@ -28,3 +28,8 @@ sweep() {
 @test "no driver of the newest kernel is accused of a leak" {
     sweep newest
 }
+
+@test "each way to leak is found on the newest kernel too" {
+    "$SOURCE/tests/guest/record" newest "$BUILD" "$BUILD/guest/memory_sweep/ways" memory
+    "$SOURCE/tests/guest/judge" newest "$BUILD" "$BUILD/guest/memory_sweep/ways" memory
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: second newest
+# kernels: second
 # drivers: leaks burst
 # modules: usbcore e1000
 # qemu: -machine max-ram-below-4g=1G
