@@ -36,7 +36,7 @@ static bool acknowledge(void)
     return status;
 }
 
-static DP_DISTINCT irqreturn_t busy_interrupt(int irq, void *unused)
+static DP_DISTINCT irqreturn_t busy_interrupt(int irq __always_unused, void *device __always_unused)
 {
     if (!acknowledge())
         return IRQ_NONE;
@@ -51,7 +51,8 @@ static DP_DISTINCT bool settle(void)
     return readl(registers + EDU_STATUS);
 }
 
-static DP_DISTINCT irqreturn_t delaying_interrupt(int irq, void *unused)
+static DP_DISTINCT irqreturn_t delaying_interrupt(int irq __always_unused,
+                                                  void *device __always_unused)
 {
     if (!acknowledge() || settle())
         return IRQ_NONE;
@@ -59,39 +60,40 @@ static DP_DISTINCT irqreturn_t delaying_interrupt(int irq, void *unused)
     return IRQ_HANDLED;
 }
 
-static DP_DISTINCT irqreturn_t waking_interrupt(int irq, void *unused)
+static DP_DISTINCT irqreturn_t waking_interrupt(int irq __always_unused,
+                                                void *device __always_unused)
 {
     return acknowledge() ? IRQ_WAKE_THREAD : IRQ_NONE;
 }
 
-static DP_DISTINCT irqreturn_t busy_thread(int irq, void *unused)
+static DP_DISTINCT irqreturn_t busy_thread(int irq __always_unused, void *device __always_unused)
 {
     BUSY(length);
     complete(&handled);
     return IRQ_HANDLED;
 }
 
-static DP_DISTINCT enum hrtimer_restart busy_hrtimer(struct hrtimer *timer)
+static DP_DISTINCT enum hrtimer_restart busy_hrtimer(struct hrtimer *timer __always_unused)
 {
     BUSY(length);
     complete(&handled);
     return HRTIMER_NORESTART;
 }
 
-static DP_DISTINCT void busy_timer(struct timer_list *timer)
+static DP_DISTINCT void busy_timer(struct timer_list *timer __always_unused)
 {
     BUSY(length);
     complete(&handled);
 }
 
-static DP_DISTINCT void busy_work(struct work_struct *work)
+static DP_DISTINCT void busy_work(struct work_struct *work __always_unused)
 {
     BUSY(length);
     complete(&handled);
 }
 
 /* It raises an interrupt that is as long as itself, and so lasts twice its own time. */
-static DP_DISTINCT void interrupted_tasklet(struct tasklet_struct *tasklet)
+static DP_DISTINCT void interrupted_tasklet(struct tasklet_struct *tasklet __always_unused)
 {
     writel(1, registers + EDU_RAISE);
     readl(registers + EDU_STATUS);
@@ -132,7 +134,7 @@ static int request(const char *job)
     return request_irq(card->irq, busy_interrupt, flags, "edu0", card);
 }
 
-static int run(const char *text, const struct kernel_param *parameter)
+static int run(const char *text, const struct kernel_param *parameter __always_unused)
 {
     unsigned int runs;
     char job[16];
@@ -157,12 +159,8 @@ static int __init handlers_init(void)
     card = pci_get_device(0x1234, 0x11e8, NULL);
     if (!card || pci_enable_device(card) || !(registers = pci_iomap(card, 0, 0)))
         return -ENODEV;
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
-    hrtimer_setup(&hrtimer, busy_hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
-#else
     hrtimer_init(&hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
     hrtimer.function = busy_hrtimer;
-#endif
     return 0;
 }
 

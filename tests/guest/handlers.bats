@@ -82,7 +82,7 @@ counts_are_exact() {
 @test "the counts of e1000 and nvme are those of /proc/interrupts" {
     recorded handlers_real
     counts_are_exact
-    [[ $KERNEL == 5.10 ]] || holds "$(handler e1000_clean napi .delays device:eth0) >= 1000"
+    holds "$(handler e1000_clean napi .delays device:eth0) >= 1000"
 }
 
 @test "e1000's samples are split by card, and divided by the packets of one in another namespace" {

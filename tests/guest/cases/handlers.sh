@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: x86
+# kernels: 5.10 second rt newest
 # drivers: handlers
 # qemu: -device edu -blockdev null-co,node-name=null,read-zeroes=on -device nvme,drive=null,serial=1
 # clock: instructions

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 5.10 second
+# kernels: second
 # modules: e1000 nvme
 # drivers: handlers
 # qemu: -device edu -blockdev null-co,node-name=null,read-zeroes=on -device nvme,drive=null,serial=1
