@@ -25,8 +25,8 @@ load guest
 
 @test "without BTF, handlers come from perf's rings, and a note says so" {
     recorded board
-    has "$(report '.rows[] | select(.device == "arch_timer" and .count > 100).symbol' --interrupts)" arch_timer_handler
-    same "$(report '.rows[0].kind' --interrupts dpNic)" timer
+    holds "$(report '.rows[0].count' --interrupts device:arch_timer) > 100"
+    same "$(report '.rows[0] | "\(.kind) \(.symbol) \(.count)"' --interrupts dpNic)" "timer dp_timer_work 80"
     has "$(kp report --interrupts)" "handlers are recorded without BPF" "cannot be recorded here: threaded"
 }
 
