@@ -200,5 +200,5 @@ no_daemon() {
     # shellcheck disable=SC2016 # for the inner shell
     unshare -n bash -ec 'ip link set lo up; for i in {1..50}; do echo >/dev/udp/127.0.0.1/9; done; ip link set lo down
         kp_record -q --session-dir="$DIR" -- ip link set lo name renamed'
-    refused 1 "no interface" -- kp report --per=packet:renamed
+    refused 1 "renamed had no traffic" -- kp report --per=packet:renamed
 }

@@ -272,7 +272,10 @@ static bool parse_proc_text(struct kp_buf *input)
     struct kp_listed_module listed;
     struct kp_listed_mapping mapping;
     char *rest = (char *)input->data, *first = strsep(&rest, "\n"), *second = strsep(&rest, "\n");
-    struct device_counters devices = {{memory_file(input)}, {memory_file(input)}};
+    struct kp_host host = kp_host_live(NULL, NULL);
+    struct device_counters devices = {.interfaces = {memory_file(input)},
+                                      .disks = {memory_file(input)},
+                                      .namespaces = {.host = &host, .search_at = KP_FOREVER}};
     KP_AUTO_BUF struct kp_buf journal = {0};
 
     device_counters_read(&devices, &journal, (struct kp_slice){0});

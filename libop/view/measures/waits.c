@@ -21,7 +21,7 @@ static char *list_wakers(const struct kp_symbolizer *symbolizer, const struct kp
     for (size_t i = 0; i < KP_MIN(place->wakers.count, (size_t)WAKERS_IN_TEXT); i++) {
         KP_AUTO_FREE char *name = kp_site_text(symbolizer, place->wakers.at[i].site);
 
-        kp_buf_printf(&text, "%s%s x%ju", kp_buf_separator(&text, ", "), name,
+        kp_buf_printf(&text, "%s%s x%ju", i ? ", " : "", name,
                       (uintmax_t)place->wakers.at[i].waits);
     }
     if (place->wakers.count > WAKERS_IN_TEXT)
