@@ -65,7 +65,7 @@ static void put_own_cost(struct writer *writer, const struct kp_total *row, stru
         kp_equal(symbolizer->lines.at[row->key[KP_BY_LINE]].own.file,
                  kp_symbolizer_definition(symbolizer, row->key[KP_BY_SYMBOL]).file))
         line = symbolizer->lines.at[row->key[KP_BY_LINE]].own.line;
-    fprintf(writer->out, "%u %ju %ju\n", line, (uintmax_t)amount.count, (uintmax_t)amount.weight);
+    fprintf(writer->out, "%u %ju %ju\n", line, (uintmax_t)amount.weight, (uintmax_t)amount.count);
 }
 
 /* A marker is no call: its cost is that of the line which it stands under. */
@@ -77,8 +77,8 @@ static void put_calls(struct writer *writer, const struct kp_graph *graph)
         uint32_t from = put_function(writer, edge->caller, false),
                  to = put_function(writer, edge->callee, true);
 
-        fprintf(writer->out, "calls=1 %u\n%u %ju %ju\n", to, from, (uintmax_t)edge->amount.count,
-                (uintmax_t)edge->amount.weight);
+        fprintf(writer->out, "calls=1 %u\n%u %ju %ju\n", to, from, (uintmax_t)edge->amount.weight,
+                (uintmax_t)edge->amount.count);
     }
 }
 
@@ -98,12 +98,13 @@ void kp_callgrind_write(FILE *out, struct kp_symbolizer *symbolizer, bool lines)
     kp_totals_compute_credited(&totals, symbolizer, lines ? KP_BY(LINE) : KP_BY(SYMBOL),
                                KP_CREDIT_INNERMOST);
 
+    /* Viewers go by the first event, and reports' shares by the weight. */
     fprintf(out,
             "# callgrind format\nversion: 1\ncreator: kprof %s\npositions: line\nevents: %s "
             "%s\nsummary: %ju %ju\n\n",
-            PACKAGE_VERSION, kp_text_or(counted, "samples"),
-            kp_column_unit_name(profile, &profile->columns.at[column]), (uintmax_t)tree.total.count,
-            (uintmax_t)tree.total.weight);
+            PACKAGE_VERSION, kp_column_unit_name(profile, &profile->columns.at[column]),
+            kp_text_or(counted, "samples"), (uintmax_t)tree.total.weight,
+            (uintmax_t)tree.total.count);
     KP_EACH(row, &totals.rows)
         put_own_cost(&writer, row, kp_total_sums(&totals, row)[column].all);
     put_calls(&writer, &graph);

@@ -48,3 +48,13 @@ weight() {
     rm callers
     lacks "$(kp export --format=folded comm:callers 2>/dev/null)" 'symbols);callers`' '[top]'
 }
+
+@test "a static program has no caller beyond the code that starts it" {
+    need_sampling
+    reuse_kernel_symbols
+    cc -O0 -static -x c -o still - <<<'int main(void) { for (volatile long i = 0; i < 100000000; i++) {} }'
+    kp record -q -- ./still 2>/dev/null
+    kp export --format=folded comm:still 2>/dev/null | sed 's/still`//g' >stacks
+    holds "$(weight ';main ') > 0"
+    lacks "$(grep ';main ' stacks)" register_tm_clones
+}

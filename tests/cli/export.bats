@@ -23,7 +23,8 @@ totals() {
 @test "callgrind_annotate prints kp_report's totals" {
     replay_sample
     kp export --format=callgrind -o profile
-    callgrind_annotate --threshold=100 --auto=no profile | tr -d , >annotated
+    has "$(<profile)" "events: nanoseconds samples"
+    callgrind_annotate --show=samples --threshold=100 --auto=no profile | tr -d , >annotated
     same "$(awk '/PROGRAM TOTALS/ { print $1 }' annotated)" 1000
     same "$(sed -nE 's/^ *([1-9][0-9]*) .*:([a-z_]+) .*/\2 \1/p' annotated | sort)" "$(totals)"
 }
@@ -50,7 +51,7 @@ wait 1000
 END
     same "$(report '[.rows[] | select(.symbol | startswith("dp_")).samples] | add' --inclusive dpNic)" 37
     same "$(kp export --format=folded dpNic | awk '{ sum += $NF } END { print sum }')" 37
-    same "$(kp export --format=callgrind dpNic | awk '/^summary/ { print $2 }')" 37
+    same "$(kp export --format=callgrind dpNic | awk '/^summary/ { print $3 }')" 37
     kp export --format=pprof -o profile dpNic
     has "$(pprof -top -sample_index=samples profile)" "of 37 total"
     same "$(kp export --format=folded | awk '{ sum += $NF } END { print sum }')" 537

@@ -43,6 +43,24 @@ worse() {
         "waits.count " "interrupts " "interrupts.count " "memory " "memory.count "
 }
 
+@test "a program's costs are not divided by the work of some device" {
+    build_spin spin
+    for side in old new; do
+        { echo "traffic eth0 1000" && program_lines 100 spin && printf 'sample 100 spin_50\nwait 1000\n%.0s' {1..6}; } | DIR=$side replay_programs
+    done
+    same "$(kp diff --summary spin archive:old archive:new --format=json | jq -r '.rows[0].per')" second
+}
+
+@test "half the packets in a run fail the gate, unless they carry the same bytes" {
+    for run in 1 2 3 4; do
+        PACKETS='1000 800' run_of "${USUAL[@]}" | replay old $((1800000000 + run * 100))
+        PACKETS='500 800' run_of "${USUAL[@]}" | replay new $((1800000050 + run * 100))
+        PACKETS='500 1600' run_of "${USUAL[@]}" | replay larger $((1800000050 + run * 100))
+    done
+    run -1 gate --per=run --fail-over=5
+    kp diff --summary dpNic archive:old archive:larger --per=run --fail-over=5
+}
+
 @test "each kind of rise is found, at its place" {
     sides 'sample 150 memcpy dp_poll work'
     same "$(worse)" "fail, running dp_poll, running (total)"

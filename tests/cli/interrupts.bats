@@ -100,6 +100,17 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
     same "$(findings)" "handler dp_interrupt false"
 }
 
+@test "a handler that leaves its packets to a poll has no such excuse" {
+    TRAFFIC='traffic eth0 32000' record 'handled 1000 300 hardirq dp_interrupt eth0 11' 'handled 1000 20 napi dp_poll eth0'
+    same "$(findings)" "handler dp_interrupt true"
+}
+
+@test "a poll that storms for two cards is one finding with both" {
+    TRAFFIC='traffic eth0 100' record 'handled 5000 4 napi dp_poll eth0 0 nothing' 'handled 4000 4 napi dp_poll eth1 0 nothing'
+    same "$(findings)" "storm dp_poll true"
+    has "$(finding_text)" "eth0 had 5000" "eth1 had 4000"
+}
+
 @test "a few long runs are a suspect, and one may be the host's" {
     record 'handled 1000 2 hardirq dp_interrupt eth0 11' 'handled 3 1500 hardirq dp_interrupt eth0 11' 'handled 1 3000 timer dp_timer'
     same "$(findings)" "handler dp_interrupt true"

@@ -155,7 +155,7 @@ ALL="spin_50 50, spin_30 30, spin_20 20"
     kp export --format=callgrind -o callgrind
     same "$(pprof -top -sample_index=samples pprof | awk '$6 == "spin_50" { print $1 }')" 50
     has "$(pprof -top -lines pprof)" "$(report '.rows[0].line' --by=line)"
-    same "$(callgrind_annotate callgrind | awk '/PROGRAM TOTALS/ { print $1 }')" 100
+    same "$(callgrind_annotate --show=samples callgrind | awk '/PROGRAM TOTALS/ { print $1 }')" 100
 }
 
 # padded_lines TID SIZE: the samples of a build that large, which only its mapping leads to.

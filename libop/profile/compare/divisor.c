@@ -68,7 +68,7 @@ double kp_divisor_quantity(const struct kp_divisor *divisor, const struct kp_jou
 
 struct device_work {
     struct kp_divisor divisor;
-    double done[2];
+    double done[2], bytes[2];
 };
 
 struct work_list {
@@ -86,14 +86,25 @@ static void add_work(void *context, const struct kp_journal_entry *entry)
         return;
     kp_copy_string(work.divisor.device, sizeof work.divisor.device, entry->text);
     work.done[list->side] = kp_divisor_quantity(&work.divisor, entry);
+    work.bytes[list->side] = (double)(entry->values[2] + entry->values[3]);
     KP_EACH(known, &list->devices) {
         if (known->divisor.unit == work.divisor.unit &&
             kp_equal(known->divisor.device, work.divisor.device)) {
             known->done[list->side] += work.done[list->side];
+            known->bytes[list->side] += work.bytes[list->side];
             return;
         }
     }
     kp_vec_push(&list->devices, work);
+}
+
+static bool selects_kernel_code(const struct kp_profile *profile)
+{
+    KP_EACH(entry, &profile->images)
+        if ((*entry)->selected &&
+            ((*entry)->image.kind == KP_IMAGE_MODULE || (*entry)->image.kind == KP_IMAGE_KERNEL))
+            return true;
+    return false;
 }
 
 bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_divisor *divisor)
@@ -101,6 +112,9 @@ bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_div
     struct work_list list = {0};
     double most = LEAST_BUSY_WORK - 1;
 
+    /* Nothing ties a program to a device. */
+    if (!selects_kernel_code(profiles[1]))
+        return false;
     for (list.side = 0; list.side < 2; list.side++) {
         const struct kp_profile *profile = profiles[list.side];
 
@@ -112,6 +126,8 @@ bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_div
         if (KP_MIN(work->done[0], work->done[1]) > most) {
             most = KP_MIN(work->done[0], work->done[1]);
             *divisor = work->divisor;
+            for (int side = 0; side < 2; side++)
+                divisor->mean_bytes[side] = work->bytes[side] / work->done[side];
         }
     }
     kp_vec_release(&list.devices);

@@ -15,7 +15,8 @@ enum kp_per {
 struct kp_divisor {
     bool given;
     enum kp_per unit;
-    char device[64]; /* a network interface or a block device; "" for seconds and runs */
+    char device[64];      /* a network interface or a block device; "" for seconds and runs */
+    double mean_bytes[2]; /* of a packet or request on each side, from kp_divisor_find_busiest() */
 };
 
 /* "packet:eth0", "byte:eth0", "io:nvme0n1", "run" or "second"; NULL is the last, not given. */

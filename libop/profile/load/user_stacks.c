@@ -122,6 +122,14 @@ static uint32_t caller_by_pointer(struct mender *mender, struct unwinding *state
     return caller;
 }
 
+/* Code that never returns need not save the register, so beyond a gap the pointer is only a guess.
+ */
+static bool leads_to_known_code(const struct mender *mender, uint32_t node)
+{
+    return node != KP_NONE &&
+           rule_of(mender, &mender->from->nodes.at[node]).shape != KP_FRAME_UNKNOWN;
+}
+
 /* The node of a frame's caller, or KP_NONE. It adds the label for what lies between them. */
 static uint32_t find_caller(struct mender *mender, struct unwinding *state,
                             const struct kp_node *frame)
@@ -136,6 +144,7 @@ static uint32_t find_caller(struct mender *mender, struct unwinding *state,
         state->pointer_holds &= !rule.reuses_pointer;
         if (caller != KP_NONE)
             return caller;
+        state->pointer_holds &= leads_to_known_code(mender, state->chain);
         return caller_by_pointer(mender, state, true);
     }
     if (rule.shape == KP_FRAME_BY_CONVENTION && state->pointer_holds && state->chain == KP_NONE)

@@ -56,8 +56,8 @@ static size_t list_frames(struct kp_symbolizer *symbolizer, uint32_t node, bool 
     return depth;
 }
 
-static uint32_t telling_frame(struct kp_symbolizer *symbolizer, const uint32_t *frames,
-                              size_t depth)
+static uint32_t frame_to_blame(struct kp_symbolizer *symbolizer, const uint32_t *frames,
+                               size_t depth)
 {
     for (size_t i = 0; i < depth; i++)
         if (image_of(symbolizer->profile, frames[i])->kind == KP_IMAGE_MODULE)
@@ -68,17 +68,17 @@ static uint32_t telling_frame(struct kp_symbolizer *symbolizer, const uint32_t *
     return frames[0];
 }
 
-uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node)
+uint32_t kp_frame_to_blame(struct kp_symbolizer *symbolizer, uint32_t node)
 {
     uint32_t frames[KP_DEEPEST_STACK] = {symbolizer->profile->nodes.at[node].location};
 
-    return telling_frame(symbolizer, frames, list_frames(symbolizer, node, true, frames));
+    return frame_to_blame(symbolizer, frames, list_frames(symbolizer, node, true, frames));
 }
 
 static size_t keep_place(struct kp_symbolizer *symbolizer, uint32_t *frames, size_t depth)
 {
     if (!symbolizer->profile->images.narrowed) {
-        frames[0] = telling_frame(symbolizer, frames, depth);
+        frames[0] = frame_to_blame(symbolizer, frames, depth);
         return 1;
     }
     size_t kept = 0;
@@ -88,7 +88,7 @@ static size_t keep_place(struct kp_symbolizer *symbolizer, uint32_t *frames, siz
         if (is_selected(symbolizer->profile, frames[i]))
             frames[kept++] = frames[i];
     if (kept > 1 && is_plumbing(symbolizer, frames[0]))
-        frames[0] = telling_frame(symbolizer, frames, kept);
+        frames[0] = frame_to_blame(symbolizer, frames, kept);
     return KP_MIN(kept, 1U);
 }
 

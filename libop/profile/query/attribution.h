@@ -10,7 +10,7 @@
 /* All but the first need stacks. */
 enum kp_credit {
     KP_CREDIT_INNERMOST,
-    /* The innermost frame in a selected binary. If none was picked, the telling frame. */
+    /* The innermost frame in a selected binary. If none was picked, kp_frame_to_blame(). */
     KP_CREDIT_PLACE,
     /* The innermost frame of each selected function, so that recursion counts once. */
     KP_CREDIT_SELECTED,
@@ -36,7 +36,7 @@ size_t kp_selected_depth(struct kp_symbolizer *symbolizer, const struct kp_cell 
  * The location that says most of a stack: its innermost frame in a module, or else the innermost
  * one that is no part of the scheduler, of a lock or of an allocator.
  */
-uint32_t kp_telling_frame(struct kp_symbolizer *symbolizer, uint32_t node);
+uint32_t kp_frame_to_blame(struct kp_symbolizer *symbolizer, uint32_t node);
 /*
  * For what shows whole stacks: takes out the cells that the selected code did not cause, as an
  * interrupt only stopped it. Returns the sum of their counts.

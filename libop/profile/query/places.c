@@ -83,7 +83,7 @@ static struct kp_place *find_place(struct builder *builder, struct kp_place plac
 static void add_waker(const struct builder *builder, struct kp_place *place,
                       const struct kp_cell *cell)
 {
-    uint32_t location = kp_telling_frame(builder->symbolizer, cell->waker);
+    uint32_t location = kp_frame_to_blame(builder->symbolizer, cell->waker);
     struct kp_site site = site_of(builder, location);
     /* With a count of 0, it has ended a wait that a flush had counted while it was open. */
     uint64_t woken = KP_MAX(cell->amount.count, 1U);

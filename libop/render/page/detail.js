@@ -71,7 +71,9 @@ function drawFigures(sums, {func, self, total, irqsOff}) {
     const figure = (title, text) => el("span", {}, el("b", {}, `${title} `), text);
     const besides = kinds.filter(({isBeside}) => isBeside).flatMap((kind) => {
         const sum = noAmount();
-        for (const stack of sums.stacks) if (stack.path.kind === kind && stack.own.func === func) addAmount(sum, stack);
+        for (const stack of sums.stacks) {
+            if (stack.path.kind === kind && stack.own.func === func) addAmount(sum, stack, stack.path.detail.signs.made);
+        }
         const text = `${weightText(sum.weight, sums.unit)}, ${countText(sum.count, kind.counted)}`;
         return sum.count ? [figure(kind.title, text)] : [];
     });

@@ -1,7 +1,4 @@
 // The types that the scripts share. This file is for the type checker, and is not in the page.
-//
-// html.c joins the scripts into one by dropping each line that starts with "import " and the word
-// "export". So an import takes one line, and no two scripts may declare the same name.
 
 // What html.c writes. view/page/dataset.h describes the tables of numbers, where -1 means none.
 

@@ -92,6 +92,9 @@ static struct kp_error *add_throughput(struct builder *builder)
 
     if (!kp_divisor_find_busiest(builder->sides->profiles, &device))
         return NULL;
+    /* The same bytes in fewer, larger requests are no less work. */
+    if (device.mean_bytes[1] > UNLIKE_WORK * device.mean_bytes[0])
+        return NULL;
     KP_TRY(add_elapsed(builder, &device, &figure));
     const struct kp_extent_compared *sides = figure->difference.sides;
     double ratio =

@@ -61,6 +61,18 @@ static bool are_its_own(const struct kp_profile *profile, const struct verdict *
            (double)verdict->long_runs.weight > stalled * KP_MAX(10 * KP_MIN(share, 0.2), 0.5);
 }
 
+/* With NAPI, the hard handler's work does not grow with the packets. */
+static bool leaves_work_to_poll(const struct kp_handlers *handlers, const struct kp_span *hard)
+{
+    const struct kp_function *functions = handlers->symbolizer->functions.at;
+
+    KP_EACH(span, &handlers->spans)
+        if (span->detail == KP_HANDLER_NAPI &&
+            functions[span->site.function].image == functions[hard->site.function].image)
+            return true;
+    return false;
+}
+
 static void judge(const struct kp_handlers *handlers, const struct kp_span *first,
                   struct verdict *verdict)
 {
@@ -78,6 +90,8 @@ static void judge(const struct kp_handlers *handlers, const struct kp_span *firs
     uint64_t useful = KP_MAX(all->outcomes[KP_OUTCOME_DONE], 1U);
     uint64_t jobs_a_run = KP_MAX(verdict->work.count / useful, 1U);
 
+    if (leaves_work_to_poll(handlers, first))
+        jobs_a_run = 1;
     verdict->is_slow = is_hard(all) && all->amount.weight >= handlers->findings->least_time &&
                        kp_span_from(all, SLOW_FOR_ONE_JOB * jobs_a_run).count > useful / 3;
     verdict->long_runs = kp_span_from(all, is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL);

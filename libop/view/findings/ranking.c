@@ -53,9 +53,10 @@ static void complete_text(struct kp_finding *finding)
 
     kp_buf_puts(&text, finding->text);
     if (finding->per_count && !finding->in_doubt)
-        kp_buf_printf(&text, " That is %s for each %s%s%s.",
+        kp_buf_printf(&text, " That is %s for each %s%s%s%s.",
                       kp_duration_text((double)finding->time / (double)finding->per_count).text,
-                      finding->per, *finding->per_device ? " of " : "", finding->per_device);
+                      finding->per, *finding->per_device ? " of " : "", finding->per_device,
+                      kp_equal(finding->per, "packet") ? ", in or out" : "");
     if (finding->is_set_up)
         kp_buf_puts(&text, " That was while a device was set up or taken down.");
     else if (finding->remark)

@@ -172,8 +172,8 @@ static char *describe(const struct kp_running_cost *cost, struct kp_symbolizer *
         kp_buf_printf(&text, "It kept a CPU busy for %s in udelay() or mdelay()", time.text);
         put_callee_if_any(&text, cost, symbolizer);
     } else {
-        kp_buf_printf(&text, "It kept interrupts off for %s, up to %s at a time", time.text,
-                      time_text(cost->windows.longest).text);
+        kp_buf_printf(&text, "It kept interrupts off for %s in long windows, up to %s at a time",
+                      time.text, time_text(cost->windows.longest).text);
         put_callee_if_any(&text, cost, symbolizer);
     }
     kp_buf_puts(&text, ".");

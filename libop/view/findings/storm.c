@@ -116,6 +116,26 @@ static uint64_t work_of_neighbours(const struct kp_handlers *handlers, const str
     return sum;
 }
 
+static struct kp_finding *find_storm_of(const struct kp_handlers *handlers,
+                                        const struct kp_span *span)
+{
+    const struct kp_function *function = &handlers->symbolizer->functions.at[span->site.function];
+
+    KP_EACH(finding, handlers->findings)
+        if (kp_equal(finding->kind, "storm") && kp_equal(finding->symbol, function->label) &&
+            kp_equal(finding->image, handlers->profile->images.at[function->image]->label))
+            return finding;
+    return NULL;
+}
+
+/* One function that storms for several devices is one finding. */
+static void add_device(struct kp_finding *finding, uint64_t time, uint64_t work, const char *excess)
+{
+    finding->time += time;
+    finding->per_count += work;
+    kp_replace_string(&finding->text, kp_format("%s And %s.", finding->text, excess));
+}
+
 static bool find_excess(const struct kp_handlers *handlers, const struct kp_span *span)
 {
     struct kp_device_work work = kp_handler_device_work(handlers, span);
@@ -128,8 +148,13 @@ static bool find_excess(const struct kp_handlers *handlers, const struct kp_span
          count <= MOST_FOR_ONE_JOB * (work.count + work_of_neighbours(handlers, span))))
         return false;
     KP_AUTO_FREE char *excess = describe_excess(handlers, span, work);
-    struct kp_finding *finding = add_storm(handlers, span);
+    struct kp_finding *finding = find_storm_of(handlers, span);
 
+    if (finding) {
+        add_device(finding, span->amount.weight, work.count, excess);
+        return true;
+    }
+    finding = add_storm(handlers, span);
     finding->per = work.noun;
     finding->per_count = work.count;
     if (never_completes)
@@ -143,13 +168,7 @@ static bool find_excess(const struct kp_handlers *handlers, const struct kp_span
 
 bool kp_handler_has_storm(const struct kp_handlers *handlers, const struct kp_span *span)
 {
-    const struct kp_function *function = &handlers->symbolizer->functions.at[span->site.function];
-
-    KP_EACH(finding, handlers->findings)
-        if (kp_equal(finding->kind, "storm") && kp_equal(finding->symbol, function->label) &&
-            kp_equal(finding->image, handlers->profile->images.at[function->image]->label))
-            return true;
-    return false;
+    return find_storm_of(handlers, span) != NULL;
 }
 
 static bool follows_interrupt_storm(const struct kp_handlers *handlers, const struct kp_span *poll)
@@ -170,6 +189,6 @@ void kp_find_storms(const struct kp_handlers *handlers)
             find_excess(handlers, span);
     KP_EACH(span, &handlers->spans)
         if (span->detail == KP_HANDLER_NAPI && kp_handler_is_judged(handlers, span) &&
-            !kp_handler_has_storm(handlers, span) && !follows_interrupt_storm(handlers, span))
+            !follows_interrupt_storm(handlers, span))
             find_excess(handlers, span);
 }

@@ -142,7 +142,7 @@ static uint32_t add_site(struct builder *builder, uint32_t location)
 
 static uint32_t add_waker(struct builder *builder, uint32_t node)
 {
-    uint32_t location = kp_telling_frame(builder->symbolizer, node);
+    uint32_t location = kp_frame_to_blame(builder->symbolizer, node);
     uint32_t plain = add_site(builder, location);
     struct kp_tuple site = builder->dataset->sites.at[plain];
 

@@ -141,7 +141,7 @@ static void note_leaks(const struct kp_view *view, const struct kp_places *place
             kp_amount_add(&leaks[view->symbolizer->functions.at[place->site.function].image],
                           place->leaked);
     for (size_t i = 0; i < profile->images.count; i++)
-        if (leaks[i].weight)
+        if (leaks[i].weight && leaks[i].count > kp_profile_counter(profile, KP_LOST_FREES))
             kp_vec_push(&view->table->notes,
                         kp_format("%s leaked %ju bytes in %ju %.*s: they were still "
                                   "there at rmmod, and have not been freed since",
