@@ -26,11 +26,18 @@ weight() {
     done
 }
 
+# While the machine switches tasks very often, waits are sampled, and their user stacks are cut.
+has_whole_wait() {
+    stacks sleeper --waits
+    cat stacks >>all
+    grep -q 'stage;sleeper;libc ' stacks
+}
+
 @test "the caller of a libc function that waits is recovered" {
     need_root
-    stacks sleeper --waits
-    holds "$(weight 'stage;sleeper;libc ') >= 200000000"
-    same "$(weight 'stage;libc ')" 0
+    need_sampling
+    eventually has_whole_wait
+    lacks "$(<all)" 'stage;libc '
 }
 
 @test "a stack that ends in code which reuses the frame pointer is cut there" {

@@ -8,6 +8,7 @@
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
+#include <linux/skbuff.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
@@ -72,11 +73,26 @@ static DP_DISTINCT void burst_queue(unsigned int count)
 
 static unsigned int burst_ticks_left;
 
+static __always_inline void burst_fragment(void)
+{
+    void *fragment = netdev_alloc_frag(256);
+
+    if (fragment)
+        skb_free_frag(fragment);
+}
+
+static DP_DISTINCT void burst_tick_fragment(void)
+{
+    burst_fragment();
+    barrier();
+}
+
 static DP_DISTINCT enum hrtimer_restart burst_tick(struct hrtimer *timer)
 {
     unsigned int left = burst_ticks_left - 1;
 
     kfree(kmalloc(32, GFP_ATOMIC));
+    burst_tick_fragment();
     WRITE_ONCE(burst_ticks_left, left);
     hrtimer_forward_now(timer, NSEC_PER_MSEC);
     return left ? HRTIMER_RESTART : HRTIMER_NORESTART;
@@ -93,6 +109,7 @@ static DP_DISTINCT void burst_nest(unsigned int count)
     hrtimer_start(&timer, NSEC_PER_MSEC, HRTIMER_MODE_REL_PINNED);
     while (READ_ONCE(burst_ticks_left)) {
         burst_churn(1);
+        burst_fragment();
         cond_resched();
     }
     hrtimer_cancel(&timer);

@@ -27,6 +27,13 @@ accounted_for() {
     same "$(counter burst lost_allocations) $(counter burst lost_frees)" "0 0"
 }
 
+@test "a probe that the kernel skips in an interrupt has a stand-in, or is counted" {
+    recorded losses
+    same "$(figure nested --memory burst_tick allocations)" 300
+    seen=$(figure nested --memory burst_tick_fragment allocations)
+    holds "$seen < 300 && $seen + $(counter nested lost_allocations) >= 300 && $(counter nested skipped_probes) >= 300 - $seen"
+}
+
 @test "allocations that find the table full are counted" {
     recorded losses
     accounted_for full lost_allocations "$(figure full --memory burst_leak leaked_allocations)" 300000

@@ -33,13 +33,14 @@ load guest
     recorded e1000
     [[ -s $(echo session/samples/current/modules/e1000-*.kps) ]]
     local theirs total ours
-    theirs=$(awk '$5 ~ /^e1000_/ { print $2, $5 }' perf-report)
+    # perf's timer cannot see the handler, and gives its time to the doorbell that raised the interrupt.
+    theirs=$(awk '$5 ~ /^e1000_/ && $5 != "e1000_xmit_frame" { print $2, $5 }' perf-report)
     total=$(awk '{ sum += $1 } END { print sum }' <<<"$theirs")
     holds "$total > 200"
-    ours=$(total e1000)
+    ours=$(($(total e1000) - $(samples e1000_xmit_frame e1000) - $(samples e1000_intr e1000)))
     # Packets come at random against both timers: four standard errors of the difference of two shares.
     while read -r count name; do
-        near "$(share "$name" e1000)" "100 * $count / $total" \
+        near "100 * $(samples "$name" e1000) / $ours" "100 * $count / $total" \
             "400 * sqrt($count / $total * (1 - $count / $total) * (1 / $total + 1 / $ours))"
     done < <(head -3 <<<"$theirs")
 }
