@@ -337,7 +337,7 @@ int on_waking(__u64 *context)
 
 /* Its arguments: the lock, and flags. The task is about to sleep unless they say that it spins. */
 SEC("tp_btf/contention_begin")
-int on_contention(__u64 *context)
+int on_contention(const __u64 *context)
 {
     if (context[1] & LCB_F_SPIN)
         return 0;

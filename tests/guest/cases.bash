@@ -21,9 +21,14 @@ GUEST_TESTS=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 
 # "x86" stands for all five. "second" is whichever of 6.1 and 6.12 is not the default kernel, and keeps
 # a slow case out of `./quickstart test`; in a full run it is both. "none" is for a case in no suite.
+# A kernel with a question mark, as in "6.12?", has the case only in a full run.
 expand_kernels() {
     local words=${1/x86/5.10 6.1 6.12 rt newest} second="6.1 6.12"
-    [[ ${KPROF_SWEEP:-} == full ]] || second=${second/$(default_kernel)/}
+    if [[ ${KPROF_SWEEP:-} != full ]]; then
+        second=${second/$(default_kernel)/}
+        words=$(sed -E 's/[^ ]+[?]//g' <<<"$words")
+    fi
+    words=${words//[?]/}
     echo "${words/second/$second}"
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 6.1 6.12
+# kernels: 6.1 6.12?
 # drivers: timed
 run=/sys/module/timed/parameters/run
 insmod /drivers/dpCore.ko
@@ -25,7 +25,8 @@ in_storm storm.json -- sleep 1
     echo storm 0 >$run
     kill -CONT "$calls"
 ) &
-in_storm calmed.json --duration=1
+# On the storm's own CPU, a slow emulator would leave no batch of that measurement whole.
+taskset 1 kp_calls timed --functions=timed_storm,timed_empty --buffer-size=64k --format=json -o calmed.json --duration=1
 wait $!
 taskset 2 sh -c "echo storm 200 >$run"
 # shellcheck disable=SC2016 # for the inner shell

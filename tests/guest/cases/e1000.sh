@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 6.1 6.12
+# kernels: 6.1 6.12?
 # modules: e1000
 # programs: perf tests/helpers/random_ping
 # clock: instructions

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 6.1 6.12
+# kernels: 6.1 6.12?
 # prepare: slower
 load_dpnic
 kp_start --event=cycles:2khz

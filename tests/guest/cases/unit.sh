@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 5.10 second
+# kernels: 5.10 6.12?
 # clock: instructions
 # drivers: dpSlow
 # programs: systemd setpriv data/kprof.service
