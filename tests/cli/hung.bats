@@ -60,6 +60,8 @@ waits_for_fuse() {
 
 @test "programs on a file system that hangs neither hold up kp_stop nor cost a sample" {
     mount_slow -o entry_timeout=0,attr_timeout=0
+    # LeakSanitizer stops every thread at exit, and would wait for those that hang.
+    export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
     play_three_programs
     enter_namespace
     kp start --flush-interval=60s
