@@ -40,9 +40,11 @@ void span_owners_init(struct span_owners *owners, const struct kp_symtab *kernel
                    {SPAN_POLL, "__napi_poll"},
                    {SPAN_POLL, "net_rx_action"}};
 
+    owners->kernel_text.start = text;
     KP_EACH(symbol, &kernel->symbols) {
         const char *name = kp_symtab_string(kernel, symbol->name);
 
+        owners->kernel_text.size = KP_MAX(owners->kernel_text.size, symbol->offset + symbol->size);
         if (kp_starts_with(name, "handle_") && kp_ends_with(name, "_irq"))
             kp_vec_push(&owners->flow_handlers, text + symbol->offset);
         for (size_t i = 0; i < KP_COUNT(callers); i++)
@@ -145,5 +147,7 @@ uint64_t span_owners_of(const struct span_owners *owners, uint64_t device)
 
 void span_owners_forget(struct span_owners *owners)
 {
-    span_owner_map_release(&owners->known);
+    for (uint32_t i = (uint32_t)owners->known.count; i--;)
+        if (owners->known.at[i].address - owners->kernel_text.start >= owners->kernel_text.size)
+            span_owner_map_remove(&owners->known, i);
 }

@@ -31,6 +31,7 @@ KP_DEFINE_MAP_TYPE(span_owner_map, struct span_owner)
 struct span_owners {
     struct span_owner_map known;
     KP_VEC(struct kp_address_range) callers[SPAN_NAMES];
+    struct kp_address_range kernel_text;
     KP_VEC(uint64_t) flow_handlers; /* handle_edge_irq() and its kin */
 };
 
@@ -54,7 +55,7 @@ void span_owners_learn(struct span_owners *owners, uint64_t device, uint64_t add
 bool span_owners_are_wanted(const struct span_owners *owners, uint64_t now);
 /* 0 if it is not known. */
 uint64_t span_owners_of(const struct span_owners *owners, uint64_t device);
-/* A module has gone, so another may get its devices' names. */
+/* A module has gone, so another may get its devices' names. The kernel's own handlers stay. */
 void span_owners_forget(struct span_owners *owners);
 
 #endif

@@ -23,9 +23,10 @@ has_own_samples() {
     holds "$(samples "$1" "${@:3}") > $2 / 4"
 }
 
-# all_named ARGUMENT...: at most one sample in 100 of the test modules' is in no known module.
+# all_named ARGUMENT...: at most one sample in 100 of the test modules' is in no known module. A
+# handler whose function is not known yet is another matter, and those modules have none.
 all_named() {
-    holds "$(samples '(kernel code in no known module)' "$@") <= $(total 'life*' "$@") / 100"
+    holds "$(samples '(kernel code in no known module)' context:process,kthread,softirq,idle,unknown "$@") <= $(total 'life*' "$@") / 100"
 }
 
 # recorded CASE: checks that the case ran to its end, and goes to its results.
