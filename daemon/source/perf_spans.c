@@ -13,6 +13,9 @@
 
 enum {
     RING_SIZE = 1 << 20,
+    /* With so few CPUs the daemon competes with the load, and may fall a second behind. */
+    FEW_CPUS = 2,
+    RING_SIZE_FOR_FEW = 4 << 20,
     WITNESS_DEPTH = 32
 };
 
@@ -328,7 +331,7 @@ static struct kp_error *add_cpu(struct perf_spans *source, unsigned number, uint
 
 static struct kp_error *start(struct perf_spans *source, const struct source_request *request)
 {
-    uint64_t ring_size = RING_SIZE;
+    uint64_t ring_size = sysconf(_SC_NPROCESSORS_CONF) <= FEW_CPUS ? RING_SIZE_FOR_FEW : RING_SIZE;
 
     source->table =
         (struct span_pairing_table){.sources = request->sources, .setup = span_setup_make(request)};

@@ -100,6 +100,14 @@ static uint64_t word_of(const struct kp_tracepoint *probe, char letter, size_t n
     return kp_tracepoint_number(kp_tracepoint_field(probe, name), record);
 }
 
+static bool is_flow_handler(const struct span_owners *owners, uint64_t word)
+{
+    KP_EACH(flow_handler, &owners->flow_handlers)
+        if (word == *flow_handler)
+            return true;
+    return false;
+}
+
 /*
  * The layout of struct irq_desc is not known. But the list of actions follows the flow handler, and
  * an irqaction starts with its handler: include/linux/irqdesc.h
@@ -107,12 +115,14 @@ static uint64_t word_of(const struct kp_tracepoint *probe, char letter, size_t n
 uint64_t span_owners_read_probe(const struct span_owners *owners, const struct kp_tracepoint *probe,
                                 struct kp_cursor record)
 {
-    for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
-        uint64_t word = word_of(probe, 'w', i, record);
+    /* This runs for every interrupt while it is heard, so it goes by position and not by name. */
+    KP_EACH(field, &probe->fields) {
+        if (field->name[0] != 'w' || !is_flow_handler(owners, kp_tracepoint_number(field, record)))
+            continue;
+        size_t next = strtoul(field->name + 1, NULL, 10) + 1;
 
-        KP_EACH(flow_handler, &owners->flow_handlers)
-            if (word == *flow_handler && word_of(probe, 'w', i + 1, record))
-                return word_of(probe, 'h', i + 1, record);
+        if (word_of(probe, 'w', next, record))
+            return word_of(probe, 'h', next, record);
     }
     return 0;
 }
