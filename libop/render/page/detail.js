@@ -72,7 +72,8 @@ function drawFigures(sums, {func, self, total, irqsOff}) {
     const besides = kinds.filter(({isBeside}) => isBeside).flatMap((kind) => {
         const sum = noAmount();
         for (const stack of sums.stacks) {
-            if (stack.path.kind === kind && stack.own.func === func) addAmount(sum, stack, stack.path.detail.signs.made);
+            if (stack.path.kind !== kind || stack.own.func !== func) continue;
+            addAmount(sum, stack, stack.path.detail.signs.made);
         }
         const text = `${weightText(sum.weight, sums.unit)}, ${countText(sum.count, kind.counted)}`;
         return sum.count ? [figure(kind.title, text)] : [];
