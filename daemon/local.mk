@@ -14,6 +14,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/cpu_hotplug.c daemon/source/cpu_hotplug.h \
 	daemon/source/device_counters.c daemon/source/device_counters.h \
 	daemon/source/bpf_memory.h daemon/source/bpf_waits.h \
+	daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	daemon/source/extra_sources.c daemon/source/extra_sources.h \
 	daemon/source/module_file.c daemon/source/module_file.h \
 	daemon/source/modules.c daemon/source/modules.h \
@@ -47,7 +48,9 @@ kprofd_LDADD = $(DAEMON_LIBS)
 BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/source/spans.bpf.c \
 	daemon/source/waits.bpf.c
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
-BPF_INCLUDES = libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
+BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
+	libop/store/format/stretch_event.h \
+	libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
 	daemon/source/spans_kernel.bpf.h events/spans.def \
 	libop/store/format/span.h $(MEMORY_INCLUDES)
