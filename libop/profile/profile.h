@@ -165,6 +165,15 @@ static inline uint32_t kp_profile_image_of(const struct kp_profile *profile, uin
     return profile->sections.at[profile->locations.at[location].section].image;
 }
 
+/* Whether a frame is the code in question: what was picked, or else any driver. */
+static inline bool kp_location_is_drivers(const struct kp_profile *profile, uint32_t location)
+{
+    const struct kp_profile_image *image =
+        profile->images.at[kp_profile_image_of(profile, location)];
+
+    return profile->images.narrowed ? image->selected : kp_is_driver(image);
+}
+
 /* A cell's, or "" if it is not known. Equal names have equal addresses. */
 static inline const char *kp_profile_device(const struct kp_profile *profile, uint32_t device)
 {

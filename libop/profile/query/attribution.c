@@ -60,7 +60,8 @@ static uint32_t frame_to_blame(struct kp_symbolizer *symbolizer, const uint32_t 
                                size_t depth)
 {
     for (size_t i = 0; i < depth; i++)
-        if (image_of(symbolizer->profile, frames[i])->kind == KP_IMAGE_MODULE)
+        if (kp_is_driver(symbolizer->profile->images
+                             .at[kp_profile_image_of(symbolizer->profile, frames[i])]))
             return frames[i];
     for (size_t i = 0; i < depth; i++)
         if (!is_plumbing(symbolizer, frames[i]))

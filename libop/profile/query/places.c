@@ -41,8 +41,8 @@ static struct kp_site site_of(const struct builder *builder, uint32_t location)
     const struct kp_profile *profile = builder->symbolizer->profile;
     const struct kp_profile_image *image =
         profile->images.at[kp_profile_image_of(profile, location)];
-    bool with_line = builder->all_lines || image->image.kind == KP_IMAGE_MODULE ||
-                     (profile->images.narrowed && image->selected);
+    bool with_line =
+        builder->all_lines || kp_is_driver(image) || (profile->images.narrowed && image->selected);
 
     struct kp_site site = {.function = kp_symbolizer_function(builder->symbolizer, location),
                            .line = KP_NONE};

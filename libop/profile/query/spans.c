@@ -25,7 +25,7 @@ static struct kp_site site_of(struct kp_symbolizer *symbolizer, uint32_t locatio
     struct kp_site site = {.function = kp_symbolizer_function(symbolizer, location),
                            .line = KP_NONE};
 
-    if (image->selected && (image->image.kind == KP_IMAGE_MODULE || profile->images.narrowed))
+    if (image->selected && (kp_is_driver(image) || profile->images.narrowed))
         site.line = kp_symbolizer_line(symbolizer, location);
     return site;
 }

@@ -19,7 +19,16 @@ struct kp_profile_image {
     uint64_t samples_in_range;
     bool counted;
     struct kp_binary *binary; /* see kp_reading_symbols_of() */
+    /* Set if it stands for only some address ranges of a binary. The reading's set owns it. */
+    struct kp_excerpt *excerpt;
+    bool has_excerpts; /* it stands for the rest */
 };
+
+/* A driver is a set of address ranges: all of a module, or an excerpt of any binary. */
+static inline bool kp_is_driver(const struct kp_profile_image *image)
+{
+    return image->excerpt || image->image.kind == KP_IMAGE_MODULE;
+}
 
 KP_DEFINE_MAP_TYPE(kp_image_keys, const struct kp_image *)
 
@@ -30,7 +39,8 @@ struct kp_image_set {
     size_t count, capacity;
     struct kp_image_keys keys; /* in the same order */
     bool narrowed;             /* the selection picks binaries or builds */
-    struct kp_strings files;   /* the binaries that it names by their paths */
+    bool is_copy;
+    struct kp_strings files; /* the binaries that it names by their paths */
 };
 
 /*

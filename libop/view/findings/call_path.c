@@ -53,6 +53,11 @@ static bool is_in(const struct kp_profile *profile, uint32_t location, enum kp_i
     return profile->images.at[kp_profile_image_of(profile, location)]->image.kind == kind;
 }
 
+static bool is_in_driver(const struct kp_profile *profile, uint32_t location)
+{
+    return kp_is_driver(profile->images.at[kp_profile_image_of(profile, location)]);
+}
+
 static const struct kp_topic *topic_of(kp_roles roles)
 {
     for (size_t i = 0; i < KP_COUNT(topics); i++)
@@ -105,7 +110,8 @@ static void describe_callers(struct kp_symbolizer *symbolizer, uint32_t node,
             path->caller = nodes[node].location;
         if (!entered)
             path->entry |= roles;
-        entered |= is_in(symbolizer->profile, nodes[node].location, KP_IMAGE_KERNEL);
+        entered |= is_in(symbolizer->profile, nodes[node].location, KP_IMAGE_KERNEL) &&
+                   !is_in_driver(symbolizer->profile, nodes[node].location);
         path->outer |= roles;
     }
 }

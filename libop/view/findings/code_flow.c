@@ -226,7 +226,7 @@ static struct kp_code_facts describe(struct kp_code_flow *flow, uint32_t locatio
     const struct kp_profile *profile = flow->symbolizer->profile;
     struct kp_code_facts facts = {0};
 
-    if (profile->images.at[kp_profile_image_of(profile, location)]->image.kind != KP_IMAGE_MODULE)
+    if (!kp_is_driver(profile->images.at[kp_profile_image_of(profile, location)]))
         return facts;
     uint32_t number = kp_symbolizer_function(flow->symbolizer, location);
     const struct kp_function *function = &flow->symbolizer->functions.at[number];

@@ -17,8 +17,7 @@ void kp_find_place_costs(struct kp_findings *findings, struct kp_symbolizer *sym
     KP_EACH(place, &places) {
         /* Most of a machine's tasks are asleep at any time, and that is no finding. */
         if (!images->narrowed &&
-            images->at[symbolizer->functions.at[place->site.function].image]->image.kind !=
-                KP_IMAGE_MODULE)
+            !kp_is_driver(images->at[symbolizer->functions.at[place->site.function].image]))
             continue;
         kp_measure_view_of(kp_measure_of_kind(place->kind)).find(findings, symbolizer, place);
     }

@@ -44,20 +44,9 @@ static struct kp_site site_of(struct kp_symbolizer *symbolizer, uint32_t place)
     const struct kp_profile *profile = symbolizer->profile;
     struct kp_site site = {.function = kp_symbolizer_function(symbolizer, place), .line = KP_NONE};
 
-    if (profile->images.narrowed ||
-        profile->images.at[kp_profile_image_of(profile, place)]->image.kind == KP_IMAGE_MODULE)
+    if (profile->images.narrowed || kp_location_is_drivers(profile, place))
         site.line = kp_symbolizer_line(symbolizer, place);
     return site;
-}
-
-static bool is_driver(const struct kp_profile *profile, uint32_t location)
-{
-    const struct kp_profile_image *image =
-        profile->images.at[kp_profile_image_of(profile, location)];
-
-    if (profile->images.narrowed)
-        return image->selected;
-    return image->image.kind == KP_IMAGE_MODULE;
 }
 
 static struct kp_running_cost *find_cost(struct finder *finder, struct kp_running_cost key)
@@ -113,7 +102,8 @@ static struct charge charge_own_code(struct finder *finder, const struct kp_call
     struct kp_symbolizer *symbolizer = finder->symbolizer;
     struct kp_code_facts facts = kp_code_flow_at(finder->flow, path->place);
 
-    if (!facts.polls && path->caller != KP_NONE && is_driver(symbolizer->profile, path->caller)) {
+    if (!facts.polls && path->caller != KP_NONE &&
+        kp_location_is_drivers(symbolizer->profile, path->caller)) {
         struct kp_code_facts call = kp_code_flow_at(finder->flow, path->caller);
 
         if (facts.is_reader ? call.polls
@@ -205,7 +195,8 @@ static void add_called_back(struct finder *finder, const struct kp_cell *cell, u
 
         if (kp_is_interrupt_entry(symbolizer, callee))
             return;
-        if (is_driver(profile, inner->location) || !is_driver(profile, caller))
+        if (kp_location_is_drivers(profile, inner->location) ||
+            !kp_location_is_drivers(profile, caller))
             continue;
         struct kp_running_cost *cost =
             find_cost(finder, (struct kp_running_cost){.cause = KP_CAUSE_CALLEE,
@@ -258,7 +249,7 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell,
         cost->path = *path;
     }
     cost->last_cell = cell;
-    if (is_driver(symbolizer->profile, path->place))
+    if (kp_location_is_drivers(symbolizer->profile, path->place))
         add_called_back(finder, cell, path->place);
 }
 

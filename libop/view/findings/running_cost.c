@@ -229,10 +229,10 @@ static enum kp_finding_view view_for(enum kp_cause cause, struct kp_symbolizer *
 {
     if (*kp_site_position(symbolizer, site).file)
         return causes[cause].with_lines;
-    struct kp_binary *binary =
-        kp_symbolizer_binary(symbolizer, symbolizer->functions.at[site.function].image);
+    uint32_t image = symbolizer->functions.at[site.function].image;
 
-    if (binary->image->kind == KP_IMAGE_MODULE && kp_binary_file(binary, KP_PART_CODE))
+    if (kp_is_driver(symbolizer->profile->images.at[image]) &&
+        kp_binary_file(kp_symbolizer_binary(symbolizer, image), KP_PART_CODE))
         return causes[cause].with_code;
     return causes[cause].with_neither;
 }

@@ -151,7 +151,7 @@ static void find_running_costs(struct kp_summary *summary)
         if (!profile->images.at[i]->selected)
             continue;
         kp_symbolizer_explain_lines(symbolizer, i);
-        if (profile->images.at[i]->image.kind == KP_IMAGE_MODULE &&
+        if (kp_is_driver(profile->images.at[i]) &&
             !kp_binary_file(kp_symbolizer_binary(symbolizer, i), KP_PART_DWARF))
             kp_strings_add_new(&summary->blind_to, "register accesses (they need debug info)");
     }

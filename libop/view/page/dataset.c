@@ -65,7 +65,7 @@ static uint32_t add_name(const struct builder *builder, const char *text)
 
 static bool is_driver(const struct kp_profile *profile, uint32_t image)
 {
-    return profile->images.at[image]->image.kind == KP_IMAGE_MODULE ||
+    return kp_is_driver(profile->images.at[image]) ||
            (profile->images.narrowed && profile->images.at[image]->selected);
 }
 
