@@ -128,6 +128,8 @@ class Chromium(Browser):
         options = webdriver.ChromeOptions()
         for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                      "disable-background-networking", "disable-component-update",
+                     # Or it ignores the changes of an address beyond 200 in ten seconds.
+                     "disable-ipc-flooding-protection",
                      "host-resolver-rules=MAP * ~NOTFOUND", *["no-sandbox"] * (os.geteuid() == 0)]:
             options.add_argument(f"--{flag}")
         self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver") or ""),

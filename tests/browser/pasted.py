@@ -25,6 +25,7 @@ READ_PAGE = """
             [column, value === undefined ? textContent : Number(value)])));
     const weight = (selector) => Number(all(selector)[0]?.dataset.weight);
     location.hash = arguments[0];
+    if (location.hash.slice(1) !== arguments[0]) throw new Error("the address has not changed");
     dispatchEvent(new PopStateEvent("popstate"));
     return {
         command: all("#command")[0]?.textContent, whole: weight("#total") || 0,
