@@ -186,6 +186,21 @@ static bool may_define_by_macro(const char *line)
     return false;
 }
 
+/* As show_fan(1) makes fan1_show: the line begins with a call, and an argument is in the name. */
+static bool may_paste_name(const char *line, const char *name)
+{
+    const char *call = line + strcspn(line, " \t(");
+
+    if (call == line || *call != '(')
+        return false;
+    KP_AUTO_FREE char *arguments = kp_strndup(call, strcspn(call, ")"));
+
+    for (char *rest = arguments, *word; (word = strsep(&rest, "(, \t"));)
+        if (*word && strstr(name, word))
+            return true;
+    return false;
+}
+
 void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
                       const struct kp_position *definition, uint64_t built_by)
 {
@@ -201,7 +216,7 @@ void kp_sources_check(struct kp_sources *sources, const struct kp_image *image,
                 source->found_at);
     }
     if (!source->found_at || source->doubted ||
-        (line && (strstr(line, name) || may_define_by_macro(line))))
+        (line && (strstr(line, name) || may_define_by_macro(line) || may_paste_name(line, name))))
         return;
     source->doubted = true;
     kp_warn(sources->finder->notes,

@@ -62,6 +62,19 @@ record_moved() {
     has "$(kp annotate -s -d tree/moved spin 2>&1)" "does not look like the file that was built"
 }
 
+@test "a function that a macro defines casts no doubt on its source" {
+    printf '%s\n' '#define show_fan(n) int fan##n##_show(int *rpm) { return rpm[n]; }' 'show_fan(1)' \
+        '#define reader(reg) int read_##reg(int *base) { return *base; }' 'reader(status)' >fans.c
+    touch -d "1 hour ago" fans.c
+    cc -O2 -g -c fans.c
+    for function in fan1_show read_status; do
+        DIR=$PWD/$function replay_module fans $function fans.o
+        run -0 kp_annotate --session-dir=$function -s fans
+        has "$output" "$function total:"
+        lacks "$output" warning
+    done
+}
+
 @test "with no -g, assembly still prints, with a hint" {
     record_moved -g0
     run -0 kp annotate -sa --whole -i spin_50 spin
