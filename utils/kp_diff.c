@@ -195,28 +195,43 @@ static struct kp_error *summarize(const struct kp_cli *cli, const struct setting
     return conclude(cli, &gate, settings);
 }
 
-static struct kp_error *select_turns(struct kp_sides *sides, const struct kp_cli *cli)
+static struct kp_error *select_turns(struct kp_sides *sides, const struct kp_cli *cli,
+                                     const char *old, const char *new)
 {
     for (int i = 0; i < 2; i++) {
         KP_TRY(kp_selection_add_all(&sides->selections[i], &cli->words));
         if (sides->selections[i].values[KP_TAG_SESSION].count ||
             sides->selections[i].values[KP_TAG_ARCHIVE].count)
             return kp_error_usage("--run records both sides itself; name no session or archive");
-        KP_TRY(kp_selection_add(&sides->selections[i], i ? "session:new-*" : "session:old-*"));
+        KP_TRY(kp_selection_add(&sides->selections[i], i ? new : old));
     }
     return NULL;
 }
 
-/* A note's command is of no use if its sessions are about to go. */
-static void cut_commands(struct kp_strings *notes, const char *directory)
+/* A suggested command is of no use if its sessions are about to go. */
+static void cut_command(char *text, const char *directory)
 {
-    KP_EACH(note, notes) {
-        char *named = strstr(*note, directory);
-        char *clause = named ? memrchr(*note, ';', (size_t)(named - *note)) : NULL;
+    char *named = strstr(text, directory);
+    char *clause = named ? memrchr(text, ';', (size_t)(named - text)) : NULL;
 
-        if (clause)
-            *clause = '\0';
-    }
+    if (clause)
+        *clause = '\0';
+}
+
+static struct kp_error *compute_turns(struct kp_gate *gate, struct kp_sides *sides,
+                                      const struct kp_cli *cli, const struct settings *settings)
+{
+    struct kp_error *error = kp_gate_compute(gate, sides, &settings->view, settings->fail_over);
+
+    if (settings->keep)
+        return error;
+    if (error)
+        cut_command(error->message, cli->session_dir);
+    KP_EACH(note, &gate->comparison.notes)
+        cut_command(*note, cli->session_dir);
+    KP_EACH(note, &gate->comparison.sides[1].header.notes)
+        cut_command(*note, cli->session_dir);
+    return error;
 }
 
 /* Concludes if the verdict is sure, or no more runs are allowed. */
@@ -226,14 +241,10 @@ static struct kp_error *look_at_turns(const struct kp_cli *cli, const struct set
     KP_CLEANUP(kp_sides_release) struct kp_sides sides = kp_sides_make(cli, &settings->selection);
     KP_CLEANUP(kp_gate_release) struct kp_gate gate = {0};
 
-    KP_TRY(select_turns(&sides, cli));
-    KP_TRY(kp_gate_compute(&gate, &sides, &settings->view, settings->fail_over));
+    KP_TRY(select_turns(&sides, cli, "session:old-*", "session:new-*"));
+    KP_TRY(compute_turns(&gate, &sides, cli, settings));
     *done = gate.verdict == KP_GATE_PASS || gate.verdict == KP_GATE_FAIL ||
             pairs == settings->most_runs;
-    if (!settings->keep) {
-        cut_commands(&gate.comparison.notes, cli->session_dir);
-        cut_commands(&gate.comparison.sides[1].header.notes, cli->session_dir);
-    }
     if (*done)
         return conclude(cli, &gate, settings);
     kp_note(&cli->notes, "not sure after %zu runs of each; going on, to %ju at most", pairs,
@@ -245,7 +256,32 @@ static struct kp_error *check_words(const struct kp_cli *cli, const struct setti
 {
     KP_CLEANUP(kp_sides_release) struct kp_sides sides = kp_sides_make(cli, &settings->selection);
 
-    return select_turns(&sides, cli);
+    return select_turns(&sides, cli, "session:current", "session:current");
+}
+
+static bool selects_any_binary(const struct kp_profile *profile)
+{
+    KP_EACH(image, &profile->images)
+        if ((*image)->selected)
+            return true;
+    return false;
+}
+
+/* The warm-up shows a name or device that is not there. Samples that are rare may yet come. */
+static struct kp_error *check_warm_up(const struct kp_cli *cli, const struct settings *settings)
+{
+    KP_CLEANUP(kp_sides_release) struct kp_sides sides = kp_sides_make(cli, &settings->selection);
+    KP_CLEANUP(kp_gate_release) struct kp_gate gate = {0};
+
+    sides.selections[0].notes = sides.selections[1].notes = NULL;
+    KP_TRY(select_turns(&sides, cli, "session:current", "session:current"));
+    KP_AUTO_ERROR struct kp_error *error = compute_turns(&gate, &sides, cli, settings);
+
+    if (sides.profiles[0] && !selects_any_binary(sides.profiles[0]))
+        return KP_TAKE(error);
+    if (sides.symbolizers[1] && *settings->view.divisor.device)
+        return KP_TAKE(error);
+    return NULL;
 }
 
 static struct kp_error *take_turns(struct kp_cli *cli, const struct settings *settings)
@@ -257,10 +293,12 @@ static struct kp_error *take_turns(struct kp_cli *cli, const struct settings *se
                              .kept_in = settings->keep};
 
     KP_TRY(check_words(cli, settings));
+    KP_TRY(kp_output_check(settings->report.path));
     KP_TRY(kp_turns_start(&turns, cli));
     if (cli->status)
         return NULL;
     kp_replace_string(&cli->session_dir, kp_strdup(turns.directory));
+    KP_TRY(check_warm_up(cli, settings));
     for (bool done = false; !done;) {
         KP_TRY(kp_turns_record(
             &turns, (size_t)KP_MIN(kp_gate_next_look(turns.pairs), settings->most_runs)));

@@ -77,7 +77,8 @@ struct kp_error *kp_turns_start(struct kp_turns *turns, struct kp_cli *cli)
         kp_absolute_path(turns->kept_in ? turns->kept_in : turns->daemon.directory.path);
     setenv("KPROF_SESSION_DIR", turns->directory, 1); /* for marks from the commands */
     KP_TRY(run_command(turns, 0));
-    return run_command(turns, 1);
+    KP_TRY(run_command(turns, 1));
+    return kp_daemon_ask(turns->directory, "dump", NULL, NULL);
 }
 
 /* Of each two pairs, one has either order, so that going first favours no side. */

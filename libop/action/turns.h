@@ -22,7 +22,10 @@ struct kp_turns {
     bool new_went_first;
 };
 
-/* Starts the daemon, as kp_own_daemon_start() does, and runs each command once to warm up. */
+/*
+ * Starts the daemon, as kp_own_daemon_start() does, and runs each command once to warm up. The
+ * current session then has those two runs.
+ */
 KP_RESULT kp_turns_start(struct kp_turns *turns, struct kp_cli *cli);
 /* Goes on until there are so many pairs. It fails if a command does. */
 KP_RESULT kp_turns_record(struct kp_turns *turns, size_t pairs);

@@ -1,5 +1,7 @@
 #include "render/output.h"
 
+#include <libgen.h>
+
 #include "base/file.h"
 #include "base/unicode.h"
 #include "cli/terminal.h"
@@ -27,22 +29,42 @@ static void break_hard_link(const char *path)
         unlink(path);
 }
 
+static bool is_stdout(const char *path)
+{
+    return !path || kp_equal(path, "-");
+}
+
+static struct kp_error *cannot_write(const char *path)
+{
+    struct kp_error *error = kp_error_os(errno, "cannot write %s", path);
+
+    if (error->code == EMFILE)
+        return kp_error_advise(error, "raise the limit on open files with 'ulimit -n'");
+    return kp_error_advise(error, "name a file in a directory that you can write to");
+}
+
+struct kp_error *kp_output_check(const char *path)
+{
+    if (is_stdout(path))
+        return NULL;
+    KP_TRY(kp_check_replaceable(path, "-o"));
+    KP_AUTO_FREE char *copy = kp_strdup(path);
+
+    if (access(path, W_OK) == 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0))
+        return NULL;
+    return cannot_write(path);
+}
+
 struct kp_error *kp_output_open(const char *path, FILE **out)
 {
-    if (!path || kp_equal(path, "-")) {
+    if (is_stdout(path)) {
         *out = stdout;
         return NULL;
     }
     KP_TRY(kp_check_replaceable(path, "-o"));
     break_hard_link(path);
     *out = fopen(path, "we");
-    if (*out)
-        return NULL;
-    struct kp_error *error = kp_error_os(errno, "cannot write %s", path);
-
-    if (error->code == EMFILE)
-        return kp_error_advise(error, "raise the limit on open files with 'ulimit -n'");
-    return kp_error_advise(error, "name a file in a directory that you can write to");
+    return *out ? NULL : cannot_write(path);
 }
 
 struct kp_error *kp_output_close(FILE **out)

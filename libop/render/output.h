@@ -18,6 +18,8 @@ enum kp_output_format {
 /* `name` may be NULL, for text. */
 KP_RESULT kp_output_format_parse(const char *name, enum kp_output_format *format);
 
+/* What would keep kp_output_open() from writing there, for before work that takes long. */
+KP_RESULT kp_output_check(const char *path);
 /* Empties or creates the file, if replacing.h allows it. A `path` of NULL or "-" gives stdout. */
 KP_RESULT kp_output_open(const char *path, FILE **out);
 /*

@@ -169,3 +169,16 @@ worse() {
     refused 2 "--keep goes with --run" -- kp_diff --keep=kept dpNic
     refused 2 "every measure" -- kp_diff --summary --waits dpNic
 }
+
+@test "--run refuses a mistyped driver, device or output before it takes turns" {
+    use_replayed_machine
+    local turns=(kp_diff --run='echo >>runs; sleep 0.05' --run='sleep 0.05' --record=--waits=0)
+    refused 1 "cannot write no/report.md" -- "${turns[@]}" -o no/report.md dpNic
+    [[ ! -e runs ]]
+    refused 1 "did you mean dpNic" -- "${turns[@]}" dpNix
+    refused 1 "eth9 had no traffic" -- "${turns[@]}" --per=packet:eth9 dpNic
+    run -1 "${turns[@]}" e1000
+    has "$output" "e1000 was never loaded"
+    lacks "$output" --session-dir
+    same "$(wc -l <runs)" 3
+}
