@@ -79,9 +79,8 @@ void log_init(struct log *log)
 }
 
 /* Whether it began with a line of write_line(). No other is ever started afresh. Closes `file`. */
-static bool is_own_log(int file)
+static bool is_own_log(int fd)
 {
-    KP_AUTO_FD int fd = file;
     char start[sizeof "2027-01-02 14:05:03"] = "";
 
     if (fd < 0 || !kp_file_size(fd))
@@ -94,10 +93,11 @@ struct kp_error *log_open(struct log *log, const char *path, int dir)
 {
     /* O_NONBLOCK: the path may be a FIFO that nobody reads. */
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    KP_AUTO_FD int earlier = path ? kp_open_regular(path) : kp_dir_open(dir, USUAL_NAME, O_RDONLY);
 
-    if (path && !is_own_log(kp_open_regular(path)))
+    if (path && !is_own_log(earlier))
         KP_TRY(kp_check_replaceable(path, "--log-file"));
-    log->bounded = !path && is_own_log(kp_dir_open(dir, USUAL_NAME, O_RDONLY));
+    log->bounded = !path && is_own_log(earlier);
     if (path)
         log->fd = open(path, flags, 0640);
     else

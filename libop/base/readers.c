@@ -1,13 +1,12 @@
 #include "base/readers.h"
 
-#include "base/dir.h"
-
 #include <endian.h>
 #include <limits.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/xattr.h>
 
+#include "base/dir.h"
 #include "base/file.h"
 #include "base/text.h"
 

@@ -72,10 +72,11 @@ static DP_DISTINCT void burst_queue(unsigned int count)
 }
 
 static unsigned int burst_ticks_left;
+static bool burst_takes_fragments;
 
 static __always_inline void burst_fragment(void)
 {
-    void *fragment = netdev_alloc_frag(256);
+    void *fragment = burst_takes_fragments ? netdev_alloc_frag(256) : NULL;
 
     if (fragment)
         skb_free_frag(fragment);
@@ -115,6 +116,14 @@ static DP_DISTINCT void burst_nest(unsigned int count)
     hrtimer_cancel(&timer);
 }
 
+/* The same with page fragments too, whose probe has no stand-in. */
+static DP_DISTINCT void burst_nest_fragments(unsigned int count)
+{
+    burst_takes_fragments = true;
+    burst_nest(count);
+    burst_takes_fragments = false;
+}
+
 static int burst_set_marks(void *unused __always_unused)
 {
     while (!kthread_should_stop()) {
@@ -140,9 +149,10 @@ static int burst_run(const char *text, const struct kernel_param *parameter __al
     static const struct {
         const char *name;
         void (*job)(unsigned int count);
-    } jobs[] = {{"hold", burst_hold}, {"release", burst_release}, {"churn", burst_churn},
-                {"leak", burst_leak}, {"sleep", burst_sleep},     {"queue", burst_queue},
-                {"nest", burst_nest}, {"nap", burst_nap}};
+    } jobs[] = {
+        {"hold", burst_hold}, {"release", burst_release}, {"churn", burst_churn},
+        {"leak", burst_leak}, {"sleep", burst_sleep},     {"queue", burst_queue},
+        {"nest", burst_nest}, {"nap", burst_nap},         {"nest_fragments", burst_nest_fragments}};
     unsigned int count;
     char name[16];
 

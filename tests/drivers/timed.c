@@ -103,8 +103,9 @@ static DP_DISTINCT void timed_poll(void)
     hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
     timer.function = timed_interrupt;
     hrtimer_start(&timer, 100 * NSEC_PER_USEC, HRTIMER_MODE_REL_PINNED_HARD);
+    /* At a cpu_relax(), QEMU would give its one thread to the other CPU for up to 100 ms. */
     while (!READ_ONCE(timed_fired))
-        cpu_relax();
+        barrier();
     hrtimer_cancel(&timer);
 }
 

@@ -166,8 +166,10 @@ interrupts() {
     for cause in sleep:timed_wait_link cpu:timed_reset interrupt:timed_poll runqueue:timed_kick; do
         kind=${cause%:*}
         call=$(jq -c ".slow[] | select(any(.tree[]; .symbol == \"${cause#*:}\"))" slow.json)
-        same "$(jq -r '"\(.symbol) \(.caller) \(.comm) \(.context) \(.parts[0].kind):\(.parts[0].symbol)"' <<<"$call")" \
-            "timed_xmit timed_job_xmit sh process $cause"
+        same "$(jq -r '"\(.symbol) \(.caller) \(.comm) \(.context)"' <<<"$call")" "timed_xmit timed_job_xmit sh process"
+        # A host that stalls the guest adds CPU time to any function, so the planted 30 ms need not be the largest part.
+        same "$(jq '.parts | map(.ns) | . == (sort | reverse)' <<<"$call")" true
+        covers "$(jq ".parts[] | select(\"\(.kind):\(.symbol)\" == \"$cause\").ns" <<<"$call")" 30000000 "$(jq .elapsed_ns <<<"$call")"
         covers "$(jq "[.parts[] | select(.symbol == \"${cause#*:}\").ns] | add" <<<"$call")" "$(truth "$kind" slow-truth)" \
             "$(jq .elapsed_ns <<<"$call")"
     done

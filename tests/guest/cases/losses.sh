@@ -28,7 +28,7 @@ insmod /drivers/burst.ko
 held_up 'run hold 4000; run churn 20000; run release 1; run leak 10'
 next_part burst
 
-run nest 300
+run nest_fragments 300
 next_part nested
 
 held_up 'run sleep 1000; run queue 25000'
