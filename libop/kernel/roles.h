@@ -63,6 +63,14 @@ enum {
     KP_ROLE_PLUMBING = UINT64_C(1) << 31,
 };
 
+/* Those that tell waits apart, and what ended them. */
+#define KP_ROLE_FLUSHES_WORK (UINT64_C(1) << 42)  /* it has KP_ROLE_FLUSHES too */
+#define KP_ROLE_FLUSHES_QUEUE (UINT64_C(1) << 43) /* likewise */
+#define KP_ROLE_GETS_TAG (UINT64_C(1) << 44)      /* sleeps while a block queue is full */
+#define KP_ROLE_RUNS_WORK (UINT64_C(1) << 45)     /* calls a work item's function */
+#define KP_ROLE_ENDS_REQUESTS (UINT64_C(1) << 46) /* calls a block driver's .complete */
+#define KP_ROLE_RECEIVES (UINT64_C(1) << 47)      /* it has KP_ROLE_HANDS_OVER too */
+
 /* Those that tell findings apart. */
 #define KP_ROLE_PROBE (UINT64_C(1) << 48) /* runs a probe; all that it calls is tracing's cost */
 #define KP_ROLE_MMIO_READ (UINT64_C(1) << 49) /* it has KP_ROLE_MMIO too */

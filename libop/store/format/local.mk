@@ -21,4 +21,5 @@ librecord_a_SOURCES += \
 	libop/store/format/seek.c libop/store/format/seek.h \
 	libop/store/format/span.h \
 	libop/store/format/stretch_event.h \
-	libop/store/format/stack_kind.c libop/store/format/stack_kind.h
+	libop/store/format/stack_kind.c libop/store/format/stack_kind.h \
+	libop/store/format/wait_chain.h

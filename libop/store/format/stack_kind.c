@@ -21,16 +21,46 @@ static const struct kp_detail sample_details[KP_SAMPLE_DETAILS] = {
                               .has_no_line = true},
 };
 
-static const struct kp_detail wait_reasons[KP_WAIT_REASONS] = {
-    [KP_WAIT_OTHER] = {.name = "other", .lost = KP_LOST_WAITS},
-    [KP_WAIT_MUTEX] = {.name = "mutex", .is_lock = true, .lost = KP_LOST_WAITS},
-    [KP_WAIT_RWSEM] = {.name = "rwsem", .is_lock = true, .lost = KP_LOST_WAITS},
-    [KP_WAIT_COMPLETION] = {.name = "completion", .lost = KP_LOST_WAITS},
-    [KP_WAIT_QUEUE] = {.name = "wait queue", .lost = KP_LOST_WAITS},
-    [KP_WAIT_SLEEP] = {.name = "sleep", .lost = KP_LOST_WAITS},
-    [KP_WAIT_IO] = {.name = "I/O", .lost = KP_LOST_WAITS},
-    [KP_WAIT_PREEMPTED] = {.name = "preempted", .lost = KP_LOST_WAITS},
-    [KP_WAIT_FOR_WORK] = {.name = "idle", .is_idle = true, .lost = KP_LOST_WAITS},
+/* A reason, and the two other details that readers can make of it. */
+#define WAIT(number, text, part, ...)                                                              \
+    [number] = {.name = (text),                                                                    \
+                .lost = KP_LOST_WAITS,                                                             \
+                .reason = (number),                                                                \
+                .restated = KP_WAIT_RESTATED + (number),                                           \
+                __VA_ARGS__},                                                                      \
+    [KP_WAIT_RESTATED + (number)] = {.name = (text), .reason = (number), .is_sequel = true},       \
+    [KP_WAIT_OF_OTHERS + (number)] = {                                                             \
+        .name = text " (" part ")", .reason = (number), .others_part = (part), __VA_ARGS__}
+#define ENDED(number, text) WAIT(number, text, "ended", .of_others = KP_WAIT_OF_OTHERS + (number))
+#define HELD(number, text)                                                                         \
+    WAIT(number, text, "held", .of_others = KP_WAIT_OF_OTHERS + (number), .is_lock = true)
+
+static const struct kp_detail wait_reasons[KP_WAIT_DETAILS] = {
+    ENDED(KP_WAIT_OTHER, "other"),
+    HELD(KP_WAIT_MUTEX, "mutex"),
+    HELD(KP_WAIT_RWSEM, "rwsem"),
+    ENDED(KP_WAIT_COMPLETION, "completion"),
+    ENDED(KP_WAIT_QUEUE, "wait queue"),
+    ENDED(KP_WAIT_IO, "I/O"),
+    ENDED(KP_WAIT_FLUSH_WORK, "flush_work"),
+    ENDED(KP_WAIT_FLUSH_QUEUE, "flush_workqueue"),
+    ENDED(KP_WAIT_TAG, "tag"),
+    /* No waker answers for these. */
+    WAIT(KP_WAIT_SLEEP, "sleep", "", ),
+    WAIT(KP_WAIT_PREEMPTED, "preempted", "", ),
+    WAIT(KP_WAIT_RCU, "RCU", "", ),
+    WAIT(KP_WAIT_FOR_WORK, "idle", "", .is_idle = true),
+    /* When the next packet comes is up to its sender, so it is no cost of the receiving driver. */
+    [KP_WAIT_PACKET] = {.name = "packet",
+                        .lost = KP_LOST_WAITS,
+                        .reason = KP_WAIT_QUEUE,
+                        .restated = KP_WAIT_RESTATED + KP_WAIT_QUEUE,
+                        .of_others = KP_WAIT_OF_OTHERS + KP_WAIT_PACKET},
+    [KP_WAIT_RESTATED + KP_WAIT_PACKET] = {.name = "packet", .is_sequel = true},
+    [KP_WAIT_OF_OTHERS + KP_WAIT_PACKET] = {.name = "packet (ended)",
+                                            .reason = KP_WAIT_PACKET,
+                                            .others_part = "ended",
+                                            .is_idle = true},
 };
 
 static const struct kp_detail queues[KP_QUEUES] = {

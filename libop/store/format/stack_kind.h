@@ -25,8 +25,9 @@ enum kp_stack_kind {
      * Time that a task spent off the CPU, at the stack where it left. detail: enum kp_wait_reason.
      * weight: nanoseconds, of which `runnable` were spent ready to run. waker: the stack that woke
      * it, if known. A wait is cut up among the slices that it spans, and counted in one of them,
-     * so a row's count may be 0; `longest` is of whole waits. The waker too stands in one row only,
-     * whose count is 0 if a flush has counted the wait already. Where short waits were sampled,
+     * so a row's count may be 0; `longest` is of whole waits. What a flush has stored of an open
+     * wait has no waker, and is stored again once that is known: see wait_chain.h.
+     * Where short waits were sampled,
      * count and weight are estimates, and the event's period is the length from which all were
      * kept; it is 0 in exact rows.
      */
@@ -75,7 +76,16 @@ enum kp_wait_reason {
     KP_WAIT_IO,
     KP_WAIT_PREEMPTED,
     KP_WAIT_FOR_WORK, /* a kernel thread that has nothing to do */
-    KP_WAIT_REASONS
+    KP_WAIT_RCU,
+    KP_WAIT_FLUSH_WORK,
+    KP_WAIT_FLUSH_QUEUE,
+    KP_WAIT_TAG,    /* of a block queue */
+    KP_WAIT_PACKET, /* on a wait queue, until one was received */
+    KP_WAIT_REASONS,
+    /* Readers add these to a reason, and no writer stores the sums: see profile/load/causes.h. */
+    KP_WAIT_OF_OTHERS = KP_WAIT_REASONS,
+    KP_WAIT_RESTATED = 2 * KP_WAIT_REASONS,
+    KP_WAIT_DETAILS = 3 * KP_WAIT_REASONS
 };
 
 enum kp_queue {
@@ -149,6 +159,12 @@ struct kp_detail {
     bool has_no_line; /* it is known of its function only, and stands at the start of that */
     bool is_lock;     /* its waker held what it waited for */
     bool is_bounce;   /* its `longest` is a DMA mask */
+
+    /* With `is_off_cpu`: see profile/load/causes.h. The numbers are those of details. */
+    unsigned reason;         /* what it is to the task that waited */
+    unsigned of_others;      /* what it is to the code that ended it; 0 if it is nothing to that */
+    unsigned restated;       /* what it is in a row that only adds a waker */
+    const char *others_part; /* "ended" or "held" in a detail that is `of_others`, else NULL */
 
     /* With `has_balances`: 1 if it adds to that sum, and -1 if it takes away. */
     int live, leaked;
