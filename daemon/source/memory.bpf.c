@@ -36,6 +36,16 @@ struct page_pool {
         unsigned int order;
     } p;
 };
+struct bio_set {
+    struct kmem_cache *bio_slab;
+    unsigned int front_pad;
+};
+struct bio {
+    struct bio_set *bi_pool;
+    struct {
+        int counter;
+    } __bi_cnt; /* NOLINT(bugprone-reserved-identifier) */
+};
 struct device {
     __u64 *dma_mask;
 };
@@ -129,6 +139,25 @@ static __always_inline void free_after_rcu(void *context)
     __u64 second = argument(context, 1);
 
     release(context, second < setup.page_size ? argument(context, 0) - second : second, 0);
+}
+
+/* bios. One that is put may go to a CPU's cache, and come from there, which no tracepoint shows. */
+
+static __always_inline __u64 bio_key(struct bio *bio)
+{
+    return (__u64)bio - BPF_CORE_READ(bio, bi_pool, front_pad);
+}
+
+static __always_inline void take_bio(struct probe *probe, struct bio *bio)
+{
+    if (bio)
+        FOLLOW(probe, bio_key(bio), object_size((__u64)BPF_CORE_READ(bio, bi_pool, bio_slab)));
+}
+
+static __always_inline void put_bio(void *context, struct bio *bio)
+{
+    if (BPF_CORE_READ(bio, __bi_cnt.counter) <= 1)
+        release(context, bio_key(bio), 0);
 }
 
 /* Pages. Those of a block that is not compound can be freed one by one, so each has an entry. */
@@ -356,6 +385,9 @@ AT_TRACEPOINT(free, kfree, release(context, context[1], context[0]))
 AT_TRACEPOINT(free, kmem_cache_free, release(context, context[1], context[0]))
 AT_ENTRY(free, kmem_cache_free_bulk, TAKE_STEPS(free_listed, ARGUMENT(2), (__u32)ARGUMENT(1)))
 AT_ENTRY(free, kvfree_call_rcu, free_after_rcu(context))
+
+ONCE_AT_RETURN(take, bio_alloc_bioset, take_bio(RETURN(MEMORY_SLAB), (void *)result(context)))
+AT_ENTRY(free, bio_put, put_bio(context, (void *)ARGUMENT(0)))
 
 AT_TRACEPOINT(take, mm_page_alloc,
     take_pages(TRACEPOINT(MEMORY_PAGES, 0), context[0], (__u32)context[1], context[2]))

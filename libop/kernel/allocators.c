@@ -23,7 +23,7 @@ static const struct {
            "napi_build_skb", "slab_build_skb", "skb_clone", "__netdev_alloc_frag_align",
            "__napi_alloc_frag_align", "page_pool_alloc*", "__page_pool_alloc*", "dma_alloc_attrs",
            "dma_pool_alloc", "pcpu_alloc", "pcpu_alloc_noprof", "kmem_cache_alloc_bulk*",
-           "__alloc_pages_bulk", "alloc_pages_bulk_noprof", "dma_map_*")},
+           "__alloc_pages_bulk", "alloc_pages_bulk_noprof", "dma_map_*", "bio_alloc_bioset")},
     /* and these give an skb other data. */
     {KP_IN_WRAPPER, NAMES("kmalloc_reserve", "pskb_expand_head", "pskb_carve*", "skb_morph")},
 

@@ -8,6 +8,7 @@
  * what the second returns is lost. The sound_ functions lose nothing, in ways that once looked as
  * if they did. The DMA is for the guest's first e1000 card, which must have no driver.
  */
+#include <linux/bio.h>
 #include <linux/dma-mapping.h>
 #include <linux/dmapool.h>
 #include <linux/kfifo.h>
@@ -102,6 +103,7 @@ WAY(kfifo, WARN_ON(kfifo_alloc(&fifo, 512, GFP_KERNEL)), kfifo_free(&fifo))
 WAY(table, WARN_ON(sg_alloc_table(&table, 4, GFP_KERNEL)), sg_free_table(&table))
 WAY(objects, WARN_ON(!kmem_cache_alloc_bulk(cache, GFP_KERNEL, 4, objects)), kmem_cache_free_bulk(cache, 4, objects))
 WAY(pages, take_pages_in_bulk(), give_pages_in_bulk())
+WAY(bio, taken = bio_alloc(NULL, 1, REQ_OP_READ | REQ_ALLOC_CACHE, GFP_KERNEL), bio_put(taken))
 WAY(urb, taken = usb_alloc_urb(0, GFP_KERNEL), usb_free_urb(taken))
 WAY(workqueue, taken = alloc_ordered_workqueue("leaks", 0), destroy_workqueue(taken))
 WAY(skb, taken = alloc_skb(200, GFP_KERNEL), consume_skb(taken))
@@ -157,6 +159,12 @@ static DP_DISTINCT void sound_rcu(void)
     call_rcu(&later->head, free_later);
 }
 
+static DP_DISTINCT void sound_cached_bio(void)
+{
+    bio_put(bio_alloc(NULL, 1, REQ_OP_READ | REQ_ALLOC_CACHE, GFP_KERNEL));
+    barrier();
+}
+
 #define ROUND(name) (take_##name(), give_##name(), take_##name())
 
 static void do_all(void)
@@ -164,11 +172,12 @@ static void do_all(void)
     ROUND(kmalloc), ROUND(string), ROUND(large), ROUND(exact), ROUND(per_cpu), ROUND(mempool);
     ROUND(kfifo), ROUND(table), ROUND(objects), ROUND(pages), ROUND(urb), ROUND(workqueue);
     ROUND(skb), ROUND(clone), ROUND(fragment), ROUND(pool_page), ROUND(coherent), ROUND(dma_pool);
-    ROUND(single), ROUND(sg);
+    ROUND(single), ROUND(sg), ROUND(bio);
     lose_seven_pages();
     sound_kvrealloc();
     sound_split();
     sound_rcu();
+    sound_cached_bio();
 }
 
 /* As the guest has memory above 4 GiB, and the card's mask has 32 bits, these bounce. */

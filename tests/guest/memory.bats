@@ -35,14 +35,15 @@ pool_page 10 40960
 coherent 10 655360
 dma_pool 10 2560
 END
-    for way in urb skb clone; do
+    for way in urb skb clone bio; do
         same "$way $(figures ways leaks "take_$way" leaked_allocations)" "$way 10"
     done
     holds "$(figures ways leaks take_workqueue leaked_allocations) >= 10"
     same "$(figures ways leaks lose_seven_pages leaked_bytes)" 286720
 }
 
-@test "kvrealloc, split pages and a free after a grace period are no leaks" {
+@test "kvrealloc, split pages, a free after a grace period and a cached bio are no leaks" {
+    same "$(figures ways leaks sound_cached_bio allocations leaked_allocations)" "10 0"
     same "$(figures ways leaks sound_kvrealloc allocations bytes live_bytes)" "20 $((240 << 20)) 0"
     same "$(figures ways leaks sound_split allocations live_bytes) $(figures ways leaks sound_rcu allocations live_bytes)" "10 0 10 0"
 }
