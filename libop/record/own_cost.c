@@ -42,21 +42,9 @@ bool kp_own_cost_claim_probe(const struct kp_code_map *code, struct kp_stack *st
     return true;
 }
 
-static bool is_own_program(const char *name)
-{
-    static const char *const programs[] = {"kprofd",   "kp_record",  "kp_start",  "kp_stop",
-                                           "kp_dump",  "kp_control", "kp_status", "kp_top",
-                                           "kp_calls", "kp_push"};
-
-    for (size_t i = 0; i < KP_COUNT(programs) && name[0] == 'k' && name[1] == 'p'; i++)
-        if (kp_equal(name, programs[i]))
-            return true;
-    return false;
-}
-
 bool kp_own_cost_claim_task(const struct kp_code_map *code, struct kp_stack *stack)
 {
-    if (stack->context != KP_CONTEXT_PROCESS || !is_own_program(stack->task.program))
+    if (stack->context != KP_CONTEXT_PROCESS || !kp_is_own_program(stack->task.program))
         return false;
     for (size_t i = stack->depth; i--;) {
         if (kp_frame_is_in_module(&stack->frames[i])) {

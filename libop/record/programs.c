@@ -158,7 +158,8 @@ static void run(struct kp_work *work)
 
     lookup->at_path = at_path >= 0;
     lookup->found = at_path >= 0 || mapped >= 0;
-    if (at_path >= 0 && lookup->has_dwarf)
+    /* kprof's programs are in every recording, and to copy them would slow what is measured. */
+    if (at_path >= 0 && lookup->has_dwarf && !kp_is_own_program(kp_basename(path)))
         copy_own_build(lookup, at_path);
     else if (at_path < 0 && mapped >= 0)
         hold_on_to(lookup, mapped);

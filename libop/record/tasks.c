@@ -334,3 +334,15 @@ void kp_tasks_release(struct kp_tasks *tasks)
     kp_tasks_prune(tasks, KP_FOREVER);
     free(tasks->unmapped.at);
 }
+
+bool kp_is_own_program(const char *name)
+{
+    static const char *const programs[] = {"kprofd",   "kp_record",  "kp_start",  "kp_stop",
+                                           "kp_dump",  "kp_control", "kp_status", "kp_top",
+                                           "kp_calls", "kp_push"};
+
+    for (size_t i = 0; i < KP_COUNT(programs) && name[0] == 'k' && name[1] == 'p'; i++)
+        if (kp_equal(name, programs[i]))
+            return true;
+    return false;
+}

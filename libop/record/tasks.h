@@ -93,4 +93,7 @@ void kp_task_read_name(const struct kp_host *host, struct kp_task *task);
 /* The length of a path from /proc or perf without the " (deleted)" behind it. */
 size_t kp_mapped_path_length(const char *path);
 
+/* Whether it is one of kprof's that run beside a recording. */
+bool kp_is_own_program(const char *name);
+
 #endif
