@@ -130,3 +130,8 @@ eventually() {
     done
     fail "never true: $*"
 }
+
+# page_data <PAGE: the JSON in an HTML page.
+page_data() {
+    sed -n 's|.* id="data">\(.*\)</script>|\1|p' | base64 -d | gunzip
+}

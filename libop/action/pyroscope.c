@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/json_writer.h"
+#include "render/packing.h"
 #include "render/pprof.h"
 
 #define ENDPOINT "/push.v1.PusherService/Push"
@@ -37,23 +38,6 @@ struct kp_error *kp_pyroscope_check_label(const char *label)
         return NULL;
     return kp_error_usage(
         "'%s' is no label; write NAME=VALUE, with letters, digits and '_' in the name", label);
-}
-
-static void put_base64(struct kp_buf *out, const struct kp_buf *bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-    for (size_t at = 0; at < bytes->size; at += 3) {
-        uint8_t three[3] = {0};
-        size_t used = KP_MIN(bytes->size - at, sizeof three);
-
-        memcpy(three, bytes->data + at, used);
-        int group = three[0] << 16 | three[1] << 8 | three[2];
-
-        for (size_t i = 0; i <= used; i++)
-            kp_buf_append(out, &digits[group >> (18 - 6 * i) & 63], 1);
-        kp_buf_append(out, "==", sizeof three - used);
-    }
 }
 
 /* The first label of a name wins, so the user's replace ours. */
@@ -101,7 +85,7 @@ static void add_profile(struct kp_json *json, const struct kp_buf *bytes)
                                       (unsigned)(low >> 52), (uintmax_t)(low & 0xffffffffffff));
     KP_AUTO_BUF struct kp_buf encoded = {0};
 
-    put_base64(&encoded, bytes);
+    kp_append_base64(&encoded, bytes);
     kp_json_begin_list(json, "samples");
     kp_json_begin_object(json, NULL);
     kp_json_text(json, "ID", id);

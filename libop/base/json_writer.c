@@ -15,25 +15,13 @@ static void write_plain(void *out, const char *bytes, size_t size)
     fwrite_unlocked(bytes, 1, size, out);
 }
 
-/* In JSON a '<' can only be in a string, where an escape means the same. */
-static void write_in_html(void *out, const char *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] == '<')
-            fputs("\\u003c", out);
-        else
-            putc_unlocked(bytes[i], out);
-    }
-}
-
 struct kp_json *kp_json_create(FILE *out, enum kp_json_style style)
 {
     struct kp_json *json = KP_NEW(struct kp_json);
-    yajl_print_t write = style == KP_JSON_IN_HTML ? write_in_html : write_plain;
 
     json->generator = kp_allocated(yajl_gen_alloc(NULL));
     if (out)
-        yajl_gen_config(json->generator, yajl_gen_print_callback, write, out);
+        yajl_gen_config(json->generator, yajl_gen_print_callback, write_plain, out);
     yajl_gen_config(json->generator, yajl_gen_beautify, style == KP_JSON_INDENTED);
     yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
     return json;

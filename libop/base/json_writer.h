@@ -24,7 +24,6 @@
 enum kp_json_style {
     KP_JSON_COMPACT,
     KP_JSON_INDENTED,
-    KP_JSON_IN_HTML, /* compact, and with no '<', so that no text can close the element around it */
 };
 
 struct kp_json;

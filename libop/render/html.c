@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "render/json.h"
+#include "render/packing.h"
 
 /* See page_assets.S. */
-extern const char page_markup[], page_style[], page_profile_script[], page_diff_script[];
+extern const char page_markup[], page_style[], page_loader[], page_profile_script[],
+    page_diff_script[];
 
 /* A JavaScript number cannot hold nanoseconds since the epoch, so times count from an origin. */
 static void put_time(struct kp_json *json, const char *key, time_t origin, uint64_t time)
@@ -12,14 +14,24 @@ static void put_time(struct kp_json *json, const char *key, time_t origin, uint6
     kp_json_integer(json, key, (int64_t)(time - (uint64_t)origin * KP_SECOND));
 }
 
-/* KP_NONE becomes -1. */
+/* Tables have each number as the change from the row before, which packs to two thirds. */
+static void put_change(struct kp_json *json, uint32_t before, uint32_t number)
+{
+    /* KP_NONE becomes -1. */
+    kp_json_integer(json, NULL, (int64_t)(int32_t)number - (int32_t)before);
+}
+
 static void put_tuples(struct kp_json *json, const char *key, const struct kp_tuples *tuples,
                        size_t width)
 {
+    struct kp_tuple before = {0};
+
     kp_json_begin_list(json, key);
-    KP_EACH(tuple, tuples)
+    KP_EACH(tuple, tuples) {
         for (size_t i = 0; i < width; i++)
-            kp_json_integer(json, NULL, (int32_t)tuple->fields[i]);
+            put_change(json, before.fields[i], tuple->fields[i]);
+        before = *tuple;
+    }
     kp_json_end_list(json);
 }
 
@@ -42,12 +54,14 @@ static uint64_t common_factor(const struct kp_dataset *dataset)
 static void put_cells(struct kp_json *json, const struct kp_dataset *dataset)
 {
     uint64_t factor = common_factor(dataset);
+    struct kp_dataset_cell before = {0};
 
     kp_json_begin_list(json, "cells");
     KP_EACH(cell, &dataset->cells) {
-        kp_json_count(json, NULL, cell->path);
-        kp_json_count(json, NULL, cell->group);
-        kp_json_integer(json, NULL, (int32_t)cell->step);
+        put_change(json, before.path, cell->path);
+        put_change(json, before.group, cell->group);
+        put_change(json, before.step, cell->step);
+        before = *cell;
     }
     kp_json_end_list(json);
     kp_json_count(json, "weightFactor", factor);
@@ -323,26 +337,36 @@ static void put_selection(struct kp_json *json, const struct kp_page *page)
 }
 
 /* Returns the writer of the page's data, within its one object. end_page() takes it back. */
-static struct kp_json *begin_page(FILE *out)
+static struct kp_json *begin_page(void)
 {
-    struct kp_json *json = kp_json_create(out, KP_JSON_IN_HTML);
+    struct kp_json *json = kp_json_create(NULL, KP_JSON_COMPACT);
 
-    fprintf(out, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
-            page_markup, page_style);
     kp_json_begin_object(json, NULL);
     return json;
 }
 
+/* loader.js unpacks the data, and then runs the script. */
 static void end_page(FILE *out, struct kp_json *json, const char *script)
 {
+    KP_AUTO_BUF struct kp_buf packed = {0}, text = {0};
+
     kp_json_end_object(json);
+    KP_AUTO_FREE char *plain = kp_json_document(json);
+
     kp_json_destroy(json);
-    fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n", script);
+    kp_append_gzipped(&packed, plain, strlen(plain), KP_GZIP_SMALL);
+    kp_append_base64(&text, &packed);
+    fprintf(out,
+            "%s<style>\n%s</style>\n"
+            "<script type=\"text/plain\" id=\"data\">%s</script>\n"
+            "<script type=\"text/plain\" id=\"program\">\n%s</script>\n"
+            "<script type=\"module\">\n%s</script>\n",
+            page_markup, page_style, kp_buf_text(&text), script, page_loader);
 }
 
 void kp_html_write(FILE *out, const struct kp_page *page)
 {
-    struct kp_json *json = begin_page(out);
+    struct kp_json *json = begin_page();
     time_t origin = 0;
 
     if (page->timeline.steps.count)
@@ -374,7 +398,7 @@ void kp_html_write(FILE *out, const struct kp_page *page)
 void kp_html_write_diff(FILE *out, const struct kp_diff_page *page)
 {
     const struct kp_comparison *comparison = page->comparison;
-    struct kp_json *json = begin_page(out);
+    struct kp_json *json = begin_page();
 
     kp_json_text(json, "host", comparison->sides[1].header.host);
     kp_json_text(json, "unit", comparison->unit);

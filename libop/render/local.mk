@@ -15,6 +15,7 @@ libreport_a_SOURCES += \
 	libop/render/markdown.c libop/render/markdown.h \
 	libop/render/output.c libop/render/output.h \
 	libop/render/page_assets.S \
+	libop/render/packing.c libop/render/packing.h \
 	libop/render/pprof.c libop/render/pprof.h \
 	libop/render/quickfix.c libop/render/quickfix.h \
 	libop/render/report.c libop/render/report.h \
@@ -38,6 +39,7 @@ PAGE_FILES = \
 	libop/render/page/format.js \
 	libop/render/page/functions.js \
 	libop/render/page/lines.js \
+	libop/render/page/loader.js \
 	libop/render/page/page.css \
 	libop/render/page/page.html \
 	libop/render/page/panes.js \

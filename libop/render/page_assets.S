@@ -9,6 +9,7 @@
     .section .rodata
     asset page_markup, page.html
     asset page_style, page.css
+    asset page_loader, loader.js
     asset page_profile_script, profile_page.bundle
     asset page_diff_script, diff_page.bundle
     .section .note.GNU-stack, "", %progbits

@@ -1,11 +1,10 @@
 /* pprof's profile.proto, written field by field: it needs only varints and nested messages. */
 #include "render/pprof.h"
 
-#include <zlib.h>
-
 #include "base/map.h"
 #include "base/unicode.h"
 #include "profile/query/places.h"
+#include "render/packing.h"
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -264,21 +263,6 @@ static void put_samples(struct encoder *encoder)
     }
 }
 
-static void append_gzipped(struct kp_buf *out, struct kp_buf *plain)
-{
-    z_stream stream = {.next_in = plain->data, .avail_in = (uInt)plain->size};
-
-    int status =
-        deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
-
-    kp_allocated(status == Z_OK ? out : NULL);
-    stream.avail_out = (uInt)deflateBound(&stream, plain->size);
-    stream.next_out = kp_buf_reserve(out, stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    out->size += stream.total_out;
-    deflateEnd(&stream);
-}
-
 size_t kp_pprof_encode(struct kp_symbolizer *symbolizer, const struct kp_pprof_part *part,
                        struct kp_buf *out)
 {
@@ -307,7 +291,7 @@ size_t kp_pprof_encode(struct kp_symbolizer *symbolizer, const struct kp_pprof_p
         put_message(&encoder.out, PROFILE_STRING, &encoder.message);
     }
     size_t size = encoder.out.size;
-    append_gzipped(out, &encoder.out);
+    kp_append_gzipped(out, encoder.out.data, encoder.out.size, KP_GZIP_FAST);
     kp_buf_release(&encoder.out);
     kp_buf_release(&encoder.message);
     kp_buf_release(&encoder.inner);

@@ -52,7 +52,10 @@ class Browser:
     def open(self, address: str) -> None:
         self.send("Navigate", url="about:blank")
         self.send("Navigate", url=address)
-        assert self.run("return document.body.dataset.readyAt"), self.complaints()
+        try:
+            eventually("the first drawing", lambda: self.run("return document.body.dataset.readyAt"))
+        except AssertionError as failure:
+            raise AssertionError(self.complaints()) from failure
         self.run("""window.addEventListener("error", ({message}) => document.head.append(
             Object.assign(document.createElement("meta"), {name: "error", content: message})))""")
 

@@ -80,6 +80,7 @@ import csv, sys
 cells = [cell for row in csv.reader(sys.stdin) for cell in row]
 assert any("calc" in cell for cell in cells) and not any(cell.startswith(tuple("=+-@")) for cell in cells), cells'
     kp export -o page.html
-    same "$(grep -o '</script>\|<img' page.html | tr -d '\n')" "</script></script>"
+    same "$(grep -o '</script>\|<img' page.html | tr -d '\n')" "</script></script></script>"
+    has "$(page_data <page.html)" calc
     same "$(grep -cE 'https?://' page.html)" 0
 }

@@ -306,7 +306,8 @@ table() {
     same "$(report '.not_recorded[] | select(.what == "memory") | [.command, (.reason | test("--no-bpf"))] | tostring' --summary)" '["",true]'
     has "$(kp report --summary)" "Not recorded: memory, though it was asked for"
     kp export -o page.html
-    lacks "$(<page.html)" "kp_record --memory"
+    has "$(page_data <page.html)" "though it was asked for"
+    lacks "$(page_data <page.html)" "kp_record --memory"
 }
 
 @test "a note of format 2 on a failed measure is understood too" {

@@ -25,7 +25,7 @@ minutes() {
     refused 2 "swap --since and --until" -- kp report --since=15:00 --until=14:00
     kp archive -o lab.kpa
     same "$(DIR=nowhere minutes lab.kpa --until=14:05)" 65
-    has "$(kp export --format=html --until=14:05)" '"until":["2021-03-01 14:05:00.000 +0000"]'
+    has "$(kp export --format=html --until=14:05 | page_data)" '"until":["2021-03-01 14:05:00.000 +0000"]'
 }
 
 @test "a time that fits two days is the later one, for --since and --until alike" {

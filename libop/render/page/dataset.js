@@ -42,6 +42,15 @@ export function meaningOf({binary}) {
 }
 
 /**
+ * A table comes with each number as the change from the row before.
+ * @param {number[]} table
+ * @param {number} width
+ */
+function addUpChanges(table, width) {
+    for (let at = width; at < table.length; at++) table[at] += table[at - width];
+}
+
+/**
  * @template T
  * @param {number[]} table
  * @param {number} width
@@ -50,6 +59,7 @@ export function meaningOf({binary}) {
 function decodeRows(table, width, make) {
     /** @type {T[]} */
     const made = [];
+    addUpChanges(table, width);
     for (let at = 0; at < table.length; at += width) made.push(make(table.slice(at, at + width), made));
     return made;
 }
@@ -106,5 +116,6 @@ export function decode(data) {
         paths[path].throughs.push([binaries[binary], credit(paths[path].frame, own, selected)]));
     const groups = decodeRows(data.groups, 4, ([event, context, task, device]) =>
         ({event, context: text(context), task: text(task), device: text(device)}));
+    addUpChanges(data.cells, CELL_FIELDS);
     return {data, binaries, funcs, sites, paths, groups};
 }
