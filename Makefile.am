@@ -18,13 +18,13 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST =
 
-# libop is two archives, so that the daemon cannot come to link the layers that parse DWARF.
+# libop is three archives, so that the daemon cannot come to link the layers that parse DWARF.
 noinst_LIBRARIES = librecord.a libdaemon.a
 librecord_a_SOURCES =
 libdaemon_a_SOURCES =
 RECORD_LIBS = librecord.a -lpopt -lelf -lzstd -llzma -lz -lpfm -ltraceevent -lutf8proc
 DAEMON_LIBS = libdaemon.a $(RECORD_LIBS) $(BPF_LIBS) -lcap -ltraceevent -lpthread
-REPORT_LIBS = libreport.a $(RECORD_LIBS) $(BFD_LIBS) -liberty -ldw -ljson-c -larchive -lcurl \
+REPORT_LIBS = libreport.a libtrace.a $(RECORD_LIBS) -ltracefs $(BFD_LIBS) -liberty -ldw -ljson-c -larchive -lcurl \
 	-ltraceevent $(BPF_LIBS) -lzstd -lz -lm -lpthread
 
 include libop/base/local.mk
@@ -35,13 +35,18 @@ include libop/image/local.mk
 include libop/modules/local.mk
 include libop/store/local.mk
 include libop/control/local.mk
+include libop/board/local.mk
 include libop/record/local.mk
+if TRACE
+noinst_LIBRARIES += libtrace.a
+libtrace_a_SOURCES =
+include libop/trace/local.mk
+endif
 if REPORTS
 noinst_LIBRARIES += libreport.a
 libreport_a_SOURCES =
 # The part of the store that needs libarchive, which a recorder does without.
 include libop/store/archive/local.mk
-include libop/trace/local.mk
 include libop/symbols/local.mk
 include libop/profile/local.mk
 include libop/view/local.mk
@@ -49,6 +54,8 @@ include libop/render/local.mk
 include libop/action/local.mk
 endif
 include daemon/local.mk
+include daemon/board/local.mk
+include recorder/local.mk
 include utils/local.mk
 include libkprof/local.mk
 include data/local.mk

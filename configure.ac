@@ -19,6 +19,9 @@ AC_ARG_ENABLE([bpf],
 AC_ARG_ENABLE([multiarch],
     [AS_HELP_STRING([--disable-multiarch],
         [link libbfd and libopcodes statically, as a Debian package must; objdump then shows foreign assembly])])
+AC_ARG_ENABLE([recorder],
+    [AS_HELP_STRING([--disable-recorder],
+        [build no static recorder for --on; the default where the libraries cannot be linked statically])])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AM_CONDITIONAL([REPORTS], [test "$enable_reports" != no])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
@@ -65,6 +68,27 @@ AS_IF([test "$enable_bpf" != no], [
 ])
 AC_SUBST([BUILD_MULTIARCH], [`cc -print-multiarch 2>/dev/null`])
 
+dnl tracefs.h includes libtraceevent's header by its bare name.
+CPPFLAGS="$CPPFLAGS $(pkg-config --cflags libtracefs 2>/dev/null | sed 's/-I/-isystem /g')"
+
+AS_CASE([$host_cpu], [x86_64], [RECORDER_ARCH=x86-64], [aarch64], [RECORDER_ARCH=arm64],
+    [arm*], [RECORDER_ARCH=armhf], [RECORDER_ARCH=$host_cpu])
+AC_SUBST([RECORDER_ARCH])
+AC_SUBST([RECORDER_LIBS],
+    ["$BPF_LIBS -lelf -ltracefs -ltraceevent -ljson-c -lyajl_s -lpopt -lcap -lutf8proc -lzstd -llzma -lz -lm -lpthread"])
+AC_CHECK_PROGS([XZ], [xz])
+AS_IF([test "$enable_recorder" != no], [
+    AC_CACHE_CHECK([whether the recorder can be linked statically], [kp_cv_static], [
+        usual_libs=$LIBS LIBS="-static $RECORDER_LIBS"
+        AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <tracefs/tracefs.h>]])], [kp_cv_static=yes], [kp_cv_static=no])
+        LIBS=$usual_libs])
+    AS_IF([test "$kp_cv_static" = no || test -z "$XZ"], [
+        AS_IF([test "$enable_recorder" = yes],
+            [AC_MSG_ERROR([the recorder needs xz, and static libraries for $RECORDER_LIBS])])
+        enable_recorder=no])])
+AM_CONDITIONAL([RECORDER], [test "$enable_recorder" != no])
+AM_CONDITIONAL([TRACE], [test "$enable_recorder" != no || test "$enable_reports" != no])
+
 AC_ARG_VAR([ESBUILD], [the bundler of the HTML page's scripts])
 AS_IF([test "$enable_reports" != no], [
     KP_NEED([elfutils/libdwfl.h], [dw], [dwfl_report_offline], [libdw-dev])
@@ -72,8 +96,6 @@ AS_IF([test "$enable_reports" != no], [
     AC_CHECK_HEADER([libiberty/demangle.h], [demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])
     KP_NEED([$demangle_h], [iberty], [cplus_demangle], [libiberty-dev])
     AC_DEFINE_UNQUOTED([LIBIBERTY_DEMANGLE_HEADER], [<$demangle_h>], [Where libiberty's demangle.h is.])
-    dnl tracefs.h includes libtraceevent's header by its bare name.
-    CPPFLAGS="$CPPFLAGS $(pkg-config --cflags libtracefs | sed 's/-I/-isystem /g')"
     KP_NEED([tracefs/tracefs.h], [tracefs], [tracefs_set_tracing_dir], [libtracefs-dev])
     KP_NEED([json-c/json.h], [json-c], [json_object_new_uint64], [libjson-c-dev])
     KP_NEED([yajl/yajl_gen.h], [yajl], [yajl_gen_config], [libyajl-dev])

@@ -16,10 +16,15 @@ static void write_line(const struct log *log, const char *message)
 {
     KP_AUTO_FREE char *text = kp_printable(message);
 
+    if (log->desktop.emit) {
+        kp_note(&log->desktop, "%s", message);
+        return;
+    }
     if (log->bounded && kp_file_size(log->fd) > LARGEST_LOG && ftruncate(log->fd, 0) != 0)
         return;
     dprintf(log->fd, "%s %s\n", kp_moment_text(kp_clock(CLOCK_REALTIME)).text, text);
-    fprintf(stderr, "kprofd: %s\n", text);
+    if (!log->quiet)
+        fprintf(stderr, "kprofd: %s\n", text);
 }
 
 struct queued_line {
@@ -120,7 +125,7 @@ void log_show_held(struct log *log, const struct kp_notes *caller)
 void log_release_held(struct log *log)
 {
     pthread_mutex_lock(&log->lock);
-    assert(!log->released && log->fd >= 0);
+    assert(!log->released && (log->fd >= 0 || log->desktop.emit));
     log->released = true;
     KP_EACH(note, &log->held)
         write_line(log, *note);

@@ -15,7 +15,9 @@
 struct log {
     struct kp_notes notes;
     int fd;
-    bool bounded; /* the log in the session directory starts afresh when it is large */
+    bool bounded;            /* the log in the session directory starts afresh when it is large */
+    bool quiet;              /* nothing goes to stderr */
+    struct kp_notes desktop; /* on a board, this gets the lines in place of a file */
 
     pthread_t loop;
     /* Only the loop reads and sets this. While it is NULL, the loop writes its notes itself. */

@@ -3,16 +3,21 @@
 
 #include "base/file.h"
 #include "control/config_file.h"
+#include "daemon/board/relay.h"
+#include "daemon/board/remote_store.h"
 #include "daemon/daemon.h"
 #include "daemon/machine.h"
 #include "daemon/process.h"
 #include "daemon/source/modules.h"
+#include "store/session/reading_dir.h"
 
 struct settings {
     struct kp_recording_options options;
+    struct kp_board_options board;
     char *caller;
+    uint64_t job_duration, job_pid, desktop_fd, listen_fd;
     uint64_t ready_fd, follow_pid, owner_pid;
-    bool new_session, try_watcher;
+    bool new_session, try_watcher, has_job;
 };
 
 /* For kp_start and kp_record, which run it through control/client.c, and for kp_doctor. */
@@ -23,6 +28,13 @@ static const struct kp_option hidden_options[] = {
     {"owner-pid", 0, KP_OPTION_NUMBER, offsetof(struct settings, owner_pid), "PID", NULL},
     {"new-session", 0, KP_OPTION_FLAG, offsetof(struct settings, new_session), NULL, NULL},
     {"try-watcher", 0, KP_OPTION_FLAG, offsetof(struct settings, try_watcher), NULL, NULL},
+    /* For kp_record --on. */
+    {"job", 0, KP_OPTION_FLAG, offsetof(struct settings, has_job), NULL, NULL},
+    {"job-duration", 0, KP_OPTION_NUMBER, offsetof(struct settings, job_duration), "NS", NULL},
+    {"job-pid", 0, KP_OPTION_NUMBER, offsetof(struct settings, job_pid), "PID", NULL},
+    /* For the recorder on a board. */
+    {"desktop-fd", 0, KP_OPTION_NUMBER, offsetof(struct settings, desktop_fd), "FD", NULL},
+    {"listen-fd", 0, KP_OPTION_NUMBER, offsetof(struct settings, listen_fd), "FD", NULL},
     {0},
 };
 
@@ -31,6 +43,7 @@ struct kprofd {
     const struct settings *settings;
     const char *directory;
     bool announces; /* the directory, as nobody named it who could tell the other commands */
+    struct kp_link link, *desktop; /* the latter is NULL but on a board */
     struct daemon daemon;
     struct machine *machine;
     struct kp_error *start_failure;
@@ -66,6 +79,32 @@ static struct kp_error *assemble(struct daemon *daemon, const struct kp_recordin
     return NULL;
 }
 
+static struct kp_error *open_session_dir(struct kprofd *kprofd, const struct kp_run *run)
+{
+    const struct kp_recording_options *options = &kprofd->settings->options;
+    struct daemon *daemon = &kprofd->daemon;
+
+    KP_TRY(store_open(&daemon->store, kprofd->directory, run, options->max_size));
+    KP_TRY(log_open(&daemon->log, options->log_file, daemon->store.writer->dir));
+    KP_TRY(machine_read_kernel(kprofd->machine, daemon->store.writer->dir));
+    KP_TRY(server_open(&daemon->server, kprofd->directory));
+    /* Late, so that a start that fails sets no session aside. */
+    return store_begin_session(&daemon->store, kprofd->settings->new_session, run->start);
+}
+
+/* The same on a board, where the desktop has the session directory and the log. */
+static struct kp_error *open_desktop(struct kprofd *kprofd, const struct kp_run *run)
+{
+    struct daemon *daemon = &kprofd->daemon;
+
+    remote_store_open(&daemon->store, kprofd->desktop, run);
+    daemon->log.desktop = kp_link_log(kprofd->desktop);
+    daemon->sources.desktop = kprofd->desktop;
+    KP_TRY(machine_read_kernel(kprofd->machine, -1));
+    KP_TRY(server_adopt(&daemon->server, (int)kprofd->settings->listen_fd));
+    return remote_store_begin_session(&daemon->store);
+}
+
 static struct kp_error *start(struct kprofd *kprofd)
 {
     const struct settings *settings = kprofd->settings;
@@ -79,14 +118,9 @@ static struct kp_error *start(struct kprofd *kprofd)
     kp_recording_options_describe(options, run);
     KP_TRY(machine_open(&daemon->sources, options,
                         settings->follow_pid ? (int)settings->follow_pid : -1, &kprofd->machine));
-    KP_TRY(store_open(&daemon->store, kprofd->directory, run, options->max_size));
-    int dir = daemon->store.writer->dir;
+    KP_TRY(kprofd->desktop ? open_desktop(kprofd, run) : open_session_dir(kprofd, run));
+    int dir = kprofd->desktop ? -1 : daemon->store.writer->dir;
 
-    KP_TRY(log_open(&daemon->log, options->log_file, dir));
-    KP_TRY(machine_read_kernel(kprofd->machine, dir));
-    KP_TRY(server_open(&daemon->server, kprofd->directory));
-    /* Late, so that a start that fails sets no session aside. */
-    KP_TRY(store_begin_session(&daemon->store, settings->new_session, run->start));
     machine_watch(kprofd->machine);
     worker_run_here(daemon->lookups);
     malloc_trim(0);
@@ -116,6 +150,8 @@ static void end_start(void *context, const struct kp_error *error)
         kp_config_announce_directory(kprofd->directory, &daemon->log.notes);
     if (settings->ready_fd) {
         log_show_held(&daemon->log, &kprofd->cli->notes);
+        if (kprofd->desktop)
+            kp_link_send(kprofd->desktop, KP_MESSAGE_READY, NULL);
         process_detach((int)settings->ready_fd);
     }
     log_release_held(&daemon->log);
@@ -183,15 +219,41 @@ static void stop(struct kprofd *kprofd)
     kp_close(&daemon->poller.fd);
 }
 
-static struct kp_error *run(struct kp_cli *cli, void *context)
+/* /etc/kprof.conf is about this machine, so a board gets only a file that is named. */
+static struct kp_error *record_board(struct kp_cli *cli, struct settings *settings)
+{
+    if (settings->options.config)
+        KP_TRY(kp_config_read(cli, &settings->options));
+    KP_TRY(kp_recording_options_check(&settings->options));
+    return relay_run(cli, &(struct relay_settings){
+                              .options = &settings->options,
+                              .board = &settings->board,
+                              .directory = kp_text_or(cli->session_dir, KP_USER_SESSION_DIR),
+                              .new_session = settings->new_session,
+                              .ready_fd = (int)settings->ready_fd,
+                              .owner_pid = settings->owner_pid,
+                              .has_job = settings->has_job,
+                              .duration = settings->job_duration,
+                              .pid = settings->job_pid});
+}
+
+static void report_to_desktop(struct kprofd *kprofd)
+{
+    kprofd->link = kp_link_over((int)kprofd->settings->desktop_fd);
+    kprofd->desktop = &kprofd->link;
+    kprofd->announces = false;
+    kprofd->directory = "the desktop's session directory";
+    kprofd->cli->notes = kp_link_notes(kprofd->desktop);
+}
+
+static struct kp_error *record_here(struct kp_cli *cli, struct settings *settings)
 {
     static struct kprofd kprofd; /* a worker that is stuck outlasts this function */
-    struct settings *settings = context;
     bool named = cli->session_dir;
 
-    if (settings->caller)
-        cli->name = settings->caller;
     KP_TRY(kp_config_read(cli, &settings->options));
+    if (settings->board.host)
+        return kp_error_usage("a configuration file cannot name a board; give --on=HOST");
     KP_TRY(kp_recording_options_check(&settings->options));
     kprofd = (struct kprofd){.cli = cli,
                              .settings = settings,
@@ -199,22 +261,42 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
                              .announces = !named};
     struct kp_error *error;
 
+    if (settings->desktop_fd)
+        report_to_desktop(&kprofd);
     if (settings->try_watcher)
         error = try_watcher(&kprofd);
     else
         error = serve(&kprofd);
     stop(&kprofd);
+    if (error && kprofd.desktop)
+        cli->status = kp_link_fail(kprofd.desktop, KP_TAKE(error));
     return error;
+}
+
+static struct kp_error *run(struct kp_cli *cli, void *context)
+{
+    struct settings *settings = context;
+
+    if (settings->caller)
+        cli->name = settings->caller;
+    if (cli->words.count && !settings->has_job)
+        return kp_error_usage("unexpected argument '%s'; see --help", cli->words.at[0]);
+    KP_TRY(kp_board_options_check(&settings->board));
+    if (settings->board.host)
+        return record_board(cli, settings);
+    return record_here(cli, settings);
 }
 
 int main(int argc, char **argv)
 {
     struct settings settings = {.options = kp_recording_options_defaults()};
-    struct kp_cli cli = {
-        .name = "kprofd",
-        .usage = "[OPTION]...",
-        .summary = "Sample all CPUs in the foreground, for a service manager.",
-        .groups = {{kp_recording_options_table(), &settings.options}, {hidden_options, &settings}}};
+    struct kp_cli cli = {.name = "kprofd",
+                         .usage = "[OPTION]...",
+                         .summary = "Sample all CPUs in the foreground, for a service manager.",
+                         .groups = {{kp_recording_options_table(), &settings.options},
+                                    {kp_board_option_table, &settings.board},
+                                    {hidden_options, &settings}},
+                         .takes_command = true};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -50,15 +50,33 @@ void process_drop_privileges(int dir, const struct kp_notes *notes)
     cap_free(kept);
 }
 
-void process_detach(int ready_fd)
+static void close_terminal(void)
 {
     KP_AUTO_FD int nothing = open("/dev/null", O_RDWR);
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
-    if (chdir("/") != 0 || !kp_write_all(ready_fd, "", 1))
+}
+
+void process_leave_terminal(void)
+{
+    setsid();
+    close_terminal();
+}
+
+void process_tell_ready(int ready_fd)
+{
+    if (!kp_write_all(ready_fd, "", 1))
         kill(getpid(), SIGTERM);
     close(ready_fd);
+}
+
+void process_detach(int ready_fd)
+{
+    close_terminal();
+    if (chdir("/") != 0)
+        kill(getpid(), SIGTERM);
+    process_tell_ready(ready_fd);
 }
 
 void process_end_with(uint64_t parent)

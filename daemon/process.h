@@ -16,6 +16,9 @@ int process_prepare(void);
 void process_drop_privileges(int dir, const struct kp_notes *notes);
 /* Lets go of the caller's terminal and directory, and tells it on `ready_fd` that it may return. */
 void process_detach(int ready_fd);
+/* The same in two steps, for one that keeps its directory and has yet to call setsid(). */
+void process_leave_terminal(void);
+void process_tell_ready(int ready_fd);
 /*
  * Has the daemon stopped when its parent ends, however that happens. Call it after dropping
  * privileges, as commit_creds() may cancel it.

@@ -1,13 +1,13 @@
 #include "daemon/running_kernel.h"
 
 #include "base/file.h"
+#include "board/shelf.h"
 #include "image/proc_text.h"
-#include "store/session/kept.h"
 
 #define KALLSYMS "/proc/kallsyms"
 
-static struct kp_error *check_vmlinux(const char *path, const struct kp_notes *notes,
-                                      struct kp_image *kernel)
+struct kp_error *running_kernel_check_vmlinux(const char *path, const struct kp_notes *notes,
+                                              struct kp_image *kernel)
 {
     KP_AUTO(kp_elf) file = NULL;
     int fd = kp_open_regular(path);
@@ -49,7 +49,7 @@ struct kp_error *running_kernel_identify(const struct kp_recording_options *opti
             "correct the path, or leave --map-file out and kallsyms gives the names");
     if (!options->vmlinux || options->no_vmlinux)
         return NULL;
-    return check_vmlinux(options->vmlinux, notes, kernel);
+    return running_kernel_check_vmlinux(options->vmlinux, notes, kernel);
 }
 
 /* A map that fits says what kallsyms says, so it is checked and has no more to give. */
@@ -74,11 +74,12 @@ struct kp_error *running_kernel_read_symbols(const struct sources *sources,
                                              const struct kp_image *kernel, int dir,
                                              struct kp_symtab *table)
 {
+    const struct kp_shelf shelf = {.dir = dir, .desktop = sources->desktop};
     uint64_t text_start = kp_kallsyms_text_start(KALLSYMS);
 
-    if (text_start && !kp_succeeded(kp_snapshot_load(dir, kernel, table))) {
+    if (text_start && !kp_succeeded(kp_shelf_load_names(shelf, kernel, table))) {
         KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, table));
-        KP_TRY(kp_error_advise(kp_snapshot_save(dir, kernel, table),
+        KP_TRY(kp_error_advise(kp_shelf_save_names(shelf, kernel, table),
                                "free some space, or name another --session-dir"));
     }
     if (!table->symbols.count &&

@@ -10,6 +10,9 @@
  */
 KP_RESULT running_kernel_identify(const struct kp_recording_options *options,
                                   const struct kp_notes *notes, struct kp_image *kernel);
+/* The part of that for --vmlinux, which gives `kernel` that path. */
+KP_RESULT running_kernel_check_vmlinux(const char *path, const struct kp_notes *notes,
+                                       struct kp_image *kernel);
 /*
  * Fills an empty `table`, which stays the caller's, and tells the recorder. It comes from the
  * snapshot in the session directory `dir`, or else from kallsyms, and is then saved there. Where

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Iterator
 
 SOURCE = Path(__file__).resolve().parent.parent
-LAYERS = ["base", "cli", "event", "kernel", "image", "modules", "store", "control", "record",
-          "trace", "symbols", "profile", "view", "render", "action"]
+LAYERS = ["base", "cli", "event", "kernel", "image", "modules", "store", "control", "board",
+          "record", "trace", "symbols", "profile", "view", "render", "action"]
 LAST_LAYER_OF_DAEMON = "record"
-FOLDERS = ["libop", "daemon", "utils", "libkprof"]
+LAST_LAYER_OF_RECORDER = "trace"
+FOLDERS = ["libop", "daemon", "recorder", "utils", "libkprof"]
+STANDS_FOR_LIBRARIES = Path("recorder/absent")
 
 # The files that may name a kind or a measure: descriptors, sources, aggregates and findings.
 MAY_NAME_KINDS = ["libop/store/format/stack_kind.*", "libop/store/format/older_formats.*",
@@ -42,7 +44,8 @@ def symbols_used(build: Path) -> Uses:
                              cwd=build, capture_output=True, text=True, check=True).stdout
     symbols = [(Path(file).with_suffix(""), name, kind)
                for file, name, kind in re.findall(r"^(\S+): (\S+) (\w)", listing, re.MULTILINE)]
-    homes = {name: file for file, name, kind in symbols if kind != "U"}
+    homes = {name: file for file, name, kind in symbols
+             if kind != "U" and file != STANDS_FOR_LIBRARIES}
     uses: Uses = {}
     for file, name, kind in symbols:
         if kind == "U" and name in homes:
@@ -75,6 +78,8 @@ def depth(file: Path) -> int:
         return LAYERS.index(file.parts[1])
     if file.parts[0] == "daemon":
         return LAYERS.index(LAST_LAYER_OF_DAEMON)
+    if file.parts[0] == "recorder":
+        return LAYERS.index(LAST_LAYER_OF_RECORDER)
     return len(LAYERS) if file.parts[0] in FOLDERS else 0
 
 

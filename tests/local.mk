@@ -30,6 +30,9 @@ check_PROGRAMS += tests/replayed/kp_top tests/replayed/kp_diff
 tests_replayed_kp_diff_SOURCES = utils/kp_diff.c
 tests_replayed_kp_top_SOURCES = utils/kp_top.c
 tests_replayed_kp_top_LDADD = $(kp_top_LDADD)
+check_PROGRAMS += tests/replayed/recorder
+tests_replayed_recorder_SOURCES = $(RECORDER_CODE) $(tests_replayed_kprofd_SOURCES)
+tests_replayed_recorder_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=main
 
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer

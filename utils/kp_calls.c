@@ -1,54 +1,30 @@
-#include <signal.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
-#include "cli/job.h"
+#include "action/board_calls.h"
 #include "profile/select/session_set.h"
 #include "render/calls.h"
 #include "store/format/calls_file.h"
 #include "store/session/writer.h"
 #include "symbols/binary.h"
-#include "trace/conclusion.h"
+#include "trace/request.h"
 #include "trace/result/stored.h"
 #include "trace/setup.h"
 
-#define READING_INTERVAL (20 * KP_MILLISECOND)
-
-enum {
-    MOST_SLOW_CALLS = 1000
-};
-
 struct settings {
-    struct kp_calls_options calls;
+    struct kp_trace_request trace;
+    struct kp_board_options board;
     struct kp_selection_options selection;
-    struct kp_strings slow;
     char *format_name, *output;
     enum kp_output_format format;
-    uint64_t duration;
     bool show, histogram;
     bool has_dashes; /* the command line has "--" */
 };
 
 #define AT(field) offsetof(struct settings, field)
 static const struct kp_option options[] = {
-    {"duration", 0, KP_OPTION_DURATION, AT(duration), "TIME",
-     "stop after this long, and end the command"},
-    {"functions", 0, KP_OPTION_LIST, AT(calls.choice.functions), "GLOBS",
-     "trace only these functions"},
-    {"exclude", 0, KP_OPTION_LIST, AT(calls.choice.excluded), "GLOBS", "do not trace these"},
-    {"slow", 0, KP_OPTION_LIST, AT(slow), "FUNCTION:TIME",
-     "explain each call that takes longer, as in dp_xmit:5ms"},
-    {"slow-calls", 0, KP_OPTION_NUMBER, AT(calls.slow_calls), "COUNT",
-     "how many of them to keep (100)"},
     {"histogram", 0, KP_OPTION_FLAG, AT(histogram), NULL,
      "show a histogram of each function's elapsed time"},
-    {"flow", 0, KP_OPTION_TEXT, AT(calls.choice.flow), "FUNCTION",
-     "show the first calls of this function as trees"},
-    {"flows", 0, KP_OPTION_NUMBER, AT(calls.flows), "COUNT", "how many of them (3)"},
-    {"no-callers", 0, KP_OPTION_FLAG, AT(calls.no_callers), NULL,
-     "do not find out who calls, which makes calls cheaper"},
-    {"probes", 0, KP_OPTION_FLAG, AT(calls.probes), NULL, "use kprobes, not function_graph"},
-    {"buffer-size", 0, KP_OPTION_SIZE, AT(calls.buffer_size), "SIZE",
-     "each CPU's trace buffer (8MiB)"},
     {"image-path", 'p', KP_OPTION_PLACES, AT(selection.image_paths), "DIRS",
      "look for the module's debug info under these directories"},
     {"show", 0, KP_OPTION_FLAG, AT(show), NULL, "trace nothing; print the latest saved result"},
@@ -63,13 +39,13 @@ static struct kp_error *show(struct kp_cli *cli, struct settings *settings)
     KP_AUTO_SESSION_SET struct kp_session_set sessions = {0};
     KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
     KP_AUTO_OUTPUT FILE *out = NULL;
-    const struct kp_function_choice *choice = &settings->calls.choice;
+    const struct kp_function_choice *choice = &settings->trace.calls.choice;
 
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
     KP_AUTO_FREE char *filters = kp_selection_row_filters(&selection);
 
     if (*filters || choice->functions.count || choice->excluded.count || choice->flow ||
-        settings->slow.count || settings->duration)
+        settings->trace.slow.count || settings->trace.duration)
         return kp_error_usage(
             "--show prints a result whole; give it only a module, session: or archive:");
     KP_TRY(kp_session_set_open(&sessions, &selection, NULL));
@@ -117,72 +93,67 @@ static bool list_inlined(void *context, const struct kp_image *image, const char
     return listed;
 }
 
-/* The job has blocked these signals, so that the kernel's tracing is always put back. */
-static bool is_interrupted(void *context __attribute__((unused)))
+/* Saves the result, and prints it even if that fails. */
+static struct kp_error *deliver(const struct kp_cli *cli, const struct settings *settings,
+                                const struct kp_calls_result *result, FILE **out)
 {
-    sigset_t pending;
+    KP_AUTO_ERROR struct kp_error *unsaved = kp_calls_result_save(result, kp_cli_session_dir(cli));
 
-    return sigpending(&pending) == 0 &&
-           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-            sigismember(&pending, SIGHUP));
+    kp_calls_write(*out, result, settings->format, settings->histogram);
+    KP_TRY(kp_output_close(out));
+    return kp_error_prefix(KP_TAKE(unsaved), "the result was not saved");
 }
 
-static void announce(const struct kp_trace *trace, bool open_ended)
+static struct kp_error *trace_here(struct kp_cli *cli, const struct settings *settings,
+                                   const struct kp_calls_host *host)
 {
-    KP_AUTO_FREE char *modules = kp_traced_modules_join(&trace->modules, ", ");
-    const char *ending = open_ended ? "; Ctrl-C ends it" : "";
-    size_t count = trace->functions.list.count;
-
-    if (kp_trace_awaits_module(trace))
-        kp_note(trace->host->notes, "tracing %s from the moment of loading%s", modules, ending);
-    else
-        kp_note(trace->host->notes, "tracing %zu function%s of %s%s", count, kp_plural(count),
-                modules, ending);
-}
-
-static struct kp_error *trace_job(struct kp_trace *trace, struct kp_job *job, uint64_t duration)
-{
-    KP_TRY(kp_trace_start(trace));
-    announce(trace, !job->pid && !duration);
-    kp_job_start(job, duration);
-    for (bool caught_up = true; !kp_job_wait(job, caught_up ? READING_INTERVAL : 0);)
-        caught_up = kp_trace_catch_up(trace);
-    kp_trace_stop(trace);
-    return NULL;
-}
-
-static struct kp_error *make_trace(struct kp_cli *cli, const struct settings *settings,
-                                   const struct kp_strings *command)
-{
+    const struct kp_strings command = {.at = cli->words.at + 1, .count = cli->words.count - 1};
     KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
+    KP_CLEANUP(kp_trace_release)
+    struct kp_trace trace = {.options = &settings->trace.calls, .host = host};
+    KP_AUTO_OUTPUT FILE *out = NULL;
+
+    KP_TRY(kp_job_prepare(&job, &command));
+    KP_TRY(kp_output_open(settings->output, &out));
+    KP_TRY(kp_trace_set_up(&trace, cli->words.at[0], &command));
+    kp_restrict_new_files();
+    KP_TRY(kp_calls_prepare_session(kp_cli_session_dir(cli)));
+    KP_TRY(kp_trace_run(&trace, &job, settings->trace.duration));
+    cli->status = job.status;
+    return deliver(cli, settings, &trace.result, &out);
+}
+
+static struct kp_error *trace_on_board(struct kp_cli *cli, const struct settings *settings,
+                                       const struct kp_calls_host *host)
+{
+    KP_AUTO_CALLS_RESULT struct kp_calls_result result = {0};
+    KP_AUTO_OUTPUT FILE *out = NULL;
+
+    KP_TRY(kp_output_open(settings->output, &out));
+    kp_restrict_new_files();
+    KP_TRY(kp_calls_prepare_session(kp_cli_session_dir(cli)));
+    if (access(cli->words.at[0], F_OK) == 0)
+        kp_strings_add(&host->search->files, cli->words.at[0]);
+    KP_TRY(kp_board_calls(cli, &settings->board, host, &result));
+    return deliver(cli, settings, &result, &out);
+}
+
+static struct kp_error *make_trace(struct kp_cli *cli, const struct settings *settings)
+{
     KP_AUTO(kp_session) session = NULL;
     KP_CLEANUP(kp_finder_release) struct kp_finder finder = {.notes = &cli->notes};
-    struct kp_calls_host host = {.open_module = open_module,
-                                 .list_inlined = list_inlined,
-                                 .interrupted = is_interrupted,
-                                 .context = &finder,
-                                 .search = &finder.search,
-                                 .notes = &cli->notes};
-    KP_CLEANUP(kp_trace_release)
-    struct kp_trace trace = {.options = &settings->calls, .host = &host};
-    KP_AUTO_OUTPUT FILE *out = NULL;
-    const char *directory = kp_cli_session_dir(cli);
+    const struct kp_calls_host host = {.open_module = open_module,
+                                       .list_inlined = list_inlined,
+                                       .interrupted = kp_trace_is_interrupted,
+                                       .context = &finder,
+                                       .search = &finder.search,
+                                       .notes = &cli->notes};
 
-    KP_TRY(kp_job_prepare(&job, command));
-    kp_error_destroy(kp_session_open(directory, KP_CURRENT, &session));
+    kp_error_destroy(kp_session_open(kp_cli_session_dir(cli), KP_CURRENT, &session));
     set_up_finder(&finder, settings, session);
-    KP_TRY(kp_output_open(settings->output, &out));
-    KP_TRY(kp_trace_set_up(&trace, cli->words.at[0], command));
-    kp_restrict_new_files();
-    KP_TRY(kp_calls_prepare_session(directory));
-    KP_TRY(trace_job(&trace, &job, settings->duration));
-    KP_TRY(kp_trace_conclude(&trace));
-    KP_AUTO_ERROR struct kp_error *unsaved = kp_calls_result_save(&trace.result, directory);
-
-    kp_calls_write(out, &trace.result, settings->format, settings->histogram);
-    cli->status = job.status;
-    KP_TRY(kp_output_close(&out));
-    return kp_error_prefix(KP_TAKE(unsaved), "the result was not saved");
+    if (settings->board.host)
+        return trace_on_board(cli, settings, &host);
+    return trace_here(cli, settings, &host);
 }
 
 static bool is_program(const char *word)
@@ -220,36 +191,34 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     struct settings *settings = context;
 
     KP_TRY(kp_output_format_parse(settings->format_name, &settings->format));
+    KP_TRY(kp_board_options_check(&settings->board));
+    kp_error_destroy(kp_board_find_daemon(cli, &settings->board)); /* none need run */
     if (settings->show)
         return show(cli, settings);
     if (!cli->words.count)
         return kp_error_usage("name a loaded module, as in kp_calls dpNic --duration=5");
-    if (settings->calls.buffer_size < (64 << 10))
-        return kp_error_usage("--buffer-size is too small; give 64k or more");
-    if (settings->calls.slow_calls > MOST_SLOW_CALLS)
-        return kp_error_usage("--slow-calls can be %d at most; raise the threshold of --slow",
-                              MOST_SLOW_CALLS);
-    KP_EACH(limit, &settings->slow)
-        KP_TRY(kp_function_choice_add_limit(&settings->calls.choice, *limit));
-    KP_TRY(check_command(cli, settings));
-    return make_trace(cli, settings,
-                      &(struct kp_strings){.at = cli->words.at + 1, .count = cli->words.count - 1});
+    KP_TRY(kp_trace_request_check(&settings->trace));
+    if (!settings->board.host)
+        KP_TRY(check_command(cli, settings));
+    return make_trace(cli, settings);
 }
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {.calls = {.flows = 3, .slow_calls = 100, .buffer_size = 8 << 20}};
+    struct settings settings = {.trace = kp_trace_request_defaults()};
     struct kp_cli cli = {.name = "kp_calls",
                          .usage = "MODULE[,MODULE]... [OPTION]... [-- COMMAND [ARGUMENT]...]",
                          .summary = "Count and time every call of a module's functions, and "
                                     "explain the slow ones.",
-                         .groups = {{options, &settings}},
+                         .groups = {{kp_trace_option_table, &settings.trace},
+                                    {options, &settings},
+                                    {kp_board_option_table, &settings.board}},
                          .takes_words = true};
 
     for (int i = 1; i < argc; i++)
         settings.has_dashes |= kp_equal(argv[i], "--");
     int status = kp_cli_main(&cli, argc, argv, run, &settings);
 
-    kp_function_choice_release(&settings.calls.choice);
+    kp_function_choice_release(&settings.trace.calls.choice);
     return status;
 }

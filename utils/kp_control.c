@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/unicode.h"
+#include "board/options.h"
 #include "control/client.h"
 #include "store/retention/prune.h"
 #include "store/session/reading_dir.h"
@@ -11,6 +12,7 @@ enum {
 };
 
 struct settings {
+    struct kp_board_options board;
     bool pause, resume, reset, dump, list;
     char *save, *from, *delete, *mark;
 };
@@ -202,7 +204,9 @@ static struct kp_error *delete_sessions(const struct kp_cli *cli, const char *pa
 
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
-    const struct settings *settings = context;
+    struct settings *settings = context;
+
+    KP_TRY(kp_board_find_daemon(cli, &settings->board));
     const char *directory = kp_cli_session_dir(cli);
     int actions = settings->pause + settings->resume + settings->reset + settings->dump +
                   settings->list + !!settings->save + !!settings->delete + !!settings->mark;
@@ -233,12 +237,12 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {0};
-    struct kp_cli cli = {.name = "kp_control",
-                         .manner = KP_CLI_PATIENT,
-                         .usage = "ACTION [OPTION]...",
-                         .summary =
-                             "Pause, resume or mark a profile; save, list or delete sessions.",
-                         .groups = {{options, &settings}}};
+    struct kp_cli cli = {
+        .name = "kp_control",
+        .manner = KP_CLI_PATIENT,
+        .usage = "ACTION [OPTION]...",
+        .summary = "Pause, resume or mark a profile; save, list or delete sessions.",
+        .groups = {{options, &settings}, {kp_board_asking_option_table, &settings.board}}};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -1,3 +1,4 @@
+#include "board/options.h"
 #include "control/client.h"
 #include "control/recording_options.h"
 
@@ -16,10 +17,12 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct kp_recording_options options = kp_recording_options_defaults();
-    struct kp_cli cli = {.name = "kp_start",
-                         .usage = "[OPTION]...",
-                         .summary = "Start the daemon, and return once it is sampling.",
-                         .groups = {{kp_recording_options_table(), &options}}};
+    struct kp_board_options board = {0};
+    struct kp_cli cli = {
+        .name = "kp_start",
+        .usage = "[OPTION]...",
+        .summary = "Start the daemon, and return once it is sampling.",
+        .groups = {{kp_recording_options_table(), &options}, {kp_board_option_table, &board}}};
 
     return kp_cli_main(&cli, argc, argv, run, &options);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/unicode.h"
+#include "board/options.h"
 #include "store/session/session.h"
 
 static void print_line(const char *prefix, const char *text)
@@ -12,14 +13,14 @@ static void print_line(const char *prefix, const char *text)
     printf("%s%s\n", prefix, printable);
 }
 
-static struct kp_error *run(struct kp_cli *cli, void *context)
+static struct kp_error *run(struct kp_cli *cli, void *board)
 {
+    KP_TRY(kp_board_find_daemon(cli, board));
     const char *directory = kp_cli_session_dir(cli);
     KP_AUTO_BUF struct kp_buf reply = {0};
     KP_AUTO_STRINGS struct kp_strings sessions = {0};
     struct kp_error *error = kp_daemon_ask(directory, "status", NULL, &reply);
 
-    (void)context;
     if (error && error->code != ESRCH)
         return error;
     if (!kp_succeeded(error)) {
@@ -37,10 +38,12 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
 int main(int argc, char **argv)
 {
+    struct kp_board_options board = {0};
     struct kp_cli cli = {.name = "kp_status",
                          .usage = "[OPTION]...",
                          .summary =
-                             "Show the daemon's state and its books. Exit 1 if it is not running."};
+                             "Show the daemon's state and its books. Exit 1 if it is not running.",
+                         .groups = {{kp_board_asking_option_table, &board}}};
 
-    return kp_cli_main(&cli, argc, argv, run, NULL);
+    return kp_cli_main(&cli, argc, argv, run, &board);
 }

@@ -1,5 +1,6 @@
 #include "base/blocking_call.h"
 #include "base/clock.h"
+#include "board/options.h"
 #include "control/client.h"
 
 #define PATIENCE (10 * KP_SECOND)
@@ -22,12 +23,17 @@ static struct kp_error *check_answers(const char *directory)
                         directory);
 }
 
-static struct kp_error *run(struct kp_cli *cli, void *context)
+static struct kp_error *run(struct kp_cli *cli, void *board)
 {
+    struct kp_error *absence = kp_board_find_daemon(cli, board);
+
+    if (absence && absence->code != ESRCH)
+        return absence;
+    if (!kp_note_error(&cli->notes, absence))
+        return NULL;
     KP_TRY(check_answers(kp_cli_session_dir(cli)));
     struct kp_error *error = kp_daemon_ask(kp_cli_session_dir(cli), "stop", NULL, NULL);
 
-    (void)context;
     if (!error || error->code != ESRCH)
         return error;
     kp_error_destroy(error);
@@ -37,10 +43,12 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
 int main(int argc, char **argv)
 {
+    struct kp_board_options board = {0};
     struct kp_cli cli = {.name = "kp_stop",
                          .manner = KP_CLI_PATIENT,
                          .usage = "[OPTION]...",
-                         .summary = "Write the last samples and end the daemon."};
+                         .summary = "Write the last samples and end the daemon.",
+                         .groups = {{kp_board_asking_option_table, &board}}};
 
-    return kp_cli_main(&cli, argc, argv, run, NULL);
+    return kp_cli_main(&cli, argc, argv, run, &board);
 }

@@ -59,12 +59,14 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct kp_top_options settings = {.window = 5 * KP_SECOND, .delay = KP_SECOND, .rows = 20};
-    struct kp_cli cli = {
-        .name = "kp_top",
-        .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
-        .summary = "Show the last few seconds live, by function. Press ? for the keys.",
-        .groups = {{options, &settings}, {kp_measure_option_table, &settings.measure}},
-        .takes_words = true};
+    struct kp_cli cli = {.name = "kp_top",
+                         .usage = "[OPTION]... [BINARY | TAG:VALUE]...",
+                         .summary =
+                             "Show the last few seconds live, by function. Press ? for the keys.",
+                         .groups = {{options, &settings},
+                                    {kp_measure_option_table, &settings.measure},
+                                    {kp_board_option_table, &settings.board}},
+                         .takes_words = true};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

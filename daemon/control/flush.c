@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "daemon/board/remote_store.h"
+
 /* A hung file system must not hold a dump up for good. What is unnamed by then stays so. */
 #define LONGEST_WAIT_FOR_NAMES (10 * KP_SECOND)
 #define LONGEST_WAIT_FOR_DISK (20 * KP_SECOND)
@@ -53,7 +55,12 @@ static void answer_first(struct flush *flush, const struct kp_error *error)
 
 static void run_job(struct kp_work *work)
 {
-    store_job_run(&((struct flush *)work)->job);
+    struct store_job *job = &((struct flush *)work)->job;
+
+    if (job->store->desktop)
+        remote_store_run(job);
+    else
+        store_job_run(job);
 }
 
 static void note_job_done(struct kp_work *work)

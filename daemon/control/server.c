@@ -58,7 +58,13 @@ struct kp_error *server_open(struct server *server, const char *session_dir)
     if (chmod(address.sun_path, server->shared ? 0660 : 0600) != 0 ||
         listen(server->listener, MOST_CLIENTS) != 0)
         return kp_error_os(errno, "cannot listen on %s", address.sun_path);
-    return poller_watch(server->poller, server->listener, 0, &server->readable);
+    return server_adopt(server, server->listener);
+}
+
+struct kp_error *server_adopt(struct server *server, int listener)
+{
+    server->listener = listener;
+    return poller_watch(server->poller, listener, 0, &server->readable);
 }
 
 static bool is_in_our_group(int client, const struct ucred *peer)
@@ -73,23 +79,20 @@ static bool is_in_our_group(int client, const struct ucred *peer)
     return member;
 }
 
-static struct kp_error *read_request(const struct server *server, int client, char *text,
-                                     struct request *request)
+static struct kp_error *admit(const struct server *server, int client, bool *is_owner)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
 
     if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return kp_error_os(errno, "cannot tell who is asking");
-    bool owner = peer.uid == 0 || peer.uid == geteuid();
-
-    if (!owner && !(server->shared && is_in_our_group(client, &peer)))
+    *is_owner = peer.uid == 0 || peer.uid == geteuid();
+    if (!*is_owner && !(server->shared && is_in_our_group(client, &peer)))
         return kp_error_new("this daemon is another user's; use sudo, or join the kprof group");
-    return request_parse(text, owner, request);
+    return NULL;
 }
 
-/* `file` is passed along with the text, unless it is -1. */
-static void answer_and_close(int client, const struct kp_error *error, const char *text, int file)
+void server_answer(int client, const struct kp_error *error, const char *text, int file)
 {
     KP_AUTO_FREE char *reply =
         error ? kp_format("error\n%s", error->message) : kp_format("ok\n%s", text);
@@ -111,17 +114,25 @@ static void answer_and_close(int client, const struct kp_error *error, const cha
 
 static void answer_after_flush(void *client, const struct kp_error *error)
 {
-    answer_and_close((int)(intptr_t)client, error, "", -1);
+    server_answer((int)(intptr_t)client, error, "", -1);
 }
 
 /* Takes the client over. */
 static void serve(const struct server *server, int client, char *text)
 {
     struct request request = {0};
-    KP_AUTO(kp_error) error = read_request(server, client, text, &request);
+    bool from_owner = false;
+    KP_AUTO(kp_error) error = admit(server, client, &from_owner);
     KP_AUTO_BUF struct kp_buf reply = {0};
     KP_AUTO_FD int file = -1;
 
+    if (!error && server->detour.take) {
+        poller_ignore(server->poller, client);
+        server->detour.take(server->detour.context, client, text, from_owner);
+        return;
+    }
+    if (!error)
+        error = request_parse(text, from_owner, &request);
     if (!error && request_needs_flush(&request)) {
         poller_ignore(server->poller, client);
         request_queue(
@@ -133,7 +144,7 @@ static void serve(const struct server *server, int client, char *text)
         error = request_answer_with_file(server->flush, &request, &file);
     else if (!error)
         request_answer(server->flush, &request, &reply);
-    answer_and_close(client, error, kp_buf_text(&reply), error ? -1 : file);
+    server_answer(client, error, kp_buf_text(&reply), error ? -1 : file);
 }
 
 /* Returns whether the client is to stay, as it has yet to ask. */

@@ -95,8 +95,9 @@ static void commit(struct store_job *job)
     /* Binaries that keep the session over its limit may have gone out of use. */
     store->retention.images_changed |= do_images_crowd(&store->retention);
     /* Names first: samples that reach the disk must find them there after a crash. */
-    job->lesser_failure = kp_keep_images(&job->commit.images, store->writer->dir, &store->search,
-                                         &store->retention.images_changed);
+    job->lesser_failure =
+        kp_keep_images(&job->commit.images, (struct kp_shelf){.dir = store->writer->dir},
+                       &store->search, &store->retention.images_changed);
     job->commit_failure = kp_writer_commit(store->writer, job->commit.batch);
     store->retention.images_changed |=
         kp_manifest_files_size(&store->writer->manifest) > store->room;

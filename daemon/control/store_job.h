@@ -11,6 +11,7 @@
 /* The loop opens it, and once the worker has started touches it only through jobs. */
 struct store {
     struct kp_writer *writer;
+    struct kp_link *desktop; /* on a board, in place of the writer: see board/remote_store.h */
     struct kp_search search; /* for the files of modules that the watcher did not keep */
     struct kp_retention retention;
     uint64_t room;   /* see struct kp_pruned */

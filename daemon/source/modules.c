@@ -1,5 +1,6 @@
 #include "daemon/source/modules.h"
 
+#include "board/shelf.h"
 #include "daemon/source/module_file.h"
 #include "modules/from_sysfs.h"
 #include "modules/watcher.h"
@@ -196,6 +197,7 @@ void module_watcher_open(struct sources *sources, const struct kp_recording_opti
     const char *release = kp_recorder_run(sources->recorder)->release;
 
     source->setup.no_bpf = options->no_bpf;
+    source->search.last_resort = kp_shelf_last_resort(sources->desktop);
     KP_EACH(directory, &options->image_paths)
         kp_strings_add(&source->search.directories, *directory);
     if (release)

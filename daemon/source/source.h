@@ -49,6 +49,7 @@ struct sources {
     struct kp_recorder *recorder;
     const struct poller *poller;
     const struct kp_notes *notes;
+    struct kp_link *desktop;      /* on a board; or NULL */
     KP_VEC(struct source *) list; /* owned */
 };
 

@@ -1,5 +1,6 @@
 libreport_a_SOURCES += \
 	libop/action/archive.c libop/action/archive.h \
+	libop/action/board_calls.c libop/action/board_calls.h \
 	libop/action/http.c libop/action/http.h \
 	libop/action/machine_checks.c libop/action/machine_checks.h \
 	libop/action/own_daemon.c libop/action/own_daemon.h \

@@ -36,6 +36,9 @@ static struct kp_error *record(struct command *command)
         kp_vec_push(&arguments, kp_format("--image-path=%s", *path));
     if (settings->vmlinux)
         kp_vec_push(&arguments, kp_format("--vmlinux=%s", settings->vmlinux));
+    KP_EACH(given, &command->cli->given)
+        if (kp_option_table_has(kp_board_option_table, *given))
+            kp_strings_add(&arguments, *given);
     if (option)
         kp_strings_add_new(&command->own_options, option);
     KP_EACH(own, &command->own_options)
@@ -153,6 +156,11 @@ static struct kp_error *interact(struct command *command, struct kp_top_display 
 struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selection,
                             const struct kp_top_options *settings)
 {
+    struct kp_board_options board = settings->board;
+    KP_AUTO(kp_error) absence = kp_board_find_daemon(cli, &board);
+
+    if (absence && absence->code != ESRCH)
+        return KP_TAKE(absence);
     KP_AUTO_FREE char *directory = kp_strdup(kp_cli_session_dir(cli));
     KP_CLEANUP(command_release)
     struct command command = {
@@ -165,7 +173,7 @@ struct kp_error *kp_top_run(struct kp_cli *cli, const struct kp_selection *selec
 
     command.top.with_idle |= selection->values[KP_TAG_CONTEXT].count > 0;
     kp_top_start(&command.top);
-    KP_TRY(attach_or_record(&command));
+    KP_TRY(absence ? record(&command) : attach_or_record(&command));
     if (cli->status)
         return NULL;
     KP_AUTO(kp_top_display) display = NULL;

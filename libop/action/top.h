@@ -5,12 +5,14 @@
 #ifndef KP_ACTION_TOP_H
 #define KP_ACTION_TOP_H
 
+#include "board/options.h"
 #include "profile/select/selection.h"
 
 /* The command line owns the strings. */
 struct kp_top_options {
     struct kp_selection_options selection;
     struct kp_measure_options measure;
+    struct kp_board_options board;
     struct kp_strings events;
     char *vmlinux;
     uint64_t window, delay, frames, rows;

@@ -40,6 +40,27 @@ uint64_t kp_monotonic(void)
     return kp_clock(CLOCK_MONOTONIC) - namespace_offset;
 }
 
+static uint64_t booted_at; /* by the clock that was set, or 0 */
+
+uint64_t kp_wall_clock(void)
+{
+    if (booted_at)
+        return booted_at + kp_clock(CLOCK_BOOTTIME);
+    return kp_clock(CLOCK_REALTIME);
+}
+
+void kp_wall_clock_set(uint64_t now)
+{
+    booted_at = now - kp_clock(CLOCK_BOOTTIME);
+}
+
+uint64_t kp_wall_clock_lead(void)
+{
+    if (!booted_at)
+        return 0;
+    return kp_wall_clock() - kp_clock(CLOCK_REALTIME);
+}
+
 /* The nanoseconds in the unit at *text, which is moved past it; 0 for an unknown unit. */
 static double scan_unit(const char **text)
 {

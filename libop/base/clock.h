@@ -25,6 +25,15 @@ uint64_t kp_clock(clockid_t clock);
  */
 uint64_t kp_monotonic(void);
 
+/*
+ * The time of day as it is stored: CLOCK_REALTIME, unless this process has set its own. A board
+ * takes the desktop's, before it starts any thread, and from then on ignores the system's.
+ */
+uint64_t kp_wall_clock(void);
+void kp_wall_clock_set(uint64_t now);
+/* How far that is ahead of the clock that stamps files, wrapping. */
+uint64_t kp_wall_clock_lead(void);
+
 static inline double kp_seconds(uint64_t nanoseconds)
 {
     return (double)nanoseconds / 1e9;

@@ -60,6 +60,17 @@ struct kp_error *kp_job_prepare(struct kp_job *job, const struct kp_strings *wor
     return NULL;
 }
 
+void kp_job_make_group(struct kp_job *job)
+{
+    job->is_group = job->pid > 0 && setpgid(job->pid, job->pid) == 0;
+}
+
+static void signal_command(const struct kp_job *job, int number)
+{
+    if (!job->is_group || killpg(job->pid, number) != 0)
+        kill(job->pid, number);
+}
+
 void kp_job_start(struct kp_job *job, uint64_t duration)
 {
     assert(job->signals >= 0 && !job->deadline);
@@ -83,10 +94,10 @@ bool kp_job_wait(struct kp_job *job, uint64_t longest)
             job->deadline = 0;
         else if (signal.ssi_signo != SIGCHLD &&
                  signal.ssi_code != SI_KERNEL) /* a terminal signals the command itself */
-            kill(job->pid, (int)signal.ssi_signo);
+            signal_command(job, (int)signal.ssi_signo);
     }
     if (job->pid > 0 && kp_monotonic() >= job->deadline) {
-        kill(job->pid, SIGTERM);
+        signal_command(job, SIGTERM);
         job->deadline = KP_FOREVER;
         job->timed_out = true;
     }
@@ -105,4 +116,11 @@ void kp_job_release(struct kp_job *job)
     while (job->pid > 0)
         kp_job_wait(job, KP_SECOND);
     kp_close(&job->signals);
+}
+
+bool kp_process_has_ended(uint64_t pid)
+{
+    KP_AUTO_FREE char *status = kp_file_text("/proc/%ju/status", (uintmax_t)pid);
+
+    return !status || strstr(status, "\nState:\tZ");
 }

@@ -315,12 +315,23 @@ struct kp_error *kp_cli_parse(struct kp_cli *cli, int argc, char **argv)
     return error;
 }
 
+static bool is_given_as(const char *given, const char *name)
+{
+    return kp_starts_with(given + 2, name) && strchr("=", given[2 + strlen(name)]);
+}
+
 bool kp_cli_gave(const struct kp_cli *cli, const char *name)
 {
-    size_t length = strlen(name);
-
     KP_EACH(given, &cli->given)
-        if (kp_starts_with(*given + 2, name) && strchr("=", (*given)[2 + length]))
+        if (is_given_as(*given, name))
+            return true;
+    return false;
+}
+
+bool kp_option_table_has(const struct kp_option *table, const char *given)
+{
+    for (const struct kp_option *option = table; option->name; option++)
+        if (is_given_as(given, option->name))
             return true;
     return false;
 }

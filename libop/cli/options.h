@@ -75,6 +75,8 @@ KP_RESULT kp_cli_parse(struct kp_cli *cli, int argc, char **argv);
 KP_RESULT kp_cli_set(struct kp_cli *cli, const char *name, const char *value);
 /* Whether the option with this long name was given. */
 bool kp_cli_gave(const struct kp_cli *cli, const char *name);
+/* Whether an entry of `given` is of this table. */
+bool kp_option_table_has(const struct kp_option *table, const char *given);
 const char *kp_cli_session_dir(const struct kp_cli *cli);
 /* Frees the values of all options. */
 void kp_cli_release(struct kp_cli *cli);

@@ -83,11 +83,12 @@ char *kp_command_path(const char *name)
 
 /*
  * It keeps none of the caller's descriptors but the standard ones, and those only until it is
- * ready.
+ * ready. One that runs ssh needs the terminal for a password, and leaves it by itself.
  */
-static void become_daemon(char **words, int ready)
+static void become_daemon(char **words, int ready, bool runs_ssh)
 {
-    setsid();
+    if (!runs_ssh)
+        setsid();
     if (dup2(ready, READY_FD) == READY_FD && fcntl(READY_FD, F_SETFD, 0) == 0) {
         closefrom(READY_FD + 1);
         execv(words[0], words);
@@ -113,7 +114,7 @@ struct kp_error *kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *a
         return kp_error_advise(kp_error_os(errno, "cannot run %s", words.at[0]),
                                "install kprof again");
     if (*pid == 0)
-        become_daemon(words.at, ends[1]);
+        become_daemon(words.at, ends[1], kp_cli_gave(cli, "on"));
     close(ends[1]);
     ssize_t ready;
     while ((ready = read(ends[0], &byte, 1)) < 0 && errno == EINTR)

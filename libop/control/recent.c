@@ -135,7 +135,7 @@ static void add_entry(void *context, const struct kp_journal_entry *entry)
     kp_vec_push(&((struct kp_recent_batch *)context)->journal, *entry);
 }
 
-static bool read_block(struct kp_block *block, struct kp_cursor *blocks)
+bool kp_recent_get_block(struct kp_cursor *blocks, struct kp_block *block)
 {
     KP_AUTO_BUF struct kp_buf head = {0}, body = {0};
 
@@ -159,7 +159,7 @@ static bool read_batch(struct kp_recent_batch *batch, struct kp_cursor *reply)
 
     while (sound && blocks.left) {
         kp_vec_push(&batch->blocks, kp_block_create());
-        sound = read_block(*kp_vec_last(&batch->blocks), &blocks);
+        sound = kp_recent_get_block(&blocks, *kp_vec_last(&batch->blocks));
     }
     return sound;
 }

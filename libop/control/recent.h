@@ -56,6 +56,8 @@ void kp_recent_put_image(struct kp_buf *unsaved, const struct kp_image *image,
 void kp_recent_put_start(struct kp_buf *out, const struct kp_recent_state *state,
                          const struct kp_buf *unsaved, size_t batches);
 void kp_recent_put_block(struct kp_buf *blocks, const struct kp_block *block);
+/* Reads one of those into an empty block. False on nonsense. */
+bool kp_recent_get_block(struct kp_cursor *blocks, struct kp_block *block);
 /* Leaves out the journal before `since`. `blocks` is a series of kp_recent_put_block(). */
 void kp_recent_put_batch(struct kp_buf *out, uint64_t number, const struct kp_run *run,
                          const struct kp_buf *journal, uint64_t since, const struct kp_buf *blocks);

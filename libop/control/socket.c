@@ -45,10 +45,11 @@ static int connect_as(int fd, const char *session_dir, unsigned user)
     return peer.pid;
 }
 
-static ssize_t receive(int fd, struct iovec reply, int *file)
+int kp_control_receive(int fd, char reply[KP_CONTROL_MESSAGE_SIZE], int *file)
 {
     union kp_passed_file passed;
-    struct msghdr message = {.msg_iov = &reply,
+    struct iovec room = {.iov_base = reply, .iov_len = KP_CONTROL_MESSAGE_SIZE - 1};
+    struct msghdr message = {.msg_iov = &room,
                              .msg_iovlen = 1,
                              .msg_control = &passed,
                              .msg_controllen = file ? sizeof passed : 0};
@@ -57,28 +58,28 @@ static ssize_t receive(int fd, struct iovec reply, int *file)
 
     if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof *file))
         memcpy(file, CMSG_DATA(header), sizeof *file);
-    return got;
+    if (got < 0)
+        return -errno;
+    reply[got] = '\0';
+    return (int)got;
 }
 
 static int converse(int fd, const char *verb, const char *argument, char *reply, int *file)
 {
     int length = snprintf(reply, KP_CONTROL_MESSAGE_SIZE, "%s%s%s", verb, argument ? " " : "",
                           argument ? argument : "");
-    ssize_t got;
+    int got;
 
     if (length >= KP_CONTROL_MESSAGE_SIZE)
         return -EMSGSIZE;
     if (send(fd, reply, (size_t)length, MSG_NOSIGNAL) < 0)
         return -errno;
-    struct iovec room = {.iov_base = reply, .iov_len = KP_CONTROL_MESSAGE_SIZE - 1};
-
-    while ((got = receive(fd, room, file)) < 0 && errno == EINTR)
+    while ((got = kp_control_receive(fd, reply, file)) == -EINTR)
         ;
     if (got == 0)
         return -ECONNRESET;
     if (got < 0)
-        return errno == EAGAIN ? -ETIMEDOUT : -errno;
-    reply[got] = '\0';
+        return got == -EAGAIN ? -ETIMEDOUT : got;
     const char *text = strchr(reply, '\n');
     int refused = strncmp(reply, "ok\n", 3) != 0;
     if (!text)

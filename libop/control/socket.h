@@ -42,5 +42,7 @@ int kp_control_exchange(const char *session_dir, const char *verb, const char *a
  */
 int kp_control_fetch(const char *session_dir, const char *verb, const char *argument,
                      char reply[KP_CONTROL_MESSAGE_SIZE], int *file);
+/* One reply as it came, on a connected socket. Its length, or a negative errno value. */
+int kp_control_receive(int fd, char reply[KP_CONTROL_MESSAGE_SIZE], int *file);
 
 #endif

@@ -277,6 +277,8 @@ static void try_everywhere(struct lookup *lookup)
     try_root(lookup, "");
     if (lookup->image->kind == KP_IMAGE_MODULE && lookup->part != KP_PART_CODE)
         try_debug_packages(lookup);
+    if (!lookup->found && search->last_resort.find && lookup->part == KP_PART_CODE)
+        lookup->found = search->last_resort.find(search->last_resort.context, lookup->image);
 }
 
 struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image,

@@ -13,6 +13,12 @@ struct kp_file_list {
     bool listed;
 };
 
+/* Somewhere beyond this machine's files to get a build's code from. A zeroed one is nowhere. */
+struct kp_last_resort {
+    struct kp_elf *(*find)(void *context, const struct kp_image *image);
+    void *context;
+};
+
 /*
  * Zero it, and fill in the paths before the first search. It owns their strings, and belongs to
  * one thread. Directories are listed only once, so a file that appears later is not found.
@@ -23,6 +29,7 @@ struct kp_search {
     struct kp_strings releases;    /* of the kernels that were sampled */
     struct kp_strings roots;       /* to try before "/" */
     bool here;                     /* look in the current directory */
+    struct kp_last_resort last_resort;
 
     /* Why the last search may have missed its file, or NULL. The caller may take it. */
     struct kp_error *obstacle;

@@ -19,7 +19,7 @@ static uint64_t live_monotonic(void *context __attribute__((unused)))
 
 static uint64_t live_wall_offset(void *context __attribute__((unused)))
 {
-    return kp_clock(CLOCK_REALTIME) - kp_monotonic();
+    return kp_wall_clock() - kp_monotonic();
 }
 
 static int64_t live_process_group(uint32_t tgid)
@@ -36,6 +36,11 @@ struct kp_host kp_host_live(void (*submit)(void *context, struct kp_work *work),
                             .process_group = live_process_group,
                             .submit = submit,
                             .context = context};
+}
+
+uint64_t kp_host_file_offset(const struct kp_host *host)
+{
+    return host->wall_offset(host->context) - kp_wall_clock_lead();
 }
 
 char *kp_host_path(const struct kp_host *host, const char *format, ...)

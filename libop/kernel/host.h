@@ -40,6 +40,9 @@ struct kp_host {
 /* This machine. `context` is for `submit`. */
 struct kp_host kp_host_live(void (*submit)(void *context, struct kp_work *work), void *context);
 
+/* What to add to a monotonic time to compare it with a file's times. */
+uint64_t kp_host_file_offset(const struct kp_host *host);
+
 /* The caller frees what these return. */
 KP_NEVER_NULL KP_PRINTF(2, 3) char *kp_host_path(const struct kp_host *host, const char *format,
                                                  ...);

@@ -184,7 +184,7 @@ static void ask_for_read(struct kp_jit_maps *maps, struct kp_jit_map *map, uint3
                                  .map = map,
                                  .tid = tid,
                                  .asked_at = kp_host_now(host),
-                                 .wall_offset = host->wall_offset(host->context),
+                                 .wall_offset = kp_host_file_offset(host),
                                  .region = {.section = awaits_name}};
     map->newest = read;
     map->reads++;

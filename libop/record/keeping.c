@@ -1,10 +1,9 @@
 #include "record/keeping.h"
 
 #include "base/clock.h"
-#include "base/dir.h"
+#include "base/file.h"
 #include "image/program_symbols.h"
 #include "image/unpack.h"
-#include "store/session/kept.h"
 
 /* Of a larger one, only the function names are kept. */
 #define LARGEST_KEPT_PROGRAM (UINT64_C(64) << 20)
@@ -73,13 +72,12 @@ static void fetch_run(void *context)
         kp_error_destroy(kp_elf_adopt_mapped(memory, file->path, &fetch->copy));
 }
 
-static void start_fetch(struct kp_pending_image *pending, int dir, const struct kp_search *search)
+static void start_fetch(struct kp_pending_image *pending, struct kp_shelf shelf,
+                        const struct kp_search *search)
 {
     const struct kp_image *image = &pending->image;
-    KP_AUTO_FREE char *name = kp_kept_name(image, KP_PART_CODE);
-    bool wants_names = image->kind == KP_IMAGE_USER && !kp_snapshot_exists(dir, image);
-    bool wants_copy =
-        pending->file >= 0 || (image->kind == KP_IMAGE_MODULE && !kp_dir_has(dir, name));
+    bool wants_names = image->kind == KP_IMAGE_USER && !kp_shelf_has_names(shelf, image);
+    bool wants_copy = kp_shelf_wants_file(shelf, image, pending->file >= 0);
 
     if (!wants_names && !wants_copy)
         return;
@@ -99,29 +97,30 @@ static void start_fetch(struct kp_pending_image *pending, int dir, const struct 
 }
 
 /* A module seen at its load has init symbols, which it lacks when it is found later. */
-static struct kp_error *keep_loaded_symbols(const struct kp_pending_image *pending, int dir)
+static struct kp_error *keep_loaded_symbols(const struct kp_pending_image *pending,
+                                            struct kp_shelf shelf)
 {
     KP_AUTO_SYMTAB struct kp_symtab stored = {0};
 
     if (!pending->symbols.symbols.count)
         return NULL;
-    kp_error_destroy(kp_snapshot_load(dir, &pending->image, &stored));
+    kp_error_destroy(kp_shelf_load_names(shelf, &pending->image, &stored));
     if (pending->symbols.symbols.count <= stored.symbols.count)
         return NULL;
-    return kp_snapshot_save(dir, &pending->image, &pending->symbols);
+    return kp_shelf_save_names(shelf, &pending->image, &pending->symbols);
 }
 
-static struct kp_error *keep_fetched(const struct kp_fetch *fetch, int dir)
+static struct kp_error *keep_fetched(const struct kp_fetch *fetch, struct kp_shelf shelf)
 {
     if (fetch->names.sections.list.count)
-        KP_TRY(kp_snapshot_save(dir, &fetch->image, &fetch->names));
+        KP_TRY(kp_shelf_save_names(shelf, &fetch->image, &fetch->names));
     if (!fetch->copy || !kp_build_id_equal(&fetch->copy->id, &fetch->image.id))
         return NULL;
-    return kp_kept_add_for(dir, &fetch->image, fetch->copy, fetch->readers);
+    return kp_shelf_save_file(shelf, &fetch->image, fetch->copy, fetch->readers);
 }
 
 struct keeper {
-    int dir;
+    struct kp_shelf shelf;
     const struct kp_search *search;
     uint64_t patience;
     bool grew;
@@ -132,9 +131,9 @@ static struct kp_error *keep(struct keeper *keeper, struct kp_pending_image *pen
     uint64_t patience = pending->call ? 0 : keeper->patience;
 
     keeper->grew |= pending->symbols.symbols.count > 0;
-    KP_TRY(keep_loaded_symbols(pending, keeper->dir));
+    KP_TRY(keep_loaded_symbols(pending, keeper->shelf));
     if (!pending->call)
-        start_fetch(pending, keeper->dir, keeper->search);
+        start_fetch(pending, keeper->shelf, keeper->search);
     if (!pending->call)
         return NULL;
     if (!kp_blocking_call_wait(pending->call, patience)) {
@@ -143,13 +142,13 @@ static struct kp_error *keep(struct keeper *keeper, struct kp_pending_image *pen
                             pending->image.name);
     }
     keeper->grew |= pending->fetch->copy || pending->fetch->names.sections.list.count;
-    return keep_fetched(pending->fetch, keeper->dir);
+    return keep_fetched(pending->fetch, keeper->shelf);
 }
 
-struct kp_error *kp_keep_images(struct kp_pending_images *due, int dir,
+struct kp_error *kp_keep_images(struct kp_pending_images *due, struct kp_shelf shelf,
                                 const struct kp_search *search, bool *grew)
 {
-    struct keeper keeper = {.dir = dir, .search = search, .patience = PATIENCE};
+    struct keeper keeper = {.shelf = shelf, .search = search, .patience = PATIENCE};
     struct kp_error *failure = NULL;
     size_t left = 0;
 

@@ -8,6 +8,7 @@
 #ifndef KP_RECORD_KEEPING_H
 #define KP_RECORD_KEEPING_H
 
+#include "board/shelf.h"
 #include "record/pending_images.h"
 
 /*
@@ -15,7 +16,7 @@
  * is searched for in the directories and releases of `search`. Sets *grew if it may have added a
  * file.
  */
-KP_RESULT kp_keep_images(struct kp_pending_images *due, int dir, const struct kp_search *search,
-                         bool *grew);
+KP_RESULT kp_keep_images(struct kp_pending_images *due, struct kp_shelf shelf,
+                         const struct kp_search *search, bool *grew);
 
 #endif

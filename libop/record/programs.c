@@ -218,7 +218,7 @@ static bool is_safe(struct kp_programs *programs, const struct kp_image *image)
 static bool recall_path(struct kp_programs *programs, struct kp_mapped_file *file)
 {
     const struct kp_host *host = programs->tasks->host;
-    uint64_t key = path_key(&file->image), offset = host->wall_offset(host->context);
+    uint64_t key = path_key(&file->image), offset = kp_host_file_offset(host);
     struct kp_known_path *known = &programs->paths[key % KP_COUNT(programs->paths)];
 
     if (!file->image.id.size || known->key != key || file->mapped_at + offset < known->from)
@@ -293,17 +293,16 @@ static void submit(struct kp_programs *programs, const struct kp_origin *origin,
     const struct kp_host *host = programs->tasks->host;
     struct lookup *lookup = KP_NEW(struct lookup);
 
-    *lookup =
-        (struct lookup){.work = {.run = run, .done = done, .unhurried = true},
-                        .programs = programs,
-                        .mapping = *mapping,
-                        .tgid = origin->tgid,
-                        .tid = origin->tid,
-                        .batches = programs->batches,
-                        .mapped_at = mapping->file->mapped_at + host->wall_offset(host->context),
-                        .asked_at = kp_host_now(host) + host->wall_offset(host->context),
-                        .id = mapping->file->image.id,
-                        .file = -1};
+    *lookup = (struct lookup){.work = {.run = run, .done = done, .unhurried = true},
+                              .programs = programs,
+                              .mapping = *mapping,
+                              .tgid = origin->tgid,
+                              .tid = origin->tid,
+                              .batches = programs->batches,
+                              .mapped_at = mapping->file->mapped_at + kp_host_file_offset(host),
+                              .asked_at = kp_host_now(host) + kp_host_file_offset(host),
+                              .id = mapping->file->image.id,
+                              .file = -1};
     mapping->file->references++;
     programs->lookups++;
     host->submit(host->context, &lookup->work);

@@ -1,6 +1,5 @@
 REPORT_LIBS += -lyajl
 libreport_a_SOURCES += \
-	libop/base/json_writer.c libop/base/json_writer.h \
 	libop/render/annotation.c libop/render/annotation.h \
 	libop/render/callgrind.c libop/render/callgrind.h \
 	libop/render/calls.c libop/render/calls.h \

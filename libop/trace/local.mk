@@ -3,9 +3,11 @@ include libop/trace/count/local.mk
 include libop/trace/target/local.mk
 include libop/trace/result/local.mk
 
-libreport_a_SOURCES += \
+libtrace_a_SOURCES += \
+	libop/base/json_writer.c libop/base/json_writer.h \
 	libop/trace/conclusion.c libop/trace/conclusion.h \
 	libop/trace/event.h \
+	libop/trace/request.c libop/trace/request.h \
 	libop/trace/setup.c libop/trace/setup.h \
 	libop/trace/summary.c libop/trace/summary.h \
 	libop/trace/tasks.c libop/trace/tasks.h \

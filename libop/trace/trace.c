@@ -21,7 +21,7 @@ struct kp_error *kp_trace_start(struct kp_trace *trace)
     kp_kernel_threads_read(&trace->kernel_threads);
     KP_TRY(kp_tracer_start(trace->tracer));
     trace->clock_start = kp_tracer_now(trace->tracer);
-    trace->started_at = kp_clock(CLOCK_REALTIME);
+    trace->started_at = kp_wall_clock();
     trace->duration = kp_monotonic();
 
     trace->drain_time = kp_clock(CLOCK_THREAD_CPUTIME_ID);

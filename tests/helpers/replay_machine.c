@@ -34,8 +34,7 @@ static uint64_t wall_offset(void *context __attribute__((unused)))
 {
     KP_AUTO_FREE char *path = kp_format("%s/clock", getenv("KPROF_REPLAY"));
 
-    return kp_clock(CLOCK_REALTIME) - kp_monotonic() +
-           (uint64_t)kp_file_number(path, 0) * KP_SECOND;
+    return kp_wall_clock() - kp_monotonic() + (uint64_t)kp_file_number(path, 0) * KP_SECOND;
 }
 
 struct kp_host machine_host(void (*submit)(void *context, struct kp_work *work), void *context)

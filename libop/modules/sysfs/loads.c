@@ -238,6 +238,7 @@ static void read_file(struct kp_module_loads *loads, struct kp_module_load *load
     copy_strings(&wanted.search.directories, &search->directories);
     copy_strings(&wanted.search.releases, &search->releases);
     wanted.search.here = search->here;
+    wanted.search.last_resort = search->last_resort;
     load->state = KP_MODULE_READING_FILE;
     kp_file_module_describe(loads->setup->host, &wanted, take_file_module, loads);
 }

@@ -29,6 +29,7 @@ static const char *const sentences[KP_NOTE_CODES] = {
                                "then were saved as a session of their own",
     [KP_NOTE_MANIFEST_REBUILT] = "the manifest was rebuilt from the samples, so the machine and "
                                  "the counts of samples that were lost or dropped are unknown",
+    [KP_NOTE_BOARD_LOST] = "the recording ends early, without its last moments: $1",
     [KP_NOTE_NOT_PRECISE] = "this machine cannot sample $1 precisely, so :p was ignored",
     [KP_NOTE_PERIOD_CHANGED] = "$1, so the period of $2 was $3 to $4; estimates allow for it",
     [KP_NOTE_RATE_CHANGED] = "$1, so the rate of $2 was $3 to $4 Hz; estimates allow for it",

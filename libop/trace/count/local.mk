@@ -1,4 +1,4 @@
-libreport_a_SOURCES += \
+libtrace_a_SOURCES += \
 	libop/trace/count/call_stack.c libop/trace/count/call_stack.h \
 	libop/trace/count/call_tree.c libop/trace/count/call_tree.h \
 	libop/trace/count/histogram.c libop/trace/count/histogram.h \

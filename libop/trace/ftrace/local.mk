@@ -1,4 +1,4 @@
-libreport_a_SOURCES += \
+libtrace_a_SOURCES += \
 	libop/trace/ftrace/buffers.c libop/trace/ftrace/buffers.h \
 	libop/trace/ftrace/cost.c libop/trace/ftrace/cost.h \
 	libop/trace/ftrace/decoder.c libop/trace/ftrace/decoder.h \
@@ -9,4 +9,3 @@ libreport_a_SOURCES += \
 	libop/trace/ftrace/top_level.c libop/trace/ftrace/top_level.h \
 	libop/trace/ftrace/tracefs.c libop/trace/ftrace/tracefs.h \
 	libop/trace/ftrace/tracer.c libop/trace/ftrace/tracer.h
-REPORT_LIBS += -ltracefs

@@ -1,4 +1,4 @@
-libreport_a_SOURCES += \
+libtrace_a_SOURCES += \
 	libop/trace/result/remark.c libop/trace/result/remark.h \
 	libop/trace/result/result.c libop/trace/result/result.h \
 	libop/trace/result/stored.c libop/trace/result/stored.h

@@ -1,4 +1,4 @@
-libreport_a_SOURCES += \
+libtrace_a_SOURCES += \
 	libop/trace/target/choice.c libop/trace/target/choice.h \
 	libop/trace/target/entry_points.c libop/trace/target/entry_points.h \
 	libop/trace/target/functions.c libop/trace/target/functions.h \
