@@ -144,6 +144,21 @@ static struct kp_error *copy_with_id(const struct kp_elf *file, const struct kp_
     return kp_elf_adopt(fd, file->path, copy);
 }
 
+static struct kp_elf *find_in_build_folders(struct kp_finder *finder, const struct kp_image *module,
+                                            enum kp_part part)
+{
+    struct kp_elf *file = NULL;
+
+    if (finder->sessions.count)
+        file = kp_find_where_last_loaded(&finder->build_folders, finder->sessions.at[0]->path,
+                                         module, part);
+    if (file || !finder->search.here)
+        return file;
+    file = kp_find_below_current_folder(&finder->build_folders, module, part);
+    finder->uses_current_folder |= file != NULL;
+    return file;
+}
+
 struct kp_elf *kp_finder_find(struct kp_finder *finder, const struct kp_image *image,
                               enum kp_part part, const struct kp_elf *code)
 {
@@ -154,6 +169,8 @@ struct kp_elf *kp_finder_find(struct kp_finder *finder, const struct kp_image *i
         file = kp_search_find(&finder->search, image, part, code);
         kp_finder_warn(finder, image, KP_TAKE(finder->search.obstacle));
     }
+    if (!file && image->kind == KP_IMAGE_MODULE)
+        file = find_in_build_folders(finder, image, part);
     if (!file || kp_build_id_equal(&file->id, &image->id))
         return KP_TAKE(file);
     kp_finder_warn(finder, image, copy_with_id(file, &image->id, &copy));
@@ -195,5 +212,6 @@ void kp_finder_release(struct kp_finder *finder)
     kp_finder_close_files(finder);
     kp_vec_release(&finder->sessions);
     kp_search_release(&finder->search);
+    kp_build_folders_release(&finder->build_folders);
     kp_names_release(&finder->warnings);
 }

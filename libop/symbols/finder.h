@@ -5,8 +5,8 @@
 #ifndef KP_SYMBOLS_FINDER_H
 #define KP_SYMBOLS_FINDER_H
 
-#include "image/search.h"
 #include "store/session/session.h"
+#include "symbols/build_folders.h"
 
 /* Zero it and set the first five. It must outlive its binaries, which share its one thread. */
 struct kp_finder {
@@ -21,7 +21,9 @@ struct kp_finder {
      * not read is then no cause for a warning, but sets `was_denied`.
      */
     bool snapshot_suffices, was_denied;
-    bool server_failed; /* debuginfod is not asked again */
+    bool server_failed;       /* debuginfod is not asked again */
+    bool uses_current_folder; /* so a suggested command needs -p to work in another */
+    struct kp_build_folders build_folders;
     struct kp_names warnings;
     /* One binary at a time has files open, so that a report needs few descriptors. */
     const void *open_for;

@@ -2,6 +2,7 @@ libreport_a_SOURCES += \
 	libop/symbols/bfd_symbols.c libop/symbols/bfd_symbols.h \
 	libop/symbols/binary.c libop/symbols/binary.h \
 	libop/symbols/companion.h \
+	libop/symbols/build_folders.c libop/symbols/build_folders.h \
 	libop/symbols/debuginfod.c libop/symbols/debuginfod.h \
 	libop/symbols/decoder.c libop/symbols/decoder.h \
 	libop/symbols/disassemble.c libop/symbols/disassemble.h \

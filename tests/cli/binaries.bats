@@ -318,3 +318,41 @@ serve() {
     eventually test -s requests
     same "$(wc -l <requests)" 1
 }
+
+# replay_loaded_before MODULE.ko [LINE]: a session that has the module's build id, and no copy of its file.
+replay_loaded_before() {
+    replay "$DIR" "$((EPOCHSECONDS + 60))" <<<"kernel idle
+${2:-}
+load early $1 0
+place at 1
+sample 900 at
+wait 1000"
+}
+
+# build_early FOLDER NUMBER
+build_early() {
+    mkdir -p "$1"
+    echo "int early_poll(int *status) { return *status + $2; }" >"$1/early.c"
+    (cd "$1" && cc -O2 -g -c early.c && ld -r --build-id -o early.ko early.o)
+}
+
+@test "a module that was loaded before the recording is found below the current folder, by its build id" {
+    build_early built 1
+    replay_loaded_before "$PWD/built/early.ko"
+    mkdir -p work/src/drivers elsewhere
+    build_early work/old 2
+    mv built/early.ko work/src/drivers
+    lacks "$(cd elsewhere && kp report --by=line early 2>/dev/null)" early.c:1
+    has "$(cd work && kp report --by=line early)" early.c:1
+    has "$(cd work && report '.findings[0].command' --summary early)" "--image-path=$PWD/work"
+}
+
+@test "a module that was loaded before the recording is found where an earlier build was loaded from" {
+    build_early built 1
+    replay_loaded_before "$PWD/built/early.ko" "loaded-from $PWD/built/early.ko"
+    mv "$DIR/samples/current" "$DIR/samples/yesterday"
+    build_early built 2
+    replay_loaded_before "$PWD/built/early.ko"
+    mkdir elsewhere
+    has "$(cd elsewhere && kp report --by=line early)" early.c:1
+}

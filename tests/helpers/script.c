@@ -346,6 +346,8 @@ static bool play_module(struct script *script, const char *verb, const struct kp
         define(script, functions,
                stage_load(stage, word(words, 1), word(words, 2), (unsigned)number(words, 3),
                           &functions));
+    else if (kp_equal(verb, "loaded-from"))
+        kp_copy_string(stage->loaded_from, sizeof stage->loaded_from, word(words, 1));
     else if (kp_equal(verb, "place"))
         define(script, (struct kp_strings){words->at + 1, words->count > 1, 0},
                STAGE_MODULES + number(words, 2) - INTO_FUNCTION);

@@ -3,7 +3,7 @@
  * A STACK is functions, innermost first, and a function's name means its latest definition.
  *
  *     kernel FUNCTION...                  first, and once
- *     load NAME BUILD PLACE FUNCTION...   unload PLACE
+ *     load NAME BUILD PLACE FUNCTION...   unload PLACE   loaded-from PATH
  *     place FUNCTION OFFSET               defines it in the .text of the module in place 0
  *     exec TID COMM                       as `task`, but a new process that has nothing mapped
  *     map PLACE PATH FILE [FUNCTION OFFSET]...     into that, at (PLACE + 1) << 28, as many bytes;

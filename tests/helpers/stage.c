@@ -101,6 +101,7 @@ uint64_t stage_load(struct stage *stage, const char *name, const char *build, un
         file ? file->id : kp_build_id_made_up(kp_hash_string(kp_hash_string(0, name), build));
     module->ranges[KP_MODULE_TEXT] = (struct kp_address_range){start, STAGE_MODULE_SIZE};
     module->from = stage->now;
+    kp_replace_string(&module->image.path, kp_strdup(stage->loaded_from));
     kp_module_add_section(module, ".text", start);
     kp_module_finish(module);
     KP_EACH(function, functions) {

@@ -18,6 +18,7 @@ enum {
 
 /* It must not move. A test may change all but the recorder. */
 struct stage {
+    char loaded_from[256]; /* the path of the modules that come next */
     struct kp_host host; /* its root has no files until a test names another */
     struct kp_record_filter filter;
     struct kp_recorder *recorder;

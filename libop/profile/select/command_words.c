@@ -95,7 +95,7 @@ static void add_options(struct kp_buf *command, const struct kp_selection *selec
         kp_buf_puts(command, " -x");
     if (options->demangle)
         add_word(command, "--demangle=", options->demangle, false);
-    if (selection->has_binary_here)
+    if (selection->has_binary_here && *selection->has_binary_here)
         add_directory(command, "--image-path=", ".");
     KP_EACH(path, &options->image_paths)
         add_directory(command, "--image-path=", *path);

@@ -113,7 +113,8 @@ struct kp_error *kp_reading_open(struct kp_reading *reading, const struct kp_que
                                   moment_of(reading->beside)));
     KP_TRY(kp_image_set_choose(&reading->images, &reading->sessions, &reading->ranges, selection,
                                kp_query_has_stacks(main)));
-    selection->has_binary_here = has_binary_here(&reading->images);
+    reading->owner->finder.uses_current_folder |= has_binary_here(&reading->images);
+    selection->has_binary_here = &reading->owner->finder.uses_current_folder;
     if (reading->owner == reading)
         kp_reading_set_up_finder(reading, &reading->finder);
     KP_EACH(file, &reading->images.files)

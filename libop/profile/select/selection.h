@@ -57,7 +57,7 @@ struct kp_selection {
 
     /* What opening it has found out, for the commands that are suggested. */
     struct kp_short_text dated_since, dated_until; /* "" if the typed time is as good */
-    bool has_binary_here;                          /* in the current folder */
+    const bool *has_binary_here; /* in or below the current folder; its reading's, or NULL */
 };
 
 const char *kp_tag_name(enum kp_tag tag);
