@@ -16,6 +16,11 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
     /* The walk over the tasks may have read a wait while its task was starting the next. */
     if (wait->began > wait->from || wait->from > wait->origin.time)
         return;
+    struct kp_waker_facts facts = {.tid = (uint32_t)wait->waker.tid,
+                                   .work = wait->waker.work,
+                                   .last_work = wait->waker.last_work,
+                                   .completion = wait->waker.completion};
+
     kp_waits_add(aggregate, &(struct kp_wait_record){.origin = traced_origin_decode(&wait->origin),
                                                      .chain = chain,
                                                      .code_before = wait->code_before,
@@ -26,16 +31,18 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
                                                      .from = wait->from,
                                                      .woken_at = wait->woken_at,
                                                      .waker = traced_waker_decode(&wait->waker),
+                                                     .woken_by = facts,
+                                                     .work = wait->work,
                                                      .count = wait->count,
-                                                     .stands_for = wait->stands_for,
+                                                     .sampled_at = wait->sampled_at,
+                                                     .stands_for = wait->threshold,
                                                      .threshold = wait->threshold});
 }
 
-/* The tracepoint came with Linux 5.19. */
-static bool tells_contention(const struct kp_symtab *kernel)
+static bool has_function(const struct kp_symtab *kernel, const char *name)
 {
     KP_EACH(symbol, &kernel->symbols)
-        if (kp_equal(kp_symtab_string(kernel, symbol->name), "__traceiter_contention_begin"))
+        if (kp_equal(kp_symtab_string(kernel, symbol->name), name))
             return true;
     return false;
 }
@@ -49,7 +56,11 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
         return traced_open_error();
     KP_AUTO(traced_source) source = traced_source_create(request, &waits, TRACED_SKELETON(bpf));
 
-    bpf_program__set_autoload(bpf->progs.on_contention, tells_contention(request->kernel));
+    /* The first tracepoint came with Linux 5.19, and the second needs a block layer. */
+    bpf_program__set_autoload(bpf->progs.on_contention,
+                              has_function(request->kernel, "__traceiter_contention_begin"));
+    bpf_program__set_autoload(bpf->progs.on_request_end,
+                              has_function(request->kernel, "__traceiter_block_rq_complete"));
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
     sources_add(request->sources, &KP_TAKE(source)->base);

@@ -54,7 +54,7 @@ static void take_sample(struct perf_waits *source, const struct waits_cpu *cpu,
     switch_table_wake(
         &source->table,
         (uint32_t)kp_tracepoint_number(kp_tracepoint_field(&source->waking, "pid"), raw),
-        record.origin.time, &record.chain);
+        &record.origin, &record.chain);
 }
 
 static void take_record(struct perf_waits *source, struct waits_cpu *cpu, uint64_t time)

@@ -45,14 +45,16 @@ void switch_table_leave(struct switch_table *table, const struct kp_origin *orig
 
     if (task->exited)
         return;
-    clear_wait(task);
-    /* perf does not tell how a task sleeps. */
-    task->wait = (struct kp_wait_record){.origin = *origin,
-                                         .chain = copy_chain(chain),
-                                         .state = KP_TASK_ASLEEP,
-                                         .began = origin->time,
-                                         .from = origin->time,
-                                         .count = 1};
+    struct kp_wait_record *wait = &task->wait;
+
+    /* A wake-up that came just before stands, unless another follows. */
+    if (wait->began)
+        clear_wait(task);
+    wait->origin = *origin;
+    wait->chain = copy_chain(chain);
+    wait->state = KP_TASK_ASLEEP; /* perf does not tell how a task sleeps */
+    wait->began = wait->from = origin->time;
+    wait->count = 1;
 }
 
 void switch_table_preempt(struct switch_table *table, uint32_t tid)
@@ -61,16 +63,19 @@ void switch_table_preempt(struct switch_table *table, uint32_t tid)
 
     wait->state = KP_TASK_PREEMPTED;
     wait->woken_at = wait->began;
+    wait->waker.kernel_depth = 0;
 }
 
-void switch_table_wake(struct switch_table *table, uint32_t tid, uint64_t time,
+void switch_table_wake(struct switch_table *table, uint32_t tid, const struct kp_origin *origin,
                        const struct kp_call_chain *waker)
 {
     struct kp_wait_record *wait = &get_task(table, tid)->wait;
 
-    if (!wait->began || wait->woken_at)
+    if (wait->began ? wait->woken_at >= wait->began : tid == origin->tid)
         return;
-    wait->woken_at = time;
+    free((void *)wait->waker.kernel);
+    wait->woken_at = origin->time;
+    wait->woken_by.tid = origin->tid;
     wait->waker = copy_chain(waker);
 }
 
@@ -108,10 +113,15 @@ void switch_table_send_open(struct switch_table *table, uint64_t time)
         /* One that has only just exited has yet to leave its CPU. */
         bool needed = task->wait.began || (task->exited && !task->swept);
 
+        /* It would be running by now, had that wake-up been for this wait. */
+        if (task->wait.woken_at < task->wait.began)
+            task->wait.woken_at = 0;
         send_wait(table, &task->wait, time);
         task->swept = task->exited;
-        if (!needed)
-            switched_tasks_remove(&table->tasks, i);
+        if (needed)
+            continue;
+        clear_wait(task);
+        switched_tasks_remove(&table->tasks, i);
     }
 }
 

@@ -24,7 +24,8 @@ void switch_table_leave(struct switch_table *table, const struct kp_origin *orig
                         const struct kp_call_chain *chain);
 /* The task that has just left can still run. */
 void switch_table_preempt(struct switch_table *table, uint32_t tid);
-void switch_table_wake(struct switch_table *table, uint32_t tid, uint64_t time,
+/* The task may have yet to leave its CPU. */
+void switch_table_wake(struct switch_table *table, uint32_t tid, const struct kp_origin *origin,
                        const struct kp_call_chain *waker);
 void switch_table_return(struct switch_table *table, uint32_t tid, uint64_t time);
 void switch_table_set_exited(struct switch_table *table, uint32_t tid, bool exited);

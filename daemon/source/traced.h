@@ -61,6 +61,7 @@ struct traced_stack {
 struct traced_waker {
     __u64 depth, at[TRACED_WAKER_DEPTH];
     struct traced_call call;
+    __u64 tid, work, last_work, completion; /* as struct kp_waker_facts */
 };
 
 /* In the order of kp_task_state. */
@@ -74,8 +75,8 @@ enum traced_state {
 /* The fields are those of kp_wait_record. Its type is an enum traced_state. */
 struct traced_wait {
     struct traced_origin origin;
-    __u64 began, from, woken_at, count, stands_for, threshold;
-    __u64 for_io, lock;
+    __u64 began, from, woken_at, count, sampled_at, threshold;
+    __u64 for_io, lock, work;
     __u8 code_before[16];
     struct traced_stack stack;
     struct traced_user_top top;

@@ -4,10 +4,11 @@
  * run since, so its stack is still the one that it left.
  *
  * Each CPU has a threshold, which is 0 while it has few waits and rises until it has few records.
- * A wait as long as that is always kept. A shorter one adds its share of the threshold to its
- * task's credit, and is kept, standing for a whole threshold, when the credit is used up. Tasks
- * that have lately waited in a module, and new ones, have a threshold of their own, so that a busy
- * machine does not blur a driver's few waits. All this depends only on the past, so it has no bias.
+ * A wait is kept if it includes a *tick*: a moment at which the clock is a multiple of the
+ * threshold that held when it began. So one as long as that is always kept, and a shorter one
+ * stands for a whole threshold. Thresholds are powers of two, so when a task waits for another that
+ * waits too, the same tick keeps both. Tasks that have lately waited in a module, and new ones,
+ * have a threshold of their own, so that a busy machine does not blur a driver's few waits.
  *
  * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
@@ -18,15 +19,17 @@
 #define LARGEST_BURST 2000 /* what a quiet CPU saves up, so that a short job stays exact */
 #define SMALLEST_THRESHOLD (1ULL << 17)
 #define LARGEST_THRESHOLD (1ULL << 26) /* 67 ms */
-#define ONE (1ULL << 20)               /* a whole threshold, as credit */
 
 #define FAVOURED_WAITS 4 /* kept ones, after the last in a module */
 #define MODULE_DEPTH 16
+/* From a request's end to the wake-up of its task takes less than this. */
+#define LONGEST_COMPLETION 100000
 
 /* include/linux/sched.h */
 #define TASK_INTERRUPTIBLE 0x1
-#define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
+#define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
 /* include/trace/events/lock.h */
 #define LCB_F_SPIN 0x1
@@ -37,6 +40,25 @@ struct task_struct {
     unsigned int flags;
     int on_cpu, wake_cpu, exit_state, pid, tgid;
     unsigned in_iowait : 1;
+    void *worker_private; /* since Linux 5.17 */
+};
+struct kthread {
+    void *data;
+};
+struct worker {
+    void *current_func, *last_func;
+};
+struct blk_mq_ops {
+    void *complete;
+};
+struct request_queue {
+    const struct blk_mq_ops *mq_ops;
+};
+struct request {
+    struct request_queue *q;
+};
+struct trace_event_raw_contention_begin {
+    unsigned int flags;
 };
 struct pt_regs___x86 {
     unsigned long ip, sp;
@@ -52,10 +74,11 @@ struct bpf_iter__task { /* NOLINT(bugprone-reserved-identifier) */
 struct task_wait {
     __u64 counted_to; /* up to when this wait has been sent; 0 while the task is on a CPU */
     __u64 began, woken_at;
-    __u64 lock;   /* the last that it had to sleep for */
-    __u64 credit; /* left until a short wait is kept */
+    __u64 woken_early; /* when it was last woken while still on its CPU */
+    __u64 lock;        /* the last that it had to sleep for */
+    __u64 threshold;
     __u32 state, cpu;
-    __u32 favoured; /* for so many more kept waits */
+    __u32 plain_waits; /* kept ones since the last in a module, up to FAVOURED_WAITS */
     struct traced_user_stack user;
     struct traced_user_top top;
     struct traced_waker waker;
@@ -79,6 +102,36 @@ struct {
     __type(value, struct cpu_budget);
 } budgets SEC(".maps");
 
+/* The block request that a CPU has last ended. */
+struct completion_seen {
+    __u64 function, time;
+    __u64 other_time; /* of the last that had another function */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct completion_seen);
+} completions SEC(".maps");
+
+static __always_inline struct completion_seen *last_completion(void)
+{
+    __u32 key = 0;
+
+    return bpf_map_lookup_elem(&completions, &key);
+}
+
+/* NULL unless the task is a workqueue's. */
+static __always_inline const struct worker *worker_of(const struct task_struct *task)
+{
+    if (!(task->flags & PF_WQ_WORKER) || !bpf_core_field_exists(task->worker_private))
+        return NULL;
+    const struct kthread *thread = BPF_CORE_READ(task, worker_private);
+
+    return BPF_CORE_READ(thread, data);
+}
+
 static __always_inline bool is_in_pause(__u64 time)
 {
     __u64 since = shared.paused_since;
@@ -88,7 +141,7 @@ static __always_inline bool is_in_pause(__u64 time)
 
 static __always_inline struct cpu_budget *budget_of(const struct task_wait *wait)
 {
-    __u32 key = wait->favoured != 0;
+    __u32 key = wait->plain_waits < FAVOURED_WAITS;
 
     return bpf_map_lookup_elem(&budgets, &key);
 }
@@ -129,22 +182,34 @@ static __always_inline void review_budget(struct cpu_budget *budget, __u64 now)
     budget->records = 0;
 }
 
-static __always_inline __u64 share_of(__u64 length, __u64 threshold)
+/* The first from the wait's beginning on. Without a threshold that is the beginning itself. */
+static __always_inline __u64 tick_of(const struct task_wait *wait)
 {
-    return length * ONE / threshold;
+    if (!wait->threshold)
+        return wait->began;
+    return (wait->began + wait->threshold - 1) & -wait->threshold;
 }
 
-/* The credit is of random size, so that no pattern of waits can keep step with it. */
-static __always_inline __u64 spend_credit(struct task_wait *wait, __u64 share)
+/* The part from `from` on, of a wait that lasts until now. */
+static __always_inline bool is_kept(const struct task_wait *wait, __u64 from, __u64 now)
 {
-    __u64 times = 0;
+    return !is_in_pause(from) && (from != wait->began || tick_of(wait) < now);
+}
 
-    for (; times < 3 && share >= wait->credit; times++) {
-        share -= wait->credit;
-        wait->credit = ONE / 2 + bpf_get_prandom_u32() % ONE;
+/*
+ * How many waits a short one stands for. Its waker is known only if the tick came before the
+ * wake-up, so those are the ones that count, unless they are so rare that the sum would be rough.
+ */
+static __always_inline __u64 count_for(const struct task_wait *wait, __u64 now)
+{
+    __u64 length = now - wait->began;
+
+    if (wait->woken_at > wait->began + length / 8) {
+        if (tick_of(wait) >= wait->woken_at)
+            return 0;
+        length = wait->woken_at - wait->began;
     }
-    wait->credit -= share;
-    return times;
+    return (wait->threshold + bpf_get_prandom_u32() % length) / length;
 }
 
 static __always_inline void read_user_stack(struct traced_user_stack *user,
@@ -170,6 +235,8 @@ static __always_inline void read_user_stack(struct traced_user_stack *user,
 static __always_inline void describe(struct traced_wait *record, struct task_struct *task,
                                      const struct task_wait *wait, __u64 from, __u64 now)
 {
+    const struct worker *worker = worker_of(task);
+
     record->origin = (struct traced_origin){.time = now,
                                             .cpu = wait->cpu,
                                             .tgid = (__u32)task->tgid,
@@ -178,8 +245,9 @@ static __always_inline void describe(struct traced_wait *record, struct task_str
     record->began = wait->began;
     record->from = from;
     record->woken_at = wait->woken_at;
+    record->work = worker ? (__u64)BPF_CORE_READ(worker, current_func) : 0;
     record->count = from == wait->began;
-    record->stands_for = record->threshold = 0;
+    record->sampled_at = record->threshold = 0;
     record->for_io = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
     record->lock = wait->lock;
     record->stack.depth =
@@ -192,7 +260,7 @@ static __always_inline void describe(struct traced_wait *record, struct task_str
     if (wait->user.depth)
         bpf_probe_read_kernel(&record->top, sizeof record->top, &wait->top);
     record->waker.depth = 0;
-    if (wait->waker.depth)
+    if (wait->waker.depth && wait->woken_at && wait->state != TRACED_PREEMPTED)
         bpf_probe_read_kernel(&record->waker, sizeof record->waker, &wait->waker);
 }
 
@@ -204,6 +272,30 @@ static __always_inline bool passes_through_module(const struct traced_stack *sta
     return false;
 }
 
+static __always_inline void send_wait(struct task_struct *task, struct task_wait *wait, __u64 from,
+                                      __u64 now)
+{
+    struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
+    bool is_short = from == wait->began && now - from < wait->threshold;
+    __u64 count = is_short ? count_for(wait, now) : 1;
+
+    if (!record) {
+        count_loss(TRACED_LOST_RECORDS, count);
+        return;
+    }
+    describe(record, task, wait, from, now);
+    if (is_short) {
+        record->threshold = wait->threshold;
+        record->sampled_at = tick_of(wait);
+        record->count = count;
+    }
+    if (passes_through_module(&record->stack))
+        wait->plain_waits = 0;
+    else if (wait->plain_waits < FAVOURED_WAITS)
+        wait->plain_waits++;
+    bpf_ringbuf_submit(record, wakeup_flag());
+}
+
 static __always_inline void end_wait(struct task_struct *task, __u64 now)
 {
     struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
@@ -213,36 +305,15 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
     __u64 from = __sync_lock_test_and_set(&wait->counted_to, 0);
     struct cpu_budget *budget = budget_of(wait);
 
-    if (!budget || !from || from >= now || is_in_pause(from))
-        return;
-    review_budget(budget, now);
-    __u64 length = now - from, threshold = 0, times = 1;
-
-    if (from == wait->began && length < budget->threshold) {
-        threshold = budget->threshold;
-        times = spend_credit(wait, share_of(length, threshold));
+    if (!wait->woken_at)
+        wait->woken_at = wait->woken_early;
+    if (budget)
+        review_budget(budget, now);
+    if (budget && from && from < now && is_kept(wait, from, now)) {
+        send_wait(task, wait, from, now);
+        budget->records++;
     }
-    if (!times)
-        return;
-    struct traced_wait *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
-    __u64 count = threshold ? (times * threshold + bpf_get_prandom_u32() % length) / length : 1;
-
-    if (!record) {
-        count_loss(TRACED_LOST_RECORDS, count);
-        return;
-    }
-    describe(record, task, wait, from, now);
-    if (threshold) {
-        record->threshold = threshold;
-        record->stands_for = times * threshold;
-        record->count = count;
-    }
-    if (passes_through_module(&record->stack))
-        wait->favoured = FAVOURED_WAITS;
-    else if (wait->favoured)
-        wait->favoured--;
-    bpf_ringbuf_submit(record, wakeup_flag());
-    budget->records++;
+    wait->woken_early = wait->waker.depth = 0;
 }
 
 static __always_inline __u32 state_of(unsigned int state)
@@ -254,13 +325,26 @@ static __always_inline __u32 state_of(unsigned int state)
     return state & TASK_INTERRUPTIBLE ? TRACED_INTERRUPTIBLE : TRACED_UNINTERRUPTIBLE;
 }
 
+/* A waker may have changed the state by now. Since Linux 5.18 the tracepoint has the earlier one.
+ */
+static __always_inline __u32 leaving_state(__u64 *context, const struct task_struct *task)
+{
+    __u64 state = task->__state;
+
+    if ((bool)context[0])
+        return TRACED_PREEMPTED;
+    if (state == TASK_WAKING && bpf_core_type_exists(struct trace_event_raw_contention_begin))
+        bpf_probe_read_kernel(&state, sizeof state, &context[3]);
+    return state_of((unsigned int)state);
+}
+
 static __always_inline void begin_wait(struct task_wait *wait, __u32 state, __u32 cpu, __u64 now)
 {
     wait->began = now;
     wait->state = state;
     wait->woken_at = state == TRACED_PREEMPTED ? now : 0;
     wait->cpu = cpu;
-    wait->waker.depth = wait->user.depth = 0;
+    wait->user.depth = 0;
     wait->counted_to = now;
 }
 
@@ -281,7 +365,6 @@ static __always_inline void read_user_top(struct traced_user_top *top, struct ta
 static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, __u64 now)
 {
     struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
-    __u32 state = (bool)context[0] ? TRACED_PREEMPTED : state_of(task->__state);
 
     if (!wait) {
         if (!shared.paused_since)
@@ -290,9 +373,10 @@ static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, 
     }
     const struct cpu_budget *budget = budget_of(wait);
 
-    begin_wait(wait, state, bpf_get_smp_processor_id(), now);
+    wait->threshold = budget ? budget->threshold : 0;
+    begin_wait(wait, leaving_state(context, task), bpf_get_smp_processor_id(), now);
     /* A user stack can be read only now, so it is only while every wait is kept anyway. */
-    if (!budget || budget->threshold || shared.paused_since || (task->flags & PF_KTHREAD))
+    if (wait->threshold || shared.paused_since || (task->flags & PF_KTHREAD))
         return;
     wait->user.depth =
         depth_of(bpf_get_stack(context, wait->user.at, sizeof wait->user.at, BPF_F_USER_STACK));
@@ -313,25 +397,63 @@ int on_switch(__u64 *context)
     return 0;
 }
 
-/* This runs in the waker, which for a lock is the holder on its way out. */
+static __always_inline void note_waker(__u64 *context, struct traced_waker *waker, __u64 now)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct worker *worker = worker_of(task);
+    const struct completion_seen *seen = last_completion();
+
+    waker->depth = depth_of(bpf_get_stack(context, waker->at, sizeof waker->at, 0));
+    read_module_call(&waker->call, waker->at, BEHIND_PROGRAM, waker->depth);
+    waker->tid = (__u32)task->pid;
+    waker->work = worker ? (__u64)BPF_CORE_READ(worker, current_func) : 0;
+    waker->last_work = worker ? (__u64)BPF_CORE_READ(worker, last_func) : 0;
+    /* An interrupt may have ended another driver's request meanwhile. */
+    waker->completion = seen && now - seen->other_time > LONGEST_COMPLETION ? seen->function : 0;
+}
+
+/*
+ * This runs in the waker, which for a lock is the holder on its way out. A task that is still on
+ * another CPU may be past its last look at its state, and then leaves that CPU all the same.
+ */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *context)
 {
-    struct task_wait *wait =
-        bpf_task_storage_get(&waits, (struct task_struct *)context[0], NULL, 0);
-    const struct cpu_budget *budget = wait ? budget_of(wait) : NULL;
+    struct task_struct *task = (void *)context[0];
+    struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
 
-    if (!budget || !wait->counted_to || wait->woken_at)
+    if (!wait)
         return 0;
-    wait->woken_at = bpf_ktime_get_ns();
-    __u64 length = wait->woken_at - wait->began, threshold = budget->threshold;
+    bool is_early = !wait->counted_to;
 
-    if (is_in_pause(wait->counted_to))
+    if (is_early ? task->pid == (int)bpf_get_current_pid_tgid() : wait->woken_at != 0)
         return 0;
-    if (length < threshold && share_of(length, threshold) < wait->credit)
+    __u64 now = bpf_ktime_get_ns();
+
+    if (is_early)
+        wait->woken_early = now;
+    else
+        wait->woken_at = now;
+    wait->waker.depth = 0;
+    if (is_early ? !wait->threshold && !shared.paused_since : is_kept(wait, wait->counted_to, now))
+        note_waker(context, &wait->waker, now);
+    return 0;
+}
+
+/* A driver's .complete often ends by jumping to blk_mq_end_request(), and leaves the stack. */
+SEC("tp_btf/block_rq_complete")
+int on_request_end(const __u64 *context)
+{
+    const struct request *request = (void *)context[0];
+    struct completion_seen *seen = last_completion();
+    __u64 function = (__u64)request->q->mq_ops->complete;
+
+    if (!seen)
         return 0;
-    wait->waker.depth = depth_of(bpf_get_stack(context, wait->waker.at, sizeof wait->waker.at, 0));
-    read_module_call(&wait->waker.call, wait->waker.at, BEHIND_PROGRAM, wait->waker.depth);
+    if (function != seen->function)
+        seen->other_time = seen->time;
+    seen->function = function;
+    seen->time = bpf_ktime_get_ns();
     return 0;
 }
 
@@ -351,14 +473,7 @@ int on_contention(const __u64 *context)
 /* Storage is never made under the scheduler's locks, where an allocation could wake kswapd. */
 static __always_inline struct task_wait *make_storage(struct task_struct *task)
 {
-    struct task_wait *wait =
-        bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-    if (wait && !wait->credit) {
-        wait->credit = 1 + bpf_get_prandom_u32() % ONE;
-        wait->favoured = FAVOURED_WAITS;
-    }
-    return wait;
+    return bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 SEC("tp_btf/task_newtask")

@@ -124,7 +124,8 @@ static const struct row table[] = {
     PLUMBING(0, "try_to_wake_up", "ttwu_*", "wake_up_*", "__wake_up*", "swake_up_*",
              "default_wake_function", "autoremove_wake_function", "woken_wake_function",
              "var_wake_function", "wake_bit_function", "receiver_wake_function", "pollwake",
-             "__pollwake", "ep_poll_callback", "ep_autoremove_wake_function"),
+             "__pollwake", "ep_poll_callback", "ep_autoremove_wake_function", "wq_barrier_func",
+             "pwq_dec_nr_in_flight"),
 
     /* Allocators: mm/. Since Linux 6.10 most of them end in "_noprof". */
     PLUMBING(0, "kmalloc_reserve"), /* an skb's data, which counts with the skb */

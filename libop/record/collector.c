@@ -42,16 +42,24 @@ bool kp_collector_receive(struct kp_collector *collector, enum kp_stack_kind kin
     return false;
 }
 
-/* Any frame in a wanted image will do, so that a driver keeps the cost of its calls. */
+static bool has_wanted_image(const struct kp_record_filter *filter, const struct kp_frame *frames,
+                             size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        KP_EACH(pattern, &filter->images)
+            if ((!i || frames[i].region != frames[i - 1].region) &&
+                kp_image_matches(frames[i].region->image, *pattern))
+                return true;
+    return false;
+}
+
+/* Any frame will do, so that a driver keeps the cost of its calls, and the waits that it ends. */
 static bool passes_image_filter(const struct kp_record_filter *filter,
                                 const struct kp_sample *sample)
 {
-    for (size_t i = 0; i < sample->depth && filter->images.count; i++)
-        KP_EACH(pattern, &filter->images)
-            if ((!i || sample->frames[i].region != sample->frames[i - 1].region) &&
-                kp_image_matches(sample->frames[i].region->image, *pattern))
-                return true;
-    return !filter->images.count;
+    return !filter->images.count || has_wanted_image(filter, sample->frames, sample->depth) ||
+           (kp_detail_of(sample->kind, sample->detail)->of_others &&
+            has_wanted_image(filter, sample->waker, sample->waker_depth));
 }
 
 bool kp_collector_admits(struct kp_collector *collector, const struct kp_sample *sample)

@@ -3,7 +3,6 @@ librecord_a_SOURCES += \
 	libop/record/allocations.c libop/record/allocations.h \
 	libop/record/claims.c libop/record/claims.h \
 	libop/record/collector.c libop/record/collector.h \
-	libop/record/holders.c libop/record/holders.h \
 	libop/record/instructions.c libop/record/instructions.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \
@@ -24,6 +23,9 @@ librecord_a_SOURCES += \
 	libop/record/stack.c libop/record/stack.h \
 	libop/record/tasks.c libop/record/tasks.h \
 	libop/record/timeline.c libop/record/timeline.h \
+	libop/record/wait_history.c libop/record/wait_history.h \
+	libop/record/wait_reasons.c libop/record/wait_reasons.h \
+	libop/record/wait_stacks.c libop/record/wait_stacks.h \
 	libop/record/waits.c libop/record/waits.h
 
 UNIT_TESTS += tests/unit/recorder_test tests/unit/waits_test

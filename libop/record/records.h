@@ -63,6 +63,13 @@ enum kp_task_state {
     KP_TASK_ASLEEP /* in one of those three ways */
 };
 
+/* Who ended a wait, and functions that may have left its stack. What is not known is 0. */
+struct kp_waker_facts {
+    uint32_t tid;             /* in an interrupt, the task that it stopped */
+    uint64_t work, last_work; /* of a worker: the item that it runs, and the last that it ran */
+    uint64_t completion;      /* the .complete of the block request that its CPU is ending */
+};
+
 /* A stay off the CPU from `from` to origin.time. One that is open at a flush comes in parts. */
 struct kp_wait_record {
     struct kp_origin origin;
@@ -72,12 +79,15 @@ struct kp_wait_record {
     enum kp_task_state state;
     bool for_io;
     uint64_t began, from; /* began <= from <= origin.time */
-    uint64_t woken_at;    /* since when it could run; 0 if it cannot yet, or that is not known */
+    /* Since when it could run, which may be before `began`; 0 if it cannot yet, or is not known. */
+    uint64_t woken_at;
     struct kp_call_chain waker;
+    struct kp_waker_facts woken_by;
+    uint64_t work;  /* the function of the work item that the task runs, or 0 */
     uint64_t lock;  /* the address of the last sleeping lock that it found taken; 0 if not known */
     uint64_t count; /* 0 for all parts but the first */
-    /* For a short wait that was kept by chance: its share of the time, and what counts as short. */
-    uint64_t stands_for, threshold;
+    /* For a short wait that was kept as it included this moment: its share, and what is short. */
+    uint64_t sampled_at, stands_for, threshold;
 };
 
 /* A stack that has allocated in a lot, or has freed from it: see record/allocations.h. */

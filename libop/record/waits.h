@@ -1,6 +1,6 @@
 /*
- * The aggregate for waits. It tells from a wait's stack what it waited
- * for, and shares its time out among the slices that it spans.
+ * The aggregate for waits. It shares a wait's time out among its causes (wait_history.h), and among
+ * the slices that it spans.
  */
 #ifndef KP_RECORD_WAITS_H
 #define KP_RECORD_WAITS_H

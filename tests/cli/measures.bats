@@ -93,9 +93,9 @@ table() {
     same "$(table '.image, .symbol' '.rows[:1]' --waits)" "dpNic dp_ioctl"
 }
 
-@test "a waker has a count and no time, and a program without a frame is not said never to have run" {
+@test "only a holder has a time, and a program without a frame is not said never to have run" {
     record_waits
-    same "$(report '.rows[0].woken_by[0] | has("total_ns")' --waits dpNic)" false
+    same "$(report '[.rows[:2][].woken_by[0].total_ns // "none"] | join(" ")' --waits dpNic)" "40000000 none"
     refused 1 "comm:sender" -- kp_report --session-dir="$DIR" --waits sender
 }
 

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR GPL-3.0-or-later
-/* Its init code has tasks queue behind one long holder of a mutex, and waits by tail calls. */
+/*
+ * Its init code has tasks queue behind one long holder of a mutex, waits by tail calls, and makes a
+ * chain of waits: for a mutex, whose holder flushes a work item, which sleeps.
+ */
 #include <linux/completion.h>
 #include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
+#include <linux/rcupdate.h>
+#include <linux/workqueue.h>
 
 #include "dp.h"
 
@@ -51,6 +56,47 @@ static DP_DISTINCT void queueing_await(void)
     wait_for_completion(&queueing_done);
 }
 
+static DP_DISTINCT void queueing_sleep(struct work_struct *work __always_unused)
+{
+    msleep(100); /* the jump to the sleep */
+}
+static DECLARE_WORK(queueing_sleeper, queueing_sleep);
+
+static DP_DISTINCT int queueing_follow(void *unused __always_unused)
+{
+    mutex_lock(&queueing_lock);
+    mutex_unlock(&queueing_lock);
+    complete(&queueing_done);
+    return 0;
+}
+
+static DP_DISTINCT void queueing_flush(void)
+{
+    mutex_lock(&queueing_lock);
+    kthread_run(queueing_follow, NULL, "follower");
+    schedule_work(&queueing_sleeper);
+    flush_work(&queueing_sleeper);
+    mutex_unlock(&queueing_lock);
+    wait_for_completion(&queueing_done);
+}
+
+static DP_DISTINCT void queueing_drain(void)
+{
+    struct workqueue_struct *queue = alloc_ordered_workqueue("queueing", 0);
+
+    if (!queue)
+        return;
+    queue_work(queue, &queueing_sleeper);
+    flush_workqueue(queue);
+    destroy_workqueue(queue);
+}
+
+static DP_DISTINCT void queueing_synchronize(void)
+{
+    synchronize_rcu();
+    barrier();
+}
+
 static int __init queueing_init(void)
 {
     queueing_hog();
@@ -62,6 +108,9 @@ static int __init queueing_init(void)
         queueing_take();
         mutex_unlock(&queueing_lock);
     }
+    queueing_flush();
+    queueing_drain();
+    queueing_synchronize();
     return 0;
 }
 

@@ -142,31 +142,58 @@ static struct kp_error *add_windows(struct script *script, const struct kp_strin
     return NULL;
 }
 
-static struct kp_error *add_wait(struct script *script, const struct kp_strings *words)
+/* Takes one of the words NAME=VALUE of a wait. */
+static struct kp_error *set_wait_fact(struct script *script, struct kp_wait_record *record,
+                                      const char *text)
+{
+    char *value = strchr(text, '=') + 1;
+    uint64_t amount = strtoull(value, NULL, 0), now = script->stage.now;
+    struct addresses function;
+
+    if (kp_starts_with(text, "tid="))
+        record->woken_by.tid = (uint32_t)amount;
+    else if (kp_starts_with(text, "lock="))
+        record->lock = amount;
+    else if (kp_starts_with(text, "runnable="))
+        record->woken_at = now - amount * 1000;
+    else if (kp_starts_with(text, "since="))
+        record->from = now - amount * 1000;
+    else if (kp_starts_with(text, "item=")) {
+        KP_TRY(look_up(script, (struct kp_strings){.at = &value, .count = 1}, &function));
+        record->woken_by.last_work = function.at[0];
+    } else
+        return kp_error_new("a wait has no %s", text);
+    return NULL;
+}
+
+static struct kp_error *add_wait(struct script *script, const struct kp_strings *all)
 {
     static const char *const states[] = {"preempted", "interruptible", "uninterruptible", "idle"};
     const struct stage *stage = &script->stage;
-    struct kp_strings own = words_from(words, 3);
+    struct kp_strings words = *all, own = words_from(all, 3);
     struct addresses stack, waker;
-    int state = kp_find_word(states, KP_COUNT(states), word(words, 2));
-    uint64_t length = number(words, 1) * 1000;
+    int state = kp_find_word(states, KP_COUNT(states), word(all, 2));
+    uint64_t length = number(all, 1) * 1000;
+    struct kp_wait_record record = {
+        .origin = stage_origin(stage),
+        .state = state < 0 ? KP_TASK_UNINTERRUPTIBLE : (enum kp_task_state)state,
+        .for_io = state < 0,
+        .began = stage->now - length,
+        .from = stage->now - length,
+        .woken_at = stage->now - (state == KP_TASK_PREEMPTED ? length : length / 10)};
 
-    for (own.count = 0; *word(words, 3 + own.count) && !kp_equal(word(words, 3 + own.count), "by");)
+    while (strchr(word(&words, words.count - 1), '='))
+        KP_TRY(set_wait_fact(script, &record, words.at[--words.count]));
+    for (own.count = 0;
+         *word(&words, 3 + own.count) && !kp_equal(word(&words, 3 + own.count), "by");)
         own.count++;
     KP_TRY(look_up(script, own, &stack));
-    KP_TRY(look_up(script, words_from(words, 4 + own.count), &waker));
+    KP_TRY(look_up(script, words_from(&words, 4 + own.count), &waker));
+    record.chain = stage_chain(stage, stack.at, stack.depth);
+    record.waker = stage_chain(stage, waker.at, waker.depth);
+    record.count = record.from == record.began;
     set_recorded(stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
-    kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS),
-                 &(struct kp_wait_record){
-                     .origin = stage_origin(stage),
-                     .chain = stage_chain(stage, stack.at, stack.depth),
-                     .state = state < 0 ? KP_TASK_UNINTERRUPTIBLE : (enum kp_task_state)state,
-                     .for_io = state < 0,
-                     .began = stage->now - length,
-                     .from = stage->now - length,
-                     .woken_at = stage->now - (state == KP_TASK_PREEMPTED ? length : length / 10),
-                     .waker = stage_chain(stage, waker.at, waker.depth),
-                     .count = 1});
+    kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS), &record);
     return NULL;
 }
 

@@ -12,7 +12,10 @@
  *     sample COUNT STACK
  *     precise FUNCTION STACK              one sample, whose interrupt came later, in STACK
  *     irqs-off COUNT PERIODS STACK        windows that long, ended by STACK's unlock helper
- *     waited MICROSECONDS STATE STACK [by STACK]    ends now; its last tenth is runnable
+ *     waited MICROSECONDS STATE STACK [by STACK] [NAME=VALUE]...    ends now. The names: the
+ *                                         waker's `tid` and last work `item`, the `lock`, and the
+ *                                         last microseconds: those `runnable` (a tenth), and those
+ *                                         `since` an earlier part of it was given
  *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
  *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
  *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up by the others

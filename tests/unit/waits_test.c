@@ -19,7 +19,10 @@ enum {
     UNLOCK,
     SOFTIRQ,
     TIMEOUT,
-    TRACER
+    TRACER,
+    WORKER,
+    BLOCK_SOFTIRQ,
+    MSLEEP
 };
 
 /* What the fake kernel has before every address. */
@@ -42,7 +45,10 @@ static int set_up(void **state)
                          "_raw_spin_unlock_irqrestore",
                          "handle_softirqs",
                          "process_timeout",
-                         "bpf_trace_run1"};
+                         "bpf_trace_run1",
+                         "process_one_work",
+                         "blk_complete_reqs",
+                         "msleep_interruptible"};
 
     memset(code, 0, sizeof code);
     stage_fixture_open(state, functions, KP_COUNT(functions));
@@ -98,6 +104,16 @@ TEST(a_thread_is_idle_only_in_its_own_function)
                      KP_WAIT_QUEUE);
     assert_int_equal(REASON(KP_TASK_INTERRUPTIBLE, KERNEL(MUTEX_LOCK), DRIVER(0), KERNEL(KTHREAD)),
                      KP_WAIT_MUTEX);
+}
+
+TEST(a_thread_that_is_given_work_is_not_idle_in_a_timed_sleep)
+{
+    assert_int_equal(REASON(KP_TASK_INTERRUPTIBLE, KERNEL(MSLEEP), DRIVER(9), KERNEL(KTHREAD)),
+                     KP_WAIT_FOR_WORK);
+    assert_int_equal(REASON(KP_TASK_INTERRUPTIBLE, KERNEL(SCHEDULE), DRIVER(0), KERNEL(KTHREAD)),
+                     KP_WAIT_FOR_WORK);
+    assert_int_equal(REASON(KP_TASK_INTERRUPTIBLE, KERNEL(MSLEEP), DRIVER(9), KERNEL(KTHREAD)),
+                     KP_WAIT_SLEEP);
 }
 
 TEST(a_waker_loses_the_tracer_and_what_its_interrupt_stopped)
@@ -192,12 +208,90 @@ TEST(switches_are_paired_and_an_open_wait_comes_in_parts)
     switch_table_set_exited(&table, 7, true);
     switch_table_leave(&table, &other, &chain);
     switch_table_send_open(&table, origin.time + 3 * MS);
-    switch_table_wake(&table, origin.tid, origin.time + 4 * MS, &chain);
+    switch_table_wake(&table, origin.tid, &(struct kp_origin){.time = origin.time + 4 * MS},
+                      &chain);
     switch_table_return(&table, origin.tid, origin.time + 5 * MS);
     switch_table_send_open(&table, origin.time + 9 * MS);
     assert_string_equal(take_rows(FIXTURE, true),
                         "process vmlinux+408 dp+0 = 1 1 3000 3000; process vmlinux+408 dp+0 by "
+                        "vmlinux+408 dp+0 = 1 1 3000 5000; process vmlinux+408 dp+0 by "
                         "vmlinux+408 dp+0 = 1 0 2000 5000");
+}
+
+TEST(a_wake_up_just_before_the_switch_ends_the_wait_but_an_older_one_does_not)
+{
+    KP_CLEANUP(switch_table_release) struct switch_table table = {STAGE->recorder};
+    struct kp_call_chain chain = stage_chain(STAGE, ADDRESSES(KERNEL(SCHEDULE), DRIVER(0)));
+
+    for (uint64_t earlier = MS / 100; earlier <= 10 * MS; earlier *= 1000) {
+        stage_wait(STAGE, 20 * MS);
+        struct kp_origin origin = stage_origin(STAGE);
+
+        switch_table_wake(&table, origin.tid, &(struct kp_origin){.time = origin.time - earlier},
+                          &chain);
+        switch_table_leave(&table, &origin, &chain);
+        switch_table_return(&table, origin.tid, origin.time + 5 * MS);
+        assert_int_equal(strstr(take_rows(FIXTURE, false), " by ") != NULL, earlier < MS);
+        assert_int_equal(FIXTURE->commit.batch->blocks.at[0]->rows.at[0].runnable,
+                         earlier < MS ? 5 * MS : 0);
+    }
+}
+
+TEST(a_callback_that_has_jumped_to_its_wait_is_put_back)
+{
+    struct kp_wait_record record =
+        wait_of(STAGE, MS, ADDRESSES(KERNEL(SCHEDULE), KERNEL(WORKER), KERNEL(KTHREAD)));
+
+    record.work = STAGE_MODULES + 0x40;
+    record.woken_at = STAGE->now;
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK), KERNEL(BLOCK_SOFTIRQ)));
+    record.woken_by.completion = STAGE_MODULES + 0x80;
+    kp_waits_add(WAITS, &record);
+    assert_string_equal(
+        take_rows(FIXTURE, false),
+        "kthread vmlinux+208 dp+40 vmlinux+907 vmlinux+107 by vmlinux+8 dp+80 vmlinux+a07");
+}
+
+/* A short wait of a task, which was kept for the tick `tick` before its end. */
+static void add_short_wait(void **state, struct kp_wait_record record, uint32_t tid, uint64_t tick)
+{
+    record.origin.tid = record.origin.tgid = tid;
+    record.woken_at = record.origin.time;
+    record.sampled_at = record.origin.time - tick;
+    record.stands_for = record.threshold = 8 * MS;
+    kp_waits_add(WAITS, &record);
+}
+
+TEST(a_short_wait_goes_to_what_its_holder_did_at_the_tick)
+{
+    stage_wait(STAGE, 20 * MS);
+    add_short_wait(state, wait_of(STAGE, MS, ADDRESSES(KERNEL(SCHEDULE), DRIVER(1))), 7, MS / 2);
+    take_rows(FIXTURE, false);
+    struct kp_wait_record record = wait_of(STAGE, MS, ADDRESSES(KERNEL(MUTEX_LOCK), DRIVER(2)));
+
+    record.began = record.from -= 2 * MS;
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK)));
+    record.woken_by.tid = 7;
+    add_short_wait(state, record, 8, 3 * MS / 2);
+    assert_string_equal(take_rows(FIXTURE, true), "process vmlinux+408 dp+2 by vmlinux+8 "
+                                                  "[chain]+0 vmlinux+208 dp+1 = 1 1 8000 3000");
+    add_short_wait(state, record, 9, MS / 2);
+    assert_string_equal(take_rows(FIXTURE, true),
+                        "process vmlinux+408 dp+2 by vmlinux+8 = 1 1 8000 3000");
+}
+
+TEST(a_filter_for_a_driver_keeps_the_waits_that_it_ends)
+{
+    struct kp_wait_record record = wait_of(STAGE, MS, ADDRESSES(KERNEL(SCHEDULE)));
+
+    kp_strings_add(&STAGE->filter.images, "dp");
+    record.woken_at = STAGE->now;
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK)));
+    kp_waits_add(WAITS, &record);
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK), DRIVER(1)));
+    kp_waits_add(WAITS, &record);
+    kp_strings_release(&STAGE->filter.images);
+    assert_string_equal(take_rows(FIXTURE, false), "process vmlinux+208 by vmlinux+8 dp+1");
 }
 
 TEST(a_timer_keeps_its_steps_through_late_samples)
@@ -409,11 +503,16 @@ TEST(a_held_record_is_received_in_the_batch_that_stores_it)
 
 RUN_TESTS(CODE_TESTS STAGE_TEST(the_stack_tells_what_a_wait_was_for),
           STAGE_TEST(a_thread_is_idle_only_in_its_own_function),
+          STAGE_TEST(a_thread_that_is_given_work_is_not_idle_in_a_timed_sleep),
           STAGE_TEST(a_waker_loses_the_tracer_and_what_its_interrupt_stopped),
           STAGE_TEST(a_wait_is_shared_among_its_slices_and_counted_once),
           STAGE_TEST(a_wait_keeps_its_time_across_many_marks_or_is_counted_as_lost),
           STAGE_TEST(a_holder_is_named_only_if_the_call_to_its_unlock_can_be_read),
           STAGE_TEST(switches_are_paired_and_an_open_wait_comes_in_parts),
+          STAGE_TEST(a_wake_up_just_before_the_switch_ends_the_wait_but_an_older_one_does_not),
+          STAGE_TEST(a_callback_that_has_jumped_to_its_wait_is_put_back),
+          STAGE_TEST(a_short_wait_goes_to_what_its_holder_did_at_the_tick),
+          STAGE_TEST(a_filter_for_a_driver_keeps_the_waits_that_it_ends),
           STAGE_TEST(a_timer_keeps_its_steps_through_late_samples),
           STAGE_TEST(a_gap_goes_to_the_caller_of_the_unlock_helper),
           STAGE_TEST(a_stall_a_handler_and_an_exit_from_idle_are_charged_to_no_code),

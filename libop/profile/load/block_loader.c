@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "profile/load/causes.h"
 #include "profile/load/event_columns.h"
 #include "profile/load/known_stacks.h"
 #include "profile/load/needed_files.h"
@@ -212,11 +213,15 @@ static void add_to_totals(const struct block_map *map, const struct kp_row *row,
 static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
                           struct kp_cell *cell)
 {
+    static const struct kp_image chain = KP_CHAIN_IMAGE;
     const struct kp_profile *profile = map->loader->profile;
 
     if (!kp_cell_is_cost(profile, cell) && !profile->query.non_costs)
         return KP_NONE;
     cell->node = map_node(map, row->node);
+    if (kp_cell_detail(cell)->others_part)
+        cell->node = kp_join_to_cause(&map->loader->index, add_label_image(map->loader, &chain),
+                                      cell->node, map_node(map, row->waker));
     if (cell->node != KP_NONE && kp_cell_has_marker(profile, cell))
         cell->node = add_marker(map->loader, cell);
     if (kp_profile_has(profile, KP_BY(WAKER)) && row->waker != KP_NONE)
@@ -337,6 +342,26 @@ static struct group_map enter_group(struct block_map *map, uint32_t number)
     return group;
 }
 
+static void take_row(const struct block_map *map, const struct group_map *group,
+                     const struct kp_row *row)
+{
+    if (map->loader->visitor)
+        visit_row(map, group, row);
+    else
+        add_row(map, group, row);
+}
+
+static void take_wait(const struct block_map *map, struct group_map group, struct kp_row row,
+                      bool for_cause)
+{
+    uint8_t stored = group.cell.detail;
+
+    if (!kp_row_read_wait(map->loader->profile, map->block, for_cause, &row, &group.cell.detail))
+        return;
+    group.like_first &= group.cell.detail == stored;
+    take_row(map, &group, &row);
+}
+
 static void add_rows(struct block_map *map)
 {
     const struct kp_block *block = map->block;
@@ -351,17 +376,19 @@ static void add_rows(struct block_map *map)
     if (map->at_once)
         kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
     KP_EACH(row, &block->rows) {
-        if (selected && !selected[row->node])
+        bool for_cause = selected && !selected[row->node];
+
+        if (for_cause && !kp_row_has_selected_cause(map->loader->profile, block, row, selected))
             continue;
         if (row->group != mapped)
             group = enter_group(map, row->group);
         mapped = row->group;
         if (group.cell.column == KP_NO_COLUMN)
             continue;
-        if (map->loader->visitor)
-            visit_row(map, &group, row);
+        if (kp_kinds[block->kind].is_off_cpu)
+            take_wait(map, group, *row, for_cause);
         else
-            add_row(map, &group, row);
+            take_row(map, &group, row);
         count += row->count;
     }
     if (kp_kinds[block->kind].counts_samples && !map->loader->visitor)

@@ -1,5 +1,6 @@
 libreport_a_SOURCES += \
 	libop/profile/load/block_loader.c libop/profile/load/block_loader.h \
+	libop/profile/load/causes.c libop/profile/load/causes.h \
 	libop/profile/load/diagnosis.c libop/profile/load/diagnosis.h \
 	libop/profile/load/event_columns.c libop/profile/load/event_columns.h \
 	libop/profile/load/known_stacks.c libop/profile/load/known_stacks.h \

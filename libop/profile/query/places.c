@@ -85,18 +85,20 @@ static void add_waker(const struct builder *builder, struct kp_place *place,
 {
     uint32_t location = kp_frame_to_blame(builder->symbolizer, cell->waker);
     struct kp_site site = site_of(builder, location);
-    /* With a count of 0, it has ended a wait that a flush had counted while it was open. */
-    uint64_t woken = KP_MAX(cell->amount.count, 1U);
+    /* A stack that frees has no amounts. */
+    uint64_t woken = KP_MAX(cell->amount.count, (uint64_t)kp_kinds[cell->kind].has_balances);
+    uint64_t time = kp_detail_of(place->kind, place->detail)->is_lock ? cell->amount.weight : 0;
 
     if (site.line != KP_NONE)
         site.line = kp_symbolizer_waker_line(builder->symbolizer, location);
     KP_EACH(waker, &place->wakers) {
         if (is_same_site(builder->symbolizer, waker->site, site)) {
             waker->waits += woken;
+            waker->time += time;
             return;
         }
     }
-    kp_vec_push(&place->wakers, (struct kp_waker){.site = site, .waits = woken});
+    kp_vec_push(&place->wakers, (struct kp_waker){.site = site, .waits = woken, .time = time});
 }
 
 static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32_t location)
@@ -107,7 +109,7 @@ static void add_cell(struct builder *builder, const struct kp_cell *cell, uint32
     if (kp_kinds[cell->kind].is_off_cpu && key.site.line != KP_NONE)
         key.site.line = kp_symbolizer_wait_line(builder->symbolizer, location);
     if (kp_kind_shows_details(cell->kind))
-        key.detail = cell->detail;
+        key.detail = detail->is_sequel ? detail->reason : cell->detail;
     struct kp_place *place = find_place(builder, key);
 
     kp_amount_add_signed(&place->live, detail->live, cell->amount);
@@ -137,6 +139,8 @@ static int compare_wakers(const void *left, const void *right, void *symbolizer)
 {
     const struct kp_waker *a = left, *b = right;
 
+    if (a->time != b->time)
+        return KP_COMPARE(b->time, a->time);
     if (a->waits != b->waits)
         return KP_COMPARE(b->waits, a->waits);
     return compare_sites(symbolizer, a->site, b->site);
@@ -174,6 +178,10 @@ void kp_places_compute(struct kp_places *places, struct kp_symbolizer *symbolize
         place->live = at_least_zero(place->live);
         place->leaked = at_least_zero(place->leaked);
         kp_vec_sort_with(&place->wakers, compare_wakers, symbolizer);
+        /* A wait's count may lie outside the selected time. */
+        KP_EACH(waker, &place->wakers)
+            if (!waker->waits && (!waker->time || waker == place->wakers.at))
+                waker->waits = 1;
     }
     kp_vec_sort_with(places, compare_places, symbolizer);
 }

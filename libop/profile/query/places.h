@@ -15,7 +15,8 @@ struct kp_site {
 /* The credited frame of the stacks that ended some waits. For a lock, that is its holder. */
 struct kp_waker {
     struct kp_site site;
-    uint64_t waits; /* their time is not known: a waker is stored with one slice of its wait */
+    uint64_t waits; /* a wait that several holders share counts for the longest */
+    uint64_t time;  /* its share of the waits for a lock; else 0 */
 };
 
 struct kp_place {
@@ -28,7 +29,8 @@ struct kp_place {
     struct kp_amount leaked;    /* those of them that were live at rmmod */
     struct kp_amount bounced;   /* the DMA mappings that went through swiotlb, */
     uint64_t dma_mask;          /* and their device's mask */
-    /* Most waits first; needs KP_BY(WAKER). For allocations, those that have freed them. */
+    /* Most time, then most waits first; needs KP_BY(WAKER). For allocations, those that have freed
+     * them. */
     KP_VEC(struct kp_waker) wakers;
 };
 

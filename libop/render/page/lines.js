@@ -20,7 +20,7 @@ const WAKERS_NAMED = 3;
  * @property {number} irqsOff
  * @property {number} longest
  * @property {Record<string, Amount>} balances
- * @property {Map<string, {site: Site, count: number}>} wakers
+ * @property {Map<string, {site: Site, count: number, weight: number}>} wakers
  */
 
 /**
@@ -58,11 +58,10 @@ function creditedSites(scope, {path, own, first}) {
  */
 function addToPlace(place, stack) {
     const {detail, waker} = stack.path;
-    addAmount(place.amount, stack);
+    if (detail.signs.made || !waker) addAmount(place.amount, stack);
     place.longest = Math.max(place.longest, stack.longest);
     for (const [name, sign] of Object.entries(detail.signs)) addAmount(place.balances[name], stack, sign);
-    // As in profile/query/places.c: with a count of 0, it ended a wait that was counted while it was open.
-    if (waker) entryOf(place.wakers, siteText(waker), () => ({site: waker, count: 0})).count += stack.count || 1;
+    if (waker) addAmount(entryOf(place.wakers, siteText(waker), () => ({site: waker, ...noAmount()})), stack);
 }
 
 /**
@@ -104,14 +103,18 @@ function linkTo(site) {
 }
 
 /**
+ * As in view/measures/waits.c: holders that share the waits are told apart by their time.
  * @template Part
  * @param {Place} place
  * @param {(site: Site) => Part} draw
  */
 function wakerParts({wakers, detail}, draw) {
-    const named = [...wakers.values()].sort((a, b) => b.count - a.count).slice(0, WAKERS_NAMED);
+    const byTime = detail.isLock && wakers.size > 1;
+    const named = [...wakers.values()].sort((a, b) => byTime ? b.weight - a.weight : b.count - a.count)
+        .slice(0, WAKERS_NAMED);
     return [named.length && detail.isLock ? "held by " : "",
-        ...named.flatMap(({site, count}, at) => [at ? ", " : "", draw(site), ` x${count}`]),
+        ...named.flatMap(({site, count, weight}, at) =>
+            [at ? ", " : "", draw(site), byTime ? ` for ${durationText(weight)}` : ` x${count || 1}`]),
         wakers.size > WAKERS_NAMED ? ` and ${wakers.size - WAKERS_NAMED} more` : ""];
 }
 
@@ -202,8 +205,10 @@ export function drawLines(sums) {
     const matches = searchMatcher();
     /** @param {Place} place */
     const found = ({site}) => !matches || matches(site.func.name, site.func.binary.name);
-    const places = placesOf(sums, sums.costs);
     const {hasBalances} = sums.scope.model.data.measure;
+    // These only tell the wakers of waits that a flush had stored while they were open.
+    const restated = sums.stacks.filter(({path}) => !hasBalances && path.waker && !path.detail.signs.made);
+    const places = placesOf(sums, [...sums.costs, ...restated]).filter(({amount}) => amount.count || amount.weight);
     const {rows, columns} = hasBalances ? balanceTable(sums, sums.stacks.filter(({path}) => !path.kind.isBeside)) :
         {rows: places, columns: placeColumns(sums, places)};
     const besides = sums.scope.model.data.kinds.filter(({isBeside}) => isBeside).map((kind) => {

@@ -129,6 +129,7 @@ void kp_findings_release(struct kp_findings *findings)
         free(finding->line);
         free(finding->long_line);
         free(finding->text);
+        free(finding->effect);
         free(finding->command);
     }
     kp_strings_release(&findings->block_drivers);

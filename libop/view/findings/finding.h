@@ -41,12 +41,14 @@ struct kp_finding {
     bool suspect;         /* a healthy driver does not do this; otherwise it is ordinary cost */
     /* It is often another's doing, as waiting for a lock is, so it ranks behind a likely cause. */
     bool is_effect;
+    bool is_of_others;    /* a cost to tasks that the driver serves, which ranks behind its own */
     bool is_set_up;       /* it came of loading, opening or removing a device */
     bool grows_with_work; /* so its cost for each of the driver's packets or requests says more */
     bool in_doubt;        /* more records were lost than it rests on */
     const char *per; /* "packet", "request" or "interrupt", if `per_count` is known; not owned */
     uint64_t per_count;
     char per_device[KP_DEVICE_NAME_SIZE]; /* whose they were, or "" */
+    char *effect;                         /* a sentence on what it has held up, or NULL */
     const char *remark;                   /* a further sentence for the text, or NULL; not owned */
 };
 

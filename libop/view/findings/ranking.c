@@ -11,6 +11,8 @@ static int compare_findings(const void *left, const void *right)
 
     if (a->suspect != b->suspect)
         return KP_COMPARE(b->suspect, a->suspect);
+    if (a->is_of_others != b->is_of_others)
+        return KP_COMPARE(a->is_of_others, b->is_of_others);
     if (!a->suspect && !a->bytes != !b->bytes)
         return KP_COMPARE(a->bytes, b->bytes);
     if (a->bytes != b->bytes)
@@ -57,6 +59,8 @@ static void complete_text(struct kp_finding *finding)
                       kp_duration_text((double)finding->time / (double)finding->per_count).text,
                       finding->per, *finding->per_device ? " of " : "", finding->per_device,
                       kp_equal(finding->per, "packet") ? ", in or out" : "");
+    if (finding->effect)
+        kp_buf_printf(&text, " %s", finding->effect);
     if (finding->is_set_up)
         kp_buf_puts(&text, " That was while a device was set up or taken down.");
     else if (finding->remark)

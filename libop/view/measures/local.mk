@@ -7,6 +7,7 @@ libreport_a_SOURCES += \
 	libop/view/measures/memory.c libop/view/measures/memory.h \
 	libop/view/measures/plain.c libop/view/measures/plain.h \
 	libop/view/measures/queue_delays.c libop/view/measures/queue_delays.h \
+	libop/view/measures/wait_chains.c libop/view/measures/wait_chains.h \
 	libop/view/measures/waiting.c libop/view/measures/waiting.h \
 	libop/view/measures/waits.c libop/view/measures/waits.h \
 	libop/view/measures/work.c libop/view/measures/work.h

@@ -1,7 +1,9 @@
 #include "view/measures/waiting.h"
 
+#include "profile/query/attribution.h"
 #include "view/figures.h"
 #include "view/findings/call_path.h"
+#include "view/measures/wait_chains.h"
 
 #define STUCK KP_SECOND
 
@@ -9,7 +11,8 @@ enum {
     /* Being preempted now and then is the machine's doing, so it takes this many times more. */
     PREEMPTION_FACTOR = 10,
     /* A timer's function lies this near the top of the stack of a wake-up. */
-    WAKING_FRAMES = 8
+    WAKING_FRAMES = 8,
+    SMALLEST_EFFECT = 4 /* times less than the largest, to be the one that a sentence tells */
 };
 
 /* What the stacks of one place say. */
@@ -17,12 +20,21 @@ struct evidence {
     struct kp_call_path path; /* of the heaviest */
     uint64_t heaviest, in_set_up;
     uint64_t timeouts;
-    bool waits_for_work; /* elsewhere in the same function */
+    bool waits_for_work;         /* elsewhere in the same function */
+    struct kp_chain_step waiter; /* of the heaviest */
+    uint64_t unlinked;           /* of its time, that in which no waker had been waiting itself */
+    kp_wait_chains causes;       /* that begin here and end elsewhere */
+    kp_wait_chains effects;      /* that end here and begin elsewhere */
 };
 
 static const struct kp_detail *reason_of(const struct kp_place *place)
 {
     return kp_detail_of(KP_STACK_WAITS, place->detail);
+}
+
+static bool is_flush(unsigned reason)
+{
+    return reason == KP_WAIT_FLUSH_WORK || reason == KP_WAIT_FLUSH_QUEUE;
 }
 
 static bool is_timer(struct kp_symbolizer *symbolizer, uint32_t node)
@@ -49,11 +61,15 @@ static bool is_at_line(struct kp_symbolizer *symbolizer, uint32_t location, stru
 }
 
 static void add_cell(struct evidence *evidence, struct kp_symbolizer *symbolizer,
-                     const struct kp_cell *cell, const struct kp_call_path *path)
+                     const struct kp_cell *cell, const struct kp_call_path *path,
+                     const struct kp_wait_chain *chain)
 {
+    if (!chain->has_links)
+        evidence->unlinked += chain->time;
     if (cell->amount.weight >= evidence->heaviest) {
         evidence->heaviest = cell->amount.weight;
         evidence->path = *path;
+        evidence->waiter = chain->steps[0];
     }
     if (path->outer & KP_ROLE_SET_UP)
         evidence->in_set_up += cell->amount.weight;
@@ -63,24 +79,120 @@ static void add_cell(struct evidence *evidence, struct kp_symbolizer *symbolizer
         evidence->timeouts += KP_MAX(cell->amount.count, 1U);
 }
 
+static void evidence_release(struct evidence *evidence)
+{
+    kp_vec_release(&evidence->causes);
+    kp_vec_release(&evidence->effects);
+}
+
+static bool ends_at(const struct kp_symbolizer *symbolizer, const struct kp_wait_chain *chain,
+                    const struct kp_place *place)
+{
+    const struct kp_chain_step step = {.site = place->site, .reason = place->detail};
+
+    return kp_chain_step_same(symbolizer, kp_wait_chain_end(chain), &step);
+}
+
+static bool is_of_place(struct kp_symbolizer *symbolizer, const struct kp_cell *cell,
+                        const struct kp_call_path *path, const struct kp_place *place)
+{
+    const struct kp_detail *detail = kp_cell_detail(cell);
+
+    return (detail->is_sequel ? detail->reason : cell->detail) == place->detail &&
+           kp_symbolizer_function(symbolizer, path->place) == place->site.function &&
+           is_at_line(symbolizer, path->place, place->site);
+}
+
+static void weigh_cell(struct evidence *evidence, struct kp_symbolizer *symbolizer,
+                       const struct kp_cell *cell, const struct kp_place *place)
+{
+    struct kp_call_path path;
+
+    if (cell->kind != place->kind || !kp_call_path_of(symbolizer, cell, &path))
+        return;
+    if (kp_cell_detail(cell)->is_idle) {
+        evidence->waits_for_work |=
+            cell->detail == KP_WAIT_FOR_WORK &&
+            kp_symbolizer_function(symbolizer, path.place) == place->site.function;
+        return;
+    }
+    bool is_own = is_of_place(symbolizer, cell, &path, place);
+
+    if (!is_own && cell->waker == KP_NONE)
+        return;
+    struct kp_wait_chain chain = kp_wait_chain_of(symbolizer, cell);
+
+    if (chain.count > 1 && is_own != ends_at(symbolizer, &chain, place))
+        kp_wait_chains_add(is_own ? &evidence->causes : &evidence->effects, symbolizer, &chain);
+    if (is_own && !kp_cell_detail(cell)->is_sequel)
+        add_cell(evidence, symbolizer, cell, &path, &chain);
+}
+
 static struct evidence gather(struct kp_symbolizer *symbolizer, const struct kp_place *place)
 {
     struct evidence evidence = {.path = {.callee = KP_NONE, .caller = KP_NONE}};
-    struct kp_call_path path;
 
-    KP_EACH(cell, &symbolizer->profile->cells) {
-        bool is_idle = kp_cell_detail(cell)->is_idle;
-
-        if (cell->kind != place->kind || (cell->detail != place->detail && !is_idle) ||
-            !kp_call_path_of(symbolizer, cell, &path) ||
-            kp_symbolizer_function(symbolizer, path.place) != place->site.function)
-            continue;
-        if (is_idle)
-            evidence.waits_for_work = true;
-        else if (is_at_line(symbolizer, path.place, place->site))
-            add_cell(&evidence, symbolizer, cell, &path);
-    }
+    KP_EACH(cell, &symbolizer->profile->cells)
+        weigh_cell(&evidence, symbolizer, cell, place);
     return evidence;
+}
+
+/* Whether the selection has enough of the waits at a chain's end for a finding there. */
+static bool is_notable(struct kp_symbolizer *symbolizer, const struct kp_chain_step *end,
+                       uint64_t least_time)
+{
+    const struct kp_place place = {.site = end->site, .detail = end->reason};
+    struct kp_call_path path;
+    uint64_t time = 0;
+
+    KP_EACH(cell, &symbolizer->profile->cells)
+        if (cell->kind == KP_STACK_WAITS && cell->detail == end->reason &&
+            kp_call_path_of(symbolizer, cell, &path) &&
+            is_of_place(symbolizer, cell, &path, &place))
+            time += cell->amount.weight;
+    return time >= least_time;
+}
+
+/* Whether most of its time is in chains, whose findings stand where they end. */
+static bool is_told_elsewhere(struct kp_symbolizer *symbolizer, const struct kp_place *place,
+                              const struct evidence *evidence, uint64_t least_time)
+{
+    uint64_t time = 0;
+
+    KP_EACH(chain, &evidence->causes)
+        if (is_notable(symbolizer, kp_wait_chain_end(chain), least_time))
+            time += chain->time;
+    return time > (place->amount.weight - place->runnable) / 2;
+}
+
+/* Of the chains that end here and are not far smaller than the largest, that with most links. */
+static const struct kp_wait_chain *main_effect(const struct evidence *evidence, uint64_t least_time)
+{
+    const struct kp_wait_chain *main = NULL;
+
+    KP_EACH(chain, &evidence->effects)
+        least_time = KP_MAX(least_time, chain->time / SMALLEST_EFFECT);
+    KP_EACH(chain, &evidence->effects)
+        if (chain->time >= least_time &&
+            (!main || chain->count > main->count ||
+             (chain->count == main->count && chain->time > main->time)))
+            main = chain;
+    return main;
+}
+
+/* The driver's own wait for a lock or a work item is a suspect, also where it is only a link. */
+static bool holds_up_suspect(const struct evidence *evidence, uint64_t least_time)
+{
+    KP_EACH(chain, &evidence->effects) {
+        for (size_t i = 0; i + 1 < chain->count && chain->time >= least_time; i++) {
+            unsigned reason = chain->steps[i].reason;
+
+            if (chain->steps[i].is_drivers &&
+                (kp_detail_of(KP_STACK_WAITS, reason)->is_lock || is_flush(reason)))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool is_for_device(const struct kp_place *place)
@@ -100,10 +212,14 @@ static bool is_suspect(struct kp_symbolizer *symbolizer, const struct kp_place *
 {
     if (place->detail == KP_WAIT_PREEMPTED || evidence->path.hands_over)
         return false;
+    if (reason_of(place)->others_part)
+        return reason_of(place)->is_lock && evidence->unlinked >= least_time;
+    if (holds_up_suspect(evidence, least_time))
+        return true;
     if (evidence->path.topic)
         return evidence->path.topic->is_suspect;
     if (place->detail == KP_WAIT_SLEEP)
-        return evidence->waits_for_work ||
+        return evidence->waits_for_work || main_effect(evidence, least_time) ||
                !(kp_roles_at(symbolizer, evidence->path.caller) & KP_ROLE_KTHREAD);
     if (reason_of(place)->is_lock)
         return place->amount.weight - place->runnable >= least_time;
@@ -114,24 +230,13 @@ static bool is_suspect(struct kp_symbolizer *symbolizer, const struct kp_place *
 static void put_verb(struct kp_buf *text, struct kp_symbolizer *symbolizer,
                      const struct kp_place *place, const struct kp_call_path *path)
 {
-    static const char *const verbs[KP_WAIT_REASONS] = {
-        [KP_WAIT_OTHER] = "was off the CPU",
-        [KP_WAIT_MUTEX] = "waited for a mutex",
-        [KP_WAIT_RWSEM] = "waited for an rwsem",
-        [KP_WAIT_COMPLETION] = "waited for a completion",
-        [KP_WAIT_QUEUE] = "waited on a wait queue",
-        [KP_WAIT_SLEEP] = "slept",
-        [KP_WAIT_IO] = "waited for I/O",
-        [KP_WAIT_PREEMPTED] = "was preempted",
-    };
-
     if (path->topic && place->detail != KP_WAIT_PREEMPTED) {
         KP_AUTO_FREE char *name = kp_topic_name(symbolizer, path);
 
         kp_buf_printf(text, "It waited in %s", name);
         return;
     }
-    kp_buf_printf(text, "It %s", verbs[place->detail] ? verbs[place->detail] : verbs[0]);
+    kp_buf_printf(text, "It %s", kp_wait_verb(place->detail));
     if (path->callee == KP_NONE || place->detail == KP_WAIT_PREEMPTED ||
         (kp_roles_at(symbolizer, path->callee) & KP_ROLE_PLUMBING))
         return;
@@ -152,13 +257,38 @@ static void put_waker(struct kp_buf *text, const struct kp_symbolizer *symbolize
                   place->wakers.count > 1 ? "mostly " : "", name);
 }
 
+/* Without BPF the waker is only the worker. */
+static void put_work_item(struct kp_buf *text, const struct kp_symbolizer *symbolizer,
+                          const struct kp_place *place)
+{
+    if (!place->wakers.count || kp_function_roles(symbolizer, place->wakers.at->site.function))
+        return;
+    kp_buf_printf(text, "; the %swork item was %s%s",
+                  place->detail == KP_WAIT_FLUSH_QUEUE ? "last " : "",
+                  place->wakers.count > 1 ? "mostly " : "",
+                  symbolizer->functions.at[place->wakers.at->site.function].label);
+}
+
+static void put_others(struct kp_buf *text, const struct kp_symbolizer *symbolizer,
+                       const struct kp_place *place, const struct kp_chain_step *waiter)
+{
+    kp_buf_printf(text, "%s: %s %s",
+                  reason_of(place)->is_lock ? "It held a lock that others needed"
+                                            : "It ended the waits of others",
+                  symbolizer->functions.at[waiter->site.function].label,
+                  kp_wait_verb(waiter->reason));
+}
+
 static char *describe(struct kp_symbolizer *symbolizer, const struct kp_place *place,
                       const struct evidence *evidence)
 {
     struct kp_short_text total = kp_duration_text((double)place->amount.weight);
     struct kp_buf text = {0};
 
-    put_verb(&text, symbolizer, place, &evidence->path);
+    if (reason_of(place)->others_part)
+        put_others(&text, symbolizer, place, &evidence->waiter);
+    else
+        put_verb(&text, symbolizer, place, &evidence->path);
     if (place->amount.count > 1)
         kp_buf_printf(&text, " %ju times, for %s in all and %s at most",
                       (uintmax_t)place->amount.count, total.text,
@@ -168,7 +298,9 @@ static char *describe(struct kp_symbolizer *symbolizer, const struct kp_place *p
     if (timed_out(place, evidence, 1))
         kp_buf_printf(&text, "; it timed out %ju time%s", (uintmax_t)evidence->timeouts,
                       kp_plural(evidence->timeouts));
-    else if (!evidence->path.topic)
+    else if (is_flush(place->detail))
+        put_work_item(&text, symbolizer, place);
+    else if (!evidence->path.topic && !reason_of(place)->others_part)
         put_waker(&text, symbolizer, place);
     kp_buf_puts(&text, ".");
     return kp_buf_text(&text);
@@ -183,18 +315,23 @@ void kp_find_wait(struct kp_findings *findings, struct kp_symbolizer *symbolizer
         least *= PREEMPTION_FACTOR;
     if (reason_of(place)->is_idle || place->amount.weight < least)
         return;
-    struct evidence evidence = gather(symbolizer, place);
+    KP_CLEANUP(evidence_release) struct evidence evidence = gather(symbolizer, place);
+
+    if (is_told_elsewhere(symbolizer, place, &evidence, least))
+        return;
     struct kp_finding *finding = kp_findings_add_place(findings, "wait", symbolizer, place);
 
     finding->time = place->amount.weight;
     finding->suspect = is_suspect(symbolizer, place, &evidence, least) &&
                        !kp_findings_excuse_set_up(findings, finding->time, evidence.in_set_up);
     finding->is_effect = !finding->suspect || reason_of(place)->is_lock;
+    finding->is_of_others = reason_of(place)->others_part && !finding->suspect;
     finding->is_set_up = evidence.in_set_up > finding->time / 2;
     finding->grows_with_work = !finding->is_set_up;
-    if (evidence.path.topic && finding->suspect)
+    if (evidence.path.topic && finding->suspect && !reason_of(place)->others_part)
         finding->remark = evidence.path.topic->remark;
     finding->text = describe(symbolizer, place, &evidence);
+    finding->effect = kp_wait_chain_text(symbolizer, main_effect(&evidence, least));
     kp_finding_weigh_losses(finding, place->amount.count,
                             kp_profile_counter(symbolizer->profile, KP_LOST_WAITS), "wait");
 }

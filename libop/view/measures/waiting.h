@@ -6,6 +6,10 @@
  *     a wait for a mutex or an rwsem
  *     a wait in a topic of call_path.h, such as synchronize_rcu()
  *     a wait for a completion or for I/O that timed out, or took a second
+ *     a lock that it held while others waited
+ *
+ * To end others' waits, as for I/O, is no suspect. A chain of waits (wait_chains.h) is one finding,
+ * where it ends.
  */
 #ifndef KP_VIEW_MEASURES_WAITING_H
 #define KP_VIEW_MEASURES_WAITING_H
