@@ -95,7 +95,7 @@ table() {
 
 @test "only a holder has a time, and a program without a frame is not said never to have run" {
     record_waits
-    same "$(report '[.rows[:2][].woken_by[0].total_ns // "none"] | join(" ")' --waits dpNic)" "40000000 none"
+    same "$(report '.rows[:2] | map(.woken_by[0].total_ns // "none") | join(" ")' --waits dpNic)" "40000000 none"
     refused 1 "comm:sender" -- kp_report --session-dir="$DIR" --waits sender
 }
 
