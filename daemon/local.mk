@@ -35,7 +35,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/span_pairing.c daemon/source/span_pairing.h \
 	daemon/source/span_sums.c daemon/source/span_sums.h \
 	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/spans_kernel.bpf.h \
-	daemon/source/bpf_spans.h \
+	daemon/source/bpf_spans.h daemon/source/bpf_requests.h daemon/source/request_layouts.h \
+	$(REQUEST_INCLUDES) \
 	daemon/source/switch_table.c daemon/source/switch_table.h \
 	daemon/source/traced.h daemon/source/traced.bpf.h daemon/source/traced_source.h \
 	daemon/worker.c daemon/worker.h
@@ -53,12 +54,16 @@ BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
 	daemon/source/spans_kernel.bpf.h events/spans.def \
-	libop/store/format/span.h $(MEMORY_INCLUDES)
+	libop/store/format/span.h $(MEMORY_INCLUDES) $(REQUEST_INCLUDES)
+REQUEST_INCLUDES = daemon/source/requests.bpf.h daemon/source/requests_block.bpf.h \
+	daemon/source/requests_device.bpf.h daemon/source/requests_network.bpf.h \
+	daemon/source/span_stacks.bpf.h
 MEMORY_INCLUDES = daemon/source/memory.h daemon/source/memory_lines.bpf.h \
 	daemon/source/memory_lots.bpf.h daemon/source/memory_parked.bpf.h \
 	daemon/source/memory_probes.bpf.h daemon/source/memory_table.bpf.h
 if BPF
 libdaemon_a_SOURCES += daemon/source/bpf_programs.c daemon/source/bpf_spans.c \
+	daemon/source/bpf_requests.c daemon/source/request_layouts.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif

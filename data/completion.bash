@@ -9,7 +9,7 @@ _kprof_words() {
     done
     case $2 in
     --event=*) "${1%"${1##*/}"}kp_events" | awk 'NR > 1 { print "--event=" $1 }' ;;
-    --by=*) printf -- '--by=%s\n' context task app cpu image symbol line time ;;
+    --by=*) printf -- '--by=%s\n' context task app device cpu image symbol line time field: ;;
     --format=*)
         case $1 in
         *kp_export) printf -- '--format=%s\n' html folded pprof callgrind chrome ;;

@@ -2,7 +2,7 @@
 dist_doc_DATA = README.md NEWS CONTRIBUTING.md data/kprof.conf
 manualdir = $(docdir)/doc
 dist_manual_DATA = doc/architecture.md doc/building.md doc/calls.md doc/comparing.md doc/events.md \
-	doc/exporting.md doc/flame-graph.png doc/format.md doc/glossary.md doc/interrupts.md \
+	doc/exporting.md doc/flame-graph.png doc/format.md doc/glossary.md doc/interrupts.md doc/requests.md \
 	doc/kernels.md doc/measures.md \
 	doc/migrating.md doc/names.md doc/page.md doc/performance.md doc/recording.md doc/reports.md \
 	doc/safety.md doc/symptoms.md doc/top.md doc/tutorial.md

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Marks, pause and resume from a kernel module. Copy this file into the driver: it uses no symbol
- * of kprof's, so the module loads and runs the same whether kprof is there or not. The calls work
- * in any context but NMI.
+ * Marks, pause and resume, and requests from a driver. Copy this file into the driver: it uses no
+ * symbol of kprof's, so the module loads and runs the same whether kprof is there or not. The calls
+ * work in any context but NMI, and do nothing where kprofd runs without BPF.
  *
- * A request is put in a section that kprofd knows by name, and a get and put of the module's own
- * reference fires the module_put tracepoint, on which kprofd reads it. So they do nothing in code
- * that is built into the kernel, or where kprofd runs without BPF.
+ * A mark, a pause or a resume is put in a section that kprofd knows by name, and a get and put of
+ * the module's own reference fires the module_put tracepoint, on which kprofd reads it. So those do
+ * nothing in code that is built into the kernel.
  */
 #ifndef KPROF_DRIVER_H
 #define KPROF_DRIVER_H
@@ -15,6 +15,7 @@
 #include <linux/smp.h>
 #include <linux/spinlock.h>
 #include <linux/string.h>
+#include <trace/events/power.h>
 
 /*
  * kprofd reads copies that drivers took from any release, so the layout and the numbers are fixed.
@@ -47,5 +48,22 @@ static inline void kprof_request(u32 request, const char *label)
 #define kprof_mark(label) kprof_request(1, label)
 #define kprof_pause() kprof_request(2, "")
 #define kprof_resume() kprof_request(3, "")
+
+/*
+ * These fire the suspend_resume tracepoint, which the kernel exports to GPL modules and hardly uses
+ * itself. So they cost a no-op until kprofd listens. The top bit tells them from the kernel's own.
+ */
+static inline void kprof_span(const char *name, u64 key, bool begins)
+{
+    trace_suspend_resume(name, (int)((u32)(key ^ key >> 31 ^ key >> 62) | 1U << 31), begins);
+}
+
+/*
+ * A request for kp_report --requests, from its kprof_begin() to the kprof_end() with the same name
+ * and key. The name is a string constant, of which 31 bytes count. The key is a pointer or a number
+ * that no other request in flight has.
+ */
+#define kprof_begin(name, key) kprof_span(name, (unsigned long)(key), true)
+#define kprof_end(name, key) kprof_span(name, (unsigned long)(key), false)
 
 #endif

@@ -47,6 +47,7 @@ static void list_daemon_arguments(const struct kp_cli *cli, const struct setting
     }
     kp_vec_push(arguments, kp_format("--session-dir=%s", cli->session_dir));
     kp_vec_push(arguments, kp_format("--owner-pid=%d", getpid()));
+    kp_strings_add(arguments, "--waits-if-cheap");
     if (!settings->append)
         kp_strings_add(arguments, "--new-session");
     if (settings->pid)

@@ -3,6 +3,7 @@
 #include "render/comparison.h"
 #include "render/quickfix.h"
 #include "render/summary.h"
+#include "view/measures/measure_view.h"
 #include "view/report/flat.h"
 #include "view/report/graph.h"
 #include "view/report/places.h"
@@ -35,7 +36,9 @@ static const struct kp_option options[] = {
     {"boundary", 0, KP_OPTION_FLAG, AT(boundary), NULL,
      "list a driver's entry points and the outside functions that it calls"},
     {"by", 0, KP_OPTION_LIST, AT(by), "LIST",
-     "split by context, task, app, device, cpu, image, symbol, line or time"},
+     "split by context, task, app, device, cpu, image, symbol, line, time or field:NAME"},
+    {"histogram", 0, KP_OPTION_FLAG, AT(view.histogram), NULL,
+     "with --requests or --interrupts, draw the lengths of each row"},
     {"cost", 0, KP_OPTION_FLAG, AT(view.cost), NULL,
      "add estimated cycles or time, and the statistical error"},
     {"per", 0, KP_OPTION_TEXT, AT(per), "packet:IFACE",
@@ -82,7 +85,7 @@ static struct kp_error *check_summary(const struct kp_cli *cli)
     return refuse_unused(
         cli, "--summary",
         "symbols,details,callgraph,tree,inclusive,boundary,by,cost,per,show-address,accumulated,"
-        "threshold,sort,reverse-sort,include-symbols,exclude-symbols");
+        "histogram,threshold,sort,reverse-sort,include-symbols,exclude-symbols");
 }
 
 /* An option that a view has no use for is refused, and not passed over. */
@@ -109,8 +112,9 @@ static struct kp_error *check_view(const struct kp_cli *cli, const struct settin
     if (view->by & ~(KP_BY(IMAGE) | KP_BY(SYMBOL) | KP_BY(LINE)))
         return kp_error_usage(
             "{ OLD } { NEW } matches by image, symbol or line; select the rest, as in cpu:0");
-    return refuse_unused(cli, "{ OLD } { NEW } (kp_diff compares costs)",
-                         "accumulated,show-address,debug-info,sort,reverse-sort,cost,per");
+    return refuse_unused(
+        cli, "{ OLD } { NEW } (kp_diff compares costs)",
+        "accumulated,show-address,debug-info,sort,reverse-sort,cost,per,histogram");
 }
 
 static struct kp_error *check(const struct kp_cli *cli, struct settings *settings)
@@ -186,6 +190,7 @@ static struct kp_error *load(const struct kp_selection *selection, const struct 
 {
     struct kp_query query = kp_query_make(selection, settings->view.by);
 
+    query.field = settings->view.field;
     if (settings->per)
         query.rates = KP_MEAN_RATES;
     if (shows_stacks(settings))
@@ -258,6 +263,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
     if (settings->summary)
         return summarize(&selection, settings);
+    if (settings->view.histogram && !(shows_places(&selection, settings) &&
+                                      kp_measure_view_of(selection.measure).has_histograms))
+        return kp_error_usage(
+            "--histogram goes with the plain table of --requests or --interrupts");
     if (settings->boundary && !selection.values[KP_TAG_IMAGE].count &&
         !selection.values[KP_TAG_BUILD].count)
         return kp_error_usage("--boundary needs a driver, as in kp_report --boundary dpNic");

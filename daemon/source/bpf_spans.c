@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "daemon/source/bpf_requests.h"
 #include "daemon/source/spans.skel.h"
 #include "daemon/source/traced_source.h"
 #include "kernel/bpf.h"
@@ -22,6 +23,9 @@ enum {
     SUMS_AT_ONCE = 256,
     OPEN_SPANS = 2048,
     OPEN_SPANS_WITH_DELAYS = 32768,
+    OPEN_REQUESTS = 4096,
+    OPEN_REQUESTS_OF_A_CPU = 1024,
+    STACKS = 4096,
     RING_OF_A_CPU = 256 << 10,
     LARGEST_RING = 16 << 20,
 };
@@ -49,12 +53,14 @@ struct bpf_spans {
     const struct sources *sources;
     struct spans_bpf *bpf;
     struct ring_buffer *claims;
+    uint32_t wanted; /* 1 << each span_name */
     bool sums_are_due;
     uint64_t flood_ends; /* 0 if there is none */
     /* A program may still be adding to a sum of the last epoch, so it is deleted only next time. */
     struct taken_map taken;
     struct span_shared counted;
     uint64_t skipped[SPAN_NAMES];
+    struct bpf_requests requests;
 };
 
 /* The programs without which a span has no beginning or no end. */
@@ -70,6 +76,17 @@ static const char *const programs_of[SPAN_NAMES][2] = {
     [SPAN_TASKLET_DELAY] = {"kp_tasklet_delay", "kp_tasklet_entry"},
     [SPAN_THREAD_DELAY] = {"kp_thread_entry"},
     [SPAN_POLL_DELAY] = {"kp_poll_delay"},
+    [SPAN_BLOCK] = {"kp_request_block_begin", "kp_request_block_end"},
+    [SPAN_URB] = {"kp_request_urb_begin", "kp_request_urb_end"},
+    [SPAN_I2C] = {"kp_request_i2c_begin", "kp_request_i2c_end"},
+    [SPAN_SMBUS] = {"kp_request_smbus_begin", "kp_request_smbus_end"},
+    [SPAN_SPI] = {"kp_request_spi_begin", "kp_request_spi_end"},
+    [SPAN_STOPPED] = {"kp_request_queue_begin", "kp_request_queue_end"},
+    [SPAN_PROBE] = {"kp_request_probe_begin", "kp_request_probe_end"},
+    [SPAN_SLEEP] = {"kp_request_sleep_begin", "kp_request_sleep_end"},
+    [SPAN_RUNTIME_PM] = {"kp_request_runtime_begin", "kp_request_runtime_end"},
+    [SPAN_OWN] = {"kp_request_own"},
+    [SPAN_DROP] = {"kp_request_dropped"},
 };
 
 static int take_claim(void *context, void *bytes, size_t size)
@@ -110,8 +127,12 @@ static void take_sum(struct bpf_spans *source, struct taken now, struct taken_ma
     } else {
         taken_map_add(taken, &now);
     }
-    if (now.sum.count || now.sum.total)
-        span_sums_give(source->sources, &now.key, &now.sum);
+    if (!now.sum.count && !now.sum.total && !now.sum.work)
+        return;
+    if (span_definitions[now.key.name].pairing == SPAN_BY_REQUEST)
+        bpf_requests_give(&source->requests, now.key, now.sum);
+    else
+        span_sums_give(source->sources, &now.key, &now.sum, NULL);
 }
 
 /* Those of earlier epochs. One that began after `until` must wait: its module may not be known. */
@@ -162,6 +183,7 @@ static uint64_t read_claims(struct source *base, uint64_t until)
         source->bpf->bss->shared.epoch++;
     ring_buffer__consume(source->claims);
     review_flood(source, until);
+    bpf_requests_review(&source->requests);
     return KP_FOREVER;
 }
 
@@ -222,6 +244,7 @@ static void destroy(struct source *base)
 {
     struct bpf_spans *source = (struct bpf_spans *)base;
 
+    bpf_requests_release(&source->requests);
     ring_buffer__free(source->claims);
     spans_bpf__destroy(source->bpf);
     taken_map_release(&source->taken);
@@ -234,6 +257,8 @@ static bool size_maps(const struct spans_bpf *bpf, const struct kp_recording_opt
     uint64_t sums = SPARE_SUMS + (uint64_t)cpus * SUMS_OF_A_CPU;
     bool delays = bpf->rodata->setup.recorded >> SPAN_WORK_DELAY & 1;
 
+    if (delays)
+        sums *= 2;
     if (options->ring_size)
         sums = KP_MIN(cpus * options->ring_size / RING_BYTES_FOR_A_SUM + 1, 16 * sums);
     while (ring < LARGEST_RING &&
@@ -241,6 +266,9 @@ static bool size_maps(const struct spans_bpf *bpf, const struct kp_recording_opt
         ring *= 2;
     return !bpf_map__set_max_entries(bpf->maps.sums, (uint32_t)sums) &&
            !bpf_map__set_max_entries(bpf->maps.claims, ring) &&
+           !bpf_map__set_max_entries(bpf->maps.stacks, delays ? STACKS + 256 * cpus : 1) &&
+           !bpf_map__set_max_entries(bpf->maps.open_requests,
+                                     delays ? OPEN_REQUESTS + OPEN_REQUESTS_OF_A_CPU * cpus : 1) &&
            !bpf_map__set_max_entries(bpf->maps.open_spans,
                                      (delays ? OPEN_SPANS_WITH_DELAYS : OPEN_SPANS) + 256 * cpus);
 }
@@ -277,6 +305,8 @@ static bool is_needless(const struct bpf_spans *source, const char *name)
 {
     const struct spans_bpf *bpf = source->bpf;
 
+    if (kp_starts_with(name, "kp_request_"))
+        return bpf_requests_defers(&source->requests, name);
     if (kp_starts_with(name, "kp_forced_") && !forces_threads())
         return true;
     if (kp_ends_with(name, "probe"))
@@ -326,15 +356,19 @@ static uint32_t find_working(const struct bpf_spans *source)
     return working;
 }
 
-static struct kp_error *start(struct bpf_spans *source, const struct source_request *request)
+static struct kp_error *start(struct bpf_spans *source, const struct source_request *request,
+                              uint32_t left_out)
 {
     struct spans_bpf *bpf = source->bpf = spans_bpf__open();
 
     if (!bpf)
         return traced_open_error();
     bpf->rodata->setup = span_setup_make(request);
+    source->wanted = bpf->rodata->setup.recorded;
+    bpf->rodata->setup.recorded &= ~left_out;
     bpf->rodata->setup.daemon = (uint32_t)getpid();
     bpf->bss->shared.paused = true;
+    bpf_requests_choose(&source->requests, bpf, request->sources);
     choose_programs(bpf);
     if (!size_maps(bpf, request->options) || spans_bpf__load(bpf) != 0)
         return kp_error_os(errno, "the kernel refused the BPF program");
@@ -342,13 +376,15 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     if (!source->claims)
         return kp_error_os(errno, "cannot map the BPF ring");
     attach_programs(source);
+    bpf_requests_start(&source->requests);
     bpf->bss->shared.attached = true;
     if (!(find_working(source) >> SPAN_HARDIRQ & 1))
         return kp_error_new("cannot attach to irq_handler_entry");
     return poller_watch(request->sources->poller, bpf_map__fd(bpf->maps.claims), EPOLLET, NULL);
 }
 
-struct kp_error *bpf_spans_add(const struct source_request *request)
+/* `left_out` has 1 << each span_name that is not to be tried. */
+static struct kp_error *add_without(const struct source_request *request, uint32_t left_out)
 {
     struct bpf_spans *source = KP_NEW(struct bpf_spans);
 
@@ -358,13 +394,23 @@ struct kp_error *bpf_spans_add(const struct source_request *request)
                                    .sync = prepare_flush,
                                    .destroy = destroy};
     source->sources = request->sources;
-    struct kp_error *error = start(source, request);
+    struct kp_error *error = start(source, request, left_out);
 
     if (error) {
         destroy(&source->base);
         return error;
     }
-    span_sums_announce(request->sources, source->bpf->rodata->setup.recorded, find_working(source));
+    span_sums_announce(request->sources, source->wanted, find_working(source));
     sources_add(request->sources, &source->base);
     return NULL;
+}
+
+/* A kernel that refuses one of the many programs for requests can still have its handlers. */
+struct kp_error *bpf_spans_add(const struct source_request *request)
+{
+    KP_AUTO(kp_error) error = add_without(request, 0);
+
+    if (!error || !kp_recording_options_ask_for(request->options, KP_STACK_REQUESTS))
+        return KP_TAKE(error);
+    return add_without(request, UINT32_MAX << SPAN_BLOCK);
 }

@@ -64,14 +64,16 @@ static void add_note(const struct sources *sources, enum kp_stack_kind kind,
         kp_recorder_note(sources->recorder, note);
 }
 
-static struct kp_error *add_source(const struct source_request *request, enum kp_stack_kind kind)
+/* `explicit` has only what was asked for by name, as the rest is too costly without BPF. */
+static struct kp_error *add_source(const struct source_request *request,
+                                   const struct source_request *explicit, enum kp_stack_kind kind)
 {
     const struct extra_source *source = &extra_sources[kind];
     KP_AUTO(kp_error) no_bpf = add_with_bpf(request, source);
 
-    if (!no_bpf || !source->with_perf)
+    if (!no_bpf || !source->with_perf || !kp_recording_options_ask_for(explicit->options, kind))
         return KP_TAKE(no_bpf);
-    KP_AUTO(kp_error) no_perf = source->with_perf(request);
+    KP_AUTO(kp_error) no_perf = source->with_perf(explicit);
 
     if (no_perf)
         return kp_error_new("%s, and %s", no_bpf->message, no_perf->message);
@@ -111,14 +113,19 @@ static bool is_wanted(const struct source_request *request, enum kp_stack_kind k
 
 void extra_sources_add(const struct source_request *request)
 {
-    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
-        if (!is_wanted(request, kind))
-            continue;
-        KP_AUTO(kp_error) error = add_source(request, kind);
+    struct kp_recording_options named = *request->options;
+    struct source_request explicit = *request;
 
-        if (error)
-            note_not_recorded(request->sources, kind, error);
-        else
+    named.cheap_waits = false;
+    explicit.options = &named;
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
+        if (!is_wanted(request->follows_process ? &explicit : request, kind))
+            continue;
+        KP_AUTO(kp_error) error = add_source(request, &explicit, kind);
+
+        if (!error)
             kp_recorder_run(request->sources->recorder)->recorded |= kp_kinds[kind].recorded;
+        else if (kp_recording_options_ask_for(&named, kind))
+            note_not_recorded(request->sources, kind, error);
     }
 }

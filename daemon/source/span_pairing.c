@@ -165,7 +165,7 @@ static void add_to_sum(struct span_pairing_table *table, const struct open_span 
     struct paired_sum like = {.key = {.owner = is_witnessed ? 0 : span->owner,
                                       .device = span->device,
                                       .class.bucket = kp_span_bucket(length),
-                                      .name = (uint16_t)span->name,
+                                      .name = (uint8_t)span->name,
                                       .cpu = (uint16_t)event->origin.cpu,
                                       .epoch = table->epoch},
                               .sum = {.first = event->origin.time, .device = span->device_name}};
@@ -316,7 +316,7 @@ void span_pairing_give_sums(struct span_pairing_table *table, uint64_t now, bool
         if (key.owner == UNKNOWN_OWNER && !all && span_owners_are_wanted(&table->owners, now))
             paired_sum_map_add(&kept, sum);
         else
-            span_sums_give(table->sources, &key, &sum->sum);
+            span_sums_give(table->sources, &key, &sum->sum, NULL);
     }
     paired_sum_map_release(&table->sums);
     table->sums = kept;

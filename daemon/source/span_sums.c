@@ -1,5 +1,7 @@
 #include "daemon/source/span_sums.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "record/spans.h"
 
@@ -10,6 +12,22 @@ const struct span_definition span_definitions[SPAN_NAMES] = {
 #include "events/spans.def"
 #undef SPAN
 };
+
+static void note_entry(struct span_setup *setup, const char *name, uint64_t start, uint64_t size)
+{
+    /* Where there is a handle_softirqs(), __do_softirq() only calls that. */
+    static const char *const entries[SPAN_ENTRIES + 1] = {"handle_irq_event", "hrtimer_interrupt",
+                                                          "handle_softirqs", "__do_softirq"};
+
+    for (size_t i = 0; i < KP_COUNT(entries); i++) {
+        __auto_type entry = &setup->entries[KP_MIN(i, SPAN_ENTRIES - 1U)];
+
+        if (!kp_equal(name, entries[i]) || (i == SPAN_ENTRIES && entry->size))
+            continue;
+        entry->start = start;
+        entry->size = size;
+    }
+}
 
 struct span_setup span_setup_make(const struct source_request *request)
 {
@@ -23,6 +41,8 @@ struct span_setup span_setup_make(const struct source_request *request)
             setup.sampler = text.start + symbol->offset;
         else if (kp_equal(name, "irq_default_primary_handler"))
             setup.default_handler = text.start + symbol->offset;
+        else
+            note_entry(&setup, name, text.start + symbol->offset, symbol->size);
     }
     for (enum span_name name = 0; name < SPAN_NAMES; name++)
         if (kp_recording_options_ask_for(request->options, span_definitions[name].kind))
@@ -49,7 +69,8 @@ static void announce_kind(const struct sources *sources, enum kp_stack_kind numb
         if (has_detail(working, number, detail))
             kp_recorder_run(sources->recorder)->recorded |= kind->recorded;
         else if (has_detail(wanted, number, detail))
-            kp_strings_add(&missing, kind->details[detail].name);
+            kp_strings_add(&missing,
+                           kp_text_or(kind->details[detail].family, kind->details[detail].name));
     }
     KP_AUTO_FREE char *list = kp_strings_join(&missing, ", ");
 
@@ -60,8 +81,25 @@ static void announce_kind(const struct sources *sources, enum kp_stack_kind numb
                                                .arguments = {kind->noun, list}});
 }
 
+/* A bus that this machine lacks has no requests to miss. */
+static uint32_t find_absent(void)
+{
+    uint32_t absent = 0;
+
+    if (access("/sys/bus/usb", F_OK) != 0)
+        absent |= 1U << SPAN_URB;
+    if (access("/sys/bus/i2c", F_OK) != 0)
+        absent |= 1U << SPAN_I2C | 1U << SPAN_SMBUS;
+    if (access("/sys/bus/spi", F_OK) != 0)
+        absent |= 1U << SPAN_SPI;
+    if (access("/sys/power/state", F_OK) != 0)
+        absent |= 1U << SPAN_SLEEP | 1U << SPAN_RUNTIME_PM;
+    return absent;
+}
+
 void span_sums_announce(const struct sources *sources, uint32_t wanted, uint32_t working)
 {
+    wanted &= working | ~find_absent();
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
         announce_kind(sources, kind, wanted, wanted & working);
 }
@@ -71,8 +109,16 @@ bool span_sums_are_due(const struct sources *sources, uint64_t until)
     return until >= kp_recorder_state(sources->recorder).next;
 }
 
+static struct kp_probed_stack stack_of(const struct span_stack *stack)
+{
+    return (struct kp_probed_stack){
+        .chain = {.kernel = (const uint64_t *)stack->frames,
+                  .kernel_depth = (size_t)KP_MIN(stack->depth, SPAN_STACK_DEPTH)},
+        .handler = stack->handler};
+}
+
 void span_sums_give(const struct sources *sources, const struct span_key *key,
-                    const struct span_sum *sum)
+                    const struct span_sum *sum, const struct span_extras *extras)
 {
     const struct span_definition *definition = &span_definitions[key->name];
     struct kp_span_record record = {.kind = definition->kind,
@@ -86,6 +132,12 @@ void span_sums_give(const struct sources *sources, const struct span_key *key,
                                     .longest = sum->longest,
                                     .work = sum->work};
 
+    if (extras) {
+        record.detail = key->detail;
+        record.caller = stack_of(&extras->caller);
+        record.ender = stack_of(&extras->ender);
+        record.field = extras->field;
+    }
     /* Older kernels leave bytes behind the end of a string that they copy. */
     memcpy(record.device.name, sum->device.name,
            strnlen(sum->device.name, KP_DEVICE_NAME_SIZE - 1));

@@ -26,8 +26,15 @@ void span_sums_announce(const struct sources *sources, uint32_t wanted, uint32_t
 /* Whether a slice ends by `until`, so that the sums should be taken. */
 bool span_sums_are_due(const struct sources *sources, uint64_t until);
 
+/* What the sum of a request or a drop has besides. */
+struct span_extras {
+    struct span_stack caller, ender;
+    const char *field; /* "reason=NO_SOCKET", or NULL */
+};
+
+/* `extras` is NULL unless it is paired by SPAN_BY_REQUEST. */
 void span_sums_give(const struct sources *sources, const struct span_key *key,
-                    const struct span_sum *sum);
+                    const struct span_sum *sum, const struct span_extras *extras);
 void span_sums_count_lost(const struct sources *sources, enum span_name name, uint64_t count);
 
 #endif

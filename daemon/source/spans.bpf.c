@@ -5,6 +5,9 @@
  * for --waits. It attaches them in this order, each end before its beginning, so that no span is
  * left open. Hot programs are tp_btf and fentry ones, which read the kernel without a helper.
  */
+#include "daemon/source/requests_block.bpf.h"
+#include "daemon/source/requests_device.bpf.h"
+#include "daemon/source/requests_network.bpf.h"
 #include "daemon/source/spans_kernel.bpf.h"
 
 SEC("raw_tp/module_free")

@@ -131,34 +131,41 @@ static __always_inline struct span_sum *make_sum(const struct span_key *key, __u
 
 /* A sum is of one CPU and one span, and a program does not interrupt itself, so nothing is atomic.
  */
+static __always_inline void add_to_key(struct span_key *key, __u64 count, __u64 length, __u64 work,
+                                       __u64 now)
+{
+    if (shared.paused)
+        return;
+    key->cpu = (__u16)bpf_get_smp_processor_id();
+    key->epoch = (__u16)shared.epoch;
+    key->unloads = (__u16)shared.unloads;
+    struct span_sum *sum = bpf_map_lookup_elem(&sums, key);
+    __u32 name = *(volatile __u8 *)&key->name;
+
+    if (!sum)
+        sum = make_sum(key, now);
+    if (!sum) {
+        if (name < SPAN_NAMES)
+            __sync_fetch_and_add(&shared.lost[name], count);
+        return;
+    }
+    sum->count += count;
+    sum->total += length;
+    sum->work += work;
+    if (length > sum->longest)
+        sum->longest = length;
+}
+
 static __always_inline void add_to_sum(const struct span *span, __u64 length,
                                        struct span_result result, __u64 now)
 {
-    const struct span_key key = {
+    struct span_key key = {
         .owner = span->owner,
         .device = span->device,
         .class = {.irq = span->irq, .outcome = result.outcome, .bucket = kp_span_bucket(length)},
-        .name = span->name,
-        .cpu = (__u16)bpf_get_smp_processor_id(),
-        .epoch = (__u16)shared.epoch,
-        .unloads = (__u16)shared.unloads};
+        .name = (__u8)span->name};
 
-    if (shared.paused)
-        return;
-    struct span_sum *sum = bpf_map_lookup_elem(&sums, &key);
-
-    if (!sum)
-        sum = make_sum(&key, now);
-    if (!sum) {
-        if (key.name < SPAN_NAMES)
-            __sync_fetch_and_add(&shared.lost[key.name], 1);
-        return;
-    }
-    sum->count++;
-    sum->total += length;
-    sum->work += result.work;
-    if (length > sum->longest)
-        sum->longest = length;
+    add_to_key(&key, 1, length, result.work, now);
 }
 
 /* Fills in who it is of. The daemon looks once a second anyway, so it is seldom woken. */

@@ -6,10 +6,8 @@
  * so from perf's rings. Both leave a table of sums, which span_sums.h hands to the recorder once a
  * slice. A span's time is less that of the handlers that interrupted it, so that times add up.
  *
- * A new span needs a line in events/spans.def and a program for each of its events:
- *
- *     SEC("raw_tp/block_rq_issue")     ... begin_keyed(SPAN_REQUEST, request, now, BPF_ANY);
- *     SEC("raw_tp/block_rq_complete")  ... end_keyed(&span, request, now);
+ * A new span needs a line in events/spans.def and a program for each of its events: see
+ * spans.bpf.c for handlers, and requests.bpf.h for requests.
  */
 #ifndef KP_DAEMON_SOURCE_SPANS_H
 #define KP_DAEMON_SOURCE_SPANS_H
@@ -27,8 +25,9 @@ enum span_name {
 enum span_pairing {
     SPAN_BY_SOFTIRQ, /* these do not interrupt each other */
     SPAN_BY_HRTIMER,
-    SPAN_BY_NESTED, /* a stack, as a GPIO controller's handler calls those of its lines */
-    SPAN_BY_KEY,    /* a table, as it may sleep or end on another CPU */
+    SPAN_BY_NESTED,  /* a stack, as a GPIO controller's handler calls those of its lines */
+    SPAN_BY_KEY,     /* a table, as it may sleep or end on another CPU */
+    SPAN_BY_REQUEST, /* the same, with more to remember: see requests.bpf.h */
 };
 
 enum span_scope {
@@ -38,13 +37,23 @@ enum span_scope {
 
 #define SPAN_NESTING 4
 #define SPAN_CLAIM_DEPTH 24
+#define SPAN_STACK_DEPTH 24
+#define SPAN_ENTRIES 3
+#define SPAN_BUSES 7
+
+/* A drop's `class.irq` is the kernel's reason, or one of these. */
+#define SPAN_CONSUMED 0xffffffffU
+#define SPAN_NO_REASON 0xfffffffeU
 
 /* What tells sums apart. */
 struct span_key {
     __u64 owner;
     __u64 device; /* the address of its name, or any number that stands for it */
     struct kp_span_class class;
-    __u16 name, cpu;
+    __u32 caller, ender; /* the numbers of a request's stacks, or 0 */
+    __u8 name;
+    __u8 detail; /* for SPAN_BY_REQUEST; the others have their definition's */
+    __u16 cpu;
     __u16 epoch;   /* the daemon counts it up, and then takes the sums of the earlier ones */
     __u16 unloads; /* so far, as the next module may get the same addresses */
 };
@@ -54,6 +63,11 @@ struct span_sum {
     __u64 work;  /* packets */
     __u64 first; /* when the first of them ended */
     struct kp_device device;
+};
+
+struct span_stack {
+    __u64 handler; /* that was running, or 0. After a tail call it is in no frame */
+    __u64 depth, frames[SPAN_STACK_DEPTH];
 };
 
 /* As struct kp_claim. It is sent without the frames that it does not use. */
@@ -95,14 +109,41 @@ struct span_setup {
     __u64 default_handler; /* irq_default_primary_handler(), which only wakes a thread */
     __u32 daemon;          /* its process, whose timer is the one that matters */
     __u32 recorded;        /* 1 << each span_name */
+    struct {
+        __u64 start, size;
+    } entries[SPAN_ENTRIES]; /* the functions that run interrupts, timers and softirqs */
+};
+
+/* See request_layouts.h. Those for URBs come last. */
+enum span_member {
+    SPAN_HOST_TAG_SET,
+    SPAN_HOST_TEMPLATE,
+    SPAN_TEMPLATE_QUEUECOMMAND,
+    SPAN_URB_DEVICE,
+    SPAN_URB_PIPE,
+    SPAN_URB_UNLINKED,
+    SPAN_URB_COMPLETE,
+    SPAN_USB_DEVICE_BUS,
+    SPAN_USB_DEVICE_DEV,
+    SPAN_HCD_DRIVER,
+    SPAN_HC_DRIVER_ENQUEUE,
+    SPAN_MEMBERS
+};
+
+struct span_bus {
+    __u64 name;     /* its first seven letters */
+    __s64 to_probe; /* from a struct device_driver to the pointer to its probe function */
 };
 
 /* The memory that they share while they run. */
 struct span_shared {
     __u32 attached, paused, epoch; /* the daemon sets these */
     __u32 flooded;                 /* a program sets it, and the daemon clears it */
-    __u64 unloads;
+    __u64 loads, unloads;
     __u64 lost[SPAN_NAMES], lost_claims;
+    /* The daemon sets these too. */
+    __u32 sees_deferred_frees, layout[SPAN_MEMBERS];
+    struct span_bus buses[SPAN_BUSES];
 };
 
 #endif

@@ -61,7 +61,7 @@ struct perf_event {
 };
 
 struct pt_regs___x86 {
-    unsigned long di, si;
+    unsigned long di, si, dx;
 };
 
 struct pt_regs___arm64 {

@@ -44,6 +44,9 @@ static const struct kp_option fixed_options[] = {
      "keep only the samples whose stacks pass through these binaries"},
     {"ignore-myself", 0, KP_OPTION_FLAG, AT(filter.ignore_self), NULL,
      "drop the daemon's own samples"},
+    {"no-waits", 0, KP_OPTION_FLAG, AT(no_waits), NULL,
+     "record no waits, requests or drops, as kp_record otherwise does where it has BPF"},
+    {"waits-if-cheap", 0, KP_OPTION_FLAG, AT(cheap_waits), NULL, NULL},
     {"paused", 0, KP_OPTION_FLAG, AT(paused), NULL, "sample nothing until a resume"},
     {"no-bpf", 0, KP_OPTION_FLAG, AT(no_bpf), NULL,
      "watch modules without BPF; init code and short-lived ones then need their .ko"},
@@ -122,6 +125,10 @@ struct kp_error *kp_recording_options_check(struct kp_recording_options *options
 bool kp_recording_options_ask_for(const struct kp_recording_options *options,
                                   enum kp_stack_kind kind)
 {
+    bool goes_with_waits = kp_equal(kp_text_or(kp_kinds[kind].option, ""), "--waits");
+
+    if (goes_with_waits && (options->no_waits || options->cheap_waits))
+        return !options->no_waits;
     for (enum kp_stack_kind flag = 0; flag < KP_STACK_KINDS && kp_kinds[kind].option; flag++)
         if (options->kind_flags[flag] && kp_equal(kp_kinds[flag].option, kp_kinds[kind].option))
             return true;

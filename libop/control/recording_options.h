@@ -30,6 +30,7 @@ struct kp_recording_options {
     char *vmlinux, *map_file, *config, *log_file;
     struct kp_record_filter filter;
     bool no_vmlinux, kernel_only, no_bpf, paused, list_events;
+    bool cheap_waits, no_waits; /* the first is kp_record's: --waits, wherever BPF records them */
     bool kind_flags[KP_STACK_KINDS]; /* see kp_recording_options_ask_for() */
     uint64_t callgraph;              /* in frames; UINT64_MAX for whole stacks */
     uint64_t flush_interval;         /* in nanoseconds */
@@ -47,7 +48,7 @@ const struct kp_option *kp_recording_options_table(void);
 struct kp_recording_options kp_recording_options_defaults(void);
 /* Refuses values that make no sense, and puts the rest in their usual form. */
 KP_RESULT kp_recording_options_check(struct kp_recording_options *options);
-/* Whether the option in this kind's descriptor was given. */
+/* Whether the option in this kind's descriptor was given, or is implied. */
 bool kp_recording_options_ask_for(const struct kp_recording_options *options,
                                   enum kp_stack_kind kind);
 /* Adds the options that reports must know of to a run. */

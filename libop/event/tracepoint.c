@@ -104,6 +104,46 @@ static void add_fields(struct kp_tracepoint *tracepoint, const struct tep_format
         copy->size = (uint32_t)field->size;
         copy->dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
         copy->relative = field->flags & TEP_FIELD_IS_RELATIVE;
+        copy->is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+        copy->is_text = (field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
+                        !strstr(field->type, "unsigned");
+        copy->is_opaque =
+            !copy->is_text && (field->flags & (TEP_FIELD_IS_POINTER | TEP_FIELD_IS_ARRAY));
+    }
+}
+
+static void add_names(struct kp_tracepoint *tracepoint, const struct tep_print_arg_symbol *symbolic)
+{
+    const struct tep_print_arg *subject = symbolic->field;
+
+    while (subject && subject->type == TEP_PRINT_TYPE)
+        subject = subject->typecast.item;
+    KP_EACH(field, &tracepoint->fields) {
+        if (!subject || subject->type != TEP_PRINT_FIELD ||
+            !kp_equal(field->name, subject->field.name))
+            continue;
+        for (const struct tep_print_flag_sym *entry = symbolic->symbols; entry;
+             entry = entry->next) {
+            char *end = NULL;
+            uint64_t value = entry->value ? strtoull(entry->value, &end, 0) : 0;
+
+            /* An enumerator that the kernel has not turned into its number tells nothing. */
+            if (entry->str && end && end != entry->value)
+                kp_vec_push(&field->names,
+                            (struct kp_value_name){.value = value, .name = kp_strdup(entry->str)});
+        }
+    }
+}
+
+static void find_names(struct kp_tracepoint *tracepoint, const struct tep_print_arg *argument)
+{
+    for (; argument; argument = argument->next) {
+        if (argument->type == TEP_PRINT_SYMBOL) {
+            add_names(tracepoint, &argument->symbol);
+        } else if (argument->type == TEP_PRINT_OP) {
+            find_names(tracepoint, argument->op.left);
+            find_names(tracepoint, argument->op.right);
+        }
     }
 }
 
@@ -120,6 +160,8 @@ struct kp_error *kp_tracepoint_parse(const char *name, const char *format,
         tracepoint->id = (uint64_t)event->id;
         add_fields(tracepoint, event->format.common_fields);
         add_fields(tracepoint, event->format.fields);
+        if (!((unsigned)event->flags & TEP_EVENT_FL_FAILED))
+            find_names(tracepoint, event->print_fmt.args);
     }
     tep_free(parser);
     if (!event)
@@ -170,6 +212,11 @@ struct kp_error *kp_tracepoint_read(const char *name, struct kp_tracepoint *trac
 void kp_tracepoint_release(struct kp_tracepoint *tracepoint)
 {
     kp_replace_string(&tracepoint->name, NULL);
+    KP_EACH(field, &tracepoint->fields) {
+        KP_EACH(known, &field->names)
+            free(known->name);
+        kp_vec_release(&field->names);
+    }
     kp_vec_release(&tracepoint->fields);
 }
 
@@ -235,4 +282,14 @@ uint64_t kp_tracepoint_number(const struct kp_tracepoint_field *field, struct kp
     default:
         return value.u64;
     }
+}
+
+const char *kp_tracepoint_value_name(const struct kp_tracepoint_field *field, uint64_t value)
+{
+    uint64_t mask = field->size < sizeof value ? (UINT64_C(1) << 8 * field->size) - 1 : UINT64_MAX;
+
+    KP_EACH(known, &field->names)
+        if (((known->value ^ value) & mask) == 0)
+            return known->name;
+    return NULL;
 }

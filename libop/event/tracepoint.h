@@ -9,12 +9,21 @@
 #include "base/error.h"
 #include "base/string_list.h"
 
+/* One entry of a __print_symbolic() in the tracepoint's format. */
+struct kp_value_name {
+    uint64_t value;
+    char *name;
+};
+
 /* Where a field lies in the tracepoint's raw record, as PERF_SAMPLE_RAW gives it. */
 struct kp_tracepoint_field {
     char name[64];
     uint32_t offset, size;
     bool dynamic;  /* __data_loc: it holds the position and length of its data */
     bool relative; /* __rel_loc (Linux 5.17): that position counts from the field's own end */
+    bool is_signed, is_text;
+    bool is_opaque; /* a pointer, or an array that is no text */
+    KP_VEC(struct kp_value_name) names;
 };
 
 /* Owned by whoever read it. It does not change afterwards, so threads may share it. */
@@ -52,6 +61,8 @@ struct kp_cursor kp_tracepoint_bytes(const struct kp_tracepoint_field *field,
                                      struct kp_cursor record);
 /* The value of a field of 1, 2, 4 or 8 bytes, without sign extension; otherwise 0. */
 uint64_t kp_tracepoint_number(const struct kp_tracepoint_field *field, struct kp_cursor record);
+/* What this kernel calls that value of the field, or NULL. */
+const char *kp_tracepoint_value_name(const struct kp_tracepoint_field *field, uint64_t value);
 
 /* Also false if tracefs cannot be read. */
 bool kp_tracepoint_has_subsystem(const char *subsystem);

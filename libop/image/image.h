@@ -18,6 +18,7 @@ enum kp_image_kind {
 };
 
 #define KP_LABEL_UNKNOWN "[unknown]"
+#define KP_LABEL_FIELD "[field]" /* its sections are a field and its value: "reason=NO_SOCKET" */
 #define KP_LABEL_BPF "[bpf]"
 #define KP_LABEL_TRAMPOLINES "[trampolines]"
 #define KP_LABEL_OWN "[kprof]"  /* stands in a stack for what kprof itself has caused */

@@ -120,6 +120,9 @@ static const struct row table[] = {
     /* Waking. */
     ROW(KP_ROLE_TIMER_EXPIRY, "process_timeout", "hrtimer_wakeup"),
     ROW(KP_ROLE_RUNS_TIMER, "call_timer_fn"),
+    ROW(KP_ROLE_RUNS_HRTIMER, "__hrtimer_run_queues"),
+    ROW(KP_ROLE_TIMES_OUT, "blk_mq_timeout_work", "blk_mq_handle_expired", "blk_mq_check_expired",
+        "blk_mq_rq_timed_out", "dev_watchdog"),
     PLUMBING(KP_ROLE_COMPLETION, "complete", "complete_all", "complete_on_current_cpu"),
     PLUMBING(0, "try_to_wake_up", "ttwu_*", "wake_up_*", "__wake_up*", "swake_up_*",
              "default_wake_function", "autoremove_wake_function", "woken_wake_function",

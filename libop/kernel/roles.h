@@ -63,6 +63,10 @@ enum {
     KP_ROLE_PLUMBING = UINT64_C(1) << 31,
 };
 
+/* Those that tell what has ended a request. */
+#define KP_ROLE_TIMES_OUT (UINT64_C(1) << 40) /* calls a driver when a request is overdue */
+#define KP_ROLE_RUNS_HRTIMER (UINT64_C(1) << 41)
+
 /* Those that tell waits apart, and what ended them. */
 #define KP_ROLE_FLUSHES_WORK (UINT64_C(1) << 42)  /* it has KP_ROLE_FLUSHES too */
 #define KP_ROLE_FLUSHES_QUEUE (UINT64_C(1) << 43) /* likewise */

@@ -15,6 +15,8 @@ static unsigned add_implied_dimensions(const struct kp_query *query)
         by |= KP_BY(IMAGE);
     if (kp_kinds[kp_measure_main_kind(query->measure)].is_span)
         by |= KP_BY(DEVICE) | KP_BY(SPAN_CLASS);
+    if (kp_measure_info(query->measure)->field)
+        by |= KP_BY(DEVICE) | KP_BY(FIELD);
     if (by & KP_BY(APP))
         by |= KP_BY(TASK);
     return by;
@@ -28,6 +30,8 @@ struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query
     profile->query = query;
     profile->measure = kp_measure_info(query.measure);
     profile->query.by = add_implied_dimensions(&query);
+    if (!query.field)
+        profile->query.field = profile->measure->field;
     profile->selection = KP_NEW(struct kp_selection);
     *profile->selection = reading->selection;
     profile->selection->measure = query.measure;
@@ -58,6 +62,8 @@ void kp_profile_destroy(struct kp_profile *profile)
     kp_vec_release(&profile->moved_nodes);
     kp_names_release(&profile->section_names);
     kp_names_release(&profile->devices);
+    kp_names_release(&profile->field_names);
+    kp_names_release(&profile->field_values);
     kp_reading_destroy(profile->own_reading);
     free(profile);
 }

@@ -62,6 +62,7 @@ struct kp_cell {
     uint32_t node, task, cpu, slice;
     uint32_t waker;  /* a node, or KP_NONE */
     uint32_t device; /* see kp_profile_device() */
+    uint32_t field;  /* see kp_profile_field() */
     struct kp_span_class span;
     uint8_t column, context, kind, detail;
     struct kp_amount amount;
@@ -111,7 +112,8 @@ struct kp_profile {
 
     KP_VEC(struct kp_moved_node) moved_nodes;
     struct kp_names section_names, devices;
-    struct kp_reading *own_reading; /* set by kp_profile_load() */
+    struct kp_names field_names, field_values; /* with KP_BY(FIELD): all that were seen; its own */
+    struct kp_reading *own_reading;            /* set by kp_profile_load() */
 };
 
 static inline void kp_amount_add(struct kp_amount *sum, struct kp_amount amount)
@@ -180,6 +182,12 @@ static inline const char *kp_profile_device(const struct kp_profile *profile, ui
     static const char none[] = "";
 
     return device ? profile->devices.list.at[device - 1] : none;
+}
+
+/* A cell's value of the query's field, or "" if it has none. */
+static inline const char *kp_profile_field(const struct kp_profile *profile, uint32_t field)
+{
+    return field ? profile->field_values.list.at[field - 1] : "";
 }
 
 /* Whether it tells any of these dimensions apart. */

@@ -1,8 +1,15 @@
-/* The aggregate for every kind of span (store/format/span.h). Its records are sums already. */
+/* The aggregate for every kind of span (store/format/span.h). Its records are sums already,
+ * as those of drops are, which come this way too. */
 #ifndef KP_RECORD_SPANS_H
 #define KP_RECORD_SPANS_H
 
 #include "record/aggregate.h"
+
+/* A stack as a probe has taken it. It may be empty. */
+struct kp_probed_stack {
+    struct kp_call_chain chain;
+    uint64_t handler; /* that was running, or 0 */
+};
 
 /* Spans that agree in all but their lengths, and fall in one slice. */
 struct kp_span_record {
@@ -14,6 +21,8 @@ struct kp_span_record {
     struct kp_device device; /* the name is empty if there is none */
     struct kp_span_class class;
     uint64_t count, total, longest, work;
+    struct kp_probed_stack caller, ender; /* that began and ended a request */
+    const char *field;                    /* "reason=NO_SOCKET", or NULL */
 };
 
 /* `spans` is the aggregate of the record's kind. */

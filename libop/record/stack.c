@@ -53,8 +53,27 @@ void kp_code_map_set_kernel(struct kp_code_map *code, const struct kp_image *ker
     kp_role_map_build(&code->roles, symbols);
 }
 
+struct kp_frame kp_code_map_field(struct kp_code_map *code, const char *text)
+{
+    static const struct kp_image fields = {
+        .kind = KP_IMAGE_LABEL, .name = KP_LABEL_FIELD, .path = ""};
+    uint32_t number = kp_names_add(&code->fields, text);
+
+    if (number == code->field_labels.count) {
+        struct kp_region *label = KP_NEW(struct kp_region);
+
+        *label = kp_region_make(&fields, kp_names_keep(&code->fields, text));
+        kp_vec_push(&code->field_labels, label);
+    }
+    return (struct kp_frame){.region = code->field_labels.at[number]};
+}
+
 void kp_code_map_release(struct kp_code_map *code)
 {
+    KP_EACH(label, &code->field_labels)
+        free(*label);
+    kp_vec_release(&code->field_labels);
+    kp_names_release(&code->fields);
     kp_role_map_release(&code->roles);
     kp_jit_maps_release(&code->jit);
     kp_tasks_release(&code->tasks);

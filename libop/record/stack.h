@@ -23,6 +23,8 @@ struct kp_code_map {
     /* Labels. */
     struct kp_region unknown_kernel, unknown_user, unidentified, guest, cut, gap, top, skid;
     struct kp_region own_probes, own_requests;
+    struct kp_names fields;
+    KP_VEC(struct kp_region *) field_labels; /* one for each of those */
 };
 
 /* Its frames point into the code map, and hold until that is pruned past the stack's time. */
@@ -44,6 +46,8 @@ void kp_code_map_init(struct kp_code_map *code, const struct kp_host *host,
 void kp_code_map_set_kernel(struct kp_code_map *code, const struct kp_image *kernel,
                             uint64_t text_start, const struct kp_symtab *symbols);
 void kp_code_map_release(struct kp_code_map *code);
+/* The label for a tracepoint's field with its value, as "reason=NO_SOCKET". It is kept for good. */
+struct kp_frame kp_code_map_field(struct kp_code_map *code, const char *text);
 
 /* `leaf`, unless it is 0, stands for the chain's first address. */
 void kp_stack_resolve(struct kp_stack *stack, struct kp_code_map *code,

@@ -284,6 +284,7 @@ static void put_findings(struct kp_json *json, const struct kp_findings *finding
         kp_json_begin_object(json, NULL);
         kp_json_count(json, "time", finding->time);
         kp_json_count(json, "bytes", finding->bytes);
+        kp_json_count(json, "packets", finding->packets);
         kp_json_text(json, "kind", finding->kind);
         kp_json_flag(json, "suspect", finding->suspect);
         kp_json_text(json, "symbol", finding->symbol);

@@ -10,9 +10,9 @@ enum {
 
 static void fill_table(struct kp_table *table, const struct kp_findings *findings)
 {
-    static const char *const keys[] = {"kind",    "symbol",   "line",     "text",
-                                       "command", "image",    "total_ns", "bytes",
-                                       "suspect", "in_doubt", "per",      "per_ns"};
+    static const char *const keys[] = {"kind",  "symbol",   "line",   "text",    "command",
+                                       "image", "total_ns", "bytes",  "suspect", "in_doubt",
+                                       "per",   "per_ns",   "packets"};
 
     for (size_t i = 0; i < KP_COUNT(keys); i++)
         kp_table_column(table, keys[i], NULL, 0);
@@ -28,6 +28,7 @@ static void fill_table(struct kp_table *table, const struct kp_findings *finding
         kp_table_flag(table, finding->in_doubt);
         kp_table_text(table, finding->per_count ? finding->per : "");
         kp_table_count(table, finding->per_count ? finding->time / finding->per_count : 0);
+        kp_table_count(table, finding->packets);
     }
 }
 
@@ -59,14 +60,22 @@ static void write_json(FILE *out, const struct kp_summary *summary)
     kp_json_end_object(json);
 }
 
+/* The caller frees it. */
+static char *size_of(const struct kp_finding *finding)
+{
+    if (finding->packets)
+        return kp_format("%ju packets", (uintmax_t)finding->packets);
+    if (finding->bytes)
+        return kp_strdup(kp_size_text(finding->bytes).text);
+    return kp_strdup(kp_duration_text((double)finding->time).text);
+}
+
 static void write_finding(FILE *out, const struct kp_finding *finding, size_t rank)
 {
+    KP_AUTO_FREE char *size = size_of(finding);
     KP_AUTO_FREE char *title = kp_format(
-        "%zu. %s  %s  %s  %s%s%s", rank,
-        (finding->bytes ? kp_size_text(finding->bytes) : kp_duration_text((double)finding->time))
-            .text,
-        finding->kind, finding->symbol, finding->line, *finding->line ? " " : "in ",
-        *finding->line ? "" : finding->image);
+        "%zu. %s  %s  %s  %s%s%s", rank, size, finding->kind, finding->symbol, finding->line,
+        *finding->line ? " " : "in ", *finding->line ? "" : finding->image);
 
     kp_put_line(out, "", kp_trim(title));
     kp_put_sentence(out, "   ", finding->text);

@@ -9,16 +9,22 @@
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {
-    static const char *const names[KP_DIMENSIONS] = {"time",   "cpu",  "context", "task",  "app",
-                                                     "device", "line", "image",   "symbol"};
+    static const char *const names[KP_DIMENSIONS] = {"time",   "cpu", "context", "task",  "app",
+                                                     "device", NULL,  "line",    "image", "symbol"};
     int found = kp_find_word(names, KP_DIMENSIONS, word);
 
     if (kp_same_word(word, "function"))
         found = KP_BY_SYMBOL;
+    if (kp_starts_with(word, "field:") && word[strlen("field:")]) {
+        if (options->field)
+            return kp_error_usage("--by takes one field; leave out '%s'", word);
+        options->field = word + strlen("field:");
+        found = KP_BY_FIELD;
+    }
     if (found < 0)
-        return kp_error_usage(
-            "--by takes context, task, app, device, cpu, image, symbol, line or time, not '%s'",
-            word);
+        return kp_error_usage("--by takes context, task, app, device, cpu, image, symbol, line, "
+                              "time or field:NAME, not '%s'",
+                              word);
     options->by |= 1U << found;
     return NULL;
 }

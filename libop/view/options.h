@@ -19,12 +19,14 @@ enum kp_sort_key {
 struct kp_view_options {
     bool symbols, details, debug_info, show_address;       /* -l, -d, -g and -w */
     bool accumulated, global_percent, reverse, long_names; /* -a, -%, -r and -f */
-    bool cost, inclusive;
+    bool cost, inclusive, histogram;
+    bool is_live;         /* the profile cannot be read again */
     bool for_data;        /* the table is for JSON or CSV, whose rows must each stand alone */
     double threshold;     /* in percent */
     bool threshold_given; /* or else a view may choose its own */
     struct kp_symbol_filter filter;
     unsigned by;                          /* KP_BY() bits; never 0 once it is settled */
+    const char *field;                    /* of --by=field:NAME */
     enum kp_sort_key order[KP_SORT_KEYS]; /* the first `sort_keys`, and none twice */
     size_t sort_keys;
     struct kp_divisor divisor;

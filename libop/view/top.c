@@ -160,8 +160,9 @@ static struct kp_error *list_lines(const struct kp_view *view)
 /* With only what fits beside the names on a narrow screen. */
 static struct kp_error *list_spans(const struct kp_view *view, enum kp_measure measure)
 {
-    static const char *const hidden[] = {"p99_ns",    "unhandled",    "packets", "empty",
-                                         "exhausted", "delay_max_ns", "irq",     "line"};
+    static const char *const hidden[] = {"p99_ns",    "unhandled",    "packets",  "empty",
+                                         "exhausted", "delay_max_ns", "irq",      "line",
+                                         "queued_ns", "device_ns",    "wakeup_ns"};
 
     KP_TRY(kp_measure_view_of(measure).fill_table(view));
     for (size_t i = 0; i < KP_COUNT(hidden); i++)
@@ -172,7 +173,7 @@ static struct kp_error *list_spans(const struct kp_view *view, enum kp_measure m
 static struct kp_error *fill_table(struct kp_top *top, struct kp_symbolizer *symbolizer)
 {
     struct kp_top_view *current = kp_top_view(top);
-    struct kp_view_options options = {.threshold = threshold_of(top)};
+    struct kp_view_options options = {.threshold = threshold_of(top), .is_live = true};
     struct kp_view view = {
         .table = &top->screen.table, .symbolizer = symbolizer, .options = &options};
 
@@ -331,8 +332,8 @@ static const char *value_of(const struct kp_top *top, size_t row, const char *ke
 
 char *kp_top_row_key(const struct kp_top *top, size_t row)
 {
-    static const char *const keys[] = {"role",  "context", "kind", "device",
-                                       "image", "symbol",  "line"};
+    static const char *const keys[] = {"role",   "context", "kind",   "device", "operation",
+                                       "reason", "image",   "symbol", "line"};
     struct kp_buf key = {0};
 
     for (size_t i = 0; i < KP_COUNT(keys); i++)

@@ -47,6 +47,8 @@ queued 30000 work dp_work_function
 irqs-off 2 5 _raw_spin_unlock_irqrestore dp_xmit kthread
 sample 600 dp_xmit kthread
 handled 50 4 hardirq dp_xmit eth0 11
+requested 50 200 read nvme0n1 32 done dp_xmit
+dropped 2 transmit eth0 CONSUMED dp_xmit
 claimed 2 1 eth0 dp_xmit dp_run
 allocate 4096 1000 kmalloc dp_leak_kmalloc kthread
 dma-map 8192 1500 0 kmalloc dp_xmit kthread

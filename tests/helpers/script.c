@@ -123,6 +123,9 @@ static struct kp_error *add_samples(struct script *script, const struct kp_strin
     return NULL;
 }
 
+#define WITH_WAITS                                                                                 \
+    (KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS | KP_RECORDED_REQUESTS | KP_RECORDED_DROPS)
+
 static void set_recorded(const struct stage *stage, uint64_t what)
 {
     kp_recorder_run(stage->recorder)->recorded |= what;
@@ -192,7 +195,7 @@ static struct kp_error *add_wait(struct script *script, const struct kp_strings 
     record.chain = stage_chain(stage, stack.at, stack.depth);
     record.waker = stage_chain(stage, waker.at, waker.depth);
     record.count = record.from == record.began;
-    set_recorded(stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
+    set_recorded(stage, WITH_WAITS);
     kp_waits_add(kp_recorder_aggregate(stage->recorder, KP_STACK_WAITS), &record);
     return NULL;
 }
@@ -223,7 +226,7 @@ static struct kp_error *add_queue_delay(struct script *script, const struct kp_s
     static const char *const queues[] = {"work", "tasklet", "irq", "napi"};
     int queue = kp_find_word(queues, KP_COUNT(queues), word(words, 2));
 
-    set_recorded(&script->stage, KP_RECORDED_WAITS | KP_RECORDED_QUEUE_DELAYS);
+    set_recorded(&script->stage, WITH_WAITS);
     return add_spans(
         script,
         (struct kp_span_record){.kind = KP_STACK_QUEUE_DELAYS,
@@ -252,6 +255,69 @@ static struct kp_error *add_handlers(struct script *script, const struct kp_stri
                                              .count = number(words, 1),
                                              .longest = number(words, 2) * 1000},
                      words_from(words, 4));
+}
+
+static int find_detail(enum kp_stack_kind kind, const char *name)
+{
+    for (unsigned detail = 0; detail < kp_kinds[kind].detail_count; detail++)
+        if (kp_equal(kp_detail_of(kind, detail)->name, name))
+            return (int)detail;
+    return -1;
+}
+
+/* `words` are its stacks. */
+static struct kp_error *add_probed(struct script *script, struct kp_span_record record,
+                                   const char *detail, struct kp_strings words)
+{
+    struct kp_strings own = {.at = words.at};
+    struct addresses caller, ender;
+
+    if (find_detail(record.kind, detail) < 0)
+        return kp_error_new("no %s %s", kp_kinds[record.kind].noun, detail);
+    while (own.count < words.count && !kp_equal(words.at[own.count], "by"))
+        own.count++;
+    KP_TRY(look_up(script, own, &caller));
+    KP_TRY(look_up(script, words_from(&words, own.count + 1), &ender));
+    record.detail = (uint32_t)find_detail(record.kind, detail);
+    record.origin = stage_origin(&script->stage);
+    record.caller.chain = (struct kp_call_chain){.kernel = caller.at, .kernel_depth = caller.depth};
+    record.ender.chain = (struct kp_call_chain){.kernel = ender.at, .kernel_depth = ender.depth};
+    set_recorded(&script->stage, WITH_WAITS);
+    kp_spans_add(kp_recorder_aggregate(script->stage.recorder, record.kind), &record);
+    return NULL;
+}
+
+static struct kp_error *add_requests(struct script *script, const struct kp_strings *words)
+{
+    static const char *const outcomes[KP_OUTCOMES] = {"done", NULL, "exhausted", "failed", "woken"};
+    uint64_t count = number(words, 1), length = number(words, 2) * 1000;
+    struct kp_span_record record = {
+        .kind = KP_STACK_REQUESTS,
+        .class.outcome = (uint16_t)KP_MAX(kp_find_word(outcomes, KP_OUTCOMES, word(words, 6)), 0),
+        .work = count * length};
+
+    if (record.class.outcome != KP_OUTCOME_WAITER_RAN) {
+        record.class.irq = (uint32_t)number(words, 5);
+        record.class.bucket = kp_span_bucket(length);
+        record.count = count;
+        record.total = count * length;
+        record.longest = length;
+        record.work /= 10;
+    }
+    kp_copy_string(record.device.name, sizeof record.device.name, word(words, 4));
+    return add_probed(script, record, word(words, 3), words_from(words, 7));
+}
+
+static struct kp_error *add_drops(struct script *script, const struct kp_strings *words)
+{
+    KP_AUTO_FREE char *field = kp_format("reason=%s", word(words, 4));
+    struct kp_span_record record = {.kind = KP_STACK_DROPS,
+                                    .count = number(words, 1),
+                                    .total = number(words, 1),
+                                    .field = field};
+
+    kp_copy_string(record.device.name, sizeof record.device.name, word(words, 3));
+    return add_probed(script, record, word(words, 2), words_from(words, 5));
 }
 
 static struct kp_error *add_claims(struct script *script, const struct kp_strings *words)
@@ -463,7 +529,8 @@ static const struct {
     struct kp_error *(*add)(struct script *script, const struct kp_strings *words);
 } stack_verbs[] = {{"sample", add_samples},     {"irqs-off", add_windows}, {"waited", add_wait},
                    {"queued", add_queue_delay}, {"handled", add_handlers}, {"claimed", add_claims},
-                   {"allocate", add_lot},       {"dma-map", add_lot},      {"free", free_from_lot}};
+                   {"requested", add_requests}, {"dropped", add_drops},    {"allocate", add_lot},
+                   {"dma-map", add_lot},        {"free", free_from_lot}};
 
 struct kp_error *script_play(struct script *script, const char *line)
 {

@@ -18,6 +18,9 @@
  *                                         `since` an earlier part of it was given
  *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
  *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
+ *     requested COUNT MICROSECONDS OPERATION DEVICE DEPTH OUTCOME STACK [by STACK]
+ *                                         a tenth is queued; done, exhausted, failed or woken
+ *     dropped COUNT transmit|receive|other DEVICE REASON STACK
  *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up by the others
  *     allocate LOT [COUNTx]BYTES STACK    free LOT [COUNT [STACK]]
  *     dma-map LOT [COUNTx]BYTES BITS STACK    they bounce, with such a mask, unless BITS is 0

@@ -209,6 +209,28 @@ static void add_to_totals(const struct block_map *map, const struct kp_row *row,
     }
 }
 
+/* As a cell has it. The fields are labels in the row's waker. */
+static uint32_t find_field(const struct block_map *map, const struct kp_row *row)
+{
+    struct kp_profile *profile = map->loader->profile;
+    const struct kp_block *block = map->block;
+    uint32_t found = 0;
+
+    for (uint32_t node = row->waker; node != KP_NONE; node = block->nodes.at[node].parent) {
+        const struct kp_block_region *label = &block->regions.at[block->nodes.at[node].region];
+        const char *equals = strchr(label->section, '=');
+
+        if (!equals || !kp_equal(block->images.at[label->image].name, KP_LABEL_FIELD))
+            continue;
+        KP_AUTO_FREE char *name = kp_format("%.*s", (int)(equals - label->section), label->section);
+
+        kp_names_add(&profile->field_names, name);
+        if (kp_equal(name, profile->query.field))
+            found = 1 + kp_names_add(&profile->field_values, equals + 1);
+    }
+    return found;
+}
+
 /* Completes `cell` from the row. KP_NONE if the profile has no cell for it. */
 static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
                           struct kp_cell *cell)
@@ -226,6 +248,8 @@ static uint32_t find_cell(const struct block_map *map, const struct kp_row *row,
         cell->node = add_marker(map->loader, cell);
     if (kp_profile_has(profile, KP_BY(WAKER)) && row->waker != KP_NONE)
         cell->waker = map_node(map, row->waker);
+    if (kp_profile_has(profile, KP_BY(FIELD)))
+        cell->field = find_field(map, row);
     return kp_profile_index_cell(&map->loader->index, cell);
 }
 

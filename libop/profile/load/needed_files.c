@@ -28,7 +28,8 @@ unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
     bool tasks =
         kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU)) || kp_selection_needs_tasks(selection);
 
-    if (kp_profile_has(profile, KP_BY(TIME)) || profile->query.rates != KP_NO_RATES ||
+    if (kp_profile_has(profile, KP_BY(TIME) | KP_BY(FIELD)) ||
+        profile->query.rates != KP_NO_RATES ||
         (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
          !kp_time_scale_is_uniform(selection, manifest)))
         return 0;

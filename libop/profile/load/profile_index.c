@@ -26,7 +26,7 @@ static uint64_t cell_hash(const struct kp_cell *cell)
     uint32_t rest = (uint32_t)(cell->column << 16 | cell->detail << 8 | cell->context);
 
     hash = kp_hash_mix(hash, (uint64_t)cell->slice << 32 | cell->cpu);
-    hash = kp_hash_mix(hash, (uint64_t)cell->device << 32 | cell->span.bucket);
+    hash = kp_hash_mix(hash, (uint64_t)cell->device << 32 | cell->field << 8 | cell->span.bucket);
     return kp_hash_mix(hash, (uint64_t)cell->waker << 32 | rest);
 }
 

@@ -21,7 +21,7 @@ static inline bool kp_cell_same_key(const struct kp_cell *a, const struct kp_cel
     return a->node == b->node && a->task == b->task && a->cpu == b->cpu && a->slice == b->slice &&
            a->waker == b->waker && a->column == b->column && a->context == b->context &&
            a->kind == b->kind && a->detail == b->detail && a->device == b->device &&
-           memcmp(&a->span, &b->span, sizeof a->span) == 0;
+           a->field == b->field && memcmp(&a->span, &b->span, sizeof a->span) == 0;
 }
 
 /* For a profile that is loaded. It then adds nothing, and gives KP_NONE for what is new. */

@@ -16,8 +16,7 @@ static bool span_same(const struct kp_span *a, const struct kp_span *b)
 
 KP_DEFINE_MAP(span_map, struct kp_span, span_hash, span_same)
 
-/* Reading the kernel's lines takes seconds, so that is done only if it was asked for by name. */
-static struct kp_site site_of(struct kp_symbolizer *symbolizer, uint32_t location)
+struct kp_site kp_span_site(struct kp_symbolizer *symbolizer, uint32_t location)
 {
     const struct kp_profile *profile = symbolizer->profile;
     const struct kp_profile_image *image =
@@ -35,12 +34,13 @@ static void add_cell(struct span_map *map, struct kp_symbolizer *symbolizer,
 {
     const struct kp_profile *profile = symbolizer->profile;
     struct kp_span *span = span_map_get(
-        map, &(struct kp_span){.kind = cell->kind,
-                               .detail = cell->detail,
-                               .site = site_of(symbolizer, profile->nodes.at[cell->node].location),
-                               .device = kp_profile_device(profile, cell->device),
-                               .irq = cell->span.irq,
-                               .context = cell->context});
+        map,
+        &(struct kp_span){.kind = cell->kind,
+                          .detail = cell->detail,
+                          .site = kp_span_site(symbolizer, profile->nodes.at[cell->node].location),
+                          .device = kp_profile_device(profile, cell->device),
+                          .irq = cell->span.irq,
+                          .context = cell->context});
 
     kp_amount_add(&span->amount, cell->amount);
     kp_amount_add(&span->buckets[cell->span.bucket], cell->amount);

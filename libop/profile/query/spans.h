@@ -36,6 +36,8 @@ struct kp_spans {
 void kp_spans_compute(struct kp_spans *spans, struct kp_symbolizer *symbolizer);
 #define KP_AUTO_SPANS KP_AUTO_VEC
 
+/* Reading the kernel's lines takes seconds, so it has one only if that was asked for by name. */
+struct kp_site kp_span_site(struct kp_symbolizer *symbolizer, uint32_t location);
 /* Adds all but what tells them apart. */
 void kp_span_add(struct kp_span *sum, const struct kp_span *more);
 /*

@@ -19,6 +19,7 @@ static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *ce
                                    [KP_BY_CONTEXT] = cell->context,
                                    [KP_BY_TASK] = cell->task,
                                    [KP_BY_DEVICE] = cell->device,
+                                   [KP_BY_FIELD] = cell->field,
                                    [KP_BY_IMAGE] = kp_profile_image_of(profile, location),
                                    [KP_BY_ADDRESS] = location}};
 

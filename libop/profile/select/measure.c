@@ -82,6 +82,17 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             .needs = "only a recording of the whole machine has it, from format 3 on",
             .top_key = 'n',
         },
+    [KP_MEASURE_REQUESTS] =
+        {
+            .help = "show each device's requests: their number, errors and latency",
+            .top_key = 'e',
+        },
+    [KP_MEASURE_DROPS] =
+        {
+            .described = "dropped packets",
+            .field = "reason",
+            .help = "show dropped packets, by the line that freed them and the kernel's reason",
+        },
     [KP_MEASURE_IRQS_OFF] =
         {
             .name = "irqs-off",

@@ -29,6 +29,8 @@ enum kp_measure {
     KP_MEASURE_MEMORY = KP_STACK_ALLOCATIONS,
     KP_MEASURE_INTERRUPTS = KP_STACK_HANDLERS,
     KP_MEASURE_MAPPINGS = KP_STACK_MAPPINGS,
+    KP_MEASURE_REQUESTS = KP_STACK_REQUESTS,
+    KP_MEASURE_DROPS = KP_STACK_DROPS,
     KP_MEASURE_IRQS_OFF = KP_STACK_KINDS,
     KP_MEASURE_WALL,     /* running and waiting together */
     KP_MEASURE_CPU_TIME, /* the running part of wall time: in nanoseconds, whatever the event */
@@ -65,6 +67,7 @@ struct kp_measure_info {
     unsigned kinds_beside;        /* those of them that are no cost, and get a table of their own */
     const char *option;           /* what records it; NULL if no option does */
     const char *needs;            /* what else a recording needs to have it, or NULL */
+    const char *field;            /* the tracepoint's field that tells its rows apart, or NULL */
     uint64_t recorded;            /* the KP_RECORDED_* bit of the runs that have it */
 
     /*

@@ -17,6 +17,7 @@ enum kp_dimension {
     KP_BY_TASK,
     KP_BY_APP,
     KP_BY_DEVICE,
+    KP_BY_FIELD,
     KP_BY_LINE,
     KP_BY_IMAGE,
     KP_BY_SYMBOL,
@@ -41,9 +42,10 @@ enum kp_rates {
 struct kp_query {
     enum kp_measure measure;
     unsigned by;
-    bool idle_waits; /* waiting for work counts as a cost */
-    bool non_costs;  /* keep the rows that are no cost too: see kp_cell_is_cost() */
-    bool bystanders; /* keep the other binaries' rows too, where they share a block of one file */
+    const char *field; /* borrowed: the tracepoint's field that KP_BY(FIELD) goes by */
+    bool idle_waits;   /* waiting for work counts as a cost */
+    bool non_costs;    /* keep the rows that are no cost too: see kp_cell_is_cost() */
+    bool bystanders;   /* keep the other binaries' rows too, where they share a block of one file */
     enum kp_rates rates;
     const struct kp_steps
         *steps; /* borrowed. If set, it tells time apart by these, not by slices */

@@ -34,7 +34,8 @@ function settingsFor({isOfCalls, measure, symbol, image, line}) {
  * @param {number} rank
  */
 function drawFinding(finding, rank) {
-    const size = weightText(finding.bytes || finding.time, finding.bytes ? "bytes" : "nanoseconds");
+    const size = finding.packets ? countText(finding.packets, "packets") :
+        weightText(finding.bytes || finding.time, finding.bytes ? "bytes" : "nanoseconds");
     const show = () => {
         go(/** @type {Record<string, string>} */ (settingsFor(finding)));
         document.dispatchEvent(new Event("picked"));

@@ -77,6 +77,7 @@
  * @property {string} kind
  * @property {number} time
  * @property {number} bytes
+ * @property {number} packets
  * @property {string} symbol
  * @property {string} image
  * @property {string} line

@@ -50,6 +50,8 @@ enum {
     KP_RECORDED_DISK_IO = 16,
     KP_RECORDED_HANDLERS = 128,
     KP_RECORDED_MAPPINGS = 1024,
+    KP_RECORDED_REQUESTS = 8192,
+    KP_RECORDED_DROPS = 16384,
 };
 
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */

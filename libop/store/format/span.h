@@ -28,13 +28,49 @@ struct kp_device {
 enum kp_outcome {
     KP_OUTCOME_DONE,
     KP_OUTCOME_NOTHING,   /* it found no work: IRQ_NONE, or a poll with no packet */
-    KP_OUTCOME_EXHAUSTED, /* it used up its budget */
+    KP_OUTCOME_EXHAUSTED, /* a poll used up its budget; another request waited for this one's place
+                           */
+    KP_OUTCOME_FAILED,
+    /* No span: `runnable` sums the times from requests' ends until their waiters ran. */
+    KP_OUTCOME_WAITER_RAN,
     KP_OUTCOMES
+};
+
+/* The details of requests. */
+enum kp_operation {
+    KP_REQUEST_READ,
+    KP_REQUEST_WRITE,
+    KP_REQUEST_FLUSH,
+    KP_REQUEST_DISCARD,
+    KP_REQUEST_COMMAND, /* any other block request */
+    KP_REQUEST_CONTROL, /* URBs, up to the isochronous one */
+    KP_REQUEST_BULK_IN,
+    KP_REQUEST_BULK_OUT,
+    KP_REQUEST_INTERRUPT,
+    KP_REQUEST_ISOCHRONOUS,
+    KP_REQUEST_I2C,
+    KP_REQUEST_SPI,
+    KP_REQUEST_STOPPED, /* a transmit queue */
+    KP_REQUEST_PROBE,
+    KP_REQUEST_SUSPEND,
+    KP_REQUEST_RESUME,
+    KP_REQUEST_RUNTIME_SUSPEND,
+    KP_REQUEST_RUNTIME_RESUME,
+    KP_REQUEST_OWN, /* from kprof_begin(), whose name stands in the place of the device's */
+    KP_OPERATIONS
+};
+
+/* The details of drops. */
+enum kp_drop_stage {
+    KP_DROP_TRANSMIT, /* by the driver that was given it to send */
+    KP_DROP_RECEIVE,  /* by the driver that has received it */
+    KP_DROP_ELSEWHERE,
+    KP_DROP_STAGES
 };
 
 /* All zero in a row that is of no span. */
 struct kp_span_class {
-    __u32 irq; /* the interrupt's number plus one, or 0 */
+    __u32 irq; /* the interrupt's number plus one, or the depth of a request's queue; or 0 */
     __u16 outcome;
     __u16 bucket; /* 0 if the span was not timed, or if its format had no histograms */
 };

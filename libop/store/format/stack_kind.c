@@ -1,5 +1,7 @@
 #include "store/format/stack_kind.h"
 
+#include "store/format/span.h"
+
 #define DETAILS(table) .details = (table), .detail_count = KP_COUNT(table)
 #define LABEL(text) (&(const struct kp_image){.kind = KP_IMAGE_LABEL, .name = (text), .path = ""})
 
@@ -14,6 +16,7 @@ static const struct kp_detail sample_details[KP_SAMPLE_DETAILS] = {
                                  .is_irqs_off = true,
                                  .is_long = true,
                                  .lost = KP_DROPPED_DISK},
+    [KP_SAMPLE_WITH_FIELDS] = {.name = "running", .lost = KP_DROPPED_DISK},
     [KP_SAMPLE_IN_HANDLER] = {.name = "in a handler",
                               .recorded = KP_RECORDED_HANDLERS,
                               .lost = KP_DROPPED_DISK,
@@ -76,6 +79,36 @@ static const struct kp_detail handler_types[KP_HANDLER_TYPES] = {
     [KP_HANDLER_TIMER] = {.name = "timer"},     [KP_HANDLER_WORK] = {.name = "work"},
 };
 
+static const struct kp_detail operations[KP_OPERATIONS] = {
+    [KP_REQUEST_READ] = {.name = "read", .family = "block requests"},
+    [KP_REQUEST_WRITE] = {.name = "write"},
+    [KP_REQUEST_FLUSH] = {.name = "flush"},
+    [KP_REQUEST_DISCARD] = {.name = "discard"},
+    [KP_REQUEST_COMMAND] = {.name = "command", .has_no_usual = true},
+    [KP_REQUEST_CONTROL] = {.name = "control", .family = "URBs"},
+    [KP_REQUEST_BULK_IN] = {.name = "bulk-in", .has_no_usual = true},
+    [KP_REQUEST_BULK_OUT] = {.name = "bulk-out"},
+    [KP_REQUEST_INTERRUPT] = {.name = "interrupt", .has_no_usual = true, .is_idle = true},
+    [KP_REQUEST_ISOCHRONOUS] = {.name = "isochronous", .has_no_usual = true},
+    [KP_REQUEST_I2C] = {.name = "i2c", .family = "I2C transfers"},
+    [KP_REQUEST_SPI] = {.name = "spi", .family = "SPI messages"},
+    [KP_REQUEST_STOPPED] = {.name = "stopped", .family = "stopped queues"},
+    [KP_REQUEST_PROBE] = {.name = "probe", .family = "probes", .has_no_usual = true},
+    [KP_REQUEST_SUSPEND] = {.name = "suspend", .family = "system sleep", .has_no_usual = true},
+    [KP_REQUEST_RESUME] = {.name = "resume", .has_no_usual = true},
+    [KP_REQUEST_RUNTIME_SUSPEND] = {.name = "runtime-suspend",
+                                    .family = "runtime PM",
+                                    .has_no_usual = true},
+    [KP_REQUEST_RUNTIME_RESUME] = {.name = "runtime-resume", .has_no_usual = true},
+    [KP_REQUEST_OWN] = {.name = "kprof_begin"},
+};
+
+static const struct kp_detail drop_stages[KP_DROP_STAGES] = {
+    [KP_DROP_TRANSMIT] = {.name = "transmit", .family = "dropped packets"},
+    [KP_DROP_RECEIVE] = {.name = "receive"},
+    [KP_DROP_ELSEWHERE] = {.name = "other"},
+};
+
 #define SEQUEL(text) .name = (text), .is_sequel = true, .lost = KP_LOST_FREES
 
 static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
@@ -124,7 +157,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .noun = "wait",
             .recorded = KP_RECORDED_WAITS,
             .option = "--waits",
-            .help = "also record where tasks wait, and who wakes them",
+            .help = "also record where tasks wait, requests, and dropped packets",
             .unit = KP_WEIGHT_NANOSECONDS,
             DETAILS(wait_reasons),
             .is_off_cpu = true,
@@ -185,6 +218,33 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             DETAILS(allocation_states),
             .has_balances = true,
             .file = LABEL("[dma-mappings]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_REQUESTS] =
+        {
+            .name = "requests",
+            .noun = "request",
+            .recorded = KP_RECORDED_REQUESTS,
+            .option = "--waits",
+            .unit = KP_WEIGHT_NANOSECONDS,
+            DETAILS(operations),
+            .is_span = true,
+            .file = LABEL("[requests]"),
+            .is_backdated = true,
+            .rollups = 1 << KP_ROLLUP_STACKS,
+            .gives_way = true,
+        },
+    [KP_STACK_DROPS] =
+        {
+            .name = "drops",
+            .noun = "drop",
+            .recorded = KP_RECORDED_DROPS,
+            .option = "--waits",
+            .unit = KP_WEIGHT_EVENTS,
+            DETAILS(drop_stages),
+            .file = LABEL("[drops]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS,
             .gives_way = true,

@@ -46,6 +46,14 @@ enum kp_stack_kind {
     KP_STACK_HANDLERS,
     /* As allocations. longest: the device's DMA mask, in a row of KP_BOUNCED. */
     KP_STACK_MAPPINGS,
+    /*
+     * A span, from being made until it is complete. detail: enum kp_operation. runnable: the time
+     * before the driver got it. The stack goes on from its owner to the code that began it, if that
+     * is known. waker: the stack that ended it, for the slow ones and a few others.
+     */
+    KP_STACK_REQUESTS,
+    /* count and weight: packets. detail: enum kp_drop_stage. waker: the label of its reason. */
+    KP_STACK_DROPS,
     KP_STACK_KINDS
 };
 
@@ -61,6 +69,8 @@ enum kp_sample_detail {
     KP_SAMPLE_IN_HANDLER,
     /* The same as KP_SAMPLE_IRQS_OFF, for samples that came at least KP_LONG_WINDOW late. */
     KP_SAMPLE_LONG_IRQS_OFF,
+    /* Of a tracepoint. waker: a label for each of its fields, as "reason=NO_SOCKET". */
+    KP_SAMPLE_WITH_FIELDS,
     KP_SAMPLE_DETAILS
 };
 
@@ -147,18 +157,20 @@ enum kp_weight_unit {
 /* One value of a row's `detail`. */
 struct kp_detail {
     const char *name;
+    const char *family;   /* its name together with the next ones, which one source records */
     uint64_t recorded;    /* the KP_RECORDED_* bit that a run needs for it, besides its kind's */
     enum kp_counter lost; /* counts those that are missing; 0 for the line in the kind's books */
     bool is_plain;        /* its rows have a count and a weight, and nothing else */
 
     /* For readers. A detail with none of these is a plain cost. */
-    bool is_idle;     /* a cost only with --idle-waits */
-    bool is_sequel;   /* no cost: it tells what became of an earlier row, as a free does */
-    bool is_irqs_off; /* it ran with interrupts off */
-    bool is_long;     /* for long at a time */
-    bool has_no_line; /* it is known of its function only, and stands at the start of that */
-    bool is_lock;     /* its waker held what it waited for */
-    bool is_bounce;   /* its `longest` is a DMA mask */
+    bool is_idle;      /* a cost only with --idle-waits */
+    bool is_sequel;    /* no cost: it tells what became of an earlier row, as a free does */
+    bool is_irqs_off;  /* it ran with interrupts off */
+    bool is_long;      /* for long at a time */
+    bool has_no_line;  /* it is known of its function only, and stands at the start of that */
+    bool is_lock;      /* its waker held what it waited for */
+    bool has_no_usual; /* it waits for something to happen, or is rare, so no length is late */
+    bool is_bounce;    /* its `longest` is a DMA mask */
 
     /* With `is_off_cpu`: see profile/load/causes.h. The numbers are those of details. */
     unsigned reason;         /* what it is to the task that waited */

@@ -11,6 +11,7 @@ static const struct {
     bool reads_calls;
 } views[KP_FINDING_VIEWS] = {
     [KP_SHOW_PLACES] = {.command = "kp_report"},
+    [KP_SHOW_HISTOGRAMS] = {.command = "kp_report --histogram"},
     [KP_SHOW_TREE] = {.command = "kp_report --tree", .takes_function = true},
     [KP_SHOW_ADDRESSES] = {.command = "kp_report -d", .takes_function = true},
     [KP_SHOW_SOURCE] = {.command = "kp_annotate -s", .takes_function = true},

@@ -10,6 +10,7 @@
 /* The view that shows more of a finding. */
 enum kp_finding_view {
     KP_SHOW_PLACES,
+    KP_SHOW_HISTOGRAMS,
     KP_SHOW_TREE,
     KP_SHOW_ADDRESSES,
     KP_SHOW_SOURCE,
@@ -38,6 +39,7 @@ struct kp_finding {
     struct kp_finding_lead lead;
     char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */
+    uint64_t packets;     /* or those that were dropped */
     bool suspect;         /* a healthy driver does not do this; otherwise it is ordinary cost */
     /* It is often another's doing, as waiting for a lock is, so it ranks behind a likely cause. */
     bool is_effect;

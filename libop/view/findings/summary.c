@@ -39,12 +39,18 @@ static void add_missing_measure(struct kp_summary *summary, const struct kp_meas
         kp_run_find_failure(kp_profile_last_run(summary->profile), measure->recorded);
     KP_AUTO_FREE char *command = kp_format("kp_record %s", measure->option ? measure->option : "");
 
+    /* One option records several, and one line says so. */
+    KP_EACH(missing, &summary->not_recorded)
+        if (!failure && measure->option && missing->option &&
+            kp_equal(missing->option, measure->option))
+            return;
     if (failure)
         kp_vec_push(
             &summary->not_recorded,
             (struct kp_not_recorded){.what = measure->name, .reason = kp_run_note_text(failure)});
     else
         add_not_recorded(summary, measure->name, kp_trim(command));
+    kp_vec_last(&summary->not_recorded)->option = measure->option;
 }
 
 static struct kp_error *add_measure(struct kp_summary *summary, enum kp_measure measure)

@@ -11,6 +11,7 @@
 
 /* Something that a summary would have looked at, had it been recorded. */
 struct kp_not_recorded {
+    const char *option; /* that records it, or NULL */
     const char *what;
     char *command; /* records it; NULL if it was asked for and failed */
     char *reason;  /* why it failed, or NULL */

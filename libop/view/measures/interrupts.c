@@ -6,6 +6,7 @@
 #include "view/figures.h"
 #include "view/findings/handler.h"
 #include "view/findings/storm.h"
+#include "view/report/histogram.h"
 
 struct listing {
     const struct kp_view *view;
@@ -71,6 +72,8 @@ static void add_columns(const struct listing *listing)
     add_column(table, "irq", "irq", true);
     add_column(table, "device", "device", true);
     kp_add_site_columns(listing->view);
+    if (listing->view->options->histogram)
+        kp_table_json_column(table, "histogram");
 }
 
 /* What does not apply to a row is null in JSON. */
@@ -140,6 +143,9 @@ static void add_row(const struct listing *listing, const struct kp_span *span)
     add_count(view->table, span->irq, span->irq - 1);
     kp_table_shown_as(view->table, span->device, *span->device ? span->device : "-");
     kp_add_site_cells(view, span->site);
+    if (view->options->histogram)
+        kp_add_histogram_cell(view, span, view->symbolizer->functions.at[span->site.function].label,
+                              span->device);
     kp_table_style(view->table)->heat = share;
 }
 
@@ -210,5 +216,5 @@ static struct kp_error *find_in_all(struct kp_findings *findings, struct kp_read
     return kp_find_slow_handlers(&handlers);
 }
 
-const struct kp_measure_view kp_interrupts_view = {.fill_table = fill_table,
-                                                   .find_in_all = find_in_all};
+const struct kp_measure_view kp_interrupts_view = {
+    .fill_table = fill_table, .find_in_all = find_in_all, .has_histograms = true};

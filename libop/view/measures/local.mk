@@ -1,4 +1,6 @@
 libreport_a_SOURCES += \
+	libop/view/measures/drops.c libop/view/measures/drops.h \
+	libop/view/measures/requests.c libop/view/measures/requests.h \
 	libop/view/measures/growth.c libop/view/measures/growth.h \
 	libop/view/measures/imports.c libop/view/measures/imports.h \
 	libop/view/measures/interrupts.c libop/view/measures/interrupts.h \

@@ -31,6 +31,7 @@ struct kp_measure_view {
                  const struct kp_place *place);
     /* Stands in for that, where one place is too little to go by. It may be NULL. */
     struct kp_error *(*find_in_all)(struct kp_findings *findings, struct kp_reading *reading);
+    bool has_histograms; /* its table heeds --histogram */
 };
 
 /* With the plain hooks in place of those that it lacks. */

@@ -145,6 +145,8 @@ static void add_circumstance_columns(const struct flat *flat)
         kp_table_column(table, "context", "context", 9);
     if (sums_by(flat, KP_BY_DEVICE))
         kp_table_column(table, "device", "device", 17);
+    if (sums_by(flat, KP_BY_FIELD))
+        kp_table_column(table, "field", flat->profile->query.field, 25);
     if (sums_by(flat, KP_BY_TASK)) {
         kp_table_column(table, "tgid", "tgid", 9);
         kp_table_column(table, "tid", "tid", 9);
@@ -171,6 +173,11 @@ static void add_circumstance_cells(const struct flat *flat, const struct kp_tota
         const char *device = kp_profile_device(flat->profile, row->key[KP_BY_DEVICE]);
 
         kp_table_shown_as(table, device, kp_nonempty_or(device, "(unknown)"));
+    }
+    if (sums_by(flat, KP_BY_FIELD)) {
+        const char *value = kp_profile_field(flat->profile, row->key[KP_BY_FIELD]);
+
+        kp_table_shown_as(table, value, kp_nonempty_or(value, "(none)"));
     }
     if (sums_by(flat, KP_BY_TASK)) {
         const struct kp_task *task = &flat->profile->tasks.at[row->key[KP_BY_TASK]];
@@ -403,12 +410,25 @@ static struct kp_error *add_rows(struct flat *flat, bool with_details)
     return NULL;
 }
 
+static struct kp_error *check_field(const struct kp_profile *profile)
+{
+    if (!kp_profile_has(profile, KP_BY(FIELD)) || profile->field_values.list.count)
+        return NULL;
+    if (!profile->field_names.list.count)
+        return kp_error_new("only tracepoints and drops have fields; record one, as with "
+                            "kp_record -e skb:kfree_skb, or give --drops");
+    KP_AUTO_FREE char *names = kp_strings_join(&profile->field_names.list, ", ");
+
+    return kp_error_new("no field '%s' was recorded; there are: %s", profile->query.field, names);
+}
+
 struct kp_error *kp_flat_view(const struct kp_view *view)
 {
     const struct kp_view_options *options = view->options;
     KP_CLEANUP(flat_release)
     struct flat flat = {.view = view, .profile = view->symbolizer->profile};
 
+    KP_TRY(check_field(flat.profile));
     if (options->debug_info)
         kp_explain_missing_lines(view->symbolizer, credit_of(view));
     unsigned by = options->by;

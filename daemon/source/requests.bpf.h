@@ -1,0 +1,301 @@
+/*
+ * How BPF programs follow a request, from the driver's getting it until its waiter runs again. A
+ * class of request needs a program for each end:
+ *
+ *     begin_request(urb, &(struct request_span){.name = SPAN_URB, .owner = enqueue, ...});
+ *     end_request(context, SPAN_URB, urb, (struct request_end){.failed = status != 0});
+ *
+ * The stack that ends a request is kept if the request was slow, and for a few others, which show
+ * how requests usually end. What is slow starts at a millisecond, and doubles while a CPU has many.
+ */
+#ifndef KP_DAEMON_SOURCE_REQUESTS_BPF_H
+#define KP_DAEMON_SOURCE_REQUESTS_BPF_H
+
+#include "daemon/source/event_ring.bpf.h"
+#include "daemon/source/span_stacks.bpf.h"
+
+#define SLOW_REQUEST 1000000ULL
+#define SLOW_REQUESTS_A_SECOND 256
+#define BETWEEN_EXAMPLES 20000000
+/* A task that is woken longer after a request's end was woken by something else. */
+#define LONGEST_WAY_TO_WAKE 1000000
+#define WAITER_PLACES 1024
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct task_struct___waiter {
+    int pid;
+    unsigned in_iowait : 1;
+};
+#pragma clang attribute pop
+
+struct request_span {
+    __u64 start;  /* when it was made; 0 in the table once it has ended */
+    __u64 issued; /* when the driver got it */
+    __u64 ender_after;
+    __u64 owner, device;
+    __u32 caller, ender; /* the numbers of the stacks that began and ended it, or 0 */
+    __u32 tid;           /* that began it */
+    __u32 depth;         /* of its queue, or 0 */
+    __u16 name, detail;
+    __u16 is_example;
+    __u16 may_idle; /* it waits for something to happen, so no length is slow */
+};
+
+struct request_end {
+    __u64 caller; /* for unwind() */
+    bool failed, crowded;
+    bool has_no_ender; /* it ends where it began, or has ended before */
+    bool is_reused;    /* its key will come again, so its entry stays */
+};
+
+/* A request whose waiter has yet to run. */
+struct ended_request {
+    __u64 time; /* 0 if there is none */
+    __u64 tid;
+    struct span_key key;
+};
+
+struct request_cpu {
+    __u64 next_example;
+    __u64 second, slow_ones, doublings;
+    struct ended_request ended;
+    /* For requests_network.bpf.h: the packet that a driver is being given. */
+    __u64 packet, interface, queue, queued_bytes;
+    __u32 was_consumed, consumer;
+    __u64 keepers[16]; /* interfaces that have been seen to keep a packet */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1); /* the daemon sets it */
+    __type(key, struct open_key);
+    __type(value, struct request_span);
+} open_requests SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct request_cpu);
+} request_cpus SEC(".maps");
+
+/* By thread. Every switch looks here, which a hash would make five times as costly. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, WAITER_PLACES);
+    __type(key, __u32);
+    __type(value, struct ended_request);
+} waiters SEC(".maps");
+
+static __always_inline struct request_cpu *request_cpu(void)
+{
+    __u32 zero = 0;
+
+    return bpf_map_lookup_elem(&request_cpus, &zero);
+}
+
+/* The word at one of the offsets that the daemon has looked up. */
+static __always_inline __u64 member(__u64 object, enum span_member which)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_kernel(&word, sizeof word, (void *)(object + shared.layout[which]));
+    return word;
+}
+
+static __always_inline struct request_span *find_entry(enum span_name name, __u64 key)
+{
+    return bpf_map_lookup_elem(&open_requests, &(struct open_key){.key = key, .name = name});
+}
+
+static __always_inline struct request_span *find_request(enum span_name name, __u64 key)
+{
+    struct request_span *request = find_entry(name, key);
+
+    return request && request->start ? request : NULL;
+}
+
+static __always_inline void forget_request(enum span_name name, __u64 key)
+{
+    bpf_map_delete_elem(&open_requests, &(struct open_key){.key = key, .name = name});
+}
+
+/* The driver gets it now. Its `start` is 0 if it has not been queued before. */
+static __always_inline int begin_request(__u64 key, struct request_span *request)
+{
+    struct request_cpu *cpu = request_cpu();
+    __u64 now = bpf_ktime_get_ns();
+
+    if (!cpu || !shared.attached)
+        return 0;
+    request->issued = now;
+    request->tid = (__u32)bpf_get_current_pid_tgid();
+    if (request->start - 1 >= now)
+        request->start = now;
+    if (now >= cpu->next_example) {
+        cpu->next_example = now + BETWEEN_EXAMPLES;
+        request->is_example = true;
+    }
+    ring_note(KP_ISSUE, now, key, request->owner);
+    struct request_span *entry = find_entry(request->name, key);
+
+    if (entry)
+        *entry = *request;
+    else if (bpf_map_update_elem(&open_requests,
+                                 &(struct open_key){.key = key, .name = request->name}, request,
+                                 BPF_ANY))
+        __sync_fetch_and_add(&shared.lost[SPAN_BLOCK], 1);
+    return 0;
+}
+
+static __always_inline bool is_slow(struct request_cpu *cpu, __u64 length, __u64 now)
+{
+    if (length < SLOW_REQUEST)
+        return false;
+    if (cpu->second != now >> 30) {
+        if (cpu->second + 1 != now >> 30)
+            cpu->doublings = 0;
+        else if (cpu->doublings && cpu->slow_ones < SLOW_REQUESTS_A_SECOND / 4)
+            cpu->doublings--;
+        cpu->second = now >> 30;
+        cpu->slow_ones = 0;
+    }
+    if (length < SLOW_REQUEST << cpu->doublings)
+        return false;
+    if (++cpu->slow_ones % SLOW_REQUESTS_A_SECOND == 0)
+        cpu->doublings++;
+    return true;
+}
+
+/* The first stack to have a hand in its end counts, unless most of its time comes after that. */
+static __always_inline void note_ender(void *context, struct request_cpu *cpu,
+                                       struct request_span *request, __u64 caller, __u64 now)
+{
+    __u64 length = now - request->issued;
+
+    if (shared.paused || (request->ender && length < 2 * request->ender_after + SLOW_REQUEST))
+        return;
+    if (!request->is_example && (request->may_idle || !is_slow(cpu, length, now)))
+        return;
+    request->ender = unwind(context, caller);
+    request->ender_after = length;
+}
+
+static __always_inline enum kp_outcome outcome_of(const struct request_end *end)
+{
+    if (end->failed)
+        return KP_OUTCOME_FAILED;
+    return end->crowded ? KP_OUTCOME_EXHAUSTED : KP_OUTCOME_DONE;
+}
+
+static __noinline void tell_ring(void *context, const struct request_span *request, __u64 key,
+                                 __u64 now)
+{
+    if (request->may_idle) {
+        ring_note(KP_COMPLETE, now, key, request->owner);
+        return;
+    }
+    ring_end_request(context, &(struct ring_span){.class = {.owner = request->owner,
+                                                            .device = request->device,
+                                                            .operation = request->detail},
+                                                  .key = key,
+                                                  .start = request->start,
+                                                  .end = now,
+                                                  .name = (void *)request->device});
+}
+
+static __noinline void sum_request(struct request_cpu *cpu, const struct request_span *request,
+                                   enum kp_outcome outcome, __u64 now)
+{
+    __u64 length = now - request->start;
+    struct span_key key = {
+        .owner = request->owner,
+        .device = request->device,
+        .class = {.irq = request->depth, .outcome = outcome, .bucket = kp_span_bucket(length)},
+        .caller = request->caller,
+        .ender = request->ender,
+        .name = (__u8)request->name,
+        .detail = (__u8)request->detail};
+
+    add_to_key(&key, 1, length, request->issued - request->start, now);
+    cpu->ended = (struct ended_request){.time = now, .tid = request->tid, .key = key};
+}
+
+static __always_inline int end_request(void *context, enum span_name name, __u64 key,
+                                       struct request_end end)
+{
+    struct request_span *request = find_request(name, key);
+    struct request_cpu *cpu = request ? request_cpu() : NULL;
+
+    if (!cpu)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+
+    if (!end.has_no_ender)
+        note_ender(context, cpu, request, end.caller, now);
+    sum_request(cpu, request, outcome_of(&end), now);
+    if (end.has_no_ender || name == SPAN_STOPPED)
+        cpu->ended.time = 0;
+    tell_ring(context, request, key, now);
+    request->start = 0;
+    if (!end.is_reused)
+        forget_request(name, key);
+    return 0;
+}
+
+static __always_inline struct ended_request *awaited_by(const struct task_struct___waiter *task)
+{
+    __u32 tid = (__u32)task->pid, place = tid % WAITER_PLACES;
+    struct ended_request *ended = bpf_map_lookup_elem(&waiters, &place);
+
+    return ended && ended->time && ended->tid == tid ? ended : NULL;
+}
+
+/* The arguments: whether it preempts, the task that leaves, and the one that comes. */
+SEC("tp_btf/sched_switch")
+int kp_request_waiter_runs(const __u64 *context)
+{
+    struct ended_request *ended = awaited_by((void *)context[1]);
+
+    /* It was woken before it had left its CPU. */
+    if (ended)
+        ended->time = 0;
+    if (!(ended = awaited_by((void *)context[2])))
+        return 0;
+    struct span_key key = ended->key;
+    __u64 now = bpf_ktime_get_ns();
+
+    key.class = (struct kp_span_class){.outcome = KP_OUTCOME_WAITER_RAN};
+    key.ender = 0;
+    add_to_key(&key, 0, 0, now - ended->time, now);
+    ended->time = 0;
+    return 0;
+}
+
+/* A request's waiter is the next task that its CPU wakes, if that began it or waits for I/O. */
+SEC("tp_btf/sched_waking")
+int kp_request_wakes(const __u64 *context)
+{
+    struct task_struct___waiter *task = (void *)context[0];
+    struct request_cpu *cpu = request_cpu();
+
+    if (!cpu || !cpu->ended.time)
+        return 0;
+    __u32 tid = (__u32)task->pid, place = tid % WAITER_PLACES;
+    struct ended_request *waiter = bpf_map_lookup_elem(&waiters, &place);
+
+    if (bpf_ktime_get_ns() - cpu->ended.time < LONGEST_WAY_TO_WAKE) {
+        if (!waiter || (tid != cpu->ended.tid && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)))
+            return 0;
+        *waiter = cpu->ended;
+        waiter->tid = tid;
+    }
+    cpu->ended.time = 0;
+    return 0;
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* The programs for block requests. See requests.bpf.h. */
+#ifndef KP_DAEMON_SOURCE_REQUESTS_BLOCK_BPF_H
+#define KP_DAEMON_SOURCE_REQUESTS_BLOCK_BPF_H
+
+#include "daemon/source/requests.bpf.h"
+
+/* include/linux/blk_types.h. The later operations are renumbered between kernels. */
+#define REQ_OP_MASK 0xff
+#define REQ_OP_READ 0
+#define REQ_OP_WRITE 1
+#define REQ_OP_FLUSH 2
+#define REQ_OP_DISCARD 3
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct list_head {
+    struct list_head *next;
+};
+
+struct gendisk {
+    char disk_name[32];
+};
+
+struct blk_mq_ops {
+    void *queue_rq;
+};
+
+struct blk_mq_tag_set {
+    void *driver_data;
+};
+
+struct request_queue {
+    const struct blk_mq_ops *mq_ops;
+    struct blk_mq_tag_set *tag_set;
+    struct gendisk *disk;
+};
+
+struct sbitmap_queue {
+    atomic_t ws_active;
+};
+
+struct blk_mq_tags {
+    unsigned int nr_tags, nr_reserved_tags;
+    struct sbitmap_queue bitmap_tags; /* a pointer before Linux 5.16 */
+};
+
+struct blk_mq_hw_ctx {
+    struct list_head dispatch;
+    struct blk_mq_tags *tags;
+};
+
+struct request {
+    struct request_queue *q;
+    struct blk_mq_hw_ctx *mq_hctx;
+    unsigned int cmd_flags;
+    unsigned int __data_len; /* NOLINT(bugprone-reserved-identifier) */
+    struct gendisk *rq_disk; /* before Linux 5.17 */
+    __u64 start_time_ns;
+};
+#pragma clang attribute pop
+
+static __always_inline enum kp_operation operation_of(const struct request *request)
+{
+    switch (request->cmd_flags & REQ_OP_MASK) {
+    case REQ_OP_READ:
+        return KP_REQUEST_READ;
+    case REQ_OP_WRITE:
+        return KP_REQUEST_WRITE;
+    case REQ_OP_FLUSH:
+        return KP_REQUEST_FLUSH;
+    case REQ_OP_DISCARD:
+        return KP_REQUEST_DISCARD;
+    default:
+        return KP_REQUEST_COMMAND;
+    }
+}
+
+/* An admin queue has no disk. */
+static __always_inline __u64 disk_name_of(const struct request *request)
+{
+    const struct gendisk *disk =
+        bpf_core_field_exists(request->rq_disk) ? request->rq_disk : request->q->disk;
+
+    return disk ? (__u64)disk->disk_name : 0;
+}
+
+/* All SCSI hosts have one queue_rq(), so theirs is queuecommand(). A host holds its tag set. */
+static __always_inline __u64 block_owner_of(const struct request_queue *queue)
+{
+    __u64 host = (__u64)queue->tag_set->driver_data;
+
+    if (!host || host + shared.layout[SPAN_HOST_TAG_SET] != (__u64)queue->tag_set ||
+        !shared.layout[SPAN_HOST_TAG_SET])
+        return (__u64)queue->mq_ops->queue_rq;
+    return member(member(host, SPAN_HOST_TEMPLATE), SPAN_TEMPLATE_QUEUECOMMAND);
+}
+
+/* Whether another is waiting for its place: refused by the driver, or asleep for want of a tag. */
+static __always_inline bool is_crowded(const struct blk_mq_hw_ctx *queue)
+{
+    if (queue->dispatch.next != &queue->dispatch)
+        return true;
+    return bpf_core_field_exists(queue->tags->bitmap_tags.ws_active.counter) &&
+           queue->tags->bitmap_tags.ws_active.counter > 0;
+}
+
+/* The arguments: the request, its status, and how many of its bytes are done. */
+SEC("tp_btf/block_rq_complete")
+int kp_request_block_end(__u64 *context)
+{
+    const struct request *request = (void *)context[0];
+    bool failed = (__u8)context[1];
+
+    if (!failed && (__u32)context[2] < request->__data_len)
+        return 0;
+    return end_request(context, SPAN_BLOCK, (__u64)request,
+                       (struct request_end){.failed = failed,
+                                            .crowded = is_crowded(request->mq_hctx),
+                                            .is_reused = true});
+}
+
+/* The block layer may finish it in a softirq or on another CPU, with no driver on the stack. */
+static __always_inline int hand_back(__u64 *context)
+{
+    struct request_span *request = find_request(SPAN_BLOCK, context[0]);
+    struct request_cpu *cpu = request ? request_cpu() : NULL;
+
+    if (cpu)
+        note_ender(context, cpu, request, 0, bpf_ktime_get_ns());
+    return 0;
+}
+
+SEC("fentry/blk_mq_complete_request")
+int kp_request_handed_back(__u64 *context)
+{
+    return hand_back(context);
+}
+
+SEC("fentry/blk_mq_complete_request_remote")
+int kp_request_handed_over(__u64 *context)
+{
+    return hand_back(context);
+}
+
+/* One that is requeued comes again, and has then been queued until the last time. */
+SEC("tp_btf/block_rq_issue")
+int kp_request_block_begin(const __u64 *context)
+{
+    const struct request *request = (void *)context[0];
+    const struct blk_mq_tags *tags = request->mq_hctx->tags;
+
+    return begin_request((__u64)request,
+                         &(struct request_span){.start = request->start_time_ns,
+                                                .owner = block_owner_of(request->q),
+                                                .device = disk_name_of(request),
+                                                .depth = tags->nr_tags - tags->nr_reserved_tags,
+                                                .name = SPAN_BLOCK,
+                                                .detail = operation_of(request)});
+}
+
+#endif

@@ -1,0 +1,18 @@
+# shellcheck shell=dash
+# kernels: 6.1 6.12? newest?
+# modules: nvme xhci-pci usb-storage sd_mod
+# disks: nvme
+# qemu: -device qemu-xhci -blockdev null-co,node-name=stick,size=1073741824,read-zeroes=on -device usb-storage,drive=stick
+# The SCSI and USB cores come after the daemon has started.
+cat >load <<'END'
+/usr/bin/modprobe -a nvme xhci-pci usb-storage sd_mod
+until [ -e /dev/sda ] && [ -e /dev/nvme0n1 ]; do sleep 0.1; done
+sleep 1
+kp_dump
+kp_control --mark=begin
+dd if=/dev/nvme0n1 of=/dev/null bs=4k count=200 iflag=direct
+dd if=/dev/zero of=/dev/nvme0n1 bs=4k count=50 oflag=direct
+dd if=/dev/sda of=/dev/null bs=4k count=100 iflag=direct
+kp_control --mark=end
+END
+kp_record -- sh load

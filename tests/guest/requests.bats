@@ -1,0 +1,64 @@
+#!/usr/bin/env bats
+# Requests: those of a test driver, whose times are known, and those of real disks.
+load guest
+
+# row OPERATION JQ-FILTER ARGUMENT...: from that operation's only row.
+row() {
+    report "[.rows[] | select(.operation == \"$1\")] | select(length == 1)[0] | $2" --requests "${@:3}"
+}
+
+# takes OPERATION MILLISECONDS: its median is that long, and less than half a millisecond more.
+takes() {
+    holds "$(row "$1" .p50_ns requests) >= $2 * 990000"
+    holds "$(row "$1" .p50_ns requests) < $2 * 1000000 + 500000"
+}
+
+FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
+
+@test "I2C transfers are counted once, also those made for SMBus, with their errors" {
+    recorded requests
+    same "$(row i2c "$FACTS" requests)" "i2c-9 20 5 requests_i2c"
+    takes i2c 2
+}
+
+@test "an SPI message is one request, however many transfers it has" {
+    recorded requests
+    same "$(row spi "$FACTS" requests)" "spi7.0 20 0 requests_spi"
+    takes spi 6
+}
+
+@test "a device's callbacks are requests of the driver's functions" {
+    recorded requests
+    same "$(row probe "$FACTS" requests)" "requests.0 1 0 requests_probe"
+    same "$(row runtime-resume "$FACTS" requests)" "requests.0 20 0 requests_runtime_resume"
+    same "$(row runtime-suspend "$FACTS" requests)" "requests.0 20 0 requests_runtime_suspend"
+    same "$(row suspend "$FACTS" requests)" "requests.0 1 1 requests_suspend"
+    takes probe 20
+    takes runtime-resume 8
+    takes suspend 5
+}
+
+@test "kprof_begin() and kprof_end() are paired by name and key" {
+    recorded requests
+    same "$(row dma "$FACTS" requests)" " 40 0 requests_own"
+    same "$(row reset "$FACTS" requests)" " 20 0 requests_own"
+    takes dma 4
+    takes reset 1
+}
+
+@test "plain kp_record counts a disk's requests exactly" {
+    recorded block_requests
+    same "$(row read "$FACTS" nvme since:begin until:end)" "nvme0n1 200 0 nvme_queue_rq"
+    same "$(row write "$FACTS" nvme since:begin until:end)" "nvme0n1 50 0 nvme_queue_rq"
+    same "$(row read '.queued_ns > 0 and .device_ns > 0' nvme since:begin until:end)" true
+}
+
+@test "a SCSI disk's requests are its host driver's, and URBs are of both their drivers" {
+    recorded block_requests
+    same "$(row read '"\(.device) \(.requests) \(.errors)"' usb-storage since:begin until:end)" "sda 100 0"
+    # Each command is one URB out, and then its data and its status come in.
+    local commands
+    commands=$(report '[.rows[] | select(.device == "sda").requests] | add' --requests usb-storage since:begin until:end)
+    same "$(row bulk-out .requests usb-storage since:begin until:end)" "$commands"
+    same "$(row bulk-in .requests xhci_hcd since:begin until:end)" "$((commands + 100))"
+}
