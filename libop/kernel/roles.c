@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/memory.h"
+#include "base/vec.h"
 
 struct row {
     kp_roles roles;
@@ -209,11 +209,16 @@ static const struct row table[] = {
     ROW(KP_ROLE_RECLAIMS, "try_to_free_pages", "try_to_compact_pages"),
 };
 
+struct pattern {
+    const char *name;
+    kp_roles roles;
+};
+
 /*
- * The daemon asks about each of the kernel's functions as it starts, so a name is first turned away
- * by a hash of its first four characters. For 56,000 names that takes 3 ms in place of 20.
+ * The daemon asks about each of the kernel's functions as it starts, so the patterns are sorted
+ * into buckets by their first four characters, each in the table's order.
  */
-static bool known_initials[1 << 14];
+static KP_VEC(struct pattern) buckets[1 << 10];
 
 static size_t hash_initials(const char *name)
 {
@@ -221,14 +226,15 @@ static size_t hash_initials(const char *name)
 
     for (size_t i = 0; i < 4 && name[i] && name[i] != '.'; i++)
         hash = hash * 31 + (unsigned char)name[i];
-    return hash % KP_COUNT(known_initials);
+    return hash % KP_COUNT(buckets);
 }
 
-static void note_initials(void)
+static void fill_buckets(void)
 {
     for (size_t i = 0; i < KP_COUNT(table); i++)
         for (const char *const *name = table[i].names; *name; name++)
-            known_initials[hash_initials(*name)] = true;
+            kp_vec_push(&buckets[hash_initials(*name)],
+                        (struct pattern){.name = *name, .roles = table[i].roles});
 }
 
 bool kp_function_matches(const char *pattern, const char *name)
@@ -246,12 +252,11 @@ kp_roles kp_roles_of(const char *function)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    pthread_once(&once, note_initials);
-    if (!known_initials[hash_initials(function)])
-        return 0;
-    for (size_t i = 0; i < KP_COUNT(table); i++)
-        for (const char *const *name = table[i].names; *name; name++)
-            if (kp_function_matches(*name, function))
-                return table[i].roles;
+    pthread_once(&once, fill_buckets);
+    size_t bucket = hash_initials(function);
+
+    KP_EACH(pattern, &buckets[bucket])
+        if (kp_function_matches(pattern->name, function))
+            return pattern->roles;
     return 0;
 }

@@ -545,9 +545,10 @@ struct kp_error *kp_block_loader_read_sessions(struct kp_block_loader *loader,
                                .visit = visit_block,
                                .context = loader,
                                .damage = damage};
+        struct kp_row_needs needs = {.time = loader->visitor != NULL,
+                                     .tasks = loader->visitor && !loader->visitor->ignores_tasks};
 
-        if (!loader->visitor)
-            scan.rollups = kp_profile_usable_rollups(profile, &session->manifest);
+        scan.rollups = kp_profile_usable_rollups(profile, &session->manifest, needs);
         KP_TRY(kp_scan_run(&scan));
     }
     loader->session = KP_NONE;

@@ -38,6 +38,7 @@ struct kp_profile_row {
 struct kp_row_visitor {
     void (*visit)(void *context, const struct kp_profile_row *row);
     void *context;
+    bool ignores_tasks; /* so that a smaller rollup may do */
 };
 
 /*

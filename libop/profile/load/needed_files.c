@@ -21,22 +21,34 @@ bool kp_profile_needs_files(const struct kp_profile *profile, const struct kp_en
     return image->selected;
 }
 
-unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
-                                   const struct kp_manifest *manifest)
+static bool needs_time(const struct kp_profile *profile, const struct kp_manifest *manifest)
 {
     const struct kp_selection *selection = profile->selection;
-    bool tasks =
-        kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU)) || kp_selection_needs_tasks(selection);
 
-    if (kp_profile_has(profile, KP_BY(TIME) | KP_BY(FIELD)) ||
-        profile->query.rates != KP_NO_RATES ||
-        (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
-         !kp_time_scale_is_uniform(selection, manifest)))
-        return 0;
-    /* A rollup does not tell which run's allocations they are. */
-    if (kp_kinds[profile->measure->main_kind].has_balances && manifest->runs.count > 1)
-        return 0;
-    if (kp_profile_has(profile, KP_BY(STACK)))
-        return tasks ? 0 : 1U << KP_ROLLUP_STACKS;
-    return tasks ? 1U << KP_ROLLUP_TASKS : (1U << KP_ROLLUP_LEVELS) - 1;
+    if (kp_profile_has(profile, KP_BY(TIME)) || profile->query.rates != KP_NO_RATES)
+        return true;
+    if (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
+        !kp_time_scale_is_uniform(selection, manifest))
+        return true;
+    /* Only their times tell which run's allocations they are. */
+    return kp_kinds[profile->measure->main_kind].has_balances && manifest->runs.count > 1;
+}
+
+unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
+                                   const struct kp_manifest *manifest, struct kp_row_needs needs)
+{
+    bool stacks = kp_profile_has(profile, KP_BY(STACK) | KP_BY(FIELD));
+    bool tasks = needs.tasks || kp_profile_has(profile, KP_BY(TASK) | KP_BY(CPU)) ||
+                 kp_selection_needs_tasks(profile->selection);
+    bool time = needs.time || needs_time(profile, manifest);
+    const bool serves[KP_ROLLUP_LEVELS] = {[KP_ROLLUP_LEAVES] = !stacks && !tasks && !time,
+                                           [KP_ROLLUP_TASKS] = !stacks && !time,
+                                           [KP_ROLLUP_STACKS] = !tasks && !time,
+                                           [KP_ROLLUP_LEAVES_IN_TIME] = !stacks && !tasks,
+                                           [KP_ROLLUP_WHOLE] = true};
+    unsigned levels = 0;
+
+    for (unsigned i = 0; i < KP_ROLLUP_LEVELS; i++)
+        levels |= (unsigned)serves[i] << i;
+    return levels;
 }

@@ -11,6 +11,15 @@ enum {
     CHUNK = 1 << 16
 };
 
+static void encode_levels(const struct kp_rollup_item *item, size_t first, size_t end,
+                          struct kp_buf *body)
+{
+    for (const struct kp_rollup_extent *level = item->levels + first; level < item->levels + end;
+         level++)
+        KP_PUT_NUMBERS(body, level->offset, level->size, level->checksum);
+}
+
+/* The levels that keep time come last, and may be absent. */
 void kp_rollup_encode(const struct kp_rollup *rollup, struct kp_buf *body)
 {
     assert(rollup->files.list.count == rollup->items.count);
@@ -18,25 +27,31 @@ void kp_rollup_encode(const struct kp_rollup *rollup, struct kp_buf *body)
     KP_EACH(item, &rollup->items) {
         kp_buf_string(body, rollup->files.list.at[item - rollup->items.at]);
         KP_PUT_NUMBERS(body, item->length, item->count, item->span.start, item->span.end);
-        for (size_t i = 0; i < KP_ROLLUP_LEVELS; i++)
-            KP_PUT_NUMBERS(body, item->levels[i].offset, item->levels[i].size,
-                           item->levels[i].checksum);
+        encode_levels(item, 0, KP_ROLLUP_FIRST_IN_TIME, body);
+    }
+    KP_EACH(item, &rollup->items)
+        encode_levels(item, KP_ROLLUP_FIRST_IN_TIME, KP_ROLLUP_LEVELS, body);
+}
+
+/* The extents must end by `limit`. */
+static void decode_levels(struct kp_rollup_item *item, size_t first, size_t end,
+                          struct kp_cursor *cursor, uint64_t limit)
+{
+    for (struct kp_rollup_extent *level = item->levels + first; level < item->levels + end;
+         level++) {
+        KP_GET_NUMBERS(cursor, &level->offset, &level->size, &level->checksum);
+        if (level->offset > limit || level->size > limit - level->offset)
+            kp_cursor_fail(cursor);
     }
 }
 
-/* The extents must end by `end`. */
 static void decode_item(struct kp_rollup *rollup, struct kp_cursor *cursor, uint64_t end)
 {
     KP_AUTO_FREE char *name = kp_cursor_string(cursor);
     struct kp_rollup_item *item = kp_vec_add(&rollup->items);
 
     KP_GET_NUMBERS(cursor, &item->length, &item->count, &item->span.start, &item->span.end);
-    for (struct kp_rollup_extent *level = item->levels; level < item->levels + KP_ROLLUP_LEVELS;
-         level++) {
-        KP_GET_NUMBERS(cursor, &level->offset, &level->size, &level->checksum);
-        if (level->offset > end || level->size > end - level->offset)
-            kp_cursor_fail(cursor);
-    }
+    decode_levels(item, 0, KP_ROLLUP_FIRST_IN_TIME, cursor, end);
     if (kp_names_add(&rollup->files, name) != rollup->items.count - 1)
         kp_cursor_fail(cursor);
 }
@@ -48,6 +63,9 @@ bool kp_rollup_decode(struct kp_rollup *rollup, const struct kp_buf *body, uint6
     for (uint32_t left = kp_cursor_count(&cursor, KP_MANIFEST_RECORD_LIMIT); left && !cursor.failed;
          left--)
         decode_item(rollup, &cursor, end);
+    if (cursor.left)
+        KP_EACH(item, &rollup->items)
+            decode_levels(item, KP_ROLLUP_FIRST_IN_TIME, KP_ROLLUP_LEVELS, &cursor, end);
     return !cursor.failed;
 }
 

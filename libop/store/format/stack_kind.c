@@ -149,7 +149,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .unit = KP_WEIGHT_OF_EVENT,
             DETAILS(sample_details),
             .counts_samples = true,
-            .rollups = 1 << KP_ROLLUP_LEAVES | 1 << KP_ROLLUP_TASKS | 1 << KP_ROLLUP_STACKS,
+            .rollups = (1 << KP_ROLLUP_LEVELS) - 1,
         },
     [KP_STACK_WAITS] =
         {
@@ -163,7 +163,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .is_off_cpu = true,
             .file = LABEL("[waits]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_QUEUE_DELAYS] =
@@ -177,7 +177,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .is_span = true,
             .file = LABEL("[queue-delays]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_ALLOCATIONS] =
@@ -192,7 +192,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .has_balances = true,
             .file = LABEL("[allocations]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_HANDLERS] =
@@ -205,7 +205,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .is_span = true,
             .file = LABEL("[handlers]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_MAPPINGS] =
@@ -219,7 +219,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .has_balances = true,
             .file = LABEL("[dma-mappings]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_REQUESTS] =
@@ -233,7 +233,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .is_span = true,
             .file = LABEL("[requests]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
     [KP_STACK_DROPS] =
@@ -246,7 +246,7 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             DETAILS(drop_stages),
             .file = LABEL("[drops]"),
             .is_backdated = true,
-            .rollups = 1 << KP_ROLLUP_STACKS,
+            .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
             .gives_way = true,
         },
 };

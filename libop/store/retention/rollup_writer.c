@@ -36,6 +36,9 @@ static const struct level_rules level_rules[KP_ROLLUP_LEVELS] = {
                           .least_saving = 4},
     [KP_ROLLUP_TASKS] = {.key = {.drops_callers = true, .slice = one_slice}, .least_saving = 8},
     [KP_ROLLUP_STACKS] = {.key = {.drops_tasks = true, .slice = one_slice}, .least_saving = 4},
+    [KP_ROLLUP_LEAVES_IN_TIME] = {.key = {.drops_callers = true, .drops_tasks = true},
+                                  .least_saving = 8},
+    [KP_ROLLUP_WHOLE] = {.least_saving = 4},
 };
 
 struct source {
@@ -139,7 +142,8 @@ static void end_block(struct level *level, uint64_t read)
     KP_AUTO(kp_block) sum = KP_TAKE(level->sum);
 
     if (sum && sum->rows.count) {
-        sum->slices.at[0] = level->span;
+        if (level->number < KP_ROLLUP_FIRST_IN_TIME)
+            sum->slices.at[0] = level->span;
         kp_block_encode(sum, &level->bytes);
     }
     level->span = (struct kp_slice){0};

@@ -44,9 +44,11 @@ smallest_sums(const struct kp_scan *scan, const struct kp_rollup *rollup, const 
     const struct kp_rollup_item *item = kp_rollup_find(rollup, part->image, part->file);
     struct kp_rollup_extent smallest = {0};
 
-    if (!item || !is_wholly_selected(scan, item, kp_stack_kind_of(part->image)))
+    if (!item)
         return smallest;
-    for (unsigned i = 0; i < KP_ROLLUP_LEVELS; i++)
+    bool is_whole = is_wholly_selected(scan, item, kp_stack_kind_of(part->image));
+
+    for (unsigned i = is_whole ? 0 : KP_ROLLUP_FIRST_IN_TIME; i < KP_ROLLUP_LEVELS; i++)
         if ((scan->rollups >> i & 1) && item->levels[i].size &&
             (!smallest.size || item->levels[i].size < smallest.size))
             smallest = item->levels[i];

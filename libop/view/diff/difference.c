@@ -416,7 +416,8 @@ static struct kp_error *add_side(struct kp_difference *difference, struct kp_nam
     if (difference->inclusive)
         matcher.credit = kp_inclusive_credit(by);
     struct kp_error *error = kp_profile_visit_rows(
-        side->profile, &(struct kp_row_visitor){.visit = add_stored_row, .context = &matcher});
+        side->profile, &(struct kp_row_visitor){
+                           .visit = add_stored_row, .context = &matcher, .ignores_tasks = true});
 
     free(matcher.rows.at);
     return error;
