@@ -3,14 +3,17 @@
 #include <gelf.h>
 
 #include "base/file.h"
+#include "daemon/kernel_peek.h"
 
 void kernel_memory_open(struct kernel_memory *memory)
 {
     GElf_Phdr segment;
 
-    *memory = (struct kernel_memory){.fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC)};
+    *memory = (struct kernel_memory){.fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC), .peek = -1};
     if (memory->fd < 0) {
         memory->failure = errno;
+        if (errno == ENOENT && (memory->peek = kernel_peek_open()) >= 0)
+            memory->failure = 0;
         return;
     }
     elf_version(EV_CURRENT);
@@ -31,6 +34,8 @@ bool kernel_memory_read(void *context, uint64_t address, void *bytes, size_t siz
 {
     const struct kernel_memory *memory = context;
 
+    if (memory->peek >= 0)
+        return kernel_peek_read(memory->peek, address, bytes, size);
     KP_EACH(segment, &memory->segments)
         if (address - segment->address < segment->size)
             return kp_read_at(memory->fd, bytes, size,
@@ -41,5 +46,6 @@ bool kernel_memory_read(void *context, uint64_t address, void *bytes, size_t siz
 void kernel_memory_close(struct kernel_memory *memory)
 {
     kp_close(&memory->fd);
+    kp_close(&memory->peek);
     kp_vec_release(&memory->segments);
 }

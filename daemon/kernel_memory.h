@@ -1,7 +1,7 @@
 /*
  * Reads the running kernel's code through /proc/kcore, an ELF core file of its memory. Opening it
  * takes CAP_SYS_RAWIO, which the daemon then drops, and lockdown forbids it: see open_kcore() in
- * fs/proc/kcore.c.
+ * fs/proc/kcore.c. A kernel that has no such file is read by kernel_peek.h.
  */
 #ifndef KP_DAEMON_KERNEL_MEMORY_H
 #define KP_DAEMON_KERNEL_MEMORY_H
@@ -16,6 +16,7 @@ struct kernel_segment {
 /* It does not change once it is open, so any thread may read through it. */
 struct kernel_memory {
     int fd;      /* or -1 */
+    int peek;    /* its stand-in, or -1 */
     int failure; /* why nothing can be read, as an errno; or 0 */
     KP_VEC(struct kernel_segment) segments;
 };

@@ -6,12 +6,15 @@ libdaemon_a_SOURCES += \
 	daemon/control/store_job.c daemon/control/store_job.h \
 	daemon/daemon.c daemon/daemon.h \
 	daemon/kernel_memory.c daemon/kernel_memory.h \
+	daemon/kernel_peek.c daemon/kernel_peek.h \
 	daemon/log.c daemon/log.h \
 	daemon/poller.c daemon/poller.h \
 	daemon/process.c daemon/process.h \
 	daemon/running_kernel.c daemon/running_kernel.h \
 	daemon/source/bpf_programs.h \
 	daemon/source/cpu_hotplug.c daemon/source/cpu_hotplug.h \
+	daemon/source/cycle_clock.c daemon/source/cycle_clock.h \
+	daemon/source/idle_times.c daemon/source/idle_times.h \
 	daemon/source/device_counters.c daemon/source/device_counters.h \
 	daemon/source/bpf_memory.h daemon/source/bpf_waits.h \
 	daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
@@ -21,6 +24,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/net_namespaces.c daemon/source/net_namespaces.h \
 	daemon/source/perf_spans.c daemon/source/perf_spans.h \
 	daemon/source/perf_choice.c daemon/source/perf_choice.h \
+	daemon/source/perf_clock.c daemon/source/perf_clock.h \
 	daemon/source/perf_decode.c daemon/source/perf_decode.h \
 	daemon/source/perf_drain.c daemon/source/perf_drain.h \
 	daemon/source/perf_events.c daemon/source/perf_events.h \
@@ -81,4 +85,4 @@ daemon/source/memory.skel.h: BPF_FLAGS = -mcpu=v3
 	{ echo '#pragma GCC system_header' && $(BPFTOOL) gen skeleton $*.bpf.o; } >$@.new && mv $@.new $@
 
 UNIT_TESTS += tests/unit/drain_threads_test
-UNIT_TESTS += tests/unit/perf_drain_test tests/unit/rate_control_test
+UNIT_TESTS += tests/unit/cycle_clock_test tests/unit/perf_drain_test tests/unit/rate_control_test

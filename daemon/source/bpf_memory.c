@@ -223,7 +223,20 @@ static struct kp_error *choose_tracepoints(struct memory_bpf *bpf)
             bpf_program__set_autoload(program, false);
     }
     btf__free(kernel);
+#ifndef __aarch64__
+    bpf_program__set_autoload(bpf->progs.kprobe_free_bulk, false);
+    bpf_program__set_autoload(bpf->progs.kprobe_free_rcu, false);
+#endif
     return NULL;
+}
+
+static void note_refusal(struct sources *sources, const struct memory_bpf *bpf)
+{
+    const char *frees = ", and what is freed in bulk or by kfree_rcu() seems live";
+
+    if (bpf->links.kprobe_free_bulk && bpf->links.kprobe_free_rcu)
+        frees = "";
+    sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_SOME_ALLOCATORS_MISSING, frees));
 }
 
 static size_t role_bytes(const struct memory_bpf *bpf)
@@ -340,6 +353,6 @@ struct kp_error *bpf_memory_add(const struct source_request *request)
     KP_TRY(fill_roles(bpf, request->kernel));
     KP_TRY(traced_source_attach(source));
     if (source->probes_refused)
-        sources_add_note(request->sources, KP_PLAIN_NOTE(KP_NOTE_SOME_ALLOCATORS_MISSING));
+        note_refusal(request->sources, bpf);
     return add_sources(request->sources, &source, bpf);
 }

@@ -134,11 +134,9 @@ __noinline int free_listed(__u64 array, __u32 index)
 DEFINE_STEPS(free_listed)
 
 /* Before Linux 6.3, the second argument may be the offset of the rcu_head in the object. */
-static __always_inline void free_after_rcu(void *context)
+static __always_inline void free_after_rcu(void *context, __u64 head, __u64 second)
 {
-    __u64 second = argument(context, 1);
-
-    release(context, second < setup.page_size ? argument(context, 0) - second : second, 0);
+    release(context, second < setup.page_size ? head - second : second, 0);
 }
 
 /* bios. One that is put may go to a CPU's cache, and come from there, which no tracepoint shows. */
@@ -384,7 +382,7 @@ AT_RETURN(take, kmem_cache_alloc_bulk_noprof, TAKE_OBJECTS)
 AT_TRACEPOINT(free, kfree, release(context, context[1], context[0]))
 AT_TRACEPOINT(free, kmem_cache_free, release(context, context[1], context[0]))
 AT_ENTRY(free, kmem_cache_free_bulk, TAKE_STEPS(free_listed, ARGUMENT(2), (__u32)ARGUMENT(1)))
-AT_ENTRY(free, kvfree_call_rcu, free_after_rcu(context))
+AT_ENTRY(free, kvfree_call_rcu, free_after_rcu(context, ARGUMENT(0), ARGUMENT(1)))
 
 ONCE_AT_RETURN(take, bio_alloc_bioset, take_bio(RETURN(MEMORY_SLAB), (void *)result(context)))
 AT_ENTRY(free, bio_put, put_bio(context, (void *)ARGUMENT(0)))
@@ -453,6 +451,24 @@ AT_ENTRY(free, dma_unmap_sg_attrs, release(context, list_key(ARGUMENT(0), ARGUME
 ONCE_AT_TRACEPOINT(take, swiotlb_bounced, note_bounce(context[0]))
 /* NOLINTEND(bugprone-reserved-identifier) */
 /* clang-format on */
+
+/*
+ * arm64 has no fentry before Linux 6.4. These two stand in for the frees of what the tracepoints
+ * have counted, which would otherwise seem to leak. Its registers x0, x1 and x2 come first.
+ */
+SEC("kprobe/kmem_cache_free_bulk")
+int kprobe_free_bulk(__u64 *context)
+{
+    TAKE_STEPS(free_listed, context[2], (__u32)context[1]);
+    return 0;
+}
+
+SEC("kprobe/kvfree_call_rcu")
+int kprobe_free_rcu(__u64 *context)
+{
+    free_after_rcu(context, context[0], context[1]);
+    return 0;
+}
 
 SEC("raw_tp/module_load")
 int on_module_load(void *context __attribute__((unused)))

@@ -46,6 +46,25 @@ static struct kp_error *add_event(struct perf_events *perf,
     return NULL;
 }
 
+/* A process's time is known only whole, so its cycles must be counted whole. */
+static bool has_measurable_clock(const struct perf_events *perf, const struct kp_event *event)
+{
+    return event->info.unit == KP_UNIT_CYCLES && (perf->pid < 0 || kp_may_sample_kernel());
+}
+
+/*
+ * To keep a rate, the kernel stops and starts the counter at each tick. On ARM that clears an
+ * overflow which is still waiting for its interrupt (armv8pmu_disable_intens()), so the very
+ * samples that were held up would be lost. A fixed period is left alone.
+ */
+static void fix_period(struct kp_event *event, struct kp_run *run)
+{
+    if (!run->mhz && kp_event_is_hardware(event))
+        run->mhz = kp_event_measure_mhz(event);
+    if (!event->info.period)
+        event->info.period = kp_event_period_at(event->info.rate, run->mhz);
+}
+
 struct kp_error *perf_choose_events(struct perf_events *perf,
                                     const struct kp_recording_options *options,
                                     const struct sources *sources)
@@ -58,15 +77,22 @@ struct kp_error *perf_choose_events(struct perf_events *perf,
     KP_TRY(kp_recording_options_events(options, &specs));
     KP_EACH(spec, &specs)
         KP_TRY(add_event(perf, options, *spec));
+    perf->pmus_wait_for_irqs = kp_pmus_wait_for_irqs(&perf->pmus);
     KP_EACH(event, &perf->events) {
         fall_back_if_need_be(event, sources);
+        if (has_measurable_clock(perf, event))
+            event->info.flags |= KP_EVENT_CLOCKED;
         if (kp_event_drop_false_precision(event, &perf->pmus))
             sources_add_note(sources, KP_RUN_NOTE(KP_NOTE_NOT_PRECISE, event->info.name));
         if (event->type == PERF_TYPE_TRACEPOINT)
             perf_tracepoint_locate(&perf->tracepoints[event - perf->events.at], event->info.name);
-        kp_vec_push(&run->events, event->info);
-        if (perf_events_is_timed(perf, (size_t)(event - perf->events.at)))
+    }
+    KP_EACH(event, &perf->events) {
+        if (perf_events_is_timed(perf, (size_t)(event - perf->events.at))) {
             run->recorded |= KP_RECORDED_IRQS_OFF;
+            fix_period(event, run);
+        }
+        kp_vec_push(&run->events, event->info);
         bytes_a_second += kp_event_expected_rate(event, run->mhz) * USUAL_SAMPLE_SIZE;
     }
     uint64_t wanted = KP_MIN(KP_MAX(bytes_a_second, PERF_USUAL_RING), 8U << 20);

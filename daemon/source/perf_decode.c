@@ -122,6 +122,10 @@ bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_
     record->in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
     if (sample_type & PERF_SAMPLE_PERIOD)
         kp_cursor_copy(&cursor, &record->period, sizeof record->period);
+    if (sample_type & PERF_SAMPLE_READ) {
+        kp_cursor_copy(&cursor, &record->count, sizeof record->count);
+        kp_cursor_take(&cursor, (sample_type & PERF_SAMPLE_READ_LOST ? 3 : 2) * sizeof(uint64_t));
+    }
     if (sample_type & PERF_SAMPLE_CALLCHAIN)
         kp_cursor_copy(&cursor, &count, sizeof count);
     const void *words = kp_cursor_take(&cursor, KP_MIN(count, UINT16_MAX) * sizeof(uint64_t));

@@ -8,6 +8,12 @@
 #include "event/perf_ring.h"
 #include "record/records.h"
 
+/*
+ * A bit for perf_decode_sample() that the kernel does not have. PERF_SAMPLE_READ gives the count
+ * and two times, and with this the losses too.
+ */
+#define PERF_SAMPLE_READ_LOST (UINT64_C(1) << 62)
+
 /* Adds what gives a chain its `user_top` to an event's attributes. */
 void perf_request_user_top(struct perf_event_attr *attributes);
 

@@ -28,6 +28,17 @@ struct perf_counter *perf_cpu_counter(const struct perf_cpu *cpu, size_t index)
     return NULL;
 }
 
+struct perf_counter *perf_cpu_counter_of(const struct perf_cpu *cpu,
+                                         const struct perf_event_header *header)
+{
+    uint64_t id = perf_decode_event_id(header);
+
+    for (size_t i = cpu->counters.count; i--;)
+        if (cpu->counters.at[i].id == id)
+            return &cpu->counters.at[i];
+    return NULL;
+}
+
 static void add_shared_attributes(const struct perf_events *perf,
                                   struct perf_event_attr *attributes)
 {
@@ -73,13 +84,34 @@ static bool needs_period_field(const struct kp_event *event)
     return !event->info.period || (event->type == PERF_TYPE_TRACEPOINT && event->info.period == 1);
 }
 
+static bool is_timer(const struct kp_event *event)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK &&
+           event->info.period && (event->info.flags & KP_EVENT_KERNEL);
+}
+
 bool perf_events_is_timed(const struct perf_events *perf, size_t index)
 {
-    const struct kp_event *event = &perf->events.at[index];
+    const struct kp_event *wanted = &perf->events.at[index], *first = NULL;
+    const uint32_t flags = KP_EVENT_CLOCKED | KP_EVENT_KERNEL;
 
-    return perf->pid < 0 && event->type == PERF_TYPE_SOFTWARE &&
-           event->config == PERF_COUNT_SW_CPU_CLOCK && event->info.period &&
-           (event->info.flags & KP_EVENT_KERNEL);
+    if (perf->pid >= 0)
+        return false;
+    KP_EACH(event, &perf->events) {
+        if (is_timer(event))
+            return is_timer(wanted);
+        if (!first && (event->info.flags & flags) == flags)
+            first = event;
+    }
+    return perf->pmus_wait_for_irqs && wanted == first;
+}
+
+/* A kernel stack tells whether the CPU was idle, so only a user's is spared. */
+static void count_everywhere(struct perf_event_attr *attributes)
+{
+    attributes->exclude_callchain_user = attributes->exclude_user;
+    attributes->exclude_callchain_kernel = 0;
+    attributes->exclude_user = attributes->exclude_kernel = attributes->exclude_hv = 0;
 }
 
 static int open_counter(const struct perf_events *perf, unsigned cpu, struct perf_counter *counter)
@@ -96,13 +128,18 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
         perf_request_user_top(&attributes);
     attributes.sample_max_stack = (uint16_t)depth;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
-    /* Time in user code must not look like a gap. The timer interrupts it either way. */
     counter->timed = perf_events_is_timed(perf, counter->event);
-    if (counter->timed)
-        attributes.exclude_user = 0;
+    /* What is left out must not look like a gap, or like a slower clock. */
+    counter->hides_unwanted = counter->timed || (event->info.flags & KP_EVENT_CLOCKED);
+    if (counter->hides_unwanted)
+        count_everywhere(&attributes);
+    if (counter->timed && kp_event_is_hardware(event))
+        attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.disabled = 1;
     attributes.enable_on_exec = perf->pid >= 0 && perf->enabled;
     counter->sample_type = attributes.sample_type;
+    if ((attributes.sample_type & PERF_SAMPLE_READ) && perf->with_lost_counts)
+        counter->sample_type |= PERF_SAMPLE_READ_LOST;
     add_shared_attributes(perf, &attributes);
     int fd = kp_event_open(event, &perf->pmus, &attributes, perf->pid, cpu);
 
@@ -121,6 +158,8 @@ static struct kp_error *add_counter(const struct perf_events *perf, struct perf_
         .event = index, .info = event->info, .scale = replaced ? replaced->scale : 1};
     KP_AUTO_FD int fd = open_counter(perf, cpu->number, &counter);
 
+    if (replaced)
+        counter.clock.measured.ns_per_cycle = replaced->clock.measured.ns_per_cycle;
     if (fd < 0 && errno == ENOENT && perf->pmus.count && kp_event_is_hardware(event))
         return NULL;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &counter.id) != 0 ||
@@ -288,4 +327,5 @@ void perf_events_release(struct perf_events *perf)
     kp_vec_release(&perf->cpus);
     kp_vec_release(&perf->events);
     kp_vec_release(&perf->pmus);
+    kp_vec_release(&perf->idle.cpus);
 }

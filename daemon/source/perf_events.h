@@ -7,6 +7,8 @@
 #define KP_DAEMON_SOURCE_PERF_EVENTS_H
 
 #include "daemon/poller.h"
+#include "daemon/source/cycle_clock.h"
+#include "daemon/source/idle_times.h"
 #include "daemon/source/perf_tracepoint.h"
 #include "event/event.h"
 #include "event/perf_ring.h"
@@ -15,6 +17,16 @@
 /* Half of it holds a second at the default rate, so that rings seldom wake the daemon. */
 #define PERF_USUAL_RING (512U << 10)
 #define PERF_SMALLEST_RING (64U << 10)
+
+/* What perf_clock.h keeps for a counter of cycles. */
+struct perf_clock {
+    struct cycle_clock measured;
+    struct cycle_reading now;
+    uint64_t started_at, read_at, throttled_at;
+    uint64_t count;         /* in the last sample, where samples have that */
+    bool is_idle, has_news; /* the last sample; and whether any since the reading was not */
+    bool is_read;           /* `now` waits for its busy time */
+};
 
 /* One event, opened on one CPU at one rate. */
 struct perf_counter {
@@ -27,6 +39,8 @@ struct perf_counter {
     double scale;      /* of its periods, for the time that it waited for a counter; at least 1 */
     uint64_t enabled, running; /* its times when that was set */
     bool timed;                /* its samples' lateness tells of interrupts being off */
+    bool hides_unwanted;       /* the daemon has asked for those itself */
+    struct perf_clock clock;
     uint64_t enabled_at;
     struct kp_timer_grid grid;
     uint64_t throttled_at;
@@ -52,6 +66,7 @@ struct perf_cpu {
     uint64_t samples, interrupt_samples; /* the latter of its idle task; since the last throttle */
     bool crowded, idle;
     KP_VEC(struct perf_set_aside) set_aside; /* empty between rounds */
+    uint64_t clocked_until;                  /* how far perf_clock.h has looked into the ring */
     size_t given;                            /* how many of those */
 
     unsigned node; /* its NUMA node, which has its ring: perf_mmap_alloc_page() */
@@ -67,6 +82,8 @@ struct perf_events {
     bool enabled; /* when following a process: from its exec */
 
     struct kp_pmus pmus;
+    bool pmus_wait_for_irqs; /* see kp_pmus_wait_for_irqs() */
+    struct idle_times idle;
     struct perf_tracepoint tracepoints[KP_MOST_EVENTS];
     bool with_build_ids;            /* records of mappings have them */
     KP_VEC(struct perf_cpu *) cpus; /* owned; by node, and then by number */
@@ -98,7 +115,13 @@ bool perf_events_read(int fd, struct perf_totals *totals);
 size_t perf_events_depth(const struct perf_events *perf, size_t index);
 /* The open counter of event `index`, or NULL. */
 struct perf_counter *perf_cpu_counter(const struct perf_cpu *cpu, size_t index);
-/* Whether event `index` is a timer that runs all the time on each CPU, and sees kernel code. */
+/* The counter that a record is of, which may have been replaced; or NULL. */
+struct perf_counter *perf_cpu_counter_of(const struct perf_cpu *cpu,
+                                         const struct perf_event_header *header);
+/*
+ * Whether event `index` runs on each CPU whenever that works, sees kernel code, and is held back
+ * while interrupts are off: a timer, or for want of one the first counter of cycles with no NMI.
+ */
 bool perf_events_is_timed(const struct perf_events *perf, size_t index);
 void perf_events_release(struct perf_events *perf);
 

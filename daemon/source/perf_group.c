@@ -47,17 +47,6 @@ void perf_group_look_ahead(struct perf_group *group)
         look_ahead(group, *cpu);
 }
 
-static struct perf_counter *counter_of(const struct perf_cpu *cpu,
-                                       const struct perf_event_header *header)
-{
-    uint64_t id = perf_decode_event_id(header);
-
-    for (size_t i = cpu->counters.count; i--;)
-        if (cpu->counters.at[i].id == id)
-            return &cpu->counters.at[i];
-    return NULL;
-}
-
 static bool decode_sample(const struct perf_events *perf, const struct perf_counter *counter,
                           const struct perf_event_header *header, struct kp_sample_record *record)
 {
@@ -69,6 +58,8 @@ static bool decode_sample(const struct perf_events *perf, const struct perf_coun
         record->period = counter->info.period;
     if (counter->scale > 1)
         record->period = (uint64_t)((double)record->period * counter->scale + 0.5);
+    record->duration =
+        KP_MAX((uint64_t)((double)record->period * counter->clock.measured.ns_per_cycle + 0.5), 1U);
     if (counter->info.flags & KP_EVENT_TRACEPOINT)
         perf_tracepoint_trim(&perf->tracepoints[counter->event], record);
     if (!perf->depth_limit)
@@ -81,7 +72,12 @@ static void time_sample(struct perf_counter *counter, struct kp_sample_record *r
     if (counter->grid.due < counter->enabled_at)
         counter->grid = (struct kp_timer_grid){0};
     record->timed = true;
-    record->lateness = kp_timer_grid_lateness(&counter->grid, record->origin.time, record->period);
+    if (record->event->flags & KP_EVENT_CLOCKED)
+        record->lateness = kp_counter_lateness(&counter->grid, record, counter->scale,
+                                               counter->clock.measured.ns_per_cycle);
+    else
+        record->lateness =
+            kp_timer_grid_lateness(&counter->grid, record->origin.time, record->period);
 }
 
 static void count_sample(struct perf_cpu *cpu, const struct kp_sample_record *record,
@@ -96,7 +92,7 @@ static void count_sample(struct perf_cpu *cpu, const struct kp_sample_record *re
 static bool take_sample(struct perf_group *group, struct perf_cpu *cpu,
                         const struct perf_event_header *header, uint64_t *lateness)
 {
-    struct perf_counter *counter = counter_of(cpu, header);
+    struct perf_counter *counter = perf_cpu_counter_of(cpu, header);
     struct kp_sample_record record = {.origin.cpu = cpu->number};
     bool sound = counter && decode_sample(group->perf, counter, header, &record);
     bool unwanted =
@@ -106,7 +102,7 @@ static bool take_sample(struct perf_group *group, struct perf_cpu *cpu,
     cpu->idle = sound && record.origin.tid == 0;
     if (sound && counter->timed)
         time_sample(counter, &record);
-    if (unwanted && counter->timed) /* it was asked for only to be timed */
+    if (unwanted && counter->hides_unwanted)
         return true;
     group->counters[KP_RECEIVED]++;
     if (!sound || unwanted) {
@@ -125,7 +121,7 @@ void perf_group_give_sample(const struct perf_events *perf, struct perf_cpu *cpu
                             const struct perf_event_header *header, uint64_t lateness,
                             struct kp_recorder *recorder)
 {
-    const struct perf_counter *counter = counter_of(cpu, header);
+    const struct perf_counter *counter = perf_cpu_counter_of(cpu, header);
     struct kp_sample_record record = {.origin.cpu = cpu->number, .lateness = lateness};
 
     if (!counter || !decode_sample(perf, counter, header, &record))
@@ -142,7 +138,7 @@ void perf_group_give_sample(const struct perf_events *perf, struct perf_cpu *cpu
 static void take_throttle(struct perf_group *group, struct perf_cpu *cpu,
                           const struct perf_event_header *header)
 {
-    struct perf_counter *counter = counter_of(cpu, header);
+    struct perf_counter *counter = perf_cpu_counter_of(cpu, header);
     bool throttled = header->type == PERF_RECORD_THROTTLE;
 
     if (!counter)

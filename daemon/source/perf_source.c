@@ -5,6 +5,7 @@
 #include "daemon/source/bpf_programs.h"
 #include "daemon/source/cpu_hotplug.h"
 #include "daemon/source/perf_choice.h"
+#include "daemon/source/perf_clock.h"
 #include "daemon/source/perf_drain.h"
 #include "daemon/source/perf_multiplex.h"
 #include "daemon/source/rate_control.h"
@@ -253,6 +254,7 @@ static uint64_t find_first_record(struct source *base, uint64_t until)
     struct perf_source *source = (struct perf_source *)base;
 
     follow_multiplexing(source, until);
+    perf_clock_measure(&source->perf, source->sources->recorder, false);
     return perf_drain_begin(&source->drain, until);
 }
 
@@ -267,6 +269,7 @@ static uint64_t look_after_events(struct source *base, uint64_t until)
 
     if (source->perf.pid < 0)
         look_after_machine(source, until);
+    perf_clock_start(&source->perf);
     if (!source->drain.findings.stalled_at ||
         until > source->drain.findings.stalled_at + 2 * KP_SECOND)
         return KP_FOREVER;
@@ -276,7 +279,12 @@ static uint64_t look_after_events(struct source *base, uint64_t until)
 
 static void enable(struct source *base, bool enabled)
 {
-    perf_events_enable(&((struct perf_source *)base)->perf, enabled);
+    struct perf_source *source = (struct perf_source *)base;
+
+    if (!enabled)
+        perf_clock_measure(&source->perf, source->sources->recorder, true);
+    perf_events_enable(&source->perf, enabled);
+    perf_clock_start(&source->perf);
 }
 
 static void describe(const struct source *base, struct source_status *status)
@@ -363,5 +371,6 @@ struct kp_error *perf_source_create(const struct sources *sources,
         source->least_share[i] = 1;
         KP_TRY(check_coverage(source, i));
     }
+    perf_clock_start(&source->perf);
     return NULL;
 }

@@ -6,8 +6,6 @@
 #define IRQ_NONE 0
 /* An address in no code, whose samples go to the label for that. */
 #define UNKNOWN_OWNER 1
-/* A handler that ended longer before the timer fired has not held it up. */
-#define LONGEST_WAY_OUT 300000
 
 enum {
     MOST_KEYED = 1 << 16,
@@ -99,9 +97,16 @@ static bool is_wanted(const struct span_pairing_table *table, const struct open_
            span->owner - table->setup.text_start >= table->setup.text_size;
 }
 
+static bool takes_sample(const struct span_pairing_table *table, const struct open_span *span)
+{
+    if (table->setup.counter_handler)
+        return span->name == SPAN_HARDIRQ && kp_equal(span->device_name.name, "arm-pmu");
+    return span->name == SPAN_HRTIMER && span->owner == table->setup.sampler;
+}
+
 static void suspect_recent(struct span_pairing_table *table, struct paired_cpu *cpu, uint64_t now)
 {
-    if (cpu->hard.count && kp_vec_last(&cpu->hard)->end + LONGEST_WAY_OUT > now)
+    if (cpu->hard.count && kp_vec_last(&cpu->hard)->end + SPAN_LONGEST_WAY_OUT > now)
         KP_EACH(span, &cpu->hard)
             kp_vec_push(&table->suspects, *span);
     cpu->hard.count = 0;
@@ -123,7 +128,7 @@ void span_pairing_begin(struct span_pairing_table *table, enum span_name name,
     struct paired_cpu *cpu = cpu_of(table, event->origin.cpu);
     struct open_span span = span_of(name, event);
 
-    if (span.name == SPAN_HRTIMER && span.owner == table->setup.sampler)
+    if (takes_sample(table, &span))
         suspect_recent(table, cpu, span.start);
     if (name == SPAN_POLL)
         table->flooded |= span_flood_count(&cpu->flood, span.start);
@@ -229,8 +234,7 @@ static void end_on_cpu(struct span_pairing_table *table, struct open_span ended,
     ended.end = event->origin.time;
     if (is_wanted(table, &ended))
         add_to_sum(table, &ended, own, event);
-    if (span_definitions[ended.name].context == KP_CONTEXT_HARDIRQ &&
-        (ended.name == SPAN_HARDIRQ || ended.owner != table->setup.sampler))
+    if (span_definitions[ended.name].context == KP_CONTEXT_HARDIRQ && !takes_sample(table, &ended))
         remember_hard(cpu, &ended);
     if (is_poll && own)
         push_on_cpu(cpu, (struct open_span){.name = SPAN_POLL, .start = ended.end});

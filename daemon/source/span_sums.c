@@ -29,6 +29,14 @@ static void note_entry(struct span_setup *setup, const char *name, uint64_t star
     }
 }
 
+static bool is_timed_by_counter(const struct kp_run *run)
+{
+    KP_EACH(event, &run->events)
+        if (event->unit == KP_UNIT_TIME && (event->flags & KP_EVENT_KERNEL))
+            return false;
+    return run->recorded & KP_RECORDED_IRQS_OFF;
+}
+
 struct span_setup span_setup_make(const struct source_request *request)
 {
     struct kp_address_range text = kp_recorder_kernel_text(request->sources->recorder);
@@ -39,6 +47,9 @@ struct span_setup span_setup_make(const struct source_request *request)
 
         if (kp_equal(name, "perf_swevent_hrtimer"))
             setup.sampler = text.start + symbol->offset;
+        else if (kp_equal(name, "armpmu_dispatch_irq") &&
+                 is_timed_by_counter(kp_recorder_run(request->sources->recorder)))
+            setup.counter_handler = text.start + symbol->offset;
         else if (kp_equal(name, "irq_default_primary_handler"))
             setup.default_handler = text.start + symbol->offset;
         else

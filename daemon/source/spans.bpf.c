@@ -69,6 +69,16 @@ int kp_irq_exit(const __u64 *context)
     return 0;
 }
 
+static __always_inline void note_counter(struct cpu_state *cpu)
+{
+    const struct span *softirq = running_softirq(cpu);
+    __u64 now = bpf_ktime_get_ns();
+
+    claim_for_counter(cpu, now);
+    if (softirq)
+        send_device(softirq->device, now, now + SPAN_LONGEST_WAY_OUT, 0);
+}
+
 SEC("tp_btf/irq_handler_entry")
 int kp_irq_entry(const __u64 *context)
 {
@@ -82,6 +92,8 @@ int kp_irq_entry(const __u64 *context)
 
     if (span)
         claim_expiries(cpu, span, bpf_ktime_get_ns(), NULL, 0);
+    if (handler == setup.counter_handler)
+        note_counter(cpu);
     /* So that a driver with only a thread, as all are under PREEMPT_RT, has its interrupts. */
     if (handler == setup.default_handler)
         handler = (__u64)action->thread_fn;
@@ -515,18 +527,37 @@ int kp_nmi(const __u64 *context)
     return 0;
 }
 
+/* Any delay may hold up a counter. A shorter one is not worth its stack, and stays its handler's.
+ */
+#define SHORTEST_CLAIMED_DELAY 5000
+
+static __always_inline void claim_delay_for_counter(const struct span *span, __u64 now,
+                                                    __u64 length, void *registers, __u64 caller)
+{
+    if (!span->irqs_off || length < SHORTEST_CLAIMED_DELAY)
+        return;
+    struct span_claim claim = {
+        .time = now, .until = now + length, .owner = span->owner, .caller = caller};
+
+    send_with_stack(&claim, span->device, registers);
+}
+
 /* udelay() and mdelay() come here, with a time in units of 2^-32 seconds: lib/delay.c */
 static __always_inline int claim_delay(void *registers, __u64 scale)
 {
     const struct pt_regs___arm64 *arm = registers;
     struct cpu_state *cpu = this_cpu();
-    const struct span *span = cpu && cpu->due ? innermost(cpu) : NULL;
+    const struct span *span = cpu && (cpu->due || setup.counter_handler) ? innermost(cpu) : NULL;
 
     if (!span)
         return 0;
     __u64 length = register_argument(registers, 0), now = bpf_ktime_get_ns();
     __u64 caller = is_x86() ? 0 : BPF_CORE_READ(arm, regs[30]);
 
+    if (setup.counter_handler) {
+        claim_delay_for_counter(span, now, length * scale >> 16, registers, caller);
+        return 0;
+    }
     claim_expiries(cpu, span, now, NULL, 0);
     claim_expiries(cpu, span, now + (length * scale >> 16), registers, caller);
     return 0;

@@ -41,6 +41,12 @@ struct span_result {
     __u64 work;
 };
 
+/* A span that ran with interrupts off, and may have held up a counter's sample. */
+struct ended_span {
+    __u64 start, end, owner, device;
+};
+#define ENDED_SPANS 4
+
 struct cpu_state {
     __u64 stolen; /* the own time of all spans that have ended here */
     struct span softirq, hrtimer, nested[SPAN_NESTING];
@@ -49,6 +55,8 @@ struct cpu_state {
     __u64 polls_from, polls_stolen; /* where a poll's own start cannot be seen */
     __u64 sampled_at;
     struct span_flood flood;
+    struct ended_span ended[ENDED_SPANS]; /* a ring; `end` is 0 once one has been sent */
+    __u64 ended_count;
 };
 
 struct open_key {
@@ -217,6 +225,14 @@ static __always_inline bool is_due_before(const struct cpu_state *cpu, __u64 tim
     return cpu->due && cpu->due < time;
 }
 
+static __always_inline void send_with_stack(struct span_claim *claim, __u64 device, void *registers)
+{
+    long size = bpf_get_stack(registers, claim->frames, sizeof claim->frames, 0);
+
+    claim->depth = size > 0 ? (__u32)size / sizeof *claim->frames : 0;
+    send_claim(claim, device, sizeof *claim);
+}
+
 /* With `registers`, the claim has their stack. */
 static __always_inline void claim_expiries(struct cpu_state *cpu, const struct span *span,
                                            __u64 until, void *registers, __u64 caller)
@@ -232,10 +248,33 @@ static __always_inline void claim_expiries(struct cpu_state *cpu, const struct s
         send_claim(&claim, span->device, offsetof(struct span_claim, frames));
         return;
     }
-    long size = bpf_get_stack(registers, claim.frames, sizeof claim.frames, 0);
+    send_with_stack(&claim, span->device, registers);
+}
 
-    claim.depth = size > 0 ? (__u32)size / sizeof *claim.frames : 0;
-    send_claim(&claim, span->device, sizeof claim);
+/* No one knows when a counter falls due, so its claims wait until its interrupt has come. */
+static __always_inline void remember_for_counter(struct cpu_state *cpu, const struct span *span,
+                                                 __u64 now)
+{
+    if (!setup.counter_handler || !span->irqs_off || !span->start ||
+        span->owner == setup.counter_handler)
+        return;
+    cpu->ended[cpu->ended_count++ % ENDED_SPANS] = (struct ended_span){
+        .start = span->start, .end = now, .owner = span->owner, .device = span->device};
+}
+
+static __always_inline void claim_for_counter(struct cpu_state *cpu, __u64 now)
+{
+    if (cpu->ended[(cpu->ended_count - 1) % ENDED_SPANS].end + SPAN_LONGEST_WAY_OUT < now)
+        return;
+#pragma unroll
+    for (__u64 i = 0; i < ENDED_SPANS; i++) {
+        struct ended_span *span = &cpu->ended[(cpu->ended_count + i) % ENDED_SPANS];
+        struct span_claim claim = {.time = span->start, .until = span->end, .owner = span->owner};
+
+        if (span->end)
+            send_claim(&claim, span->device, offsetof(struct span_claim, frames));
+        span->end = 0;
+    }
 }
 
 /* Spans that a CPU has a place for. */
@@ -266,6 +305,7 @@ static __always_inline void end_on_cpu(struct cpu_state *cpu, struct span *span,
     __u64 now = bpf_ktime_get_ns(), own = close_on_cpu(cpu, span, now);
 
     claim_expiries(cpu, span, now, NULL, 0);
+    remember_for_counter(cpu, span, now);
     if (is_wanted(span->name, span->owner))
         add_to_sum(span, own, result, now);
 }

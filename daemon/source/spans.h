@@ -44,6 +44,8 @@ enum span_scope {
 /* A drop's `class.irq` is the kernel's reason, or one of these. */
 #define SPAN_CONSUMED 0xffffffffU
 #define SPAN_NO_REASON 0xfffffffeU
+/* Nanoseconds. A handler that ended longer before a sample's interrupt has not held it up. */
+#define SPAN_LONGEST_WAY_OUT 300000
 
 /* What tells sums apart. */
 struct span_key {
@@ -106,6 +108,7 @@ static inline __attribute__((always_inline)) int span_flood_count(struct span_fl
 struct span_setup {
     __u64 text_start, text_size;
     __u64 sampler;         /* perf_swevent_hrtimer() */
+    __u64 counter_handler; /* armpmu_dispatch_irq(), if that samples in place of a timer; or 0 */
     __u64 default_handler; /* irq_default_primary_handler(), which only wakes a thread */
     __u32 daemon;          /* its process, whose timer is the one that matters */
     __u32 recorded;        /* 1 << each span_name */

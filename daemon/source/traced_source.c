@@ -279,6 +279,12 @@ static struct kp_error *attach_program(struct traced_source *source,
 
     if (!bpf_program__autoload(program) || bpf_program__type(program) == BPF_PROG_TYPE_SYSCALL)
         return NULL;
+    /* A kprobe only stands in for an fentry program before it, and may fail as that has. */
+    if (kp_starts_with(section, "kprobe/")) {
+        if (source->probes_refused)
+            *part->link = bpf_program__attach(program);
+        return NULL;
+    }
     *part->link = bpf_program__attach(program);
     if (!*part->link && !probed_function(program))
         return kp_error_os(errno, "cannot attach to %s", section);

@@ -36,6 +36,11 @@ void kp_event_fall_back(struct kp_event *event, uint64_t mhz)
         .info = info, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
 }
 
+uint64_t kp_event_period_at(uint64_t rate, uint64_t mhz)
+{
+    return KP_MAX(mhz_or_assumed(mhz) * 1000000 / rate, 1U);
+}
+
 void kp_event_back_off(struct kp_event *event)
 {
     if (event->info.period < INT64_MAX / 2)

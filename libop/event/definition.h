@@ -26,14 +26,15 @@ enum {
     KP_EVENT_USER = 2,
     KP_EVENT_PRECISE = 4,  /* the CPU itself noted each sample's address */
     KP_EVENT_FALLBACK = 8, /* the timer stands in for a cycle counter */
-    KP_EVENT_TRACEPOINT = 16
+    KP_EVENT_TRACEPOINT = 16,
+    KP_EVENT_CLOCKED = 32 /* cycles whose samples have their time too, by a measured clock */
 };
 
 /*
  * What a profile records of an event. Unused bytes are zero, so memcmp() compares two.
  *
- * It has a period or a rate. The timer always has a period, which is worked out from any rate that
- * was asked for, and then `rate` stays set too.
+ * It has a period or a rate. The timer and a cycle counter with no NMI always have a period, which
+ * is worked out from any rate that was asked for, and then `rate` stays set too.
  */
 struct kp_event_info {
     char name[96];
@@ -68,6 +69,8 @@ bool kp_event_is_hardware(const struct kp_event *event);
  * `mhz` is the CPU's clock here and below, or 0 if that is not known.
  */
 void kp_event_fall_back(struct kp_event *event, uint64_t mhz);
+/* The cycles between two samples at that rate. */
+uint64_t kp_event_period_at(uint64_t rate, uint64_t mhz);
 /* Halves the sampling rate, but never to 0. `count` stays as it was asked for. */
 void kp_event_back_off(struct kp_event *event);
 /* Samples a second on a busy CPU; a guess for counted events. */

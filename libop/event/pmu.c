@@ -46,6 +46,22 @@ const struct kp_pmu *kp_pmus_find(const struct kp_pmus *pmus, unsigned cpu)
     return NULL;
 }
 
+/* Only arm64 can have NMIs for them, and only when asked to: arch/arm64/kernel/cpufeature.c */
+bool kp_pmus_wait_for_irqs(const struct kp_pmus *pmus)
+{
+    static const char option[] = "irqchip.gicv3_pseudo_nmi=";
+    KP_AUTO_FREE char *options = kp_file_text("/proc/cmdline");
+    const char *given = options ? strstr(options, option) : NULL;
+
+    if (given && (strpbrk(given + strlen(option), "1yYtT") == given + strlen(option) ||
+                  kp_starts_with(given + strlen(option), "on")))
+        return false;
+    KP_EACH(pmu, pmus)
+        if (kp_starts_with(pmu->name, "arm") || kp_starts_with(pmu->name, "apple_"))
+            return true;
+    return false;
+}
+
 void kp_event_attributes(const struct kp_event *event, struct perf_event_attr *attributes)
 {
     const struct kp_event_info *info = &event->info;
@@ -73,17 +89,30 @@ static bool is_refusal(int fd)
 }
 
 /*
+ * Apple's cores cannot count in a guest, and want to be told so (m1_pmu_set_event_filter()). Where
+ * neither way works, guests are not excluded, as the next try must be one with no exclusion at all.
+ */
+static int open_with_or_without_guests(struct perf_event_attr *attributes, int pid, int cpu)
+{
+    int fd = kp_perf_event_open(attributes, pid, cpu);
+
+    if (!is_refusal(fd))
+        return fd;
+    attributes->exclude_guest = !attributes->exclude_guest;
+    fd = kp_perf_event_open(attributes, pid, cpu);
+    if (fd < 0)
+        attributes->exclude_guest = 0;
+    return fd;
+}
+
+/*
  * AMD's IBS, to which precise events are passed, takes no exclude_* flag at all, and nor do ARM
  * cores that cannot tell modes apart (PERF_PMU_CAP_NO_EXCLUDE, in perf_try_init_event()).
  */
 static int open_with_fewer_exclusions(struct perf_event_attr *attributes, int pid, int cpu)
 {
-    int fd = kp_perf_event_open(attributes, pid, cpu);
+    int fd = open_with_or_without_guests(attributes, pid, cpu);
 
-    if (is_refusal(fd) && attributes->exclude_guest) {
-        attributes->exclude_guest = 0;
-        fd = kp_perf_event_open(attributes, pid, cpu);
-    }
     if (is_refusal(fd) && (attributes->exclude_kernel || attributes->exclude_user)) {
         int reason = errno;
 

@@ -35,6 +35,8 @@ struct kp_pmus {
 void kp_pmus_read(const char *directory, struct kp_pmus *pmus);
 /* NULL if none lists it. */
 const struct kp_pmu *kp_pmus_find(const struct kp_pmus *pmus, unsigned cpu);
+/* Whether a counter's interrupt is an ordinary one, which waits while interrupts are off. */
+bool kp_pmus_wait_for_irqs(const struct kp_pmus *pmus);
 /* In Hz. The kernel lowers this when interrupts take too long: see perf_sample_event_took(). */
 uint64_t kp_highest_sample_rate(void);
 

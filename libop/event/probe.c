@@ -126,3 +126,33 @@ bool kp_event_fires(const struct kp_event *event)
     sched_setaffinity(0, sizeof allowed, &allowed);
     return !silent;
 }
+
+/* Reading the thread's time is a system call, in which the trial does not count. */
+static uint64_t spin_for(uint64_t length)
+{
+    uint64_t start = kp_clock(CLOCK_THREAD_CPUTIME_ID), spent = 0;
+
+    for (; spent < length; spent = kp_clock(CLOCK_THREAD_CPUTIME_ID) - start)
+        for (volatile int turn = 0; turn < 50000; turn++)
+            continue;
+    return spent;
+}
+
+uint64_t kp_event_measure_mhz(const struct kp_event *event)
+{
+    KP_AUTO_VEC struct kp_pmus pmus = {0};
+    uint64_t cycles = 0;
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return 0;
+    kp_pmus_read(KP_PMU_DIRECTORY, &pmus);
+    int cpu = pin_thread(NULL);
+    KP_AUTO_FD int fd = open_trial(event, &pmus, 0, (unsigned)KP_MAX(cpu, 0), RARE_PERIOD);
+    uint64_t spent = spin_for(2 * KP_MILLISECOND);
+
+    if (read(fd, &cycles, sizeof cycles) != sizeof cycles)
+        cycles = 0;
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return cycles * 1000 / spent;
+}

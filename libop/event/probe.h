@@ -22,5 +22,7 @@ int kp_event_try(const struct kp_event *event);
  * kind of core, spins there for up to 100 ms of CPU time, and gets its affinity back.
  */
 bool kp_event_fires(const struct kp_event *event);
+/* The clock at which a cycle counter runs for this thread just now, or 0. It takes 2 ms. */
+uint64_t kp_event_measure_mhz(const struct kp_event *event);
 
 #endif

@@ -188,9 +188,13 @@ static bool is_callback(struct kp_allocations *allocations, uint64_t return_addr
     const uint8_t *before = kp_live_code_before(allocations->base.live, return_address, time);
     struct kp_frame callee;
 
-    return before && !kp_kernel_map_resolve_module(&allocations->base.live->code->kernel,
-                                                   kp_code_call_target(before, return_address),
-                                                   time, &callee);
+    if (!before)
+        return false;
+    uint64_t target =
+        kp_live_code_call_target(allocations->base.live, before, return_address, time);
+
+    return !kp_kernel_map_resolve_module(&allocations->base.live->code->kernel, target, time,
+                                         &callee);
 }
 
 /* The first may be NULL: to a source, the trampoline of a probed function looks like a module. */

@@ -61,7 +61,9 @@ static void store(struct kp_claims *claims, const struct kp_claim *claim, uint64
     sample.detail = claim->depth ? KP_SAMPLE_RUNNING : KP_SAMPLE_IN_HANDLER;
     sample.device = *claim->device.name ? &claim->device : NULL;
     sample.count = periods;
-    sample.weight = periods * claims->timer.period;
+    sample.weight = periods * claims->period;
+    if (claims->timer.flags & KP_EVENT_CLOCKED)
+        sample.runnable = periods * claims->duration;
     kp_collector_store_when_named(collector, &sample, claim->origin.time);
 }
 
@@ -71,7 +73,8 @@ static bool is_for(const struct kp_claim *claim, const struct kp_sample_record *
         return record->timed && claim->period == record->period;
     if (claim->owner)
         return record->timed;
-    return !record->timed && !(record->event->flags & KP_EVENT_TRACEPOINT);
+    return !(record->timed && record->event->unit == KP_UNIT_TIME) &&
+           !(record->event->flags & KP_EVENT_TRACEPOINT);
 }
 
 /* The expiries of the sample's timer, from the first that it stands for up to `time`. */
@@ -79,21 +82,35 @@ static uint64_t expiries_before(const struct kp_sample_record *record, uint64_t 
 {
     uint64_t due = record->origin.time - record->lateness;
 
-    return time > due ? (time - due - 1) / record->period + 1 : 0;
+    return time > due ? (time - due - 1) / kp_sample_duration(record) + 1 : 0;
+}
+
+/* Those in its time that no claim within it has taken. Such ones ended first, and so came first. */
+static uint64_t expiries_left(const struct kp_claim *first, const struct kp_claim *claim,
+                              const struct kp_sample_record *record)
+{
+    uint64_t until = KP_MIN(claim->until, record->origin.time);
+    uint64_t left = expiries_before(record, until) - expiries_before(record, claim->origin.time);
+
+    for (const struct kp_claim *inner = first; left && inner < claim; inner++)
+        if (inner->origin.time >= claim->origin.time && inner->origin.time < until)
+            left -= KP_MIN(left, inner->taken);
+    return left;
 }
 
 /* Returns how many of the sample's own periods it takes. */
-static uint64_t settle(struct kp_claims *claims, const struct kp_claim *claim,
-                       const struct kp_sample_record *record)
+static uint64_t settle(struct kp_claims *claims, const struct kp_claim *first,
+                       struct kp_claim *claim, const struct kp_sample_record *record)
 {
     uint64_t periods = claim->periods;
 
     if (!periods)
-        periods =
-            expiries_before(record, claim->until) - expiries_before(record, claim->origin.time);
+        periods = claim->taken = expiries_left(first, claim, record);
     if (!periods)
         return 0;
     claims->timer = *record->event;
+    claims->period = record->period;
+    claims->duration = kp_sample_duration(record);
     store(claims, claim, periods, record->origin.time);
     /* The sample that an older one was for has been lost, or was not wanted. */
     bool is_older =
@@ -124,7 +141,8 @@ struct kp_claimed kp_claims_settle(struct kp_claims *claims, const struct kp_sam
             continue;
         claim->settled = true;
         if (claim->owner)
-            taken += settle(claims, claim, record) * record->period;
+            taken += settle(claims, &cpu->all.at[cpu->first], claim, record) *
+                     kp_sample_duration(record);
         else if (record->origin.time <= claim->until)
             left.device = claim->device;
     }

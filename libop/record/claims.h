@@ -5,8 +5,11 @@
  * whatever was interrupted. The source of spans knows better, and sends a claim: "on CPU 1, two
  * expiries passed in e1000_intr". When the late sample comes, those become two samples of the
  * handler, and the late one keeps only the periods that nobody claimed; mostly none. From there on
- * a handler's time is samples like any other, in every view, and no time is counted twice. Without
- * a timer there are no such claims: an NMI samples handlers by itself.
+ * a handler's time is samples like any other, in every view, and no time is counted twice. An NMI
+ * samples handlers by itself, and needs no claims.
+ *
+ * When a counter with no NMI falls due cannot be told beforehand. So the claim is only "e1000_intr
+ * ran from then to then", for each handler that has just ended, and the late sample tells the rest.
  *
  * A claim with no owner takes nothing, and only tells which device a sample was for.
  */
@@ -27,7 +30,10 @@ struct kp_claim {
     /* The stack of a call of udelay() in which they passed. Without one, the line is not known. */
     uint64_t frames[KP_CLAIM_DEPTH];
     size_t depth;
-    bool settled; /* private */
+
+    /* Private. */
+    bool settled;
+    uint64_t taken; /* periods, while its sample settles those behind it */
 };
 
 struct kp_cpu_claims {
@@ -40,6 +46,7 @@ struct kp_claims {
     struct kp_collector *collector;
     KP_VEC(struct kp_cpu_claims) cpus;
     struct kp_event_info timer; /* the event of the last sample that settled a claim */
+    uint64_t period, duration;  /* that sample's */
 };
 
 /* What is left of a sample when its claims are settled. */

@@ -1,5 +1,5 @@
 /*
- * The two things that the recorder needs to tell from this machine's own instructions. Each is
+ * The things that the recorder needs to tell from this machine's own instructions. Each is
  * given the bytes that end at an address. On other architectures the answer is always no.
  */
 #ifndef KP_RECORD_INSTRUCTIONS_H
@@ -11,5 +11,9 @@
 bool kp_code_enables_irqs(const uint8_t before[KP_CODE_BEFORE]);
 /* Where the direct call that returns to `address` went; 0 if it is no direct call. */
 uint64_t kp_code_call_target(const uint8_t before[KP_CODE_BEFORE], uint64_t address);
+
+#define KP_VENEER_SIZE 12
+/* Where arm64's veneer at `address` in a module's .plt leads, or 0. The bytes end where it does. */
+uint64_t kp_code_veneer_target(const uint8_t before[KP_CODE_BEFORE], uint64_t address);
 
 #endif

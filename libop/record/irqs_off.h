@@ -1,5 +1,6 @@
 /*
- * Gives a timer's samples back the time that was spent with interrupts off.
+ * Gives a timer's samples back the time that was spent with interrupts off, and likewise those of a
+ * cycle counter whose interrupt is no NMI.
  *
  * A timer that falls due with interrupts off fires once, when they come on again, however many
  * periods have passed. So a sample that stands right where they are turned on stands for all those
@@ -21,7 +22,8 @@ struct kp_irqs_off {
 /* One timer on one CPU, which falls due at fixed steps whenever it fired. Zero it after any break.
  */
 struct kp_timer_grid {
-    uint64_t due; /* when the last sample was due */
+    uint64_t due;         /* when the last sample was due */
+    uint64_t count, late; /* of a counter: its value then, and by how much that was too high */
 };
 
 /* False if the sample surely ends no such window. This reads no code, and any thread may ask. */
@@ -33,5 +35,8 @@ bool kp_irqs_off_claim(struct kp_irqs_off *irqs, struct kp_stack *stack,
 
 /* For a source: how long after it was first due a sample at `time` came. */
 uint64_t kp_timer_grid_lateness(struct kp_timer_grid *grid, uint64_t time, uint64_t period);
+/* The same for a counter, from the record's `count`. Its period has been multiplied by `scale`. */
+uint64_t kp_counter_lateness(struct kp_timer_grid *grid, const struct kp_sample_record *record,
+                             double scale, double ns_per_cycle);
 
 #endif

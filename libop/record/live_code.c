@@ -32,6 +32,27 @@ static const uint8_t *read_call(struct kp_live_code *live, const struct kp_call_
     return kp_live_code_before(live, chain->kernel[at], time);
 }
 
+/* On ARM a call to what lies too far away goes through a stub, which the loader writes there. */
+static bool is_veneer(const struct kp_live_code *live, uint64_t address, uint64_t time)
+{
+    struct kp_frame frame;
+
+    return kp_kernel_map_resolve_module(&live->code->kernel, address, time, &frame) &&
+           kp_ends_with(frame.region->section, ".plt");
+}
+
+uint64_t kp_live_code_call_target(struct kp_live_code *live, const uint8_t before[KP_CODE_BEFORE],
+                                  uint64_t address, uint64_t time)
+{
+    uint64_t target = kp_code_call_target(before, address);
+
+    if (!target || !is_veneer(live, target, time))
+        return target;
+    const uint8_t *veneer = kp_live_code_before(live, target + KP_VENEER_SIZE, time);
+
+    return veneer ? kp_code_veneer_target(veneer, target) : 0;
+}
+
 bool kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *stack,
                                     const struct kp_call_chain *chain, uint64_t time)
 {
@@ -45,7 +66,7 @@ bool kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *
 
     if (!before)
         return !live->memory.read;
-    uint64_t target = kp_code_call_target(before, chain->kernel[at]);
+    uint64_t target = kp_live_code_call_target(live, before, chain->kernel[at], time);
 
     if (target && kp_kernel_map_resolve_module(&live->code->kernel, target, time, &callee) &&
         kp_frame_is_in_module(&callee))

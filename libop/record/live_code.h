@@ -25,6 +25,9 @@ struct kp_live_code {
 
 /* The bytes that ended at `address` at `time`, until the next call. NULL if they cannot be had. */
 const uint8_t *kp_live_code_before(struct kp_live_code *live, uint64_t address, uint64_t time);
+/* As kp_code_call_target(), but past a module's veneer. It may overwrite what the above gave. */
+uint64_t kp_live_code_call_target(struct kp_live_code *live, const uint8_t before[KP_CODE_BEFORE],
+                                  uint64_t address, uint64_t time);
 /*
  * A function that ends in "spin_unlock_irqrestore(...); }" jumps there, and is on no stack by the
  * time that it matters. Where the stack's first call from a module into the kernel was really one

@@ -209,6 +209,11 @@ enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
     return kp_samples_add(&recorder->samples, record);
 }
 
+bool kp_recorder_is_idle(const struct kp_recorder *recorder, const struct kp_sample_record *record)
+{
+    return kp_sample_is_idle(&recorder->code, record);
+}
+
 void kp_recorder_claim(struct kp_recorder *recorder, const struct kp_claim *claim)
 {
     kp_claims_add(&recorder->claims, claim);

@@ -90,6 +90,8 @@ void kp_recorder_module_path(struct kp_recorder *recorder, const struct kp_image
 /* The source counts it as KP_RECEIVED, so that the books test all that comes after. */
 enum kp_context kp_recorder_sample(struct kp_recorder *recorder,
                                    const struct kp_sample_record *record);
+/* Whether the sample is of the idle loop. It may be asked ahead of the sample's turn. */
+bool kp_recorder_is_idle(const struct kp_recorder *recorder, const struct kp_sample_record *record);
 /* See claims.h. It needs no order, but must come before its sample, and not in a round. */
 void kp_recorder_claim(struct kp_recorder *recorder, const struct kp_claim *claim);
 /* What takes the records of any other kind. It lasts as long as the recorder. */

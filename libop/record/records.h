@@ -49,10 +49,18 @@ struct kp_sample_record {
     uint64_t ip; /* stands for the chain's first address, which is less exact or missing */
     bool in_user, in_guest;
     struct kp_call_chain chain;
-    /* From a timer that interrupts can hold back: how long after it fell due it came. */
+    /* From a timer or counter that interrupts can hold back: how long after it fell due it came. */
     bool timed;
     uint64_t lateness;
+    uint64_t duration; /* of its period, if the event is KP_EVENT_CLOCKED; not 0 then */
+    uint64_t count;    /* the value of a counter that is timed */
 };
+
+/* The nanoseconds of one period, for a timer or an event that is KP_EVENT_CLOCKED. */
+static inline uint64_t kp_sample_duration(const struct kp_sample_record *record)
+{
+    return record->event->flags & KP_EVENT_CLOCKED ? record->duration : record->period;
+}
 
 /* How a task left its CPU. */
 enum kp_task_state {

@@ -18,6 +18,19 @@ bool kp_samples_repeat(struct kp_samples *samples, const struct kp_sample_record
     return same;
 }
 
+bool kp_sample_is_idle(const struct kp_code_map *code, const struct kp_sample_record *record)
+{
+    const struct kp_call_chain *chain = &record->chain;
+    kp_roles all = 0;
+
+    if (record->origin.tid)
+        return false;
+    for (size_t i = 0; i < chain->kernel_depth; i++)
+        all |= kp_role_map_at(&code->roles, chain->kernel[i] - (i > 0) - code->kernel.text.start);
+    return !(all & (KP_ROLE_HARDIRQ | KP_ROLE_SOFTIRQ)) &&
+           (!code->in_pid_namespace || (all & KP_ROLE_IDLE));
+}
+
 /* Equal addresses mean the same only in the kernel's own text, which never changes hands. */
 static bool may_repeat(const struct kp_code_map *code, const struct kp_stack *stack)
 {
@@ -121,13 +134,15 @@ static enum kp_sample_detail detail_of(const struct kp_sample_record *record, bo
 static void build(struct kp_collector *collector, const struct kp_sample_record *record,
                   struct kp_stack *stack, bool irqs_off, struct kp_sample *sample)
 {
-    uint64_t missed = 0;
+    uint64_t duration = kp_sample_duration(record), missed = 0, time = 0;
 
-    if (record->timed && record->lateness >= record->period)
-        missed = record->lateness - record->lateness % record->period;
-    uint64_t weight = record->period + (irqs_off ? missed : 0);
+    if (record->timed && record->lateness >= duration)
+        missed = record->lateness / duration;
+    uint64_t periods = 1 + (irqs_off ? missed : 0);
 
-    count_busy(collector, record, stack, missed && irqs_off ? weight / record->period : 1);
+    if ((record->event->flags & KP_EVENT_CLOCKED) && stack->context != KP_CONTEXT_IDLE)
+        time = periods * duration;
+    count_busy(collector, record, stack, periods);
     /* With a member left out, GCC first clears it all, which is slow for so little. */
     *sample = (struct kp_sample){.frames = stack->frames,
                                  .depth = stack->depth,
@@ -137,18 +152,18 @@ static void build(struct kp_collector *collector, const struct kp_sample_record 
                                  .cpu = record->origin.cpu,
                                  .context = stack->context,
                                  .count = 1,
-                                 .weight = weight,
+                                 .weight = periods * record->period,
                                  .kind = KP_STACK_SAMPLES,
                                  .detail = detail_of(record, irqs_off),
                                  .longest = irqs_off ? record->lateness + 1 : 0,
-                                 .runnable = 0,
+                                 .runnable = time,
                                  .waker = NULL,
                                  .waker_depth = 0,
                                  .device = NULL,
                                  .span = {.irq = 0, .outcome = 0, .bucket = 0}};
     if (irqs_off || sample->context == KP_CONTEXT_IDLE)
         return;
-    collector->batch->run.counters[KP_UNEXPLAINED_TIME] += missed;
+    collector->batch->run.counters[KP_UNEXPLAINED_TIME] += missed * duration;
     collector->batch->run.counters[KP_LATE_SAMPLES] +=
         record->timed && record->lateness >= KP_LONG_WINDOW;
 }

@@ -30,6 +30,8 @@ struct kp_samples {
 
 /* Returns the sample's context, which is unknown if it was dropped. */
 enum kp_context kp_samples_add(struct kp_samples *samples, const struct kp_sample_record *record);
+/* Whether its context will be KP_CONTEXT_IDLE, unless its stack is cut. It changes nothing. */
+bool kp_sample_is_idle(const struct kp_code_map *code, const struct kp_sample_record *record);
 /* Call before the collector's batch is replaced, and at the end. */
 void kp_samples_end_batch(struct kp_samples *samples);
 

@@ -36,7 +36,8 @@ static void restore_callback(struct kp_live_code *live, struct kp_stack *stack, 
 static void restore_callee(struct kp_live_code *live, struct kp_stack *stack,
                            const struct kp_wait_record *record)
 {
-    uint64_t target = kp_code_call_target(record->code_before, record->chain.kernel[0]);
+    uint64_t target = kp_live_code_call_target(live, record->code_before, record->chain.kernel[0],
+                                               record->origin.time);
     struct kp_frame callee;
 
     if (target &&

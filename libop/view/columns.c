@@ -263,7 +263,13 @@ static uint32_t irqs_off_column(const struct kp_view *view)
 
 void kp_add_irqs_off_columns(const struct kp_view *view)
 {
-    if (irqs_off_column(view) != KP_NONE)
+    uint32_t column = irqs_off_column(view);
+
+    if (column == KP_NONE)
+        return;
+    if (view->symbolizer->profile->columns.at[column].event.unit == KP_UNIT_CYCLES)
+        kp_table_column(view->table, "irqs_off_cycles", "", 0);
+    else
         kp_table_column(view->table, "irqs_off_ns", "", 0);
 }
 
@@ -279,9 +285,10 @@ void kp_add_irqs_off_cells(const struct kp_view *view, const struct kp_sum *sums
         kp_table_count_as(view->table, 0, "");
         return;
     }
-    KP_AUTO_FREE char *text = kp_format("[interrupts off: %s, %.0f%% of it]",
-                                        kp_cost_text((double)time, KP_UNIT_TIME).text,
-                                        kp_percent(time, sums[column].all.weight));
+    uint32_t unit = view->symbolizer->profile->columns.at[column].event.unit;
+    KP_AUTO_FREE char *text =
+        kp_format("[interrupts off: %s, %.0f%% of it]", kp_cost_with_unit(time, unit).text,
+                  kp_percent(time, sums[column].all.weight));
 
     kp_table_count_as(view->table, time, text);
 }

@@ -31,6 +31,15 @@ struct kp_short_text kp_cost_text(double weight, uint32_t unit)
     return result;
 }
 
+struct kp_short_text kp_cost_with_unit(uint64_t weight, uint32_t unit)
+{
+    struct kp_short_text result = kp_cost_text((double)weight, unit);
+
+    if (unit != KP_UNIT_TIME)
+        snprintf(result.text, sizeof result.text, "%ju %s", (uintmax_t)weight, kp_unit_name(unit));
+    return result;
+}
+
 const char *kp_plural_were(uint64_t count)
 {
     return count == 1 ? " was" : "s were";

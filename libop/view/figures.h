@@ -8,6 +8,8 @@
 struct kp_short_text kp_percent_text(double percent);
 /* A weight in a kp_unit, as "1.25ms" or a count. It has no space, so that awk sees one field. */
 struct kp_short_text kp_cost_text(double weight, uint32_t unit);
+/* The same, for where no column's head names the unit: "5.00ms", "1200 cycles". */
+struct kp_short_text kp_cost_with_unit(uint64_t weight, uint32_t unit);
 /* A weight for a sentence: "1.25 ms", "4.0 KiB" or a count. */
 struct kp_short_text kp_weight_text(uint64_t weight, const struct kp_weight_info *unit);
 /* What follows a noun in the singular: " was" or "s were". */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "profile/load/row_filter.h"
 #include "profile/select/command_words.h"
 #include "view/figures.h"
 #include "view/measures/measure_view.h"
@@ -141,6 +142,9 @@ static void list_timer_caveats(const struct kp_profile *profile, struct kp_strin
         else if (timer)
             kp_strings_add_new(lines, "a timer cannot see interrupt handlers, nor which "
                                       "instructions ran with interrupts off");
+        else if (aware && (column->event.flags & KP_EVENT_CLOCKED))
+            kp_strings_add_new(lines, "a counter with no NMI cannot see which instructions ran "
+                                      "with interrupts off");
         if (!column->irqs_off || !measure_of(profile)->by_event)
             continue;
         KP_AUTO_FREE char *command = kp_suggest_command("kp_report --irqs-off", profile->selection);
@@ -150,7 +154,7 @@ static void list_timer_caveats(const struct kp_profile *profile, struct kp_strin
             kp_format(
                 "%s (%.1f%%) ran with interrupts off and is marked where they came back on, so "
                 "shares go by time and not by samples; list it with: %s",
-                kp_duration_text((double)column->irqs_off).text,
+                kp_cost_with_unit(column->irqs_off, column->event.unit).text,
                 kp_percent(column->irqs_off, column->total.weight), command));
     }
 }
@@ -215,6 +219,8 @@ static void list_caveats(const struct kp_profile *profile, struct kp_strings *li
                     column->label));
     }
     list_timer_caveats(profile, lines);
+    if (kp_profile_lacks_clock(profile))
+        kp_strings_add_new(lines, KP_NO_CLOCK);
     list_measure_caveats(profile, lines);
     list_losses(profile, lines);
     KP_EACH(session, &profile->sessions)

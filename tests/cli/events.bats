@@ -97,8 +97,66 @@ notes() {
     record_spin --event=cycles:250000:kpp
     has "$(logged open)" 'ibs_op cpu=0 config=0 precise=2'
     same "$(report '[.rows[] | select(.image == "spin")] | length')" 0
-    holds "$(report .counters.dropped_filtered) > 200"
+    same "$(report .counters.dropped_filtered)" 0
     books_balance
+}
+
+@test "a PMU that must be told to leave guests out counts cycles" {
+    need_two_cpus
+    pmu apple_icestorm_pmu arm-apple 8 cpus=0
+    pmu apple_firestorm_pmu arm-apple 9 cpus=1
+    record_spin --event=cycles:250000
+    same "$(report '.events[0].unit')" cycles
+}
+
+@test "a counter with no NMI tells of interrupts being off, and an NMI does not" {
+    need_root
+    pmu cpu intel 4
+    record_spin
+    refused 1 "was not recorded" -- kp report --irqs-off
+    rm -r pmus
+    big_little arm-6.6
+    record_spin
+    kp report --irqs-off
+    holds "$(report '.events[0].samples' spin) > 0"
+}
+
+# cycles CLOCK-LINE CLOCK-LINE: a million cycles a sample, on two CPUs.
+cycles() {
+    replay "$DIR" <<END
+kernel kthread _raw_spin_unlock_irq msleep
+load dp 1 0 poll refill locked
+event cycles:1000000
+$1
+sample 100 poll kthread
+cpu 1
+$2
+sample 100 refill kthread
+irqs-off 10 5 _raw_spin_unlock_irq locked kthread
+waited 1000 uninterruptible msleep poll kthread
+segment
+wait 1000
+$1
+sample 100 refill kthread
+flush
+END
+}
+
+@test "cycles take the time of the clock that their CPU had just then" {
+    cycles "clock 4000" "clock 500"
+    same "$(report '[.rows[] | "\(.symbol) \(.cost)"] | sort | join(", ")' -l dp)" "locked 50000000, poll 100000000, refill 200000000"
+    same "$(report '[.findings[] | "\(.symbol) \(.total_ns)"] | sort | join(", ")' --summary dp)" "locked 100000000, poll 25000000, refill 225000000"
+    same "$(report '.rows[0] | "\(.windows) \(.total_ns)"' --irqs-off dp)" "10 100000000"
+    has "$(kp report -l dp)" "interrupts off: 50000000 cycles"
+    lacks "$(kp report --wall dp)" "no measured clock"
+}
+
+@test "cycles with no measured clock, as in formats 1 and 2, are given no time" {
+    cycles "" ""
+    same "$(report '.events[0].cost' --wall dp)" 1000000
+    has "$(kp report --wall dp)" "no measured clock"
+    same "$(report '.findings | length' --summary dp)" 0
+    has "$(kp report --summary dp)" "leaves out its time on the CPU"
 }
 
 @test "arm64 ignores :p, so no report claims precision" {
@@ -174,4 +232,20 @@ need_tracepoints() {
     same "$(grep -E 'udp_sendmsg;.*`loopback_xmit;[^;]*netif_rx;vmlinux`netif_rx_internal [0-9]+$' <<<"$output" | awk '{ sum += $NF } END { print sum }')" 100
     same "$(report '.events[0] | .cost / .samples' event:sched:sched_stat_runtime)" 1
     refused 2 'did you mean skb:kfree_skb' -- kp_events skb:kfree_skbb
+}
+
+@test "the summary says when debug options take most of a driver's time, and not when they take little" {
+    replay "$DIR" <<'END'
+kernel kthread __asan_load8 __kasan_kmalloc lock_acquire _raw_spin_lock asm_common_interrupt
+load dp 1 0 poll
+load other 2 1 work handler
+sample 40 __asan_load8 poll kthread
+sample 10 lock_acquire _raw_spin_lock __kasan_kmalloc poll kthread
+sample 20 lock_acquire _raw_spin_lock poll kthread
+sample 30 poll kthread
+sample 300 handler asm_common_interrupt __asan_load8 kthread
+sample 20 __asan_load8 work kthread
+END
+    has "$(kp report --summary dp)" "took most of this time on the CPU, at least 70% (CONFIG_KASAN 50%, CONFIG_PROVE_LOCKING 20%)"
+    lacks "$(kp report --summary other)" "debug options"
 }

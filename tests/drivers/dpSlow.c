@@ -378,6 +378,7 @@ static int __init dp_make_irq(void)
     if (dp_irq < 0)
         return dp_irq;
     irq_set_chip_and_handler(dp_irq, &dummy_irq_chip, handle_simple_irq);
+    irq_clear_status_flags(dp_irq, IRQ_NOREQUEST); /* which 32-bit ARM sets */
     error = request_threaded_irq(dp_irq, NULL, dp_irq_thread, IRQF_ONESHOT, "dpSlow", &dp_irq);
     if (error)
         irq_free_desc(dp_irq);

@@ -139,7 +139,7 @@ static int run(const char *text, const struct kernel_param *parameter __always_u
     unsigned int runs;
     char job[16];
 
-    if (sscanf(text, "%15s %u %u", job, &runs, &length) != 3 || request(job))
+    if (!card || sscanf(text, "%15s %u %u", job, &runs, &length) != 3 || request(job))
         return -EINVAL;
     /* Pauses of up to a whole period keep the runs out of step with the sampling timer. */
     for (; runs; runs--) {
@@ -154,21 +154,35 @@ static int run(const char *text, const struct kernel_param *parameter __always_u
 
 module_param_cb(run, &(const struct kernel_param_ops){.set = run}, NULL, 0200);
 
+/* On ARM a card has no interrupt until a driver is bound to it. */
+static int probe(struct pci_dev *found, const struct pci_device_id *id __always_unused)
+{
+    if (pci_enable_device(found) || !(registers = pci_iomap(found, 0, 0)))
+        return -ENODEV;
+    card = found;
+    return 0;
+}
+
+static void remove(struct pci_dev *found)
+{
+    pci_iounmap(found, registers);
+    pci_disable_device(found);
+}
+
+static const struct pci_device_id ids[] = {{PCI_DEVICE(0x1234, 0x11e8)}, {}};
+static struct pci_driver driver = {
+    .name = "handlers", .id_table = ids, .probe = probe, .remove = remove};
+
 static int __init handlers_init(void)
 {
-    card = pci_get_device(0x1234, 0x11e8, NULL);
-    if (!card || pci_enable_device(card) || !(registers = pci_iomap(card, 0, 0)))
-        return -ENODEV;
     hrtimer_init(&hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
     hrtimer.function = busy_hrtimer;
-    return 0;
+    return pci_register_driver(&driver);
 }
 
 static void __exit handlers_exit(void)
 {
-    pci_iounmap(card, registers);
-    pci_disable_device(card);
-    pci_dev_put(card);
+    pci_unregister_driver(&driver);
 }
 
 module_init(handlers_init);

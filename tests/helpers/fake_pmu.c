@@ -4,11 +4,11 @@
  * place of one that they accept, with a nanosecond for each cycle.
  *
  * $FAKE_PMU is a directory that stands for /sys/bus/event_source/devices. Each PMU in it has a
- * file `driver` besides the kernel's own: intel, amd, ibs, arm-6.1 or arm-6.6. With a file `silent`
- * it never interrupts, and `counters` is how many events it counts at once. At the top,
- * `max_sample_rate` stands for the sysctl, with `refuse` no more events open, and `log` gets a line
- * for each that opens or closes.
- * With `leaks`, one event's wish for build ids shows in the records of those opened after it.
+ * file `driver` besides the kernel's own: intel, amd, ibs, arm-6.1, arm-6.6 or arm-apple. With a
+ * file `silent` it never interrupts, and `counters` is how many events it counts at once. At the
+ * top, `max_sample_rate` stands for the sysctl, with `refuse` no more events open, and `log` gets a
+ * line for each that opens or closes. With `leaks`, one event's wish for build ids shows in the
+ * records of those opened after it.
  */
 #include <dirent.h>
 #include <dlfcn.h>
@@ -148,6 +148,8 @@ static int try_init(const struct pmu *pmu, struct perf_event_attr *event, int pi
         return ENOENT;
     if (cpu != -1 && pmu->cpu != -1 && cpu != pmu->cpu)
         return ENOENT;
+    if (is(pmu, "arm-apple") && !event->exclude_guest)
+        return EOPNOTSUPP;
     if (is(pmu, "amd") && event->precise_ip)
         return forward_to_ibs(event);
     return is(pmu, "intel") && (long)event->precise_ip > pmu->max_precise ? EOPNOTSUPP : 0;

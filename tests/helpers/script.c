@@ -138,7 +138,8 @@ static struct kp_error *add_windows(struct script *script, const struct kp_strin
 
     KP_TRY(look_up(script, words_from(words, 3), &stack));
     set_recorded(stage, KP_RECORDED_IRQS_OFF);
-    stage->lateness = number(words, 2) * stage->event.info.period - 1;
+    stage->lateness =
+        number(words, 2) * (stage->duration ? stage->duration : stage->event.info.period) - 1;
     for (uint64_t left = number(words, 1); left; left--)
         stage_sample(stage, stack.at, stack.depth);
     stage->lateness = 0;
@@ -465,6 +466,9 @@ static bool play_setting(struct script *script, const char *verb, const struct k
                                                   .comm = word(words, 2)});
     } else if (kp_equal(verb, "cpu")) {
         stage->cpu = (uint32_t)number(words, 1);
+    } else if (kp_equal(verb, "clock")) {
+        stage->event.info.flags |= KP_EVENT_CLOCKED;
+        stage->duration = stage->event.info.period * 1000 / KP_MAX(number(words, 1), 1U);
     } else if (kp_equal(verb, "host")) {
         kp_replace_string(&kp_recorder_run(stage->recorder)->host, kp_strdup(word(words, 1)));
     } else if (kp_equal(verb, "note")) {

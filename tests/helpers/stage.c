@@ -166,11 +166,12 @@ void stage_sample(struct stage *stage, const uint64_t *addresses, size_t depth)
     stage_list_event(stage);
     stage->samples++;
     kp_recorder_count(stage->recorder, KP_RECEIVED, 1);
-    kp_recorder_sample(stage->recorder,
-                       &(struct kp_sample_record){
-                           stage_origin(stage), event, event->period, addresses[0],
-                           addresses[0] < STAGE_KERNEL, false, stage_chain(stage, addresses, depth),
-                           .timed = stage->lateness, .lateness = stage->lateness});
+    kp_recorder_sample(
+        stage->recorder,
+        &(struct kp_sample_record){stage_origin(stage), event, event->period, addresses[0],
+                                   addresses[0] < STAGE_KERNEL, false,
+                                   stage_chain(stage, addresses, depth), .timed = stage->lateness,
+                                   .lateness = stage->lateness, .duration = stage->duration});
 }
 
 void stage_wait(struct stage *stage, uint64_t duration)

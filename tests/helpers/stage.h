@@ -19,7 +19,7 @@ enum {
 /* It must not move. A test may change all but the recorder. */
 struct stage {
     char loaded_from[256]; /* the path of the modules that come next */
-    struct kp_host host; /* its root has no files until a test names another */
+    struct kp_host host;   /* its root has no files until a test names another */
     struct kp_record_filter filter;
     struct kp_recorder *recorder;
     struct sources sources;
@@ -30,6 +30,7 @@ struct stage {
     uint32_t cpu, tid;
     size_t depth_limit;
     uint64_t lateness; /* of the next samples */
+    uint64_t duration; /* of their period, if their cycles have a measured clock */
     uint64_t samples;  /* given so far */
     uint64_t tidying;  /* the real time that rollups and retention have taken */
 };

@@ -40,7 +40,7 @@ struct block_map {
 struct group_map {
     struct kp_cell cell; /* the column is KP_NO_COLUMN if the group is not selected */
     uint32_t slice;      /* the profile's, if anything needs it */
-    struct kp_time_scale scale;
+    bool is_clocked;     /* its rows' `runnable` is the time of their cycles */
     bool like_first;
 };
 
@@ -125,8 +125,7 @@ static uint32_t find_slice(const struct kp_block_loader *loader, struct kp_slice
     return kp_profile_slice(profile, session, slice);
 }
 
-static bool find_scale(const struct block_map *map, const struct kp_group *group,
-                       struct kp_time_scale *scale)
+static bool suits_measure(const struct block_map *map, const struct kp_group *group)
 {
     const struct kp_selection *selection = map->loader->profile->selection;
     const struct kp_manifest *manifest = manifest_of(map->loader);
@@ -137,7 +136,7 @@ static bool find_scale(const struct block_map *map, const struct kp_group *group
         return true;
     if (manifest)
         run = kp_manifest_run_until(manifest, block->slices.at[group->slice].end);
-    return kp_time_scale_find(scale, selection, run, block, group);
+    return kp_group_counts_as_time(selection, run, block, group);
 }
 
 /* No daemon follows what an earlier one has left live. */
@@ -160,9 +159,9 @@ static struct group_map map_group(const struct block_map *map, const struct kp_g
     struct group_map result = {.cell.column = KP_NO_COLUMN};
 
     if (map->columns[group->event] == KP_NO_COLUMN ||
-        !kp_selection_takes_group(profile->selection, block, group) ||
-        !find_scale(map, group, &result.scale))
+        !kp_selection_takes_group(profile->selection, block, group) || !suits_measure(map, group))
         return result;
+    result.is_clocked = block->events.at[group->event].flags & KP_EVENT_CLOCKED;
     if (map->slices[group->slice] == KP_NOT_MAPPED_YET)
         map->slices[group->slice] = find_slice(map->loader, block->slices.at[group->slice]);
     result.slice = map->slices[group->slice];
@@ -277,13 +276,21 @@ static void add_slice_weight(struct kp_profile *profile, const struct kp_cell *c
     weights->at[slice] += cell->amount.weight;
 }
 
+static struct kp_amount amount_of(const struct block_map *map, const struct group_map *group,
+                                  const struct kp_row *row)
+{
+    if (group->is_clocked && !map->loader->profile->measure->by_event)
+        return (struct kp_amount){.count = row->count, .weight = row->runnable};
+    return (struct kp_amount){.count = row->count, .weight = row->weight};
+}
+
 static void add_row(const struct block_map *map, const struct group_map *group,
                     const struct kp_row *row)
 {
     struct kp_profile *profile = map->loader->profile;
     struct kp_cell cell = group->cell;
 
-    cell.amount = kp_time_scale_apply(group->scale, row);
+    cell.amount = amount_of(map, group, row);
     add_to_totals(map, row, &cell);
     uint32_t number = recall_cell(map, group, row);
 
@@ -292,7 +299,8 @@ static void add_row(const struct block_map *map, const struct group_map *group,
     struct kp_cell *sum = &profile->cells.at[number];
 
     kp_amount_add(&sum->amount, cell.amount);
-    sum->runnable += row->runnable;
+    if (!group->is_clocked)
+        sum->runnable += row->runnable;
     sum->longest = KP_MAX(sum->longest, row->longest);
     if (profile->query.rates != KP_NO_RATES)
         add_slice_weight(profile, &cell, group->slice);
@@ -308,7 +316,7 @@ static void visit_row(const struct block_map *map, const struct group_map *group
                                    .task = &map->block->tasks.at[stored->task],
                                    .device = kp_block_device_of(map->block, stored),
                                    .context = (enum kp_context)stored->context,
-                                   .amount = kp_time_scale_apply(group->scale, row),
+                                   .amount = amount_of(map, group, row),
                                    .longest = row->longest};
 
     if (found.cell != KP_NONE)

@@ -5,6 +5,7 @@
 #include "profile/load/block_loader.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/rate_steps.h"
+#include "profile/load/row_filter.h"
 #include "profile/select/command_words.h"
 
 enum {
@@ -116,5 +117,7 @@ struct kp_error *kp_profile_require_cost(const struct kp_profile *profile)
         return kp_error_new("no samples: the selection has no %s, but for threads that wait for "
                             "work; --idle-waits counts those",
                             described);
+    if (kp_profile_lacks_clock(profile))
+        return kp_error_new("no samples: " KP_NO_CLOCK);
     return kp_error_new("no samples: the selection has no %s", described);
 }

@@ -28,7 +28,7 @@ static bool needs_time(const struct kp_profile *profile, const struct kp_manifes
     if (kp_profile_has(profile, KP_BY(TIME)) || profile->query.rates != KP_NO_RATES)
         return true;
     if (!profile->measure->by_event && kp_measure_reads(selection->measure, KP_STACK_SAMPLES) &&
-        !kp_time_scale_is_uniform(selection, manifest))
+        !kp_runs_share_clock(selection, manifest))
         return true;
     /* Only their times tell which run's allocations they are. */
     return kp_kinds[profile->measure->main_kind].has_balances && manifest->runs.count > 1;

@@ -37,40 +37,64 @@ bool kp_selection_takes_group(const struct kp_selection *selection, const struct
             kp_selection_takes_cpu(selection, group->cpu));
 }
 
-/* A run may sample time by two events, and each stretch of it must count once. */
+static bool tells_time(const struct kp_event_info *event)
+{
+    return event->unit == KP_UNIT_TIME || (event->flags & KP_EVENT_CLOCKED);
+}
+
+bool kp_run_samples_time(const struct kp_run *run)
+{
+    KP_EACH(event, &run->events)
+        if (tells_time(event))
+            return true;
+    return false;
+}
+
+bool kp_profile_lacks_clock(const struct kp_profile *profile)
+{
+    if (profile->measure->by_event || profile->measure->only_irqs_off ||
+        !kp_measure_reads(profile->query.measure, KP_STACK_SAMPLES))
+        return false;
+    KP_EACH(session, &profile->sessions)
+        KP_EACH(run, &(*session)->manifest.runs)
+            KP_EACH(event, &run->events)
+                if (event->unit == KP_UNIT_CYCLES && !kp_run_samples_time(run))
+                    return true;
+    return false;
+}
+
+/*
+ * A run may sample time by two events, and each stretch of it must count once. A timer goes first,
+ * as it is the one that then tells of handlers and of interrupts being off.
+ */
 static const struct kp_event_info *clock_of(const struct kp_run *run,
                                             const struct kp_selection *selection)
 {
-    bool timer_only = kp_measure_info(selection->measure)->only_irqs_off;
+    const struct kp_event_info *first = NULL;
 
-    KP_EACH(event, &run->events)
-        if (kp_selection_takes_event(selection, event) &&
-            (event->unit == KP_UNIT_TIME ||
-             (!timer_only && event->unit == KP_UNIT_CYCLES && (event->rate || run->mhz))))
+    KP_EACH(event, &run->events) {
+        if (!kp_selection_takes_event(selection, event) || !tells_time(event))
+            continue;
+        if (event->unit == KP_UNIT_TIME)
             return event;
-    return NULL;
+        if (!first)
+            first = event;
+    }
+    return first;
 }
 
-bool kp_time_scale_find(struct kp_time_scale *scale, const struct kp_selection *selection,
-                        const struct kp_run *run, const struct kp_block *block,
-                        const struct kp_group *group)
+bool kp_group_counts_as_time(const struct kp_selection *selection, const struct kp_run *run,
+                             const struct kp_block *block, const struct kp_group *group)
 {
     const struct kp_event_info *event = &block->events.at[group->event],
                                *clock = run ? clock_of(run, selection) : event;
 
-    if (!clock || !kp_event_same(clock, event) ||
-        (!kp_measure_info(selection->measure)->only_irqs_off && group->context == KP_CONTEXT_IDLE))
-        return false;
-    if (event->unit == KP_UNIT_CYCLES && !event->period && event->rate)
-        scale->ns_per_count = 1e9 / (double)event->rate;
-    else if (event->unit == KP_UNIT_CYCLES && run && run->mhz)
-        scale->ns_per_weight = 1e3 / (double)run->mhz;
-    return event->unit == KP_UNIT_TIME || scale->ns_per_count > 0 || scale->ns_per_weight > 0;
+    return clock && kp_event_same(clock, event) && tells_time(event) &&
+           (kp_measure_info(selection->measure)->only_irqs_off ||
+            group->context != KP_CONTEXT_IDLE);
 }
 
-/* Cycles become whole nanoseconds row by row, so their sum would come out a little larger. */
-bool kp_time_scale_is_uniform(const struct kp_selection *selection,
-                              const struct kp_manifest *manifest)
+bool kp_runs_share_clock(const struct kp_selection *selection, const struct kp_manifest *manifest)
 {
     if (!manifest->runs.count)
         return false;
@@ -79,9 +103,7 @@ bool kp_time_scale_is_uniform(const struct kp_selection *selection,
     KP_EACH(run, &manifest->runs) {
         const struct kp_event_info *clock = clock_of(run, selection);
 
-        if (!clock && !first)
-            continue;
-        if (!clock || !first || clock->unit != KP_UNIT_TIME || !kp_event_same(clock, first))
+        if ((clock || first) && (!clock || !first || !kp_event_same(clock, first)))
             return false;
     }
     return true;

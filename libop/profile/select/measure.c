@@ -104,7 +104,7 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             .pprof_types = {"windows", "irqs_off"},
             .main_kind = KP_STACK_SAMPLES,
             .recorded = KP_RECORDED_IRQS_OFF,
-            .needs = "it is found from a timer's samples in the kernel; record it as root with "
+            .needs = "it is found from late samples in the kernel; record it as root with "
                      "kp_record --event=cpu-clock (a counter that raises an NMI samples such code "
                      "like any other, and sessions in format 1 do not have it)",
             .only_irqs_off = true,

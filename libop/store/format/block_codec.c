@@ -141,7 +141,8 @@ static uint64_t usual_weight(const struct kp_block *block, const struct kp_row *
 /* Whether the group's rows have more than a count and a weight. */
 static bool has_extras(const struct kp_block *block, const struct kp_group *group)
 {
-    return !kp_kinds[block->kind].details[group->detail].is_plain;
+    return !kp_kinds[block->kind].details[group->detail].is_plain ||
+           (block->events.at[group->event].flags & KP_EVENT_CLOCKED);
 }
 
 /* The last two columns are left out where they would say only that all rows are plain. */

@@ -53,7 +53,7 @@ static const char *const sentences[KP_NOTE_CODES] = {
                                     "queue delays of tasklets or of interrupt threads are missing",
     [KP_NOTE_SOME_ALLOCATORS_MISSING] =
         "this kernel does not let BPF probe its functions, so --memory leaves out vmalloc, skbs, "
-        "page fragments and DMA, and what is freed in bulk or by kfree_rcu() seems live",
+        "page fragments and DMA$1",
     [KP_NOTE_SOME_SPANS_MISSING] = "these kinds of $1 cannot be recorded here: $2",
     [KP_NOTE_SPANS_WITHOUT_BPF] =
         "handlers are recorded without BPF ($1), which costs more; a handler that ran only "

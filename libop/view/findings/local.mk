@@ -1,6 +1,7 @@
 libreport_a_SOURCES += \
 	libop/view/findings/call_path.c libop/view/findings/call_path.h \
 	libop/view/findings/code_flow.c libop/view/findings/code_flow.h \
+	libop/view/findings/debug_cost.c libop/view/findings/debug_cost.h \
 	libop/view/findings/ranking.c libop/view/findings/ranking.h \
 	libop/view/findings/running_cost.c libop/view/findings/running_cost.h \
 	libop/view/findings/verdict.c libop/view/findings/verdict.h \

@@ -2,8 +2,10 @@
 
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
+#include "profile/load/row_filter.h"
 #include "profile/select/command_words.h"
 #include "view/findings/calls.h"
+#include "view/findings/debug_cost.h"
 #include "view/findings/places.h"
 #include "view/findings/running.h"
 #include "view/findings/verdict.h"
@@ -117,14 +119,6 @@ static struct kp_error *check_selection(const struct kp_profile *profile)
     return kp_error_new("no samples: %s", reason);
 }
 
-static bool samples_time(const struct kp_run *run)
-{
-    KP_EACH(event, &run->events)
-        if (event->unit != KP_UNIT_EVENTS)
-            return true;
-    return false;
-}
-
 /* The parts of a driver in which a suspect may hide. Its memory and single calls are extras. */
 static void list_blind_spots(struct kp_summary *summary)
 {
@@ -132,7 +126,7 @@ static void list_blind_spots(struct kp_summary *summary)
     const struct kp_run *run = kp_profile_last_run(profile);
     struct kp_strings *parts = &summary->blind_to;
 
-    if (!run || !samples_time(run))
+    if (!run || !kp_run_samples_time(run))
         kp_strings_add(parts, "its time on the CPU");
     else if (!run->stack_depth)
         kp_strings_add(parts, "what it calls");
@@ -153,6 +147,10 @@ static void find_running_costs(struct kp_summary *summary)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(summary->profile);
 
     summary->running = kp_find_running_costs(&summary->findings, symbolizer);
+    char *debugging = kp_debug_cost_text(symbolizer);
+
+    if (debugging)
+        kp_vec_push(&summary->header.notes, debugging);
     for (uint32_t i = 0; i < profile->images.count && profile->images.narrowed; i++) {
         if (!profile->images.at[i]->selected)
             continue;
@@ -161,8 +159,8 @@ static void find_running_costs(struct kp_summary *summary)
             !kp_binary_file(kp_symbolizer_binary(symbolizer, i), KP_PART_DWARF))
             kp_strings_add_new(&summary->blind_to, "register accesses (they need debug info)");
     }
-    if (!run || !samples_time(run))
-        add_not_recorded(summary, "time on the CPU", "kp_record --event=cycles");
+    if (!run || !kp_run_samples_time(run))
+        add_not_recorded(summary, "time on the CPU", "kp_record --event=cpu-clock");
     if (run && !run->stack_depth)
         add_not_recorded(summary, "callees", "kp_record");
     if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))

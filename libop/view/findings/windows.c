@@ -10,6 +10,17 @@
 /* Stalls are not quite even: an emulator leaves a CPU more readily where it touches a device. */
 #define UNEVENNESS 4
 
+/* A counter's changes with the clock, so this is only good enough for weighing chances. */
+static uint64_t usual_duration(const struct kp_event_info *event, const struct kp_run *run)
+{
+    if (event->unit == KP_UNIT_TIME)
+        return event->period;
+    if (!(event->flags & KP_EVENT_CLOCKED))
+        return 0;
+    return KP_SECOND /
+           KP_MAX(kp_event_expected_rate(&(struct kp_event){.info = *event}, run->mhz), 1U);
+}
+
 uint64_t kp_windows_period(const struct kp_profile *profile)
 {
     uint64_t period = 0;
@@ -17,8 +28,8 @@ uint64_t kp_windows_period(const struct kp_profile *profile)
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)
             KP_EACH(event, &run->events)
-                if (event->unit == KP_UNIT_TIME && (run->recorded & KP_RECORDED_IRQS_OFF))
-                    period = KP_MAX(period, event->period);
+                if (run->recorded & KP_RECORDED_IRQS_OFF)
+                    period = KP_MAX(period, usual_duration(event, run));
     return period;
 }
 

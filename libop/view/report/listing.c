@@ -437,7 +437,8 @@ char *kp_irqs_off_comment(const struct kp_annotator *annotator, const struct kp_
         return kp_strdup("");
     for (size_t i = 0; i < profile->columns.count; i++)
         if (sums[i].irqs_off)
-            return kp_format("  /* [interrupts off: %s, which ended here] */",
-                             kp_cost_text((double)sums[i].irqs_off, KP_UNIT_TIME).text);
+            return kp_format(
+                "  /* [interrupts off: %s, which ended here] */",
+                kp_cost_with_unit(sums[i].irqs_off, profile->columns.at[i].event.unit).text);
     return kp_strdup("");
 }
