@@ -153,10 +153,9 @@ END
 
 @test "cycles with no measured clock, as in formats 1 and 2, are given no time" {
     cycles "" ""
-    same "$(report '.events[0].cost' --wall dp)" 1000000
-    has "$(kp report --wall dp)" "no measured clock"
+    refused 1 "no measured clock" -- kp report --wall dp
     same "$(report '.findings | length' --summary dp)" 0
-    has "$(kp report --summary dp)" "leaves out its time on the CPU"
+    has "$(kp report --summary dp)" "leaves out its time on the CPU" "no measured clock"
 }
 
 @test "arm64 ignores :p, so no report claims precision" {

@@ -58,3 +58,58 @@ load guest
     recorded board
     same "$(report '.rows[0].image' --since=user comm:sh)" busybox
 }
+
+# took FUNCTION ARGUMENT...: the nanoseconds of its samples, with those of its callees.
+took() {
+    kp export --format=folded --wall "${@:2}" 2>/dev/null | grep -v '\[waiting' | awk -v name="\`$1[; ]" '$0 ~ name { sum += $NF } END { print sum + 0 }'
+}
+
+# A burst is known to one period, which is a twentieth of it, and the clock to as much.
+@test "cycles that stop in idle are given their true time, with a frequency and with a period" {
+    recorded counter_clock
+    for part in default frequency period; do
+        near "$(took dp_unlocked_job session:$part event:CPU_CLK_UNHALTED)" 160e6 16e6
+    done
+    # Short bursts are hit by chance: 120 samples are expected at the default rate, and this is four sigma.
+    near "$(took busy_timer session:frequency event:CPU_CLK_UNHALTED)" 120e6 40e6
+    near "$(took busy_timer session:period)" 120e6 12e6
+}
+
+@test "a counter with no NMI gives windows with interrupts off their whole time" {
+    recorded counter_clock
+    for part in default period; do
+        for job in locked inline; do
+            near "$(report "[.rows[] | select(.symbol == \"dp_${job}_job\").total_ns] | add" --irqs-off session:$part dpSlow)" 100e6 10e6
+        done
+        same "$(report '[.findings[] | select(.suspect).symbol] | sort | join(" ")' --summary session:$part dpSlow)" "dp_inline_job dp_locked_job"
+    done
+}
+
+@test "a counter with no NMI gives hard handlers their samples, and a udelay() in one its line" {
+    recorded counter_clock
+    for part in default period; do
+        near "$(took busy_interrupt session:$part)" 150e6 15e6
+        near "$(took busy_hrtimer session:$part)" 90e6 12e6
+        same "$(report '[.findings[] | select(.symbol == "settle").line][0]' --summary session:$part handlers)" \
+            "$(line_of "$SOURCE/tests/drivers/handlers.c" "the delay's line")"
+        same "$(report '[.findings[] | select(.kind == "mmio")] | length' --summary session:$part handlers)" 0
+    done
+    kp doctor --verify
+}
+
+@test "on arm64 the caller of a libc function with no frame is recovered" {
+    recorded counter_clock
+    for job in reader copier sorter; do
+        kp export --format=folded -p "$("$SOURCE/tests/guest/fetch" arm64)/sysroot/lib/aarch64-linux-gnu" session:$job comm:callers 2>/dev/null |
+            sed 's/callers`//g' >"$BATS_TEST_TMPDIR/stacks"
+        holds "$(awk -v path="main;stage;$job;libc" '{ all += $NF } index($0, path) { sum += $NF } END { print sum / all }' "$BATS_TEST_TMPDIR/stacks") > 0.9"
+    done
+}
+
+@test "32-bit ARM has no /proc/kcore, and its inlined enabling of interrupts is seen all the same" {
+    recorded irqs_off_arm
+    for job in locked inline; do
+        near "$(report "[.rows[] | select(.symbol == \"dp_${job}_job\").total_ns] | add" --irqs-off dpSlow)" 200e6 10e6
+    done
+    lacks "$(kp report --irqs-off dpSlow)" dp_unlocked_job kcore
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The kernels that a guest can boot, all from Debian's packages.
+# The kernels that a guest can boot, all from Debian's packages but for kasan, which build-kernel makes.
 
 # shellcheck disable=SC1091 # not part of the project
 HOST_SUITE=$(. /etc/os-release && echo "$VERSION_CODENAME")
@@ -21,11 +21,12 @@ describe_kernel() {
     6.1) SUITE=bookworm ;;
     6.12) PACKAGE=linux-image$series-amd64 ;;
     rt) PACKAGE=linux-image$series-rt-amd64 ;;
+    kasan) PACKAGE='' ;;
     newest) SUITE=trixie-backports ;;
     arm64) ARCH=arm64 PACKAGE=linux-image-arm64 TRIPLET=aarch64-linux-gnu ;;
     armhf) ARCH=armhf PACKAGE=linux-image-armmp TRIPLET=arm-linux-gnueabihf ;;
     *)
-        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, arm64 or armhf." >&2
+        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, kasan, arm64 or armhf." >&2
         return 2
         ;;
     esac

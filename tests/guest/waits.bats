@@ -1,12 +1,17 @@
 #!/usr/bin/env bats
 # Waits, queue delays, interrupts off and memory, held against what dpSlow timed itself.
 load guest
+load kernels
 
 SLOW=$SOURCE/tests/drivers/dpSlow.c
 
 # truth JOB: its count and its nanoseconds.
 truth() {
     awk -v job="$1" '$1 == job { print $2, $3 }' truth
+}
+
+lacks_fentry() {
+    [[ $KERNEL == arm64 && $(default_kernel) == 6.1 ]]
 }
 
 # row VIEW FUNCTION JQ-FILTER: from the function's heaviest row.
@@ -58,6 +63,7 @@ has_true_waits() {
     report '.queue_delays[] | "\(.symbol) \(.delays) \(.total_ns)"' --waits dpSlow >"$BATS_TEST_TMPDIR/delays"
     [[ $KERNEL != 5.10 ]] || { has "$(kp report --waits dpSlow)" "without BPF" && return; }
     for pair in work:dp_work_function tasklet:dp_tasklet_function irq:dp_irq_thread; do
+        [[ $pair == work:* ]] || ! lacks_fentry || continue
         read -r count time < <(truth "${pair%:*}")
         read -r _ queued total < <(grep "^${pair#*:} " "$BATS_TEST_TMPDIR/delays")
         same "$pair $queued" "$pair $count"
@@ -69,6 +75,12 @@ has_true_waits() {
     recorded waits
     if [[ $KERNEL == 5.10 ]]; then
         has "$(<log)" "allocations are not recorded" "Linux 6.1"
+        return
+    fi
+    if lacks_fentry; then
+        has "$(kp report --memory dpSlow)" "leaves out vmalloc, skbs"
+        same "$(report '[.rows[] | select(.live_allocations > 0) | "\(.symbol) \(.live_allocations)"] | sort | join(", ")' --memory dpSlow)" \
+            "dp_leak_kmalloc 10, dp_leak_pages 10"
         return
     fi
     same "$(report '[.rows[] | select(.live_allocations > 0) | "\(.symbol) \(.allocations) \(.live_allocations)"] | sort | join(", ")' --memory dpSlow)" \

@@ -152,18 +152,18 @@ def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[st
     return sources
 
 
-def delay_calibration() -> str:
-    """On a busy host a guest's second CPU can measure udelay() wrong by a factor of thousands."""
+def delay_calibration(home: Path) -> str:
+    """On a busy host an x86 guest's second CPU can measure udelay() wrong a thousandfold."""
     speed = re.search(r"^cpu MHz\s*: (\d+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    if not speed or os.environ.get("PLANTED_CLOCK") == "instructions":
+    if not speed or home.name == "arm64" or os.environ.get("PLANTED_CLOCK") == "instructions":
         return ""
     return f"lpj={int(speed[1]) * 1_000_000 // DEBIAN_HZ}"
 
 
-def write_case(path: Path, trials: list[Trial]) -> None:
+def write_case(home: Path, path: Path, trials: list[Trial]) -> None:
     first = trials[0][0]
     lines = [script_of(first.driver), "# seconds: 900", f"# qemu: {first.qemu}",
-             f"# append: {delay_calibration()}",
+             f"# append: {delay_calibration(home)}",
              f"# clock: {os.environ.get('PLANTED_CLOCK', 'real')}", (HERE / "trial.sh").read_text()]
     for fault, size in sorted(trials, key=lambda trial: (trial[0].record, not trial[0].reload)):
         lines.append(f"trial {fault.trial_name(size)} {fault.number} {size} {fault.work} "
@@ -200,7 +200,7 @@ def main(home: Path, output: Path, patterns: list[str]) -> None:
                    if (fault.driver, fault.qemu) == (driver, machine)]
             if own:
                 shutil.rmtree(output / f"{driver}.{boot}", ignore_errors=True)
-                write_case(output / "cases" / str(boot) / f"{driver}.{boot}.sh", own)
+                write_case(home, output / "cases" / str(boot) / f"{driver}.{boot}.sh", own)
             described += [describe(trial, f"{driver}.{boot}", sources) for trial in own]
     (output / "trials.json").write_text(json.dumps(described, indent=1))
 

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: x86
+# kernels: x86 arm64
 # clock: instructions
 # drivers: dpSlow
 # programs: chrt
