@@ -71,6 +71,27 @@ all_reports() {
     grep -q 's1.kps: cannot open it' warnings
 }
 
+@test "a quiet machine's rollups keep time, for a diff, a time range and the page" {
+    awk 'BEGIN {
+        print "kernel kthread copy\nload dpNic 1 0 dp_poll dp_xmit"
+        for (second = 1; second <= 450; second++) {
+            print "task", 100 + second % 2, "worker" second % 2
+            print "sample", 1 + second % 3, "copy dp_xmit kthread\nsample", 1 + int(second / 100), "dp_poll kthread\nwait 1000"
+            print second % 150 || second == 450 ? "flush" : "segment"
+        } }' | replay "$DIR" $START
+    answers() {
+        kp diff --format=json '{' "until:$(at 200)" '}' '{' "since:$(at 200)" '}'
+        kp report -c --since="$(at 170)" --until="$(at 230)" --format=json comm:worker1
+        kp export --format=html | page_data
+    }
+    mkdir aside
+    mv "$DIR"/samples/current/rollup.* aside
+    answers >from-files
+    mv aside/* "$DIR/samples/current"
+    rm "$DIR"/samples/current/{kernel,modules}/*.s1.kps
+    answers | cmp from-files -
+}
+
 @test "kp_doctor finds a damaged or missing rollup, and makes it anew" {
     copy_session
     kp report -c >right

@@ -4,6 +4,8 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 #define LONGEST_UNJOINED (2 * DAY)
+/* A hundred for each stretch that a comparison cuts a run into. */
+#define EVEN_STEPS 2000
 
 /* From a minute earlier, as the slice that has `start` may be that long. */
 static void protect(struct kp_profile *profile, uint64_t start, uint64_t end)
@@ -35,7 +37,7 @@ struct kp_error *kp_profile_join_evenly(struct kp_profile *profile)
 {
     if (profile->journals.duration <= LONGEST_UNJOINED)
         return NULL;
-    return join(profile, profile->journals.duration / (DAY / KP_SECOND));
+    return join(profile, profile->journals.duration / EVEN_STEPS);
 }
 
 struct kp_error *kp_profile_join_pauses(struct kp_profile *profile)

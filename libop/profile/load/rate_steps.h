@@ -11,7 +11,7 @@
 /* A shorter pause is part of the work. */
 #define KP_PAUSE_BETWEEN_BURSTS (10 * KP_SECOND)
 
-/* Before its blocks are read: about as many steps as a day has seconds. They hide pauses. */
+/* Before its blocks are read: some thousands of steps, which hide pauses. */
 KP_RESULT kp_profile_join_evenly(struct kp_profile *profile);
 /* After its blocks are read, by the second: joins only the long pauses between its costs. */
 KP_RESULT kp_profile_join_pauses(struct kp_profile *profile);
