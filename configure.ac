@@ -72,7 +72,7 @@ dnl tracefs.h includes libtraceevent's header by its bare name.
 CPPFLAGS="$CPPFLAGS $(pkg-config --cflags libtracefs 2>/dev/null | sed 's/-I/-isystem /g')"
 
 AS_CASE([$host_cpu], [x86_64], [RECORDER_ARCH=x86-64], [aarch64], [RECORDER_ARCH=arm64],
-    [arm*], [RECORDER_ARCH=armhf], [RECORDER_ARCH=$host_cpu])
+    [arm*], [RECORDER_ARCH=armhf], [riscv64], [RECORDER_ARCH=riscv64], [enable_recorder=no])
 AC_SUBST([RECORDER_ARCH])
 AC_SUBST([RECORDER_LIBS],
     ["$BPF_LIBS -lelf -ltracefs -ltraceevent -ljson-c -lyajl_s -lpopt -lcap -lutf8proc -lzstd -llzma -lz -lm -lpthread"])

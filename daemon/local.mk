@@ -77,11 +77,12 @@ CLEANFILES += $(BPF_SKELETONS) $(BPF_CODE:.c=.o)
 # With 32-bit instructions, which came in Linux 5.1.
 daemon/source/memory.skel.h: BPF_FLAGS = -mcpu=v3
 
-# bpftool's code is not held to the project's warnings.
+# Linking drops the DWARF, which is half of an object. bpftool's code is not held to the project's warnings.
 %.skel.h: %.bpf.c $(BPF_INCLUDES)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target bpf $(BPF_FLAGS) -O2 -g -Wall -Wextra \
 		$(filter -Werror,$(WARNINGS)) -fdebug-prefix-map=$(abs_builddir)=. -I$(srcdir) \
-		-idirafter /usr/include/$(BUILD_MULTIARCH) -c $< -o $*.bpf.o && \
+		-idirafter /usr/include/$(BUILD_MULTIARCH) -c $< -o $*.debug.o && \
+	$(BPFTOOL) gen object $*.bpf.o $*.debug.o && rm $*.debug.o && \
 	{ echo '#pragma GCC system_header' && $(BPFTOOL) gen skeleton $*.bpf.o; } >$@.new && mv $@.new $@
 
 UNIT_TESTS += tests/unit/drain_threads_test

@@ -9,6 +9,11 @@ _kprof_words() {
     done
     case $2 in
     --event=*) "${1%"${1##*/}"}kp_events" | awk 'NR > 1 { print "--event=" $1 }' ;;
+    --on=*)
+        word=${2#--on=}
+        awk -v user="${word%"${word#*@}"}" 'tolower($1) == "host" {
+            for (i = 2; i <= NF; i++) if ($i !~ /[*?!]/) print "--on=" user $i }' ~/.ssh/config
+        ;;
     --by=*) printf -- '--by=%s\n' context task app device cpu image symbol line time field: ;;
     --format=*)
         case $1 in
@@ -39,7 +44,7 @@ _kprof_words() {
 _kprof() {
     # shellcheck disable=SC2034 # set by _init_completion
     local cur prev words cword word
-    _init_completion -n =: || return
+    _init_completion -n =:@ || return
     while IFS= read -r word; do
         [[ $word != "$cur"* ]] || COMPREPLY+=("$(printf %q "${word#"${cur%"${cur##*[=:]}"}"}")")
     done < <(_kprof_words "$1" "$cur")

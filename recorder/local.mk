@@ -15,8 +15,9 @@ noinst_PROGRAMS = recorder/whole recorder/unpack
 recorder_whole_SOURCES = $(RECORDER_CODE) recorder/absent.c $(kprofd_SOURCES)
 recorder_whole_LDADD = libtrace.a libdaemon.a librecord.a $(RECORDER_LIBS)
 recorder_whole_LINK = $(STATIC_LINK) -Wl,--wrap=main -o $@
-recorder_unpack_LDADD = -llzma
-recorder_unpack_LINK = $(STATIC_LINK) -o $@
+recorder_unpack_SOURCES = recorder/unpack.c recorder/tiny_libc.c recorder/tiny_libc.h
+recorder_unpack_LDADD = -llzma -lgcc
+recorder_unpack_LINK = $(STATIC_LINK) -nodefaultlibs -o $@
 
 recorder/whole.lzma: recorder/whole$(EXEEXT)
 	$(AM_V_GEN)$(XZ) --format=lzma --lzma1=preset=6,dict=2MiB <$< >$@.new && mv $@.new $@

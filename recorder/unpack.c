@@ -1,14 +1,15 @@
 /*
  * The file that is sent to a board: the recorder, packed with LZMA, and this, which unpacks it into
- * memory and runs it. That is under half the size, for a small /tmp and a slow link, and /tmp is
+ * memory and runs it. That is a third of the size, for a small /tmp and a slow link, and /tmp is
  * free again before the recording begins.
  */
-#include <errno.h>
+#include <fcntl.h>
 #include <lzma.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "recorder/tiny_libc.h"
 
 /* Linux 6.3 may need it (105ff5339f49), and earlier ones refuse it. */
 #ifndef MFD_EXEC
@@ -21,7 +22,7 @@ __asm__(".pushsection .rodata\n"
         "packed_end:\n"
         ".popsection");
 
-static int unpack_to(int fd)
+static bool unpack_to(long fd)
 {
     static uint8_t chunk[64 << 10];
     lzma_stream stream = {.next_in = packed_start, .avail_in = (size_t)(packed_end - packed_start)};
@@ -31,29 +32,27 @@ static int unpack_to(int fd)
         stream.next_out = chunk;
         stream.avail_out = sizeof chunk;
         result = lzma_code(&stream, LZMA_FINISH);
-        size_t size = sizeof chunk - stream.avail_out;
+        long size = (long)(sizeof chunk - stream.avail_out);
 
-        if (write(fd, chunk, size) != (ssize_t)size)
-            return ENOMEM;
+        if (tiny_syscall(SYS_write, fd, (long)chunk, size, 0, 0) != size)
+            return false;
     }
-    if (result == LZMA_MEM_ERROR)
-        return ENOMEM;
-    return result == LZMA_STREAM_END ? 0 : ENOEXEC;
+    return result == LZMA_STREAM_END;
 }
 
-int main(int argc __attribute__((unused)), char **argv)
+int main(int argc, char **argv)
 {
-    int fd = memfd_create("kprofd", MFD_CLOEXEC | MFD_EXEC);
+    static const char failure[] = "the recorder cannot run from memory; it needs 10 MB of that, "
+                                  "CONFIG_MEMFD_CREATE, and vm.memfd_noexec below 2\n";
+    char **environment = argv + argc + 1;
+
+    argv[0] = "kprofd";
+    long fd = tiny_syscall(SYS_memfd_create, (long)argv[0], MFD_CLOEXEC | MFD_EXEC, 0, 0, 0);
 
     if (fd < 0)
-        fd = memfd_create("kprofd", MFD_CLOEXEC);
-    argv[0] = "kprofd";
-    if (fd >= 0 && (errno = unpack_to(fd)) == 0)
-        fexecve(fd, argv, environ);
-    fprintf(
-        stderr,
-        "cannot unpack the recorder into memory and run it there: %s; it needs 10 MB of memory, "
-        "CONFIG_MEMFD_CREATE, and vm.memfd_noexec below 2\n",
-        strerror(errno));
+        fd = tiny_syscall(SYS_memfd_create, (long)argv[0], MFD_CLOEXEC, 0, 0, 0);
+    if (fd >= 0 && unpack_to(fd))
+        tiny_syscall(SYS_execveat, fd, (long)"", (long)argv, (long)environment, AT_EMPTY_PATH);
+    tiny_syscall(SYS_write, STDERR_FILENO, (long)failure, sizeof failure - 1, 0, 0);
     return 1;
 }

@@ -17,7 +17,7 @@ LAYERS = ["base", "cli", "event", "kernel", "image", "modules", "store", "contro
 LAST_LAYER_OF_DAEMON = "record"
 LAST_LAYER_OF_RECORDER = "trace"
 FOLDERS = ["libop", "daemon", "recorder", "utils", "libkprof"]
-STANDS_FOR_LIBRARIES = Path("recorder/absent")
+STAND_FOR_LIBRARIES = [Path("recorder/absent"), Path("recorder/tiny_libc")]
 
 # The files that may name a kind or a measure: descriptors, sources, aggregates and findings.
 MAY_NAME_KINDS = ["libop/store/format/stack_kind.*", "libop/store/format/older_formats.*",
@@ -45,7 +45,7 @@ def symbols_used(build: Path) -> Uses:
     symbols = [(Path(file).with_suffix(""), name, kind)
                for file, name, kind in re.findall(r"^(\S+): (\S+) (\w)", listing, re.MULTILINE)]
     homes = {name: file for file, name, kind in symbols
-             if kind != "U" and file != STANDS_FOR_LIBRARIES}
+             if kind != "U" and file not in STAND_FOR_LIBRARIES}
     uses: Uses = {}
     for file, name, kind in symbols:
         if kind == "U" and name in homes:

@@ -6,7 +6,7 @@ setup() {
 
 # The project's files that match a pattern, in a clone or in an unpacked tarball.
 files() {
-    find quickstart .ci daemon data debian include libkprof libop tests utils -type f -name "$1" 2>/dev/null
+    find quickstart .ci daemon data debian include libkprof libop recorder tests utils -type f -name "$1" 2>/dev/null
 }
 
 @test "clang-format has nothing to change" {

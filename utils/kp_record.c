@@ -1,3 +1,4 @@
+#include "board/options.h"
 #include "cli/command.h"
 #include "cli/job.h"
 #include "control/client.h"
@@ -17,6 +18,7 @@
 
 struct settings {
     struct kp_recording_options daemon;
+    struct kp_board_options board;
     uint64_t duration, pid;
     bool append, quiet;
 };
@@ -37,14 +39,9 @@ static const struct kp_option options[] = {
 static void list_daemon_arguments(const struct kp_cli *cli, const struct settings *settings,
                                   const struct kp_job *job, struct kp_strings *arguments)
 {
-    KP_EACH(given, &cli->given) {
-        bool own = false;
-        for (const struct kp_option *option = options; option->name; option++)
-            own |= kp_starts_with(*given + 2, option->name) &&
-                   strchr("=", (*given)[2 + strlen(option->name)]);
-        if (!own)
+    KP_EACH(given, &cli->given)
+        if (!kp_option_table_has(options, *given))
             kp_strings_add(arguments, *given);
-    }
     kp_vec_push(arguments, kp_format("--session-dir=%s", cli->session_dir));
     kp_vec_push(arguments, kp_format("--owner-pid=%d", getpid()));
     kp_strings_add(arguments, "--waits-if-cheap");
@@ -91,13 +88,6 @@ static struct kp_error *print_summary(const struct kp_cli *cli)
     return NULL;
 }
 
-static bool has_ended(uint64_t pid)
-{
-    KP_AUTO_FREE char *status = kp_file_text("/proc/%ju/status", (uintmax_t)pid);
-
-    return !status || strstr(status, "\nState:\tZ");
-}
-
 /* Once it has gone, the daemon of that directory is someone else's. */
 static struct kp_error *stop_daemon(const struct kp_cli *cli, pid_t daemon)
 {
@@ -134,6 +124,36 @@ static void tell_of_dropped_sessions(const struct kp_cli *cli, const struct kp_i
     kp_note_dropped_sessions(&cli->notes, cli->session_dir, &dropped, &after);
 }
 
+/* The job is then the daemon, which runs the command on the board and exits with its status. */
+static struct kp_error *record_board(struct kp_cli *cli, const struct settings *settings)
+{
+    KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
+    KP_AUTO_STRINGS struct kp_strings arguments = {0};
+    KP_AUTO_INVENTORY struct kp_inventory before = {0};
+    pid_t daemon;
+
+    if (!cli->session_dir)
+        cli->session_dir = kp_strdup(KP_USER_SESSION_DIR);
+    list_daemon_arguments(cli, settings, &job, &arguments);
+    kp_vec_push(&arguments, kp_format("--job-duration=%ju", (uintmax_t)settings->duration));
+    kp_vec_push(&arguments, kp_format("--job-pid=%ju", (uintmax_t)settings->pid));
+    kp_strings_add_list(&arguments, "--job,--");
+    KP_EACH(word, &cli->words)
+        kp_strings_add(&arguments, *word);
+    kp_error_destroy(kp_inventory_take_at(&before, cli->session_dir));
+    KP_TRY(kp_daemon_launch(cli, &arguments, &daemon));
+    if (cli->status)
+        return NULL;
+    KP_TRY(kp_job_prepare(&job, &(struct kp_strings){0}));
+    job.pid = daemon;
+    kp_job_release(&job);
+    tell_of_dropped_sessions(cli, &before);
+    cli->status = job.status;
+    if (settings->quiet)
+        return NULL;
+    return print_summary(cli);
+}
+
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     const struct settings *settings = context;
@@ -144,6 +164,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 
     if (!cli->words.count && !settings->duration && !settings->pid)
         return kp_error_usage("say what to record: -- COMMAND, --duration=TIME or --pid=PID");
+    if (settings->board.host)
+        return record_board(cli, settings);
     bool announces = !cli->session_dir && !geteuid();
 
     if (announces)
@@ -162,7 +184,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         kp_config_announce_directory(cli->session_dir, &cli->notes);
     kp_job_start(&job, settings->duration);
     while (!kp_job_wait(&job, 100 * KP_MILLISECOND) &&
-           !(settings->pid && !job.pid && has_ended(settings->pid)))
+           !(settings->pid && !job.pid && kp_process_has_ended(settings->pid)))
         ;
     KP_TRY(stop_daemon(cli, daemon));
     tell_of_dropped_sessions(cli, &before);
@@ -177,12 +199,14 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
 int main(int argc, char **argv)
 {
     struct settings settings = {.daemon = kp_recording_options_defaults()};
-    struct kp_cli cli = {
-        .name = "kp_record",
-        .usage = "[OPTION]... [-- COMMAND [ARGUMENT]...]",
-        .summary = "Profile for as long as a command runs, or for a time, in one step.",
-        .groups = {{options, &settings}, {kp_recording_options_table(), &settings.daemon}},
-        .takes_command = true};
+    struct kp_cli cli = {.name = "kp_record",
+                         .usage = "[OPTION]... [-- COMMAND [ARGUMENT]...]",
+                         .summary =
+                             "Profile for as long as a command runs, or for a time, in one step.",
+                         .groups = {{options, &settings},
+                                    {kp_recording_options_table(), &settings.daemon},
+                                    {kp_board_option_table, &settings.board}},
+                         .takes_command = true};
 
     return kp_cli_main(&cli, argc, argv, run, &settings);
 }

@@ -341,6 +341,8 @@ bool kp_is_own_program(const char *name)
                                            "kp_dump",  "kp_control", "kp_status", "kp_top",
                                            "kp_calls", "kp_push"};
 
+    if (name[0] == 'm' && kp_starts_with(name, "memfd:kprofd")) /* the recorder on a board */
+        return true;
     for (size_t i = 0; i < KP_COUNT(programs) && name[0] == 'k' && name[1] == 'p'; i++)
         if (kp_equal(name, programs[i]))
             return true;

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/unicode.h"
+#include "board/batch_codec.h"
 #include "control/config_file.h"
+#include "daemon/board/remote_store.h"
 #include "daemon/control/requests.h"
 #include "daemon/source/device_counters.h"
 #include "image/proc_text.h"
@@ -298,7 +300,45 @@ static bool parse_config(struct kp_buf *input)
     return sound;
 }
 
+static void seed_commit(struct kp_buf *input)
+{
+    KP_AUTO_BUF struct kp_buf block = {0}, body = {0};
+    KP_AUTO(kp_batch) batch = kp_batch_create();
+
+    seed_block(&block);
+    struct kp_cursor rest = kp_cursor_of(&block), head = kp_cursor_blob(&rest);
+
+    kp_vec_push(&batch->blocks, kp_block_create());
+    kp_block_decode_head(*batch->blocks.at, &(struct kp_buf){(uint8_t *)head.at, head.left, 0});
+    kp_block_decode_body(*batch->blocks.at, &(struct kp_buf){(uint8_t *)rest.at, rest.left, 0});
+    seed_journal(&batch->journal);
+    kp_batch_add_load(batch, &module, 1);
+    KP_PUT_NUMBERS(&body, 0, 0, 1, SESSION_GOES_ON, 0, 0, 0);
+    kp_batch_encode(&body, batch);
+    kp_buf_u8(input, KP_MESSAGE_COMMIT);
+    kp_buf_u32(input, (uint32_t)body.size);
+    kp_buf_u32(input, 0);
+    kp_buf_append(input, body.data, body.size);
+}
+
+/* From a board. Encoding the batch again splits its blocks, as the writer would. */
+static bool parse_commit(struct kp_buf *input)
+{
+    KP_CLEANUP(kp_link_release) struct kp_link link = kp_link_over(-1);
+    KP_CLEANUP(store_job_release) struct store_job job = {0};
+    KP_AUTO_MESSAGE struct kp_message message = {0};
+    KP_AUTO_BUF struct kp_buf again = {0};
+
+    kp_buf_append(&link.incoming, input->data, input->size);
+    if (!kp_succeeded(kp_link_take(&link, &message)) || !remote_store_get_job(&message.body, &job))
+        return false;
+    if (job.commit.batch)
+        kp_batch_encode(&again, job.commit.batch);
+    return true;
+}
+
 const struct fuzz_target fuzz_targets[] = {
+    {"commit", parse_commit, NULL, seed_commit},
     {"file", parse_file, NULL, seed_file},
     {"block", parse_block, NULL, seed_block},
     {"journal", parse_journal, NULL, seed_journal},

@@ -12,6 +12,7 @@
 #     # clock: instructions       time goes by instructions, so the host cannot disturb it. No disks, and
 #                                 one CPU unless a qemu line asks for more
 #     # prepare: packed           scripts in prepare/, which run on this machine first
+#     # desktop: main_job         a script in desktops/, which runs on this machine meanwhile: see visit
 #     # seconds: 800              after which it is ended (280)
 #     # order: 9                  higher ones run later (0), as a case that changes the guest for good must
 

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The kernels that a guest can boot, all from Debian's packages but for kasan, which build-kernel makes.
 
-# shellcheck disable=SC1091 # not part of the project
-HOST_SUITE=$(. /etc/os-release && echo "$VERSION_CODENAME")
+# shellcheck source=../../recorder/debian.bash
+. "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../../recorder/debian.bash"
 
 # The kernel that this release of Debian comes with, whose modules its own compiler builds.
 default_kernel() {
@@ -10,7 +10,7 @@ default_kernel() {
 }
 
 # describe_kernel NAME: sets SUITE, ARCH and PACKAGE, in Debian's words, and HOME_DIRECTORY, its place
-# in the cache. For ARM it also sets TRIPLET, the prefix of the cross compiler.
+# in the cache. For another architecture it also sets TRIPLET, the prefix of the cross compiler.
 # shellcheck disable=SC2034 # for the scripts that source this
 describe_kernel() {
     local series=''
@@ -23,14 +23,15 @@ describe_kernel() {
     rt) PACKAGE=linux-image$series-rt-amd64 ;;
     kasan) PACKAGE='' ;;
     newest) SUITE=trixie-backports ;;
-    arm64) ARCH=arm64 PACKAGE=linux-image-arm64 TRIPLET=aarch64-linux-gnu ;;
-    armhf) ARCH=armhf PACKAGE=linux-image-armmp TRIPLET=arm-linux-gnueabihf ;;
+    arm64) describe_architecture arm64 && PACKAGE=linux-image-arm64 ;;
+    armhf) describe_architecture armhf && PACKAGE=linux-image-armmp ;;
+    riscv64) describe_architecture riscv64 && PACKAGE=linux-image-riscv64 ;;
     *)
-        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, kasan, arm64 or armhf." >&2
+        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, kasan, arm64, armhf or riscv64." >&2
         return 2
         ;;
     esac
-    HOME_DIRECTORY=${KPROF_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kprof-guest}/$1
+    HOME_DIRECTORY=$CACHE/$1
 }
 
 # Modules must be built by the compiler and the kbuild tools of their kernel's release of Debian.

@@ -19,7 +19,7 @@ struct machine {
     struct script script;
     struct sources *sources;
     const struct kp_recording_options *options;
-    int dir;
+    struct kp_shelf shelf;
     struct kp_strings lines;
     size_t next, repeat_from;
     bool enabled;
@@ -106,7 +106,7 @@ static struct kp_error *attach_stage(struct script *script, const struct kp_stri
     struct machine *machine = (struct machine *)script;
     const struct kp_event_info *asked = kp_recorder_run(machine->sources->recorder)->events.at;
 
-    KP_TRY(stage_attach(&script->stage, machine->sources->recorder, machine->dir, kernel));
+    KP_TRY(stage_attach(&script->stage, machine->sources->recorder, machine->shelf, kernel));
     script->stage.event.info = *asked;
     return NULL;
 }
@@ -147,7 +147,7 @@ struct kp_error *machine_open(struct sources *sources, const struct kp_recording
 
 struct kp_error *machine_read_kernel(struct machine *machine, int dir)
 {
-    machine->dir = dir;
+    machine->shelf = (struct kp_shelf){.dir = dir, .desktop = machine->sources->desktop};
     while (!machine->script.stage.recorder && machine->next < machine->lines.count)
         KP_TRY(script_play(&machine->script, machine->lines.at[machine->next++]));
     return NULL;

@@ -36,8 +36,8 @@ static void run_work(struct stage *stage)
     stage->work.count = 0;
 }
 
-struct kp_error *stage_attach(struct stage *stage, struct kp_recorder *recorder, int dir,
-                              const struct kp_strings *kernel)
+struct kp_error *stage_attach(struct stage *stage, struct kp_recorder *recorder,
+                              struct kp_shelf shelf, const struct kp_strings *kernel)
 {
     KP_AUTO_SYMTAB struct kp_symtab table = {0};
     uint64_t hash = 0, size = 0;
@@ -57,7 +57,7 @@ struct kp_error *stage_attach(struct stage *stage, struct kp_recorder *recorder,
 
     kp_recorder_set_kernel(recorder, &image, STAGE_KERNEL, &table);
     KP_TRY(kp_event_parse("cpu-clock:1000hz", &stage->event));
-    return kp_snapshot_save(dir, &image, &table);
+    return kp_shelf_save_names(shelf, &image, &table);
 }
 
 struct kp_error *stage_open(struct stage *stage, const char *directory, uint64_t wall_start,
@@ -77,7 +77,8 @@ struct kp_error *stage_open(struct stage *stage, const char *directory, uint64_t
     kp_recorder_start(stage->recorder, false);
     KP_TRY(store_open(&stage->store, directory, run, UINT64_MAX));
     KP_TRY(kp_writer_begin(stage->store.writer));
-    return stage_attach(stage, stage->recorder, stage->store.writer->dir, kernel);
+    return stage_attach(stage, stage->recorder, (struct kp_shelf){.dir = stage->store.writer->dir},
+                        kernel);
 }
 
 void stage_close(struct stage *stage)

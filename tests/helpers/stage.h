@@ -5,6 +5,7 @@
 #ifndef KP_TESTS_HELPERS_STAGE_H
 #define KP_TESTS_HELPERS_STAGE_H
 
+#include "board/shelf.h"
 #include "daemon/control/store_job.h"
 #include "daemon/source/source.h"
 
@@ -40,7 +41,7 @@ KP_RESULT stage_open(struct stage *stage, const char *directory, uint64_t wall_s
                      const struct kp_strings *kernel);
 void stage_close(struct stage *stage);
 /* Plays to a running daemon's recorder instead. Then it has no store, and needs no closing. */
-KP_RESULT stage_attach(struct stage *stage, struct kp_recorder *recorder, int dir,
+KP_RESULT stage_attach(struct stage *stage, struct kp_recorder *recorder, struct kp_shelf shelf,
                        const struct kp_strings *kernel);
 
 /*
