@@ -50,7 +50,7 @@ END
     has "$(kp export --waits --format=callgrind dp 2>/dev/null)" dp_irq 450000000
     kp export --waits --format=pprof -o profile dp
     has "$(pprof -top -cum profile)" dp_irq 450ms
-    has "$(kp diff --waits { session:current } { session:current } dp)" dp_irq
+    has "$(kp diff --waits '{' session:current '}' '{' session:current '}' dp)" dp_irq
     kp archive -o dp.kpa dp
     same "$(DIR=nowhere rows '.symbol, .total_ns' dp dp.kpa)" "dp_irq 450000000"
 }

@@ -12,6 +12,9 @@ A fault is a table [DRIVER.NAME], with these keys:
     kinds      those that the finding may have
     symbols    functions whose findings are right whatever their line
     cost       true if the finding need not be a suspect, as a healthy driver may do the same
+    says       words that the finding's sentence must have
+    alone      true if it must be the only suspect, though it makes others wait
+    ends       kinds of other tasks' waits that `kp_report --waits` must give to the driver
     may_miss   sizes that are scored, and do not fail the suite
     short      true if the last size is a part of the short form
     work       the driver's work_NAME ("default"), which runs for `seconds` (1)
@@ -47,6 +50,9 @@ class Fault:
     kinds: list[str] = field(default_factory=list)
     symbols: list[str] = field(default_factory=list)
     cost: bool = False
+    says: list[str] = field(default_factory=list)
+    alone: bool = False
+    ends: list[str] = field(default_factory=list)
     may_miss: list[int] = field(default_factory=list)
     short: bool = False
     work: str = "default"
@@ -178,6 +184,7 @@ def describe(trial: Trial, case: str, sources: dict[str, str]) -> dict[str, obje
               if f"/* guilty of {fault.name} */" in line]
     return {"name": fault.trial_name(size), "driver": fault.driver, "case": case,
             "healthy": not fault.edits, "lines": guilty, "symbols": fault.symbols,
+            "says": fault.says, "alone": fault.alone, "ends": fault.ends,
             "kinds": fault.kinds, "cost": fault.cost, "may_miss": size in fault.may_miss}
 
 

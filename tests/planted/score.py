@@ -13,9 +13,9 @@ from typing import Any
 Json = dict[str, Any]
 
 
-def summarize(build: Path, output: Path, trial: Json) -> Json:
+def summarize(build: Path, output: Path, trial: Json, view: str = "--summary") -> Json:
     report = subprocess.run(
-        [build / "kp_report", "--summary", "--format=json", "-p", output / "modules",
+        [build / "kp_report", view, "--format=json", "-p", output / "modules",
          f"--session-dir={output / trial['case'] / 'session'}", f"session:{trial['name']}",
          trial["driver"]], capture_output=True, text=True, check=False)
     if report.returncode:
@@ -36,18 +36,30 @@ def judge(trial: Json, summary: Json) -> tuple[bool, str]:
         return not suspects and summary["running_ns"] > 0, f"{suspects} suspects"
     for rank, finding in enumerate(findings, 1):
         if is_guilty(trial, finding):
-            found = rank == 1 and (finding["suspect"] or trial["cost"])
-            return found, f"rank {rank}, {'suspect' if finding['suspect'] else 'cost'}"
+            flaws = [f"without '{word}'" for word in trial["says"] if word not in finding["text"]]
+            flaws += [f"among {suspects} suspects"] if trial["alone"] and suspects > 1 else []
+            found = rank == 1 and (finding["suspect"] or trial["cost"]) and not flaws
+            return found, ", ".join([f"rank {rank}", "suspect" if finding["suspect"] else "cost",
+                                     *flaws])
     return False, "no finding"
+
+
+def missing_waits(build: Path, output: Path, trial: Json) -> list[str]:
+    rows = summarize(build, output, trial, "--waits")["rows"] if trial["ends"] else []
+    ended = {row["kind"] for row in rows if row["part"] == "ended"}
+    return [kind for kind in trial["ends"] if kind not in ended]
 
 
 def report_trial(build: Path, output: Path, trial: Json) -> bool:
     try:
         summary = summarize(build, output, trial)
+        missing = missing_waits(build, output, trial)
     except LookupError as error:
         print(f"not ok - {trial['name']}: {error}")
         return False
     passed, verdict = judge(trial, summary)
+    if missing:
+        passed, verdict = False, f"{verdict}, and it ended no wait for {' or '.join(missing)}"
     status = "ok" if passed else "# missed" if trial["may_miss"] else "not ok"
     print(f"{status} - {trial['name']}: {verdict}")
     for finding in [] if passed else summary["findings"][:3]:

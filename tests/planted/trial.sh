@@ -67,6 +67,29 @@ send_pings() {
     for_a_while ping -q -A 10.9.9.2
 }
 
+# Two tasks keep changing a card's address, for which the kernel takes rtnl.
+configure_card() {
+    address=$(cat /sys/class/net/eth0/address) tasks=''
+    for task in 1 2; do
+        change="ip link set eth0 address 02:00:00:00:0$task"
+        for_a_while sh -c "while $change:01 && $change:02; do :; done" &
+        tasks="$tasks $!"
+    done
+    for_a_while ping -q -i 0.01 10.9.9.2
+    # shellcheck disable=SC2086 # a list
+    wait $tasks
+    ip link set eth0 address "$address"
+    nsenter -t "$far" -n ip neigh flush dev eth1
+}
+
+# starve_disk NAME: its queue has fewer tags than readers.
+starve_disk() {
+    tags=$(cat "/sys/block/$1/queue/nr_requests")
+    echo 4 >"/sys/block/$1/queue/nr_requests"
+    read_disk "/dev/$1" 8
+    echo "$tags" >"/sys/block/$1/queue/nr_requests"
+}
+
 await_file() {
     until [ -e "$1" ]; do sleep 0.1; done
 }

@@ -22,3 +22,7 @@ work_default() {
 work_ping() {
     send_pings
 }
+
+work_configure() {
+    configure_card
+}

@@ -21,3 +21,7 @@ work_default() {
 work_parallel() {
     read_disk /dev/nvme0n1 4
 }
+
+work_starved() {
+    starve_disk nvme0n1
+}

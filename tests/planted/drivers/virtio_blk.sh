@@ -10,9 +10,13 @@ bring_up() {
 }
 
 take_down() {
-    :
+    while pidof planted_poll >/dev/null; do sleep 0.1; done
 }
 
 work_default() {
     read_disk /dev/vda 2
+}
+
+work_starved() {
+    starve_disk vda
 }
