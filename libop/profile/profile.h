@@ -213,11 +213,19 @@ static inline bool kp_cell_is_irqs_off(const struct kp_cell *cell)
     return kp_cell_detail(cell)->is_irqs_off;
 }
 
+/* It repeats another cell's wait, for the time when the binary that ended it is picked. */
+static inline bool kp_cell_is_spare(const struct kp_profile *profile, const struct kp_cell *cell)
+{
+    return kp_cell_detail(cell)->others_part && !profile->images.narrowed;
+}
+
 /* A free is no cost, nor a queue delay beside waits, nor idling unless --idle-waits says so. */
 static inline bool kp_cell_is_cost(const struct kp_profile *profile, const struct kp_cell *cell)
 {
     const struct kp_detail *detail = kp_cell_detail(cell);
 
+    if (kp_cell_is_spare(profile, cell))
+        return false;
     if (detail->is_idle)
         return profile->query.idle_waits;
     return !detail->is_sequel && !(profile->measure->kinds_beside >> cell->kind & 1);

@@ -88,6 +88,26 @@ from_guest() {
     check measures
 }
 
+@test "a driver that is picked gets the waits that it ended, and holders have their shares across a flush" {
+    replay "$DIR" <<'END'
+kernel schedule io_schedule mutex_lock mutex_unlock vfs_read asm_common_interrupt
+load dpNic 1 0 dp_irq dp_send dp_hog dp_brief
+task 100 reader
+wait 1000
+waited 500000 io io_schedule vfs_read by dp_irq asm_common_interrupt
+wait 300
+waited 300000 uninterruptible mutex_lock dp_brief by mutex_unlock dp_hog lock=1 runnable=0
+task 101 second
+waited 250000 uninterruptible mutex_lock dp_send runnable=0
+flush
+wait 200
+waited 450000 uninterruptible mutex_lock dp_send by mutex_unlock dp_brief lock=1 since=200000 runnable=0
+wait 500
+END
+    kp export --waits -o page.html
+    BROWSERS=chromium check causes
+}
+
 # The figures do not depend on the browser, so one will do.
 @test "every command that the page shows prints its figures, with and without a driver" {
     replay_everything

@@ -310,6 +310,17 @@ def lines_agree(page: Browser, columns: dict[str, str], wanted: list[Row],
 
 
 @check
+def causes(page: Browser) -> None:
+    columns = {"function": "symbol", "cost": "total_ns", "count": "waits"}
+    show(page, "view", "lines")
+    lines_agree(page, columns, kp("report", "--waits")["rows"])
+    assert "held by dp_hog for 250" in page.text("#lines")
+    page.choose("through", "dpNic")
+    lines_agree(page, columns, kp("report", "--waits", "dpNic")["rows"])
+    assert "I/O (ended)" in page.text("#lines")
+
+
+@check
 def measures(page: Browser) -> None:
     timed = {"function": "symbol", "cost": "total_ns", "longest": "max_ns"}
     same(page.texts("#findings p"),

@@ -95,6 +95,15 @@ top() {
     shows 'Interrupts: functions' ' 30.0us +30.0us +hardirq +eth0 +dp_intr' ' 50.0us +50.0us +napi +eth1 +dp_poll'
 }
 
+@test "a driver that is named has the waits that it ends" {
+    use_replayed_machine
+    printf '%s\n' "kernel io_schedule vfs_read kthread" "load dpNic 1 0 dp_xmit dp_irq" "task 100 reader" repeat \
+        "sample 7 dp_xmit kthread" "wait 10" "waited 4000 io io_schedule vfs_read by dp_irq" >"$KPROF_REPLAY/script"
+    open_terminal 80 24 "TMPDIR=$PWD kp_top $FAST --waits --event=cpu-clock:1000hz dpNic"
+    shows '^Waits' '[0-9]ms +100.000 +[0-9]+ .*dp_irq'
+    press q
+}
+
 @test "w and i switch to waiting and to interrupts off" {
     use_replayed_machine
     printf '%s\n' "kernel schedule mutex_lock _raw_spin_unlock_irqrestore kthread" "load dpNic 1 0 dp_xmit dp_lock dp_irq" \

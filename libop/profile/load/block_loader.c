@@ -195,7 +195,7 @@ static void add_to_totals(const struct block_map *map, const struct kp_row *row,
     uint64_t period = map->block->events.at[map->block->groups.at[row->group].event].period;
 
     if (!kp_cell_is_cost(map->loader->profile, cell)) {
-        if (kp_cell_detail(cell)->is_idle)
+        if (kp_cell_detail(cell)->is_idle && !kp_cell_is_spare(map->loader->profile, cell))
             column->idle += cell->amount.weight;
         return;
     }
@@ -421,6 +421,8 @@ static void add_rows(struct block_map *map)
             take_wait(map, group, *row, for_cause);
         else
             take_row(map, &group, row);
+        if (row->waker != KP_NONE && kp_row_has_spare_cause(map->loader->profile, block, row))
+            take_wait(map, group, *row, true);
         count += row->count;
     }
     if (kp_kinds[block->kind].counts_samples && !map->loader->visitor)

@@ -9,12 +9,33 @@ static size_t depth_of(const struct kp_block *block, uint32_t node)
     return depth;
 }
 
+static bool has_cause(const struct kp_block *block, const struct kp_row *row)
+{
+    return row->waker != KP_NONE &&
+           kp_detail_of(block->kind, block->groups.at[row->group].detail)->of_others &&
+           depth_of(block, row->node) + depth_of(block, row->waker) < KP_DEEPEST_STACK;
+}
+
 bool kp_row_has_selected_cause(const struct kp_profile *profile, const struct kp_block *block,
                                const struct kp_row *row, const bool *selected)
 {
     return row->waker != KP_NONE && profile->images.narrowed && selected[row->waker] &&
-           kp_detail_of(block->kind, block->groups.at[row->group].detail)->of_others &&
-           depth_of(block, row->node) + depth_of(block, row->waker) < KP_DEEPEST_STACK;
+           has_cause(block, row);
+}
+
+bool kp_row_has_spare_cause(const struct kp_profile *profile, const struct kp_block *block,
+                            const struct kp_row *row)
+{
+    if (!profile->query.all_causes || profile->images.narrowed || !has_cause(block, row))
+        return false;
+    for (uint32_t node = row->waker; node != KP_NONE; node = block->nodes.at[node].parent) {
+        uint32_t region = block->nodes.at[node].region; /* user_stacks.h may have added it */
+
+        if (region < block->regions.count &&
+            block->images.at[block->regions.at[region].image].kind == KP_IMAGE_MODULE)
+            return true;
+    }
+    return false;
 }
 
 bool kp_row_read_wait(const struct kp_profile *profile, const struct kp_block *block,

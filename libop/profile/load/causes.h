@@ -20,6 +20,9 @@
 /* Whether a row that is not selected is the selected code's all the same. `selected` is by node. */
 bool kp_row_has_selected_cause(const struct kp_profile *profile, const struct kp_block *block,
                                const struct kp_row *row, const bool *selected);
+/* Whether the query asks for a spare cell of this row: see kp_cell_is_spare(). */
+bool kp_row_has_spare_cause(const struct kp_profile *profile, const struct kp_block *block,
+                            const struct kp_row *row);
 /* Changes a copy of a row that is off the CPU, and its detail. False if the profile has no use for
  * it. */
 bool kp_row_read_wait(const struct kp_profile *profile, const struct kp_block *block,

@@ -46,6 +46,7 @@ struct kp_query {
     bool idle_waits;   /* waiting for work counts as a cost */
     bool non_costs;    /* keep the rows that are no cost too: see kp_cell_is_cost() */
     bool bystanders;   /* keep the other binaries' rows too, where they share a block of one file */
+    bool all_causes; /* with no binary picked, keep what each would get by profile/load/causes.h */
     enum kp_rates rates;
     const struct kp_steps
         *steps; /* borrowed. If set, it tells time apart by these, not by slices */

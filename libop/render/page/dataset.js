@@ -106,7 +106,7 @@ export function decode(data) {
     const frames = decodeRows(data.frames, 2, ([parent, site], made) =>
         makeFrame(made[parent] || null, sites[site]));
     /** @type {(frame: Frame, own: number, selected: number) => Credit} */
-    const credit = (frame, own, selected) => ({own: sites[own], first: frame.depth + 1 - selected});
+    const credit = (frame, own, selected) => ({own: sites[own], first: selected ? frame.depth + 1 - selected : -1});
     /** @type {Path[]} */
     const paths = decodeRows(data.paths, 6, ([frame, own, selected, waker, kind, detail]) => ({
         frame: frames[frame], credit: credit(frames[frame], own, selected), throughs: [],

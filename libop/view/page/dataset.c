@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "profile/load/block_loader.h"
+#include "store/format/wait_chain.h"
 #include "view/diff/difference.h"
 #include "view/figures.h"
 #include "view/header.h"
@@ -192,6 +193,8 @@ static uint32_t add_path(struct builder *builder, const struct kp_cell *cell)
 
     if (!credit(builder, cell, &path.fields[KP_PATH_OWN], &path.fields[KP_PATH_SELECTED]))
         return KP_NONE;
+    if (kp_cell_is_spare(builder->profile, cell))
+        path.fields[KP_PATH_SELECTED] = 0;
     path.fields[KP_PATH_FRAME] = add_frame(builder, cell->node);
     if (cell->waker != KP_NONE)
         path.fields[KP_PATH_WAKER] = add_waker(builder, cell->waker);
@@ -404,9 +407,23 @@ static void add_through(struct builder *builder, uint32_t cell, uint32_t locatio
         kp_tuples_add(&dataset->throughs, &through);
 }
 
-static void add_throughs_of_cell(struct builder *builder, uint32_t cell, const bool *offered)
+/* In the stack of a wait that another has ended, whether the task itself waited in that image. */
+static bool has_waited_in(const struct kp_profile *profile, uint32_t node, uint32_t image)
+{
+    for (; node != KP_NONE; node = profile->nodes.at[node].parent) {
+        uint32_t own = kp_profile_image_of(profile, profile->nodes.at[node].location);
+
+        if (own == image || kp_equal(profile->images.at[own]->image.name, KP_LABEL_CHAIN))
+            return own == image;
+    }
+    return false;
+}
+
+static void add_throughs_of_cell(struct builder *builder, uint32_t cell, const bool *offered,
+                                 bool narrowed)
 {
     const struct kp_profile *profile = builder->profile;
+    bool is_spare = !narrowed && kp_cell_detail(&profile->cells.at[cell])->others_part;
     uint32_t last = KP_NONE;
 
     for (uint32_t node = profile->cells.at[cell].node; node != KP_NONE;
@@ -414,7 +431,8 @@ static void add_throughs_of_cell(struct builder *builder, uint32_t cell, const b
         uint32_t location = profile->nodes.at[node].location;
         uint32_t image = kp_profile_image_of(profile, location);
 
-        if (image == last || !offered[image])
+        if (image == last || !offered[image] ||
+            (is_spare && has_waited_in(profile, profile->cells.at[cell].node, image)))
             continue;
         profile->images.at[image]->selected = true;
         add_through(builder, cell, location);
@@ -437,7 +455,7 @@ static void add_throughs(struct builder *builder)
     images->narrowed = true;
     for (uint32_t i = 0; i < builder->profile->cells.count; i++)
         if (builder->path_of_cell[i] != KP_NONE)
-            add_throughs_of_cell(builder, i, selected);
+            add_throughs_of_cell(builder, i, selected, narrowed);
     images->narrowed = narrowed;
     for (size_t i = 0; i < images->count; i++)
         images->at[i]->selected = selected[i];

@@ -54,7 +54,8 @@ enum {
 };
 /*
  * `OWN` and `WAKER` are sites. `SELECTED` counts the frames that belong to the selected code, from
- * the innermost on. `KIND` and `DETAIL` are as in store/format/stack_kind.h.
+ * the innermost on; with 0 the path counts only through a binary. `KIND` and `DETAIL` are as in
+ * store/format/stack_kind.h.
  */
 enum {
     KP_PATH_FRAME,

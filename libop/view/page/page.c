@@ -32,6 +32,7 @@ static struct kp_query query_for(const struct kp_page *page, const struct kp_sel
                              .by = KP_BY(STACK) | KP_BY(WAKER),
                              .idle_waits = selection->idle_waits,
                              .non_costs = true,
+                             .all_causes = true,
                              .steps = &page->timeline.steps};
 }
 
