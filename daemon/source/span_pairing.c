@@ -187,6 +187,14 @@ static void add_to_sum(struct span_pairing_table *table, const struct open_span 
     sum->longest = KP_MAX(sum->longest, length);
 }
 
+/* Since Linux 6.9, the items of a WQ_BH queue run in a softirq. */
+static enum span_name name_in_softirq(enum span_name name)
+{
+    if (name == SPAN_WORK)
+        return SPAN_BH_WORK;
+    return name == SPAN_WORK_DELAY ? SPAN_BH_WORK_DELAY : name;
+}
+
 static void end_keyed(struct span_pairing_table *table, const struct open_span *ended,
                       const struct span_event *event)
 {
@@ -194,8 +202,11 @@ static void end_keyed(struct span_pairing_table *table, const struct open_span *
 
     if (position == KP_NONE)
         return;
-    add_to_sum(table, &table->keyed.at[position],
-               event->origin.time - table->keyed.at[position].start, event);
+    struct open_span span = table->keyed.at[position];
+
+    if (number_in(event, event->fields->flags) & TRACE_FLAG_SOFTIRQ)
+        span.name = name_in_softirq(span.name);
+    add_to_sum(table, &span, event->origin.time - span.start, event);
     open_span_map_remove(&table->keyed, position);
 }
 

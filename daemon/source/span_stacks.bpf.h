@@ -10,25 +10,9 @@
 #define KP_DAEMON_SOURCE_SPAN_STACKS_BPF_H
 
 #include "daemon/source/spans_kernel.bpf.h"
+#include "daemon/source/worker.bpf.h"
 
 #define STACKS_A_SECOND 512
-/* include/linux/sched.h */
-#define PF_WQ_WORKER 0x20
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct worker {
-    void *current_func;
-};
-
-struct kthread {
-    struct worker *data;
-};
-
-struct task_struct___worker {
-    unsigned int flags;
-    struct kthread *worker_private, *set_child_tid; /* the latter before Linux 5.17 */
-};
-#pragma clang attribute pop
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -69,19 +53,6 @@ static __always_inline bool is_entry(__u64 address)
     return false;
 }
 
-static __always_inline __u64 running_work(void)
-{
-    const struct task_struct___worker *task = (void *)bpf_get_current_task();
-
-    if (!(BPF_CORE_READ(task, flags) & PF_WQ_WORKER))
-        return 0;
-    const struct kthread *thread = bpf_core_field_exists(task->worker_private)
-                                       ? BPF_CORE_READ(task, worker_private)
-                                       : BPF_CORE_READ(task, set_child_tid);
-
-    return (__u64)BPF_CORE_READ(thread, data, current_func);
-}
-
 static __always_inline __u64 running_handler(void)
 {
     struct cpu_state *cpu = this_cpu();
@@ -117,7 +88,7 @@ static __noinline __u32 unwind(void *context, __u64 caller)
         }
     }
     if (in_task && !stack.handler && depth < SPAN_STACK_DEPTH)
-        hash = mix(hash, stack.handler = running_work());
+        hash = mix(hash, stack.handler = work_of((void *)bpf_get_current_task()));
     __u32 number = (__u32)hash | 1;
 
     stack.depth = depth;

@@ -9,6 +9,7 @@
 #include "daemon/source/requests_device.bpf.h"
 #include "daemon/source/requests_network.bpf.h"
 #include "daemon/source/spans_kernel.bpf.h"
+#include "daemon/source/worker.bpf.h"
 
 SEC("raw_tp/module_free")
 int kp_unload(void *context __attribute__((unused)))
@@ -412,13 +413,38 @@ int kp_thread_delay(const __u64 *context)
     return begin_delay_at_interrupt(SPAN_THREAD_DELAY, argument(context, 1));
 }
 
+/* Since Linux 6.9, the items of a WQ_BH queue run in a softirq, on the stack of any task. */
+static __always_inline bool is_bh_work(__u64 work)
+{
+    const struct worker *worker = worker_of((void *)bpf_get_current_task());
+
+    return !worker || (__u64)BPF_CORE_READ(worker, current_work) != work;
+}
+
+/* Where an item would run was not known when it was queued. */
+static __always_inline int begin_bh_work(struct span span)
+{
+    __u64 now = bpf_ktime_get_ns();
+    struct open_span open;
+
+    span.name = SPAN_WORK_DELAY;
+    if (take_keyed(&span, now, &open)) {
+        span.name = SPAN_BH_WORK_DELAY;
+        add_to_sum(&span, now - open.start, (struct span_result){0}, now);
+    }
+    span.name = SPAN_BH_WORK;
+    return begin_in_softirq(span);
+}
+
 /* The arguments: the work_struct, which may be gone, and its function. */
 SEC("raw_tp/workqueue_execute_end")
 int kp_work_exit(const __u64 *context)
 {
     struct span span = {.key = context[0], .owner = context[1], .name = SPAN_WORK};
 
-    return is_wanted(SPAN_WORK, span.owner) ? end_in_task(&span) : 0;
+    if (!is_wanted(SPAN_WORK, span.owner))
+        return 0;
+    return is_bh_work(span.key) ? end_in_softirq(span.key) : end_in_task(&span);
 }
 
 SEC("raw_tp/workqueue_execute_start")
@@ -430,6 +456,8 @@ int kp_work_entry(const __u64 *context)
 
     if (!is_wanted(SPAN_WORK, span.owner))
         return 0;
+    if (is_bh_work(span.key))
+        return begin_bh_work(span);
     end_delay(SPAN_WORK_DELAY, span, bpf_ktime_get_ns());
     return begin_in_task(&span, 0, false);
 }

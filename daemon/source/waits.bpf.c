@@ -13,6 +13,7 @@
  * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
 #include "daemon/source/traced.bpf.h"
+#include "daemon/source/worker.bpf.h"
 
 #define WINDOW 100000000ULL /* over which a CPU's records are counted */
 #define RECORDS_A_WINDOW 50
@@ -29,7 +30,6 @@
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
-#define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
 /* include/trace/events/lock.h */
 #define LCB_F_SPIN 0x1
@@ -40,13 +40,6 @@ struct task_struct {
     unsigned int flags;
     int on_cpu, wake_cpu, exit_state, pid, tgid;
     unsigned in_iowait : 1;
-    void *worker_private; /* since Linux 5.17 */
-};
-struct kthread {
-    void *data;
-};
-struct worker {
-    void *current_func, *last_func;
 };
 struct blk_mq_ops {
     void *complete;
@@ -120,16 +113,6 @@ static __always_inline struct completion_seen *last_completion(void)
     __u32 key = 0;
 
     return bpf_map_lookup_elem(&completions, &key);
-}
-
-/* NULL unless the task is a workqueue's. */
-static __always_inline const struct worker *worker_of(const struct task_struct *task)
-{
-    if (!(task->flags & PF_WQ_WORKER) || !bpf_core_field_exists(task->worker_private))
-        return NULL;
-    const struct kthread *thread = BPF_CORE_READ(task, worker_private);
-
-    return BPF_CORE_READ(thread, data);
 }
 
 static __always_inline bool is_in_pause(__u64 time)
@@ -235,8 +218,6 @@ static __always_inline void read_user_stack(struct traced_user_stack *user,
 static __always_inline void describe(struct traced_wait *record, struct task_struct *task,
                                      const struct task_wait *wait, __u64 from, __u64 now)
 {
-    const struct worker *worker = worker_of(task);
-
     record->origin = (struct traced_origin){.time = now,
                                             .cpu = wait->cpu,
                                             .tgid = (__u32)task->tgid,
@@ -245,7 +226,7 @@ static __always_inline void describe(struct traced_wait *record, struct task_str
     record->began = wait->began;
     record->from = from;
     record->woken_at = wait->woken_at;
-    record->work = worker ? (__u64)BPF_CORE_READ(worker, current_func) : 0;
+    record->work = work_of(task);
     record->count = from == wait->began;
     record->sampled_at = record->threshold = 0;
     record->for_io = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
@@ -406,7 +387,7 @@ static __always_inline void note_waker(__u64 *context, struct traced_waker *wake
     waker->depth = depth_of(bpf_get_stack(context, waker->at, sizeof waker->at, 0));
     read_module_call(&waker->call, waker->at, BEHIND_PROGRAM, waker->depth);
     waker->tid = (__u32)task->pid;
-    waker->work = worker ? (__u64)BPF_CORE_READ(worker, current_func) : 0;
+    waker->work = work_of(task);
     waker->last_work = worker ? (__u64)BPF_CORE_READ(worker, last_func) : 0;
     /* An interrupt may have ended another driver's request meanwhile. */
     waker->completion = seen && now - seen->other_time > LONGEST_COMPLETION ? seen->function : 0;

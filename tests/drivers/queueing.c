@@ -9,6 +9,7 @@
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/rcupdate.h>
+#include <linux/version.h>
 #include <linux/workqueue.h>
 
 #include "dp.h"
@@ -97,6 +98,23 @@ static DP_DISTINCT void queueing_synchronize(void)
     barrier();
 }
 
+static DP_DISTINCT void queueing_answer(struct work_struct *work __always_unused)
+{
+    complete(&queueing_done);
+}
+static DECLARE_WORK(queueing_answerer, queueing_answer);
+
+/* In a softirq, where the kernel has such queues. */
+static DP_DISTINCT void queueing_ask(void)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
+    queue_work(system_bh_wq, &queueing_answerer);
+#else
+    schedule_work(&queueing_answerer);
+#endif
+    wait_for_completion(&queueing_done);
+}
+
 static int __init queueing_init(void)
 {
     queueing_hog();
@@ -111,6 +129,7 @@ static int __init queueing_init(void)
     queueing_flush();
     queueing_drain();
     queueing_synchronize();
+    queueing_ask();
     return 0;
 }
 

@@ -41,3 +41,18 @@ row() {
         "held up queueing_flush" "flush_work, and so queueing_follow" "for a mutex"
     same "$(report '[.findings[] | select(.symbol | test("flush|follow|drain"))] | length' --summary queueing)" 0
 }
+
+# work_in CONTEXT: the work items that ran there, and those that were queued for it.
+work_in() {
+    report '[.rows[] | select(.kind == "work").symbol] | join(" ")' --interrupts "context:$1" queueing
+    report '[.queue_delays[].symbol] | join(" ")' --waits "context:$1" queueing
+}
+
+@test "a BH work item runs in a softirq, and the others in a thread" {
+    recorded queueing
+    [[ $KERNEL != 6.1 ]] || { has "$(work_in kthread)" queueing_answer && return; }
+    for DIR in "$PWD/session" "$PWD/without-bpf"; do
+        same "$(work_in softirq)" $'queueing_answer\nqueueing_answer'
+        same "$(work_in kthread)" $'queueing_sleep\nqueueing_sleep'
+    done
+}
