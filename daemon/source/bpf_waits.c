@@ -63,6 +63,7 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
                               has_function(request->kernel, "__traceiter_block_rq_complete"));
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
+    request->sources->waits_layout = bpf->bss->layout;
     sources_add(request->sources, &KP_TAKE(source)->base);
     return NULL;
 }

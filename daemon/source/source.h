@@ -51,6 +51,7 @@ struct sources {
     const struct kp_notes *notes;
     struct kp_link *desktop;      /* on a board; or NULL */
     KP_VEC(struct source *) list; /* owned */
+    uint32_t *waits_layout; /* where the program for waits wants request_layouts.h's members */
 };
 
 /* All that a source may need to know as it is opened. */

@@ -12,6 +12,7 @@
  *
  * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
+#include "daemon/source/spans.h"
 #include "daemon/source/traced.bpf.h"
 #include "daemon/source/worker.bpf.h"
 
@@ -44,8 +45,12 @@ struct task_struct {
 struct blk_mq_ops {
     void *complete;
 };
+struct blk_mq_tag_set {
+    void *driver_data;
+};
 struct request_queue {
     const struct blk_mq_ops *mq_ops;
+    struct blk_mq_tag_set *tag_set;
 };
 struct request {
     struct request_queue *q;
@@ -94,6 +99,8 @@ struct {
     __type(key, __u32);
     __type(value, struct cpu_budget);
 } budgets SEC(".maps");
+
+__u32 layout[SPAN_MEMBERS]; /* the daemon sets it */
 
 /* The block request that a CPU has last ended. */
 struct completion_seen {
@@ -421,13 +428,25 @@ int on_waking(__u64 *context)
     return 0;
 }
 
+/* That of all SCSI hosts is scsi_mod's, so their queuecommand() stands for it. */
+static __always_inline __u64 completion_of(const struct request_queue *queue)
+{
+    __u64 host = (__u64)queue->tag_set->driver_data, word = 0;
+
+    if (!layout[SPAN_HOST_TAG_SET] || host + layout[SPAN_HOST_TAG_SET] != (__u64)queue->tag_set)
+        return (__u64)queue->mq_ops->complete;
+    bpf_probe_read_kernel(&word, sizeof word, (void *)(host + layout[SPAN_HOST_TEMPLATE]));
+    bpf_probe_read_kernel(&word, sizeof word, (void *)(word + layout[SPAN_TEMPLATE_QUEUECOMMAND]));
+    return word;
+}
+
 /* A driver's .complete often ends by jumping to blk_mq_end_request(), and leaves the stack. */
 SEC("tp_btf/block_rq_complete")
 int on_request_end(const __u64 *context)
 {
     const struct request *request = (void *)context[0];
     struct completion_seen *seen = last_completion();
-    __u64 function = (__u64)request->q->mq_ops->complete;
+    __u64 function = completion_of(request->q);
 
     if (!seen)
         return 0;
