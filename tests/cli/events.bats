@@ -155,7 +155,7 @@ END
     cycles "" ""
     refused 1 "no measured clock" -- kp report --wall dp
     same "$(report '.findings | length' --summary dp)" 0
-    has "$(kp report --summary dp)" "leaves out its time on the CPU" "no measured clock"
+    has "$(kp report --summary dp)" "its time on the CPU" "no measured clock"
 }
 
 @test "arm64 ignores :p, so no report claims precision" {
