@@ -85,6 +85,24 @@ void perf_request_user_top(struct perf_event_attr *attributes __attribute__((unu
 #endif
 }
 
+void perf_request_link(struct perf_event_attr *attributes __attribute__((unused)))
+{
+#ifdef __aarch64__
+    attributes->sample_type |= PERF_SAMPLE_REGS_INTR;
+    attributes->sample_regs_intr = UINT64_C(1) << PERF_REG_ARM64_LR;
+#endif
+}
+
+/* The first word is 0 if there are no registers. */
+static void decode_link(struct kp_cursor *cursor, struct kp_sample_record *record)
+{
+    uint64_t first;
+
+    kp_cursor_copy(cursor, &first, sizeof first);
+    if (first)
+        kp_cursor_copy(cursor, &record->link, sizeof record->link);
+}
+
 /* Either field begins with a word that is 0 for a kernel thread, and then has no more. */
 static void decode_user_top(struct kp_cursor *cursor, uint64_t sample_type,
                             struct kp_call_chain *chain)
@@ -135,6 +153,8 @@ bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_
     record->chain.from_unwinder = true;
     if (sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
         decode_user_top(&cursor, sample_type, &record->chain);
+    if (sample_type & PERF_SAMPLE_REGS_INTR)
+        decode_link(&cursor, record);
     return !cursor.failed;
 }
 

@@ -16,6 +16,8 @@
 
 /* Adds what gives a chain its `user_top` to an event's attributes. */
 void perf_request_user_top(struct perf_event_attr *attributes);
+/* Asks for a sample's `link`, where there is such a register. */
+void perf_request_link(struct perf_event_attr *attributes);
 
 uint64_t perf_decode_event_id(const struct perf_event_header *header);
 /* `depth_limit` is the event's sample_max_stack, or 0 if it has no call chains. */

@@ -126,6 +126,8 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     if (depth)
         perf_request_user_top(&attributes);
+    if (depth && event->type != PERF_TYPE_TRACEPOINT)
+        perf_request_link(&attributes);
     attributes.sample_max_stack = (uint16_t)depth;
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     counter->timed = perf_events_is_timed(perf, counter->event);

@@ -53,6 +53,7 @@ struct kp_sample_record {
     bool timed;
     uint64_t lateness;
     uint64_t duration; /* of its period, if the event is KP_EVENT_CLOCKED; not 0 then */
+    uint64_t link;     /* arm64's link register, or 0 */
     uint64_t count;    /* the value of a counter that is timed */
 };
 

@@ -106,6 +106,39 @@ static void resolve(struct kp_stack *stack, struct kp_code_map *code,
         stack->frames[0].region = &code->guest;
 }
 
+struct linked_record {
+    struct kp_sample_record record;
+    uint64_t chain[KP_DEEPEST_STACK];
+};
+
+/*
+ * On arm64 a function that calls no other, such as memcpy(), has no frame, so the chain goes on at
+ * its caller's caller. If it is the kernel's, a link register that points into a module can only be
+ * its return address: after any call of its own, that would point into itself.
+ */
+static const struct kp_sample_record *restore_caller(struct kp_code_map *code,
+                                                     const struct kp_sample_record *record,
+                                                     struct linked_record *room)
+{
+    const struct kp_call_chain *chain = &record->chain;
+    size_t depth = chain->kernel_depth;
+    struct kp_frame caller;
+
+    if (!record->link || depth < 2 || depth >= KP_COUNT(room->chain) ||
+        chain->kernel[1] == record->link ||
+        chain->kernel[0] - code->kernel.text.start >= code->kernel.text.size ||
+        !kp_kernel_map_resolve_module(&code->kernel, record->link - 1, record->origin.time,
+                                      &caller))
+        return record;
+    room->chain[0] = chain->kernel[0];
+    room->chain[1] = record->link;
+    memcpy(&room->chain[2], &chain->kernel[1], (depth - 1) * sizeof *room->chain);
+    room->record = *record;
+    room->record.chain.kernel = room->chain;
+    room->record.chain.kernel_depth++;
+    return &room->record;
+}
+
 /* What a summary needs to know of the whole machine. It takes kprof's own cost off the stack. */
 static void count_busy(struct kp_collector *collector, const struct kp_sample_record *record,
                        struct kp_stack *stack, uint64_t periods)
@@ -172,6 +205,9 @@ bool kp_samples_build_settled(struct kp_samples *samples, const struct kp_thread
                               const struct kp_sample_record *record, struct kp_stack *stack,
                               struct kp_sample *sample)
 {
+    struct linked_record room;
+
+    record = restore_caller(samples->collector->code, record, &room);
     resolve(stack, samples->collector->code, thread, record);
     if (stack->unplaced || stack->unidentified ||
         kp_irqs_off_may_claim(samples->irqs_off, stack, record))
@@ -195,7 +231,9 @@ static enum kp_context add_new(struct kp_samples *samples, const struct kp_sampl
     struct kp_collector *collector = samples->collector;
     struct kp_stack stack;
     struct kp_sample sample;
+    struct linked_record room;
 
+    record = restore_caller(collector->code, record, &room);
     resolve(&stack, collector->code, NULL, record);
     build(collector, record, &stack, kp_irqs_off_claim(samples->irqs_off, &stack, record), &sample);
     sample.slice = slice;

@@ -11,7 +11,7 @@ load guest
 
 @test "stacks, contexts, lines and assembly of arm64 are read on x86-64" {
     recorded counter
-    has "$(kp export --format=folded dpCore | sed 's/[^;]*`//g')" "kthread;dp_thread;dp_job_chain;dp_core_scan;"
+    has "$(kp export --format=folded dpCore | sed 's/[^;]*`//g')" "kthread;dp_thread;dp_job_chain;dp_core_scan;memchr_inv"
     same "$(report '.rows[0].context' --by=context -i dp_timer_work dpNic)" softirq
     same "$(report '.rows[0].line' --by=line dpNic)" "$(line_of "$SOURCE/tests/drivers/dpNic_main.c" "/* the hot line */")"
     has "$(kp annotate -a --whole -i dp_share_50 dpNic)" "bl " "<sched_clock>" b.ne

@@ -171,6 +171,9 @@ def write_case(home: Path, path: Path, trials: list[Trial]) -> None:
     lines = [script_of(first.driver), "# seconds: 900", f"# qemu: {first.qemu}",
              f"# append: {delay_calibration(home)}",
              f"# clock: {os.environ.get('PLANTED_CLOCK', 'real')}", (HERE / "trial.sh").read_text()]
+    if home.name == "arm64":
+        # An emulated counter's interrupt is so slow that the kernel would allow only one a tick.
+        lines.append("echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent")
     for fault, size in sorted(trials, key=lambda trial: (trial[0].record, not trial[0].reload)):
         lines.append(f"trial {fault.trial_name(size)} {fault.number} {size} {fault.work} "
                      f"{fault.seconds} {'reloaded' if fault.reload else 'loaded'} {fault.record}")
