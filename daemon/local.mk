@@ -55,6 +55,7 @@ BPF_CODE = libop/modules/bpf/watch.bpf.c daemon/source/memory.bpf.c daemon/sourc
 BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
 BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	libop/store/format/stretch_event.h daemon/source/worker.bpf.h \
+	libop/image/driver_ranges.h \
 	libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
 	daemon/source/spans_kernel.bpf.h events/spans.def \

@@ -1,8 +1,12 @@
 #include "daemon/running_kernel.h"
 
+#include <sys/utsname.h>
+
 #include "base/file.h"
 #include "board/shelf.h"
+#include "image/builtin_list.h"
 #include "image/proc_text.h"
+#include "record/builtin_drivers.h"
 
 #define KALLSYMS "/proc/kallsyms"
 
@@ -69,6 +73,46 @@ static void check_map_file(const char *path, const struct kp_symtab *running,
         kp_warn(notes, "%s does not fit the running kernel; using kallsyms", path);
 }
 
+static void read_builtin_list(const struct kp_recording_options *options,
+                              const struct kp_image *kernel, const struct kp_symtab *functions,
+                              const struct kp_notes *notes, struct kp_symtab *list)
+{
+    KP_AUTO_STRINGS struct kp_strings releases = {0}, folders = {0};
+    struct utsname names;
+
+    uname(&names);
+    kp_strings_add(&releases, names.release);
+    kp_builtin_list_folders(
+        &(struct kp_search){.directories = options->image_paths, .releases = releases},
+        kernel->path, &folders);
+    kp_builtin_list_read(list, &folders, functions, notes);
+    kp_builtin_list_add_running(list);
+}
+
+/* Fills both tables, and keeps them in one snapshot. */
+static struct kp_error *read_tables(const struct kp_recording_options *options,
+                                    const struct kp_image *kernel, struct kp_shelf shelf,
+                                    const struct kp_notes *notes, struct kp_symtab *functions,
+                                    struct kp_symtab *builtin)
+{
+    KP_AUTO_SYMTAB struct kp_symtab both = {0};
+    bool is_kept = kp_succeeded(kp_shelf_load_names(shelf, kernel, functions));
+
+    if (!is_kept)
+        KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, functions));
+    kp_builtin_list_take(builtin, functions);
+    size_t known = builtin->symbols.count;
+
+    read_builtin_list(options, kernel, functions, notes, builtin);
+    if (is_kept && builtin->symbols.count == known)
+        return NULL;
+    kp_symtab_put_all(&both, functions);
+    kp_symtab_put_all(&both, builtin);
+    kp_symtab_finish(&both);
+    return kp_error_advise(kp_shelf_save_names(shelf, kernel, &both),
+                           "free some space, or name another --session-dir");
+}
+
 struct kp_error *running_kernel_read_symbols(const struct sources *sources,
                                              const struct kp_recording_options *options,
                                              const struct kp_image *kernel, int dir,
@@ -76,12 +120,10 @@ struct kp_error *running_kernel_read_symbols(const struct sources *sources,
 {
     const struct kp_shelf shelf = {.dir = dir, .desktop = sources->desktop};
     uint64_t text_start = kp_kallsyms_text_start(KALLSYMS);
+    KP_AUTO_SYMTAB struct kp_symtab builtin = {0};
 
-    if (text_start && !kp_succeeded(kp_shelf_load_names(shelf, kernel, table))) {
-        KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, table));
-        KP_TRY(kp_error_advise(kp_shelf_save_names(shelf, kernel, table),
-                               "free some space, or name another --session-dir"));
-    }
+    if (text_start)
+        KP_TRY(read_tables(options, kernel, shelf, sources->notes, table, &builtin));
     if (!table->symbols.count &&
         (kp_recorder_run(sources->recorder)->events.at[0].flags & KP_EVENT_KERNEL)) {
         KP_AUTO_FREE char *warning = kp_run_note_text(KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
@@ -92,5 +134,8 @@ struct kp_error *running_kernel_read_symbols(const struct sources *sources,
     if (options->map_file)
         check_map_file(options->map_file, table, sources->notes);
     kp_recorder_set_kernel(sources->recorder, kernel, text_start, table);
-    return NULL;
+    return kp_builtin_drivers_choose(
+        &(struct kp_builtin_request){
+            .options = options, .kernel = kernel, .functions = table, .list = &builtin},
+        sources->recorder);
 }

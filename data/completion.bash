@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # Completion for kprof's commands. Options come from --help, so they cannot go out of date.
 
+_kprof_builtin() {
+    printf '%s\n' source: function:
+    sed -E 's,.*/,,; s/\.ko$//; y/-/_/' "/lib/modules/$(uname -r)/modules.builtin"
+}
+
 _kprof_words() {
     local word directory=/var/lib/kprof
     [[ ! kprof_data/samples/current -nt $directory/samples/current ]] || directory=kprof_data
@@ -14,7 +19,8 @@ _kprof_words() {
         awk -v user="${word%"${word#*@}"}" 'tolower($1) == "host" {
             for (i = 2; i <= NF; i++) if ($i !~ /[*?!]/) print "--on=" user $i }' ~/.ssh/config
         ;;
-    --by=*) printf -- '--by=%s\n' context task app device cpu image symbol line time field: ;;
+    --by=*) printf -- '--by=%s\n' context task app device cpu image source symbol line time field: ;;
+    --driver=*) _kprof_builtin | sed 's/^/--driver=/' ;;
     --format=*)
         case $1 in
         *kp_export) printf -- '--format=%s\n' html folded pprof callgrind chrome ;;
@@ -32,6 +38,7 @@ _kprof_words() {
     session:*) find "$directory/samples" -mindepth 1 -maxdepth 1 ! -name '.*' -printf 'session:%f\n' ;;
     context:*) printf 'context:%s\n' hardirq softirq kthread process idle ;;
     *)
+        _kprof_builtin
         if [[ $1 == *kp_calls || $1 == *kp_top ]]; then
             cut -d' ' -f1 /proc/modules
         else

@@ -1,7 +1,7 @@
 # What makes it a system tool: the manual, the service and completion.
 dist_doc_DATA = README.md NEWS CONTRIBUTING.md data/kprof.conf
 manualdir = $(docdir)/doc
-dist_manual_DATA = doc/architecture.md doc/boards.md \
+dist_manual_DATA = doc/architecture.md doc/boards.md doc/builtin.md \
 	doc/building.md doc/calls.md doc/comparing.md doc/events.md \
 	doc/exporting.md doc/flame-graph.png doc/format.md doc/glossary.md doc/interrupts.md doc/requests.md \
 	doc/kernels.md doc/measures.md \

@@ -118,10 +118,32 @@ static bool list_inlined(void *context, const struct kp_image *image,
     return true;
 }
 
+static struct kp_error *cut(void *context, const struct kp_image *image, const char *word,
+                            struct kp_excerpt *excerpt)
+{
+    const struct visit *visit = context;
+    KP_AUTO_BUF struct kp_buf question = {0}, answer = {0}, snapshot = {0};
+
+    kp_put_image(&question, image);
+    kp_buf_string(&question, word);
+    KP_TRY(kp_link_ask(visit->desktop, KP_MESSAGE_FIND_EXCERPT, &question, &answer));
+    struct kp_cursor cursor = kp_cursor_of(&answer);
+    int code = (int)kp_cursor_below(&cursor, INT32_MAX);
+
+    if (code) {
+        KP_AUTO_FREE char *message = kp_cursor_string(&cursor);
+
+        return kp_error_with_code(kp_error_new("%s", message), code);
+    }
+    kp_buf_append(&snapshot, cursor.at, cursor.left);
+    return kp_snapshot_decode(&snapshot, &excerpt->code) ? NULL : kp_link_nonsense();
+}
+
 static struct kp_error *trace_as_asked(struct visit *visit, const struct kp_trace_request *request)
 {
     const struct kp_calls_host host = {.open_module = open_module,
                                        .list_inlined = list_inlined,
+                                       .cut = cut,
                                        .interrupted = kp_trace_is_interrupted,
                                        .context = visit,
                                        .search = &visit->search,

@@ -6,7 +6,7 @@
 #include "render/calls.h"
 #include "store/format/calls_file.h"
 #include "store/session/writer.h"
-#include "symbols/binary.h"
+#include "symbols/code_tables.h"
 #include "trace/request.h"
 #include "trace/result/stored.h"
 #include "trace/setup.h"
@@ -26,7 +26,7 @@ static const struct kp_option options[] = {
     {"histogram", 0, KP_OPTION_FLAG, AT(histogram), NULL,
      "show a histogram of each function's elapsed time"},
     {"image-path", 'p', KP_OPTION_PLACES, AT(selection.image_paths), "DIRS",
-     "look for the module's debug info under these directories"},
+     "look for vmlinux and the module's debug info under these directories"},
     {"show", 0, KP_OPTION_FLAG, AT(show), NULL, "trace nothing; print the latest saved result"},
     {"format", 0, KP_OPTION_TEXT, AT(format_name), "FORMAT", "text, json or csv (text)"},
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
@@ -44,8 +44,9 @@ static struct kp_error *show(struct kp_cli *cli, struct settings *settings)
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
     KP_AUTO_FREE char *filters = kp_selection_row_filters(&selection);
 
-    if (*filters || choice->functions.count || choice->excluded.count || choice->flow ||
-        settings->trace.slow.count || settings->trace.duration)
+    if (*filters || kp_selection_has_patterns(&selection) || choice->functions.count ||
+        choice->excluded.count || choice->flow || settings->trace.slow.count ||
+        settings->trace.duration)
         return kp_error_usage(
             "--show prints a result whole; give it only a module, session: or archive:");
     KP_TRY(kp_session_set_open(&sessions, &selection, NULL));
@@ -91,6 +92,26 @@ static bool list_inlined(void *context, const struct kp_image *image, const char
 
     kp_binary_destroy(binary);
     return listed;
+}
+
+static struct kp_error *cut(void *context, const struct kp_image *image, const char *word,
+                            struct kp_excerpt *excerpt)
+{
+    struct kp_finder *finder = context;
+    struct kp_build_id running = kp_build_id_in_file("/sys/kernel/notes");
+    KP_AUTO(kp_binary) binary = kp_binary_create(image, finder);
+    struct kp_code_tables tables = kp_code_tables_of(binary);
+
+    binary->is_running_kernel =
+        image->kind == KP_IMAGE_KERNEL && kp_build_id_equal(&image->id, &running);
+    KP_TRY(kp_excerpt_add_word(excerpt, &tables, word));
+    KP_AUTO_FREE char *doubt = kp_excerpt_doubt(excerpt);
+
+    if (excerpt->origin)
+        kp_note(finder->notes, "%s is built into the kernel: %s", word, excerpt->origin);
+    if (doubt)
+        kp_note(finder->notes, "%s: %s", word, doubt);
+    return NULL;
 }
 
 /* Saves the result, and prints it even if that fails. */
@@ -144,6 +165,7 @@ static struct kp_error *make_trace(struct kp_cli *cli, const struct settings *se
     KP_CLEANUP(kp_finder_release) struct kp_finder finder = {.notes = &cli->notes};
     const struct kp_calls_host host = {.open_module = open_module,
                                        .list_inlined = list_inlined,
+                                       .cut = cut,
                                        .interrupted = kp_trace_is_interrupted,
                                        .context = &finder,
                                        .search = &finder.search,
@@ -207,8 +229,8 @@ int main(int argc, char **argv)
 {
     struct settings settings = {.trace = kp_trace_request_defaults()};
     struct kp_cli cli = {.name = "kp_calls",
-                         .usage = "MODULE[,MODULE]... [OPTION]... [-- COMMAND [ARGUMENT]...]",
-                         .summary = "Count and time every call of a module's functions, and "
+                         .usage = "DRIVER[,DRIVER]... [OPTION]... [-- COMMAND [ARGUMENT]...]",
+                         .summary = "Count and time every call of a driver's functions, and "
                                     "explain the slow ones.",
                          .groups = {{kp_trace_option_table, &settings.trace},
                                     {options, &settings},

@@ -36,7 +36,7 @@ static const struct kp_option options[] = {
     {"boundary", 0, KP_OPTION_FLAG, AT(boundary), NULL,
      "list a driver's entry points and the outside functions that it calls"},
     {"by", 0, KP_OPTION_LIST, AT(by), "LIST",
-     "split by context, task, app, device, cpu, image, symbol, line, time or field:NAME"},
+     "split by context, task, app, device, cpu, image, source, symbol, line, time or field:NAME"},
     {"histogram", 0, KP_OPTION_FLAG, AT(view.histogram), NULL,
      "with --requests or --interrupts, draw the lengths of each row"},
     {"cost", 0, KP_OPTION_FLAG, AT(view.cost), NULL,
@@ -268,7 +268,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return kp_error_usage(
             "--histogram goes with the plain table of --requests or --interrupts");
     if (settings->boundary && !selection.values[KP_TAG_IMAGE].count &&
-        !selection.values[KP_TAG_BUILD].count)
+        !selection.values[KP_TAG_BUILD].count && !kp_selection_has_patterns(&selection))
         return kp_error_usage("--boundary needs a driver, as in kp_report --boundary dpNic");
     if (!kp_measure_info(selection.measure)->by_event && !settings->by.count)
         settings->view.by |= KP_BY(SYMBOL);

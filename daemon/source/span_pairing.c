@@ -94,7 +94,7 @@ static struct open_span span_of(enum span_name name, const struct span_event *ev
 static bool is_wanted(const struct span_pairing_table *table, const struct open_span *span)
 {
     return span_definitions[span->name].owners == SPAN_OF_ANY ||
-           span->owner - table->setup.text_start >= table->setup.text_size;
+           span_owner_is_driver(&table->setup, span->owner);
 }
 
 static bool takes_sample(const struct span_pairing_table *table, const struct open_span *span)

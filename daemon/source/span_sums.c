@@ -40,7 +40,9 @@ static bool is_timed_by_counter(const struct kp_run *run)
 struct span_setup span_setup_make(const struct source_request *request)
 {
     struct kp_address_range text = kp_recorder_kernel_text(request->sources->recorder);
-    struct span_setup setup = {.text_start = text.start, .text_size = text.size};
+    struct span_setup setup = {.text_start = text.start,
+                               .text_size = text.size,
+                               .drivers = kp_recorder_builtin_drivers(request->sources->recorder)};
 
     KP_EACH(symbol, &request->kernel->symbols) {
         const char *name = kp_symtab_string(request->kernel, symbol->name);

@@ -118,8 +118,7 @@ static __always_inline bool is_wanted(enum span_name name, __u64 owner)
         ;
 #undef SPAN
 
-    return is_recorded(name) &&
-           (!(of_modules >> name & 1) || owner - setup.text_start >= setup.text_size);
+    return is_recorded(name) && (!(of_modules >> name & 1) || span_owner_is_driver(&setup, owner));
 }
 
 static __always_inline void read_device(struct kp_device *device, __u64 name)

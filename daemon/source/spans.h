@@ -12,6 +12,7 @@
 #ifndef KP_DAEMON_SOURCE_SPANS_H
 #define KP_DAEMON_SOURCE_SPANS_H
 
+#include "libop/image/driver_ranges.h"
 #include "libop/store/format/span.h"
 
 enum span_name {
@@ -107,6 +108,7 @@ static inline __attribute__((always_inline)) int span_flood_count(struct span_fl
 /* What the daemon tells the programs before it loads them. */
 struct span_setup {
     __u64 text_start, text_size;
+    struct kp_driver_ranges drivers;
     __u64 sampler;         /* perf_swevent_hrtimer() */
     __u64 counter_handler; /* armpmu_dispatch_irq(), if that samples in place of a timer; or 0 */
     __u64 default_handler; /* irq_default_primary_handler(), which only wakes a thread */
@@ -137,6 +139,14 @@ struct span_bus {
     __u64 name;     /* its first seven letters */
     __s64 to_probe; /* from a struct device_driver to the pointer to its probe function */
 };
+
+/* Whether an owner lies in a module, or in the built-in code that --driver names. */
+static inline int span_owner_is_driver(const volatile struct span_setup *setup, __u64 owner)
+{
+    __u64 offset = owner - setup->text_start;
+
+    return offset >= setup->text_size || kp_driver_ranges_hold(&setup->drivers, offset);
+}
 
 /* The memory that they share while they run. */
 struct span_shared {

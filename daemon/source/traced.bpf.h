@@ -24,9 +24,12 @@ struct {
 const volatile struct traced_setup setup;
 struct traced_shared shared;
 
+/* The built-in code that --driver names counts as a module's. */
 static __always_inline bool is_in_kernel_text(__u64 address)
 {
-    return address - setup.text_start < setup.text_size;
+    __u64 offset = address - setup.text_start;
+
+    return offset < setup.text_size && !kp_driver_ranges_hold(&setup.drivers, offset);
 }
 
 static __always_inline void count_loss(enum traced_loss loss, __u64 count)

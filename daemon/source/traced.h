@@ -2,7 +2,7 @@
 #ifndef KP_DAEMON_SOURCE_TRACED_H
 #define KP_DAEMON_SOURCE_TRACED_H
 
-#include <linux/types.h>
+#include "libop/image/driver_ranges.h"
 
 #define TRACED_KERNEL_DEPTH 96
 #define TRACED_USER_DEPTH 48
@@ -12,6 +12,7 @@
 /* What the daemon tells a program before it loads it. */
 struct traced_setup {
     __u64 text_start, text_size; /* of the kernel itself */
+    struct kp_driver_ranges drivers;
     __u64 page_size;
 };
 

@@ -195,9 +195,11 @@ struct traced_source *traced_source_create(const struct source_request *request,
         .aggregate = kp_recorder_aggregate(request->sources->recorder, records->kind),
         .skeleton = skeleton,
         .ring_size = choose_ring_size(request->options)};
-    *skeleton.setup = (struct traced_setup){.text_start = text.start,
-                                            .text_size = text.size,
-                                            .page_size = (uint64_t)sysconf(_SC_PAGESIZE)};
+    *skeleton.setup =
+        (struct traced_setup){.text_start = text.start,
+                              .text_size = text.size,
+                              .drivers = kp_recorder_builtin_drivers(request->sources->recorder),
+                              .page_size = (uint64_t)sysconf(_SC_PAGESIZE)};
     enable(&source->base, false);
     return source;
 }

@@ -5,6 +5,7 @@
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
 #include "profile/query/symbolizer.h"
+#include "profile/select/excerpts.h"
 #include "render/output.h"
 #include "store/archive/session_copy.h"
 #include "store/session/kept.h"
@@ -107,7 +108,7 @@ static struct kp_error *add_binary(struct archiver *archiver, struct kp_symboliz
                                    uint32_t number)
 {
     const struct kp_profile_image *entry = symbolizer->profile->images.at[number];
-    const struct kp_image *image = &entry->image;
+    const struct kp_image *image = kp_whole_image(entry);
     /* Not the symbolizer's, which would keep every binary's debug info until the end. */
     KP_AUTO(kp_binary) binary = kp_binary_create(image, &symbolizer->finder);
     bool found = false, kept[KP_PARTS] = {0};
@@ -144,6 +145,8 @@ static struct kp_error *add_binaries(struct archiver *archiver, struct kp_symbol
         const struct kp_profile_image *entry = profile->images.at[i];
         KP_AUTO_FREE char *key = kp_kept_name(&entry->image, KP_PART_CODE);
 
+        if (entry->has_excerpts && !entry->selected)
+            continue;
         /* The kernel's names are in its snapshot, and its vmlinux is large. */
         if (sampled[i] && entry->image.kind != KP_IMAGE_LABEL &&
             (entry->image.kind != KP_IMAGE_KERNEL || entry->selected) && is_new(archiver, key))

@@ -4,6 +4,7 @@
 #include "board/build_tree.h"
 #include "board/visit.h"
 #include "store/format/container.h"
+#include "store/session/kept.h"
 #include "trace/request.h"
 
 struct tracing {
@@ -25,6 +26,29 @@ static struct kp_error *list_inlined(const struct kp_calls_host *host,
     if (!host->list_inlined(host->context, &image, NULL, &names))
         return kp_error_new("the desktop has no debug info of it");
     kp_errand_put_strings(answer, &names);
+    return NULL;
+}
+
+/* The answer is an error's code and its message, or 0 and the ranges as a snapshot. */
+static struct kp_error *find_excerpt(const struct kp_calls_host *host,
+                                     const struct kp_buf *question, struct kp_buf *answer)
+{
+    struct kp_cursor cursor = kp_cursor_of(question);
+    KP_CLEANUP(kp_image_release) struct kp_image image = kp_get_image(&cursor);
+    KP_AUTO_FREE char *word = kp_cursor_string(&cursor);
+    KP_AUTO(kp_excerpt) excerpt = KP_NEW(struct kp_excerpt);
+
+    if (cursor.failed || (image.kind != KP_IMAGE_MODULE && image.kind != KP_IMAGE_KERNEL))
+        return kp_link_nonsense();
+    KP_AUTO(kp_error) error = host->cut(host->context, &image, word, excerpt);
+
+    if (!error) {
+        kp_buf_varint(answer, 0);
+        kp_snapshot_encode(&excerpt->code, answer);
+        return NULL;
+    }
+    kp_buf_varint(answer, error->code == ENOENT ? ENOENT : ENODATA);
+    kp_buf_string(answer, error->message);
     return NULL;
 }
 
@@ -52,6 +76,8 @@ static struct kp_error *answer_question(struct tracing *tracing, struct kp_messa
 
     if (question->type == KP_MESSAGE_LIST_INLINED)
         return list_inlined(tracing->host, &question->body, answer);
+    if (question->type == KP_MESSAGE_FIND_EXCERPT)
+        return find_excerpt(tracing->host, &question->body, answer);
     if (question->type == KP_MESSAGE_CALLS_RESULT)
         return take_result(tracing, &question->body);
     if (kp_build_tree_is_asked(question->type))

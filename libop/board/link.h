@@ -55,7 +55,8 @@ enum kp_message_type {
     KP_MESSAGE_WANTS_FILE,
     KP_MESSAGE_SAVE_FILE,
     KP_MESSAGE_FIND_MODULE,
-    KP_MESSAGE_LIST_INLINED, /* these two: action/board_calls.h */
+    KP_MESSAGE_LIST_INLINED, /* these three: action/board_calls.h */
+    KP_MESSAGE_FIND_EXCERPT,
     KP_MESSAGE_CALLS_RESULT,
     KP_MESSAGE_TYPES
 };

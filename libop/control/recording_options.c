@@ -33,6 +33,9 @@ static const struct kp_option fixed_options[] = {
     {"map-file", 0, KP_OPTION_TEXT, AT(map_file), "FILE", "the running kernel's System.map"},
     {"image-path", 0, KP_OPTION_PLACES, AT(image_paths), "DIRS",
      "where to look for modules that are loaded already"},
+    {"driver", 0, KP_OPTION_LIST, AT(drivers), "NAMES",
+     "also keep the timers, work items and allocations of these built-in drivers, source:FILE or "
+     "function:GLOB"},
     {"kernel-only", 0, KP_OPTION_FLAG, AT(kernel_only), NULL, "take no samples in user code"},
     {"callgraph", 'c', KP_OPTION_NUMBER, AT(callgraph), "DEPTH",
      "record stacks to this depth; 0 records none (whole stacks)"},

@@ -26,7 +26,7 @@ struct kp_record_filter {
  * and are NULL where not given. Nothing changes after the check, so all threads may read it.
  */
 struct kp_recording_options {
-    struct kp_strings events, image_paths;
+    struct kp_strings events, image_paths, drivers;
     char *vmlinux, *map_file, *config, *log_file;
     struct kp_record_filter filter;
     bool no_vmlinux, kernel_only, no_bpf, paused, list_events;

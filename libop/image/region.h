@@ -3,6 +3,7 @@
 #define KP_IMAGE_REGION_H
 
 #include "base/map.h"
+#include "image/driver_ranges.h"
 #include "image/image.h"
 
 /* A section of an image. It borrows both. Make one with kp_region_make(). */
@@ -10,6 +11,7 @@ struct kp_region {
     const struct kp_image *image;
     const char *section;
     uint64_t hash; /* stands for both, and so covers the image's symbols as well as its build id */
+    const struct kp_driver_ranges *drivers; /* set in the recorder's region of the kernel */
 };
 
 /* One entry of a call stack. */

@@ -36,6 +36,35 @@ void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol s
     kp_vec_push(&table->symbols, symbol);
 }
 
+void kp_symtab_put(struct kp_symtab *table, const struct kp_extent *extent)
+{
+    kp_vec_push(&table->symbols,
+                (struct kp_symbol){
+                    .section = kp_names_add(&table->sections, kp_text_or(extent->section, "")),
+                    .offset = extent->offset,
+                    .size = (uint32_t)KP_MIN(extent->size, UINT32_MAX),
+                    .name = kp_symtab_text(table, kp_text_or(extent->name, "")),
+                    .file = kp_symtab_text(table, kp_text_or(extent->file, ""))});
+}
+
+struct kp_extent kp_symtab_get(const struct kp_symtab *table, const struct kp_symbol *symbol)
+{
+    return (struct kp_extent){.section = table->sections.list.at[symbol->section],
+                              .offset = symbol->offset,
+                              .size = symbol->size,
+                              .name = kp_symtab_string(table, symbol->name),
+                              .file = kp_symtab_string(table, symbol->file)};
+}
+
+void kp_symtab_put_all(struct kp_symtab *table, const struct kp_symtab *from)
+{
+    KP_EACH(symbol, &from->symbols) {
+        struct kp_extent extent = kp_symtab_get(from, symbol);
+
+        kp_symtab_put(table, &extent);
+    }
+}
+
 /* Lower is better. Only the name counts, so that kallsyms and a file agree on an alias. */
 static size_t alias_rank(const char *name)
 {

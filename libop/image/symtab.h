@@ -29,6 +29,13 @@ struct kp_symtab {
     bool keeps_labels; /* as the kernel's must, to agree with kallsyms, which cannot tell them */
 };
 
+/* A symbol with its strings, which it borrows. They may be NULL for "" when it is put. */
+struct kp_extent {
+    const char *section;
+    uint64_t offset, size;
+    const char *name, *file;
+};
+
 /* Whether a name is an assembler's marker, and no function. */
 bool kp_symbol_is_marker(const char *name);
 /* Orders the names of one address, the best first: dp_init before init_module, say. */
@@ -38,6 +45,10 @@ int kp_compare_aliases(const char *a, const char *b);
 uint32_t kp_symtab_text(struct kp_symtab *table, const char *text);
 /* Adds `symbol` under `name`, unless that is a marker. */
 void kp_symtab_add(struct kp_symtab *table, const char *name, struct kp_symbol symbol);
+/* For tables of other stretches of code than functions. A table is never put into itself. */
+void kp_symtab_put(struct kp_symtab *table, const struct kp_extent *extent);
+void kp_symtab_put_all(struct kp_symtab *table, const struct kp_symtab *from);
+struct kp_extent kp_symtab_get(const struct kp_symtab *table, const struct kp_symbol *symbol);
 /*
  * Sorts, and keeps the best of each set of aliases. An unsized symbol inside a sized one is a label
  * in that function, and is dropped. The other unsized ones end at the next symbol.

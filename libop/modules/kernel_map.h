@@ -34,6 +34,7 @@ struct kp_kernel_map {
     struct kp_image kernel;
     struct kp_region kernel_region;
     struct kp_address_range text;
+    struct kp_driver_ranges drivers;
     KP_VEC(struct kp_module *) modules;  /* owned */
     KP_VEC(struct kp_module_area) areas; /* by start; out of date while `changed` */
     bool changed;

@@ -9,7 +9,7 @@ static unsigned add_implied_dimensions(const struct kp_query *query)
 
     if (kp_query_has_stacks(query))
         by |= KP_BY(STACK);
-    if (by & (KP_BY(STACK) | KP_BY(SYMBOL) | KP_BY(LINE)))
+    if (by & (KP_BY(STACK) | KP_BY(SYMBOL) | KP_BY(LINE) | KP_BY(SOURCE)))
         by |= KP_BY(ADDRESS);
     if (by & KP_BY(ADDRESS))
         by |= KP_BY(IMAGE);

@@ -166,19 +166,27 @@ static size_t first_frame_of(const struct kp_stack *stack, const struct kp_image
 {
     size_t at = 0;
 
-    while (at < stack->depth && !kp_image_same(stack->frames[at].region->image, image))
+    while (at < stack->depth && !(kp_image_same(stack->frames[at].region->image, image) &&
+                                  kp_frame_is_in_module(&stack->frames[at])))
         at++;
     return at;
 }
 
+/* Owns what built-in drivers allocate. It is never unloaded. */
+static const struct kp_module built_in = {.handle = UINT64_MAX};
+
 static const struct kp_module *module_at(struct kp_code_map *code,
                                          const struct kp_lot_record *record, size_t at)
 {
-    const struct kp_module *module = NULL;
+    if (at >= record->chain.kernel_depth)
+        return NULL;
+    uint64_t address = record->chain.kernel[at] - 1;
 
-    if (at < record->chain.kernel_depth)
-        module =
-            kp_kernel_map_owner(&code->kernel, record->chain.kernel[at] - 1, record->origin.time);
+    if (kp_driver_ranges_hold(&code->kernel.drivers, address - code->kernel.text.start))
+        return &built_in;
+    const struct kp_module *module =
+        kp_kernel_map_owner(&code->kernel, address, record->origin.time);
+
     return module && module->image.kind == KP_IMAGE_MODULE ? module : NULL;
 }
 
@@ -226,7 +234,8 @@ static bool resolve(struct kp_allocations *allocations, struct kp_stack *stack,
     kp_stack_drop_tracer(stack, code);
     kp_stack_finish(code, stack->frames, stack->depth, record->origin.time);
     for (size_t i = 0; i < stack->depth; i++)
-        if (stack->frames[i].region != &code->kernel.kernel_region)
+        if (stack->frames[i].region != &code->kernel.kernel_region ||
+            kp_frame_is_in_module(&stack->frames[i]))
             return kp_frame_is_in_module(&stack->frames[i]);
     return false;
 }
@@ -244,8 +253,11 @@ static void keep_stack(struct kp_allocations *allocations, struct lot *lot,
 
     lot->stack = kp_kept_stacks_take(&allocations->stacks, &sample);
     for (size_t i = 0; i < MOST_OWNERS && owners[i]; i++)
-        lot->owners[i] = (struct owner){.module = owners[i]->handle,
-                                        .frame = first_frame_of(&stack, &owners[i]->image)};
+        lot->owners[i] = (struct owner){
+            .module = owners[i]->handle,
+            .frame = first_frame_of(&stack, owners[i] == &built_in
+                                                ? &allocations->base.collector->code->kernel.kernel
+                                                : &owners[i]->image)};
 }
 
 void kp_allocations_open(struct kp_aggregate *aggregate, const struct kp_lot_record *record)

@@ -46,6 +46,9 @@ static bool has_wanted_image(const struct kp_record_filter *filter, const struct
                              size_t depth)
 {
     for (size_t i = 0; i < depth; i++)
+        if (kp_frame_is_in_builtin_driver(&frames[i]) && frames[i].region->drivers->is_filter)
+            return true;
+    for (size_t i = 0; i < depth; i++)
         KP_EACH(pattern, &filter->images)
             if ((!i || frames[i].region != frames[i - 1].region) &&
                 kp_image_matches(frames[i].region->image, *pattern))

@@ -68,7 +68,7 @@ bool kp_live_code_restore_tail_call(struct kp_live_code *live, struct kp_stack *
         return !live->memory.read;
     uint64_t target = kp_live_code_call_target(live, before, chain->kernel[at], time);
 
-    if (target && kp_kernel_map_resolve_module(&live->code->kernel, target, time, &callee) &&
+    if (target && kp_kernel_map_resolve(&live->code->kernel, target, time, &callee) &&
         kp_frame_is_in_module(&callee))
         kp_stack_insert(stack, at, callee);
     return true;

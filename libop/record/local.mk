@@ -1,6 +1,7 @@
 librecord_a_SOURCES += \
 	libop/record/aggregate.h libop/record/aggregates.c libop/record/aggregates.h \
 	libop/record/allocations.c libop/record/allocations.h \
+	libop/record/builtin_drivers.c libop/record/builtin_drivers.h \
 	libop/record/claims.c libop/record/claims.h \
 	libop/record/collector.c libop/record/collector.h \
 	libop/record/instructions.c libop/record/instructions.h \

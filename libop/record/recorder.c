@@ -83,6 +83,20 @@ void kp_recorder_set_kernel(struct kp_recorder *recorder, const struct kp_image 
     kp_code_map_set_kernel(&recorder->code, kernel, text_start, symbols);
 }
 
+void kp_recorder_set_builtin_drivers(struct kp_recorder *recorder,
+                                     const struct kp_driver_ranges *ranges)
+{
+    struct kp_kernel_map *map = &recorder->code.kernel;
+
+    map->drivers = *ranges;
+    map->kernel_region.drivers = &map->drivers;
+}
+
+struct kp_driver_ranges kp_recorder_builtin_drivers(const struct kp_recorder *recorder)
+{
+    return recorder->code.kernel.drivers;
+}
+
 struct kp_address_range kp_recorder_kernel_text(const struct kp_recorder *recorder)
 {
     return recorder->code.kernel.text;

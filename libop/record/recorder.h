@@ -52,6 +52,10 @@ struct kp_run *kp_recorder_run(struct kp_recorder *recorder);
 /* `symbols` count from `text_start`. With none, kernel frames are unknown. */
 void kp_recorder_set_kernel(struct kp_recorder *recorder, const struct kp_image *kernel,
                             uint64_t text_start, const struct kp_symtab *symbols);
+/* This code of that kernel then counts as a module's. It is copied. */
+void kp_recorder_set_builtin_drivers(struct kp_recorder *recorder,
+                                     const struct kp_driver_ranges *ranges);
+struct kp_driver_ranges kp_recorder_builtin_drivers(const struct kp_recorder *recorder);
 struct kp_address_range kp_recorder_kernel_text(const struct kp_recorder *recorder);
 /* Without it, only the unlock helpers show where interrupts are turned on. */
 void kp_recorder_set_kernel_memory(struct kp_recorder *recorder, struct kp_memory_reader memory);

@@ -84,8 +84,16 @@ void kp_stack_drop_tracer(struct kp_stack *stack, const struct kp_code_map *code
 /* Takes off what an interrupt happened to stop, which had no part in what the interrupt did. */
 void kp_stack_drop_interrupted(struct kp_stack *stack, const struct kp_code_map *code);
 
+static inline bool kp_frame_is_in_builtin_driver(const struct kp_frame *frame)
+{
+    return frame->region->drivers && kp_driver_ranges_hold(frame->region->drivers, frame->offset);
+}
+
+/* The built-in code that --driver names counts as a module. */
 static inline bool kp_frame_is_in_module(const struct kp_frame *frame)
 {
+    if (kp_frame_is_in_builtin_driver(frame))
+        return true;
     return frame->region->image && frame->region->image->kind == KP_IMAGE_MODULE;
 }
 

@@ -23,7 +23,8 @@ static void restore_callback(struct kp_live_code *live, struct kp_stack *stack, 
     size_t caller = find_role(live, stack, role);
 
     for (size_t i = 0; i < caller; i++)
-        if (stack->frames[i].region->image == frame.region->image)
+        if (stack->frames[i].region->image == frame.region->image &&
+            kp_frame_is_in_module(&stack->frames[i]))
             return;
     if (caller < stack->depth)
         kp_stack_insert(stack, caller, frame);

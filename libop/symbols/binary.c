@@ -17,6 +17,8 @@ void kp_binary_destroy(struct kp_binary *binary)
     if (!binary)
         return;
     kp_lines_destroy(binary->lines);
+    kp_symtab_release(&binary->sources);
+    kp_symtab_release(&binary->builtin);
     kp_functions_release(&binary->functions);
     kp_files_release(&binary->files);
     free(binary);
@@ -83,4 +85,11 @@ bool kp_binary_list_inlined(struct kp_binary *binary, struct kp_strings *names)
 {
     kp_lines_list_inlined(lines_of(binary), names);
     return kp_lines_exist(binary->lines);
+}
+
+void kp_binary_visit_units(struct kp_binary *binary,
+                           void (*visit)(void *context, const struct kp_extent *unit),
+                           void *context)
+{
+    kp_lines_visit_units(lines_of(binary), visit, context);
 }

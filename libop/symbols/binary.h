@@ -14,7 +14,10 @@ struct kp_binary {
     const struct kp_image *image;
     struct kp_files files;
     struct kp_functions functions;
-    struct kp_lines *lines; /* NULL until they are first asked for */
+    struct kp_lines *lines;            /* NULL until they are first asked for */
+    struct kp_symtab sources, builtin; /* see code_tables.h */
+    bool sources_read, builtin_read;
+    bool is_running_kernel; /* so that /proc and /sys may stand in for its files */
 };
 
 struct kp_binary *kp_binary_create(const struct kp_image *image, struct kp_finder *finder);
@@ -45,6 +48,10 @@ bool kp_binary_definition(struct kp_binary *binary, const char *section, uint64_
                           struct kp_position *position);
 /* The inlined functions that are defined beside the binary's own sources. False without DWARF. */
 bool kp_binary_list_inlined(struct kp_binary *binary, struct kp_strings *names);
+/* See kp_lines_visit_units(). */
+void kp_binary_visit_units(struct kp_binary *binary,
+                           void (*visit)(void *context, const struct kp_extent *unit),
+                           void *context);
 
 /* Inline, so that a command that lists no code does not link libopcodes, which is slow to load. */
 static inline KP_RESULT kp_binary_disassemble(struct kp_binary *binary, const char *section,

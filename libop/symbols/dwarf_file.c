@@ -191,6 +191,23 @@ bool kp_dwarf_file_module_address(const struct kp_dwarf_file *dwarf, const char 
     return true;
 }
 
+bool kp_dwarf_file_module_location(const struct kp_dwarf_file *dwarf, uint64_t address,
+                                   const char **section, uint64_t *offset)
+{
+    const struct kp_elf file = {.elf = dwarf_getelf(dwarf->dwarf)};
+    GElf_Shdr header;
+
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file.elf, at));) {
+        if (!gelf_getshdr(at, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+            address - header.sh_addr >= header.sh_size)
+            continue;
+        *section = kp_elf_section_name(&file, &header);
+        *offset = address - header.sh_addr;
+        return true;
+    }
+    return false;
+}
+
 struct kp_cursor kp_dwarf_file_section(const struct kp_dwarf_file *dwarf, const char *name)
 {
     KP_AUTO_FREE char *packed_name = kp_format(".z%s", name + 1);

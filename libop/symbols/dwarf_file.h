@@ -25,6 +25,9 @@ void kp_dwarf_file_release(struct kp_dwarf_file *dwarf);
  */
 bool kp_dwarf_file_module_address(const struct kp_dwarf_file *dwarf, const char *section,
                                   uint64_t offset, uint64_t *address);
+/* The other way round, for code. */
+bool kp_dwarf_file_module_location(const struct kp_dwarf_file *dwarf, uint64_t address,
+                                   const char **section, uint64_t *offset);
 /* The contents of a debug section, as libdw sees them; empty if there is none. */
 struct kp_cursor kp_dwarf_file_section(const struct kp_dwarf_file *dwarf, const char *name);
 KP_RESULT kp_dwarf_file_visit_supplement(struct kp_files *files,

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "image/builtin_list.h"
 #include "store/session/kept.h"
 #include "symbols/plt.h"
 #include "symbols/sections.h"
@@ -34,6 +35,10 @@ static bool read_snapshot(struct kp_functions *functions, struct kp_symtab *tabl
     KP_EACH(session, &files->finder->sessions) {
         KP_AUTO(kp_error) error = kp_snapshot_load((*session)->dir, files->image, table);
 
+        KP_AUTO_SYMTAB struct kp_symtab builtin = {0};
+
+        if (!error && files->image->kind == KP_IMAGE_KERNEL)
+            kp_builtin_list_take(&builtin, table);
         if (!error)
             return true;
         if (error->code != ENOENT)

@@ -305,6 +305,23 @@ void kp_lines_list_inlined(struct kp_lines *lines, struct kp_strings *names)
     kp_strings_sort(names);
 }
 
+void kp_lines_visit_units(struct kp_lines *lines,
+                          void (*visit)(void *context, const struct kp_extent *unit), void *context)
+{
+    KP_EACH(unit, &lines->units) {
+        Dwarf_Die whole = kp_split_dwarf_unit(lines->split, &unit->die);
+        struct kp_extent stretch = {.section = "",
+                                    .offset = unit->start,
+                                    .size = unit->end - unit->start,
+                                    .file = full_path(lines, &unit->die, dwarf_diename(&whole))};
+
+        if (*stretch.file && (lines->files->image->kind != KP_IMAGE_MODULE ||
+                              kp_dwarf_file_module_location(&lines->file, unit->start,
+                                                            &stretch.section, &stretch.offset)))
+            visit(context, &stretch);
+    }
+}
+
 struct kp_error *kp_lines_visit_companions(struct kp_lines *lines,
                                            const struct kp_companion_visitor *visitor)
 {

@@ -5,6 +5,7 @@
 #ifndef KP_SYMBOLS_LINES_H
 #define KP_SYMBOLS_LINES_H
 
+#include "image/symtab.h"
 #include "symbols/companion.h"
 #include "symbols/files.h"
 
@@ -41,6 +42,10 @@ bool kp_lines_definition(struct kp_lines *lines, const char *section, uint64_t a
  * Adds the inlined functions that are defined in or below their unit's folder, and sorts the names.
  */
 void kp_lines_list_inlined(struct kp_lines *lines, struct kp_strings *names);
+/* Visits each stretch of code with the file that it was compiled from. Offsets are as `address`. */
+void kp_lines_visit_units(struct kp_lines *lines,
+                          void (*visit)(void *context, const struct kp_extent *unit),
+                          void *context);
 KP_RESULT kp_lines_visit_companions(struct kp_lines *lines,
                                     const struct kp_companion_visitor *visitor);
 

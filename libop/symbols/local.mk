@@ -1,6 +1,7 @@
 libreport_a_SOURCES += \
 	libop/symbols/bfd_symbols.c libop/symbols/bfd_symbols.h \
 	libop/symbols/binary.c libop/symbols/binary.h \
+	libop/symbols/code_tables.c libop/symbols/code_tables.h \
 	libop/symbols/companion.h \
 	libop/symbols/build_folders.c libop/symbols/build_folders.h \
 	libop/symbols/debuginfod.c libop/symbols/debuginfod.h \
@@ -13,6 +14,7 @@ libreport_a_SOURCES += \
 	libop/symbols/frame_rules.c libop/symbols/frame_rules.h \
 	libop/symbols/functions.c libop/symbols/functions.h \
 	libop/symbols/lines.c libop/symbols/lines.h \
+	libop/symbols/map_cache.c libop/symbols/map_cache.h \
 	libop/symbols/plt.c libop/symbols/plt.h \
 	libop/symbols/sections.c libop/symbols/sections.h \
 	libop/symbols/sources.c libop/symbols/sources.h \

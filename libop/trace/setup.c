@@ -57,8 +57,7 @@ static bool wants_an_exit(const struct kp_trace *trace)
         const struct kp_live_symbol *exit =
             module->live ? kp_live_module_find(module->live, "cleanup_module") : NULL;
 
-        if (module->awaited ||
-            (exit && kp_traced_functions_want(&trace->functions, module->live, exit)))
+        if (module->awaited || (exit && kp_traced_functions_want(&trace->functions, module, exit)))
             return true;
     }
     return false;
@@ -78,7 +77,7 @@ static bool add_to_tracer(struct kp_tracer *tracer, const struct kp_live_module 
 
 static void complete_symbols(const struct kp_trace *trace, const struct kp_traced_module *module)
 {
-    if (module->live->stripping == KP_UNSTRIPPED)
+    if (module->live->stripping == KP_UNSTRIPPED || module->picked)
         return;
     KP_AUTO(kp_elf)
     file = trace->host->open_module(trace->host->context, &module->image, module->file);
@@ -95,9 +94,10 @@ static struct kp_error *add_loaded(struct setup *setup, struct kp_traced_module 
     complete_symbols(trace, module);
 
     KP_EACH(symbol, &module->live->symbols)
-        total += kp_traced_functions_want(&trace->functions, module->live, symbol);
+        total += kp_traced_functions_want(&trace->functions, module, symbol);
     KP_EACH(symbol, &module->live->symbols) {
-        if (!kp_traced_functions_want(&trace->functions, module->live, symbol))
+        if (!kp_traced_functions_want(&trace->functions, module, symbol) ||
+            symbol->function != KP_NONE)
             continue;
         if (trace->resolver.by_probes)
             KP_TRY(step(setup, "placing probes", done++, total));
@@ -167,20 +167,21 @@ static void record_callers(struct kp_trace *trace, const struct kp_traced_module
     KP_AUTO_NAMES struct kp_names seen_whole = {0};
     KP_AUTO_NAMES struct kp_names internal = {0};
 
-    if (open)
+    if (open && !module->picked)
         file = trace->host->open_module(trace->host->context, &module->image, module->file);
     if (file) {
         list_seen_whole(trace, module, open, &seen_whole);
         kp_find_internal_functions(file, &seen_whole, &internal);
     }
     KP_EACH(symbol, &module->live->symbols) {
-        if (symbol->function == KP_NONE || symbol->function == module->exit_function)
+        if (symbol->function == KP_NONE || symbol->function == module->exit_function ||
+            !kp_traced_module_has(module, symbol))
             continue;
         if (kp_names_find(&internal, symbol->name) != KP_NONE)
             trace->tally.counts.functions.at[symbol->function].internal = true;
         else
             for (size_t i = kp_live_module_aliases(module->live, symbol); i--;)
-                kp_tracer_record_caller(trace->tracer, symbol[i].name, module->image.name);
+                kp_tracer_record_caller(trace->tracer, symbol[i].name, module->live->name);
     }
 }
 
@@ -281,14 +282,13 @@ struct kp_error *kp_trace_set_up(struct kp_trace *trace, const char *modules,
 {
     struct setup setup = {.trace = trace, .progress_due = kp_monotonic() + KP_SECOND};
     struct kp_host machine = kp_host_live(NULL, NULL);
+    const struct kp_excerpt_cutter cutter = {
+        .cut = trace->host->cut, .context = trace->host->context, .notes = trace->host->notes};
 
     assert(trace->options && trace->host && !trace->tracer);
     connect_parts(trace);
-    if (access("/proc/modules", F_OK) != 0)
-        return kp_error_new(
-            "this kernel has no modules; run it on the machine where the driver is loaded");
     KP_TRY(kp_live_symbols_read(&trace->symbols, &machine));
-    KP_TRY(kp_traced_modules_find(&trace->modules, modules, command, &trace->symbols));
+    KP_TRY(kp_traced_drivers_find(&trace->modules, modules, command, &trace->symbols, &cutter));
     KP_TRY(step(&setup, "ftrace's buffers and its list of functions", 0, 0));
     KP_TRY(create_tracer(&setup));
     KP_TRY(add_functions(&setup));

@@ -132,6 +132,8 @@ void kp_trace_list_inlined(struct kp_trace *trace)
         const struct kp_traced_module *module = &trace->modules.at[i];
         KP_AUTO_STRINGS struct kp_strings names = {0};
 
+        if (module->picked) /* what is inlined in it cannot be told from the rest of its binary's */
+            continue;
         if (module->image.id.size &&
             trace->host->list_inlined(trace->host->context, &module->image, module->file, &names))
             kp_traced_functions_add_inlined(&trace->functions, module, &names);

@@ -10,6 +10,7 @@
 
 #include "image/elf_file.h"
 #include "trace/count/tally.h"
+#include "trace/target/excerpts.h"
 #include "trace/target/resolver.h"
 
 /* The command owns it, and does not change it while a trace borrows it. */
@@ -30,6 +31,9 @@ struct kp_calls_host {
     /* False without debug info. */
     bool (*list_inlined)(void *context, const struct kp_image *image, const char *file,
                          struct kp_strings *names);
+    /* See struct kp_excerpt_cutter. */
+    struct kp_error *(*cut)(void *context, const struct kp_image *image, const char *word,
+                            struct kp_excerpt *excerpt);
     bool (*interrupted)(void *context);
     void *context;
     struct kp_search *search; /* where modules' files are; the trace adds those that it knows */

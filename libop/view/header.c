@@ -5,6 +5,7 @@
 #include "profile/load/row_filter.h"
 #include "profile/select/command_words.h"
 #include "view/figures.h"
+#include "view/measures/builtin_gaps.h"
 #include "view/measures/measure_view.h"
 
 static const struct kp_measure_info *measure_of(const struct kp_profile *profile)
@@ -179,6 +180,7 @@ static void list_measure_caveats(const struct kp_profile *profile, struct kp_str
     if (view.list_caveats)
         view.list_caveats(profile, lines);
     list_measure_losses(profile, lines);
+    kp_builtin_gaps_list(profile, lines);
 }
 
 static void list_ranges(const struct kp_profile *profile, struct kp_strings *lines)

@@ -9,8 +9,9 @@
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {
-    static const char *const names[KP_DIMENSIONS] = {"time",   "cpu", "context", "task",  "app",
-                                                     "device", NULL,  "line",    "image", "symbol"};
+    static const char *const names[KP_DIMENSIONS] = {"time", "cpu",    "context", "task",
+                                                     "app",  "device", NULL,      "source",
+                                                     "line", "image",  "symbol"};
     int found = kp_find_word(names, KP_DIMENSIONS, word);
 
     if (kp_same_word(word, "function"))
@@ -22,9 +23,10 @@ static struct kp_error *add_dimension(struct kp_view_options *options, const cha
         found = KP_BY_FIELD;
     }
     if (found < 0)
-        return kp_error_usage("--by takes context, task, app, device, cpu, image, symbol, line, "
-                              "time or field:NAME, not '%s'",
-                              word);
+        return kp_error_usage(
+            "--by takes context, task, app, device, cpu, image, source, symbol, line, "
+            "time or field:NAME, not '%s'",
+            word);
     options->by |= 1U << found;
     return NULL;
 }

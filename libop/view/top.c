@@ -92,6 +92,9 @@ static char *describe_view(const struct kp_top *top, const struct kp_selection *
     kp_buf_printf(&text, "%s: %s%s%s%s", kp_measure_info(top->measure)->title,
                   levels[current->level], current->function ? current->function : "",
                   *binaries ? " in " : "", binaries);
+    for (enum kp_tag tag = KP_TAG_SOURCE; tag <= KP_TAG_FUNCTION; tag++)
+        KP_EACH(value, &selection->values[tag])
+            kp_buf_printf(&text, ", %s:%s", kp_tag_name(tag), *value);
     if (*others)
         kp_buf_printf(&text, ", %s", others);
     if (kp_measure_info(top->measure)->by_event && !*binaries)

@@ -2,6 +2,7 @@
 # What the manual shows must work. manual.py reads that from the manual, and this file makes the
 # drivers, marks, sessions and archives that its examples name. Add to them what a new example needs.
 load cli
+load small_kernel
 
 # build_driver NAME DIRECTORY FUNCTION...: an object file with debug info, and with code inlined from
 # its own file and from another.
@@ -58,8 +59,10 @@ END
 }
 
 script() {
-    echo kernel kthread handle_softirqs schedule mutex_lock mutex_unlock msleep kmalloc _raw_spin_lock _raw_spin_unlock_irqrestore
+    echo "$KERNEL_LINE"
     printf '%s\n' 'traffic eth0 1000' 'disk nvme0n1 200' 'task 100 sender'
+    printf '%s\n' 'task 7 ksoftirqd/0' 'sample 20 cmos_read kthread' 'wait 100' \
+        'waited 20000 uninterruptible schedule msleep serial_send kthread' 'task 100 sender'
     load_lines slow/dpSlow.ko 0 && work && echo unload 0
     load_lines old/dpNic.ko 0 && work && echo unload 0
     load_lines new/dpNic.ko 0 && work
@@ -69,12 +72,17 @@ script() {
 setup_file() {
     local name FUNCTIONS=(dp_xmit dp_run dp_no_leak dp_share_{50,30} dp_{job_paced,mutex_job,sleep_job,work_function,leak_kmalloc})
     cd "$BATS_FILE_TMPDIR" || return
-    export KPROF_SESSION_DIR=$PWD/kprof
+    export KPROF_SESSION_DIR=$PWD/kprof XDG_CACHE_HOME=$PWD
     build_driver dpSlow slow "${FUNCTIONS[@]}"
     build_driver dpNic old "${FUNCTIONS[@]}"
     build_driver dpNic new "${FUNCTIONS[@]}"
     cp slow/dpSlow.ko new/dpNic.ko .
     mkdir build
+    kernel_file init/main.c kthread handle_softirqs schedule mutex_lock mutex_unlock msleep kmalloc _raw_spin_lock \
+        _raw_spin_unlock_irqrestore
+    kernel_file drivers/rtc/rtc-cmos.c cmos_read
+    kernel_file drivers/tty/serial/core.c serial_send
+    build_kernel .
     script >lines
     for name in before after old1 new1; do
         replay kprof <lines

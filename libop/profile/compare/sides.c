@@ -49,10 +49,12 @@ static struct kp_error *select_last_builds(struct kp_sides *both)
     const struct kp_profile_image *newer = last_build(profile, NULL),
                                   *builds[] = {last_build(profile, newer), newer};
 
+    const struct kp_strings *names = &sides[0].values[KP_TAG_IMAGE];
+
     if (!builds[0] || !builds[1])
         return kp_error_new("only one build of %s has samples; rebuild, reload and run it again, "
                             "or name an older one to compare with, as in %s session:current",
-                            sides[0].values[KP_TAG_IMAGE].at[0],
+                            names->count ? names->at[0] : "that code",
                             all.values[KP_TAG_ARCHIVE].count ? "archive:OLD" : "session:OLD");
     for (int i = 0; i < 2; i++)
         kp_strings_add(&sides[i].values[KP_TAG_BUILD], kp_build_id_text(&builds[i]->image.id).text);
@@ -155,7 +157,10 @@ struct kp_error *kp_sides_select(struct kp_sides *both, const struct kp_strings 
     bool left_over = count_words(words, ~kinds & (BUILD | SESSION)) > 1 ||
                      count_words(words, ~kinds & ARCHIVE) > 1;
 
-    if (next > 2 || left_over || (!next && sides[0].values[KP_TAG_IMAGE].count != 1))
+    size_t names = sides[0].values[KP_TAG_IMAGE].count;
+    bool names_one = names == 1 || (!names && kp_selection_has_patterns(&sides[0]));
+
+    if (next > 2 || left_over || (!next && !names_one))
         return kp_error_usage("say what to compare: a module (its last two builds), session:OLD "
                               "session:NEW, or { OLD } { NEW }");
     if (next)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "control/client.h"
 #include "profile/load/block_loader.h"
+#include "profile/select/excerpts.h"
 
 static bool is_in_window(const struct kp_live *live, const struct kp_journal_entry *entry)
 {
@@ -157,7 +158,7 @@ static struct kp_session *describe_window(const struct kp_live *live)
     return session;
 }
 
-static void set_up_cache(struct kp_live *live, const struct kp_profile *profile,
+static void set_up_cache(struct kp_live *live, const struct kp_reading *reading,
                          const struct kp_notes *notes)
 {
     struct kp_binary_cache *cache = &live->binaries;
@@ -165,7 +166,7 @@ static void set_up_cache(struct kp_live *live, const struct kp_profile *profile,
     if (cache->recent)
         return;
     cache->recent = &live->recent;
-    kp_reading_set_up_finder(profile->reading, &cache->finder);
+    kp_reading_set_up_finder(reading, &cache->finder);
     cache->finder.notes = notes;
     cache->finder.sessions.at[0] = live->kept;
 }
@@ -181,9 +182,13 @@ static bool tells_tasks_or_cpus_apart(const struct kp_selection *selection)
 
 static bool has_selected_code(const struct kp_profile *profile, const struct kp_block *block)
 {
-    return block->rows.count && block->kind == KP_STACK_SAMPLES &&
-           block->images.at->kind != KP_IMAGE_LABEL &&
-           profile->images.at[kp_image_set_find(&profile->images, block->images.at)]->selected;
+    if (!block->rows.count || block->kind != KP_STACK_SAMPLES ||
+        block->images.at->kind == KP_IMAGE_LABEL)
+        return false;
+    const struct kp_profile_image *image =
+        profile->images.at[kp_image_set_find(&profile->images, block->images.at)];
+
+    return image->selected && !image->has_excerpts;
 }
 
 /* Of several events, a function may be large in any. */
@@ -242,12 +247,19 @@ struct kp_error *kp_live_load(struct kp_live *live, const struct kp_selection *s
     kp_vec_push(&reading->ranges, (struct kp_slice){.end = KP_FOREVER});
     KP_TRY(
         kp_image_set_choose(&reading->images, &reading->sessions, &reading->ranges, &quiet, false));
+    set_up_cache(live, reading, selection->notes);
+    KP_TRY(kp_excerpts_choose(&(struct kp_excerpt_request){.images = &reading->images,
+                                                           .sessions = &reading->sessions,
+                                                           .ranges = &reading->ranges,
+                                                           .selection = &quiet,
+                                                           .is_live = true,
+                                                           .lend = kp_binary_cache_get,
+                                                           .context = &live->binaries}));
     struct kp_profile *profile = *result = kp_profile_create(reading, query);
 
     profile->own_reading = KP_TAKE(reading);
     kp_vec_push(&profile->journals.ranges, (struct kp_slice){.end = KP_FOREVER});
     profile->journals.duration = live->duration;
-    set_up_cache(live, profile, selection->notes);
     return add_blocks(live, profile, detail);
 }
 

@@ -9,6 +9,7 @@
 #include "profile/load/needed_files.h"
 #include "profile/load/row_filter.h"
 #include "profile/load/user_stacks.h"
+#include "profile/select/excerpts.h"
 #include "store/session/scan.h"
 
 enum {
@@ -29,6 +30,7 @@ struct block_map {
     struct kp_block_loader *loader;
     const struct kp_block *block;
     uint32_t *sections, *columns, *nodes, *slices;
+    uint32_t *node_sections; /* in place of `sections`, if any of its images has excerpts */
     /* Most groups differ only in what is not told apart. For those like `first`, each node's cell.
      */
     uint32_t *cells;
@@ -44,10 +46,17 @@ struct group_map {
     bool like_first;
 };
 
+static uint32_t section_of(const struct block_map *map, const struct kp_node *node)
+{
+    if (map->node_sections)
+        return map->node_sections[node - map->block->nodes.at];
+    return map->sections[node->region];
+}
+
 static uint32_t map_location(const struct block_map *map, const struct kp_node *node)
 {
     struct kp_profile *profile = map->loader->profile;
-    struct kp_location location = {.section = map->sections[node->region]};
+    struct kp_location location = {.section = section_of(map, node)};
     size_t known = profile->locations.count;
 
     if (!kp_profile_has(profile, KP_BY(IMAGE)) && known)
@@ -337,13 +346,16 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
     const struct kp_block *block = map->block;
     const struct kp_profile *profile = map->loader->profile;
 
-    if (kp_kinds[block->kind].file ? profile->query.bystanders : hit->selected)
+    if (kp_kinds[block->kind].file ? profile->query.bystanders
+                                   : hit->selected && !hit->has_excerpts)
         return NULL;
+    bool by_own_frame = !kp_profile_has(profile, KP_BY(STACK)) ||
+                        (!profile->images.narrowed && !kp_kinds[block->kind].file);
     bool *selected = KP_NEW_ARRAY(bool, block->nodes.count);
 
-    for (size_t i = 0; i < block->nodes.count && kp_profile_has(profile, KP_BY(STACK)); i++) {
+    for (size_t i = 0; i < block->nodes.count; i++) {
         const struct kp_node *node = &block->nodes.at[i];
-        uint32_t section = map->sections[node->region];
+        uint32_t section = section_of(map, node);
 
         if (section == KP_NONE)
             continue;
@@ -352,7 +364,9 @@ static bool *select_nodes(const struct block_map *map, const struct kp_profile_i
         bool by_callers = node->parent != KP_NONE && selected[node->parent];
 
         /* A wait always ends in the scheduler, so to exclude a module is to exclude its callees. */
-        if (profile->images.narrowed)
+        if (by_own_frame)
+            selected[i] = image->selected;
+        else if (profile->images.narrowed)
             selected[i] = by_callers || image->selected;
         else
             selected[i] = (by_callers || node->parent == KP_NONE) && !image->excluded;
@@ -403,7 +417,8 @@ static void add_rows(struct block_map *map)
     uint32_t mapped = KP_NONE;
     uint64_t count = 0;
 
-    map->at_once = !selected && kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
+    map->at_once = !selected && !map->node_sections &&
+                   kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
                    block->nodes.count >= FEWEST_NODES_AT_ONCE;
     if (map->at_once)
         kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
@@ -441,6 +456,7 @@ static uint32_t *unmapped(size_t count)
 static void block_map_release(struct block_map *map)
 {
     free(map->sections);
+    free(map->node_sections);
     free(map->columns);
     free(map->nodes);
     free(map->slices);
@@ -467,6 +483,36 @@ static void map_sections(const struct block_map *map, const bool uses[KP_ADDED_L
                 kp_added_labels[i].name);
 }
 
+static bool has_excerpts(const struct block_map *map)
+{
+    KP_EACH(image, &map->block->images)
+        if (find_image(&map->loader->profile->images, image)->has_excerpts)
+            return true;
+    return false;
+}
+
+static void map_excerpts(struct block_map *map)
+{
+    const struct kp_profile *profile = map->loader->profile;
+    const struct kp_block *block = map->block;
+
+    map->node_sections = unmapped(block->nodes.count);
+    for (size_t i = 0; i < block->nodes.count; i++) {
+        uint32_t number = map->node_sections[i] = map->sections[block->nodes.at[i].region];
+
+        if (number == KP_NONE ||
+            !profile->images.at[profile->sections.at[number].image]->has_excerpts)
+            continue;
+        struct kp_image_section whole = profile->sections.at[number];
+        uint32_t image = kp_excerpts_image_at(&profile->images, whole.image, whole.name,
+                                              block->nodes.at[i].offset);
+
+        if (image != whole.image)
+            map->node_sections[i] =
+                kp_profile_index_section(&map->loader->index, image, whole.name);
+    }
+}
+
 void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *block)
 {
     struct kp_profile *profile = loader->profile;
@@ -489,6 +535,8 @@ void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *
                             .first.column = KP_NO_COLUMN};
 
     map_sections(&map, mended.uses);
+    if (has_excerpts(&map))
+        map_excerpts(&map);
     for (size_t i = 0; i < block->events.count; i++)
         map.columns[i] = kp_profile_column_for(profile, block->kind, &block->events.at[i],
                                                &loader->too_many_events);
@@ -506,7 +554,7 @@ static bool wants_block(void *context, const struct kp_block *block)
 
         if (!known)
             return false;
-        mentioned |= known->selected;
+        mentioned |= kp_is_wanted(known);
     }
     return mentioned;
 }

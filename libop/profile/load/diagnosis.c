@@ -116,7 +116,8 @@ static char *why_never_seen(const struct kp_profile *profile, const char *word, 
     KP_AUTO_FREE char *dump = kp_suggest_for_daemon("kp_dump", profile->selection);
 
     return kp_format("%s was never loaded or run while sampling (for a function, use -i NAME); "
-                     "load it before or after the daemon starts, give it work, and run %s",
+                     "load it before or after the daemon starts, give it work, and run %s; "
+                     "if it is built into the kernel, give the vmlinux with -p DIR",
                      word, dump);
 }
 
@@ -151,13 +152,15 @@ static double sampling_interval(const struct kp_run *run)
     return 0;
 }
 
-static char *why_idle(const struct kp_profile *profile, const struct kp_image *image, bool running)
+static char *why_idle(const struct kp_profile *profile, const struct kp_image *image,
+                      bool is_excerpt, bool running)
 {
     double needed = sampling_interval(kp_profile_last_run(profile));
     KP_AUTO_FREE char *dump = kp_suggest_for_daemon("kp_dump", profile->selection);
     struct kp_buf text = {0};
 
-    kp_buf_printf(&text, "%s was loaded but idle", image->name);
+    kp_buf_printf(&text, "%s was %s", is_excerpt ? "the code that was picked" : image->name,
+                  is_excerpt ? "idle" : "loaded but idle");
     if (needed > 0)
         kp_buf_printf(&text, ": one sample needs about %s of CPU time in it",
                       kp_duration_text(needed).text);
@@ -271,7 +274,10 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
         return kp_format("no binary that was selected has the build id %s; leave build: out, and "
                          "the report lists the builds",
                          selection->values[KP_TAG_BUILD].at[0]);
-    if ((chosen && chosen->samples) ||
+    KP_AUTO_FREE char *row_filters = kp_selection_row_filters(selection);
+
+    /* An excerpt has the count of its whole binary. */
+    if ((chosen && chosen->samples && (!chosen->excerpt || *row_filters)) ||
         (!chosen && !profile->images.narrowed && profile->images.count))
         return why_filtered(profile);
     if (paused)
@@ -284,7 +290,7 @@ char *kp_profile_why_empty(const struct kp_profile *profile)
             "the samples were filtered out while recording, by %s; record again without that",
             filter);
     if (profile->images.narrowed && chosen)
-        return why_idle(profile, &chosen->image, running);
+        return why_idle(profile, &chosen->image, chosen->excerpt, running);
     if (profile->images.narrowed)
         return why_absent(profile, words->at[0], running);
     if (running)

@@ -18,7 +18,7 @@ bool kp_profile_needs_files(const struct kp_profile *profile, const struct kp_en
 
     if (kp_profile_has(profile, KP_BY(STACK)) && profile->images.narrowed)
         return !image->excluded;
-    return image->selected;
+    return kp_is_wanted(image);
 }
 
 static bool needs_time(const struct kp_profile *profile, const struct kp_manifest *manifest)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/thread_pool.h"
+#include "profile/select/excerpts.h"
 #include "symbols/debuginfod.h"
 
 struct kp_preloader {
@@ -27,7 +28,7 @@ void kp_preloader_request(struct kp_preloader *preloader, uint32_t number)
     if (number >= preloader->images || preloader->requested[number])
         return;
     struct kp_profile_image *image = kp_reading_symbols_of(
-        preloader->profile->reading, &preloader->profile->images.at[number]->image);
+        preloader->profile->reading, kp_whole_image(preloader->profile->images.at[number]));
 
     preloader->requested[number] = true;
     if (image->image.kind == KP_IMAGE_LABEL || image->binary)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "profile/load/skid.h"
+#include "profile/select/excerpts.h"
 #include "symbols/tail_calls.h"
 
 static const struct kp_position nowhere = {.file = "", .function = ""};
@@ -104,7 +105,7 @@ struct kp_binary *kp_symbolizer_binary(struct kp_symbolizer *symbolizer, uint32_
     struct kp_binary **binary = &symbolizer->binaries[image];
 
     if (!*binary)
-        *binary = symbolizer->lender.lend(symbolizer->lender.context, &entry->image);
+        *binary = symbolizer->lender.lend(symbolizer->lender.context, kp_whole_image(entry));
     return *binary;
 }
 

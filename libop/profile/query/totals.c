@@ -1,6 +1,7 @@
 #include "profile/query/totals.h"
 
 #include "cli/progress.h"
+#include "symbols/code_tables.h"
 
 void kp_sum_add(struct kp_sum *sum, const struct kp_sum *more)
 {
@@ -8,6 +9,24 @@ void kp_sum_add(struct kp_sum *sum, const struct kp_sum *more)
     kp_amount_add(&sum->self, more->self);
     sum->irqs_off += more->irqs_off;
     sum->waiting += more->waiting;
+}
+
+/* Code whose folder is not known goes by its image. */
+static uint32_t source_of(struct kp_totals *totals, uint32_t number)
+{
+    const struct kp_profile *profile = totals->profile;
+    const struct kp_location *location = &profile->locations.at[number];
+    struct kp_image_section section = profile->sections.at[location->section];
+    const struct kp_profile_image *image = profile->images.at[section.image];
+    KP_AUTO_FREE char *folder = NULL;
+
+    if (image->image.kind == KP_IMAGE_KERNEL || image->image.kind == KP_IMAGE_MODULE ||
+        (image->image.kind == KP_IMAGE_USER && profile->images.narrowed))
+        folder = kp_code_tables_folder_at(kp_symbolizer_binary(totals->symbolizer, section.image),
+                                          section.name, location->offset);
+    if (!folder)
+        folder = kp_format(*image->label == '[' ? "%s" : "(%s)", image->label);
+    return kp_names_add(&totals->sources, folder);
 }
 
 static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *cell,
@@ -25,6 +44,8 @@ static struct kp_total key_of(struct kp_totals *totals, const struct kp_cell *ce
 
     if (totals->by & KP_BY(APP))
         row.key[KP_BY_APP] = kp_names_add(&totals->apps, profile->tasks.at[cell->task].program);
+    if (totals->by & KP_BY(SOURCE))
+        row.key[KP_BY_SOURCE] = source_of(totals, location);
     if (totals->by & KP_BY(SYMBOL))
         row.key[KP_BY_SYMBOL] = kp_symbolizer_function(totals->symbolizer, location);
     if (totals->by & KP_BY(LINE))
@@ -167,8 +188,11 @@ void kp_totals_merge_lines(struct kp_totals *totals)
 {
     const struct kp_profile *profile = totals->profile;
     struct kp_symbolizer *symbolizer = totals->symbolizer;
-    struct kp_totals merged = {
-        .symbolizer = symbolizer, .profile = profile, .by = totals->by, .apps = totals->apps};
+    struct kp_totals merged = {.symbolizer = symbolizer,
+                               .profile = profile,
+                               .by = totals->by,
+                               .apps = totals->apps,
+                               .sources = totals->sources};
     KP_AUTO_FREE uint32_t *lines = KP_NEW_ARRAY(uint32_t, totals->rows.count);
     KP_AUTO_NAMES struct kp_names own_lines = {0};
 
@@ -190,7 +214,7 @@ void kp_totals_merge_lines(struct kp_totals *totals)
     for (size_t i = 0; i < merged.rows.count; i++)
         merged.rows.at[i].key[KP_BY_LINE] = lines[i];
     memcpy(merged.whole, totals->whole, sizeof merged.whole);
-    totals->apps = (struct kp_names){0};
+    totals->apps = totals->sources = (struct kp_names){0};
     kp_totals_release(totals);
     *totals = merged;
     sort_rows(totals);
@@ -201,6 +225,7 @@ void kp_totals_release(struct kp_totals *totals)
     kp_total_rows_release(&totals->rows);
     kp_vec_release(&totals->sums);
     kp_names_release(&totals->apps);
+    kp_names_release(&totals->sources);
 }
 
 double kp_total_share(const struct kp_totals *totals, const struct kp_total *row)

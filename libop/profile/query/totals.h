@@ -26,7 +26,7 @@ struct kp_totals {
     struct kp_symbolizer *symbolizer;
     const struct kp_profile *profile;
     unsigned by;
-    struct kp_names apps; /* what KP_BY_APP numbers */
+    struct kp_names apps, sources; /* what KP_BY_APP and KP_BY_SOURCE number */
     struct kp_total_rows rows;
     KP_VEC(struct kp_sum) sums;
     /* Each stack that was credited, once. Where callers are credited, the rows add up to more. */

@@ -1,6 +1,7 @@
 #include "profile/select/image_set.h"
 
 #include "base/file.h"
+#include "image/excerpt.h"
 #include "image/search.h"
 #include "profile/select/build_samples.h"
 #include "symbols/binary.h"
@@ -18,14 +19,15 @@ struct chooser {
     bool stacks;
 };
 
+/* An excerpt has the build id of its binary, so its key is NULL, which no search finds. */
 static uint64_t key_hash(const struct kp_image *const *image)
 {
-    return kp_image_hash(*image);
+    return *image ? kp_image_hash(*image) : 0;
 }
 
 static bool key_same(const struct kp_image *const *a, const struct kp_image *const *b)
 {
-    return kp_image_same(*a, *b);
+    return *a && *b && kp_image_same(*a, *b);
 }
 
 KP_DEFINE_MAP_FUNCTIONS(kp_image_keys, const struct kp_image *, key_hash, key_same)
@@ -35,11 +37,10 @@ uint32_t kp_image_set_find(const struct kp_image_set *set, const struct kp_image
     return kp_image_keys_find(&set->keys, &image);
 }
 
-/* Adds a copy, with an image and a label of its own. */
-static uint32_t append(struct kp_image_set *set, const struct kp_profile_image *original)
+uint32_t kp_image_set_append(struct kp_image_set *set, const struct kp_profile_image *original)
 {
     struct kp_profile_image *added = KP_NEW(struct kp_profile_image);
-    const struct kp_image *key = &added->image;
+    const struct kp_image *key = original->excerpt ? NULL : &added->image;
 
     *added = *original;
     added->image = kp_image_copy(&original->image);
@@ -55,7 +56,8 @@ uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image
     uint32_t number = kp_image_set_find(set, image);
 
     if (number == KP_NONE)
-        return append(set, &(struct kp_profile_image){.image = *image, .label = image->name});
+        return kp_image_set_append(
+            set, &(struct kp_profile_image){.image = *image, .label = image->name});
     /* Format 1 has no hash of a program's symbols, so its id is the same as any that has one. */
     if (image->id.symbol_hash && !set->at[number]->image.id.symbol_hash)
         set->at[number]->image.id = image->id;
@@ -64,10 +66,11 @@ uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image
 
 struct kp_image_set kp_image_set_copy(const struct kp_image_set *set)
 {
-    struct kp_image_set copy = {.narrowed = set->narrowed};
+    struct kp_image_set copy = {
+        .narrowed = set->narrowed, .is_copy = true, .first_excerpt = set->first_excerpt};
 
     KP_EACH(image, set)
-        append(&copy, *image);
+        kp_image_set_append(&copy, *image);
     return copy;
 }
 
@@ -75,6 +78,8 @@ void kp_image_set_release(struct kp_image_set *set)
 {
     KP_EACH(image, set) {
         kp_binary_destroy((*image)->binary);
+        if (!set->is_copy)
+            kp_excerpt_destroy((*image)->excerpt);
         kp_image_release(&(*image)->image);
         free((*image)->label);
         free(*image);
@@ -82,6 +87,7 @@ void kp_image_set_release(struct kp_image_set *set)
     kp_vec_release(set);
     kp_image_keys_release(&set->keys);
     kp_strings_release(&set->files);
+    kp_strings_release(&set->unmatched);
 }
 
 bool kp_image_set_has_several(const struct kp_image_set *set)
@@ -346,19 +352,13 @@ static struct kp_error *choose_by_word(const struct chooser *chooser, const char
 static struct kp_error *choose_by_words(const struct chooser *chooser,
                                         const struct kp_strings *words)
 {
-    KP_AUTO_STRINGS struct kp_strings unmatched = {0};
-
     KP_EACH(word, words) {
         bool found = false;
 
         KP_TRY(choose_by_word(chooser, *word, &found));
         if (!found)
-            kp_strings_add(&unmatched, *word);
+            kp_strings_add(&chooser->images->unmatched, *word);
     }
-    KP_EACH(word, &unmatched)
-        if (unmatched.count < words->count) /* otherwise the diagnosis has more to say */
-            kp_warn(chooser->selection->notes,
-                    " '%s' is no binary of this profile, and is passed over", *word);
     return NULL;
 }
 
@@ -406,6 +406,7 @@ struct kp_error *kp_image_set_choose(struct kp_image_set *set,
     KP_EACH(session, sessions)
         KP_EACH(entry, &(*session)->manifest.entries)
             add_entry(set, entry);
+    set->first_excerpt = (uint32_t)set->count;
     set->narrowed = words->count || values[KP_TAG_BUILD].count;
     KP_TRY(choose_by_words(&chooser, words));
     KP_EACH(slot, set) {

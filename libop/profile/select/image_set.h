@@ -24,6 +24,12 @@ struct kp_profile_image {
     bool has_excerpts; /* it stands for the rest */
 };
 
+/* Whether any of a binary's code may be selected, so that its rows must be read. */
+static inline bool kp_is_wanted(const struct kp_profile_image *image)
+{
+    return image->selected || image->has_excerpts;
+}
+
 /* A driver is a set of address ranges: all of a module, or an excerpt of any binary. */
 static inline bool kp_is_driver(const struct kp_profile_image *image)
 {
@@ -40,12 +46,14 @@ struct kp_image_set {
     struct kp_image_keys keys; /* in the same order */
     bool narrowed;             /* the selection picks binaries or builds */
     bool is_copy;
-    struct kp_strings files; /* the binaries that it names by their paths */
+    uint32_t first_excerpt;      /* they follow each other from here on: see excerpts.h */
+    struct kp_strings unmatched; /* its words that mean no binary */
+    struct kp_strings files;     /* the binaries that it names by their paths */
 };
 
 /*
  * Fills an empty set. With `stacks`, a build has also run if it was only a caller. The selection's
- * notes hear of other builds, and of words that mean nothing.
+ * notes hear of other builds.
  */
 KP_RESULT kp_image_set_choose(struct kp_image_set *set, const struct kp_session_set *sessions,
                               const kp_slices *ranges, const struct kp_selection *selection,
@@ -57,6 +65,8 @@ void kp_image_set_release(struct kp_image_set *set);
 uint32_t kp_image_set_find(const struct kp_image_set *set, const struct kp_image *image);
 /* The same, but an image that is new is added, not selected, under its own name. */
 uint32_t kp_image_set_add(struct kp_image_set *set, const struct kp_image *image);
+/* Adds a copy with an image and a label of its own. The set takes its excerpt over. */
+uint32_t kp_image_set_append(struct kp_image_set *set, const struct kp_profile_image *original);
 /* Whether a report may have rows of more than one image. */
 bool kp_image_set_has_several(const struct kp_image_set *set);
 

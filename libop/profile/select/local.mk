@@ -2,6 +2,7 @@ libreport_a_SOURCES += \
 	libop/profile/select/build_samples.c libop/profile/select/build_samples.h \
 	libop/profile/select/command_words.c libop/profile/select/command_words.h \
 	libop/profile/select/device_names.c libop/profile/select/device_names.h \
+	libop/profile/select/excerpts.c libop/profile/select/excerpts.h \
 	libop/profile/select/image_set.c libop/profile/select/image_set.h \
 	libop/profile/select/journals.c libop/profile/select/journals.h \
 	libop/profile/select/measure.c libop/profile/select/measure.h \

@@ -18,6 +18,7 @@ enum kp_dimension {
     KP_BY_APP,
     KP_BY_DEVICE,
     KP_BY_FIELD,
+    KP_BY_SOURCE,
     KP_BY_LINE,
     KP_BY_IMAGE,
     KP_BY_SYMBOL,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "profile/select/command_words.h"
+#include "profile/select/excerpts.h"
 
 static bool is_news(struct kp_reading *reading, const char *message)
 {
@@ -119,7 +120,13 @@ struct kp_error *kp_reading_open(struct kp_reading *reading, const struct kp_que
         kp_reading_set_up_finder(reading, &reading->finder);
     KP_EACH(file, &reading->images.files)
         kp_strings_add_new(&reading->owner->finder.search.files, *file);
-    return NULL;
+    return kp_excerpts_choose(&(struct kp_excerpt_request){.images = &reading->images,
+                                                           .sessions = &reading->sessions,
+                                                           .ranges = &reading->ranges,
+                                                           .selection = selection,
+                                                           .stacks = kp_query_has_stacks(main),
+                                                           .lend = kp_reading_binary,
+                                                           .context = reading});
 }
 
 void kp_reading_destroy(struct kp_reading *reading)

@@ -29,12 +29,17 @@ const struct kp_option kp_selection_option_table[] = {
     {0},
 };
 
-static const char *const tag_names[KP_TAGS] = {
-    "image", "image-exclude", "lib-image", "lib-image-exclude",
-    "build", "archive",       "session",   "session-exclude",
-    "event", "count",         "unit-mask", "cpu",
-    "tgid",  "tid",           "comm",      "context",
-    "since", "until",         "device"};
+static const char *const tag_names[KP_TAGS] = {"image",     "image-exclude",
+                                               "lib-image", "lib-image-exclude",
+                                               "build",     "source",
+                                               "function",  "archive",
+                                               "session",   "session-exclude",
+                                               "event",     "count",
+                                               "unit-mask", "cpu",
+                                               "tgid",      "tid",
+                                               "comm",      "context",
+                                               "since",     "until",
+                                               "device"};
 
 const char *kp_tag_name(enum kp_tag tag)
 {
@@ -96,7 +101,8 @@ static struct kp_error *unknown_tag(const char *name)
     if (suggestion.best[0])
         return kp_error_usage("there is no '%s:' to select by; did you mean %s:?", name,
                               suggestion.best);
-    return kp_error_usage("there is no '%s:' to select by; use image:, build:, session:, archive:, "
+    return kp_error_usage("there is no '%s:' to select by; use image:, build:, source:, function:, "
+                          "session:, archive:, "
                           "event:, cpu:, tgid:, tid:, comm:, context: or device:",
                           name);
 }
@@ -289,6 +295,11 @@ bool kp_selection_takes_context(const struct kp_selection *selection, enum kp_co
 enum kp_tag kp_selection_image_tag(const struct kp_selection *selection)
 {
     return selection->values[KP_TAG_LIB_IMAGE].count ? KP_TAG_LIB_IMAGE : KP_TAG_IMAGE;
+}
+
+bool kp_selection_has_patterns(const struct kp_selection *selection)
+{
+    return selection->values[KP_TAG_SOURCE].count || selection->values[KP_TAG_FUNCTION].count;
 }
 
 char *kp_selection_row_filters(const struct kp_selection *selection)

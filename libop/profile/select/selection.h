@@ -13,6 +13,8 @@ enum kp_tag {
     KP_TAG_LIB_IMAGE,
     KP_TAG_LIB_IMAGE_EXCLUDE,
     KP_TAG_BUILD,
+    KP_TAG_SOURCE,
+    KP_TAG_FUNCTION,
     KP_TAG_ARCHIVE,
     KP_TAG_SESSION,
     KP_TAG_SESSION_EXCLUDE,
@@ -87,6 +89,8 @@ bool kp_selection_takes_cpu(const struct kp_selection *selection, uint32_t cpu);
 bool kp_selection_takes_context(const struct kp_selection *selection, enum kp_context context);
 /* The tag that selects binaries: beside lib-image:, image: means the program. */
 enum kp_tag kp_selection_image_tag(const struct kp_selection *selection);
+/* Whether it has source: or function:, which pick code within binaries. */
+bool kp_selection_has_patterns(const struct kp_selection *selection);
 /* The words that narrow it, other than to binaries and sessions. The caller frees them. */
 char *kp_selection_row_filters(const struct kp_selection *selection);
 /* Whether a word is NAME@BUILD, as reports label one of several builds. */

@@ -57,6 +57,7 @@ void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
     put_counters(out, run->counters);
     kp_buf_varint(out, run->recorded);
     kp_run_notes_encode(out, &run->notes);
+    kp_buf_string(out, kp_text_or(run->drivers, ""));
 }
 
 void kp_run_decode_setup(struct kp_cursor *cursor, struct kp_run *run)
@@ -91,6 +92,8 @@ struct kp_run kp_run_decode(struct kp_cursor *cursor)
     kp_run_decode_counters(cursor, &run);
     run.recorded = kp_cursor_varint(cursor);
     kp_run_notes_decode(cursor, &run.notes);
+    if (cursor->left)
+        run.drivers = kp_cursor_string(cursor);
     return run;
 }
 
@@ -106,6 +109,7 @@ struct kp_run kp_run_copy(const struct kp_run *run)
 void kp_run_release(struct kp_run *run)
 {
     free(run->host);
+    free(run->drivers);
     free(run->release);
     free(run->cpu_model);
     free(run->events.at);

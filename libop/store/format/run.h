@@ -62,6 +62,8 @@ struct kp_run {
     KP_VEC(struct kp_event_info) events;
     struct kp_strings image_paths;
     struct kp_strings filters; /* the options that keep samples out */
+    char *drivers; /* the built-in code that counted as a module's: see kp_excerpt_offsets(). Or
+                      NULL */
     struct kp_run_notes notes;
     uint64_t counters[KP_COUNTERS];
     uint64_t recorded; /* KP_RECORDED_* */

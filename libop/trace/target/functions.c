@@ -17,13 +17,14 @@ static bool has_alias(const struct kp_live_module *live, const struct kp_live_sy
 }
 
 bool kp_traced_functions_want(const struct kp_traced_functions *functions,
-                              const struct kp_live_module *live,
+                              const struct kp_traced_module *module,
                               const struct kp_live_symbol *symbol)
 {
+    const struct kp_live_module *live = module->live;
     bool wanted = false;
 
     if ((symbol > live->symbols.at && symbol[-1].address == symbol->address) ||
-        strstr(symbol->name, ".cold"))
+        strstr(symbol->name, ".cold") || !kp_traced_module_has(module, symbol))
         return false;
     if (!functions->choice->functions.count)
         return kp_function_choice_wants(functions->choice, symbol->name);
@@ -67,7 +68,7 @@ void kp_traced_functions_refuse(struct kp_traced_functions *functions,
                                 struct kp_traced_module *module, struct kp_live_symbol *symbol,
                                 bool exits_marked)
 {
-    if (exits_marked && module->live->code->this_module &&
+    if (exits_marked && module->live->code && module->live->code->this_module &&
         has_alias(module->live, symbol, "cleanup_module"))
         module->exit_function = kp_traced_functions_add(functions, module, symbol);
     else
@@ -88,7 +89,7 @@ void kp_traced_functions_add_loaded(struct kp_traced_functions *functions,
                                     bool exits_marked)
 {
     KP_EACH(symbol, &module->live->symbols) {
-        if (!kp_traced_functions_want(functions, module->live, symbol))
+        if (!kp_traced_functions_want(functions, module, symbol))
             continue;
         if (symbol->notrace)
             kp_traced_functions_refuse(functions, module, symbol, exits_marked);
@@ -153,10 +154,15 @@ static struct kp_error *explain_untraced(const struct kp_untraced_function *func
                         function->symbol, function->reason);
 }
 
+static bool is_named(const struct kp_live_symbol *symbol, const char *pattern)
+{
+    return kp_pattern_names(pattern, symbol->name) && !strstr(symbol->name, ".cold");
+}
+
 static bool module_has(const struct kp_live_module *live, const char *pattern)
 {
     KP_EACH(symbol, &live->symbols)
-        if (kp_pattern_names(pattern, symbol->name) && !strstr(symbol->name, ".cold"))
+        if (is_named(symbol, pattern))
             return true;
     return false;
 }
@@ -169,17 +175,22 @@ static struct kp_error *explain_absence(const struct kp_traced_functions *functi
     struct kp_suggestion suggestion = {.typed = pattern};
 
     KP_EACH(module, modules) {
-        if (module->live && module_has(module->live, pattern))
-            return kp_error_new("--exclude leaves nothing of '%s' to trace", pattern);
-        for (size_t i = 0; module->live && i < module->live->symbols.count; i++)
-            kp_suggestion_offer(&suggestion, module->live->symbols.at[i].name);
+        for (size_t i = 0; module->live && i < module->live->symbols.count; i++) {
+            const struct kp_live_symbol *symbol = &module->live->symbols.at[i];
+
+            if (!kp_traced_module_has(module, symbol))
+                continue;
+            if (is_named(symbol, pattern))
+                return kp_error_new("--exclude leaves nothing of '%s' to trace", pattern);
+            kp_suggestion_offer(&suggestion, symbol->name);
+        }
     }
     KP_EACH(other, &functions->symbols->modules) {
         if (strpbrk(pattern, "*?[") || !module_has(*other, pattern))
             continue;
         if (!*(*other)->name)
-            return kp_error_new("%s; that is the kernel's own, and only modules are traced",
-                                absent);
+            return kp_error_new("%s; that is the kernel's own, so add function:%s, after a comma",
+                                absent, pattern);
         return kp_error_new("%s; it is in %s, so name that module too, after a comma", absent,
                             (*other)->name);
     }

@@ -27,7 +27,7 @@ struct kp_traced_functions {
 
 /* Whether a symbol is the first alias of a whole function that the user asks for. */
 bool kp_traced_functions_want(const struct kp_traced_functions *functions,
-                              const struct kp_live_module *live,
+                              const struct kp_traced_module *module,
                               const struct kp_live_symbol *symbol);
 /* Returns its number, which the symbol gets too. */
 uint32_t kp_traced_functions_add(struct kp_traced_functions *functions,

@@ -1,6 +1,7 @@
 libtrace_a_SOURCES += \
 	libop/trace/target/choice.c libop/trace/target/choice.h \
 	libop/trace/target/entry_points.c libop/trace/target/entry_points.h \
+	libop/trace/target/excerpts.c libop/trace/target/excerpts.h \
 	libop/trace/target/functions.c libop/trace/target/functions.h \
 	libop/trace/target/live_symbols.c libop/trace/target/live_symbols.h \
 	libop/trace/target/new_modules.c libop/trace/target/new_modules.h \

@@ -1,7 +1,5 @@
 #include "trace/target/modules.h"
 
-#include <unistd.h>
-
 #include "base/suggestion.h"
 #include "modules/from_sysfs.h"
 
@@ -73,14 +71,15 @@ static struct kp_error *check_awaitable(const struct kp_traced_module *module, b
                             has_command ? " If the command loads it, name its .ko file" : "");
     if (has_command && is_module_name(name))
         return NULL;
-    return kp_error_new("no module %s is loaded; load it first, or trace its loading with "
-                        "'kp_calls %s -- modprobe %s'",
-                        name, name, name);
+    return kp_error_new(
+        "no module %s is loaded; load it first, or trace its loading with "
+        "'kp_calls %s -- modprobe %s'; if it is built in, give the vmlinux with -p DIR",
+        name, name, name);
 }
 
-static struct kp_error *add_module(kp_traced_modules *modules, const char *word,
-                                   const struct kp_strings *command,
-                                   const struct kp_live_symbols *symbols)
+struct kp_error *kp_traced_modules_add(kp_traced_modules *modules, const char *word,
+                                       const struct kp_strings *command,
+                                       const struct kp_live_symbols *symbols)
 {
     KP_AUTO_FREE char *name = kp_module_file_name(word), *file = name ? kp_strdup(word) : NULL;
 
@@ -90,8 +89,12 @@ static struct kp_error *add_module(kp_traced_modules *modules, const char *word,
     struct kp_live_module *live = find_loaded(symbols, name);
     const char *true_name = live ? live->name : name;
 
-    if (kp_traced_modules_named(modules, true_name))
+    struct kp_traced_module *known = kp_traced_modules_named(modules, true_name);
+
+    if (known) {
+        free(KP_TAKE(known->picked));
         return NULL;
+    }
     kp_vec_push(modules, (struct kp_traced_module){
                              .image = kp_image_make(KP_IMAGE_MODULE, NULL, true_name, NULL),
                              .file = KP_TAKE(file),
@@ -110,21 +113,13 @@ void kp_traced_module_attach(struct kp_traced_module *module, struct kp_live_mod
         module->image.id = live->code->image.id;
 }
 
-struct kp_error *kp_traced_modules_find(kp_traced_modules *modules, const char *typed,
-                                        const struct kp_strings *command,
-                                        const struct kp_live_symbols *symbols)
+bool kp_traced_module_has(const struct kp_traced_module *module,
+                          const struct kp_live_symbol *symbol)
 {
-    KP_AUTO_STRINGS struct kp_strings words = {0};
-
-    if (access(typed, F_OK) == 0)
-        kp_strings_add(&words, typed);
-    else
-        kp_strings_add_list(&words, typed);
-    KP_EACH(word, &words)
-        KP_TRY(add_module(modules, *word, command, symbols));
-    if (!words.count)
-        return kp_error_usage("name a module, as in kp_calls dpNic --duration=5");
-    return NULL;
+    while (module->picked && symbol > module->live->symbols.at &&
+           symbol[-1].address == symbol->address)
+        symbol--;
+    return !module->picked || module->picked[symbol - module->live->symbols.at];
 }
 
 struct kp_traced_module *kp_traced_modules_named(const kp_traced_modules *modules, const char *name)
@@ -150,6 +145,7 @@ void kp_traced_modules_release(kp_traced_modules *modules)
         kp_image_release(&module->image);
         kp_names_release(&module->probed);
         free(module->file);
+        free(module->picked);
     }
     kp_vec_release(modules);
 }

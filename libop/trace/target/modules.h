@@ -16,6 +16,7 @@ struct kp_traced_module {
     bool awaited;                /* it was not loaded at the start */
     struct kp_live_module *live; /* NULL until it is loaded, and if its symbols were not got */
     struct kp_names probed;      /* the functions that kprobes await in it */
+    bool *picked;                /* by symbol, for an excerpt (excerpts.h); otherwise NULL */
     uint32_t exit_function;      /* if that is traced by marks around it, or else KP_NONE */
 
     bool all_named;          /* it was awaited, and came with a symbol for each function */
@@ -29,14 +30,17 @@ struct kp_traced_module {
 typedef KP_VEC(struct kp_traced_module) kp_traced_modules;
 
 /*
- * `typed` is a comma list of names or files. A module that is not loaded is awaited if there is a
+ * `word` is a name or a file. A module that is not loaded is awaited if there is a
  * command to load it, or if it is named by its file.
  */
-KP_RESULT kp_traced_modules_find(kp_traced_modules *modules, const char *typed,
-                                 const struct kp_strings *command,
-                                 const struct kp_live_symbols *symbols);
+KP_RESULT kp_traced_modules_add(kp_traced_modules *modules, const char *word,
+                                const struct kp_strings *command,
+                                const struct kp_live_symbols *symbols);
 /* Gives it its symbols, and so its build id. */
 void kp_traced_module_attach(struct kp_traced_module *module, struct kp_live_module *live);
+/* Whether a symbol of its `live` is its own. */
+bool kp_traced_module_has(const struct kp_traced_module *module,
+                          const struct kp_live_symbol *symbol);
 struct kp_traced_module *kp_traced_modules_named(const kp_traced_modules *modules,
                                                  const char *name);
 /* Their names, with this between them. The caller frees it. */

@@ -120,7 +120,7 @@ static uint32_t exit_function_of(const struct kp_resolver *resolver,
          !strstr(resolver->callers.list.at[event->caller - KP_FIRST_CALLER], "delete_module")))
         return KP_NONE;
     KP_EACH(module, resolver->modules)
-        if (module->live && !module->live->freed &&
+        if (module->live && module->live->code && !module->live->freed &&
             module->live->code->this_module == event->address)
             return module->exit_function;
     return KP_NONE;

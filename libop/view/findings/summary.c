@@ -1,5 +1,6 @@
 #include "view/findings/summary.h"
 
+#include "image/excerpt.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/loader.h"
 #include "profile/load/row_filter.h"
@@ -9,6 +10,7 @@
 #include "view/findings/places.h"
 #include "view/findings/running.h"
 #include "view/findings/verdict.h"
+#include "view/measures/builtin_gaps.h"
 #include "view/measures/work.h"
 
 /* A finding takes at least a hundredth of the time recorded, and at least 10 ms. */
@@ -106,6 +108,17 @@ static void note_own_cost(struct kp_summary *summary)
     summary->own_cost = *kp_vec_last(&summary->header.notes);
 }
 
+static void note_builtin_drivers(struct kp_summary *summary)
+{
+    KP_AUTO_FREE char *command =
+        kp_suggest_command("kp_report --by=source --inclusive", summary->profile->selection);
+
+    kp_vec_push(&summary->header.notes,
+                kp_format("a driver that is built into the kernel is judged only if you name it; "
+                          "find the busy ones with: %s",
+                          command));
+}
+
 static struct kp_error *check_selection(const struct kp_profile *profile)
 {
     bool any = !profile->images.narrowed;
@@ -117,6 +130,23 @@ static struct kp_error *check_selection(const struct kp_profile *profile)
     KP_AUTO_FREE char *reason = kp_profile_why_empty(profile);
 
     return kp_error_new("no samples: %s", reason);
+}
+
+static void list_builtin_blind_spots(struct kp_summary *summary)
+{
+    const struct kp_profile *profile = summary->profile;
+    size_t known = summary->blind_to.count;
+
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_builtin_gap(profile, kind))
+            kp_strings_add(&summary->blind_to, kp_builtin_gap(profile, kind));
+    if (summary->blind_to.count > known)
+        kp_vec_push(&summary->not_recorded,
+                    (struct kp_not_recorded){.what = "what is kept only for modules and --driver",
+                                             .command = kp_builtin_gap_command(profile)});
+    KP_EACH(image, &profile->images)
+        if ((*image)->selected && (*image)->excerpt && (*image)->excerpt->doubtful.symbols.count)
+            kp_strings_add_new(&summary->blind_to, "the global functions at its files' edges");
 }
 
 /* The parts of a driver in which a suspect may hide. Its memory and single calls are extras. */
@@ -136,6 +166,7 @@ static void list_blind_spots(struct kp_summary *summary)
         kp_strings_add(parts, "its interrupt handlers");
     if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
         kp_strings_add(parts, "its time with interrupts off");
+    list_builtin_blind_spots(summary);
     if (summary->header.gaps.count)
         kp_strings_add_new(parts, LOST_PART);
 }
@@ -167,13 +198,23 @@ static void find_running_costs(struct kp_summary *summary)
         add_not_recorded(summary, "interrupts off", "kp_record --event=cpu-clock");
 }
 
+/* The finer of function: and source:, as a word for kp_calls; or NULL. */
+static char *pattern_of(const struct kp_selection *selection)
+{
+    enum kp_tag tag = selection->values[KP_TAG_FUNCTION].count ? KP_TAG_FUNCTION : KP_TAG_SOURCE;
+    KP_AUTO_FREE char *list = kp_strings_join(&selection->values[tag], ",");
+
+    return *list ? kp_format("%s:%s", kp_tag_name(tag), list) : NULL;
+}
+
 static void find_slow_calls(struct kp_summary *summary)
 {
     const char *module = summary->profile->images.narrowed ? NULL : "MODULE";
+    KP_AUTO_FREE char *pattern = pattern_of(summary->profile->selection);
 
     KP_EACH(image, &summary->profile->images)
-        if (!module && (*image)->selected && (*image)->image.kind == KP_IMAGE_MODULE)
-            module = (*image)->image.name;
+        if (!module && (*image)->selected && kp_is_driver(*image))
+            module = kp_nonempty_or(pattern, (*image)->image.name);
     if (kp_find_slow_calls(&summary->findings, summary->profile) || !module)
         return;
     KP_AUTO_FREE char *word = kp_shell_word(module);
@@ -200,6 +241,8 @@ static struct kp_error *summarize(struct kp_summary *summary)
     KP_TRY(divide_by_work(summary));
     kp_findings_rank(&summary->findings);
     note_own_cost(summary);
+    if (!summary->profile->images.narrowed)
+        note_builtin_drivers(summary);
     list_blind_spots(summary);
     summary->verdict = kp_verdict_text(&summary->findings, summary->running, &summary->blind_to);
     if (summary->findings.count)

@@ -1,4 +1,5 @@
 libreport_a_SOURCES += \
+	libop/view/measures/builtin_gaps.c libop/view/measures/builtin_gaps.h \
 	libop/view/measures/drops.c libop/view/measures/drops.h \
 	libop/view/measures/requests.c libop/view/measures/requests.h \
 	libop/view/measures/growth.c libop/view/measures/growth.h \

@@ -193,6 +193,8 @@ static void add_name_columns(const struct flat *flat)
     struct kp_table *table = flat->view->table;
     bool several = kp_image_set_has_several(&flat->profile->images);
 
+    if (sums_by(flat, KP_BY_SOURCE))
+        kp_table_column(table, "source", "source", 0);
     if (flat->view->options->debug_info)
         kp_table_column(table, "line", "linenr info", 28);
     if (sums_by(flat, KP_BY_IMAGE)) {
@@ -213,6 +215,8 @@ static void add_name_cells(const struct flat *flat, const struct kp_total *row, 
     const struct kp_view *view = flat->view;
     uint32_t image = row->key[KP_BY_IMAGE];
 
+    if (sums_by(flat, KP_BY_SOURCE))
+        kp_table_text(view->table, flat->totals.sources.list.at[row->key[KP_BY_SOURCE]]);
     if (view->options->debug_info)
         kp_add_position_cell(view, position_of(flat, row));
     if (sums_by(flat, KP_BY_IMAGE)) {
@@ -429,7 +433,7 @@ struct kp_error *kp_flat_view(const struct kp_view *view)
     struct flat flat = {.view = view, .profile = view->symbolizer->profile};
 
     KP_TRY(check_field(flat.profile));
-    if (options->debug_info)
+    if (options->debug_info || (options->by & KP_BY(SOURCE)))
         kp_explain_missing_lines(view->symbolizer, credit_of(view));
     unsigned by = options->by;
 

@@ -1,0 +1,21 @@
+/*
+ * Some records are kept only for modules, and for the built-in code that --driver has named, as the
+ * whole kernel's would be most of a recording. A report on any other built-in driver must say so,
+ * or its empty table would be taken for good news.
+ */
+#ifndef KP_VIEW_MEASURES_BUILTIN_GAPS_H
+#define KP_VIEW_MEASURES_BUILTIN_GAPS_H
+
+#include "profile/profile.h"
+
+/* What is missing of a kind, as in "its timers and work items"; NULL if nothing is. */
+const char *kp_builtin_gap(const struct kp_profile *profile, enum kp_stack_kind kind);
+/*
+ * The command that records all of the selected built-in code, and the kinds that the last run did.
+ * NULL if nothing is missing. The caller frees it.
+ */
+char *kp_builtin_gap_command(const struct kp_profile *profile);
+/* Adds a sentence for each gap in the profile's measure. */
+void kp_builtin_gaps_list(const struct kp_profile *profile, struct kp_strings *lines);
+
+#endif
