@@ -8,6 +8,8 @@
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 
+#ifdef CONFIG_ARM64
+
 #define CYCLE_COUNTER BIT(31)
 #define LEAVING_IDLE (-1U)
 
@@ -61,5 +63,8 @@ static void __exit halting_exit(void)
 
 module_init(halting_init);
 module_exit(halting_exit);
+
+#endif
+
 MODULE_DESCRIPTION("Stops the cycle counter in idle");
 MODULE_LICENSE("GPL");
