@@ -170,3 +170,26 @@ END
     nap interruptible schedule vfs_read
     same "$(report '.idle[].total_ns' --waits dp) $(report .suspects --summary dp)" "900000000 0"
 }
+
+@test "requests that such a sleep has made late are no second suspect" {
+    local requests=$'requested 1000 100 read sda 32 done dp_send by dp_thread\nrequested 10 60000 read sda 32 done dp_send by dp_thread'
+    record <<<"$requests"
+    has "$(suspects dp)" "late by the same time"
+    rm -r "$DIR"
+    record <<END
+$requests
+task 10 dp_thread
+waited 600000 uninterruptible msleep dp_work kthread $TIMER runnable=0
+task 100 reader
+waited 600000 io io_schedule vfs_read by try_to_wake_up dp_thread kthread tid=10 runnable=0
+END
+    same "$(report '[.findings[] | "\(.kind) \(.suspect)"] | join(", ")' --summary dp)" "wait true, request false"
+}
+
+@test "a rollup keeps what was restated apart" {
+    for _ in $(seq 100); do
+        printf '%s\n' 'wait 600' 'waited 600000 io io_schedule vfs_read runnable=0' flush 'wait 400' "waited 1000000 $READ since=400000 runnable=0"
+    done | cat - <(printf '%s\n' segment 'wait 1000' flush) | record
+    ls "$DIR"/samples/current/rollup.*
+    same "$(rows '.waits, .total_ns' dp), $(rows '.waits, .total_ns')" "100 100000000000, 100 100000000000"
+}

@@ -40,6 +40,7 @@ struct kp_finding {
     char *command;        /* the lead, to be pasted into a shell */
     uint64_t time, bytes; /* its size: nanoseconds, or for a leak bytes */
     uint64_t packets;     /* or those that were dropped */
+    uint64_t held_io;     /* how long tasks waited for I/O because of it */
     bool suspect;         /* a healthy driver does not do this; otherwise it is ordinary cost */
     /* It is often another's doing, as waiting for a lock is, so it ranks behind a likely cause. */
     bool is_effect;

@@ -77,8 +77,25 @@ size_t kp_findings_count_suspects(const struct kp_findings *findings)
     return count;
 }
 
+/* Requests that were late are no second suspect, if a wait of their driver has held most of that
+ * up. */
+static void excuse_late_requests(struct kp_findings *findings, const struct kp_finding *cause)
+{
+    KP_EACH(late, findings) {
+        if (!kp_equal(late->kind, "request") || !late->is_effect ||
+            !kp_equal(late->image, cause->image) || cause->held_io < late->time / 2)
+            continue;
+        late->suspect = false;
+        late->is_of_others = true;
+        late->remark = "A wait among the suspects explains most of that.";
+    }
+}
+
 void kp_findings_rank(struct kp_findings *findings)
 {
+    KP_EACH(finding, findings)
+        if (finding->suspect && finding->held_io)
+            excuse_late_requests(findings, finding);
     size_t suspects = kp_findings_count_suspects(findings), leaks = 0;
 
     kp_vec_sort(findings, compare_findings);

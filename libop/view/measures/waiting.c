@@ -331,6 +331,9 @@ void kp_find_wait(struct kp_findings *findings, struct kp_symbolizer *symbolizer
     if (evidence.path.topic && finding->suspect && !reason_of(place)->others_part)
         finding->remark = evidence.path.topic->remark;
     finding->text = describe(symbolizer, place, &evidence);
+    KP_EACH(chain, &evidence.effects)
+        if (chain->steps[0].reason == KP_WAIT_IO || chain->steps[0].reason == KP_WAIT_TAG)
+            finding->held_io += chain->time;
     finding->effect = kp_wait_chain_text(symbolizer, main_effect(&evidence, least));
     kp_finding_weigh_losses(finding, place->amount.count,
                             kp_profile_counter(symbolizer->profile, KP_LOST_WAITS), "wait");
