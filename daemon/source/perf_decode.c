@@ -120,6 +120,16 @@ static void decode_user_top(struct kp_cursor *cursor, uint64_t sample_type,
     chain->user_top_words = chain->user_top ? (size_t)KP_MIN(room, filled) / sizeof first : 0;
 }
 
+static struct kp_cursor decode_raw(struct kp_cursor *cursor)
+{
+    uint32_t size = 0;
+
+    kp_cursor_copy(cursor, &size, sizeof size);
+    const void *bytes = kp_cursor_take(cursor, size);
+
+    return kp_cursor_over(bytes, bytes ? size : 0);
+}
+
 bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_type,
                         size_t depth_limit, struct kp_sample_record *record)
 {
@@ -151,6 +161,8 @@ bool perf_decode_sample(const struct perf_event_header *header, uint64_t sample_
     record->chain =
         perf_decode_chain(words, words ? (size_t)count : 0, record->in_user, depth_limit);
     record->chain.from_unwinder = true;
+    if (sample_type & PERF_SAMPLE_RAW)
+        record->raw = decode_raw(&cursor);
     if (sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
         decode_user_top(&cursor, sample_type, &record->chain);
     if (sample_type & PERF_SAMPLE_REGS_INTR)

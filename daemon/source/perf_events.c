@@ -124,6 +124,8 @@ static int open_counter(const struct perf_events *perf, unsigned cpu, struct per
     attributes.sample_type = depth ? PERF_SAMPLE_CALLCHAIN : 0;
     if (needs_period_field(event))
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    if (perf->tracepoints[counter->event].format.name)
+        attributes.sample_type |= PERF_SAMPLE_RAW;
     if (depth)
         perf_request_user_top(&attributes);
     if (depth && event->type != PERF_TYPE_TRACEPOINT)
@@ -327,6 +329,8 @@ void perf_events_release(struct perf_events *perf)
     KP_EACH(cpu, &perf->cpus)
         perf_cpu_destroy(*cpu);
     kp_vec_release(&perf->cpus);
+    for (size_t i = 0; i < KP_MOST_EVENTS; i++)
+        kp_tracepoint_release(&perf->tracepoints[i].format);
     kp_vec_release(&perf->events);
     kp_vec_release(&perf->pmus);
     kp_vec_release(&perf->idle.cpus);

@@ -1,5 +1,7 @@
 #include "daemon/source/perf_tracepoint.h"
 
+#include <unistd.h>
+
 #include "image/proc_text.h"
 
 enum {
@@ -44,6 +46,9 @@ void perf_tracepoint_locate(struct perf_tracepoint *tracepoint, const char *name
 {
     struct scan scan = {.name = strchr(name, ':') + 1, .tracepoint = tracepoint};
 
+    /* Only root is sure to get raw records: perf_trace_event_perm(). */
+    if (geteuid() == 0)
+        kp_error_destroy(kp_tracepoint_read(name, &tracepoint->format));
     kp_error_destroy(kp_kallsyms_read("/proc/kallsyms", add_symbol, &scan));
     for (size_t i = 0; i < tracepoint->count; i++) {
         __auto_type helper = &tracepoint->helpers[i];
@@ -68,6 +73,8 @@ void perf_tracepoint_trim(const struct perf_tracepoint *tracepoint, struct kp_sa
 {
     struct kp_call_chain *chain = &record->chain;
 
+    if (tracepoint->format.name)
+        record->format = &tracepoint->format;
     if (!tracepoint->count || !chain->kernel_depth)
         return;
     /* Older kernels store the address, and then unwind to it again: perf_callchain_kernel(). */

@@ -21,11 +21,12 @@ struct perf_tracepoint {
         uint64_t start, end;
     } helpers[8];
     size_t count;
+    struct kp_tracepoint format; /* its name is NULL if its samples are to have no fields */
 };
 
-/* `name` is SUBSYSTEM:TRACEPOINT. This reads all of kallsyms. */
+/* `name` is SUBSYSTEM:TRACEPOINT. This reads all of kallsyms. The caller releases `format`. */
 void perf_tracepoint_locate(struct perf_tracepoint *tracepoint, const char *name);
-/* Afterwards the record's `ip` stands for the first address of its chain. */
+/* Afterwards the record's `ip` stands for the first address of its chain, and it has its format. */
 void perf_tracepoint_trim(const struct perf_tracepoint *tracepoint,
                           struct kp_sample_record *record);
 

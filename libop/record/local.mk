@@ -5,6 +5,7 @@ librecord_a_SOURCES += \
 	libop/record/claims.c libop/record/claims.h \
 	libop/record/collector.c libop/record/collector.h \
 	libop/record/instructions.c libop/record/instructions.h \
+	libop/record/fields.c libop/record/fields.h \
 	libop/record/irqs_off.c libop/record/irqs_off.h \
 	libop/record/jit_maps.c libop/record/jit_maps.h \
 	libop/record/keeping.c libop/record/keeping.h \

@@ -450,6 +450,7 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     kp_timeline_cut(&recorder->timeline);
     kp_collector_release_held(collector, everything);
     kp_samples_end_batch(&recorder->samples);
+    kp_fields_release(&recorder->samples.fields);
     KP_EACH(shard, &recorder->shards)
         kp_shard_end_batch(*shard);
     commit.batch->threads = recorder->shards.count;

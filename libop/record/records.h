@@ -8,6 +8,7 @@
 #define KP_RECORD_RECORDS_H
 
 #include "event/event.h"
+#include "event/tracepoint.h"
 #include "modules/kernel_map.h"
 #include "store/format/stack_kind.h"
 
@@ -49,6 +50,8 @@ struct kp_sample_record {
     uint64_t ip; /* stands for the chain's first address, which is less exact or missing */
     bool in_user, in_guest;
     struct kp_call_chain chain;
+    const struct kp_tracepoint *format; /* of `raw`, for a tracepoint with fields; or NULL */
+    struct kp_cursor raw;
     /* From a timer or counter that interrupts can hold back: how long after it fell due it came. */
     bool timed;
     uint64_t lateness;

@@ -232,13 +232,19 @@ static enum kp_context add_new(struct kp_samples *samples, const struct kp_sampl
     struct kp_stack stack;
     struct kp_sample sample;
     struct linked_record room;
+    struct kp_frame fields[KP_MOST_FIELDS];
 
     record = restore_caller(collector->code, record, &room);
     resolve(&stack, collector->code, NULL, record);
     build(collector, record, &stack, kp_irqs_off_claim(samples->irqs_off, &stack, record), &sample);
     sample.slice = slice;
     sample.device = device;
-    if (stack.unplaced || stack.unidentified)
+    if (record->format) {
+        sample.detail = KP_SAMPLE_WITH_FIELDS;
+        sample.waker = fields;
+        sample.waker_depth = kp_fields_label(&samples->fields, collector->code, record, fields);
+    }
+    if (record->format || stack.unplaced || stack.unidentified)
         kp_collector_store_when_named(collector, &sample, record->origin.time);
     else
         kp_samples_store(samples, record, &stack, &sample);

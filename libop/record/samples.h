@@ -10,6 +10,7 @@
 
 #include "record/claims.h"
 #include "record/collector.h"
+#include "record/fields.h"
 #include "record/irqs_off.h"
 
 struct kp_idle_sample {
@@ -26,6 +27,7 @@ struct kp_samples {
     struct kp_irqs_off *irqs_off;
     struct kp_claims *claims;
     KP_VEC(struct kp_idle_sample) last_idle; /* by CPU; points into the collector's batch */
+    struct kp_fields fields;                 /* only the recorder's has any, and it releases them */
 };
 
 /* Returns the sample's context, which is unknown if it was dropped. */

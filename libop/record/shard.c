@@ -118,7 +118,7 @@ bool kp_shard_sample(struct kp_shard *shard, const struct kp_sample_record *reco
     if (streak->event != record->event || streak->cpu != origin->cpu ||
         streak->tid != origin->tid || streak->tgid != origin->tgid)
         begin_streak(shard, record);
-    if (!streak->thread || origin->time >= streak->changes_at ||
+    if (record->format || !streak->thread || origin->time >= streak->changes_at ||
         origin->time < timeline->open.start || timeline->paused ||
         kp_claims_concern(shard->samples.claims, origin))
         return false;

@@ -233,6 +233,24 @@ need_tracepoints() {
     refused 2 'did you mean skb:kfree_skb' -- kp_events skb:kfree_skbb
 }
 
+@test "a tracepoint's samples split by a field, with the kernel's names for its values" {
+    need_tracepoints
+    unshare -n kp_record --session-dir="$DIR" -q --event=skb:kfree_skb,net:netif_rx -- \
+        bash -c 'ip link set lo up; for i in {1..100}; do printf "%${i}s" >/dev/udp/127.0.0.1/9; done'
+    by() {
+        report "[.rows[] | select(.field == \"$2\").samples] | add" --by="field:$1" comm:bash "event:$3"
+    }
+    same "$(by name lo net:netif_rx)" 200
+    holds "$(by len '(other)' net:netif_rx) > 0"
+    holds "$(by protocol 2048 skb:kfree_skb) >= 100"
+    # Linux 5.17 brought the reasons.
+    if unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; grep -q NO_SOCKET /sys/kernel/tracing/events/skb/kfree_skb/format'; then
+        holds "$(by reason NO_SOCKET skb:kfree_skb) >= 100"
+    fi
+    refused 1 "no field 'skbaddr'" protocol -- kp report --by=field:skbaddr
+    kp doctor --verify
+}
+
 @test "the summary says when debug options take most of a driver's time, and not when they take little" {
     replay "$DIR" <<'END'
 kernel kthread __asan_load8 __kasan_kmalloc lock_acquire _raw_spin_lock asm_common_interrupt
