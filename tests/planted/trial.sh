@@ -42,6 +42,21 @@ read_disk() {
     wait $readers
 }
 
+# read_impatiently DISK: with a short timeout.
+read_impatiently() {
+    echo 100 >"/sys/block/$1/queue/io_timeout"
+    read_disk "/dev/$1" 1
+    echo 30000 >"/sys/block/$1/queue/io_timeout"
+}
+
+# read_sparsely DEVICE: with pauses, in which it may be suspended.
+read_sparsely() {
+    for _ in $(seq $((8 * seconds))); do
+        dd if="$1" of=/dev/null bs=4k count=1 iflag=direct 2>/dev/null
+        sleep 0.05
+    done
+}
+
 # The driver's two cards are eth0 and eth1, which goes to a namespace of its own.
 connect_cards() {
     unshare -n nc -ll -p 5001 -e dd of=/dev/null bs=64k 2>/dev/null &
@@ -88,6 +103,11 @@ starve_disk() {
     echo 4 >"/sys/block/$1/queue/nr_requests"
     read_disk "/dev/$1" 8
     echo "$tags" >"/sys/block/$1/queue/nr_requests"
+}
+
+# Unlike those, it goes on at the same pace when packets are lost.
+send_flood() {
+    for_a_while ping -q -i 0.001 10.9.9.2
 }
 
 await_file() {

@@ -26,3 +26,7 @@ work_ping() {
 work_configure() {
     configure_card
 }
+
+work_flood() {
+    send_flood
+}

@@ -23,3 +23,7 @@ work_ping() {
 work_configure() {
     configure_card
 }
+
+work_flood() {
+    send_flood
+}

@@ -25,3 +25,7 @@ work_parallel() {
 work_starved() {
     starve_disk nvme0n1
 }
+
+work_impatient() {
+    read_impatiently nvme0n1
+}

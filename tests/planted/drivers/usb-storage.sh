@@ -17,3 +17,14 @@ take_down() {
 work_default() {
     read_disk /dev/sda 1
 }
+
+work_parallel() {
+    read_disk /dev/sda 4
+}
+
+work_sparse() {
+    echo 10 >/sys/block/sda/device/power/autosuspend_delay_ms
+    echo auto >/sys/block/sda/device/power/control
+    read_sparsely /dev/sda
+    echo on >/sys/block/sda/device/power/control
+}

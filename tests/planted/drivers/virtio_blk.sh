@@ -20,3 +20,15 @@ work_default() {
 work_starved() {
     starve_disk vda
 }
+
+work_parallel() {
+    read_disk /dev/vda 4
+}
+
+work_impatient() {
+    read_impatiently vda
+}
+
+work_sparse() {
+    read_sparsely /dev/vda
+}
