@@ -22,6 +22,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/module_file.c daemon/source/module_file.h \
 	daemon/source/modules.c daemon/source/modules.h \
 	daemon/source/net_namespaces.c daemon/source/net_namespaces.h \
+	daemon/source/perf_requests.c daemon/source/perf_requests.h \
 	daemon/source/perf_spans.c daemon/source/perf_spans.h \
 	daemon/source/perf_choice.c daemon/source/perf_choice.h \
 	daemon/source/perf_clock.c daemon/source/perf_clock.h \
@@ -62,7 +63,7 @@ BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	libop/store/format/span.h $(MEMORY_INCLUDES) $(REQUEST_INCLUDES)
 REQUEST_INCLUDES = daemon/source/requests.bpf.h daemon/source/requests_block.bpf.h \
 	daemon/source/requests_device.bpf.h daemon/source/requests_network.bpf.h \
-	daemon/source/span_stacks.bpf.h
+	daemon/source/request_span.h daemon/source/span_stacks.bpf.h
 MEMORY_INCLUDES = daemon/source/memory.h daemon/source/memory_lines.bpf.h \
 	daemon/source/memory_lots.bpf.h daemon/source/memory_parked.bpf.h \
 	daemon/source/memory_probes.bpf.h daemon/source/memory_table.bpf.h

@@ -3,8 +3,15 @@
 #include <bpf/bpf.h>
 
 #include "base/text.h"
+#include "daemon/source/request_span.h"
 #include "daemon/source/spans.skel.h"
 #include "kernel/bpf.h"
+
+#define LONG_IN_FLIGHT KP_SECOND
+
+enum {
+    AT_ONCE = 256
+};
 
 struct layout_reading {
     struct kp_work work;
@@ -85,6 +92,63 @@ bool bpf_requests_defers(const struct bpf_requests *requests, const char *progra
     return kp_starts_with(program, "kp_request_urb_") && !requests->layouts.has_usb;
 }
 
+/* The daemon cannot read the kernel's memory, so it knows a disk's name only from its sums. */
+static struct known_disk *find_disk(const struct bpf_requests *requests, uint64_t address)
+{
+    KP_EACH(disk, &requests->disks)
+        if (disk->address == address)
+            return disk;
+    return NULL;
+}
+
+static void learn_disk(struct bpf_requests *requests, uint64_t address, struct kp_device name)
+{
+    struct known_disk *disk = find_disk(requests, address);
+
+    *(disk ? disk : kp_vec_add(&requests->disks)) =
+        (struct known_disk){.address = address, .name = name};
+}
+
+static void give_if_overdue(const struct bpf_requests *requests, const struct request_span *request,
+                            uint64_t now)
+{
+    if (!request->start || request->name != SPAN_BLOCK || request->detail >= KP_REQUEST_COMMAND ||
+        now < request->issued + LONG_IN_FLIGHT)
+        return;
+    const struct known_disk *disk = find_disk(requests, request->device);
+    const struct span_key key = {.owner = request->owner,
+                                 .class.outcome = KP_OUTCOME_PENDING,
+                                 .name = SPAN_BLOCK,
+                                 .detail = (uint8_t)request->detail};
+    struct span_sum sum = {.longest = now - request->issued, .first = now};
+
+    if (disk)
+        sum.device = disk->name;
+    span_sums_give(requests->sources, &key, &sum, &(struct span_extras){0});
+}
+
+/* An end that the kernel has skipped would look the same. */
+void bpf_requests_walk(const struct bpf_requests *requests, uint64_t now)
+{
+    const struct spans_bpf *bpf = requests->bpf;
+    struct request_key keys[AT_ONCE];
+    struct request_span open[AT_ONCE];
+    uint64_t position = 0;
+    bool more = bpf && bpf->links.kp_request_block_end &&
+                !kp_bpf_times_skipped(bpf->progs.kp_request_block_end);
+
+    for (uint64_t *from = NULL; more; from = &position) {
+        uint32_t count = AT_ONCE;
+
+        more = bpf_map_lookup_batch(bpf_map__fd(bpf->maps.open_requests), from, &position, keys,
+                                    open, &count, NULL) == 0;
+        if (!more && errno != ENOENT)
+            return;
+        for (uint32_t i = 0; i < count; i++)
+            give_if_overdue(requests, &open[i], now);
+    }
+}
+
 /* A kprobe dies with its module, so this attaches them anew. */
 static void attach_to_usb(struct spans_bpf *bpf)
 {
@@ -136,21 +200,7 @@ void bpf_requests_review(struct bpf_requests *requests)
     host->submit(host->context, &requests->reading->work);
 }
 
-/* The caller frees it. */
-static char *describe_reason(const struct bpf_requests *requests, uint32_t reason)
-{
-    const struct kp_tracepoint_field *field = kp_tracepoint_field(&requests->drops, "reason");
-    const char *name = field ? kp_tracepoint_value_name(field, reason) : NULL;
-
-    if (reason == SPAN_CONSUMED)
-        name = "CONSUMED";
-    else if (reason == SPAN_NO_REASON)
-        name = "NOT_SPECIFIED";
-    return name ? kp_format("reason=%s", name) : kp_format("reason=%u", reason);
-}
-
-void bpf_requests_give(const struct bpf_requests *requests, struct span_key key,
-                       struct span_sum sum)
+void bpf_requests_give(struct bpf_requests *requests, struct span_key key, struct span_sum sum)
 {
     int stacks = bpf_map__fd(requests->bpf->maps.stacks);
     struct span_extras extras = {0};
@@ -161,16 +211,19 @@ void bpf_requests_give(const struct bpf_requests *requests, struct span_key key,
     if (key.ender)
         bpf_map_lookup_elem(stacks, &key.ender, &extras.ender);
     if (key.name == SPAN_DROP) {
-        extras.field = reason = describe_reason(requests, key.class.irq);
+        extras.field = reason = span_sums_name_reason(&requests->drops, key.class.irq);
         key.class.irq = 0;
         sum.longest = 0;
     }
+    if (key.name == SPAN_BLOCK)
+        learn_disk(requests, key.device, sum.device);
     span_sums_give(requests->sources, &key, &sum, &extras);
 }
 
 void bpf_requests_release(struct bpf_requests *requests)
 {
     kp_tracepoint_release(&requests->drops);
+    kp_vec_release(&requests->disks);
     if (requests->reading)
         requests->reading->requests = NULL;
 }

@@ -230,8 +230,11 @@ static void prepare_flush(struct source *base)
 {
     struct bpf_spans *source = (struct bpf_spans *)base;
 
+    uint64_t now = kp_recorder_state(source->sources->recorder).now;
+
     source->bpf->bss->shared.epoch++;
-    take_sums(source, kp_recorder_state(source->sources->recorder).now);
+    take_sums(source, now);
+    bpf_requests_walk(&source->requests, now);
     count_skipped(source);
 }
 

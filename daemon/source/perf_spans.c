@@ -6,6 +6,7 @@
 #include "base/merge.h"
 #include "base/text.h"
 #include "daemon/source/perf_decode.h"
+#include "daemon/source/perf_requests.h"
 #include "daemon/source/span_pairing.h"
 
 /* So that the witnesses are heard while a short burst of interrupts is still going on. */
@@ -22,6 +23,7 @@ enum {
 enum use {
     FOR_SPANS,
     FOR_SOFTIRQS, /* the same, but it is taken off in a flood */
+    FOR_REQUESTS,
     AS_WITNESS,
     FOR_DESCRIPTORS,
     FOR_MODULES
@@ -32,6 +34,7 @@ struct probe {
     struct span_fields fields;
     enum use use;
     uint32_t begins, ends; /* 1 << each span_name */
+    const struct request_probe *request;
 };
 
 struct counter {
@@ -51,6 +54,7 @@ struct perf_spans {
     KP_VEC(struct probe) probes;
     KP_VEC(struct spans_cpu) cpus;
     struct span_pairing_table table;
+    struct perf_requests *requests;
     bool has_kprobe, enabled, hears_witnesses, sums_are_due;
     uint64_t flood_ends; /* 0 if there is none */
     struct perf_record_copy spare;
@@ -74,25 +78,35 @@ static void take_event(struct perf_spans *source, const struct probe *probe,
         span_pairing_begin(&source->table, (enum span_name)__builtin_ctz(left), event);
 }
 
+static uint64_t sample_type_of(const struct probe *probe)
+{
+    if (probe->use == FOR_REQUESTS)
+        return PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+    return probe->use == AS_WITNESS ? PERF_SAMPLE_CALLCHAIN : PERF_SAMPLE_RAW;
+}
+
 static void take_sample(struct perf_spans *source, const struct spans_cpu *cpu,
                         const struct perf_event_header *header)
 {
     const struct probe *probe = probe_of(source, cpu, header);
     struct kp_sample_record record = {.origin.cpu = cpu->number};
-    struct kp_cursor raw = kp_cursor_over(header, header->size);
 
-    if (!probe || !perf_decode_sample(header, probe->use == AS_WITNESS ? PERF_SAMPLE_CALLCHAIN : 0,
-                                      WITNESS_DEPTH, &record))
+    if (!probe || !perf_decode_sample(header, sample_type_of(probe), WITNESS_DEPTH, &record))
         return;
-    /* The raw data lies behind the header, PERF_RING_SAMPLE_TYPE and its own size. */
-    kp_cursor_take(&raw, 5 * sizeof(uint64_t) + sizeof(uint32_t));
     const struct span_event event = {.origin = record.origin,
                                      .tracepoint = &probe->tracepoint,
                                      .fields = &probe->fields,
-                                     .raw = raw};
+                                     .raw = record.raw};
 
     if (probe->use == AS_WITNESS)
         span_pairing_witness(&source->table, cpu->number, &record.chain);
+    else if (probe->use == FOR_REQUESTS)
+        perf_requests_take(source->requests,
+                           &(struct request_event){.probe = probe->request,
+                                                   .tracepoint = &probe->tracepoint,
+                                                   .origin = record.origin,
+                                                   .chain = record.chain,
+                                                   .raw = record.raw});
     else if (probe->use == FOR_DESCRIPTORS)
         span_pairing_announce(&source->table, &event);
     else if (probe->use == FOR_MODULES)
@@ -111,6 +125,9 @@ static void take_record(struct perf_spans *source, struct spans_cpu *cpu)
         /* What they were is not known. Most spans are two records, and two may be cut. */
         span_sums_count_lost(source->sources, SPAN_HARDIRQ, perf_decode_lost(header) / 2 + 1);
         span_pairing_break(&source->table, cpu->number);
+        if (source->table.setup.recorded >> SPAN_BLOCK & 1)
+            span_sums_count_lost(source->sources, SPAN_BLOCK, perf_decode_lost(header) / 2 + 1);
+        perf_requests_break(source->requests);
     }
 }
 
@@ -173,14 +190,17 @@ static uint64_t give_sums(struct source *base, uint64_t until)
 {
     struct perf_spans *source = (struct perf_spans *)base;
 
-    if (source->sums_are_due)
+    if (source->sums_are_due) {
         span_pairing_give_sums(&source->table, until, false);
+        perf_requests_give_sums(source->requests);
+    }
     return KP_FOREVER;
 }
 
 static void prepare_flush(struct source *base)
 {
     span_pairing_give_sums(&((struct perf_spans *)base)->table, 0, true);
+    perf_requests_give_sums(((struct perf_spans *)base)->requests);
 }
 
 static void enable(struct source *base, bool enabled)
@@ -192,10 +212,12 @@ static void enable(struct source *base, bool enabled)
         return;
     source->enabled = enabled;
     switch_probes(source, FOR_SPANS, enabled);
+    switch_probes(source, FOR_REQUESTS, enabled);
     switch_probes(source, FOR_SOFTIRQS, enabled && !source->flood_ends);
     if (enabled) {
         KP_EACH(cpu, &source->cpus)
             span_pairing_break(&source->table, cpu->number);
+        perf_requests_break(source->requests);
     }
     review_witnesses(source, now);
 }
@@ -215,6 +237,7 @@ static void destroy(struct source *base)
     if (source->has_kprobe)
         span_owners_remove_probe();
     span_pairing_release(&source->table);
+    perf_requests_destroy(source->requests);
     kp_vec_release(&source->cpus);
     kp_vec_release(&source->probes);
     free(source);
@@ -233,10 +256,29 @@ static uint32_t get_probe(struct perf_spans *source, const char *name, enum use 
     return kp_vec_push(&source->probes, probe);
 }
 
+/* Returns the spans that it has the end of. */
+static uint32_t choose_request_probes(struct perf_spans *source)
+{
+    uint32_t working = 0;
+
+    for (const struct request_probe *request = request_probes;
+         request < request_probes + REQUEST_PROBES; request++) {
+        if (!(source->table.setup.recorded >> request->name & 1))
+            continue;
+        uint32_t position = get_probe(source, request->tracepoint, FOR_REQUESTS);
+
+        if (position == KP_NONE)
+            continue;
+        source->probes.at[position].request = request;
+        working |= (uint32_t)(request->step == REQUEST_ENDS) << request->name;
+    }
+    return working;
+}
+
 /* Returns the spans that it has both ends of. */
 static uint32_t choose_probes(struct perf_spans *source)
 {
-    uint32_t working = 0;
+    uint32_t working = choose_request_probes(source);
 
     for (enum span_name name = 0; name < SPAN_NAMES; name++) {
         if (!(source->table.setup.recorded >> name & 1) || !span_definitions[name].end)
@@ -273,21 +315,20 @@ static const char *filter_for(const struct probe *probe)
 
 static int open_probe(const struct probe *probe, unsigned cpu, uint64_t ring_size)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = PERF_TYPE_TRACEPOINT,
-        .config = probe->tracepoint.id,
-        .sample_period = 1,
-        .sample_type = PERF_RING_SAMPLE_TYPE |
-                       (probe->use == AS_WITNESS ? PERF_SAMPLE_CALLCHAIN : PERF_SAMPLE_RAW),
-        .sample_max_stack = WITNESS_DEPTH,
-        .exclude_callchain_user = 1,
-        .disabled = probe->use != FOR_MODULES,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-        .wakeup_watermark = (uint32_t)ring_size / 2};
+    struct perf_event_attr attributes = {.size = sizeof attributes,
+                                         .type = PERF_TYPE_TRACEPOINT,
+                                         .config = probe->tracepoint.id,
+                                         .sample_period = 1,
+                                         .sample_type =
+                                             PERF_RING_SAMPLE_TYPE | sample_type_of(probe),
+                                         .sample_max_stack = WITNESS_DEPTH,
+                                         .exclude_callchain_user = 1,
+                                         .disabled = probe->use != FOR_MODULES,
+                                         .sample_id_all = 1,
+                                         .use_clockid = 1,
+                                         .clockid = CLOCK_MONOTONIC,
+                                         .watermark = 1,
+                                         .wakeup_watermark = (uint32_t)ring_size / 2};
     int fd = kp_perf_event_open(&attributes, -1, (int)cpu);
 
     if (fd >= 0 && filter_for(probe))
@@ -336,6 +377,7 @@ static struct kp_error *start(struct perf_spans *source, const struct source_req
     source->table =
         (struct span_pairing_table){.sources = request->sources, .setup = span_setup_make(request)};
     span_owners_init(&source->table.owners, request->kernel, source->table.setup.text_start);
+    source->requests = perf_requests_create(request);
     uint32_t working = choose_probes(source);
 
     if (!(working >> SPAN_HARDIRQ & 1))

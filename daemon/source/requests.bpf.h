@@ -6,17 +6,18 @@
  *     end_request(context, SPAN_URB, urb, (struct request_end){.failed = status != 0});
  *
  * The stack that ends a request is kept if the request was slow, and for a few others, which show
- * how requests usually end. What is slow starts at a millisecond, and doubles while a CPU has many.
+ * how requests usually end. What is slow starts at 4 ms, and doubles while a CPU has many.
  */
 #ifndef KP_DAEMON_SOURCE_REQUESTS_BPF_H
 #define KP_DAEMON_SOURCE_REQUESTS_BPF_H
 
 #include "daemon/source/event_ring.bpf.h"
+#include "daemon/source/request_span.h"
 #include "daemon/source/span_stacks.bpf.h"
 
-#define SLOW_REQUEST 1000000ULL
+#define SLOW_REQUEST 4000000ULL
 #define SLOW_REQUESTS_A_SECOND 256
-#define BETWEEN_EXAMPLES 20000000
+#define BETWEEN_EXAMPLES 50000000
 /* A task that is woken longer after a request's end was woken by something else. */
 #define LONGEST_WAY_TO_WAKE 1000000
 #define WAITER_PLACES 1024
@@ -31,19 +32,6 @@ struct task_struct___waiter {
     unsigned in_iowait : 1;
 };
 #pragma clang attribute pop
-
-struct request_span {
-    __u64 start;  /* when it was made; 0 in the table once it has ended */
-    __u64 issued; /* when the driver got it */
-    __u64 ender_after;
-    __u64 owner, device;
-    __u32 caller, ender; /* the numbers of the stacks that began and ended it, or 0 */
-    __u32 tid;           /* that began it */
-    __u32 depth;         /* of its queue, or 0 */
-    __u16 name, detail;
-    __u16 is_example;
-    __u16 may_idle; /* it waits for something to happen, so no length is slow */
-};
 
 struct request_end {
     __u64 caller; /* for unwind() */
@@ -72,7 +60,7 @@ struct request_cpu {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1); /* the daemon sets it */
-    __type(key, struct open_key);
+    __type(key, struct request_key);
     __type(value, struct request_span);
 } open_requests SEC(".maps");
 
@@ -109,7 +97,7 @@ static __always_inline __u64 member(__u64 object, enum span_member which)
 
 static __always_inline struct request_span *find_entry(enum span_name name, __u64 key)
 {
-    return bpf_map_lookup_elem(&open_requests, &(struct open_key){.key = key, .name = name});
+    return bpf_map_lookup_elem(&open_requests, &(struct request_key){.key = key, .name = name});
 }
 
 static __always_inline struct request_span *find_request(enum span_name name, __u64 key)
@@ -121,7 +109,7 @@ static __always_inline struct request_span *find_request(enum span_name name, __
 
 static __always_inline void forget_request(enum span_name name, __u64 key)
 {
-    bpf_map_delete_elem(&open_requests, &(struct open_key){.key = key, .name = name});
+    bpf_map_delete_elem(&open_requests, &(struct request_key){.key = key, .name = name});
 }
 
 /* The driver gets it now. Its `start` is 0 if it has not been queued before. */
@@ -146,7 +134,7 @@ static __always_inline int begin_request(__u64 key, struct request_span *request
     if (entry)
         *entry = *request;
     else if (bpf_map_update_elem(&open_requests,
-                                 &(struct open_key){.key = key, .name = request->name}, request,
+                                 &(struct request_key){.key = key, .name = request->name}, request,
                                  BPF_ANY))
         __sync_fetch_and_add(&shared.lost[SPAN_BLOCK], 1);
     return 0;
@@ -177,7 +165,7 @@ static __always_inline void note_ender(void *context, struct request_cpu *cpu,
 {
     __u64 length = now - request->issued;
 
-    if (shared.paused || (request->ender && length < 2 * request->ender_after + SLOW_REQUEST))
+    if (shared.paused || (request->ender && length < 2 * request->ender_after + SLOW_REQUEST / 2))
         return;
     if (!request->is_example && (request->may_idle || !is_slow(cpu, length, now)))
         return;

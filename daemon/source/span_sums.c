@@ -122,6 +122,18 @@ bool span_sums_are_due(const struct sources *sources, uint64_t until)
     return until >= kp_recorder_state(sources->recorder).next;
 }
 
+char *span_sums_name_reason(const struct kp_tracepoint *drops, uint32_t reason)
+{
+    const struct kp_tracepoint_field *field = kp_tracepoint_field(drops, "reason");
+    const char *name = field ? kp_tracepoint_value_name(field, reason) : NULL;
+
+    if (reason == SPAN_CONSUMED)
+        name = "CONSUMED";
+    else if (reason == SPAN_NO_REASON)
+        name = "NOT_SPECIFIED";
+    return name ? kp_format("reason=%s", name) : kp_format("reason=%u", reason);
+}
+
 static struct kp_probed_stack stack_of(const struct span_stack *stack)
 {
     return (struct kp_probed_stack){

@@ -4,6 +4,7 @@
 
 #include "daemon/source/source.h"
 #include "daemon/source/spans.h"
+#include "event/tracepoint.h"
 
 /* A line of events/spans.def. */
 struct span_definition {
@@ -32,6 +33,8 @@ struct span_extras {
     const char *field; /* "reason=NO_SOCKET", or NULL */
 };
 
+/* That field, from the kfree_skb tracepoint and a drop's `class.irq`. The caller frees it. */
+char *span_sums_name_reason(const struct kp_tracepoint *drops, uint32_t reason);
 /* `extras` is NULL unless it is paired by SPAN_BY_REQUEST. */
 void span_sums_give(const struct sources *sources, const struct span_key *key,
                     const struct span_sum *sum, const struct span_extras *extras);

@@ -61,6 +61,16 @@ worse() {
     kp diff --summary dpNic archive:old archive:larger --per=run --fail-over=5
 }
 
+@test "late requests and new drops fail the gate" {
+    USUAL+=('requested 1000 200 read sda 32 done dp_xmit')
+    sides 'requested 4 50000 read sda 32 done dp_xmit'
+    same "$(worse)" "fail, requests dp_xmit, requests (total)"
+    sides 'requested 500 1 read sda 32 done dp_xmit'
+    same "$(worse)" "fail, requests.count dp_xmit, requests.count (total)"
+    sides 'dropped 50 transmit eth0 CONSUMED dp_poll'
+    same "$(worse)" "fail, drops dp_poll, drops (total)"
+}
+
 @test "each kind of rise is found, at its place" {
     sides 'sample 150 memcpy dp_poll work'
     same "$(worse)" "fail, running dp_poll, running (total)"

@@ -86,6 +86,24 @@ sda write 10 0 1000000 1000000 1000000 100000 900000 0 dp_queue
     has "$(finding_text)" "an interrupt was lost"
 }
 
+@test "a request that outlasts the recording is a suspect, and is counted only once it ends" {
+    record "${USUAL[@]}" 'requested 1 3000000 read sda 0 pending dp_queue'
+    same "$(findings)" "request dp_queue true"
+    has "$(finding_text)" "had not ended after 3.00 s"
+    same "$(rows '.requests, .max_ns, .unfinished_ns' --requests)" "2010 200000 3000000000"
+    record "${USUAL[@]}" 'requested 1 3000000 read sda 0 pending dp_queue' "requested 1 4000000 read sda 32 done dp_queue $BY_INTERRUPT"
+    same "$(rows '.requests, .unfinished_ns' --requests)" "2011 0"
+    same "$(findings)" "request dp_interrupt false"
+}
+
+@test "one function that is late for two devices is one finding" {
+    record 'requested 5 30000 stopped eth0 0 done dp_xmit by dp_timer call_timer_fn' \
+        'requested 10 30000 stopped eth1 0 done dp_xmit by dp_timer call_timer_fn'
+    same "$(findings)" "stopped dp_timer true"
+    has "$(finding_text)" "eth1 was stopped 10 times" "other devices"
+    same "$(report '.findings[0].total_ns' --summary dpNic)" 450000000
+}
+
 @test "slow requests that the interrupt ends are a suspect only if many are late alike" {
     local length varied=()
     for length in 6 9 14 21 30 45 70 100 150; do

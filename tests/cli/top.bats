@@ -85,7 +85,7 @@ top() {
     use_replayed_machine
     printf '%s\n' "kernel kthread" "load dpNic 1 0 dp_xmit dp_intr dp_poll" "task 100 dpNic" repeat "sample 6 dp_xmit kthread" \
         "claimed 3 1 eth0 dp_intr dp_xmit" "claimed 1 1 eth1 dp_intr dp_xmit" "handled 100 30 hardirq dp_intr eth0 11" \
-        "handled 10 50 napi dp_poll eth1 0 done 20" "wait 10" >"$KPROF_REPLAY/script"
+        "requested 10 200 read sda 32 done dp_xmit" "handled 10 50 napi dp_poll eth1 0 done 20" "wait 10" >"$KPROF_REPLAY/script"
     kp start --flush-interval=200ms
     open_terminal 80 24 "kp_top $FAST dpNic"
     shows '40.0000 +hardirq +dp_intr'
@@ -93,6 +93,8 @@ top() {
     shows '30.0000 +hardirq +eth0 +dp_intr' '10.0000 +hardirq +eth1 +dp_intr' '60.0000 +kthread +.unknown. +dp_xmit'
     press n
     shows 'Interrupts: functions' ' 30.0us +30.0us +hardirq +eth0 +dp_intr' ' 50.0us +50.0us +napi +eth1 +dp_poll'
+    press e
+    shows 'Requests: functions' 'sda +read +[0-9]+ +0 +200us +200us .* dp_xmit'
 }
 
 @test "a driver that is named has the waits that it ends" {

@@ -290,14 +290,18 @@ static struct kp_error *add_probed(struct script *script, struct kp_span_record 
 
 static struct kp_error *add_requests(struct script *script, const struct kp_strings *words)
 {
-    static const char *const outcomes[KP_OUTCOMES] = {"done", NULL, "exhausted", "failed", "woken"};
+    static const char *const outcomes[KP_OUTCOMES] = {"done",   NULL,    "exhausted",
+                                                      "failed", "woken", "pending"};
     uint64_t count = number(words, 1), length = number(words, 2) * 1000;
     struct kp_span_record record = {
         .kind = KP_STACK_REQUESTS,
         .class.outcome = (uint16_t)KP_MAX(kp_find_word(outcomes, KP_OUTCOMES, word(words, 6)), 0),
         .work = count * length};
 
-    if (record.class.outcome != KP_OUTCOME_WAITER_RAN) {
+    if (record.class.outcome == KP_OUTCOME_PENDING) {
+        record.longest = length;
+        record.work = 0;
+    } else if (record.class.outcome != KP_OUTCOME_WAITER_RAN) {
         record.class.irq = (uint32_t)number(words, 5);
         record.class.bucket = kp_span_bucket(length);
         record.count = count;

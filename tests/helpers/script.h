@@ -20,7 +20,7 @@
  *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
  *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
  *     requested COUNT MICROSECONDS OPERATION DEVICE DEPTH OUTCOME STACK [by STACK]
- *                                         a tenth is queued; done, exhausted, failed or woken
+ *                                         done, exhausted, failed, woken or pending
  *     dropped COUNT transmit|receive|other DEVICE REASON STACK
  *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up by the others
  *     allocate LOT [COUNTx]BYTES STACK    free LOT [COUNT [STACK]]

@@ -106,6 +106,10 @@ static void add_cell(struct kp_requests *requests, struct kp_symbolizer *symboli
         request->until_waiter_ran += cell->runnable;
         return;
     }
+    if (cell->span.outcome == KP_OUTCOME_PENDING) {
+        request->unfinished = KP_MAX(request->unfinished, cell->longest);
+        return;
+    }
     add_cell_to(&request->all, cell);
     if (cell->amount.weight > request->weight_of_site) {
         request->weight_of_site = cell->amount.weight;
@@ -172,9 +176,13 @@ void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *sym
             add_cell(requests, symbolizer, cell, site);
     kp_vec_sort(requests, compare_requests);
     add_buses_runtime_pm(requests, symbolizer);
+    KP_EACH(request, requests)
+        if (request->unfinished <= request->all.longest)
+            request->unfinished = 0;
     /* A waiter may have run in the selected time, for a request that ended before it. */
     for (size_t i = requests->count; i--;)
-        if (!requests->at[i].all.amount.count && !requests->at[i].enders.count)
+        if (!requests->at[i].all.amount.count && !requests->at[i].enders.count &&
+            !requests->at[i].unfinished)
             kp_vec_erase(requests, i, 1);
     kp_vec_sort(requests, compare_requests);
 }

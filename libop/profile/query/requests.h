@@ -33,11 +33,12 @@ struct kp_request {
     /* Its site is that of most of the time, its `irq` the queue's depth, its `work` time queued. */
     struct kp_span all;
     uint64_t until_waiter_ran; /* in all */
+    uint64_t unfinished;       /* how long one had been in flight that never ended, or 0 */
     KP_VEC(struct kp_ender) enders;
     uint64_t weight_of_site; /* private */
 };
 
-/* Laid out as a KP_VEC. The heaviest comes first. */
+/* Laid out as a KP_VEC. The heaviest comes first. One has no count only if it is `unfinished`. */
 struct kp_requests {
     struct kp_request *at;
     size_t count, capacity;

@@ -33,6 +33,8 @@ enum kp_outcome {
     KP_OUTCOME_FAILED,
     /* No span: `runnable` sums the times from requests' ends until their waiters ran. */
     KP_OUTCOME_WAITER_RAN,
+    /* No span yet: `longest` is how long a request had been in flight when the daemon looked. */
+    KP_OUTCOME_PENDING,
     KP_OUTCOMES
 };
 

@@ -122,17 +122,21 @@ void kp_finding_weigh_losses(struct kp_finding *finding, uint64_t count, uint64_
                                 finding->text, (uintmax_t)lost, noun, kp_plural_were(lost)));
 }
 
+void kp_finding_release(struct kp_finding *finding)
+{
+    free(finding->image);
+    free(finding->symbol);
+    free(finding->line);
+    free(finding->long_line);
+    free(finding->text);
+    free(finding->effect);
+    free(finding->command);
+}
+
 void kp_findings_release(struct kp_findings *findings)
 {
-    KP_EACH(finding, findings) {
-        free(finding->image);
-        free(finding->symbol);
-        free(finding->line);
-        free(finding->long_line);
-        free(finding->text);
-        free(finding->effect);
-        free(finding->command);
-    }
+    KP_EACH(finding, findings)
+        kp_finding_release(finding);
     kp_strings_release(&findings->block_drivers);
     kp_vec_release(findings);
 }

@@ -84,6 +84,7 @@ bool kp_findings_excuse_set_up(const struct kp_findings *findings, uint64_t time
 void kp_finding_weigh_losses(struct kp_finding *finding, uint64_t count, uint64_t lost,
                              const char *noun);
 bool kp_finding_is_of_calls(const struct kp_finding *finding);
+void kp_finding_release(struct kp_finding *finding);
 void kp_findings_release(struct kp_findings *findings);
 
 #endif

@@ -182,6 +182,20 @@ static void find_slowness(const struct subject *subject)
         kp_percent(kp_request_time_at_device(subject->request), subject->all->amount.weight));
 }
 
+static void find_unfinished(const struct subject *subject)
+{
+    uint64_t length = subject->request->unfinished;
+
+    if (length < subject->late_from)
+        return;
+    struct kp_finding *finding = add_finding(subject, NULL, length);
+
+    finding->suspect = true;
+    finding->text = kp_format("One of the %s had not ended after %s, when the recording did. The "
+                              "device has hung, or its interrupt was lost.",
+                              subject->name, time_text(length).text);
+}
+
 static void find_late(const struct subject *subject)
 {
     bool found = false;
@@ -210,7 +224,7 @@ static void find_shallow_queue(const struct subject *subject)
     const struct kp_span *all = subject->all;
     uint64_t crowded = all->outcomes[KP_OUTCOME_EXHAUSTED];
 
-    if (all->irq != 1 || crowded < FEWEST_CROWDED || crowded < all->amount.count / 5)
+    if (all->irq != 1 || crowded < FEWEST_CROWDED || crowded < all->amount.count / 20)
         return;
     /* Each of those has kept another waiting. */
     struct kp_finding *finding =
@@ -269,6 +283,7 @@ static void judge(const struct subject *subject)
     } else if (subject->all->detail == KP_REQUEST_RUNTIME_RESUME) {
         find_resumes(subject);
     } else if (!operation->has_no_usual) {
+        find_unfinished(subject);
         find_late(subject);
         find_shallow_queue(subject);
     }
@@ -282,9 +297,38 @@ static bool is_judged(const struct kp_symbolizer *symbolizer, const struct kp_re
            kp_is_driver(images->at[symbolizer->functions.at[request->all.site.function].image]);
 }
 
+static bool is_like(const struct kp_finding *a, const struct kp_finding *b)
+{
+    return kp_equal(a->kind, b->kind) && kp_equal(a->symbol, b->symbol) &&
+           kp_equal(a->image, b->image) && a->suspect == b->suspect;
+}
+
+/* One cause gives one finding: the largest, with the time of all. */
+static void merge_like_ones(struct kp_findings *findings, size_t first)
+{
+    for (size_t i = findings->count; i-- > first;) {
+        struct kp_finding *later = &findings->at[i], *kept = &findings->at[first];
+
+        while (!is_like(kept, later))
+            kept++;
+        if (kept == later)
+            continue;
+        struct kp_finding smaller = later->time > kept->time ? *kept : *later;
+
+        if (later->time > kept->time)
+            *kept = *later;
+        kept->time += smaller.time;
+        kept->remark = "Its other devices or operations show the like.";
+        kp_finding_release(&smaller);
+        kp_vec_erase(findings, i, 1);
+    }
+}
+
 void kp_find_slow_requests(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,
                            const struct kp_requests *requests)
 {
+    size_t first = findings->count;
+
     KP_EACH(request, requests) {
         const char *device = kp_request_device(request);
         uint64_t median = kp_span_percentile(&request->all, 50);
@@ -301,4 +345,5 @@ void kp_find_slow_requests(struct kp_findings *findings, const struct kp_symboli
                                     .duration = symbolizer->profile->journals.duration,
                                     .name = name});
     }
+    merge_like_ones(findings, first);
 }

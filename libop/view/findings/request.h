@@ -5,6 +5,7 @@
  * driver. These do:
  *
  * - The timeout handler has ended a request, or a timer or work item that ends no usual one.
+ * - A request had not ended after a second, when the recording did.
  * - Many requests were late by just the same time, as no medium makes them.
  * - The queue takes one request at a time, and others were waiting.
  * - The device keeps being resumed.

@@ -23,6 +23,7 @@ static void add_columns(const struct kp_view *view)
     if (divisor->given)
         kp_table_column(view->table, key, title, 0);
     kp_add_site_columns(view);
+    kp_table_json_column(view->table, "unfinished_ns");
     if (view->options->histogram)
         kp_table_json_column(view->table, "histogram");
 }
@@ -30,7 +31,7 @@ static void add_columns(const struct kp_view *view)
 /* The mean of each part, and of the first two together. */
 static void add_parts(struct kp_table *table, const struct kp_request *request)
 {
-    uint64_t count = request->all.amount.count;
+    uint64_t count = KP_MAX(request->all.amount.count, 1U);
 
     kp_table_duration(table, request->all.work / count);
     kp_table_duration(table, kp_request_time_at_device(request) / count);
@@ -62,6 +63,12 @@ static void add_row(const struct kp_view *view, const struct kp_request *request
     if (view->options->divisor.given)
         kp_table_number(view->table, cost, kp_cost_text(cost, scale->unit).text);
     kp_add_site_cells(view, all->site);
+    kp_table_count(view->table, request->unfinished);
+    if (request->unfinished)
+        kp_vec_push(&view->table->notes,
+                    kp_format("a %s on %s had not ended after %s, and is in no column",
+                              kp_request_operation(request), device,
+                              kp_duration_text((double)request->unfinished).text));
     if (view->options->histogram)
         kp_add_histogram_cell(view, all, kp_request_operation(request), device);
     kp_table_style(view->table)->heat = kp_percent(all->amount.weight, scale->whole);

@@ -7,7 +7,9 @@
 cat >load <<'END'
 /usr/bin/modprobe -a nvme xhci-pci usb-storage sd_mod
 until [ -e /dev/sda ] && [ -e /dev/nvme0n1 ]; do sleep 0.1; done
+# Their partition tables are read by then.
 sleep 1
+: </dev/sda </dev/nvme0n1
 kp_dump
 kp_control --mark=begin
 dd if=/dev/nvme0n1 of=/dev/null bs=4k count=200 iflag=direct
@@ -16,3 +18,5 @@ dd if=/dev/sda of=/dev/null bs=4k count=100 iflag=direct
 kp_control --mark=end
 END
 kp_record -- sh load
+kp_control --save=with-bpf
+kp_record --waits --no-bpf -- sh load

@@ -15,4 +15,7 @@ echo 0 >/sys/power/pm_async
 echo devices >/sys/power/pm_test
 if echo freeze >/sys/power/state; then exit 1; fi
 echo none >/sys/power/pm_test
+kp_control --save=with-bpf
 kp_stop
+kp_start --waits --no-bpf
+use_all
