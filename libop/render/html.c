@@ -390,6 +390,8 @@ void kp_html_write(FILE *out, const struct kp_page *page)
         kp_json_begin_object(json, NULL);
         put_dataset(json, &measure->dataset);
         kp_json_text(json, "missing", measure->missing);
+        if (measure->table.cells.count)
+            put_table(json, "table", &measure->table);
         kp_json_end_object(json);
     }
     kp_json_end_list(json);

@@ -66,6 +66,9 @@ waited 20000 uninterruptible schedule msleep dp_lock dp_xmit_1 sys_ioctl
 waited 8000 preempted schedule asm_common_interrupt dp_xmit_2 sys_ioctl
 queued $((70000 * round)) work dp_work_0
 handled $((100 * round)) 20 hardirq dp_intr_0 eth0-rx 11
+requested 30 200 read sda 32 done dp_intr_0
+requested 30 9 read sda 0 woken dp_intr_0
+dropped 3 other eth0 NO_SOCKET dp_work_0
 handled 40 90 napi dp_work_0 eth0 0 done 40
 claimed $round 2 eth0-rx dp_intr_0 dp_xmit_1
 claimed 4 0 eth0 dp_intr_0 dp_work_1

@@ -9,7 +9,7 @@ import {capitalised, countText, weightText} from "./format.js";
 import {pickFunction, rankedFunctions, shareColumn} from "./functions.js";
 import {PER_MEASURE, eventsOf, isNarrowed, models, profile} from "./selection.js";
 import {binaryOf, entryOf} from "./sums.js";
-import {drawTable} from "./table.js";
+import {drawTable, readReport} from "./table.js";
 
 const CARD_ROWS = 6;
 const FINDINGS_AT_FIRST = 5;
@@ -141,11 +141,25 @@ function drawCards(sums) {
 }
 
 /**
+ * Like the findings, it is worked out when the page is made.
+ * @param {Scope} scope
+ */
+function drawOwnTable(scope) {
+    const {table, measure} = scope.model.data;
+    if (!table) return [];
+    const narrowed = isNarrowed(scope);
+    return [el("h3", {}, narrowed ? `${measure.title} in the whole export` : measure.title),
+        narrowed && hint("For those of this selection, run ", el("code", {}, commandFor("kp_report", scope))),
+        el("div", {class: "wide"}, drawTable({name: "own-table", ...readReport(table)}))];
+}
+
+/**
  * What follows the selection comes first once there is one.
  * @param {Sums} sums
  * @param {HTMLElement | null} emptiness why the selection has nothing, if so
  */
 export function drawSummary(sums, emptiness) {
-    const parts = [drawFindings(sums.scope), emptiness ? [emptiness] : drawCards(sums)];
+    const parts = [[...drawOwnTable(sums.scope), ...drawFindings(sums.scope)],
+        emptiness ? [emptiness] : drawCards(sums)];
     return el("div", {id: "summary"}, ...(isNarrowed(sums.scope) || emptiness ? parts.reverse() : parts).flat());
 }

@@ -65,6 +65,7 @@
  * @property {number[]} longest by cell, or empty
  * @property {Listing[]} listings
  * @property {string} [missing] why it is empty
+ * @property {ReportTable} [table] the measure's own, of the whole export
  */
 /**
  * A table that a command prints. A cell is its text and, in a column of numbers, its value.

@@ -7,6 +7,7 @@
 #include "view/calls/slow_calls.h"
 #include "view/findings/calls.h"
 #include "view/findings/summary.h"
+#include "view/measures/measure_view.h"
 
 #define MOST_SLOW_TREES 200
 
@@ -197,6 +198,16 @@ static void describe(struct kp_page *page, const struct loaded *loaded)
     read_slow_calls(page, loaded->profiles[0]);
 }
 
+/* Percentiles cannot be worked out from a dataset. */
+static void add_own_table(struct kp_page_measure *measure, struct kp_symbolizer *symbolizer)
+{
+    struct kp_measure_view hooks = kp_measure_view_of(measure->dataset.measure);
+
+    if (hooks.fill_table)
+        kp_error_destroy(hooks.fill_table(
+            &(struct kp_view){&measure->table, symbolizer, &(struct kp_view_options){0}}));
+}
+
 static struct kp_error *build_datasets(struct kp_page *page, const struct loaded *loaded,
                                        const struct kp_sources *sources)
 {
@@ -205,6 +216,7 @@ static struct kp_error *build_datasets(struct kp_page *page, const struct loaded
             continue;
         KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(loaded->profiles[i]);
 
+        add_own_table(&page->measures.at[i], symbolizer);
         KP_TRY(kp_dataset_build(
             &page->measures.at[i].dataset, symbolizer,
             &(struct kp_dataset_options){.timeline = &page->timeline, .sources = sources}));
@@ -247,6 +259,7 @@ void kp_page_release(struct kp_page *page)
     KP_EACH(measure, &page->measures) {
         kp_dataset_release(&measure->dataset);
         free(measure->missing);
+        kp_table_release(&measure->table);
     }
     KP_EACH(slow, &page->slow_calls) {
         free(slow->cause);

@@ -13,7 +13,8 @@
 
 struct kp_page_measure {
     struct kp_dataset dataset;
-    char *missing; /* why it has no data, and how to record it; NULL if it has */
+    char *missing;         /* why it has no data, and how to record it; NULL if it has */
+    struct kp_table table; /* kp_report's, for a measure that has one of its own; or empty */
 };
 
 struct kp_page_slow_call {
