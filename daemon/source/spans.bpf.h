@@ -340,14 +340,27 @@ static __always_inline struct span *innermost(struct cpu_state *cpu)
 
 /* Spans in the table. */
 
+/* Its few keys come again and again, so an entry stays, with no start. */
+static __always_inline bool is_reused(enum span_name name)
+{
+    return name == SPAN_POLL_DELAY || name == SPAN_THREAD_DELAY || name == SPAN_TASKLET_DELAY;
+}
+
 static __always_inline void begin_keyed(enum span_name name, __u64 key, struct open_span open,
                                         __u64 flags)
 {
     /* Until then its end might go unseen. */
     if (!shared.attached)
         return;
-    int error = (int)bpf_map_update_elem(&open_spans, &(struct open_key){.key = key, .name = name},
-                                         &open, flags);
+    const struct open_key place = {.key = key, .name = name};
+    struct open_span *entry = is_reused(name) ? bpf_map_lookup_elem(&open_spans, &place) : NULL;
+
+    if (entry) {
+        if (!entry->start || flags == BPF_ANY)
+            entry->start = open.start;
+        return;
+    }
+    int error = (int)bpf_map_update_elem(&open_spans, &place, &open, flags);
 
     if (error && error != -EEXIST && !shared.paused)
         __sync_fetch_and_add(&shared.lost[name], 1);
@@ -357,12 +370,15 @@ static __always_inline void begin_keyed(enum span_name name, __u64 key, struct o
 static __always_inline bool take_keyed(const struct span *span, __u64 time, struct open_span *open)
 {
     const struct open_key key = {.key = span->key, .name = span->name};
-    const struct open_span *found = bpf_map_lookup_elem(&open_spans, &key);
+    struct open_span *found = bpf_map_lookup_elem(&open_spans, &key);
 
-    if (!found || found->start > time)
+    if (!found || !found->start || found->start > time)
         return false;
     *open = *found;
-    bpf_map_delete_elem(&open_spans, &key);
+    if (is_reused(span->name))
+        found->start = 0;
+    else
+        bpf_map_delete_elem(&open_spans, &key);
     return true;
 }
 
