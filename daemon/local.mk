@@ -19,6 +19,8 @@ libdaemon_a_SOURCES += \
 	daemon/source/bpf_memory.h daemon/source/bpf_waits.h \
 	daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	daemon/source/extra_sources.c daemon/source/extra_sources.h \
+	daemon/source/bpf_stalls.h daemon/source/stall_triggers.bpf.h \
+	daemon/source/kernel_messages.c daemon/source/kernel_messages.h \
 	daemon/source/module_file.c daemon/source/module_file.h \
 	daemon/source/modules.c daemon/source/modules.h \
 	daemon/source/net_namespaces.c daemon/source/net_namespaces.h \
@@ -57,6 +59,7 @@ BPF_SKELETONS = $(BPF_CODE:.bpf.c=.skel.h)
 BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	libop/store/format/stretch_event.h daemon/source/worker.bpf.h \
 	libop/image/driver_ranges.h \
+	libop/record/usual.h daemon/source/stall_triggers.bpf.h \
 	libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
 	daemon/source/spans_kernel.bpf.h events/spans.def \
@@ -68,7 +71,8 @@ MEMORY_INCLUDES = daemon/source/memory.h daemon/source/memory_lines.bpf.h \
 	daemon/source/memory_lots.bpf.h daemon/source/memory_parked.bpf.h \
 	daemon/source/memory_probes.bpf.h daemon/source/memory_table.bpf.h
 if BPF
-libdaemon_a_SOURCES += daemon/source/bpf_programs.c daemon/source/bpf_spans.c \
+libdaemon_a_SOURCES += daemon/source/bpf_stalls.c \
+	daemon/source/bpf_programs.c daemon/source/bpf_spans.c \
 	daemon/source/bpf_requests.c daemon/source/request_layouts.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)

@@ -10,6 +10,7 @@
 #include "daemon/source/bpf_programs.h"
 #include "daemon/source/device_counters.h"
 #include "daemon/source/extra_sources.h"
+#include "daemon/source/kernel_messages.h"
 #include "daemon/source/modules.h"
 #include "daemon/source/perf_source.h"
 
@@ -122,8 +123,10 @@ void machine_watch(struct machine *machine)
                                                .in_pid_namespace = machine->in_pid_namespace});
     kp_symtab_release(&machine->symbols);
     note_unreadable_code(machine);
-    if (machine->pid < 0)
+    if (machine->pid < 0) {
         bpf_programs_scan(machine->sources);
+        kernel_messages_add(machine->sources);
+    }
     kp_recorder_scan_processes(recorder, machine->pid < 0 ? 0 : (uint32_t)machine->pid);
     kp_recorder_set_devices(recorder, (struct kp_device_reader){.read = device_counters_read,
                                                                 .context = &machine->devices});

@@ -6,7 +6,7 @@ dist_manual_DATA = doc/architecture.md doc/boards.md doc/builtin.md \
 	doc/exporting.md doc/flame-graph.png doc/format.md doc/glossary.md doc/interrupts.md doc/requests.md \
 	doc/kernels.md doc/measures.md \
 	doc/migrating.md doc/names.md doc/page.md doc/performance.md doc/recording.md doc/reports.md \
-	doc/safety.md doc/symptoms.md doc/top.md doc/tutorial.md
+	doc/safety.md doc/stalls.md doc/symptoms.md doc/top.md doc/tutorial.md
 EXTRA_DIST += doc/command.h2m data/kprof.service.in data/kprof.sysusers data/completion.bash debian \
 	quickstart .clang-format .clang-tidy tests/.shellcheckrc libop/render/page/.eslintrc.json
 

@@ -23,6 +23,11 @@ int kp_pause(void);
 int kp_resume(void);
 /* Names this moment for --since and --until. The label has 1 to 255 bytes. */
 int kp_mark(const char *label);
+/*
+ * Keeps the events of the last second for kp_report --stalls. The label may be NULL, and is cut at
+ * 63 bytes. It fails with EIO if the daemon is paused or records no stalls.
+ */
+int kp_snapshot(const char *label);
 /* Returns once all samples so far are on disk. */
 int kp_dump(void);
 

@@ -48,6 +48,8 @@ static inline void kprof_request(u32 request, const char *label)
 #define kprof_mark(label) kprof_request(1, label)
 #define kprof_pause() kprof_request(2, "")
 #define kprof_resume() kprof_request(3, "")
+/* Keeps the events of the last second for kp_report --stalls. It is spaced as marks are. */
+#define kprof_snapshot(label) kprof_request(4, label)
 
 /*
  * These fire the suspend_resume tracepoint, which the kernel exports to GPL modules and hardly uses

@@ -41,6 +41,14 @@ int kp_mark(const char *label)
     return -1;
 }
 
+int kp_snapshot(const char *label)
+{
+    if (!label || strlen(label) <= KP_LONGEST_LABEL)
+        return request("snapshot", label);
+    errno = EINVAL;
+    return -1;
+}
+
 int kp_dump(void)
 {
     return request("dump", NULL);

@@ -22,6 +22,8 @@ STAND_FOR_LIBRARIES = [Path("recorder/absent"), Path("recorder/tiny_libc")]
 # The files that may name a kind or a measure: descriptors, sources, aggregates and findings.
 MAY_NAME_KINDS = ["libop/store/format/stack_kind.*", "libop/store/format/older_formats.*",
                   "libop/profile/select/measure.*", "daemon/source/*", "libop/record/*",
+                  "libop/view/stalls/*", "libop/view/findings/stall_leads.c",
+                  "libop/store/format/stretch*", "daemon/control/requests.c",
                   "libop/view/measures/*", "libop/view/findings/running*.c",
                   "libop/view/findings/handler*.c", "libop/view/findings/storm.c",
                   "libop/view/findings/summary.c"]

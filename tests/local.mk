@@ -10,13 +10,14 @@ endif
 if REPORTS
 check_LIBRARIES = tests/libstage.a
 tests_libstage_a_SOURCES = tests/helpers/stage.c tests/helpers/stage.h tests/helpers/script.c \
+	tests/helpers/script_stalls.c tests/helpers/script_stalls.h \
 	tests/helpers/rings.c tests/helpers/rings.h \
 	tests/helpers/script.h tests/fuzz/targets.c tests/fuzz/targets.h tests/unit/unit.h \
 	tests/unit/stage_fixture.h
 # What a test program links, unless it says otherwise.
 LDADD = tests/libstage.a libdaemon.a $(REPORT_LIBS) -lcap -lcmocka
 
-check_PROGRAMS += tests/bench/loopback tests/bench/switches
+check_PROGRAMS += tests/bench/handover tests/bench/loopback tests/bench/switches
 check_PROGRAMS += tests/helpers/replay tests/helpers/flood tests/bench/turns $(UNIT_TESTS)
 check_PROGRAMS += tests/helpers/look_up tests/helpers/random_ping
 UNIT_TESTS += tests/unit/parsers_test
@@ -50,7 +51,7 @@ built-sources: $(BUILT_SOURCES)
 .PHONY: test-programs built-sources bench
 
 EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats tests/layers.py tests/cli tests/guest tests/browser tests/full tests/drivers \
-	tests/formats tests/fuzz/build tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/soak tests/bench/waits tests/bench/top \
+	tests/formats tests/fuzz/build tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/soak tests/bench/waits tests/bench/stalls tests/bench/top \
 	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/bench/handlers tests/bench/handlers-in-guest.sh \
 	tests/bench/requests tests/bench/requests-tcp.sh tests/bench/requests-fio.sh tests/helpers/faults.c tests/helpers/spin.c \
 	tests/helpers/steered.c tests/helpers/pyroscope.py

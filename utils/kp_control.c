@@ -14,7 +14,7 @@ enum {
 struct settings {
     struct kp_board_options board;
     bool pause, resume, reset, dump, list;
-    char *save, *from, *delete, *mark;
+    char *save, *from, *delete, *mark, *snapshot;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -23,6 +23,8 @@ static const struct kp_option options[] = {
     {"pause", 0, KP_OPTION_FLAG, AT(pause), NULL, "stop sampling; the daemon stays"},
     {"resume", 0, KP_OPTION_FLAG, AT(resume), NULL, "sample again"},
     {"mark", 0, KP_OPTION_TEXT, AT(mark), "LABEL", "name this moment, for --since and --until"},
+    {"snapshot", 0, KP_OPTION_TEXT, AT(snapshot), "[LABEL]",
+     "keep the events of the last second, for kp_report --stalls"},
     {"dump", 'd', KP_OPTION_FLAG, AT(dump), NULL, "as kp_dump"},
     {"save", 0, KP_OPTION_TEXT, AT(save), "NAME",
      "keep the current session as NAME and begin a new one"},
@@ -209,11 +211,13 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_TRY(kp_board_find_daemon(cli, &settings->board));
     const char *directory = kp_cli_session_dir(cli);
     int actions = settings->pause + settings->resume + settings->reset + settings->dump +
-                  settings->list + !!settings->save + !!settings->delete + !!settings->mark;
+                  settings->list + !!settings->save + !!settings->delete + !!settings->mark +
+                  !!settings->snapshot;
 
     if (actions != 1)
-        return kp_error_usage("give one of --pause, --resume, --mark=LABEL, --dump, --save=NAME, "
-                              "--reset, --list and --delete=NAME");
+        return kp_error_usage(
+            "give one of --pause, --resume, --mark=LABEL, --snapshot, --dump, --save=NAME, "
+            "--reset, --list and --delete=NAME");
     if (settings->from && !settings->save)
         return kp_error_usage("--from goes with --save=NAME");
     if (settings->list)
@@ -229,6 +233,10 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
         return change_session(kp_reading_dir(cli), KP_CURRENT, NULL);
     if (settings->mark)
         return kp_daemon_ask(directory, "mark", kp_trim(settings->mark), NULL);
+    if (settings->snapshot) {
+        KP_TRY(kp_daemon_ask(directory, "snapshot", kp_trim(settings->snapshot), NULL));
+        return kp_daemon_ask(directory, "dump", NULL, NULL);
+    }
     if (settings->dump)
         return kp_daemon_ask(directory, "dump", NULL, NULL);
     return kp_daemon_ask(directory, settings->pause ? "pause" : "resume", NULL, NULL);

@@ -32,7 +32,7 @@ struct settings {
 
 static const struct kp_option options[] = {
     {"format", 0, KP_OPTION_TEXT, AT(format), "FORMAT",
-     "html, folded, pprof, callgrind, or chrome for slow calls (html for -o NAME.html)"},
+     "html, folded, pprof, callgrind, or chrome for stalls and slow calls (html for -o NAME.html)"},
     {"output-file", 'o', KP_OPTION_TEXT, AT(output), "FILE", "write here, not to stdout"},
     {"no-lines", 0, KP_OPTION_FLAG, AT(no_lines), NULL,
      "leave source lines out of pprof and callgrind, which is faster"},
@@ -62,33 +62,77 @@ static struct kp_error *export_page(const struct kp_selection *selection,
     return kp_output_close(&out);
 }
 
+static struct kp_error *export_trace(const struct kp_stored_slow_calls *slow,
+                                     const struct kp_stalls *stalls, const char *path,
+                                     const struct kp_notes *notes)
+{
+    KP_AUTO_STRINGS struct kp_strings untold = {0};
+    KP_AUTO_OUTPUT FILE *out = NULL;
+
+    if (slow->dropped)
+        kp_note(notes, "%ju more slow call%s counted but not kept", (uintmax_t)slow->dropped,
+                kp_plural_were(slow->dropped));
+    kp_stalls_list_untold(stalls, &untold);
+    KP_EACH(line, &untold)
+        kp_note(notes, "%s", *line);
+    KP_TRY(kp_output_open(path, &out));
+    kp_chrome_trace_write(out, slow, stalls);
+    return kp_output_close(&out);
+}
+
+static struct kp_error *export_stalls(const struct kp_selection *selection, const char *path)
+{
+    KP_AUTO(kp_profile) profile = NULL;
+    KP_AUTO_STALLS struct kp_stalls stalls = {0};
+
+    KP_TRY(kp_profile_load(selection, kp_stalls_query(), &profile));
+    KP_TRY(kp_profile_require_data(profile));
+    kp_stalls_compute(&stalls, profile);
+    if (!stalls.kept.count)
+        return kp_error_new("no stall is kept in this selection; recording with --stall=TIME keeps "
+                            "all that take so long");
+    return export_trace(&(struct kp_stored_slow_calls){0}, &stalls, path, selection->notes);
+}
+
+/* The names of the modules that kp_calls has traced need not be in any sample. */
+static void add_stalls(struct kp_stalls *stalls, struct kp_profile **profile,
+                       const struct kp_selection *selection)
+{
+    struct kp_selection quiet = *selection;
+
+    quiet.notes = NULL;
+    if (!kp_succeeded(kp_profile_load(&quiet, kp_stalls_query(), profile)))
+        return;
+    kp_stalls_compute(stalls, *profile);
+    KP_EACH(damage, &(*profile)->damage)
+        kp_warn(selection->notes, "%s", *damage);
+}
+
 static struct kp_error *export_slow_calls(const struct kp_selection *selection, const char *path,
                                           const struct kp_notes *notes)
 {
     KP_AUTO_FREE char *filters = kp_selection_row_filters(selection);
     KP_AUTO_SESSION_SET struct kp_session_set sessions = {0};
     KP_AUTO_SLOW_CALLS struct kp_stored_slow_calls slow = {0};
-    KP_AUTO_OUTPUT FILE *out = NULL;
+    KP_AUTO(kp_profile) profile = NULL;
+    KP_AUTO_STALLS struct kp_stalls stalls = {0};
 
     if (*filters || selection->measure != KP_DEFAULT_MEASURE)
-        return kp_error_usage(
-            "chrome writes slow calls whole; give it only modules, session: or archive:");
+        return kp_error_usage("chrome writes slow calls whole; give it only modules, session: or "
+                              "archive:, or add --stalls for those alone");
     KP_TRY(kp_session_set_open(&sessions, selection, notes));
     KP_EACH(session, &sessions)
         kp_stored_slow_calls_add(&slow, *session, &selection->values[KP_TAG_IMAGE], notes);
-    if (!slow.calls.count) {
+    add_stalls(&stalls, &profile, selection);
+    if (!slow.calls.count && !stalls.kept.count) {
         KP_AUTO_FREE char *command =
             kp_suggest_for_daemon("kp_calls MODULE --slow=FUNCTION:5ms", selection);
 
-        return kp_error_new("no such slow calls are saved in this session; keep some with: %s",
-                            command);
+        return kp_error_new(
+            "no such slow calls are saved in this session, nor stalls; keep some with: %s",
+            command);
     }
-    if (slow.dropped)
-        kp_note(notes, "%ju more slow call%s counted but not kept", (uintmax_t)slow.dropped,
-                kp_plural_were(slow.dropped));
-    KP_TRY(kp_output_open(path, &out));
-    kp_chrome_trace_write(out, &slow);
-    return kp_output_close(&out);
+    return export_trace(&slow, &stalls, path, notes);
 }
 
 static struct kp_error *run(struct kp_cli *cli, void *context)
@@ -110,6 +154,8 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_TRY(kp_selection_add_all(&selection, &cli->words));
     if (target == HTML)
         return export_page(&selection, settings);
+    if (target == CHROME && kp_measure_info(selection.measure)->has_stories)
+        return export_stalls(&selection, settings->output);
     if (target == CHROME)
         return export_slow_calls(&selection, settings->output, &cli->notes);
     struct kp_query query = kp_query_make(&selection, KP_BY(STACK));
@@ -138,7 +184,7 @@ int main(int argc, char **argv)
                          .manner = KP_CLI_PAGED,
                          .usage = "--format=FORMAT [OPTION]... [BINARY | TAG:VALUE]...",
                          .summary = "Write a profile as an HTML page, folded stacks, pprof or "
-                                    "callgrind, and slow calls for Perfetto.",
+                                    "callgrind, and stalls and slow calls for Perfetto.",
                          .groups = {{options, &settings},
                                     {kp_sources_option_table, &settings.sources},
                                     {kp_measure_option_table, &settings.measure},

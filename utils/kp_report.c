@@ -2,6 +2,7 @@
 #include "profile/load/loader.h"
 #include "render/comparison.h"
 #include "render/quickfix.h"
+#include "render/stalls.h"
 #include "render/summary.h"
 #include "view/measures/measure_view.h"
 #include "view/report/flat.h"
@@ -250,6 +251,21 @@ static struct kp_error *summarize(const struct kp_selection *selection,
     return kp_summary_deliver(&summary, &settings->report);
 }
 
+static struct kp_error *tell_stalls(const struct kp_cli *cli, const struct kp_selection *selection,
+                                    const struct settings *settings)
+{
+    KP_AUTO(kp_profile) profile = NULL;
+    KP_AUTO_STALLS struct kp_stalls stalls = {0};
+
+    KP_TRY(refuse_unused(cli, "--stalls without -l or --by",
+                         "details,cost,per,show-address,accumulated,threshold,sort,reverse-sort,"
+                         "include-symbols,exclude-symbols"));
+    KP_TRY(kp_profile_load(selection, kp_stalls_query(), &profile));
+    KP_TRY(kp_profile_require_data(profile));
+    kp_stalls_compute(&stalls, profile);
+    return kp_stalls_deliver(&stalls, &settings->report);
+}
+
 static struct kp_error *run(struct kp_cli *cli, void *context)
 {
     struct settings *settings = context;
@@ -267,6 +283,9 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
                                       kp_measure_view_of(selection.measure).has_histograms))
         return kp_error_usage(
             "--histogram goes with the plain table of --requests or --interrupts");
+    if (kp_measure_info(selection.measure)->has_stories && !settings->view.symbols &&
+        !settings->by.count && !shows_stacks(settings))
+        return tell_stalls(cli, &selection, settings);
     if (settings->boundary && !selection.values[KP_TAG_IMAGE].count &&
         !selection.values[KP_TAG_BUILD].count && !kp_selection_has_patterns(&selection))
         return kp_error_usage("--boundary needs a driver, as in kp_report --boundary dpNic");

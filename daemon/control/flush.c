@@ -112,6 +112,8 @@ static void begin_commit(struct flush *flush)
     if (request->reason == FLUSH_CLOCK_SET_BACK)
         follow_clock(flush);
     flush->job.end = ends[request->reason];
+    if (flush->job.end == SESSION_GOES_ON && !flush->stopping)
+        flush->job.commit.batch->run.recorded |= KP_RUN_GOES_ON;
     flush->job.name = KP_TAKE(request->name);
     if (request->reason == FLUSH_CHANGE_SAVED) {
         char *names = flush->job.name;

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "record/stalls.h"
+
 /* The argument is "NAME" to delete, and "NAME/NEW-NAME" to rename. */
 static bool names_saved_session(const struct request *request)
 {
@@ -14,8 +16,8 @@ static bool names_saved_session(const struct request *request)
 
 struct kp_error *request_parse(char *text, bool from_owner, struct request *request)
 {
-    static const char *const verbs[] = {"status", "dump",  "mark",   "pause",  "resume", "recent",
-                                        "save",   "reset", "delete", "rename", "stop"};
+    static const char *const verbs[] = {"status",   "dump", "mark",  "pause",  "resume", "recent",
+                                        "snapshot", "save", "reset", "delete", "rename", "stop"};
     int verb = kp_find_word(verbs, KP_COUNT(verbs), strsep(&text, " "));
 
     *request = (struct request){.verb = REQUEST_STATUS, .argument = kp_text_or(text, "")};
@@ -87,13 +89,29 @@ static void describe_daemon(const struct flush *flush, struct kp_buf *reply)
     free(status.events.at);
 }
 
-void request_answer(const struct flush *flush, const struct request *request, struct kp_buf *reply)
+static struct kp_error *take_snapshot(const struct sources *sources, const char *label)
+{
+    struct kp_aggregate *stalls = kp_recorder_aggregate(sources->recorder, KP_STACK_STALLS);
+
+    if (kp_recorder_state(sources->recorder).paused)
+        return kp_error_new(
+            "the daemon is paused, and keeps no events; kp_control --resume goes on");
+    if (!kp_stalls_snapshot(stalls, kp_host_now(sources->host), label))
+        return kp_error_new(
+            "the daemon keeps no events; start it with --waits, as root and with BPF");
+    return NULL;
+}
+
+struct kp_error *request_answer(const struct flush *flush, const struct request *request,
+                                struct kp_buf *reply)
 {
     const struct sources *sources = flush->sources;
     uint64_t now = kp_host_now(sources->host);
     bool resumes = request->verb == REQUEST_RESUME;
 
     assert(!request_needs_flush(request) && request->verb != REQUEST_RECENT);
+    if (request->verb == REQUEST_SNAPSHOT)
+        return take_snapshot(sources, request->argument);
     if (request->verb == REQUEST_STATUS) {
         describe_daemon(flush, reply);
     } else if (request->verb == REQUEST_MARK) {
@@ -103,6 +121,7 @@ void request_answer(const struct flush *flush, const struct request *request, st
                              NULL);
         sources_enable(sources, resumes);
     }
+    return NULL;
 }
 
 struct kp_error *request_answer_with_file(struct flush *flush, const struct request *request,

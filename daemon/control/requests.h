@@ -11,6 +11,7 @@ enum request_verb {
     REQUEST_PAUSE,
     REQUEST_RESUME,
     REQUEST_RECENT,
+    REQUEST_SNAPSHOT,
     /* From here on, only for the daemon's owner. */
     REQUEST_SAVE,
     REQUEST_RESET,
@@ -34,7 +35,8 @@ void request_queue(struct flush *flush, const struct request *request, struct fl
 /*
  * Carries it out at once, whatever the disk is doing, so that a mark gets the time of its asking.
  */
-void request_answer(const struct flush *flush, const struct request *request, struct kp_buf *reply);
+KP_RESULT request_answer(const struct flush *flush, const struct request *request,
+                         struct kp_buf *reply);
 /* The same for REQUEST_RECENT, whose answer is a file. The caller closes it. */
 KP_RESULT request_answer_with_file(struct flush *flush, const struct request *request, int *file);
 

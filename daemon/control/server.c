@@ -143,7 +143,7 @@ static void serve(const struct server *server, int client, char *text)
     if (!error && request.verb == REQUEST_RECENT)
         error = request_answer_with_file(server->flush, &request, &file);
     else if (!error)
-        request_answer(server->flush, &request, &reply);
+        error = request_answer(server->flush, &request, &reply);
     server_answer(client, error, kp_buf_text(&reply), error ? -1 : file);
 }
 

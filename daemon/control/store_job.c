@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "record/keeping.h"
+#include "store/retention/retention_plan.h"
 #include "store/session/open_copies.h"
 
 struct kp_error *store_open(struct store *store, const char *path, const struct kp_run *run,
@@ -86,6 +87,22 @@ static bool do_images_crowd(const struct kp_retention *retention)
     return retention->images_size.in_use > retention->limit / 5 * 3;
 }
 
+/* They come after the rows that count them, and that keep the builds which name their code. */
+static void keep_stalls(struct store_job *job)
+{
+    struct kp_writer *writer = job->store->writer;
+    uint64_t room = kp_stalls_share(job->store->retention.limit);
+    size_t retired = writer->manifest.retired.count;
+    KP_AUTO(kp_error)
+    error =
+        kp_stall_files_keep(writer->session, &writer->manifest, &job->commit.batch->stalls, &room);
+
+    if (!error && writer->manifest.retired.count > retired)
+        error = kp_writer_publish(writer);
+    if (!job->lesser_failure)
+        job->lesser_failure = kp_error_prefix(KP_TAKE(error), "cannot keep a stall");
+}
+
 static void commit(struct store_job *job)
 {
     struct store *store = job->store;
@@ -99,6 +116,8 @@ static void commit(struct store_job *job)
         kp_keep_images(&job->commit.images, (struct kp_shelf){.dir = store->writer->dir},
                        &store->search, &store->retention.images_changed);
     job->commit_failure = kp_writer_commit(store->writer, job->commit.batch);
+    if (!job->commit_failure && job->commit.batch->stalls.count)
+        keep_stalls(job);
     store->retention.images_changed |=
         kp_manifest_files_size(&store->writer->manifest) > store->room;
 }

@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "daemon/source/bpf_requests.h"
+#include "daemon/source/bpf_stalls.h"
 #include "daemon/source/spans.skel.h"
 #include "daemon/source/traced_source.h"
 #include "kernel/bpf.h"
@@ -93,8 +94,9 @@ static int take_claim(void *context, void *bytes, size_t size)
 {
     const struct bpf_spans *source = context;
     const struct span_claim *sent = bytes;
+    const struct span_claim_with_stack *whole = bytes;
 
-    if (size < offsetof(struct span_claim, frames))
+    if (size < sizeof *sent)
         return 0;
     struct kp_claim claim = {
         .origin = {.time = sent->time, .cpu = sent->cpu, .tgid = sent->tgid, .tid = sent->tid},
@@ -105,11 +107,11 @@ static int take_claim(void *context, void *bytes, size_t size)
 
     memcpy(claim.device.name, sent->device.name,
            strnlen(sent->device.name, KP_DEVICE_NAME_SIZE - 1));
-    for (size_t i = 0; size == sizeof *sent && i < KP_MIN(sent->depth, SPAN_CLAIM_DEPTH); i++) {
+    for (size_t i = 0; size == sizeof *whole && i < KP_MIN(sent->depth, SPAN_CLAIM_DEPTH); i++) {
         /* At a function's first instruction, frame pointers lead past its caller. */
-        if (i == 1 && sent->caller && sent->frames[i] != sent->caller)
-            claim.frames[claim.depth++] = sent->caller;
-        claim.frames[claim.depth++] = sent->frames[i];
+        if (i == 1 && whole->caller && whole->frames[i] != whole->caller)
+            claim.frames[claim.depth++] = whole->caller;
+        claim.frames[claim.depth++] = whole->frames[i];
     }
     kp_recorder_claim(source->sources->recorder, &claim);
     return 0;
@@ -276,14 +278,15 @@ static bool size_maps(const struct spans_bpf *bpf, const struct kp_recording_opt
                                      (delays ? OPEN_SPANS_WITH_DELAYS : OPEN_SPANS) + 256 * cpus);
 }
 
-static void choose_programs(const struct spans_bpf *bpf)
+static void choose_programs(const struct spans_bpf *bpf, bool stalls)
 {
     bool delays = bpf->rodata->setup.recorded >> SPAN_WORK_DELAY & 1;
     struct bpf_program *program;
 
     bpf_object__for_each_program(program, bpf->obj)
     {
-        if (!delays && kp_ends_with(bpf_program__name(program), "_delay"))
+        if ((!delays && kp_ends_with(bpf_program__name(program), "_delay")) ||
+            (!stalls && kp_ends_with(bpf_program__name(program), "_stall")))
             bpf_program__set_autoload(program, false);
     }
     traced_choose_probes(bpf->obj);
@@ -372,7 +375,7 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     bpf->rodata->setup.daemon = (uint32_t)getpid();
     bpf->bss->shared.paused = true;
     bpf_requests_choose(&source->requests, bpf, request->sources);
-    choose_programs(bpf);
+    choose_programs(bpf, bpf_stalls_share(request, bpf->obj));
     if (!size_maps(bpf, request->options) || spans_bpf__load(bpf) != 0)
         return kp_error_os(errno, "the kernel refused the BPF program");
     source->claims = ring_buffer__new(bpf_map__fd(bpf->maps.claims), take_claim, source, NULL);
@@ -405,6 +408,7 @@ static struct kp_error *add_without(const struct source_request *request, uint32
     }
     span_sums_announce(request->sources, source->wanted, find_working(source));
     sources_add(request->sources, &source->base);
+    bpf_stalls_begin(request);
     return NULL;
 }
 

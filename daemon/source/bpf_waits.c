@@ -3,6 +3,7 @@
 /* The skeletons need its types. */
 #include "daemon/source/traced_source.h"
 
+#include "daemon/source/bpf_stalls.h"
 #include "daemon/source/waits.skel.h"
 #include "record/waits.h"
 
@@ -61,6 +62,7 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
                               has_function(request->kernel, "__traceiter_contention_begin"));
     bpf_program__set_autoload(bpf->progs.on_request_end,
                               has_function(request->kernel, "__traceiter_block_rq_complete"));
+    bpf_stalls_share(request, bpf->obj);
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
     request->sources->waits_layout = bpf->bss->layout;

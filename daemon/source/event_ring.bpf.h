@@ -47,10 +47,14 @@ struct {
     __uint(max_entries, 1 << 16); /* a whole page on any machine */
 } ring_triggers SEC(".maps");
 
+/* It is never written. A program has no room for one on its stack. */
+static struct ring_usual ring_nothing_usual;
+
 struct ring_span {
     struct ring_class class; /* `device` is any number that stands for it */
     __u64 key, start, end;
-    const void *name; /* the device's, in the kernel's memory or the program's; or NULL */
+    bool is_seldom_slow; /* so that the first few count as stalls before anything is usual */
+    const void *name;    /* the device's, in the kernel's memory or the program's; or NULL */
 };
 
 /* NULL while nothing is recorded. */
@@ -79,11 +83,13 @@ static __always_inline void ring_write(__u32 what, __u64 time, __u64 key, __u64 
 
     if (!event)
         return;
-    event->time = time;
     event->key = key;
     event->code = code;
     event->what = what;
     event->tid = (__u32)bpf_get_current_pid_tgid();
+    /* The daemon takes it for whole once it has its time. */
+    asm volatile("" ::: "memory");
+    event->time = time;
 }
 
 static __always_inline __u32 ring_what(enum kp_happening type, __u32 detail, __u32 other)
@@ -95,6 +101,13 @@ static __always_inline __u32 ring_what(enum kp_happening type, __u32 detail, __u
 static __always_inline void ring_note(enum kp_happening type, __u64 time, __u64 key, __u64 code)
 {
     ring_write(type, time, key, code);
+}
+
+/* `device` is the address of its name, or else the work item or the timer. */
+static __always_inline void ring_note_handler(enum kp_happening type, enum ring_handler handler,
+                                              __u64 time, __u64 device, __u64 function)
+{
+    ring_write(ring_what(type, handler, 0), time, device, function);
 }
 
 /* In a flood of triggers, only a second's first few and its longest are worth a stack. */
@@ -163,16 +176,16 @@ static __always_inline void ring_trigger(void *context, struct ring_cpu *cpu,
 
 static __always_inline struct ring_usual *ring_usual_of(const struct ring_span *span)
 {
-    struct ring_usual *usual = bpf_map_lookup_elem(&ring_usuals, &span->class);
+    const struct ring_class class = span->class; /* so that only this needs to be on the stack */
+    struct ring_usual *usual = bpf_map_lookup_elem(&ring_usuals, &class);
 
     if (usual)
         return usual;
-    struct ring_usual first = {0};
-
-    if (span->name)
-        bpf_probe_read_kernel_str(first.device.name, sizeof first.device.name, span->name);
-    bpf_map_update_elem(&ring_usuals, &span->class, &first, BPF_NOEXIST);
-    return bpf_map_lookup_elem(&ring_usuals, &span->class);
+    bpf_map_update_elem(&ring_usuals, &class, &ring_nothing_usual, BPF_NOEXIST);
+    usual = bpf_map_lookup_elem(&ring_usuals, &class);
+    if (usual && span->name)
+        bpf_probe_read_kernel_str(usual->device.name, sizeof usual->device.name, span->name);
+    return usual;
 }
 
 /* Compares a span with the others of its class. Nothing under `shortest` is far above them. */
@@ -184,20 +197,22 @@ static __always_inline void ring_review(void *context, const struct ring_span *s
 
     if (!cpu || !usual)
         return;
-    __u64 limit = cpu->limit ? cpu->limit : ring_usual_limit(usual, shortest);
+    __u64 limit = cpu->limit ? cpu->limit : kp_usual_limit(&usual->time, shortest);
 
+    if (!limit && span->is_seldom_slow)
+        limit = shortest;
     if (limit && length >= limit)
-        ring_trigger(context, cpu, span, usual->count >= 16 ? usual->median : 0, limit);
+        ring_trigger(context, cpu, span, kp_usual_median(&usual->time), limit);
     /* All CPUs share the estimates, so once those have settled only one span in eight writes. */
-    if (usual->count < 256 || !(span->end * 0x9e3779b97f4a7c15 >> 61))
-        ring_usual_add(usual, length);
+    if (usual->time.count < 256 || !(span->end * 0x9e3779b97f4a7c15 >> 61))
+        kp_usual_add(&usual->time, length);
 }
 
 /* The class's `trigger` may be left out. Its `operation` is the request's detail. */
 static __always_inline void ring_end_request(void *context, const struct ring_span *span)
 {
     ring_note(KP_COMPLETE, span->end, span->key, span->class.owner);
-    ring_review(context, span, RING_SHORTEST_STALL);
+    ring_review(context, span, KP_SHORTEST_STALL);
 }
 
 #endif

@@ -9,16 +9,24 @@
 #ifndef KP_DAEMON_SOURCE_EVENT_RING_H
 #define KP_DAEMON_SOURCE_EVENT_RING_H
 
+#include "libop/record/usual.h"
 #include "libop/store/format/span.h"
 #include "libop/store/format/stretch_event.h"
 
 #define RING_STACK_DEPTH 32
+#define RING_LATE 500000 /* nanoseconds: from when a timer counts as late */
 #define RING_DETAIL_SHIFT 5
 #define RING_OTHER_SHIFT 10 /* a thread's number has 22 bits at most: PID_MAX_LIMIT */
 
-/* Nothing shorter is a stall unless the user says so, whatever is usual. */
-#define RING_SHORTEST_STALL 10000000
-#define RING_SHORTEST_ATOMIC_STALL 2000000 /* of a handler that cannot sleep */
+/* In the order of kp_handler_type. */
+enum ring_handler {
+    RING_HARDIRQ,
+    RING_THREADED,
+    RING_NAPI,
+    RING_TASKLET,
+    RING_TIMER,
+    RING_WORK
+};
 
 struct ring_event {
     __u64 time;
@@ -37,7 +45,7 @@ struct ring_cpu {
     __u64 limit;                     /* --stall, or 0 */
     __u64 second, triggers, longest; /* what the present second has had */
     __u64 lost;                      /* triggers that found their own ring full */
-    __u64 unused;
+    __u64 due;                       /* the next expiry of the timer that samples, or 0 */
 };
 
 /* What a span's time is compared among. */
@@ -46,9 +54,8 @@ struct ring_class {
     __u32 trigger, operation;
 };
 
-/* Running estimates, in nanoseconds. */
 struct ring_usual {
-    __u64 count, median, high; /* one in ten is longer than `high` */
+    struct kp_usual time;
     struct kp_device device;
 };
 
@@ -62,39 +69,5 @@ struct ring_trigger {
     struct kp_device device;
     __u64 frames[RING_STACK_DEPTH]; /* where it ended */
 };
-
-#define RING_INLINE static inline __attribute__((always_inline))
-
-/*
- * Each length moves an estimate one step towards itself. `high` takes nine steps up for one down,
- * and so settles where a tenth lie above it. The first steps are long, to get there soon.
- */
-RING_INLINE void ring_usual_add(struct ring_usual *usual, __u64 length)
-{
-    __u64 shift = usual->count < 32 ? 2 : 6;
-
-    if (!usual->count++)
-        usual->median = usual->high = length;
-    if (length > usual->median)
-        usual->median += (usual->median >> shift) + 1;
-    else if (length < usual->median)
-        usual->median -= usual->median >> shift;
-    if (length > usual->high)
-        usual->high += (usual->high >> 6) * 9 + 1;
-    else
-        usual->high -= usual->high >> shift;
-    if (usual->high < usual->median)
-        usual->high = usual->median;
-}
-
-/* From what length one is far above the usual, or 0 while too few have been seen. */
-RING_INLINE __u64 ring_usual_limit(const struct ring_usual *usual, __u64 shortest)
-{
-    __u64 limit = 10 * usual->median > 3 * usual->high ? 10 * usual->median : 3 * usual->high;
-
-    if (usual->count < 16)
-        return 0;
-    return limit > shortest ? limit : shortest;
-}
 
 #endif

@@ -4,6 +4,7 @@
 #include "daemon/source/module_file.h"
 #include "modules/from_sysfs.h"
 #include "modules/watcher.h"
+#include "record/stalls.h"
 
 struct module_source {
     struct source base;
@@ -116,6 +117,10 @@ static void take_event(void *context, struct kp_module_event *event)
         break;
     case KP_MODULE_RESUME:
         take_request(source->sources, KP_JOURNAL_RESUME, event);
+        break;
+    case KP_MODULE_SNAPSHOT:
+        kp_stalls_snapshot(kp_recorder_aggregate(recorder, KP_STACK_STALLS), event->time,
+                           event->text);
         break;
     case KP_MODULE_REQUESTS_LOST:
         kp_recorder_note(recorder, KP_PLAIN_NOTE(KP_NOTE_DRIVER_REQUESTS_LOST));

@@ -17,7 +17,8 @@ struct request_span {
     __u32 tid;           /* that began it */
     __u32 depth;         /* of its queue, or 0 */
     __u16 name, detail;
-    __u16 is_example;
+    __u8 is_example;
+    __u8 is_told;   /* the ring of recent events has its end */
     __u16 may_idle; /* it waits for something to happen, so no length is slow */
 };
 

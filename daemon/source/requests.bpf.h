@@ -180,9 +180,11 @@ static __always_inline enum kp_outcome outcome_of(const struct request_end *end)
     return end->crowded ? KP_OUTCOME_EXHAUSTED : KP_OUTCOME_DONE;
 }
 
-static __noinline void tell_ring(void *context, const struct request_span *request, __u64 key,
-                                 __u64 now)
+static __noinline void tell_ring(void *context, struct request_span *request, __u64 key, __u64 now)
 {
+    if (request->is_told)
+        return;
+    request->is_told = true;
     if (request->may_idle) {
         ring_note(KP_COMPLETE, now, key, request->owner);
         return;
@@ -193,6 +195,7 @@ static __noinline void tell_ring(void *context, const struct request_span *reque
                                                   .key = key,
                                                   .start = request->start,
                                                   .end = now,
+                                                  .is_seldom_slow = request->name == SPAN_STOPPED,
                                                   .name = (void *)request->device});
 }
 

@@ -124,8 +124,12 @@ static __always_inline int hand_back(__u64 *context)
     struct request_span *request = find_request(SPAN_BLOCK, context[0]);
     struct request_cpu *cpu = request ? request_cpu() : NULL;
 
-    if (cpu)
-        note_ender(context, cpu, request, 0, bpf_ktime_get_ns());
+    if (!cpu)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+
+    note_ender(context, cpu, request, 0, now);
+    tell_ring(context, request, context[0], now);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "daemon/source/requests_device.bpf.h"
 #include "daemon/source/requests_network.bpf.h"
 #include "daemon/source/spans_kernel.bpf.h"
+#include "daemon/source/stall_triggers.bpf.h"
 #include "daemon/source/worker.bpf.h"
 
 SEC("raw_tp/module_free")
@@ -118,7 +119,7 @@ static __always_inline int begin_in_softirq(struct span span)
     struct cpu_state *cpu = this_cpu();
 
     span.tid = (__u32)bpf_get_current_pid_tgid();
-    if (cpu && (span.irqs_off || is_wanted(span.name, span.owner)))
+    if (cpu && (span.irqs_off || is_wanted(span.name, span.owner) || ring_here()))
         begin_on_cpu(cpu, &cpu->softirq, span);
     return 0;
 }
@@ -225,6 +226,7 @@ static __always_inline void begin_poll_late(struct cpu_state *cpu, const __u64 *
     cpu->softirq.stolen = cpu->polls_stolen;
     if (!cpu->polls_from)
         return;
+    note_handler(KP_ENTER, &cpu->softirq, cpu->polls_from);
     end_delay(SPAN_POLL_DELAY, cpu->softirq, cpu->polls_from);
     if (cpu->sampled_at > cpu->polls_from)
         send_device(cpu->softirq.device, cpu->sampled_at, cpu->sampled_at + cpu->period / 2,
@@ -310,14 +312,16 @@ static __always_inline __u64 count_switches(void)
 static __always_inline int begin_in_task(const struct span *span, __u64 action, bool is_forced)
 {
     const struct cpu_state *cpu = this_cpu();
+    __u64 now = bpf_ktime_get_ns();
 
+    note_handler(KP_ENTER, span, now);
     if (cpu)
         begin_keyed(span->name, span->key,
                     (struct open_span){.switches = count_switches(),
                                        .action = action,
                                        .is_forced = is_forced,
                                        .stolen = cpu->stolen,
-                                       .start = bpf_ktime_get_ns()},
+                                       .start = now},
                     BPF_ANY);
     return 0;
 }
@@ -328,9 +332,11 @@ static __always_inline int end_in_task(struct span *span)
     __u64 now = bpf_ktime_get_ns();
     struct open_span open;
 
+    note_handler(KP_LEAVE, span, now);
     if (!cpu || !take_keyed(span, now, &open))
         return 0;
     span->start = open.start;
+    review_handler(span, now, KP_SHORTEST_STALL);
     span->stolen = open.stolen;
     add_to_sum(span,
                open.switches == count_switches() ? close_on_cpu(cpu, span, now) : now - open.start,
@@ -436,6 +442,17 @@ static __always_inline int begin_bh_work(struct span span)
     return begin_in_softirq(span);
 }
 
+/* The kernel's own items are not summed, and only go to the ring of recent events. */
+static __always_inline int note_kernels_work(enum kp_happening type, struct span span)
+{
+    if (!ring_here())
+        return 0;
+    if (is_bh_work(span.key))
+        span.name = SPAN_BH_WORK;
+    note_handler(type, &span, bpf_ktime_get_ns());
+    return 0;
+}
+
 /* The arguments: the work_struct, which may be gone, and its function. */
 SEC("raw_tp/workqueue_execute_end")
 int kp_work_exit(const __u64 *context)
@@ -443,7 +460,7 @@ int kp_work_exit(const __u64 *context)
     struct span span = {.key = context[0], .owner = context[1], .name = SPAN_WORK};
 
     if (!is_wanted(SPAN_WORK, span.owner))
-        return 0;
+        return note_kernels_work(KP_LEAVE, span);
     return is_bh_work(span.key) ? end_in_softirq(span.key) : end_in_task(&span);
 }
 
@@ -455,7 +472,7 @@ int kp_work_entry(const __u64 *context)
         .key = context[0], .owner = (__u64)BPF_CORE_READ(work, func), .name = SPAN_WORK};
 
     if (!is_wanted(SPAN_WORK, span.owner))
-        return 0;
+        return note_kernels_work(KP_ENTER, span);
     if (is_bh_work(span.key))
         return begin_bh_work(span);
     end_delay(SPAN_WORK_DELAY, span, bpf_ktime_get_ns());
@@ -467,8 +484,10 @@ SEC("raw_tp/workqueue_queue_work")
 int kp_work_delay(const __u64 *context)
 {
     const struct work_struct *work = (void *)context[2];
+    __u64 function = (__u64)BPF_CORE_READ(work, func);
 
-    return begin_delay(SPAN_WORK_DELAY, context[2], (__u64)BPF_CORE_READ(work, func), BPF_ANY);
+    ring_note(KP_QUEUE, bpf_ktime_get_ns(), context[2], function);
+    return begin_delay(SPAN_WORK_DELAY, context[2], function, BPF_ANY);
 }
 
 /* hrtimers, one of which takes the daemon's samples. */
@@ -517,9 +536,23 @@ int kp_hrtimer_exit(const __u64 *context)
         return 0;
     }
     close_on_cpu(cpu, &cpu->hrtimer, bpf_ktime_get_ns());
-    if (cpu->sampler == context[0])
-        cpu->due = (__u64)BPF_CORE_READ((struct hrtimer *)context[0], _softexpires);
+    if (cpu->sampler != context[0])
+        return 0;
+    struct ring_cpu *ring = ring_here();
+
+    cpu->due = (__u64)BPF_CORE_READ((struct hrtimer *)context[0], _softexpires);
+    if (ring)
+        ring->due = cpu->due;
     return 0;
+}
+
+/* A timer that was started when it had expired already is not late: see record/standstill.h. */
+static __always_inline void note_lateness(const struct hrtimer *timer, __u64 previous, __u64 now)
+{
+    __u64 expiry = ring_here() ? (__u64)BPF_CORE_READ(timer, node.expires) : 0;
+
+    if (expiry > previous && expiry < now - RING_LATE)
+        ring_note(KP_LATE, now, now - expiry, 0);
 }
 
 SEC("raw_tp/hrtimer_expire_entry")
@@ -537,7 +570,10 @@ int kp_hrtimer_entry(const __u64 *context)
         return 0;
     span.name = SPAN_HRTIMER;
     span.irqs_off = span.owner != setup.sampler;
+    __u64 previous = cpu->hrtimer.start;
+
     begin_on_cpu(cpu, &cpu->hrtimer, span);
+    note_lateness(timer, previous, cpu->hrtimer.start);
     if (span.owner == setup.sampler)
         note_sampler(cpu, span.key, cpu->hrtimer.start);
     return 0;
@@ -564,10 +600,23 @@ static __always_inline void claim_delay_for_counter(const struct span *span, __u
 {
     if (!span->irqs_off || length < SHORTEST_CLAIMED_DELAY)
         return;
-    struct span_claim claim = {
-        .time = now, .until = now + length, .owner = span->owner, .caller = caller};
+    struct span_claim claim = {.time = now, .until = now + length, .owner = span->owner};
 
-    send_with_stack(&claim, span->device, registers);
+    send_with_stack(&claim, span->device, registers, caller);
+}
+
+static __always_inline void note_delay(const void *registers, __u64 scale)
+{
+    const struct pt_regs___x86 *x86 = registers;
+    const struct pt_regs___arm64 *arm = registers;
+    __u64 caller = 0;
+
+    if (is_x86())
+        bpf_probe_read_kernel(&caller, sizeof caller, (void *)BPF_CORE_READ(x86, sp));
+    else
+        caller = BPF_CORE_READ(arm, regs[30]);
+    ring_note(KP_DELAY, bpf_ktime_get_ns(), register_argument(registers, 0) * scale >> 16,
+              caller - 1);
 }
 
 /* udelay() and mdelay() come here, with a time in units of 2^-32 seconds: lib/delay.c */
@@ -577,6 +626,8 @@ static __always_inline int claim_delay(void *registers, __u64 scale)
     struct cpu_state *cpu = this_cpu();
     const struct span *span = cpu && (cpu->due || setup.counter_handler) ? innermost(cpu) : NULL;
 
+    if (ring_here())
+        note_delay(registers, scale);
     if (!span)
         return 0;
     __u64 length = register_argument(registers, 0), now = bpf_ktime_get_ns();

@@ -16,6 +16,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "daemon/source/event_ring.bpf.h"
 #include "daemon/source/spans.h"
 
 /* include/uapi/asm-generic/errno-base.h */
@@ -198,7 +199,7 @@ static __always_inline void send_device(__u64 device, __u64 from, __u64 until, _
         return;
     struct span_claim claim = {.time = from, .until = until, .period = period};
 
-    send_claim(&claim, device, offsetof(struct span_claim, frames));
+    send_claim(&claim, device, sizeof claim);
 }
 
 /*
@@ -224,12 +225,14 @@ static __always_inline bool is_due_before(const struct cpu_state *cpu, __u64 tim
     return cpu->due && cpu->due < time;
 }
 
-static __always_inline void send_with_stack(struct span_claim *claim, __u64 device, void *registers)
+static __always_inline void send_with_stack(const struct span_claim *claim, __u64 device,
+                                            void *registers, __u64 caller)
 {
-    long size = bpf_get_stack(registers, claim->frames, sizeof claim->frames, 0);
+    struct span_claim_with_stack whole = {.claim = *claim, .caller = caller};
+    long size = bpf_get_stack(registers, whole.frames, sizeof whole.frames, 0);
 
-    claim->depth = size > 0 ? (__u32)size / sizeof *claim->frames : 0;
-    send_claim(claim, device, sizeof *claim);
+    whole.claim.depth = size > 0 ? (__u32)size / sizeof *whole.frames : 0;
+    send_claim(&whole.claim, device, sizeof whole);
 }
 
 /* With `registers`, the claim has their stack. */
@@ -238,16 +241,16 @@ static __always_inline void claim_expiries(struct cpu_state *cpu, const struct s
 {
     if (!is_due_before(cpu, until) || !span->irqs_off)
         return;
-    struct span_claim claim = {.period = cpu->period, .owner = span->owner, .caller = caller};
+    struct span_claim claim = {.period = cpu->period, .owner = span->owner};
 
     claim.periods = take_expiries(cpu, span, until, &claim.time);
     if (!claim.periods)
         return;
     if (!registers) {
-        send_claim(&claim, span->device, offsetof(struct span_claim, frames));
+        send_claim(&claim, span->device, sizeof claim);
         return;
     }
-    send_with_stack(&claim, span->device, registers);
+    send_with_stack(&claim, span->device, registers, caller);
 }
 
 /* No one knows when a counter falls due, so its claims wait until its interrupt has come. */
@@ -271,9 +274,47 @@ static __always_inline void claim_for_counter(struct cpu_state *cpu, __u64 now)
         struct span_claim claim = {.time = span->start, .until = span->end, .owner = span->owner};
 
         if (span->end)
-            send_claim(&claim, span->device, offsetof(struct span_claim, frames));
+            send_claim(&claim, span->device, sizeof claim);
         span->end = 0;
     }
+}
+
+/* The rings of recent events. */
+
+static __always_inline enum ring_handler ring_handler_of(enum span_name name)
+{
+    if (name == SPAN_HARDIRQ)
+        return RING_HARDIRQ;
+    if (name == SPAN_THREAD)
+        return RING_THREADED;
+    if (name == SPAN_POLL)
+        return RING_NAPI;
+    if (name == SPAN_WORK)
+        return RING_WORK;
+    /* A BH work item runs as a tasklet does. */
+    return name == SPAN_TASKLET || name == SPAN_BH_WORK ? RING_TASKLET : RING_TIMER;
+}
+
+/* The kernel's own handlers are there too, as a wake-up in one is not the interrupted task's. */
+static __always_inline void note_handler(enum kp_happening type, const struct span *span,
+                                         __u64 time)
+{
+    ring_note_handler(type, ring_handler_of(span->name), time,
+                      span->name == SPAN_WORK ? span->key : span->device, span->owner);
+}
+
+static __always_inline void review_handler(const struct span *span, __u64 now, __u64 shortest)
+{
+    if (span->start)
+        ring_review(NULL,
+                    &(struct ring_span){.class = {.owner = span->owner,
+                                                  .device = span->device,
+                                                  .trigger = KP_TRIGGER_HANDLER,
+                                                  .operation = ring_handler_of(span->name)},
+                                        .start = span->start,
+                                        .end = now,
+                                        .name = (void *)span->device},
+                    shortest);
 }
 
 /* Spans that a CPU has a place for. */
@@ -284,6 +325,8 @@ static __always_inline void begin_on_cpu(struct cpu_state *cpu, struct span *pla
     *place = span;
     place->stolen = cpu->stolen;
     place->start = bpf_ktime_get_ns();
+    if (span.owner != setup.sampler)
+        note_handler(KP_ENTER, place, place->start);
 }
 
 /* Returns its own time, and takes that from the spans around it. */
@@ -305,8 +348,11 @@ static __always_inline void end_on_cpu(struct cpu_state *cpu, struct span *span,
 
     claim_expiries(cpu, span, now, NULL, 0);
     remember_for_counter(cpu, span, now);
-    if (is_wanted(span->name, span->owner))
-        add_to_sum(span, own, result, now);
+    note_handler(KP_LEAVE, span, now);
+    if (!is_wanted(span->name, span->owner))
+        return;
+    add_to_sum(span, own, result, now);
+    review_handler(span, now, span->irqs_off ? KP_SHORTEST_ATOMIC_STALL : KP_SHORTEST_STALL);
 }
 
 static __always_inline struct span *innermost_nested(struct cpu_state *cpu)

@@ -73,11 +73,15 @@ struct span_stack {
     __u64 depth, frames[SPAN_STACK_DEPTH];
 };
 
-/* As struct kp_claim. It is sent without the frames that it does not use. */
+/* As struct kp_claim. */
 struct span_claim {
     __u64 time, until, period, periods, owner;
     __u32 cpu, tgid, tid, depth;
     struct kp_device device;
+};
+
+struct span_claim_with_stack {
+    struct span_claim claim;
     __u64 caller; /* where a link register holds what the frames may lack, or 0 */
     __u64 frames[SPAN_CLAIM_DEPTH];
 };

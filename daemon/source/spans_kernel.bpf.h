@@ -17,7 +17,12 @@ struct irqaction {
     unsigned int irq;
 };
 
+struct timerqueue_node {
+    __s64 expires;
+};
+
 struct hrtimer {
+    struct timerqueue_node node;
     __s64 _softexpires;
     void *function;
     __u8 is_soft;
@@ -61,7 +66,7 @@ struct perf_event {
 };
 
 struct pt_regs___x86 {
-    unsigned long di, si, dx;
+    unsigned long sp, di, si, dx;
 };
 
 struct pt_regs___arm64 {

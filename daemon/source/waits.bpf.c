@@ -12,6 +12,7 @@
  *
  * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
+#include "daemon/source/event_ring.bpf.h"
 #include "daemon/source/spans.h"
 #include "daemon/source/traced.bpf.h"
 #include "daemon/source/worker.bpf.h"
@@ -41,6 +42,7 @@ struct task_struct {
     unsigned int flags;
     int on_cpu, wake_cpu, exit_state, pid, tgid;
     unsigned in_iowait : 1;
+    char comm[16];
 };
 struct blk_mq_ops {
     void *complete;
@@ -371,6 +373,15 @@ static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, 
     read_user_top(&wait->top, task);
 }
 
+static __always_inline void note_switch(__u64 *context, const struct task_struct *prev,
+                                        const struct task_struct *next, __u64 now)
+{
+    const __u64 *name = (const __u64 *)prev->comm;
+
+    ring_write(ring_what(KP_SWITCH, leaving_state(context, prev), (__u32)next->pid), now, name[0],
+               name[1]);
+}
+
 /* Its arguments: whether it preempts, the task that leaves, and the one that comes. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *context)
@@ -378,6 +389,7 @@ int on_switch(__u64 *context)
     struct task_struct *prev = (void *)context[1], *next = (void *)context[2];
     __u64 now = bpf_ktime_get_ns();
 
+    note_switch(context, prev, next, now);
     if (prev->pid && !prev->exit_state)
         leave_cpu(context, prev, now);
     if (next->pid)
@@ -418,6 +430,7 @@ int on_waking(__u64 *context)
         return 0;
     __u64 now = bpf_ktime_get_ns();
 
+    ring_write(ring_what(KP_WAKE, 0, (__u32)task->pid), now, 0, 0);
     if (is_early)
         wait->woken_early = now;
     else

@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/thread_pool.h"
 #include "profile/load/diagnosis.h"
+#include "profile/load/kept_stalls.h"
 #include "profile/load/loader.h"
 #include "profile/query/symbolizer.h"
 #include "profile/select/excerpts.h"
@@ -50,6 +51,14 @@ static bool was_recorded(const struct kp_profile *profile, enum kp_measure measu
     return false;
 }
 
+/* Their events have code that no row has. */
+static void add_stalls_code(struct kp_profile *profile)
+{
+    KP_AUTO_KEPT_STALLS kp_kept_stalls stalls = {0};
+
+    kp_kept_stalls_load(&stalls, profile);
+}
+
 /* A session may hold results of kp_calls alone, but a binary that is named must be in a stack. */
 static struct kp_error *load(struct archiver *archiver, const struct kp_selection *selection)
 {
@@ -67,6 +76,8 @@ static struct kp_error *load(struct archiver *archiver, const struct kp_selectio
             KP_TRY(kp_reading_query(archiver->profiles[0]->reading, query, &archiver->profiles[i]));
         else
             continue;
+        if (kp_measure_info(query.measure)->has_stories)
+            add_stalls_code(archiver->profiles[i]);
         found |= archiver->profiles[i]->cells.count > 0;
     }
     if (found)

@@ -23,6 +23,27 @@ void kp_batch_encode(struct kp_buf *out, const struct kp_batch *batch)
     KP_EACH(block, &batch->blocks)
         kp_block_split(*block, (*block)->rows.at, (*block)->rows.count, put_part, &blocks);
     kp_buf_blob(out, blocks.data, blocks.size);
+    kp_buf_varint(out, batch->stalls.count);
+    KP_EACH(stall, &batch->stalls) {
+        KP_PUT_NUMBERS(out, stall->rank.time, stall->rank.rank, stall->rank.class);
+        kp_buf_blob(out, stall->body.data, stall->body.size);
+    }
+}
+
+static void get_stalls(struct kp_cursor *cursor, struct kp_batch *batch)
+{
+    for (uint32_t left = kp_cursor_count(cursor, KP_MOST_STALL_FILES); left && !cursor->failed;
+         left--) {
+        struct kp_stall_file *stall = kp_vec_add(&batch->stalls);
+
+        KP_GET_NUMBERS(cursor, &stall->rank.time, &stall->rank.rank);
+        stall->rank.class = (uint32_t)kp_cursor_varint(cursor);
+        struct kp_cursor body = kp_cursor_blob(cursor);
+
+        kp_buf_append(&stall->body, body.at, body.left);
+        if (stall->body.size > KP_BODY_LIMIT)
+            kp_cursor_fail(cursor);
+    }
 }
 
 static void get_loads(struct kp_cursor *cursor, struct kp_batch *batch)
@@ -57,5 +78,6 @@ struct kp_batch *kp_batch_decode(struct kp_cursor *cursor)
         !kp_journal_decode(&batch->journal, NULL, NULL) ||
         !get_blocks(kp_cursor_blob(cursor), batch))
         kp_cursor_fail(cursor);
+    get_stalls(cursor, batch);
     return batch;
 }

@@ -50,6 +50,9 @@ static const struct kp_option fixed_options[] = {
     {"no-waits", 0, KP_OPTION_FLAG, AT(no_waits), NULL,
      "record no waits, requests or drops, as kp_record otherwise does where it has BPF"},
     {"waits-if-cheap", 0, KP_OPTION_FLAG, AT(cheap_waits), NULL, NULL},
+    {"stall", 0, KP_OPTION_DURATION, AT(stall), "TIME",
+     "keep the events around each request, wait or handler that takes this long; implies --waits "
+     "(far above its usual time)"},
     {"paused", 0, KP_OPTION_FLAG, AT(paused), NULL, "sample nothing until a resume"},
     {"no-bpf", 0, KP_OPTION_FLAG, AT(no_bpf), NULL,
      "watch modules without BPF; init code and short-lived ones then need their .ko"},
@@ -119,6 +122,9 @@ struct kp_error *kp_recording_options_check(struct kp_recording_options *options
         return kp_error_usage("--flush-interval is too short; give 10ms or more");
     if (options->max_size < (1 << 20))
         return kp_error_usage("--max-size is too small; give 1M or more");
+    if (options->stall && (options->no_waits || options->no_bpf))
+        return kp_error_usage("--stall needs waits and BPF; leave out --%s",
+                              options->no_bpf ? "no-bpf" : "no-waits");
     KP_EACH(image, &options->filter.images)
         if (kp_equal(*image, "all"))
             kp_replace_string(image, kp_strdup("*"));
@@ -130,7 +136,7 @@ bool kp_recording_options_ask_for(const struct kp_recording_options *options,
 {
     bool goes_with_waits = kp_equal(kp_text_or(kp_kinds[kind].option, ""), "--waits");
 
-    if (goes_with_waits && (options->no_waits || options->cheap_waits))
+    if (goes_with_waits && (options->no_waits || options->cheap_waits || options->stall))
         return !options->no_waits;
     for (enum kp_stack_kind flag = 0; flag < KP_STACK_KINDS && kp_kinds[kind].option; flag++)
         if (options->kind_flags[flag] && kp_equal(kp_kinds[flag].option, kp_kinds[kind].option))

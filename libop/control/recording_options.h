@@ -34,6 +34,7 @@ struct kp_recording_options {
     bool kind_flags[KP_STACK_KINDS]; /* see kp_recording_options_ask_for() */
     uint64_t callgraph;              /* in frames; UINT64_MAX for whole stacks */
     uint64_t flush_interval;         /* in nanoseconds */
+    uint64_t stall;                  /* likewise; with 0, what is far above its usual time */
     uint64_t max_size, ring_size;    /* in bytes; with 0, rings are sized by the rate */
     uint64_t rtc_value;              /* op_start's way to ask for the timer, in Hz; or 0 */
     uint64_t drain_threads;          /* with 0, as many as the rate needs */

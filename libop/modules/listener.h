@@ -28,9 +28,10 @@ enum kp_module_event_type {
     KP_MODULE_SETTERS_UNKNOWN, /* loads are seen only after their parameter setters have run */
 
     /* What drivers ask for through kprof_driver.h. Only the BPF watcher sees it. */
-    KP_MODULE_MARK,   /* time, text */
-    KP_MODULE_PAUSE,  /* time, text */
-    KP_MODULE_RESUME, /* time, text */
+    KP_MODULE_MARK,     /* time, text */
+    KP_MODULE_PAUSE,    /* time, text */
+    KP_MODULE_RESUME,   /* time, text */
+    KP_MODULE_SNAPSHOT, /* time, text */
     KP_MODULE_REQUESTS_LOST,
 };
 

@@ -21,6 +21,7 @@
 struct kp_aggregate {
     struct kp_collector *collector;
     struct kp_live_code *live;
+    struct kp_aggregate *const *all; /* by kind */
 };
 
 /* What the recorder tells the aggregates of. */

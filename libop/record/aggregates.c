@@ -1,12 +1,14 @@
 #include "record/aggregates.h"
 
 #include "record/allocations.h"
+#include "record/stalls.h"
 #include "record/waits.h"
 
 /* Only the kinds that remember something between records have one. */
 static const struct kp_aggregate_type *const types[KP_STACK_KINDS] = {
     [KP_STACK_WAITS] = &kp_waits_type,
     [KP_STACK_ALLOCATIONS] = &kp_allocations_type,
+    [KP_STACK_STALLS] = &kp_stalls_type,
 };
 
 void kp_aggregates_init(struct kp_aggregates *aggregates, struct kp_collector *collector,
@@ -15,7 +17,8 @@ void kp_aggregates_init(struct kp_aggregates *aggregates, struct kp_collector *c
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
         aggregates->of[kind] =
             kp_alloc(1, types[kind] ? types[kind]->size : sizeof(struct kp_aggregate));
-        *aggregates->of[kind] = (struct kp_aggregate){.collector = collector, .live = live};
+        *aggregates->of[kind] =
+            (struct kp_aggregate){.collector = collector, .live = live, .all = aggregates->of};
     }
 }
 

@@ -23,6 +23,11 @@ librecord_a_SOURCES += \
 	libop/record/shard.c libop/record/shard.h \
 	libop/record/spans.c libop/record/spans.h \
 	libop/record/stack.c libop/record/stack.h \
+	libop/record/stall_cut.c libop/record/stall_cut.h \
+	libop/record/stall_records.h \
+	libop/record/stalls.c libop/record/stalls.h \
+	libop/record/standstill.c libop/record/standstill.h \
+	libop/record/usual.h \
 	libop/record/tasks.c libop/record/tasks.h \
 	libop/record/timeline.c libop/record/timeline.h \
 	libop/record/wait_history.c libop/record/wait_history.h \

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "record/own_cost.h"
+#include "record/stalls.h"
 #include "record/wait_history.h"
 #include "record/wait_reasons.h"
 #include "record/wait_stacks.h"
@@ -345,6 +346,8 @@ static void add_wait(struct waits *waits, const struct kp_wait_record *record)
     struct kp_wait_traits traits = traits_of(&wait, reason);
 
     begin_rows(&rows, waits, &wait, reason);
+    kp_stalls_see_wait(waits->base.all[KP_STACK_STALLS], record, &rows.sample,
+                       waker.depth ? waker.context : KP_CONTEXT_UNKNOWN);
     if (is_own || record->woken_at < record->from || !may_be_link(record, traits)) {
         add_stretch(&rows, record->began, record->origin.time, true);
         return;

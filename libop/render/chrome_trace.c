@@ -2,16 +2,15 @@
 
 #include <inttypes.h>
 
-#include "base/json_writer.h"
 #include "base/text.h"
-
-enum {
-    PROCESS = 1 /* all tracks are shown under one */
-};
+#include "render/stalls.h"
+#include "view/stalls/lanes.h"
 
 struct trace_writer {
     struct kp_json *json;
-    uint64_t origin;        /* viewers read times as doubles, so they count from the first call */
+    uint64_t origin; /* viewers read times as doubles, so they count from the first event */
+    uint32_t process, flows;
+    /* Of the present process. */
     struct kp_names tracks; /* numbered from 1 */
     struct kp_names slices; /* a slow call within another shares its spans with that one */
 };
@@ -23,36 +22,88 @@ static void put_microseconds(struct kp_json *json, const char *key, uint64_t tim
     kp_json_number(json, key, digits);
 }
 
-static void begin_event(struct kp_json *json, const char *phase, const char *name, uint32_t track)
+static void begin_event(const struct trace_writer *writer, const char *phase, const char *name,
+                        uint32_t track)
 {
-    kp_json_begin_object(json, NULL);
-    kp_json_text(json, "name", name);
-    kp_json_text(json, "ph", phase);
-    kp_json_count(json, "pid", PROCESS);
-    kp_json_count(json, "tid", track);
+    kp_json_begin_object(writer->json, NULL);
+    kp_json_text(writer->json, "name", name);
+    kp_json_text(writer->json, "ph", phase);
+    kp_json_count(writer->json, "pid", writer->process);
+    kp_json_count(writer->json, "tid", track);
 }
 
-static void put_name(struct kp_json *json, const char *what, uint32_t track, const char *name)
+static void put_name(const struct trace_writer *writer, const char *what, uint32_t track,
+                     const char *name)
 {
-    begin_event(json, "M", what, track);
-    kp_json_begin_object(json, "args");
-    kp_json_text(json, "name", name);
-    kp_json_end_object(json);
-    kp_json_end_object(json);
+    begin_event(writer, "M", what, track);
+    kp_json_begin_object(writer->json, "args");
+    kp_json_text(writer->json, "name", name);
+    kp_json_end_object(writer->json);
+    kp_json_end_object(writer->json);
 }
 
-/* Slices on a track must nest, so an interrupt's calls are not on that of the task it stopped. */
-static uint32_t track_of(struct trace_writer *writer, const struct kp_slow_call *call)
+static void begin_process(struct trace_writer *writer, const char *name)
 {
-    KP_AUTO_FREE char *task = kp_format("%s/%" PRIu64, call->comm, call->tid);
-    KP_AUTO_FREE char *in_interrupt = kp_format("%s, %s", task, call->context);
-    const char *name = kp_ends_with(call->context, "irq") ? in_interrupt : task;
+    writer->process++;
+    kp_names_release(&writer->tracks);
+    kp_names_release(&writer->slices);
+    put_name(writer, "process_name", 0, name);
+}
+
+static uint32_t track_of(struct trace_writer *writer, const char *name)
+{
     size_t known = writer->tracks.list.count;
     uint32_t track = kp_names_add(&writer->tracks, name) + 1;
 
     if (track > known)
-        put_name(writer->json, "thread_name", track, name);
+        put_name(writer, "thread_name", track, name);
     return track;
+}
+
+/* False if the track has it already. If not, the caller ends its object. */
+static bool begin_slice(struct trace_writer *writer, const char *lane, const struct kp_bar *bar)
+{
+    uint32_t track = track_of(writer, lane);
+    KP_AUTO_FREE char *key = kp_format("%u %" PRIu64 " %" PRIu64 " %s", track, bar->time.start,
+                                       bar->time.end, bar->name);
+
+    if (kp_names_find(&writer->slices, key) != KP_NONE)
+        return false;
+    kp_names_add(&writer->slices, key);
+    begin_event(writer, "X", bar->name, track);
+    kp_json_text(writer->json, "cat", bar->kind);
+    put_microseconds(writer->json, "ts", bar->time.start - writer->origin);
+    put_microseconds(writer->json, "dur", bar->time.end - bar->time.start);
+    return true;
+}
+
+/* "bp" binds its end to the slice around that time, as its start is anyway. */
+static void put_flow_end(struct trace_writer *writer, const char *phase, const char *lane,
+                         uint64_t time)
+{
+    begin_event(writer, phase, "wake-up", track_of(writer, lane));
+    kp_json_text(writer->json, "cat", "wake-up");
+    kp_json_count(writer->json, "id", writer->flows);
+    if (kp_equal(phase, "f"))
+        kp_json_text(writer->json, "bp", "e");
+    put_microseconds(writer->json, "ts", time - writer->origin);
+    kp_json_end_object(writer->json);
+}
+
+static void put_lanes(struct trace_writer *writer, const struct kp_lanes *lanes)
+{
+    char *const *names = lanes->names.list.at;
+
+    KP_EACH(name, &lanes->names.list)
+        track_of(writer, *name);
+    KP_EACH(bar, &lanes->bars)
+        if (begin_slice(writer, names[bar->lane], bar))
+            kp_json_end_object(writer->json);
+    KP_EACH(arrow, &lanes->arrows) {
+        writer->flows++;
+        put_flow_end(writer, "s", names[arrow->from], arrow->time.start);
+        put_flow_end(writer, "f", names[arrow->to], arrow->time.end);
+    }
 }
 
 static void put_arguments(struct kp_json *json, const struct kp_slow_call *call)
@@ -75,55 +126,89 @@ static void put_arguments(struct kp_json *json, const struct kp_slow_call *call)
     kp_json_end_object(json);
 }
 
-static void add_span(struct trace_writer *writer, const struct kp_slow_call *call,
-                     const struct kp_slow_span *span)
+static void put_slow_call(struct trace_writer *writer, const struct kp_slow_call *call,
+                          bool with_callees)
 {
-    uint32_t track = track_of(writer, call);
-    uint64_t start = call->start - writer->origin + span->start;
-    const char *name = kp_equal(span->kind, "call") ? span->symbol : span->kind;
-    KP_AUTO_FREE char *key =
-        kp_format("%u %" PRIu64 " %" PRIu64 " %s", track, start, span->duration, name);
+    KP_AUTO_LANES struct kp_lanes lanes = {0};
 
-    if (kp_names_find(&writer->slices, key) != KP_NONE)
+    kp_lanes_of_slow_call(&lanes, call);
+    if (with_callees || !lanes.bars.count) {
+        put_lanes(writer, &lanes);
         return;
-    bool is_whole_call = span == call->spans.at;
-
-    kp_names_add(&writer->slices, key);
-    begin_event(writer->json, "X", name, track);
-    kp_json_text(writer->json, "cat", is_whole_call ? "slow" : span->kind);
-    put_microseconds(writer->json, "ts", start);
-    put_microseconds(writer->json, "dur", span->duration);
-    if (is_whole_call)
-        put_arguments(writer->json, call);
+    }
+    lanes.bars.at->kind = "slow";
+    if (!begin_slice(writer, lanes.names.list.at[0], lanes.bars.at))
+        return;
+    put_arguments(writer->json, call);
     kp_json_end_object(writer->json);
 }
 
-static void put_events(struct trace_writer *writer, const struct kp_stored_slow_calls *slow)
+/* The calls themselves come first, so that one within another keeps its arguments. */
+static void put_slow_calls(struct trace_writer *writer, const struct kp_stored_slow_calls *slow)
 {
-    kp_json_begin_list(writer->json, "traceEvents");
-    put_name(writer->json, "process_name", 0, "slow calls");
-    /* The slow calls come first, so that one within another keeps its arguments. */
+    begin_process(writer, "slow calls");
     KP_EACH(call, &slow->calls)
-        if ((*call)->spans.count)
-            add_span(writer, *call, (*call)->spans.at);
+        put_slow_call(writer, *call, false);
     KP_EACH(call, &slow->calls)
-        KP_EACH(span, &(*call)->spans)
-            add_span(writer, *call, span);
-    kp_json_end_list(writer->json);
+        put_slow_call(writer, *call, true);
 }
 
-void kp_chrome_trace_write(FILE *out, const struct kp_stored_slow_calls *slow)
+static void put_stall(struct trace_writer *writer, const struct kp_stalls *stalls, size_t position)
 {
-    KP_AUTO(kp_json) json = kp_json_create(out, KP_JSON_INDENTED);
-    struct trace_writer writer = {.json = json, .origin = slow->calls.count ? UINT64_MAX : 0};
+    const struct kp_story *story = &stalls->stories.at[position];
+    KP_AUTO_FREE char *name =
+        kp_format("%s  %s", kp_duration_text((double)story->elapsed).text, story->title);
+    KP_AUTO_LANES struct kp_lanes lanes = {0};
+
+    begin_process(writer, name);
+    KP_EACH(step, &story->steps) {
+        uint64_t start = story->start + step->offset;
+        const struct kp_bar bar = {
+            .time = {start, start + step->duration}, .name = step->what, .kind = "step"};
+
+        if (!begin_slice(writer, "story", &bar))
+            continue;
+        kp_json_begin_object(writer->json, "args");
+        kp_json_story_step(writer->json, step);
+        kp_json_end_object(writer->json);
+        kp_json_end_object(writer->json);
+    }
+    kp_lanes_of_stall(&lanes, stalls->symbolizer, &stalls->kept.at[position]);
+    put_lanes(writer, &lanes);
+}
+
+static uint64_t find_origin(const struct kp_stored_slow_calls *slow, const struct kp_stalls *stalls)
+{
+    uint64_t origin = KP_FOREVER;
 
     KP_EACH(call, &slow->calls)
-        writer.origin = KP_MIN(writer.origin, (*call)->start);
+        origin = KP_MIN(origin, (*call)->start);
+    KP_EACH(stall, &stalls->kept) {
+        const struct kp_subject *subject = &stall->stretch->slow;
+
+        origin = KP_MIN(origin, subject->start -
+                                    KP_MIN(subject->start, kp_stretch_margin(subject->elapsed)));
+    }
+    return origin == KP_FOREVER ? 0 : origin;
+}
+
+void kp_chrome_trace_write(FILE *out, const struct kp_stored_slow_calls *slow,
+                           const struct kp_stalls *stalls)
+{
+    KP_AUTO(kp_json) json = kp_json_create(out, KP_JSON_INDENTED);
+    struct trace_writer writer = {.json = json, .origin = find_origin(slow, stalls)};
+
     kp_json_begin_object(json, NULL);
-    put_events(&writer, slow);
+    kp_json_begin_list(json, "traceEvents");
+    if (slow->calls.count || !stalls->kept.count)
+        put_slow_calls(&writer, slow);
+    for (size_t i = 0; i < stalls->kept.count; i++)
+        put_stall(&writer, stalls, i);
+    kp_json_end_list(json);
     kp_json_begin_object(json, "otherData");
     kp_json_count(json, "start_ns", writer.origin);
     kp_json_count(json, "slow_dropped", slow->dropped);
+    kp_json_count(json, "stalls_dropped", stalls->dropped);
     kp_json_end_object(json);
     kp_json_text(json, "displayTimeUnit", "ns");
     kp_json_end_object(json);

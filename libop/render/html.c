@@ -1,6 +1,7 @@
 #include "render/html.h"
 
 #include "base/clock.h"
+#include "render/html_stalls.h"
 #include "render/json.h"
 #include "render/packing.h"
 
@@ -317,8 +318,10 @@ static void put_slow_call(struct kp_json *json, const struct kp_page_slow_call *
     kp_json_text(json, "cause", slow->cause);
     kp_json_text(json, "command", slow->command);
     kp_json_texts(json, "lines", &slow->lines);
-    if (slow->tree.cells.count)
+    if (slow->tree.cells.count) {
         put_table(json, "tree", &slow->tree);
+        kp_html_put_call_lanes(json, call);
+    }
     kp_json_end_object(json);
 }
 
@@ -385,6 +388,7 @@ void kp_html_write(FILE *out, const struct kp_page *page)
     KP_EACH(slow, &page->slow_calls)
         put_slow_call(json, slow, origin);
     kp_json_end_list(json);
+    kp_html_put_stalls(json, &page->stalls, (uint64_t)origin * KP_SECOND);
     kp_json_begin_list(json, "datasets");
     KP_EACH(measure, &page->measures) {
         kp_json_begin_object(json, NULL);

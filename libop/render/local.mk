@@ -9,6 +9,7 @@ libreport_a_SOURCES += \
 	libop/render/csv.c libop/render/csv.h \
 	libop/render/folded.c libop/render/folded.h \
 	libop/render/html.c libop/render/html.h \
+	libop/render/html_stalls.c libop/render/html_stalls.h \
 	libop/render/json.c libop/render/json.h \
 	libop/render/layout.c libop/render/layout.h \
 	libop/render/markdown.c libop/render/markdown.h \
@@ -18,6 +19,7 @@ libreport_a_SOURCES += \
 	libop/render/pprof.c libop/render/pprof.h \
 	libop/render/quickfix.c libop/render/quickfix.h \
 	libop/render/report.c libop/render/report.h \
+	libop/render/stalls.c libop/render/stalls.h \
 	libop/render/summary.c libop/render/summary.h \
 	libop/render/text.c libop/render/text.h \
 	libop/render/top_screen.c libop/render/top_screen.h \
@@ -37,6 +39,7 @@ PAGE_FILES = \
 	libop/render/page/flame_tree.js \
 	libop/render/page/format.js \
 	libop/render/page/functions.js \
+	libop/render/page/lanes.js \
 	libop/render/page/lines.js \
 	libop/render/page/loader.js \
 	libop/render/page/page.css \
@@ -46,6 +49,7 @@ PAGE_FILES = \
 	libop/render/page/selection.js \
 	libop/render/page/shell.js \
 	libop/render/page/slow_calls.js \
+	libop/render/page/stalls.js \
 	libop/render/page/summary.js \
 	libop/render/page/sums.js \
 	libop/render/page/table.js \

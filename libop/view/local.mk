@@ -5,6 +5,7 @@ include libop/view/doctor/local.mk
 include libop/view/findings/local.mk
 include libop/view/measures/local.mk
 include libop/view/page/local.mk
+include libop/view/stalls/local.mk
 
 libreport_a_SOURCES += \
 	libop/view/columns.c libop/view/columns.h \

@@ -285,7 +285,7 @@ def keyboard(page: Browser) -> None:
 def phone(page: Browser) -> None:
     page.resize(375, 700)
     page.open(page.address())
-    for view in "", "flame", "functions", "lines", "calls":
+    for view in "", "flame", "functions", "lines", "calls", "stalls":
         show(page, "view", view)
         same(page.run("""
             const {clientWidth, scrollWidth} = document.documentElement;

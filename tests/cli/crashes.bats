@@ -63,6 +63,31 @@ commit_is_one_interval() {
     books_balance
 }
 
+daemon_is_gone() {
+    flock -n "$DIR/lock" true
+}
+
+@test "a run that was killed says so and when its data ends, and one that runs, is saved or stops does not" {
+    use_replayed_machine
+    kp start --flush-interval=1h
+    kp dump
+    lacks "$(kp report)" "panic or a kill"
+    kp archive -o running.kpa
+    kp control --save=saved
+    kp stop
+    lacks "$(kp report archive:running.kpa && kp report session:saved,current)" "panic or a kill"
+
+    kp start --flush-interval=1h
+    kp dump
+    kill -KILL "$(daemon_state pid)"
+    eventually daemon_is_gone
+    note=$(report '.notes[] | select(test("panic or a kill"))')
+    near "$(date -d "${note##* ends at }" +%s.%N)" "$(end_of_samples)" 1
+    kp start
+    kp dump
+    has "$(kp report --summary dpNic)" "$note"
+}
+
 # The sample session, with a limit that makes the daemon rewrite its files too.
 script() {
     sed '$d' "$SOURCE/tests/formats/sample.replay"

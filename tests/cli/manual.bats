@@ -67,6 +67,7 @@ script() {
     load_lines old/dpNic.ko 0 && work && echo unload 0
     load_lines new/dpNic.ko 0 && work
     printf 'mark %s\n' iperf receiving tuned && work
+    printf '%s\n' rings 'stall request 500000 200 7 dp_xmit nvme0n1 read' 'wait 100'
 }
 
 setup_file() {

@@ -36,6 +36,7 @@ JSON_OF_PAGE = {
     "measures": [f"kp_report --{name} dpSlow" for name in ("waits", "wall", "irqs-off", "memory")],
     "interrupts": ["kp_report --interrupts dpSlow"],
     "requests": ["kp_report --requests --histogram dpNic", "kp_report --drops dpNic"],
+    "stalls": ["kp_report --stalls dpNic"],
     "symptoms": ["kp_report --summary dpSlow"],
     "comparing": ["kp_diff dpNic", "kp_diff --summary dpNic"],
     "safety": ["kp_report"],

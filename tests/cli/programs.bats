@@ -91,10 +91,10 @@ record() {
     read -ra flags < <(PKG_CONFIG_PATH=usr/lib/pkgconfig pkg-config --define-variable=prefix="$PWD/usr" --cflags --libs kprof)
     cc -O1 -o steered "$SOURCE/tests/helpers/steered.c" "${flags[@]}" -Wl,-rpath,"$PWD/usr/lib"
     export KPROF_SESSION_DIR=$DIR
-    same "$(./steered | grep -c 'No such process')" 4
+    same "$(./steered | grep -c 'No such process')" 5
     [[ ! -e $DIR ]]
     kp start --paused
-    same "$(./steered)" $'resume: done\nmark: done\npause: done\ndump: done\nempty mark: Invalid argument'
+    same "$(./steered)" $'resume: done\nmark: done\nsnapshot: Input/output error\npause: done\ndump: done\nempty mark: Invalid argument'
     holds "$(samples wanted --since='from the program' steered) > 100"
     same "$(samples unwanted steered)" 0
 }

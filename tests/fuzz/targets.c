@@ -10,6 +10,7 @@
 #include "daemon/board/remote_store.h"
 #include "daemon/control/requests.h"
 #include "daemon/source/device_counters.h"
+#include "daemon/source/kernel_messages.h"
 #include "image/proc_text.h"
 #include "profile/select/selection.h"
 #include "store/archive/bundle.h"
@@ -21,6 +22,7 @@
 #include "store/repair/recovery.h"
 #include "store/retention/retention_plan.h"
 #include "store/session/kept.h"
+#include "view/stalls/activity.h"
 
 static const struct kp_image module = {KP_IMAGE_MODULE, {2, {1, 2}}, "dpNic", "/x/dpNic.ko"};
 
@@ -337,7 +339,44 @@ static bool parse_commit(struct kp_buf *input)
     return true;
 }
 
+static void seed_stretch(struct kp_buf *input)
+{
+    const struct kp_region region = kp_region_make(&module, ".text");
+    KP_AUTO(kp_stretch) stretch = kp_stretch_create();
+
+    kp_block_add_image(stretch->tables, kp_kinds[KP_STACK_STALLS].file);
+    stretch->task = kp_block_add_task(stretch->tables, &(struct kp_task){1, 1, "t", "p"});
+    stretch->owner = kp_stretch_add_stack(stretch, &(struct kp_frame){&region, 5}, 1);
+    stretch->slow = (struct kp_subject){.start = 100, .elapsed = 900, .request = 1};
+    for (uint8_t type = 0; type < KP_HAPPENINGS; type++)
+        kp_vec_push(&stretch->events,
+                    (struct kp_stretch_event){.time = 100U + 50U * type, .value = 1, .type = type});
+    kp_stretch_encode(stretch, input);
+}
+
+static bool parse_stretch(struct kp_buf *input)
+{
+    KP_AUTO(kp_stretch) stretch = kp_stretch_decode(input);
+
+    if (!stretch)
+        return false;
+    KP_AUTO_ACTIVITY struct kp_activity slow = kp_activity_make(stretch, &stretch->slow),
+                                        typical = kp_activity_make(stretch, &stretch->typical);
+
+    return true;
+}
+
+static bool parse_kernel_message(struct kp_buf *input)
+{
+    KP_AUTO_FREE char *label = kernel_message_label(kp_buf_text(input));
+
+    return label;
+}
+
 const struct fuzz_target fuzz_targets[] = {
+    {"stretch", parse_stretch, NULL, seed_stretch},
+    {"kernel_message", parse_kernel_message,
+     "4,339,5140900,-;eth0: transmit timed out\n SUBSYSTEM=net\n"},
     {"commit", parse_commit, NULL, seed_commit},
     {"file", parse_file, NULL, seed_file},
     {"block", parse_block, NULL, seed_block},

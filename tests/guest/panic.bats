@@ -12,6 +12,7 @@ load guest
     holds "$(samples dp_job_chain --inclusive dpNic) > 1000"
     # The flush interval, and a write that may have been under way. The dump was over 7 s before.
     holds "$(<../panic-time) - $(end_of_samples) <= 4 + 2"
+    has "$(kp report --summary dpNic)" "a run ended in a panic or a kill"
 
     export DIR=session
     kp doctor --verify

@@ -63,6 +63,14 @@ static struct kp_error *look_up(const struct script *script, struct kp_strings n
     return NULL;
 }
 
+static uint64_t address_of(void *context, const char *function)
+{
+    const struct script *script = context;
+    uint32_t index = kp_names_find(&script->functions, function);
+
+    return index == KP_NONE ? 0 : script->addresses.at[index];
+}
+
 static void read_devices(void *context, struct kp_buf *journal, struct kp_slice slice)
 {
     const struct script *script = context;
@@ -92,6 +100,7 @@ static struct kp_error *open_stage(struct script *script, const struct kp_string
     struct kp_strings functions = words_from(words, 1);
 
     define(script, functions, STAGE_KERNEL);
+    script->rings = (struct script_rings){.address_of = address_of, .context = script};
     KP_TRY(script->open(script, &functions));
     kp_recorder_set_devices(script->stage.recorder,
                             (struct kp_device_reader){read_devices, script});
@@ -564,7 +573,8 @@ struct kp_error *script_play(struct script *script, const char *line)
     if (kp_equal(verb, "interrupt"))
         return stage_interrupt_retention(&script->stage);
     if (play_module(script, verb, &words) || play_setting(script, verb, &words) ||
-        play_time(script, verb, &words))
+        play_time(script, verb, &words) ||
+        script_rings_play(&script->rings, &script->stage, &words))
         return NULL;
     return kp_error_new("no verb %s", verb);
 }
@@ -574,4 +584,5 @@ void script_release(struct script *script)
     kp_names_release(&script->functions);
     kp_vec_release(&script->addresses);
     kp_vec_release(&script->lots);
+    script_rings_release(&script->rings);
 }

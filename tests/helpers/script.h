@@ -30,6 +30,8 @@
  *     segment                             flushes and closes it; the next flush makes its rollup
  *     interrupt                           flushes, and stops after the first step of shrinking
  *
+ * script_stalls.h has the verbs for stalls.
+ *
  * STATE is preempted, interruptible, uninterruptible, idle or io. What a wait was for, and what is
  * an unlock helper, is told by the kernel's real names: mutex_lock, _raw_spin_unlock_irqrestore. A
  * flush that fails is reported, and the script goes on, as the daemon would.
@@ -37,7 +39,7 @@
 #ifndef KP_TESTS_HELPERS_SCRIPT_H
 #define KP_TESTS_HELPERS_SCRIPT_H
 
-#include "helpers/stage.h"
+#include "helpers/script_stalls.h"
 #include "record/allocations.h"
 
 struct script_lot {
@@ -54,6 +56,7 @@ struct script {
     struct kp_names functions;
     KP_VEC(uint64_t) addresses;
     KP_VEC(struct script_lot) lots;
+    struct script_rings rings;
     struct kp_journal_entry devices[2]; /* an interface and a disk, with their work a second */
 };
 

@@ -32,6 +32,7 @@ int main(void)
     show("resume", kp_resume());
     show("mark", kp_mark("from the program"));
     wanted();
+    show("snapshot", kp_snapshot(NULL));
     show("pause", kp_pause());
     unwanted();
     show("dump", kp_dump());

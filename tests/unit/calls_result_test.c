@@ -195,7 +195,7 @@ static char *describe_slices(const struct kp_stored_slow_calls *slow)
     FILE *out = open_memstream(&output, &size);
     struct kp_buf text = {0};
 
-    kp_chrome_trace_write(out, slow);
+    kp_chrome_trace_write(out, slow, &(struct kp_stalls){0});
     fclose(out);
     struct json_object *trace = json_tokener_parse(output);
     struct json_object *events = json_object_object_get(trace, "traceEvents");

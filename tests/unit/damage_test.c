@@ -79,7 +79,7 @@ static struct specimen *specimen_create(void)
     assert_true(rig.writer->manifest.merged_before &&
                 !rig.writer->manifest.losses[KP_STACK_SAMPLES].expired);
     assert_ok(kp_kept_put_bytes(rig.writer->dir, source, "int x;\n", 7));
-    assert_ok(kp_container_save(rig.writer->session, KP_CALLS_FOLDER "/1-dpNic.kpc", KP_FILE_CALLS,
+    assert_ok(kp_container_save(rig.writer->session, KP_CALLS_FOLDER "/1-dpNic.kpc", KP_FILE_RESULT,
                                 &(struct kp_buf){(uint8_t *)"{}", 2}));
     rig_stop(&rig);
     remember(specimen, "samples");

@@ -115,11 +115,11 @@ TEST(the_t_test_has_the_known_values)
 
 TEST(work_in_bursts_has_no_outliers)
 {
-    struct kp_stretch stretches[10];
+    struct kp_series_stretch stretches[10];
     double costs[10] = {0, 0, 0, 500, 0, 0, 0, 0, 500, 0};
 
     for (size_t i = 0; i < KP_COUNT(stretches); i++)
-        stretches[i] = (struct kp_stretch){1, 0};
+        stretches[i] = (struct kp_series_stretch){1, 0};
     struct kp_series series = {stretches, KP_COUNT(stretches), costs, 1, true};
     struct kp_judgement judgement =
         kp_judge_change((struct kp_series[]){series, series}, true, true, 1);

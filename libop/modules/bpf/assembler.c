@@ -121,10 +121,11 @@ static void take_request(const struct kp_watcher_setup *setup, const struct watc
 {
     static const enum kp_module_event_type types[] = {[WATCH_MARK] = KP_MODULE_MARK,
                                                       [WATCH_PAUSE] = KP_MODULE_PAUSE,
-                                                      [WATCH_RESUME] = KP_MODULE_RESUME};
+                                                      [WATCH_RESUME] = KP_MODULE_RESUME,
+                                                      [WATCH_SNAPSHOT] = KP_MODULE_SNAPSHOT};
     uint64_t request = event->values[0];
 
-    if (request >= WATCH_MARK && request <= WATCH_RESUME)
+    if (request >= WATCH_MARK && request <= WATCH_SNAPSHOT)
         KP_TELL(setup, .type = types[request], .time = event->time, .text = event->text);
 }
 

@@ -35,7 +35,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /* One loaded module, keyed by the address of its struct module. */
 struct watched {
-    __u64 mailbox, marked_at;
+    __u64 mailbox, marked_at, snapped_at;
     __u32 loader, initializing;
 };
 
@@ -379,13 +379,15 @@ static __always_inline void send_request(__u64 key, struct watched *watched)
         return;
     /* A request in a hot path must crowd out neither module events nor the daemon. */
     __u64 now = bpf_ktime_get_ns();
-    if ((mailbox.request == WATCH_MARK && now - watched->marked_at < WATCH_MARK_SPACING) ||
-        ring_is_fuller_than(1)) {
+    __u64 *last = mailbox.request == WATCH_SNAPSHOT ? &watched->snapped_at : &watched->marked_at;
+    bool is_spaced = mailbox.request == WATCH_MARK || mailbox.request == WATCH_SNAPSHOT;
+
+    if ((is_spaced && now - *last < WATCH_MARK_SPACING) || ring_is_fuller_than(1)) {
         __sync_fetch_and_add(&lost.requests, 1);
         return;
     }
-    if (mailbox.request == WATCH_MARK)
-        watched->marked_at = now;
+    if (is_spaced)
+        *last = now;
     struct watch_event *event = reserve(WATCH_REQUEST, key, sizeof mailbox.label);
     if (event) {
         event->values[0] = mailbox.request;

@@ -26,7 +26,8 @@ enum watch_type {
 enum watch_request {
     WATCH_MARK = 1,
     WATCH_PAUSE,
-    WATCH_RESUME
+    WATCH_RESUME,
+    WATCH_SNAPSHOT
 };
 
 /* The first values of the kernel's enum module_state, in include/linux/module.h. */

@@ -13,14 +13,14 @@
 
 #define KP_MOST_STRETCHES 20 /* of one run */
 
-struct kp_stretch {
+struct kp_series_stretch {
     double size;  /* above 0 */
     uint32_t run; /* counts up from 0 */
 };
 
 /* It borrows its arrays. */
 struct kp_series {
-    const struct kp_stretch *stretches;
+    const struct kp_series_stretch *stretches;
     size_t count;
     const double *costs; /* one for each stretch; NULL if all are 0 */
     double each;         /* the cost of one sample, or of one wait or allocation */

@@ -387,9 +387,9 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
     if (!info->option)
         return kp_error_new("%s was not recorded: %s; record it as root with %s", info->described,
                             info->needs, record);
-    return kp_error_new("%s were not recorded; give the daemon %s, as in %s",
+    return kp_error_new("%s were not recorded; give the daemon %s%s, as in %s",
                         kp_measure_info(kp_measure_of_kind(info->main_kind))->counted, info->option,
-                        record);
+                        info->has_stories ? ", BPF and the whole machine" : "", record);
 }
 
 bool kp_profile_is_rightly_empty(const struct kp_profile *profile)

@@ -3,6 +3,7 @@ libreport_a_SOURCES += \
 	libop/profile/load/causes.c libop/profile/load/causes.h \
 	libop/profile/load/diagnosis.c libop/profile/load/diagnosis.h \
 	libop/profile/load/event_columns.c libop/profile/load/event_columns.h \
+	libop/profile/load/kept_stalls.c libop/profile/load/kept_stalls.h \
 	libop/profile/load/known_stacks.c libop/profile/load/known_stacks.h \
 	libop/profile/load/loader.c libop/profile/load/loader.h \
 	libop/profile/load/needed_files.c libop/profile/load/needed_files.h \

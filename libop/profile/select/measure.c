@@ -93,6 +93,11 @@ static struct kp_measure_info measures[KP_MEASURES] = {
             .field = "reason",
             .help = "show dropped packets, by the line that freed them and the kernel's reason",
         },
+    [KP_MEASURE_STALLS] =
+        {
+            .help = "tell the story of each stall: what ran and who woke whom",
+            .has_stories = true,
+        },
     [KP_MEASURE_IRQS_OFF] =
         {
             .name = "irqs-off",
@@ -202,7 +207,7 @@ static void complete(struct kp_measure_info *measure, bool is_whole_kind)
     measure->recorded |= kind->recorded;
     measure->sampled = kind->unit == KP_WEIGHT_OF_EVENT;
     if (is_whole_kind && !measure->by_event) {
-        measure->has_places = true;
+        measure->has_places = !measure->has_stories;
         measure->has_longest = measure->unit->is_time;
     }
     measure->has_tab |= measure->has_places && !measure->is_internal;

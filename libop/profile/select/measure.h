@@ -31,6 +31,7 @@ enum kp_measure {
     KP_MEASURE_MAPPINGS = KP_STACK_MAPPINGS,
     KP_MEASURE_REQUESTS = KP_STACK_REQUESTS,
     KP_MEASURE_DROPS = KP_STACK_DROPS,
+    KP_MEASURE_STALLS = KP_STACK_STALLS,
     KP_MEASURE_IRQS_OFF = KP_STACK_KINDS,
     KP_MEASURE_WALL,     /* running and waiting together */
     KP_MEASURE_CPU_TIME, /* the running part of wall time: in nanoseconds, whatever the event */
@@ -80,6 +81,7 @@ struct kp_measure_info {
     bool mixes_waiting; /* it has time both on and off the CPU, which views tell apart */
     bool has_longest;   /* the longest of its records means something */
     bool has_places;    /* kp_report shows it by place */
+    bool has_stories;   /* kp_report tells each, and its time is in other measures too */
     bool is_internal;   /* it has no option */
     bool has_tab;       /* every page has it, and kp_top can show it */
     char top_key;       /* switches to it in kp_top, or 0 */

@@ -16,17 +16,18 @@ import {arrangePanes} from "./panes.js";
 import {currentModel, isNarrowed, profile, scopeOf} from "./selection.js";
 import {drawShell, focusView, functionMatcher, startShell} from "./shell.js";
 import {drawSlowCall, drawSlowCalls, pickedCall, selectedSlowCalls, slowCallsOf} from "./slow_calls.js";
+import {drawStallSource, drawStalls, selectedStalls, stallsOf} from "./stalls.js";
 import {drawSummary} from "./summary.js";
 import {sumsOf} from "./sums.js";
 import {drawTimeline, stepThroughMarks} from "./timeline.js";
 
 /** @type {[string, string][]} */
 const VIEWS = [["", "Summary"], ["flame", "Flame graph"], ["functions", "Functions"], ["lines", "Lines"],
-    ["calls", "Slow calls"]];
+    ["calls", "Slow calls"], ["stalls", "Stalls"]];
 
 /** @param {string} view */
 function chooseView(view) {
-    go({view, sort: "", rows: ""});
+    go({view, sort: "", rows: "", part: ""});
 }
 
 /**
@@ -74,6 +75,7 @@ function drawView(view, sums, picked) {
     const scrolled = (content) =>
         [el("div", {"class": "scroll", "data-scroll": `view ${view} ${setting("search")}`}, content)];
     if (view === "calls") return scrolled(drawSlowCalls(selectedSlowCalls(sums.scope)));
+    if (view === "stalls") return scrolled(drawStalls(selectedStalls(sums.scope)));
     if (!view) return scrolled(drawSummary(sums, emptiness));
     if (emptiness) return [emptiness];
     if (view === "flame") return drawProfileFlame(sums, picked);
@@ -126,19 +128,28 @@ function drawProfilePage() {
     const view = settingOf("view", VIEWS.map(([name]) => name));
     const picked = pickedFunction(sums);
     const calls = selectedSlowCalls(sums.scope);
+    const stalls = selectedStalls(sums.scope);
+    /** @type {Record<string, number>} The views that are lists of their own, and their lengths. */
+    const listed = {calls: calls.length, stalls: stalls.length};
     const pixels = byId("timeline").clientWidth;
     drawShell(sums.scope.model.data.notes);
     fill(byId("filters"), measureTabs(sums.scope), el("div", {class: "choices"}, ...drawFilters(sums.scope)));
-    fill(byId("timeline"), ...drawTimeline(sums, slowCallsOf(sums.scope), pixels));
-    arrangePanes(["flame", "lines"].includes(view));
+    fill(byId("timeline"), ...drawTimeline(sums, [...slowCallsOf(sums.scope), ...stallsOf(sums.scope)], pixels));
+    arrangePanes(["flame", "lines", "stalls"].includes(view));
     fill(byId("view"),
         el("div", {class: "toolbar"},
             tabs("view", VIEWS.map(([name, title]) =>
-                [name, title, name === "calls" && calls.length > 0 && el("small", {}, `${calls.length}`)]),
+                [name, title, listed[name] > 0 && el("small", {}, `${listed[name]}`)]),
             view, chooseView),
-            view !== "calls" && el("span", {id: "found", role: "status"}, searchResult(sums)),
+            !(view in listed) && el("span", {id: "found", role: "status"}, searchResult(sums)),
             view === "flame" && directionTabs()),
         ...drawView(view, sums, picked));
+    if (view === "stalls") {
+        fill(byId("detail"), ...drawStallSource(stalls));
+        fill(byId("footer"), el("span", {}, countText(stalls.length, "stalls")),
+            stalls.length > 0 && commandElement(profile.stallCommand));
+        return;
+    }
     fill(byId("detail"), ...(view === "calls" ? drawSlowCall(calls) : drawDetail(sums, picked)));
     fill(byId("footer"), ...(view === "calls" ? drawCallsFooter(calls) : drawFooter(view, sums)));
 }
@@ -159,7 +170,7 @@ startShell(exportedWords() || "Whole system",
     stretches.length ?
         `on ${profile.host}, Linux ${profile.kernel}, from ${clockText(stretches[0].start).slice(0, -4)}` : "",
     [
-        {keys: "1 2 3 4 5", does: VIEWS.map(([, title]) => title).join(", "),
+        {keys: "1 2 3 4 5 6", does: VIEWS.map(([, title]) => title).join(", "),
             action: (key) => {
                 chooseView(VIEWS[Number(key) - 1][0]);
                 focusView();

@@ -4,6 +4,7 @@ import {setting} from "./address.js";
 import {clockText} from "./axis.js";
 import {el, hint} from "./dom.js";
 import {countText, durationText} from "./format.js";
+import {drawLanes} from "./lanes.js";
 import {profile, takesGroup} from "./selection.js";
 import {searchMatcher} from "./shell.js";
 import {drawTable, readReport} from "./table.js";
@@ -63,7 +64,8 @@ export function drawSlowCalls(calls) {
     ];
     return el("div", {}, ...profile.slowLines.map((line) => hint(line)),
         drawTable({name: "slow-calls", columns, rows: calls, sortable: true,
-            pick: (call) => ({call: profile.slowCalls.indexOf(call)}), isPicked: (call) => call === picked}));
+            pick: (call) => ({call: profile.slowCalls.indexOf(call), part: ""}),
+            isPicked: (call) => call === picked}));
 }
 
 /**
@@ -85,7 +87,7 @@ export function drawSlowCall(calls) {
     return [
         el("div", {class: "toolbar"}, el("h2", {id: "picked"}, call.symbol), el("span", {}, call.image),
             el("p", {class: "figures"}, `${elapsedText(call)}, mostly ${call.cause}; ${where}`)),
-        el("div", {class: "scroll"},
+        el("div", {class: "scroll"}, !!call.lanes && drawLanes(call.lanes, null),
             call.tree ? drawCallTree(call.tree, call.lines) :
                 hint("Only the slowest calls have their trees in this page; kp_calls --format=json has all.")),
     ];

@@ -1,4 +1,4 @@
-// The timeline: cost over time, with marks, module loads and slow calls. It selects the time range.
+// The timeline: cost over time, with marks, loads, stalls and slow calls. It selects the time range.
 
 import {adjust, go} from "./address.js";
 import {axisTicks, edgePositions, marks, nearestEdge, positionOf, stretches, timeText} from "./axis.js";
@@ -97,7 +97,7 @@ function drawLevels({gains, scope}) {
 function drawCaption({scope, unit}, layers, peak, mostLive, slowCalls) {
     return el("div", {id: "caption"},
         ...layers.map(({name, colour}) => el("span", {}, swatch(colour), name)),
-        slowCalls && el("span", {}, swatch("var(--slow)"), "slow call"),
+        slowCalls && el("span", {}, swatch("var(--slow)"), "stall or slow call"),
         peak > 0 && el("span", {}, `Full height is ${weightText(peak, unit)} a second.`),
         mostLive > 0 && el("span", {}, `The line is what is live, up to ${weightText(mostLive, unit)}.`),
         isWholeTime(scope) ? el("span", {class: "last"}, "Drag to select a time.") :
@@ -140,7 +140,7 @@ function drawMoments(pixels) {
     });
 }
 
-/** @param {SlowCall[]} calls */
+/** @param {(SlowCall | Stall)[]} calls */
 function drawSlowCallTicks(calls) {
     return calls.slice(0, 200).filter(({time}) => stretches.some(({start, end}) => time >= start && time <= end))
         .map(({time, elapsed, symbol}) => placed(
@@ -209,7 +209,7 @@ export function stepThroughMarks({from, to}, forward) {
 
 /**
  * @param {Sums} sums
- * @param {SlowCall[]} slowCalls
+ * @param {(SlowCall | Stall)[]} slowCalls
  * @param {number} pixels
  */
 export function drawTimeline(sums, slowCalls, pixels) {

@@ -103,6 +103,33 @@
  * @property {string} command that prints it
  * @property {string[]} lines what introduces its tree
  * @property {ReportTable} [tree] only the slowest have one
+ * @property {Lanes} [lanes] likewise
+ */
+
+/**
+ * The times in lanes and steps count from the start of the stall or the call. A `place` is a position
+ * in the profile's, or -1.
+ * @typedef {{start: number, end: number, lane: number, depth: number, name: string, kind: string, place: number}} Bar
+ * @typedef {{start: number, end: number, from: number, to: number}} Arrow
+ * @typedef {{start: number, end: number, leftOut: number, names: string[], bars: Bar[], arrows: Arrow[]}} Lanes
+ * @typedef {{offset_ns: number, ns: number, what: string, depth: number, place: number}} Step
+ * @typedef {{symbol: string, image: string, line: string, number: number, first: number, source: string[]}} Place
+ */
+
+/**
+ * @typedef {object} Stall
+ * @property {number} time
+ * @property {number} elapsed
+ * @property {number} usual 0 if it is not known
+ * @property {string} title
+ * @property {string} symbol
+ * @property {string} image
+ * @property {string} device
+ * @property {string} context
+ * @property {string} comm
+ * @property {Step[]} steps
+ * @property {Step[]} typical
+ * @property {Lanes} [lanes] only the longest have them
  */
 /**
  * Times are nanoseconds since `origin`, which is in seconds since the epoch.
@@ -123,6 +150,10 @@
  * @property {SlowCall[]} slowCalls
  * @property {number} slowCallsLeftOut by the export's selection
  * @property {string[]} slowLines
+ * @property {Stall[]} stalls
+ * @property {string[]} stallLines
+ * @property {string} stallCommand
+ * @property {Place[]} places
  */
 /**
  * @typedef {object} DiffData

@@ -1,8 +1,8 @@
 #include "store/archive/session_copy.h"
 
 #include "base/dir.h"
-#include "store/format/calls_file.h"
 #include "store/format/manifest_file.h"
+#include "store/format/result_file.h"
 #include "store/session/kept.h"
 
 struct copying {
@@ -69,14 +69,14 @@ static struct kp_error *put_manifest(const struct copying *copying, const char *
 static struct kp_error *copy_contents(const struct copying *copying)
 {
     const struct kp_manifest *manifest = &copying->session->manifest;
-    KP_AUTO_STRINGS struct kp_strings calls = {0};
+    KP_AUTO_STRINGS struct kp_strings results = {0};
 
     KP_TRY(copy_files(copying, NULL, &manifest->journal));
     KP_EACH(entry, &manifest->entries)
         KP_TRY(copy_files(copying, &entry->image, &entry->files));
     KP_TRY(copy_rollups(copying));
-    kp_calls_list(copying->session, &calls);
-    KP_EACH(name, &calls)
+    kp_results_list(copying->session->fd, manifest, NULL, &results);
+    KP_EACH(name, &results)
         KP_TRY(copy_file(copying, *name, UINT64_MAX));
     KP_TRY(put_manifest(copying, KP_MANIFEST));
     return put_manifest(copying, KP_MANIFEST_COPY);

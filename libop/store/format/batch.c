@@ -18,6 +18,7 @@ void kp_batch_destroy(struct kp_batch *batch)
         kp_image_release(&load->image);
     kp_run_release(&batch->run);
     kp_buf_release(&batch->journal);
+    kp_stall_files_release(&batch->stalls);
     free(batch->blocks.at);
     free(batch->loads.at);
     free(batch);

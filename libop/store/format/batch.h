@@ -5,6 +5,7 @@
 #include "store/format/block.h"
 #include "store/format/books.h"
 #include "store/format/journal.h"
+#include "store/format/stall_file.h"
 
 struct kp_load {
     struct kp_image image;
@@ -23,6 +24,7 @@ struct kp_batch {
     struct kp_block *open[KP_STACK_KINDS]; /* of those that it began, the last of each kind */
     struct kp_buf journal;
     KP_VEC(struct kp_load) loads;
+    kp_stall_files stalls;
     size_t items;   /* nodes and rows, a measure of memory */
     size_t threads; /* how many built it, and so may encode it; 0 counts as 1 */
 };

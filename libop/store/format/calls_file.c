@@ -5,10 +5,8 @@
 
 #include "base/dir.h"
 #include "base/file.h"
-#include "store/format/checksum.h"
 #include "store/session/writer.h"
 
-#define ENDING ".kpc"
 #define LONGEST_LIST 200
 
 struct kp_error *kp_calls_prepare_session(const char *path)
@@ -42,56 +40,32 @@ struct kp_error *kp_calls_save(const char *path, const char *modules, uint64_t t
     KP_AUTO(kp_session) session = NULL;
     KP_AUTO_BUF struct kp_buf body = {0}, file = {0};
     KP_AUTO_FREE char *name =
-        kp_format(KP_CALLS_FOLDER "/%0*" PRIu64 "-%.*s" ENDING, KP_CALLS_TIME_DIGITS, time,
-                  whole_names_length(kp_basename(modules)), kp_basename(modules));
+        kp_format(KP_CALLS_FOLDER "/%0*" PRIu64 "-%.*s" KP_RESULT_ENDING, KP_RESULT_TIME_DIGITS,
+                  time, whole_names_length(kp_basename(modules)), kp_basename(modules));
 
     KP_TRY(kp_calls_prepare_session(path));
     KP_TRY(kp_session_open(path, KP_CURRENT, &session));
     kp_buf_puts(&body, document);
     if (body.size > KP_BODY_LIMIT)
         return kp_error_os(EFBIG, "%s would be over the limit of 128 MiB", name);
-    kp_container_put_file(&file, KP_FILE_CALLS, &body);
+    kp_container_put_file(&file, KP_FILE_RESULT, &body);
     return kp_kept_put_bytes(session->fd, name, file.data, file.size);
 }
 
 void kp_calls_list(const struct kp_session *session, struct kp_strings *names)
 {
-    KP_AUTO_STRINGS struct kp_strings entries = {0};
-
-    kp_dir_list(session->fd, KP_CALLS_FOLDER, &entries);
-    KP_EACH(entry, &entries) {
-        KP_AUTO_FREE char *name = kp_format(KP_CALLS_FOLDER "/%s", *entry);
-
-        if (**entry != '.' && strchr(*entry, '-') && kp_ends_with(*entry, ENDING) &&
-            !kp_manifest_is_retired(&session->manifest, name))
-            kp_vec_push(names, KP_TAKE(name));
-    }
-}
-
-void kp_calls_list_missing(const struct kp_session *session, struct kp_strings *names)
-{
-    KP_AUTO_STRINGS struct kp_strings entries = {0};
-
-    kp_dir_list(session->fd, KP_CALLS_FOLDER, &entries);
-    KP_EACH(entry, &entries) {
-        KP_AUTO_FREE char *path = kp_format(KP_CALLS_FOLDER "/%s", *entry),
-                          *name = kp_checksum_subject(path);
-
-        if (name && !kp_strings_contain(&entries, kp_basename(name)) &&
-            !kp_manifest_is_retired(&session->manifest, name))
-            kp_vec_push(names, KP_TAKE(name));
-    }
+    kp_results_list(session->fd, &session->manifest, KP_CALLS_FOLDER, names);
 }
 
 char *kp_calls_module_of(const char *name)
 {
     const char *module = strchr(name, '-') + 1;
 
-    return kp_strndup(module, strlen(module) - strlen(ENDING));
+    return kp_strndup(module, strlen(module) - strlen(KP_RESULT_ENDING));
 }
 
 struct kp_error *kp_calls_load(const struct kp_session *session, const char *name,
                                struct kp_buf *document)
 {
-    return kp_container_load(session->fd, name, KP_FILE_CALLS, document);
+    return kp_container_load(session->fd, name, KP_FILE_RESULT, document);
 }

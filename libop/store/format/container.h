@@ -31,7 +31,7 @@ enum kp_file_kind {
     KP_FILE_JOURNAL = 'J',
     KP_FILE_SAMPLES = 'S',
     KP_FILE_SYMBOLS = 'Y',
-    KP_FILE_CALLS = 'C',
+    KP_FILE_RESULT = 'C',
     KP_FILE_CHECKSUM = 'K',
     KP_FILE_ROLLUP = 'R',
     KP_FILE_AUTOMATIC = 'A',

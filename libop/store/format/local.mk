@@ -14,6 +14,9 @@ librecord_a_SOURCES += \
 	libop/store/format/older_formats.c libop/store/format/older_formats.h \
 	libop/store/format/path_table.c libop/store/format/path_table.h \
 	libop/store/format/push_cursor.c libop/store/format/push_cursor.h \
+	libop/store/format/result_file.c libop/store/format/result_file.h \
+	libop/store/format/stall_file.c libop/store/format/stall_file.h \
+	libop/store/format/stretch.c libop/store/format/stretch.h \
 	libop/store/format/rollup.c libop/store/format/rollup.h \
 	libop/store/format/run.c libop/store/format/run.h \
 	libop/store/format/run_filter.h \

@@ -50,8 +50,10 @@ enum {
     KP_RECORDED_DISK_IO = 16,
     KP_RECORDED_HANDLERS = 128,
     KP_RECORDED_MAPPINGS = 1024,
+    KP_RECORDED_STALLS = 2048,
     KP_RECORDED_REQUESTS = 8192,
     KP_RECORDED_DROPS = 16384,
+    KP_RUN_GOES_ON = 1 << 20, /* set by all commits but its last */
 };
 
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */

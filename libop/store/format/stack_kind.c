@@ -109,6 +109,19 @@ static const struct kp_detail drop_stages[KP_DROP_STAGES] = {
     [KP_DROP_ELSEWHERE] = {.name = "other"},
 };
 
+static const struct kp_detail stall_details[KP_STALL_DETAILS] = {
+    [KP_TRIGGER_REQUEST] = {.name = "request"},
+    [KP_TRIGGER_WAIT] = {.name = "wait"},
+    [KP_TRIGGER_HANDLER] = {.name = "handler"},
+    [KP_TRIGGER_BLOCK_TIMEOUT] = {.name = "block-timeout"},
+    [KP_TRIGGER_TRANSMIT_TIMEOUT] = {.name = "transmit-timeout"},
+    [KP_TRIGGER_WARNING] = {.name = "warning"},
+    [KP_TRIGGER_HUNG_TASK] = {.name = "hung-task"},
+    [KP_TRIGGER_SNAPSHOT] = {.name = "snapshot"},
+    [KP_STALL_OF_HOST] = {.name = "host", .is_sequel = true},
+    [KP_STALL_MENTION] = {.name = "mention", .is_sequel = true},
+};
+
 #define SEQUEL(text) .name = (text), .is_sequel = true, .lost = KP_LOST_FREES
 
 static const struct kp_detail allocation_states[KP_ALLOCATION_STATES] = {
@@ -247,6 +260,18 @@ const struct kp_kind kp_kinds[KP_STACK_KINDS] = {
             .file = LABEL("[drops]"),
             .is_backdated = true,
             .rollups = 1 << KP_ROLLUP_STACKS | 1 << KP_ROLLUP_WHOLE,
+            .gives_way = true,
+        },
+    [KP_STACK_STALLS] =
+        {
+            .name = "stalls",
+            .noun = "stall",
+            .recorded = KP_RECORDED_STALLS,
+            .option = "--waits",
+            .unit = KP_WEIGHT_NANOSECONDS,
+            DETAILS(stall_details),
+            .file = LABEL("[stalls]"),
+            .is_backdated = true,
             .gives_way = true,
         },
 };

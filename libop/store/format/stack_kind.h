@@ -17,6 +17,7 @@
 #define KP_STORE_FORMAT_STACK_KIND_H
 
 #include "store/format/run.h"
+#include "store/format/stretch_event.h"
 
 enum kp_stack_kind {
     /* count: samples. weight: the sum of their periods. detail: enum kp_sample_detail. */
@@ -54,6 +55,12 @@ enum kp_stack_kind {
     KP_STACK_REQUESTS,
     /* count and weight: packets. detail: enum kp_drop_stage. waker: the label of its reason. */
     KP_STACK_DROPS,
+    /*
+     * count: stalls. weight: their nanoseconds. detail: enum kp_trigger or kp_stall_detail. The
+     * stack is the function that it is about. The worst also have their events kept: see
+     * stall_file.h.
+     */
+    KP_STACK_STALLS,
     KP_STACK_KINDS
 };
 
@@ -114,6 +121,12 @@ enum kp_handler_type {
     KP_HANDLER_TIMER,
     KP_HANDLER_WORK,
     KP_HANDLER_TYPES
+};
+
+enum kp_stall_detail {
+    KP_STALL_OF_HOST = KP_TRIGGERS, /* it was slow only while a virtual machine stood still */
+    KP_STALL_MENTION,               /* no stall: a binary that a kept one's events refer to */
+    KP_STALL_DETAILS
 };
 
 /* Live = ALLOCATED - FREED. Left behind by rmmod = OUTLIVED - OUTLIVED_FREED, a part of that. */

@@ -17,6 +17,8 @@ enum kp_happening {
     KP_DELAY,    /* udelay() begins. value: its nanoseconds */
     KP_LATE,     /* a timer's interrupt comes late. value: by how many nanoseconds */
     KP_GAP,      /* this CPU's next events are missing. value: for so many nanoseconds */
+    KP_WAITED,   /* the task is back from a wait. detail: enum kp_wait_reason. value: its length */
+    KP_WAKER,    /* the stack that ended such a wait of the other task. detail: enum kp_context */
     KP_HAPPENINGS
 };
 

@@ -1,8 +1,8 @@
 #include "store/repair/verify.h"
 
 #include "base/dir.h"
-#include "store/format/calls_file.h"
 #include "store/format/manifest_file.h"
+#include "store/format/result_file.h"
 #include "store/format/rollup.h"
 #include "store/session/kept.h"
 
@@ -110,13 +110,13 @@ static struct kp_error *verify_rollups(const struct kp_session *session,
     return NULL;
 }
 
-static struct kp_error *verify_calls(const struct kp_session *session,
-                                     struct kp_verification *result)
+static struct kp_error *verify_results(const struct kp_session *session,
+                                       struct kp_verification *result)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
     KP_AUTO_STRINGS struct kp_strings missing = {0};
 
-    kp_calls_list_missing(session, &missing);
+    kp_results_list_missing(session->fd, &session->manifest, &missing);
     KP_EACH(name, &missing) {
         KP_AUTO_FREE char *message = kp_format("%s is missing", *name);
 
@@ -124,12 +124,12 @@ static struct kp_error *verify_calls(const struct kp_session *session,
             &(struct subject){.result = result, .fault = {.type = KP_FAULT_CALLS, .name = *name}},
             message);
     }
-    kp_calls_list(session, &names);
+    kp_results_list(session->fd, &session->manifest, NULL, &names);
     KP_EACH(name, &names) {
         KP_AUTO_BUF struct kp_buf document = {0};
 
         KP_TRY(judge(result, (struct kp_fault){.type = KP_FAULT_CALLS, .name = *name},
-                     kp_container_load(session->fd, *name, KP_FILE_CALLS, &document)));
+                     kp_container_load(session->fd, *name, KP_FILE_RESULT, &document)));
     }
     return NULL;
 }
@@ -231,7 +231,7 @@ struct kp_error *kp_session_verify(const struct kp_session *session, struct kp_v
     KP_EACH(entry, &session->manifest.entries)
         KP_TRY(verify_blocks(session, entry, result));
     KP_TRY(verify_rollups(session, result));
-    KP_TRY(verify_calls(session, result));
+    KP_TRY(verify_results(session, result));
     return verify_images(session, result);
 }
 

@@ -123,11 +123,19 @@ static void drop_oldest(struct kp_retention *retention, struct kp_writer *writer
     forget_entries(retention, writer);
 }
 
-/* Returns the bytes of all but the newest result, which always stays. Those past `room` go. */
+/*
+ * Returns the bytes of all result files but the newest of kp_calls, which always stays. The stalls
+ * that have no room in half of `room` go, and then the results of kp_calls past it.
+ */
 static uint64_t limit_calls(struct kp_writer *writer, uint64_t room)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
-    uint64_t size = 0, kept = 0;
+    uint64_t size = room / 2;
+
+    /* With none to add it cannot fail. */
+    kp_error_destroy(
+        kp_stall_files_keep(writer->session, &writer->manifest, &(kp_stall_files){0}, &size));
+    uint64_t kept = size;
 
     kp_dir_list(writer->session, KP_CALLS_FOLDER, &names);
     for (size_t i = names.count ? names.count - 1 : 0; i--;) {

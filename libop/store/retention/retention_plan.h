@@ -7,7 +7,7 @@
  *     4/5    stacks, their rollups, kept binaries and the manifest. Waits, queue delays and
  *            allocations give way, the largest first, when together they have over half of this
  *     1/10   the journal, with its marks
- *     1/20   results of kp_calls
+ *     1/20   results of kp_calls, and stalls, which never have over half of this
  *     1/20   room for the segment that is being rewritten or summed up
  */
 #ifndef KP_STORE_RETENTION_RETENTION_PLAN_H
@@ -49,6 +49,11 @@ struct kp_retention_plan kp_retention_plan(const struct kp_retention_state *stat
 static inline uint64_t kp_calls_share(uint64_t limit)
 {
     return limit / 20;
+}
+
+static inline uint64_t kp_stalls_share(uint64_t limit)
+{
+    return kp_calls_share(limit) / 2;
 }
 
 #endif

@@ -92,7 +92,7 @@ static void describe(struct kp_inventory *inventory, struct kp_inventory_session
     session->readable = true;
     session->automatic = is_automatic(fd, session->name);
     session->size = kp_manifest_files_size(manifest) + 2 * kp_dir_size(fd, KP_MANIFEST) +
-                    kp_dir_size(fd, KP_CALLS_FOLDER);
+                    kp_dir_size(fd, KP_CALLS_FOLDER) + kp_dir_size(fd, KP_STALLS_FOLDER);
     KP_EACH(segment, &manifest->segments) {
         kp_span_cover(&session->span, segment->span);
         session->sampled_time += segment->sampled_time;

@@ -13,7 +13,8 @@ static bool is_session_subfolder(const char *name)
     for (enum kp_image_kind kind = 0; kind < KP_IMAGE_KINDS; kind++)
         if (kp_equal(name, kp_image_folder(kind)))
             return true;
-    return kp_equal(name, KP_CALLS_FOLDER) || kp_equal(name, KP_DAMAGED_FOLDER);
+    return kp_equal(name, KP_CALLS_FOLDER) || kp_equal(name, KP_STALLS_FOLDER) ||
+           kp_equal(name, KP_DAMAGED_FOLDER);
 }
 
 static bool is_build_subfolder(const char *name)
@@ -118,7 +119,7 @@ static bool is_own_session_file(int session, const struct kp_manifest *manifest,
     if (kp_ends_with(original, ".kps"))
         return strchr(name, '/') && is_own_sample_file(session, manifest, name);
     if (kp_ends_with(original, ".kpc"))
-        return strchr(name, '/') && strspn(original, "0123456789") == KP_CALLS_TIME_DIGITS;
+        return strchr(name, '/') && strspn(original, "0123456789") == KP_RESULT_TIME_DIGITS;
     if (strchr(name, '/') && !kp_starts_with(name, KP_DAMAGED_FOLDER "/"))
         return false;
     return kp_equal(original, KP_MANIFEST) || kp_equal(original, KP_MANIFEST_COPY) ||

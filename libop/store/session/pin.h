@@ -22,4 +22,12 @@ void kp_pin_from(int session, uint64_t sequence);
 /* Whether another descriptor pins a commit before `sequence`, or any for KP_ANY_COMMIT. */
 bool kp_is_pinned_before(int session, uint64_t sequence);
 
+/*
+ * The writer's flock() cannot be tested without taking it, which would turn a starting daemon away.
+ * So the writer also has this lock on that file. Where the file may not be opened, it counts as
+ * held.
+ */
+void kp_pin_writer(int lock);
+bool kp_has_writer(int dir);
+
 #endif

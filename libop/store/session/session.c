@@ -136,6 +136,7 @@ struct kp_error *kp_session_open(const char *path, const char *name, struct kp_s
     *session = (struct kp_session){.path = kp_strdup(path), .name = kp_strdup(name), .fd = -1};
     session->repair = repair_command(path, name);
     session->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool had_writer = kp_has_writer(session->dir);
     struct kp_error *error = enter_and_pin(session);
 
     if (!error)
@@ -145,6 +146,10 @@ struct kp_error *kp_session_open(const char *path, const char *name, struct kp_s
     if (error)
         return explain(error, path, name);
     kp_pin_from(session->fd, session->manifest.sequence);
+    /* The daemon may have stopped or started meanwhile. */
+    if (session->manifest.runs.count && kp_equal(name, KP_CURRENT) &&
+        (had_writer || kp_has_writer(session->dir)))
+        kp_vec_last(&session->manifest.runs)->recorded &= ~(uint64_t)KP_RUN_GOES_ON;
     *result = KP_TAKE(session);
     return NULL;
 }
@@ -477,6 +482,12 @@ void kp_session_list_caveats(const struct kp_session *session, enum kp_stack_kin
 {
     list_expired(&session->manifest, kind, lines);
     list_damaged(&session->manifest, kind, lines);
+    KP_EACH(run, &session->manifest.runs)
+        if (run->recorded & KP_RUN_GOES_ON)
+            add_line(
+                lines,
+                "a run ended in a panic or a kill, or was copied as it ran; its data ends at %s",
+                kp_moment_text(run->end).text);
     if (session->recovery)
         add_line(lines, "session '%s': %s; mend it for good with %s", session->name,
                  session->recovery, session->repair);

@@ -13,6 +13,7 @@
 #include "store/session/append.h"
 #include "store/session/cleanup.h"
 #include "store/session/own_files.h"
+#include "store/session/pin.h"
 #include "store/session/set_aside.h"
 
 #define CURRENT_PATH "samples/" KP_CURRENT
@@ -49,6 +50,7 @@ static bool take_lock(int fd)
     for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; tries++)
         if (errno != EWOULDBLOCK || tries == 50 || usleep(10000) != 0)
             return false;
+    kp_pin_writer(fd);
     return true;
 }
 

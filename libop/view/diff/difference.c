@@ -21,7 +21,7 @@ struct side {
     struct kp_denominator denominator;
     uint32_t *stretch_of_slice; /* KP_NONE if the slice does not count */
     size_t slices;              /* how many that has */
-    KP_VEC(struct kp_stretch) stretches;
+    KP_VEC(struct kp_series_stretch) stretches;
     double *costs; /* by stretch: the total's, and then each row's */
     size_t rows;   /* how many rows `costs` has room for */
     bool unsteady; /* it has only slices that the selected code ran in part of */
@@ -72,12 +72,12 @@ static void cut_run(struct side *side, const struct kp_denominator *slices, uint
     double count = (double)stretches_for(side, slices), size = kp_denominator_size(slices),
            passed = 0, last = 0;
 
-    kp_vec_push(&side->stretches, (struct kp_stretch){.run = run});
+    kp_vec_push(&side->stretches, (struct kp_series_stretch){.run = run});
     KP_EACH(step, slices) {
         double stretch = fmin(floor((passed + step->size / 2) / size * count), count - 1);
 
         if (stretch > last && step->size > 0 && kp_vec_last(&side->stretches)->size > 0)
-            kp_vec_push(&side->stretches, (struct kp_stretch){.run = run});
+            kp_vec_push(&side->stretches, (struct kp_series_stretch){.run = run});
         kp_vec_last(&side->stretches)->size += step->size;
         side->stretch_of_slice[step->slice] = (uint32_t)side->stretches.count - 1;
         if (step->size > 0)

@@ -61,6 +61,15 @@ static char *command_for(const struct kp_finding *finding, const struct kp_selec
     return kp_suggest_with_measure(kp_buf_text(&start), &selection);
 }
 
+void kp_finding_point_to(struct kp_finding *finding, const struct kp_findings *findings,
+                         struct kp_finding_lead lead)
+{
+    struct kp_finding led = *finding;
+
+    led.lead = lead;
+    kp_replace_string(&finding->command, command_for(&led, findings->selection));
+}
+
 struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kind,
                                    const char *image, const char *symbol,
                                    struct kp_finding_lead lead)

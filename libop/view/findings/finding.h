@@ -83,6 +83,9 @@ bool kp_findings_excuse_set_up(const struct kp_findings *findings, uint64_t time
 /* Says so in its text if as many records were lost as it has. `noun` is "sample" or the like. */
 void kp_finding_weigh_losses(struct kp_finding *finding, uint64_t count, uint64_t lost,
                              const char *noun);
+/* Changes its command, but not the lead that the page follows to its line. */
+void kp_finding_point_to(struct kp_finding *finding, const struct kp_findings *findings,
+                         struct kp_finding_lead lead);
 bool kp_finding_is_of_calls(const struct kp_finding *finding);
 void kp_finding_release(struct kp_finding *finding);
 void kp_findings_release(struct kp_findings *findings);

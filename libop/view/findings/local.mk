@@ -13,5 +13,6 @@ libreport_a_SOURCES += \
 	libop/view/findings/places.c libop/view/findings/places.h \
 	libop/view/findings/request.c libop/view/findings/request.h \
 	libop/view/findings/running.c libop/view/findings/running.h \
+	libop/view/findings/stall_leads.c libop/view/findings/stall_leads.h \
 	libop/view/findings/storm.c libop/view/findings/storm.h \
 	libop/view/findings/summary.c libop/view/findings/summary.h

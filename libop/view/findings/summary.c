@@ -9,6 +9,7 @@
 #include "view/findings/debug_cost.h"
 #include "view/findings/places.h"
 #include "view/findings/running.h"
+#include "view/findings/stall_leads.h"
 #include "view/findings/verdict.h"
 #include "view/measures/builtin_gaps.h"
 #include "view/measures/work.h"
@@ -240,6 +241,7 @@ static struct kp_error *summarize(struct kp_summary *summary)
     find_slow_calls(summary);
     KP_TRY(divide_by_work(summary));
     kp_findings_rank(&summary->findings);
+    KP_TRY(kp_findings_lead_to_stalls(&summary->findings, summary->profile->reading));
     note_own_cost(summary);
     if (!summary->profile->images.narrowed)
         note_builtin_drivers(summary);

@@ -88,7 +88,7 @@ static bool has_anything(const struct kp_page *page, const struct loaded *loaded
     for (size_t i = 0; i < page->measures.count; i++)
         if (loaded->profiles[i] && kp_profile_has_cost(loaded->profiles[i]))
             return true;
-    return page->slow_calls.count > 0;
+    return page->slow_calls.count || page->stalls.stalls.kept.count;
 }
 
 static char *fixed_words(const struct kp_selection *selection)
@@ -249,6 +249,7 @@ struct kp_error *kp_page_build(struct kp_page *page, const struct kp_selection *
         return KP_TAKE(error);
     KP_TRY(load_other_measures(page, &loaded));
     describe(page, &loaded);
+    KP_TRY(kp_page_stalls_build(&page->stalls, loaded.reading, sources));
     if (error && !has_anything(page, &loaded))
         return KP_TAKE(error);
     return build_datasets(page, &loaded, sources);
@@ -271,6 +272,7 @@ void kp_page_release(struct kp_page *page)
     kp_vec_release(&page->slow_calls);
     kp_stored_slow_calls_release(&page->stored);
     kp_strings_release(&page->slow_lines);
+    kp_page_stalls_release(&page->stalls);
     kp_findings_release(&page->findings);
     kp_strings_release(&page->remarks);
     kp_time_axis_release(&page->timeline);

@@ -1,7 +1,7 @@
 /*
  * All that the HTML page of a profile shows, as data: every measure of one selection on a common
- * timeline, the summary's findings, and slow calls. A page owns what it holds unless a field says
- * otherwise, and a zeroed one is empty.
+ * timeline, the summary's findings, stalls and slow calls. A page owns what it holds unless a field
+ * says otherwise, and a zeroed one is empty.
  */
 #ifndef KP_VIEW_PAGE_PAGE_H
 #define KP_VIEW_PAGE_PAGE_H
@@ -9,6 +9,7 @@
 #include "trace/result/stored.h"
 #include "view/findings/finding.h"
 #include "view/page/dataset.h"
+#include "view/page/stall_pages.h"
 #include "view/table.h"
 
 struct kp_page_measure {
@@ -37,6 +38,7 @@ struct kp_page {
     KP_VEC(struct kp_page_slow_call) slow_calls; /* the selected ones, the slowest first */
     size_t slow_calls_left_out;                  /* by the selection */
     struct kp_strings slow_lines;
+    struct kp_page_stalls stalls;
 };
 
 /* It fails, and says why, if the selection has nothing at all. */
