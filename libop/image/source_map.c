@@ -13,7 +13,7 @@ struct reader {
     const struct kp_elf *file;
     enum kp_image_kind kind;
     struct kp_segments segments;
-    uint64_t text_start;
+    uint64_t text_start, text_end;
     KP_VEC(struct function) functions;
 };
 
@@ -95,7 +95,8 @@ static bool locate(const struct reader *reader, const struct function *function,
         return kp_segments_offset(&reader->segments, function->offset, &extent->offset);
     extent->offset = function->offset - reader->text_start;
     if (reader->kind == KP_IMAGE_KERNEL)
-        return reader->text_start && function->offset >= reader->text_start;
+        return reader->text_start && function->offset >= reader->text_start &&
+               function->offset < reader->text_end;
     if (!gelf_getshdr(elf_getscn(reader->file->elf, function->section), &header))
         return false;
     extent->offset = function->offset;
@@ -103,10 +104,19 @@ static bool locate(const struct reader *reader, const struct function *function,
     return true;
 }
 
+uint64_t kp_kernel_text_end(const struct kp_elf *vmlinux)
+{
+    GElf_Shdr header;
+
+    if (!vmlinux || !kp_elf_section(vmlinux, ".text", &header))
+        return UINT64_MAX;
+    return header.sh_addr + header.sh_size;
+}
+
 void kp_source_map_read_symbols(struct kp_symtab *map, const struct kp_elf *file,
                                 enum kp_image_kind kind)
 {
-    struct reader reader = {.file = file, .kind = kind};
+    struct reader reader = {.file = file, .kind = kind, .text_end = kp_kernel_text_end(file)};
     bool has_files = false;
 
     kp_elf_segments(file, &reader.segments);

@@ -20,6 +20,8 @@
  */
 void kp_source_map_read_symbols(struct kp_symtab *map, const struct kp_elf *file,
                                 enum kp_image_kind kind);
+/* The address behind a vmlinux's .text. What lies further on is freed at boot, and is in no map. */
+uint64_t kp_kernel_text_end(const struct kp_elf *vmlinux);
 bool kp_source_map_has_folders(const struct kp_symtab *map);
 
 /* The part of a path from drivers/, net/ or another top folder of the kernel's source; or NULL. */

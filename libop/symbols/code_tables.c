@@ -14,6 +14,7 @@ struct unit_reader {
     struct kp_binary *binary;
     struct kp_symtab units; /* with the paths that the compiler was given */
     char *tree;
+    uint64_t text_end; /* of the kernel */
 };
 
 static const struct kp_symtab *functions_of(struct kp_binary *binary)
@@ -65,7 +66,7 @@ static void add_unit(void *context, const struct kp_extent *unit)
     uint64_t start = kp_binary_address(reader->binary, 0);
 
     if (files->image->kind == KP_IMAGE_KERNEL) {
-        if (unit->offset < start)
+        if (unit->offset < start || unit->offset >= reader->text_end)
             return;
         stretch.offset -= start;
     }
@@ -94,6 +95,7 @@ static void read_dwarf(struct kp_binary *binary)
     struct unit_reader reader = {.binary = binary};
     bool in_tree = binary->image->kind == KP_IMAGE_MODULE && is_in_tree(binary);
 
+    reader.text_end = kp_kernel_text_end(kp_files_get(&binary->files, KP_PART_DWARF));
     kp_binary_visit_units(binary, add_unit, &reader);
     KP_EACH(unit, &reader.units.symbols) {
         struct kp_extent stretch = kp_symtab_get(&reader.units, unit);

@@ -168,6 +168,14 @@ static void list_measure_losses(const struct kp_profile *profile, struct kp_stri
             kp_measure_view_of(kp_measure_of_kind(kind)).list_losses(profile, kind, lines);
 }
 
+static void list_builtin_gaps(const struct kp_profile *profile, struct kp_strings *lines)
+{
+    char *text = kp_builtin_gaps_text(profile);
+
+    if (text)
+        kp_vec_push(lines, text);
+}
+
 static void list_measure_caveats(const struct kp_profile *profile, struct kp_strings *lines)
 {
     const struct kp_measure_info *measure = measure_of(profile);
@@ -180,7 +188,7 @@ static void list_measure_caveats(const struct kp_profile *profile, struct kp_str
     if (view.list_caveats)
         view.list_caveats(profile, lines);
     list_measure_losses(profile, lines);
-    kp_builtin_gaps_list(profile, lines);
+    list_builtin_gaps(profile, lines);
 }
 
 static void list_ranges(const struct kp_profile *profile, struct kp_strings *lines)
@@ -232,6 +240,7 @@ static void list_caveats(const struct kp_profile *profile, struct kp_strings *li
 static void list_gaps(const struct kp_profile *profile, struct kp_strings *lines)
 {
     list_measure_losses(profile, lines);
+    list_builtin_gaps(profile, lines);
     list_losses(profile, lines);
     KP_EACH(session, &profile->sessions)
         KP_EACH(run, &(*session)->manifest.runs)

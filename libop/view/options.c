@@ -6,6 +6,7 @@
 #include "cli/perf_habits.h"
 #include "profile/load/diagnosis.h"
 #include "profile/select/command_words.h"
+#include "view/measures/builtin_gaps.h"
 
 static struct kp_error *add_dimension(struct kp_view_options *options, const char *word)
 {
@@ -82,6 +83,10 @@ struct kp_error *kp_explain_no_rows(struct kp_error *error, const struct kp_view
 {
     if (!error || error->code != ENOMSG)
         return error;
+    KP_AUTO_FREE char *gaps = kp_builtin_gaps_text(symbolizers[count - 1]->profile);
+
+    if (gaps)
+        return kp_error_advise(error, "%s", gaps);
     KP_AUTO_FREE char *reason = kp_why_no_function(&options->filter, symbolizers, count);
     KP_AUTO_FREE char *command =
         kp_suggest_with_measure("kp_report -lg", symbolizers[count - 1]->profile->selection);

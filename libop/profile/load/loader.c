@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "profile/load/block_loader.h"
+#include "profile/load/builtin_runs.h"
 #include "profile/load/diagnosis.h"
 #include "profile/load/rate_steps.h"
 #include "profile/load/row_filter.h"
@@ -113,6 +114,13 @@ struct kp_error *kp_profile_require_cost(const struct kp_profile *profile)
         return NULL;
     const char *described = kp_measure_info(profile->query.measure)->described;
 
+    if (kp_profile_has_builtin_gaps(profile)) {
+        KP_AUTO_FREE char *summary = kp_suggest_command("kp_report --summary", profile->selection);
+
+        return kp_error_new("no samples: the selection has no %s, but it is built in, and not all "
+                            "was recorded of it without --driver; see %s",
+                            described, summary);
+    }
     if (profile->columns.at->idle)
         return kp_error_new("no samples: the selection has no %s, but for threads that wait for "
                             "work; --idle-waits counts those",

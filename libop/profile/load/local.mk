@@ -1,6 +1,7 @@
 libreport_a_SOURCES += \
 	libop/profile/load/block_loader.c libop/profile/load/block_loader.h \
 	libop/profile/load/causes.c libop/profile/load/causes.h \
+	libop/profile/load/builtin_runs.c libop/profile/load/builtin_runs.h \
 	libop/profile/load/diagnosis.c libop/profile/load/diagnosis.h \
 	libop/profile/load/event_columns.c libop/profile/load/event_columns.h \
 	libop/profile/load/kept_stalls.c libop/profile/load/kept_stalls.h \

@@ -5,6 +5,7 @@
 #include "profile/compare/gate_rule.h"
 #include "profile/load/loader.h"
 #include "store/format/books.h"
+#include "view/measures/builtin_gaps.h"
 
 /* Fewer events or bytes than this in a run are a driver's housekeeping. */
 #define LEAST_COUNT 100.0
@@ -187,6 +188,9 @@ static struct kp_error *add_measure(struct builder *builder, enum kp_measure mea
 static bool is_recorded(const struct kp_difference *running, enum kp_measure measure)
 {
     for (int i = 0; i < 2; i++) {
+        if (kp_builtin_gap_is_whole(running->symbolizers[i]->profile,
+                                    kp_measure_main_kind(measure)))
+            return false;
         KP_EACH(step, &running->guided_steps[i]) {
             const struct kp_run *run =
                 kp_profile_run_of(running->symbolizers[i]->profile, step->slice);

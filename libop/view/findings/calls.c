@@ -1,6 +1,7 @@
 #include "view/findings/calls.h"
 
 #include "profile/select/device_names.h"
+#include "symbols/code_tables.h"
 #include "trace/result/stored.h"
 #include "view/calls/slow_calls.h"
 #include "view/figures.h"
@@ -10,11 +11,39 @@ static bool is_same_function(const struct kp_slow_call *a, const struct kp_slow_
     return kp_equal(a->symbol, b->symbol) && kp_equal(a->image, b->image);
 }
 
-bool kp_result_is_of_selected_build(const struct kp_profile *profile,
-                                    const struct kp_calls_result *result, const char *module)
+/* A slow call has no address, so it goes by its name, which may end in [+OFFSET]. */
+static bool excerpt_has_function(const struct kp_profile *profile, const struct kp_excerpt *excerpt,
+                                 const char *label)
 {
+    struct kp_code_tables tables =
+        kp_code_tables_of(kp_reading_binary(profile->reading, &excerpt->whole));
+    KP_AUTO(kp_excerpt) function = KP_NEW(struct kp_excerpt);
+    KP_AUTO_FREE char *name = kp_strndup(label, strcspn(label, "["));
+
+    kp_error_destroy(kp_excerpt_add_functions(function, &tables, name));
+    kp_excerpt_narrow(function, excerpt);
+    return function->code.symbols.count;
+}
+
+static bool passes_patterns(const struct kp_profile *profile, const struct kp_slow_call *call)
+{
+    if (!kp_selection_has_patterns(profile->selection))
+        return true;
+    KP_EACH(image, &profile->images)
+        if ((*image)->selected && excerpt_has_function(profile, (*image)->excerpt, call->symbol))
+            return true;
+    return false;
+}
+
+bool kp_call_is_of_selected_code(const struct kp_profile *profile,
+                                 const struct kp_calls_result *result,
+                                 const struct kp_slow_call *call)
+{
+    const char *module = call->image;
     bool known = false;
 
+    if (!passes_patterns(profile, call))
+        return false;
     KP_EACH(traced, &result->modules) {
         KP_EACH(image, &profile->images) {
             if (!kp_equal(traced->name, module) || !kp_equal((*image)->image.name, module) ||
@@ -163,7 +192,7 @@ static bool add_session(struct kp_stored_slow_calls *slow, call_list *calls,
         KP_EACH(call, &slow->calls)
             if (*call >= result->slow.at && *call < result->slow.at + result->slow.count &&
                 kp_selection_takes_slow_call(profile->selection, range, *call) &&
-                kp_result_is_of_selected_build(profile, result, (*call)->image))
+                kp_call_is_of_selected_code(profile, result, *call))
                 kp_vec_push(calls, (struct stored_call){
                                        .call = *call,
                                        .result = result,

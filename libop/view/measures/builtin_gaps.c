@@ -1,6 +1,7 @@
 #include "view/measures/builtin_gaps.h"
 
 #include "image/excerpt.h"
+#include "profile/load/builtin_runs.h"
 #include "profile/select/command_words.h"
 
 static const char *const gaps[KP_STACK_KINDS] = {
@@ -10,46 +11,20 @@ static const char *const gaps[KP_STACK_KINDS] = {
     [KP_STACK_MAPPINGS] = "its DMA mappings",
     [KP_STACK_HANDLERS] = "the runs of its timers and work items"};
 
-static bool is_built_in(const struct kp_profile_image *image)
-{
-    return image->selected && image->excerpt && image->image.kind == KP_IMAGE_KERNEL;
-}
-
-static bool has_followed(const struct kp_run *run, const struct kp_excerpt *excerpt)
-{
-    KP_AUTO(kp_excerpt) followed = KP_NEW(struct kp_excerpt);
-
-    if (!run->drivers || !*run->drivers ||
-        !kp_succeeded(kp_excerpt_add_word(followed, NULL, run->drivers)))
-        return false;
-    /* A range from one table may have padding in front that one from another lacks. */
-    KP_EACH(stretch, &excerpt->code.symbols)
-        if (!kp_symtab_find(&followed->code, "", stretch->offset + stretch->size / 2))
-            return false;
-    return true;
-}
-
-static bool has_gaps(const struct kp_profile *profile, const struct kp_profile_image *image)
-{
-    for (size_t i = 0; is_built_in(image) && i < profile->sessions.count; i++) {
-        struct kp_slice range = profile->journals.ranges.at[i];
-
-        KP_EACH(run, &profile->sessions.at[i]->manifest.runs)
-            if (run->start < range.end && run->end >= range.start &&
-                !has_followed(run, image->excerpt))
-                return true;
-    }
-    return false;
-}
-
 const char *kp_builtin_gap(const struct kp_profile *profile, enum kp_stack_kind kind)
 {
     const struct kp_run *run = kp_profile_last_run(profile);
 
-    KP_EACH(image, &profile->images)
-        if (run && kp_run_has_measure(run, kp_measure_of_kind(kind)) && has_gaps(profile, *image))
-            return gaps[kind];
+    if (run && kp_run_has_measure(run, kp_measure_of_kind(kind)) &&
+        kp_profile_has_builtin_gaps(profile))
+        return gaps[kind];
     return NULL;
+}
+
+bool kp_builtin_gap_is_whole(const struct kp_profile *profile, enum kp_stack_kind kind)
+{
+    return (kind == KP_STACK_ALLOCATIONS || kind == KP_STACK_MAPPINGS) &&
+           kp_builtin_gap(profile, kind);
 }
 
 /* The daemon can match names of functions by itself. For the rest it may lack the files. */
@@ -68,15 +43,10 @@ char *kp_builtin_gap_command(const struct kp_profile *profile)
 {
     KP_AUTO(kp_excerpt) all = KP_NEW(struct kp_excerpt);
     KP_AUTO_STRINGS struct kp_strings words = {0};
-    bool any = false;
 
-    KP_EACH(image, &profile->images) {
-        any |= has_gaps(profile, *image);
-        if (is_built_in(*image))
+    KP_EACH(image, &profile->images)
+        if (kp_is_selected_builtin(*image))
             kp_symtab_put_all(&all->code, &(*image)->excerpt->code);
-    }
-    if (!any)
-        return NULL;
     KP_AUTO_FREE char *word = word_for(profile, all), *quoted = kp_shell_word(word);
 
     kp_strings_add(&words, "kp_record");
@@ -89,16 +59,17 @@ char *kp_builtin_gap_command(const struct kp_profile *profile)
     return kp_suggest_for_daemon(command, profile->selection);
 }
 
-void kp_builtin_gaps_list(const struct kp_profile *profile, struct kp_strings *lines)
+char *kp_builtin_gaps_text(const struct kp_profile *profile)
 {
-    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++) {
-        const char *gap = kp_measure_reads(profile->selection->measure, kind)
-                              ? kp_builtin_gap(profile, kind)
-                              : NULL;
-        KP_AUTO_FREE char *command = gap ? kp_builtin_gap_command(profile) : NULL;
+    KP_AUTO_STRINGS struct kp_strings missing = {0};
 
-        if (command)
-            kp_vec_push(lines, kp_format("this code is built in, so %s were not recorded; use %s",
-                                         gap, command));
-    }
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_measure_reads(profile->selection->measure, kind) && kp_builtin_gap(profile, kind))
+            kp_strings_add(&missing, kp_builtin_gap(profile, kind));
+    if (!missing.count)
+        return NULL;
+    KP_AUTO_FREE char *list = kp_strings_join(&missing, " and "),
+                      *command = kp_builtin_gap_command(profile);
+
+    return kp_format("this code is built in, so %s were not recorded; use %s", list, command);
 }

@@ -10,12 +10,11 @@
 
 /* What is missing of a kind, as in "its timers and work items"; NULL if nothing is. */
 const char *kp_builtin_gap(const struct kp_profile *profile, enum kp_stack_kind kind);
-/*
- * The command that records all of the selected built-in code, and the kinds that the last run did.
- * NULL if nothing is missing. The caller frees it.
- */
+/* Whether that is all of the kind, so that there is no figure to compare. */
+bool kp_builtin_gap_is_whole(const struct kp_profile *profile, enum kp_stack_kind kind);
+/* The command that records the missing kinds for all of that code. The caller frees it. */
 char *kp_builtin_gap_command(const struct kp_profile *profile);
-/* Adds a sentence for each gap in the profile's measure. */
-void kp_builtin_gaps_list(const struct kp_profile *profile, struct kp_strings *lines);
+/* A sentence on the gaps in the profile's measure, which the caller frees; NULL if it has none. */
+char *kp_builtin_gaps_text(const struct kp_profile *profile);
 
 #endif

@@ -163,7 +163,7 @@ static void add_slow_calls(struct kp_page *page, const struct kp_profile *profil
     KP_EACH(call, &page->stored.calls) {
         if (kp_selection_takes_slow_call(page->selection, profile->journals.ranges.at[session],
                                          *call) &&
-            kp_result_is_of_selected_build(profile, result_of(page, *call), (*call)->image))
+            kp_call_is_of_selected_code(profile, result_of(page, *call), *call))
             kp_vec_push(&page->slow_calls,
                         (struct kp_page_slow_call){.call = *call,
                                                    .cause = kp_slow_call_cause(*call),

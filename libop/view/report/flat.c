@@ -426,6 +426,16 @@ static struct kp_error *check_field(const struct kp_profile *profile)
     return kp_error_new("no field '%s' was recorded; there are: %s", profile->query.field, names);
 }
 
+static void explain_missing_folders(struct kp_symbolizer *symbolizer)
+{
+    const struct kp_image_set *images = &symbolizer->profile->images;
+
+    for (uint32_t i = 0; i < images->count; i++)
+        if (images->at[i]->selected &&
+            (images->narrowed || images->at[i]->image.kind == KP_IMAGE_KERNEL))
+            kp_symbolizer_explain_lines(symbolizer, i);
+}
+
 struct kp_error *kp_flat_view(const struct kp_view *view)
 {
     const struct kp_view_options *options = view->options;
@@ -433,7 +443,9 @@ struct kp_error *kp_flat_view(const struct kp_view *view)
     struct flat flat = {.view = view, .profile = view->symbolizer->profile};
 
     KP_TRY(check_field(flat.profile));
-    if (options->debug_info || (options->by & KP_BY(SOURCE)))
+    if (options->by & KP_BY(SOURCE))
+        explain_missing_folders(view->symbolizer);
+    if (options->debug_info)
         kp_explain_missing_lines(view->symbolizer, credit_of(view));
     unsigned by = options->by;
 

@@ -4,6 +4,7 @@
 
 #include "profile/query/places.h"
 #include "view/figures.h"
+#include "view/measures/builtin_gaps.h"
 #include "view/measures/measure_view.h"
 
 /* One table of places. */
@@ -203,7 +204,7 @@ struct kp_error *kp_places_view(const struct kp_view *view)
     if (!kp_table_rows(view->table) &&
         (count || (!places.count && kp_symbol_filter_is_set(&options->filter))))
         return kp_no_rows_left();
-    if (!count)
+    if (!count && !kp_builtin_gap(view->symbolizer->profile, kp_measure_main_kind(measure)))
         kp_vec_push(&view->table->notes,
                     kp_format("the selection has no %s", kp_measure_info(measure)->described));
     add_sections(view, measure, &places, scale);
