@@ -248,6 +248,19 @@ static bool is_deep_in_function(const struct kp_symtab *functions, uint64_t offs
            function->offset + function->size - offset > UINT64_C(2) * MOST_PADDING;
 }
 
+/* A function goes whole with the range that it starts in. */
+static void add_functions_in(struct kp_symtab *code, const struct kp_symtab *functions,
+                             const struct kp_extent *range)
+{
+    KP_EACH(symbol, &functions->symbols) {
+        if (symbol->offset - range->offset >= range->size)
+            continue;
+        struct kp_extent function = kp_symtab_get(functions, symbol);
+
+        kp_symtab_put(code, &function);
+    }
+}
+
 bool kp_builtin_list_ranges(const struct kp_symtab *list, const char *name,
                             const struct kp_symtab *functions, struct kp_symtab *code)
 {
@@ -261,8 +274,7 @@ bool kp_builtin_list_ranges(const struct kp_symtab *list, const char *name,
             continue;
         if (is_deep_in_function(functions, end))
             return false;
-        range.section = "";
-        kp_symtab_put(&found, &range);
+        add_functions_in(&found, functions, &range);
     }
     kp_symtab_put_all(code, &found);
     return found.symbols.count;

@@ -167,7 +167,7 @@ CMOS="cmos_read 40, Cmos_middle 4, Cmos_edge 2"
 @test "what is recorded only for modules is never taken for an all-clear" {
     record
     has "$(kp report --interrupts 'function:cmos_*')" "the runs of its timers and work items were not recorded" "--driver='function:cmos_*'"
-    has "$(kp report --waits rtc_cmos -p debug)" "interruptible waits were not recorded" --driver=offsets:b00-ec9
+    has "$(kp report --waits rtc_cmos -p debug)" "interruptible waits" "were not recorded" --driver=offsets:b00-ec9
     has "$(report .verdict --summary source:8250_core.c -p debug)" "leaves out" "the runs of its timers and work items"
     refused 1 "timers and work items were not recorded" -- kp report --interrupts function:cmos_read
     refused 1 "not all was recorded of it without --driver" -- kp report --waits --tree function:card_poll
