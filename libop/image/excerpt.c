@@ -66,7 +66,7 @@ static void add_files(struct kp_excerpt *excerpt, const struct kp_symtab *map,
         KP_AUTO_FREE char *key = kp_format("%s %s", stretch.name, stretch.file);
         uint32_t number = kp_names_add(&asked, key);
 
-        if (number == answers.count) {
+        if (number >= answers.count) {
             kp_vec_push(&answers, *stretch.file && choice->takes(choice, stretch.file));
             if (*kp_vec_last(&answers))
                 kp_strings_add(files, stretch.file);

@@ -10,7 +10,7 @@ make_kernel() {
     export XDG_CACHE_HOME=$PWD/cache
     mkdir -p src cache
     cd src || return
-    KERNEL_FILES=() KERNEL_FUNCTIONS=()
+    begin_kernel
     kernel_file init/main.c kthread schedule msleep handle_softirqs __const_udelay delay_tsc asm_common_interrupt
     kernel_file net/core.c net_receive
     kernel_file drivers/net/core.c card_poll "$@"

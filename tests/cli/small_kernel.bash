@@ -2,6 +2,10 @@
 # A kernel of a few files, which is compiled and linked so that each function lies where a replayed
 # script puts it.
 
+begin_kernel() {
+    KERNEL_FILES=() KERNEL_FUNCTIONS=()
+}
+
 # kernel_file PATH FUNCTION...: those whose names start with a capital are global.
 kernel_file() {
     local name linkage
