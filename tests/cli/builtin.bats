@@ -99,6 +99,20 @@ CMOS="cmos_read 40, Cmos_middle 4, Cmos_edge 2"
     same "$(rows archive:driver.kpa rtc_cmos)" "$CMOS"
 }
 
+@test "so do requests and stalls" {
+    make_kernel
+    printf '%s\n' "$KERNEL_LINE" 'rings real' 'task 100 reader' 'sample 1 card_poll' 'wait 2000' \
+        'requested 50 200 read disk0 32 done serial_send' 'requested 9 200 read disk1 32 done cmos_read' \
+        'issue 7 cmos_read' 'switch uninterruptible 0 swapper' 'pass 50000' 'complete 7 cmos_read' \
+        'stall request 50000 200 7 cmos_read disk1 read net_receive cmos_interrupt' 'wake 100' 'pass 9' \
+        'switch preempted 100 reader' 'wait 500' | replay "$DIR"
+    same "$(report '[.rows[].device] | join(" ")' --requests rtc_cmos -p debug)" disk1
+    same "$(report '[.stalls[].device] | join(" ")' --stalls rtc_cmos -p debug)" disk1
+    run kp report --stalls source:drivers/tty/ -p debug
+    has "$output" "the stalls of its single waits"
+    lacks "$output" disk1
+}
+
 @test "the summary names a built-in driver's line, and its command works" {
     record
     same "$(report '.findings[0] | "\(.suspect) \(.image) \(.symbol) \(.line)"' --summary rtc_cmos -p debug)" \

@@ -9,6 +9,7 @@ static const char *const gaps[KP_STACK_KINDS] = {
     [KP_STACK_QUEUE_DELAYS] = "its work items' delays",
     [KP_STACK_ALLOCATIONS] = "its allocations",
     [KP_STACK_MAPPINGS] = "its DMA mappings",
+    [KP_STACK_STALLS] = "the stalls of its single waits",
     [KP_STACK_HANDLERS] = "the runs of its timers and work items"};
 
 const char *kp_builtin_gap(const struct kp_profile *profile, enum kp_stack_kind kind)
