@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <perfmon/pfmlib.h>
 #include <pwd.h>
+#include <search.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */
@@ -57,5 +58,19 @@ int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size
 void *dlopen(const char *path, int flags)
 {
     return NULL;
+}
+
+/* The libelf.a of elfutils 0.192, which Debian 13 has, calls these and lacks them. */
+void eu_search_tree_init(void **root);
+void eu_search_tree_fini(void **root, void (*free_node)(void *));
+
+__attribute__((weak)) void eu_search_tree_init(void **root)
+{
+    *root = NULL;
+}
+
+__attribute__((weak)) void eu_search_tree_fini(void **root, void (*free_node)(void *))
+{
+    tdestroy(*root, free_node);
 }
 /* NOLINTEND(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */

@@ -156,7 +156,7 @@ static void hear_output(struct agent *agent, struct output *output)
     kp_message_put(&agent->outgoing, output->type, &bytes);
 }
 
-/* The child is not reaped, so that no other session can get its number. */
+/* The child is reaped only at the end, so that no other session can get its number. */
 static void hear_signal(struct agent *agent)
 {
     struct signalfd_siginfo signal;
@@ -270,6 +270,7 @@ static void end_session(struct agent *agent)
         else
             turn(agent, 50);
     }
+    waitpid(agent->child, NULL, WNOHANG);
 }
 
 /* A process that has left the session may write on and on, so what it writes later is not sent. */

@@ -4,6 +4,7 @@
 
 # shellcheck disable=SC1091 # not part of the project
 HOST_SUITE=$(. /etc/os-release && echo "$VERSION_CODENAME")
+# shellcheck disable=SC2034 # for the scripts that source this
 CACHE=${KPROF_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kprof-guest}
 apt_options=()
 

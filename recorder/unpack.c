@@ -16,8 +16,10 @@
 #define MFD_EXEC 0x10U
 #endif
 
+/* Global, as arm64 would give two local labels one entry in the GOT. */
 extern const uint8_t packed_start[], packed_end[];
 __asm__(".pushsection .rodata\n"
+        ".globl packed_start, packed_end\n"
         "packed_start: .incbin \"recorder/whole.lzma\"\n"
         "packed_end:\n"
         ".popsection");

@@ -25,7 +25,7 @@ struct relay {
     struct clients clients;
     struct store store;
     struct kp_visit visit;
-    struct kp_run run;      /* the last that was committed; until then, only its image paths */
+    struct kp_run run; /* the last that was committed; until then, only what the desktop says */
     struct kp_image kernel; /* with the path of --vmlinux, if that was given */
     bool has_session, ready;
 };
@@ -41,9 +41,12 @@ static void tell(void *context, const char *message)
 static struct kp_error *open_session_dir(struct relay *relay)
 {
     const struct kp_recording_options *options = relay->settings->options;
+    const struct kp_board_options *board = relay->settings->board;
 
     kp_recording_options_describe(options, &relay->run);
     relay->run.release = kp_strdup("");
+    relay->run.on = kp_strdup(board->host);
+    relay->run.ssh_config = board->ssh_config ? kp_absolute_path(board->ssh_config) : kp_strdup("");
     KP_TRY(poller_open(&relay->poller));
     KP_TRY(store_open(&relay->store, relay->settings->directory, &relay->run, options->max_size));
     relay->store.search.here = true;
@@ -93,9 +96,11 @@ static struct kp_error *begin_session(struct relay *relay, const struct kp_buf *
     return NULL;
 }
 
-/* Reports look for files where these say, so they are never the board's to set. */
+/* Reports look for files and suggest commands by these, so they are never the board's to set. */
 static void set_own_paths(const struct relay *relay, struct kp_batch *batch)
 {
+    kp_replace_string(&batch->run.on, kp_strdup(relay->run.on));
+    kp_replace_string(&batch->run.ssh_config, kp_strdup(relay->run.ssh_config));
     kp_strings_release(&batch->run.image_paths);
     KP_EACH(path, &relay->run.image_paths)
         kp_strings_add(&batch->run.image_paths, *path);

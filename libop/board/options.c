@@ -7,7 +7,6 @@
 #include "control/socket.h"
 #include "store/session/reading_dir.h"
 
-#define USUAL_LINK_TIMEOUT (60 * KP_SECOND)
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@:/%[]"
 #define AT(field) offsetof(struct kp_board_options, field)
 
@@ -47,7 +46,7 @@ struct kp_error *kp_board_options_check(struct kp_board_options *options)
                               "and put ssh's options in a file for --ssh-config",
                               options->host);
     if (!options->link_timeout)
-        options->link_timeout = USUAL_LINK_TIMEOUT;
+        options->link_timeout = KP_USUAL_LINK_TIMEOUT;
     if (options->link_timeout < KP_SECOND)
         return kp_error_usage("--link-timeout is too short; give 1s or more");
     return NULL;

@@ -8,10 +8,13 @@
 #ifndef KP_BOARD_OPTIONS_H
 #define KP_BOARD_OPTIONS_H
 
+#include "base/clock.h"
 #include "cli/options.h"
 
 /* The request that only the daemon which records from this host agrees to: "board HOST". */
 #define KP_BOARD_REQUEST "board"
+
+#define KP_USUAL_LINK_TIMEOUT (60 * KP_SECOND)
 
 /* The command line owns the strings. A zeroed one means this machine. */
 struct kp_board_options {
@@ -21,6 +24,12 @@ struct kp_board_options {
 
 /* For the commands that reach the board, and for those that only ask the daemon that has. */
 extern const struct kp_option kp_board_option_table[], kp_board_asking_option_table[];
+
+/* Until the recorder runs there are no pulses, and a slow board must be given time. */
+static inline uint64_t kp_board_start_timeout(const struct kp_board_options *options)
+{
+    return KP_MAX(options->link_timeout, KP_USUAL_LINK_TIMEOUT);
+}
 
 /* Refuses a host that ssh, or the shell of a ProxyCommand, could take for something else. */
 KP_RESULT kp_board_options_check(struct kp_board_options *options);

@@ -76,7 +76,8 @@ static void become_ssh(const struct kp_board_options *options, int stream, int e
 
 static struct kp_error *spawn(struct kp_ssh *ssh)
 {
-    const struct timeval patience = {.tv_sec = (time_t)(ssh->options->link_timeout / KP_SECOND)};
+    const struct timeval patience = {
+        .tv_sec = (time_t)(kp_board_start_timeout(ssh->options) / KP_SECOND)};
     int stream[2], errors[2];
     pid_t self = getpid();
 
@@ -193,8 +194,8 @@ static struct kp_error *send_recorder(struct kp_ssh *ssh, const struct kp_buf *r
     KP_AUTO_FREE char *sizes = kp_format("%zu %zu\n", recorder->size, recorder->size / 1024 + 1);
 
     kp_link_send_bytes(&ssh->link, sizes, strlen(sizes));
-    KP_AUTO_FREE char *line =
-        await_own_line(ssh, (int)KP_MIN(ssh->options->link_timeout / KP_MILLISECOND, INT32_MAX));
+    KP_AUTO_FREE char *line = await_own_line(
+        ssh, (int)KP_MIN(kp_board_start_timeout(ssh->options) / KP_MILLISECOND, INT32_MAX));
 
     if (line && kp_equal(line, NO_ROOM_LINE))
         return kp_error_new("%s has no folder with %s free from which a program can run; make "

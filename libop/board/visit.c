@@ -25,14 +25,15 @@ static struct kp_error *check_silence(struct kp_visit *visit)
 {
     const struct kp_board_options *options = visit->ssh.options;
     uint64_t silence = kp_monotonic() - visit->heard_at;
+    uint64_t timeout = visit->begun ? options->link_timeout : kp_board_start_timeout(options);
 
-    if (silence >= options->link_timeout)
+    if (silence >= timeout)
         return link_lost(kp_error_new("%s has been silent for %.0f s: it has crashed or hangs, or "
                                       "the link is down",
                                       options->host, kp_seconds(silence)));
     if (silence >= LONG_SILENCE && !visit->told_of_silence)
         kp_note(visit->ssh.notes, "%s has gone silent; waiting up to %.0f s for it", options->host,
-                kp_seconds(options->link_timeout));
+                kp_seconds(timeout));
     visit->told_of_silence = silence >= LONG_SILENCE;
     return NULL;
 }

@@ -82,6 +82,14 @@ bad_board() {
     same "$(ls -A board/home)" ""
 }
 
+@test "the commands that a report suggests record the board again, and not the desktop" {
+    use_board
+    touch 'my config'
+    kp record -q --on=me@board --ssh-config='my config' --duration=0.2
+    has "$(grep 'Not recorded: memory' <(kp report --summary dpNic))" "--on=me@board --ssh-config='$PWD/my config'"
+    refused 1 --on=me@board -- kp report --memory
+}
+
 @test "no word of the command or the options reaches a shell, or ssh" {
     use_board
     # shellcheck disable=SC2016 # they must stay as they are
@@ -229,10 +237,10 @@ PATH=$PWD/../bin:$PATH
 END
     mkdir board/bin
     ln -s /bin/false board/bin/head
-    printf '#!/bin/sh\nexit\n' >recorders/small
+    printf '#!/bin/sh\necho came whole >&2\n' >recorders/small
     ln -sf small "$RECORDER"
     run -1 kp record --on=board -- true
-    has "$output" "a warning" "the recorder did not start"
+    has "$output" "a warning" "came whole" "the recorder did not start"
     ln -sf "$BUILD/tests/replayed/recorder" "$RECORDER"
     echo 'TMPDIR=/proc' >board/ssh-first
     same "$(kp record -q --on=board -- echo works)" works
@@ -250,8 +258,14 @@ END
     refused 1 "of the type 'mips'" -- kp record --on=board -- true
     echo 'echo kprof-machine armv7l; exit' >board/ssh-first
     refused 1 "./quickstart recorder armhf" -- kp record --on=board -- true
-    echo 'ulimit -f 64; trap "" XFSZ; HOME=/proc; mkdir() { [[ $* == *"$TMPDIR"* ]] && command mkdir "$@"; }; export -f mkdir
-        line=${!#}; line=${line#*\'"'"'}; exec bash -c "${line%?}"' >board/ssh-first
+    cat >board/ssh-first <<'END'
+ulimit -f 64
+PATH=$PWD/../bin:$PATH
+END
+    mkdir board/bin
+    # shellcheck disable=SC2016 # for that script, which keeps the search within the test's folder
+    printf '#!/bin/bash\n[[ $4 == "$TMPDIR"/* ]] && exec /bin/mkdir "$@"\n' >board/bin/mkdir
+    chmod +x board/bin/mkdir
     refused 1 "has no folder with" -- kp record --on=board -- true
     rm board/ssh-first
     refused 1 "is from another build" -- kp record --on=board --vmlinux="$BUILD/kprofd" -- true

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/suggestion.h"
+#include "cli/command.h"
 #include "cli/perf_habits.h"
 #include "control/client.h"
 #include "profile/query/totals.h"
@@ -362,6 +363,22 @@ char *kp_why_no_function(const struct kp_symbol_filter *filter,
                      names);
 }
 
+char *kp_suggest_recording(const char *command, const struct kp_profile *profile)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+    KP_AUTO_BUF struct kp_buf words = {0};
+
+    kp_buf_puts(&words, command);
+    if (run && run->on) {
+        KP_AUTO_FREE char *host = kp_shell_word(run->on), *config = kp_shell_word(run->ssh_config);
+
+        kp_buf_printf(&words, " --on=%s", host);
+        if (*run->ssh_config)
+            kp_buf_printf(&words, " --ssh-config=%s", config);
+    }
+    return kp_suggest_for_daemon(kp_buf_text(&words), profile->selection);
+}
+
 struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
 {
     enum kp_measure measure = profile->selection->measure;
@@ -375,7 +392,7 @@ struct kp_error *kp_profile_check_recorded(const struct kp_profile *profile)
         return NULL;
     const char *option = info->only_irqs_off ? "--event=cpu-clock" : info->option;
     KP_AUTO_FREE char *words = kp_format("kp_record %s --duration=10", option ? option : "");
-    KP_AUTO_FREE char *record = kp_suggest_for_daemon(kp_trim(words), profile->selection);
+    KP_AUTO_FREE char *record = kp_suggest_recording(kp_trim(words), profile);
     const struct kp_run_note *failure =
         kp_run_find_failure(kp_profile_last_run(profile), info->recorded);
     KP_AUTO_FREE char *reason = failure ? kp_run_note_text(failure) : NULL;

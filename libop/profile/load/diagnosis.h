@@ -14,6 +14,8 @@ char *kp_profile_describe_callees(struct kp_profile *profile);
 /* Why -i leaves nothing of these profiles, or NULL if it does match. The caller frees it. */
 char *kp_why_no_function(const struct kp_symbol_filter *filter,
                          struct kp_symbolizer *const *symbolizers, size_t count);
+/* As kp_suggest_for_daemon(), for a command that records, on the profile's board if it has one. */
+char *kp_suggest_recording(const char *command, const struct kp_profile *profile);
 /* Fails, and says how to record it, if no run recorded the profile's measure. */
 KP_RESULT kp_profile_check_recorded(const struct kp_profile *profile);
 /* Whether having no cells means that there were no waits, say, and not that something is amiss. */

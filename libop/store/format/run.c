@@ -58,6 +58,10 @@ void kp_run_encode(struct kp_buf *out, const struct kp_run *run)
     kp_buf_varint(out, run->recorded);
     kp_run_notes_encode(out, &run->notes);
     kp_buf_string(out, kp_text_or(run->drivers, ""));
+    if (!run->on)
+        return;
+    kp_buf_string(out, run->on);
+    kp_buf_string(out, run->ssh_config);
 }
 
 void kp_run_decode_setup(struct kp_cursor *cursor, struct kp_run *run)
@@ -94,6 +98,10 @@ struct kp_run kp_run_decode(struct kp_cursor *cursor)
     kp_run_notes_decode(cursor, &run.notes);
     if (cursor->left)
         run.drivers = kp_cursor_string(cursor);
+    if (cursor->left) {
+        run.on = kp_cursor_string(cursor);
+        run.ssh_config = kp_cursor_string(cursor);
+    }
     return run;
 }
 
@@ -112,6 +120,8 @@ void kp_run_release(struct kp_run *run)
     free(run->drivers);
     free(run->release);
     free(run->cpu_model);
+    free(run->on);
+    free(run->ssh_config);
     free(run->events.at);
     kp_strings_release(&run->image_paths);
     kp_strings_release(&run->filters);

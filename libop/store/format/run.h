@@ -67,6 +67,7 @@ struct kp_run {
     char *drivers; /* the built-in code that counted as a module's: see kp_excerpt_offsets(). Or
                       NULL */
     struct kp_run_notes notes;
+    char *on, *ssh_config; /* the options that reached its board; NULL or empty for none */
     uint64_t counters[KP_COUNTERS];
     uint64_t recorded; /* KP_RECORDED_* */
 };

@@ -8,10 +8,14 @@
 #ifndef KP_TRACE_FTRACE_TOP_LEVEL_H
 #define KP_TRACE_FTRACE_TOP_LEVEL_H
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "trace/ftrace/tracefs.h"
 
-#define KP_TOP_LEVEL_FILE "/run/kprof-ftrace"
+/* Where /run is read-only, /dev is the other place that is root's alone and is gone after a boot.
+ */
+#define KP_TOP_LEVEL_FILE (access("/run", W_OK) == 0 ? "/run/kprof-ftrace" : "/dev/.kprof-ftrace")
 
 /* The tracer owns it. The lock lets only one exist on a machine. */
 struct kp_top_level {

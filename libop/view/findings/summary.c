@@ -26,7 +26,7 @@ static void add_not_recorded(struct kp_summary *summary, const char *what, const
     KP_AUTO_FREE char *bounded = kp_format("%s --duration=10", command);
 
     missing->what = what;
-    missing->command = kp_suggest_for_daemon(bounded, summary->profile->selection);
+    missing->command = kp_suggest_recording(bounded, summary->profile);
 }
 
 static bool has_recorded(const struct kp_profile *profile, enum kp_measure measure)

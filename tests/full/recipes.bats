@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# The recipes of doc/boards.md, run as they stand there.
+load ../guest/guest
+
+setup() {
+    watch_subshells
+    cd "$BATS_TEST_TMPDIR" || return
+    KERNEL=$(. "$SOURCE/tests/guest/kernels.bash" && default_kernel)
+    RESULTS=$PWD/results
+}
+
+@test "the CI job fails a branch that is slower on the board, and names the function" {
+    "$SOURCE/tests/guest/record" "$KERNEL" "$BUILD" "$RESULTS" ci_job
+    recorded ci_job
+    same "$(<job-status)" 1
+    has "$(grep -F dp_share_30 verdict.md)" more
+}
+
+@test "under virtme-ng, one command boots a kernel and gives a driver's summary" {
+    local home
+    home=$("$SOURCE/tests/guest/fetch" "$KERNEL")
+    # Debian has it from 13 on, and it is all Python.
+    (. "$SOURCE/recorder/debian.bash" && SUITE=trixie ARCH=amd64 home=$PWD/vng && use_private_lists && unpack "$home" virtme-ng)
+    export PYTHONPATH=$PWD/vng/usr/lib/python3/dist-packages
+    "$SOURCE/tests/guest/build-drivers" "$KERNEL" drivers
+    cat >./test <<'END'
+#!/bin/sh -e
+insmod drivers/dpCore.ko
+insmod drivers/dpNic.ko
+echo shares 200 >/sys/module/dpNic/parameters/run
+END
+    chmod +x test
+    sed -n '/^## Under virtme-ng/,/^## /s/^    //p' "$SOURCE/doc/boards.md" >recipe
+    has "$(PATH=$PWD/vng/usr/bin:$PATH KERNEL=$(realpath "$home/vmlinuz") DRIVER=dpNic sh -e recipe </dev/null)" dp_share_50 dpNic_main.c:
+}
