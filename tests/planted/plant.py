@@ -95,8 +95,8 @@ def words_of(driver: str, key: str) -> list[str]:
 def unpack_sources(home: Path) -> Path:
     """Each pass through the tarball takes a quarter of a minute, so one serves all drivers."""
     tree = home / "source"
-    wanted = [path for script in HERE.glob("drivers/*.sh")
-              for path in words_of(script.stem, "sources") if not (tree / path).exists()]
+    wanted = {path for script in HERE.glob("drivers/*.sh")
+              for path in words_of(script.stem, "sources") if not (tree / path).exists()}
     if wanted:
         partial = home / f"source.{os.getpid()}"
         partial.mkdir()
