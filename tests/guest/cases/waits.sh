@@ -3,6 +3,7 @@
 # clock: instructions
 # drivers: dpSlow
 # programs: chrt
+# seconds: 600
 # On one CPU, so that the emulator's turns between the two do not stretch the known times.
 taskset -p 1 $$ >/dev/null
 kp_start --waits --memory
