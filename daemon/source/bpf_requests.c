@@ -120,7 +120,8 @@ static void give_if_overdue(const struct bpf_requests *requests, const struct re
                                  .class.outcome = KP_OUTCOME_PENDING,
                                  .name = SPAN_BLOCK,
                                  .detail = (uint8_t)request->detail};
-    struct span_sum sum = {.longest = now - request->issued, .first = now};
+    /* At the last flush the recording has stopped, and `now` lies in no slice. */
+    struct span_sum sum = {.longest = now - request->issued, .first = now - LONG_IN_FLIGHT / 2};
 
     if (disk)
         sum.device = disk->name;

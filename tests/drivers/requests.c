@@ -152,7 +152,7 @@ static int __init requests_init(void)
 {
     board = platform_device_register_simple("requests", 0, NULL, 0);
     if (IS_ERR(board))
-        return PTR_ERR(board);
+        return (int)PTR_ERR(board);
     return platform_driver_register(&driver) ?: add_buses();
 }
 module_init(requests_init);
