@@ -24,6 +24,7 @@ static void add_columns(const struct kp_view *view)
         kp_table_column(view->table, key, title, 0);
     kp_add_site_columns(view);
     kp_table_json_column(view->table, "unfinished_ns");
+    kp_table_json_column(view->table, "kind");
     if (view->options->histogram)
         kp_table_json_column(view->table, "histogram");
 }
@@ -64,6 +65,7 @@ static void add_row(const struct kp_view *view, const struct kp_request *request
         kp_table_number(view->table, cost, kp_cost_text(cost, scale->unit).text);
     kp_add_site_cells(view, all->site);
     kp_table_count(view->table, request->unfinished);
+    kp_table_text(view->table, kp_detail_of(all->kind, all->detail)->name);
     if (request->unfinished)
         kp_vec_push(&view->table->notes,
                     kp_format("a %s on %s had not ended after %s, and is in no column",
