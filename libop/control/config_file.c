@@ -33,6 +33,10 @@ struct kp_error *kp_config_apply(struct kp_cli *cli, char *text, const char *pat
         kp_strings_add(&defaults.overridden, "event");
     if (kp_cli_gave(cli, "vmlinux"))
         kp_strings_add(&defaults.overridden, "no-vmlinux");
+    if (kp_cli_gave(cli, "waits") || kp_cli_gave(cli, "stall"))
+        kp_strings_add(&defaults.overridden, "no-waits");
+    if (kp_cli_gave(cli, "no-waits"))
+        kp_strings_add(&defaults.overridden, "stall");
     struct kp_error *error = kp_config_parse(text, path, apply_option, &defaults);
 
     kp_strings_release(&defaults.overridden);

@@ -80,3 +80,14 @@ load replayed
     refused 1 --log-file -- kp record --log-file=nowhere/log -- true
     same "$(samples dp_xmit)" 300
 }
+
+@test "a word on waits on the command line beats the opposite one in the configuration file" {
+    use_replayed_machine
+    echo no-waits >without
+    echo stall=5ms >with
+    kp start --config=without --stall=5ms
+    kp stop
+    kp start --config=with --no-waits
+    kp stop
+    refused 2 "leave out --no-waits" -- kp start --no-waits --stall=5ms
+}
