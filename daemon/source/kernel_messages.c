@@ -18,8 +18,8 @@ struct kernel_messages {
     struct source base;
     const struct sources *sources;
     int fd;
-    uint64_t last_seen;
-    uint64_t paid_until; /* the marks so far have used up the time until then */
+    uint64_t last_seen, last_marked; /* by the log's clock */
+    uint64_t paid_until;             /* the marks so far have used up the time until then */
 };
 
 /* These come with every driver under development, or tell only of sampling itself. */
@@ -58,11 +58,13 @@ static void take_record(struct kernel_messages *source, const char *record, uint
         return;
     const char *stamp = strchr(record, ',') ? strchr(strchr(record, ',') + 1, ',') : NULL;
     uint64_t printed = stamp ? strtoull(stamp + 1, NULL, 10) * 1000 : 0;
-    bool follows = source->last_seen && printed < source->last_seen + SAME_REPORT;
+    bool follows = source->last_seen && printed < source->last_seen + SAME_REPORT &&
+                   printed < source->last_marked + MARK_COST;
 
     source->last_seen = printed;
     if (follows || source->paid_until > now + MOST_SAVED)
         return;
+    source->last_marked = printed;
     source->paid_until = KP_MAX(source->paid_until, now) + MARK_COST;
     /* The log has a clock of its own, but a message wakes the daemon at once. */
     kp_recorder_schedule(source->sources->recorder, KP_JOURNAL_MARK, now, label);
