@@ -153,6 +153,31 @@ sda write 10 0 1000000 1000000 1000000 100000 900000 0 dp_queue
     same "$(findings)" ""
 }
 
+@test "a card that always wakes its queue from a work item is no suspect for a few long stops" {
+    local by='by netif_tx_wake_queue dp_timer process_one_work' short='requested 900 500 stopped eth0 0 done dp_xmit'
+    record "$short" "requested 2 500 stopped eth0 0 done dp_xmit $by" "requested 10 30000 stopped eth0 0 done dp_xmit $by"
+    same "$(findings)" ""
+    record "$short" 'requested 2 500 stopped eth0 0 done dp_xmit by netif_tx_wake_queue dp_interrupt handle_irq_event' \
+        "requested 10 30000 stopped eth0 0 done dp_xmit $by"
+    same "$(findings)" "stopped dp_timer true"
+}
+
+@test "a driver that copies most packets into blocks has not dropped them" {
+    TRAFFIC='traffic eth0 10 100 1000' record 'dropped 900 transmit eth0 CONSUMED consume_skb dp_xmit'
+    same "$(findings)" ""
+}
+
+@test "a request whose end was not seen, or had another name, has not hung" {
+    local pending='requested 1 1500000 read sda 0 pending dp_queue'
+    record "$pending" 'mark half' 'wait 1000'
+    same "$(findings)" "request dp_queue true"
+    same "$(report '[.findings[] | select(.suspect)] | length' --summary --until=half dpNic)" 0
+    record "$pending" pause 'wait 1000' resume
+    same "$(findings)" ""
+    record "${pending/sda/%00}" 'requested 1 3000000 read sda 32 done dp_queue'
+    same "$(report '[.findings[] | select(.suspect)] | length' --summary dpNic)" 0
+}
+
 @test "drops are listed by line and reason, and only the driver's own are held against it" {
     TRAFFIC='traffic eth0 1000' record 'dropped 50 transmit eth0 CONSUMED consume_skb dp_xmit' \
         'dropped 70 other eth0 NO_SOCKET tcp_v4_rcv dp_poll' 'dropped 3 other eth0 TCP_CSUM tcp_v4_rcv dp_poll'

@@ -80,6 +80,7 @@ static void read_devices(void *context, struct kp_buf *journal, struct kp_slice 
         work.time = slice.start;
         work.duration = slice.end - slice.start;
         work.values[0] = work.values[0] * work.duration / KP_SECOND;
+        work.values[1] = work.values[1] * work.duration / KP_SECOND;
         work.values[2] *= work.values[0];
         if (journal && work.values[0])
             kp_journal_put(journal, &work);
@@ -492,6 +493,7 @@ static bool play_setting(struct script *script, const char *verb, const struct k
         script->devices[disk] = kp_journal_entry_make(
             disk ? KP_JOURNAL_DISK_IO : KP_JOURNAL_TRAFFIC, 0, word(words, 1));
         script->devices[disk].values[0] = number(words, 2);
+        script->devices[disk].values[1] = words->count > 4 ? number(words, 4) : 0;
         script->devices[disk].values[2] = words->count > 3 ? number(words, 3) : 100;
         kp_recorder_run(stage->recorder)->recorded |= disk ? KP_RECORDED_DISK_IO : 0;
     } else {

@@ -26,7 +26,7 @@
  *     allocate LOT [COUNTx]BYTES STACK    free LOT [COUNT [STACK]]
  *     dma-map LOT [COUNTx]BYTES BITS STACK    they bounce, with such a mask, unless BITS is 0
  *     wait MILLISECONDS    mark LABEL    pause    resume    flush
- *     traffic INTERFACE PACKETS_A_SECOND [SIZE]    disk DEVICE REQUESTS_A_SECOND [SIZE]
+ *     traffic INTERFACE PACKETS_A_SECOND [SIZE [SENT]]    disk DEVICE REQUESTS_A_SECOND [SIZE]
  *     segment                             flushes and closes it; the next flush makes its rollup
  *     interrupt                           flushes, and stops after the first step of shrinking
  *

@@ -167,6 +167,17 @@ static void add_buses_runtime_pm(struct kp_requests *requests, struct kp_symboli
     }
 }
 
+/* One that is its disk's first has no device's name until it has ended. */
+static bool has_ended_since(const struct kp_requests *requests, const struct kp_request *pending)
+{
+    KP_EACH(request, requests)
+        if ((request == pending ||
+             (!*pending->all.device && request->all.detail == pending->all.detail)) &&
+            request->all.longest >= pending->unfinished)
+            return true;
+    return false;
+}
+
 void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *symbolizer)
 {
     struct kp_site site;
@@ -177,7 +188,7 @@ void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *sym
     kp_vec_sort(requests, compare_requests);
     add_buses_runtime_pm(requests, symbolizer);
     KP_EACH(request, requests)
-        if (request->unfinished <= request->all.longest)
+        if (has_ended_since(requests, request))
             request->unfinished = 0;
     /* A waiter may have run in the selected time, for a request that ended before it. */
     for (size_t i = requests->count; i--;)

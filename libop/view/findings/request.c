@@ -182,11 +182,29 @@ static void find_slowness(const struct subject *subject)
         kp_percent(kp_request_time_at_device(subject->request), subject->all->amount.weight));
 }
 
+static void note_pause(void *paused, const struct kp_journal_entry *entry)
+{
+    *(bool *)paused |= entry->type == KP_JOURNAL_PAUSE;
+}
+
+/* A request may also have ended in a pause, or behind the selected time. */
+static bool has_every_end(const struct kp_profile *profile)
+{
+    bool paused = false;
+
+    for (uint32_t i = 0; i < profile->sessions.count; i++)
+        if (profile->journals.ranges.at[i].end != KP_FOREVER ||
+            !kp_succeeded(
+                kp_journals_visit(&profile->journals, &profile->sessions, i, note_pause, &paused)))
+            return false;
+    return !paused;
+}
+
 static void find_unfinished(const struct subject *subject)
 {
     uint64_t length = subject->request->unfinished;
 
-    if (length < subject->late_from)
+    if (length < subject->late_from || !has_every_end(subject->symbolizer->profile))
         return;
     struct kp_finding *finding = add_finding(subject, NULL, length);
 
@@ -252,6 +270,21 @@ static void find_resumes(const struct subject *subject)
                   time_text(subject->duration / resumes.count).text);
 }
 
+/*
+ * Whether an ender stands for the long stops, and is not just what ends all. Short stops keep their
+ * ender only now and then, so they are counted in the whole row.
+ */
+static bool ends_only_long_stops(const struct subject *subject, const struct kp_ender *ender)
+{
+    uint64_t late = kp_span_from(&ender->span, LONG_STOP).count, others = 0;
+
+    if (2 * late > subject->all->amount.count)
+        return true;
+    KP_EACH(other, &subject->request->enders)
+        others += other->span.amount.count - kp_span_from(&other->span, LONG_STOP).count;
+    return late == ender->span.amount.count && others;
+}
+
 /* A full link stops a queue for most of the time, but briefly, and its interrupt wakes it. */
 static void find_late_wakes(const struct subject *subject)
 {
@@ -260,7 +293,7 @@ static void find_late_wakes(const struct subject *subject)
         bool is_detour = ender->ending != KP_ENDED_OTHERWISE;
 
         if (late.weight < (is_detour ? subject->findings->least_time : subject->duration / 10) ||
-            late.count < ender->span.amount.count / 2)
+            !ends_only_long_stops(subject, ender))
             continue;
         struct kp_finding *finding = add_finding(subject, ender, late.weight);
 

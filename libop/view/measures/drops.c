@@ -147,11 +147,16 @@ static void add_traffic(void *context, const struct kp_journal_entry *entry)
         traffic->packets += entry->values[traffic->drop->stage == KP_DROP_TRANSMIT];
 }
 
-/* A driver that frees about all that it receives has copied it. */
+/*
+ * A driver that frees about all that it receives has copied it. So has one that frees most of what
+ * it sends: cdc_ncm copies packets into blocks, and keeps only the one that a block has no room
+ * for.
+ */
 static bool is_notable(const struct drop *drop, uint64_t packets)
 {
-    if (drop->stage == KP_DROP_RECEIVE && kp_equal(drop->reason, "CONSUMED") && packets &&
-        drop->count >= packets - packets / 10)
+    uint64_t copied_from = drop->stage == KP_DROP_RECEIVE ? packets - packets / 10 : packets / 2;
+
+    if (kp_equal(drop->reason, "CONSUMED") && packets && drop->count >= copied_from)
         return false;
     return drop->count >= packets / RARE;
 }
