@@ -153,7 +153,8 @@ static __always_inline void add_to_key(struct span_key *key, __u64 count, __u64 
     if (!sum)
         sum = make_sum(key, now);
     if (!sum) {
-        if (name < SPAN_NAMES)
+        /* clang turns adding 0 into an instruction that Linux 5.10 lacks. */
+        if (name < SPAN_NAMES && count)
             __sync_fetch_and_add(&shared.lost[name], count);
         return;
     }
