@@ -35,6 +35,7 @@ JSON_OF_PAGE = {
     "reports": ["kp_report --inclusive", "kp_report -l dpSlow", "kp_report --by=line dpSlow"],
     "measures": [f"kp_report --{name} dpSlow" for name in ("waits", "wall", "irqs-off", "memory")],
     "interrupts": ["kp_report --interrupts dpSlow"],
+    "events": ["kp_report --drops --by=field:reason"],
     "requests": ["kp_report --requests --histogram dpNic", "kp_report --drops dpNic"],
     "stalls": ["kp_report --stalls dpNic"],
     "symptoms": ["kp_report --summary dpSlow"],
