@@ -19,7 +19,7 @@ check_replayed() {
 # from_guest CASE: from GUEST_RESULTS, where a guest's suite has just run, or else from one boot for all.
 from_guest() {
     local guest=${GUEST_RESULTS:-$BATS_FILE_TMPDIR/guest}
-    [[ -d $guest ]] || "$SOURCE/tests/guest/record" 6.1 "$BUILD" "$guest" stacks calls_slow
+    [[ -d $guest ]] || "$SOURCE/tests/guest/record" 6.1 "$BUILD" "$guest" stacks calls_slow stalls
     DIR=$guest/$1/session
 }
 
@@ -167,6 +167,12 @@ END
     mv edited.c dpNic.c
     kp export -o page.html dpNic.ko
     check changed_source
+}
+
+@test "a stall has kp_report's steps, its lanes, and the source of a step that is clicked" {
+    from_guest stalls
+    kp export -o page.html stalling
+    check stalls
 }
 
 @test "slow calls are those that kp_calls printed" {

@@ -513,10 +513,31 @@ def slow_calls(page: Browser) -> None:
     same([(row["elapsed"], row["function"]) for row in table(page, "slow-calls")],
          sorted(((call["elapsed_ns"], call["symbol"]) for call in calls), reverse=True))
     page.click('#slow-calls [data-column="function"]', "timed_xmit")
+    assert "timed_xmit" in page.texts("#lanes .lane-bar")
     same(table(page, "call-tree")[0]["slowest_ns"],
          max(call["elapsed_ns"] for call in calls if call["symbol"] == "timed_xmit"))
     same(json.loads(paste(f"{page.text('#command')} --format=json"))["slow"],
          json.loads((case / "slow.json").read_text())["slow"])
+
+
+@check
+def stalls(page: Browser) -> None:
+    """The page is of: stalling, as the guest case "stalls" recorded it"""
+    show(page, "view", "stalls")
+    told = json.loads(paste(f"{page.text('#command')} --format=json"))["stalls"]
+    same([row["elapsed"] for row in table(page, "stalls")], [one["elapsed_ns"] for one in told])
+    position = [one["symbol"] for one in told].index("stalling_send")
+    page.open(f"{page.address()}&stall={position}")
+    same([row["ns"] for row in table(page, "steps")],
+         [step["ns"] for step in told[position]["steps"]])
+    assert "the cause" in page.text("#code .picked-line")
+    assert page.texts("#lanes .arrows line")
+    page.click('#steps [data-column="what"]')
+    assert "the victim's wait" in page.text("#code .picked-line")
+    page.drag(page.point(".lane-track", across=0.3), page.point(".lane-track", across=0.6))
+    assert "part=" in page.address()
+    page.click(".lane-axis button")
+    assert "part=" not in page.address()
 
 
 @check

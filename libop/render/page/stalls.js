@@ -83,7 +83,8 @@ export function drawStalls(stalls) {
     const columns = [
         {key: "elapsed", title: "Elapsed", value: ({elapsed}) => elapsed, text: ({elapsed}) => durationText(elapsed),
             share: ({elapsed}) => elapsed / stalls[0].elapsed},
-        {key: "usual", title: "Typical", value: ({usual}) => usual, text: ({usual}) => usual ? durationText(usual) : ""},
+        {key: "usual", title: "Typical", value: ({usual}) => usual,
+            text: ({usual}) => usual ? durationText(usual) : ""},
         {key: "time", title: "Began at", value: ({time}) => time, text: ({time}) => clockText(time).slice(11)},
         {key: "title", title: "Stall", text: ({title}) => title},
     ];

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: second 6.1? rt? newest?
+# kernels: 6.1 6.12 rt? newest?
 # drivers: stalling
 # clock: instructions
 # order: 6
