@@ -142,7 +142,7 @@ static void review_wait(struct stalls *stalls, const struct kp_wait_record *reco
     if (!frame || reason->is_idle || (record->state != KP_TASK_UNINTERRUPTIBLE && !reason->is_lock))
         return;
     if (stalls->places.count == MOST_PLACES)
-        place_map_release(&stalls->places);
+        place_map_remove(&stalls->places, (uint32_t)(wait->end % MOST_PLACES));
     struct kp_usual *usual =
         &place_map_get(&stalls->places,
                        &(struct place){.region = frame->region->hash, .offset = frame->offset})

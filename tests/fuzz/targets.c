@@ -348,9 +348,10 @@ static void seed_stretch(struct kp_buf *input)
     stretch->task = kp_block_add_task(stretch->tables, &(struct kp_task){1, 1, "t", "p"});
     stretch->owner = kp_stretch_add_stack(stretch, &(struct kp_frame){&region, 5}, 1);
     stretch->slow = (struct kp_subject){.start = 100, .elapsed = 900, .request = 1};
-    for (uint8_t type = 0; type < KP_HAPPENINGS; type++)
-        kp_vec_push(&stretch->events,
-                    (struct kp_stretch_event){.time = 100U + 50U * type, .value = 1, .type = type});
+    for (unsigned type = 0; type < KP_HAPPENINGS; type++)
+        kp_vec_push(&stretch->events, (struct kp_stretch_event){.time = 100U + 50U * type,
+                                                                .value = 1,
+                                                                .type = (uint8_t)type});
     kp_stretch_encode(stretch, input);
 }
 

@@ -90,8 +90,8 @@ static void add_session(kp_kept_stalls *stalls, struct kp_profile_index *index, 
     KP_EACH(name, &names) {
         KP_AUTO(kp_stretch) stretch = NULL;
 
-        if (!kp_note_error(&damage, read_file(session, *name, &stretch)) ||
-            !is_in_range(stretch, session, profile->journals.ranges.at[number]) ||
+        kp_note_error(&damage, read_file(session, *name, &stretch));
+        if (!stretch || !is_in_range(stretch, session, profile->journals.ranges.at[number]) ||
             !takes_circumstances(profile->selection, stretch))
             continue;
         KP_AUTO_FREE uint32_t *locations = add_locations(index, stretch->tables);

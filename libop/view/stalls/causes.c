@@ -116,6 +116,7 @@ static void find_stacks(const struct kp_narrator *narrator, struct absence *abse
 
 static uint32_t cpu_of(const struct absence *absence)
 {
+    assert(absence->out || absence->in);
     return (absence->out ? absence->out : absence->in)->cpu;
 }
 
@@ -123,7 +124,7 @@ static void tell_readiness(struct kp_narrator *narrator, const struct absence *a
                            uint64_t from)
 {
     struct kp_slice time = {from, absence->time.end};
-    uint32_t cpu = (absence->in ? absence->in : absence->out)->cpu, rival = KP_NONE;
+    uint32_t cpu = absence->in ? absence->in->cpu : cpu_of(absence), rival = KP_NONE;
     uint64_t longest = 0;
 
     if (time.end < time.start + kp_least_told(narrator))

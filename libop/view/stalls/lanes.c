@@ -189,10 +189,10 @@ size_t kp_lanes_thin(struct kp_lanes *lanes, size_t most)
     KP_AUTO_VEC KP_VEC(uint64_t) lengths = {0};
     size_t bars = 0, arrows = 0;
 
-    if (lanes->bars.count <= most)
-        return 0;
     KP_EACH(bar, &lanes->bars)
         kp_vec_push(&lengths, bar->time.end - bar->time.start);
+    if (lengths.count <= most)
+        return 0;
     kp_vec_sort(&lengths, compare_lengths);
     KP_EACH(bar, &lanes->bars)
         if (bar->time.end - bar->time.start > lengths.at[most])
