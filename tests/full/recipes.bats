@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The recipes of doc/boards.md, run as they stand there.
+# The recipes of doc/boards.md, run as they stand there, and the recorder that no guest runs.
 load ../guest/guest
 
 setup() {
@@ -13,7 +13,14 @@ setup() {
     "$SOURCE/tests/guest/record" "$KERNEL" "$BUILD" "$RESULTS" ci_job
     recorded ci_job
     same "$(<job-status)" 1
-    has "$(grep -F dp_share_30 verdict.md)" more
+    has "$(head -n 1 verdict.md)" fail: 'dp\_share\_30'
+}
+
+@test "the recorder for riscv64 is built, as one static file of at most 2 MB" {
+    "$SOURCE/recorder/cross-build" riscv64 "$BUILD/riscv64"
+    holds "$(stat -c %s "$BUILD/riscv64/recorders/kprof-recorder-riscv64") <= 2000000"
+    has "$(readelf -h "$BUILD/riscv64/recorder/whole")" RISC-V
+    lacks "$(readelf -lS "$BUILD"/riscv64/recorder/{whole,unpack})" INTERP DYNAMIC .symtab
 }
 
 @test "under virtme-ng, one command boots a kernel and gives a driver's summary" {

@@ -57,13 +57,3 @@ load guest
     has "$(kp report -l dpNic)" "the recording ends early" dp_share_
     kp doctor --verify
 }
-
-@test "riscv64 is sampled and traced from the desktop" {
-    recorded desktop_e1000
-    holds "$(stat -c %s "$BUILD/riscv64/recorders/kprof-recorder-riscv64") <= 2000000"
-    has "$(kp report -l e1000)" e1000_clean
-    holds "$(report '[.rows[] | select(.symbol == "e1000_clean").count] | add' --interrupts e1000) > 10"
-    holds "$(jq '.rows[] | select(.symbol == "e1000_xmit_frame").calls' calls.json) >= 20"
-    diff before after
-    kp doctor --verify
-}

@@ -1,8 +1,9 @@
 #include "view/measures/builtin_gaps.h"
 
+#include "cli/command.h"
 #include "image/excerpt.h"
 #include "profile/load/builtin_runs.h"
-#include "profile/select/command_words.h"
+#include "profile/load/diagnosis.h"
 
 static const char *const gaps[KP_STACK_KINDS] = {
     [KP_STACK_WAITS] = "its kernel threads' interruptible waits",
@@ -57,7 +58,7 @@ char *kp_builtin_gap_command(const struct kp_profile *profile)
     kp_vec_push(&words, kp_format("--driver=%s --duration=10", quoted));
     KP_AUTO_FREE char *command = kp_strings_join(&words, " ");
 
-    return kp_suggest_for_daemon(command, profile->selection);
+    return kp_suggest_recording(command, profile);
 }
 
 char *kp_builtin_gaps_text(const struct kp_profile *profile)
