@@ -238,6 +238,14 @@ static bool may_probe(int function)
     return fd >= 0;
 }
 
+/* One that is configured out, as sched_process_hang often is, would fail its whole object. */
+static bool lacks_tracepoint(const struct btf *kernel, const char *section)
+{
+    KP_AUTO_FREE char *type = kp_format("btf_trace_%s", kp_basename(section));
+
+    return kernel && btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) < 0;
+}
+
 bool traced_choose_probes(struct bpf_object *object)
 {
     bool refused = false;
@@ -246,12 +254,18 @@ bool traced_choose_probes(struct bpf_object *object)
 
     bpf_object__for_each_program(program, object)
     {
+        const char *section = bpf_program__section_name(program);
+        bool is_tracepoint = kp_starts_with(section, "tp_btf/");
         int function = -1;
 
-        if (!probed_function(program) || !bpf_program__autoload(program))
+        if (!(is_tracepoint || probed_function(program)) || !bpf_program__autoload(program))
             continue;
         if (!kernel)
             kernel = btf__load_vmlinux_btf();
+        if (is_tracepoint) {
+            bpf_program__set_autoload(program, !lacks_tracepoint(kernel, section));
+            continue;
+        }
         if (kernel)
             function = btf__find_by_name_kind(kernel, probed_function(program), BTF_KIND_FUNC);
         bool allowed = function >= 0 && may_probe(function);
