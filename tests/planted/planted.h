@@ -10,11 +10,11 @@ extern int planted_fault, planted_size;
 
 #define PLANTED_IS(number) (READ_ONCE(planted_fault) == (number))
 #define SIZE READ_ONCE(planted_size)
-/* True at each `count`th time that this place is reached. */
+/* True at each `count`th time that this place is reached. SIZE turns 0 before a fault goes off. */
 #define EVERY(count)                                                                               \
     ({                                                                                             \
         static unsigned int planted_turn;                                                          \
-        ++planted_turn % (count) == 0;                                                             \
+        ++planted_turn % ((count) ?: 1) == 0;                                                      \
     })
 
 #define PLANTED_PARAMETERS                                                                         \
