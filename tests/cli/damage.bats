@@ -72,8 +72,8 @@ keep_module() {
     printf 'kernel f\nload dpNic dpNic.ko 0 dp_xmit\nsample 9 dp_xmit\nwait 1000\n' | replay recorded
     kp_archive --session-dir=recorded --sources -o "$DIR" dpNic.ko
     chmod go-w "$DIR"
-    mkdir elsewhere
-    mv dpNic.{ko,c} elsewhere
+    mkdir .hidden
+    mv dpNic.{ko,c} .hidden
     KEPT=$(echo "$DIR"/images/*/module.ko)
     kp doctor --verify
 }
@@ -87,8 +87,8 @@ keep_module() {
         lacks "$output" dpNic.c:1
         run -1 kp doctor --verify
         has "$output" "PROBLEM damage" module.ko
-        has "$(kp doctor --repair -p elsewhere)" "copied again from"
-        zstd -dc "$KEPT" | cmp - elsewhere/dpNic.ko
+        has "$(kp doctor --repair -p .hidden)" "copied again from"
+        zstd -dc "$KEPT" | cmp - .hidden/dpNic.ko
     done
     has "$(kp report -lg dpNic)" dpNic.c:1
 }

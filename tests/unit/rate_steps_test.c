@@ -58,12 +58,13 @@ TEST(two_days_stay_by_the_second)
     check(FIXTURE, false, 2 * DAY, "172800x1 ");
 }
 
+/* A 2,000th of five days is 216 s. */
 TEST(of_more_only_the_time_around_an_event_does)
 {
     record(STAGE, DAY);
     kp_recorder_schedule(STAGE->recorder, KP_JOURNAL_MARK, STAGE->now, "tuned");
     record(STAGE, 4 * DAY);
-    check(FIXTURE, false, 5 * DAY, "3600x1 16548x5 3660x1 68400x5 ");
+    check(FIXTURE, false, 5 * DAY, "3600x1 383x216 1x12 3660x1 1583x216 1x72 ");
 }
 
 TEST(time_that_was_recorded_twice_is_not_joined)
@@ -74,7 +75,7 @@ TEST(time_that_was_recorded_twice_is_not_joined)
     assert_true(kp_recorder_follow_clock(STAGE->recorder) > 0);
     record(STAGE, 3 * DAY - MINUTE);
     /* Twice the day and a second that both have, and a minute on either side. */
-    check(FIXTURE, false, 5 * DAY, "3600x1 16559x5 1x4 172921x1 34536x5 ");
+    check(FIXTURE, false, 5 * DAY, "3600x1 383x216 1x71 172921x1 799x216 1x96 ");
 }
 
 TEST(for_bursts_only_the_rest_of_a_pause_is_joined)

@@ -136,7 +136,7 @@ struct kp_error *kp_session_open(const char *path, const char *name, struct kp_s
     *session = (struct kp_session){.path = kp_strdup(path), .name = kp_strdup(name), .fd = -1};
     session->repair = repair_command(path, name);
     session->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool had_writer = kp_has_writer(session->dir);
+    bool had_writer = session->dir >= 0 && kp_has_writer(session->dir);
     struct kp_error *error = enter_and_pin(session);
 
     if (!error)
