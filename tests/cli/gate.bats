@@ -51,6 +51,20 @@ worse() {
     same "$(kp diff --summary spin archive:old archive:new --format=json | jq -r '.rows[0].per')" second
 }
 
+@test "a driver's costs are not divided by the packets of another driver's card" {
+    local side
+    for side in old new; do
+        run_of 'sample 400 dp_xmit work' 'handled 100 5 napi virtnet_poll eth0 0 done 40' |
+            sed '/^load/a load virtio_net 2 1 virtnet_poll' | replay $side
+    done
+    same "$(gate --format=json | jq -r '.rows[0].per')" second
+    rm -r old new
+    for side in old new; do
+        run_of 'sample 400 dp_xmit work' 'handled 100 5 napi dp_poll eth0 0 done 40' | replay $side
+    done
+    same "$(gate --format=json | jq -r '.rows[0].per')" packet
+}
+
 @test "half the packets in a run fail the gate, unless they carry the same bytes" {
     for run in 1 2 3 4; do
         PACKETS='1000 800' run_of "${USUAL[@]}" | replay old $((1800000000 + run * 100))

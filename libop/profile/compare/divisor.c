@@ -1,6 +1,7 @@
 #include "profile/compare/divisor.h"
 
 #include "base/file.h"
+#include "profile/load/loader.h"
 #include "profile/select/command_words.h"
 
 enum {
@@ -107,9 +108,74 @@ static bool selects_kernel_code(const struct kp_profile *profile)
     return false;
 }
 
+static void list_devices(struct kp_reading *reading, struct kp_query query,
+                         struct kp_strings *names)
+{
+    KP_AUTO(kp_profile) profile = NULL;
+
+    query.by |= KP_BY(DEVICE);
+    if (!kp_succeeded(kp_reading_query(reading, query, &profile)))
+        return;
+    KP_EACH(name, &profile->devices.list)
+        kp_strings_add_new(names, *name);
+}
+
+static void list_devices_of_spans(struct kp_reading *reading, struct kp_strings *names)
+{
+    for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
+        if (kp_kinds[kind].is_span)
+            list_devices(reading,
+                         (struct kp_query){.measure = kp_measure_of_kind(kind), .by = KP_BY(STACK)},
+                         names);
+}
+
+static void list_all_devices(struct kp_reading *narrow, struct kp_strings *names)
+{
+    static const enum kp_tag of_code[] = {KP_TAG_IMAGE, KP_TAG_LIB_IMAGE, KP_TAG_BUILD,
+                                          KP_TAG_SOURCE, KP_TAG_FUNCTION};
+    struct kp_selection whole = narrow->selection;
+
+    for (size_t i = 0; i < KP_COUNT(of_code); i++)
+        whole.values[of_code[i]] = (struct kp_strings){0};
+    KP_AUTO(kp_reading) reading = kp_reading_create(&whole, narrow);
+
+    if (kp_succeeded(kp_reading_open(reading, &(struct kp_query){.by = KP_BY(STACK)})))
+        list_devices_of_spans(reading, names);
+}
+
+/* Those whose spans are another driver's, and for which the selected code has never run. */
+static void list_foreign_devices(const struct kp_profile *profile, struct kp_strings *foreign)
+{
+    KP_AUTO_STRINGS struct kp_strings all = {0}, own = {0};
+
+    if (!profile->images.narrowed)
+        return;
+    list_all_devices(profile->reading, &all);
+    list_devices_of_spans(profile->reading, &own);
+    list_devices(profile->reading, (struct kp_query){.measure = KP_DEFAULT_MEASURE}, &own);
+    KP_EACH(name, &all)
+        if (!kp_strings_contain(&own, *name))
+            kp_strings_add(foreign, *name);
+}
+
+/* A partition's name is its disk's and a number, with a "p" between two digits. */
+static bool is_among(const struct kp_strings *devices, const struct kp_divisor *divisor)
+{
+    KP_EACH(name, devices) {
+        if (!kp_starts_with(divisor->device, *name))
+            continue;
+        const char *rest = divisor->device + strlen(*name);
+
+        if (!*rest || (divisor->unit == KP_PER_IO && !rest[strspn(rest, "p0123456789")]))
+            return true;
+    }
+    return false;
+}
+
 bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_divisor *divisor)
 {
     struct work_list list = {0};
+    KP_AUTO_STRINGS struct kp_strings foreign = {0};
     double most = LEAST_BUSY_WORK - 1;
 
     /* Nothing ties a program to a device. */
@@ -122,8 +188,9 @@ bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_div
             kp_error_destroy(
                 kp_journals_visit(&profile->journals, &profile->sessions, i, add_work, &list));
     }
+    list_foreign_devices(profiles[1], &foreign);
     KP_EACH(work, &list.devices) {
-        if (KP_MIN(work->done[0], work->done[1]) > most) {
+        if (KP_MIN(work->done[0], work->done[1]) > most && !is_among(&foreign, &work->divisor)) {
             most = KP_MIN(work->done[0], work->done[1]);
             *divisor = work->divisor;
             for (int side = 0; side < 2; side++)

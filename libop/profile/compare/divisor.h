@@ -23,8 +23,8 @@ struct kp_divisor {
 KP_RESULT kp_divisor_parse(const char *text, struct kp_divisor *divisor);
 const char *kp_divisor_name(const struct kp_divisor *divisor);
 /*
- * The packets or requests of the device that did most in the one profile where it did less. False,
- * and no change, if none was busy in both.
+ * The packets or requests of the device that did most in the one profile where it did less, unless
+ * it is known to be another driver's. False, and no change, if none was busy in both.
  */
 bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_divisor *divisor);
 /* How much of the divisor a record of the journal tells of. A run is told in seconds. */
