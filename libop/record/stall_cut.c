@@ -149,7 +149,7 @@ static struct kp_task describe_task(const struct cut *cut, uint32_t tid)
             task = thread->task;
     if (name && cut->material->events->at[name->position].comm[0]) {
         memset(task.comm, 0, sizeof task.comm);
-        strncpy(task.comm, cut->material->events->at[name->position].comm, sizeof task.comm - 1);
+        memcpy(task.comm, cut->material->events->at[name->position].comm, sizeof task.comm - 1);
     }
     if (!tid)
         kp_copy_string(task.comm, sizeof task.comm, "swapper");
