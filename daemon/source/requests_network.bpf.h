@@ -55,7 +55,8 @@ struct sk_buff___freed {
 };
 
 enum skb_drop_reason {
-    SKB_CONSUMED
+    SKB_CONSUMED,
+    SKB_DROP_REASON_NOT_SPECIFIED
 };
 
 struct trace_event_raw_kfree_skb {
@@ -141,6 +142,21 @@ static __always_inline int take_consumed(void *context, const struct sk_buff___f
     return count_drop(KP_DROP_RECEIVE, device, SPAN_CONSUMED, unwind_like(context, 0, device));
 }
 
+static __always_inline bool is_unspecified(__u32 reason)
+{
+    return reason == SPAN_NO_REASON ||
+           (bpf_core_enum_value_exists(enum skb_drop_reason, SKB_DROP_REASON_NOT_SPECIFIED) &&
+            reason == bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NOT_SPECIFIED));
+}
+
+/* Many handlers free what the card has sent with dev_kfree_skb_any(), which is traced as a drop. */
+static __always_inline bool has_been_sent(const struct sk_buff___freed *packet, __u32 reason)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    return cpu && innermost(cpu) && !packet->skb_iif && is_unspecified(reason);
+}
+
 /* `place` is any number that tells one caller from another. */
 static __always_inline int take_dropped(void *context, const struct sk_buff___freed *packet,
                                         __u32 reason, __u64 place)
@@ -155,6 +171,8 @@ static __always_inline int take_dropped(void *context, const struct sk_buff___fr
         cpu->was_consumed = true;
     } else if (device && is_fresh(packet)) {
         stage = KP_DROP_RECEIVE;
+    } else if (has_been_sent(packet, reason)) {
+        return 0;
     }
     return count_drop(stage, device, reason,
                       unwind_like(context, 0, mix(device + stage, place + reason)));

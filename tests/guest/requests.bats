@@ -85,3 +85,9 @@ FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
     same "$(report '.findings[0] | "\(.kind) \(.symbol) \(.suspect)"' --summary scsi_debug)" "request scsi_debug_queuecommand true"
     holds "$(SESSION=current row read .unfinished_ns scsi_debug) >= 1000000000"
 }
+
+@test "a packet that pcnet32 has sent is no drop" {
+    recorded sent_packets
+    holds "$(report '[.rows[].calls] | add' --interrupts pcnet32) >= 200"
+    same "$(report '[.rows[] | select(.reason == "NOT_SPECIFIED").drops] | add // 0' --drops)" 0
+}
