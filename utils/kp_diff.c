@@ -90,6 +90,21 @@ static struct kp_error *check_summary(const struct kp_cli *cli, const struct set
     return NULL;
 }
 
+/* An option holds for both sides, wherever it stands, so one would be compared with itself. */
+static struct kp_error *check_directories(const struct kp_cli *cli)
+{
+    KP_AUTO_STRINGS struct kp_strings directories = {0};
+
+    KP_EACH(given, &cli->given)
+        if (kp_starts_with(*given, "--session-dir="))
+            kp_strings_add_new(&directories, strchr(*given, '=') + 1);
+    if (directories.count < 2 || !kp_has_braces(&cli->words))
+        return NULL;
+    return kp_error_usage("--session-dir holds for both sides; to compare two directories, write "
+                          "archive:%s archive:%s",
+                          directories.at[0], directories.at[1]);
+}
+
 static struct kp_error *check(const struct kp_cli *cli, struct settings *settings)
 {
     static const char *const names[] = {"symbol", "function", "line", "image"};
@@ -106,6 +121,7 @@ static struct kp_error *check(const struct kp_cli *cli, struct settings *setting
         return kp_error_usage("--format takes text, json, csv, markdown or html, not '%s'",
                               settings->format);
     KP_TRY(kp_divisor_parse(settings->per, &settings->view.divisor));
+    KP_TRY(check_directories(cli));
     KP_TRY(check_turns(cli, settings));
     return settings->summary ? check_summary(cli, settings) : NULL;
 }

@@ -206,3 +206,9 @@ worse() {
     lacks "$output" --session-dir
     same "$(wc -l <runs)" 3
 }
+
+@test "a --session-dir for each side is refused, and drops are not counted in bytes" {
+    sides 'dropped 50 transmit eth0 CONSUMED dp_poll'
+    refused 2 "archive:old archive:new" -- kp_diff --summary dpNic '{' --session-dir=old '}' '{' --session-dir=new '}'
+    same "$(gate 2>/dev/null | awk '/^more .*dropped packets.*dp_poll/ { print $4 }')" 0.05
+}

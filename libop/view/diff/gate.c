@@ -118,6 +118,12 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : KP_COMPARE(a->position, b->position);
 }
 
+static bool is_bytes(const struct kp_difference *difference)
+{
+    return difference->aspect != KP_ASPECT_COUNT &&
+           difference->symbolizers[0]->profile->measure->unit->is_bytes;
+}
+
 static struct kp_short_text cost_text(const struct entry *entry, double cost)
 {
     const struct kp_difference *difference = &entry->figure->difference;
@@ -127,7 +133,7 @@ static struct kp_short_text cost_text(const struct entry *entry, double cost)
         return kp_cost_text(cost,
                             entry->figure->is_elapsed ? KP_UNIT_TIME : difference->event.unit);
     snprintf(text.text, sizeof text.text, cost < 1000 ? "%.3g%s" : "%.0f%s", cost,
-             difference->aspect == KP_ASPECT_COUNT ? "" : "B");
+             is_bytes(difference) ? "B" : "");
     return text;
 }
 
