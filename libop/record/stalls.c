@@ -286,7 +286,7 @@ static void keep(struct stalls *stalls, const struct kp_stall *stall,
     mention_images(batch, *sample, stretch->tables);
 }
 
-/* With --stall, a handler that keeps interrupts off is taken at its word. */
+/* With --stall, all that takes so long is kept. */
 static bool is_hosts_doing(const struct stalls *stalls, const struct kp_stall *stall,
                            const kp_standstills *standstills)
 {
@@ -295,7 +295,7 @@ static bool is_hosts_doing(const struct stalls *stalls, const struct kp_stall *s
              still = kp_standstills_within(standstills,
                                            (struct kp_slice){record->start, record->origin.time});
 
-    if (!record->limit || (stalls->reader.limit && record->trigger == KP_TRIGGER_HANDLER))
+    if (!record->limit || stalls->reader.limit)
         return false;
     return elapsed - still < record->limit;
 }
