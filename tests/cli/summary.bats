@@ -207,3 +207,18 @@ texts() {
         'handled 100 50 napi dp_submit eth7 11 done 800'
     same "$(report .suspects --summary dpNic)" 0
 }
+
+@test "neither a bus scan nor the kernel's own code is a suspect of the whole machine" {
+    replay "$DIR" <<'END'
+kernel schedule io_schedule async_run_entry_fn fault _raw_spin_unlock_irqrestore
+load dpNic 1 0 dp_scan
+task 100 kworker
+sample 5 dp_scan
+irqs-off 20 200 _raw_spin_unlock_irqrestore fault
+wait 3500
+waited 3000000 io schedule io_schedule dp_scan async_run_entry_fn
+wait 500
+END
+    same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" "dp_scan false, fault false"
+    same "$(report '.findings[] | select(.kind == "irqs-off").suspect' --summary vmlinux)" true
+}

@@ -322,11 +322,13 @@ void kp_find_wait(struct kp_findings *findings, struct kp_symbolizer *symbolizer
     struct kp_finding *finding = kp_findings_add_place(findings, "wait", symbolizer, place);
 
     finding->time = place->amount.weight;
+    finding->is_set_up = evidence.in_set_up > finding->time / 2;
+    /* A bus scan waits seconds for targets that are not there. */
     finding->suspect = is_suspect(symbolizer, place, &evidence, least) &&
+                       !(finding->is_set_up && place->detail == KP_WAIT_IO) &&
                        !kp_findings_excuse_set_up(findings, finding->time, evidence.in_set_up);
     finding->is_effect = !finding->suspect || reason_of(place)->is_lock;
     finding->is_of_others = reason_of(place)->others_part && !finding->suspect;
-    finding->is_set_up = evidence.in_set_up > finding->time / 2;
     finding->grows_with_work = !finding->is_set_up;
     if (evidence.path.topic && finding->suspect && !reason_of(place)->others_part)
         finding->remark = evidence.path.topic->remark;
