@@ -148,8 +148,10 @@ static struct kp_task describe_task(const struct cut *cut, uint32_t tid)
         if (thread->task.tid == tid)
             task = thread->task;
     if (name && cut->material->events->at[name->position].comm[0]) {
+        const char *comm = cut->material->events->at[name->position].comm;
+
         memset(task.comm, 0, sizeof task.comm);
-        memcpy(task.comm, cut->material->events->at[name->position].comm, sizeof task.comm - 1);
+        memcpy(task.comm, comm, strnlen(comm, sizeof task.comm - 1));
     }
     if (!tid)
         kp_copy_string(task.comm, sizeof task.comm, "swapper");
