@@ -88,6 +88,6 @@ FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
 
 @test "a packet that pcnet32 has sent is no drop" {
     recorded sent_packets
-    holds "$(report '[.rows[].calls] | add' --interrupts pcnet32) >= 200"
+    holds "$(report '[.rows[].count] | add' --interrupts pcnet32) >= 200"
     same "$(report '[.rows[] | select(.reason == "NOT_SPECIFIED").drops] | add // 0' --drops)" 0
 }
