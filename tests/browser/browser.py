@@ -53,7 +53,7 @@ class Browser:
         self.send("Navigate", url="about:blank")
         self.send("Navigate", url=address)
         try:
-            eventually("the first drawing", lambda: self.run("return document.body.dataset.readyAt"))
+            eventually("the drawing", lambda: self.run("return document.body.dataset.readyAt"))
         except AssertionError as failure:
             raise AssertionError(self.complaints()) from failure
         self.run("""window.addEventListener("error", ({message}) => document.head.append(

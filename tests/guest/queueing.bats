@@ -51,6 +51,7 @@ work_in() {
 @test "a BH work item runs in a softirq, and the others in a thread" {
     recorded queueing
     [[ $KERNEL != 6.1 ]] || { has "$(work_in kthread)" queueing_answer && return; }
+    # shellcheck disable=SC2034 # `report` reads it
     for DIR in "$PWD/session" "$PWD/without-bpf"; do
         same "$(work_in softirq)" $'queueing_answer\nqueueing_answer'
         same "$(work_in kthread)" $'queueing_sleep\nqueueing_sleep'
