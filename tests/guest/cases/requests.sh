@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: 5.10? 6.1 6.12 rt? newest
+# kernels: 5.10? 6.1 6.12? rt? newest
 # clock: instructions
 # drivers: requests
 use_all() {

@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# kernels: x86 arm64
+# kernels: 5.10 6.1 6.12? rt newest arm64
 # clock: instructions
 # drivers: dpSlow
 # programs: chrt
