@@ -8,7 +8,7 @@ load guest
         "alloc_tty_struct 40"
     has "$(report '[.rows[] | "\(.kind) \(.symbol)"] | join(", ")' --interrupts 'function:rtc_timer_do_work')" "work rtc_timer_do_work"
     lacks "$(kp report --memory function:alloc_tty_struct)" "not recorded"
-    has "$(kp report --memory function:alloc_pid 2>&1)" "its allocations were not recorded" --driver=function:alloc_pid
+    has "$(kp report --memory function:alloc_pid 2>&1)" "its allocations and its DMA mappings were not recorded" --driver=function:alloc_pid
 }
 
 @test "kp_calls counts the calls of built-in functions exactly" {

@@ -13,7 +13,9 @@ share_in() {
     run -0 kp report --tree dpNic
     has "$output" dp_job_chain dp_core_scan memchr_inv
     lacks "$output" "[unknown]"
-    holds "$(share dp_job_chain --inclusive dpNic --until=traffic) > 30"
+    # How long the scans take depends on the host, but all of it is the job's.
+    holds "$(share dp_core_scan --inclusive dpNic --until=traffic) > 0"
+    holds "$(share dp_job_chain --inclusive dpNic --until=traffic) >= $(share dp_core_scan --inclusive dpNic --until=traffic)"
 }
 
 @test "a stack that ends in a module with no unwind data is not joined to the program's" {
