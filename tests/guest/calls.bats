@@ -167,9 +167,10 @@ interrupts() {
         kind=${cause%:*}
         call=$(jq -c ".slow[] | select(any(.tree[]; .symbol == \"${cause#*:}\"))" slow.json)
         same "$(jq -r '"\(.symbol) \(.caller) \(.comm) \(.context)"' <<<"$call")" "timed_xmit timed_job_xmit sh process"
-        # A host that stalls the guest adds CPU time to any function, so the planted 30 ms need not be the largest part.
+        # A host that stalls the guest adds CPU time to any function, so that is left out unless it is the cause.
         same "$(jq '.parts | map(.ns) | . == (sort | reverse)' <<<"$call")" true
-        covers "$(jq ".parts[] | select(\"\(.kind):\(.symbol)\" == \"$cause\").ns" <<<"$call")" 30000000 "$(jq .elapsed_ns <<<"$call")"
+        same "$(jq -r --arg cause "$cause" '[.parts[] | "\(.kind):\(.symbol)" | select(. == $cause or (startswith("cpu:") | not))][0]' <<<"$call")" \
+            "$cause"
         covers "$(jq "[.parts[] | select(.symbol == \"${cause#*:}\").ns] | add" <<<"$call")" "$(truth "$kind" slow-truth)" \
             "$(jq .elapsed_ns <<<"$call")"
     done
