@@ -418,7 +418,8 @@ static void catch_up(struct stalls *stalls, uint64_t now)
 {
     if (stalls->unload && stalls->unload <= now) {
         take_pending(stalls, now);
-        stalls->waits.count = stalls->waits_seen = stalls->unload = 0;
+        stalls->waits.count = stalls->waits_seen = 0;
+        stalls->unload = 0;
     } else if (now >= kp_stalls_due(&stalls->base)) {
         take_pending(stalls, now - KP_STALL_TAIL);
     }
