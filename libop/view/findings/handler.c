@@ -8,6 +8,8 @@
 
 /* For each interrupt, packet or request. A healthy handler takes microseconds. */
 #define SLOW_FOR_ONE_JOB 150000
+/* The probes that end a request and wake its waiter run inside it, which an emulator makes slow. */
+#define SLOW_WITH_PROBES 250000
 #define LONG_HARD_RUN KP_MILLISECOND
 
 enum {
@@ -73,6 +75,14 @@ static bool leaves_work_to_poll(const struct kp_handlers *handlers, const struct
     return false;
 }
 
+static uint64_t slow_for_one_job(const struct kp_profile *profile)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+
+    return run && kp_run_has_measure(run, KP_MEASURE_REQUESTS) ? SLOW_WITH_PROBES
+                                                               : SLOW_FOR_ONE_JOB;
+}
+
 static void judge(const struct kp_handlers *handlers, const struct kp_span *first,
                   struct verdict *verdict)
 {
@@ -88,12 +98,12 @@ static void judge(const struct kp_handlers *handlers, const struct kp_span *firs
     }
     /* On a shared line, most runs may be for others, and over at once. */
     uint64_t useful = KP_MAX(all->outcomes[KP_OUTCOME_DONE], 1U);
-    uint64_t jobs_a_run = KP_MAX(verdict->work.count / useful, 1U);
+    uint64_t slow = slow_for_one_job(handlers->profile) * KP_MAX(verdict->work.count / useful, 1U);
 
     if (leaves_work_to_poll(handlers, first))
-        jobs_a_run = 1;
+        slow = SLOW_FOR_ONE_JOB;
     verdict->is_slow = is_hard(all) && all->amount.weight >= handlers->findings->least_time &&
-                       kp_span_from(all, SLOW_FOR_ONE_JOB * jobs_a_run).count > useful / 3;
+                       kp_span_from(all, slow).count > useful / 3;
     verdict->long_runs = kp_span_from(all, is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL);
     verdict->has_long_runs = are_its_own(handlers->profile, verdict);
 }

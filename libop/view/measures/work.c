@@ -6,9 +6,12 @@ enum {
     /* With less, a cost is hardly one of the work. */
     LEAST_WORK = 10,
     /* A disk with less than this part of another's requests is not busy. */
-    QUIET_PART = 20
+    QUIET_PART = 20,
+    /* A count that may lack more than this part divides nothing. */
+    TOLERABLE_PART = 20
 };
 
+/* Or a module, whose `work` is its unloads. */
 struct device {
     enum kp_journal_type type;
     char name[KP_DEVICE_NAME_SIZE];
@@ -29,8 +32,10 @@ static struct device *find_device(const device_list *devices, enum kp_journal_ty
 static void add_entry(void *context, const struct kp_journal_entry *entry)
 {
     device_list *devices = context;
+    bool is_unload = entry->type == KP_JOURNAL_UNLOAD;
 
-    if (!kp_journal_is_device_work(entry) || strlen(entry->text) >= KP_DEVICE_NAME_SIZE)
+    if (!(is_unload || kp_journal_is_device_work(entry)) ||
+        strlen(entry->text) >= KP_DEVICE_NAME_SIZE)
         return;
     struct device *device = find_device(devices, entry->type, entry->text);
 
@@ -39,7 +44,16 @@ static void add_entry(void *context, const struct kp_journal_entry *entry)
         device->type = entry->type;
         kp_copy_string(device->name, sizeof device->name, entry->text);
     }
-    device->work += entry->values[0] + entry->values[1];
+    device->work += is_unload ? 1 : entry->values[0] + entry->values[1];
+}
+
+/* Devices' counters are read once a second, and go with their driver. */
+static bool has_whole_counters(const struct kp_profile *profile, const device_list *devices,
+                               const char *image)
+{
+    const struct device *module = find_device(devices, KP_JOURNAL_UNLOAD, image);
+
+    return !module || module->work * KP_SECOND <= profile->journals.duration / TOLERABLE_PART;
 }
 
 static bool is_handler_of(const struct kp_symbolizer *symbolizer, const struct kp_span *span,
@@ -121,10 +135,16 @@ struct kp_error *kp_findings_divide_by_work(struct kp_findings *findings,
     const struct device *disk = only_busy_disk(&devices);
 
     KP_EACH(finding, findings) {
+        bool is_whole = has_whole_counters(profile, &devices, finding->image);
+
+        if (!is_whole)
+            finding->per_count = 0;
         if (!finding->grows_with_work)
             continue;
-        offer(finding, "packet", count_packets(symbolizer, &spans, &devices, finding->image), "");
-        if (disk && kp_strings_contain(&findings->block_drivers, finding->image))
+        if (is_whole)
+            offer(finding, "packet", count_packets(symbolizer, &spans, &devices, finding->image),
+                  "");
+        if (is_whole && disk && kp_strings_contain(&findings->block_drivers, finding->image))
             offer(finding, "request", disk->work, disk->name);
         offer(finding, "interrupt", count_interrupts(symbolizer, &spans, finding->image), "");
     }
