@@ -27,7 +27,7 @@ load guest
 @test "kp_calls counts exactly on a board, and the result is kept here" {
     recorded desktop
     same "$(jq -r '.rows[] | select(.symbol == "dp_core_checksum").calls' calls.json)" 500
-    same "$(jq -r .tracer calls.json)" function_graph
+    same "$(jq -r .tracer calls.json)" "$([[ $KERNEL == armhf ]] && echo kprobes || echo function_graph)"
     has "$(kp calls --show dpCore)" dp_core_checksum
 }
 

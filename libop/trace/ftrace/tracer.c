@@ -56,11 +56,24 @@ static struct kp_error *take_graph(struct kp_tracer *tracer)
     return NULL;
 }
 
+/* Its prepare_ftrace_return() gives up where unwinding a frame leaves the stack pointer as it is.
+ */
+static struct kp_error *check_architecture(void)
+{
+#ifdef __arm__
+    return kp_error_new("function_graph misses the functions that have no frame on 32-bit ARM");
+#else
+    return NULL;
+#endif
+}
+
 static struct kp_error *choose_method(struct kp_tracer *tracer)
 {
     KP_AUTO_ERROR struct kp_error *obstacle = NULL;
 
     if (!tracer->options.probes)
+        obstacle = check_architecture();
+    if (!tracer->options.probes && !obstacle)
         obstacle = take_graph(tracer);
     if (obstacle)
         tracer->why_not_graph = kp_strdup(obstacle->message);
