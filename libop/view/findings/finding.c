@@ -37,7 +37,7 @@ static void keep_only_sessions(struct kp_selection *selection)
     static const struct kp_selection_options none;
 
     selection->options = &none;
-    selection->has_binary_here = false;
+    selection->has_binary_here = NULL;
     for (enum kp_tag tag = 0; tag < KP_TAGS; tag++)
         if (tag != KP_TAG_SESSION && tag != KP_TAG_ARCHIVE)
             kp_strings_release(&selection->values[tag]);
