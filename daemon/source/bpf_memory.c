@@ -196,9 +196,7 @@ static enum traced_loss counted_elsewhere(const char *program __attribute__((unu
 
 static bool has_tracepoint(const struct btf *kernel, const char *name)
 {
-    KP_AUTO_FREE char *type = kp_format("btf_trace_%s", name);
-
-    return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) >= 0;
+    return kp_bpf_find_tracepoint(kernel, name) >= 0;
 }
 
 static struct kp_error *choose_tracepoints(struct memory_bpf *bpf)

@@ -22,8 +22,7 @@ struct layout_reading {
 /* How many arguments a tracepoint has, or 0 if the kernel lacks it. */
 static unsigned count_arguments(const struct btf *kernel, const char *tracepoint)
 {
-    KP_AUTO_FREE char *name = kp_format("btf_trace_%s", tracepoint);
-    int id = btf__find_by_name_kind(kernel, name, BTF_KIND_TYPEDEF);
+    int id = kp_bpf_find_tracepoint(kernel, tracepoint);
 
     if (id < 0)
         return 0;

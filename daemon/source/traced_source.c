@@ -241,9 +241,7 @@ static bool may_probe(int function)
 /* One that is configured out, as sched_process_hang often is, would fail its whole object. */
 static bool lacks_tracepoint(const struct btf *kernel, const char *section)
 {
-    KP_AUTO_FREE char *type = kp_format("btf_trace_%s", kp_basename(section));
-
-    return kernel && btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) < 0;
+    return kernel && kp_bpf_find_tracepoint(kernel, kp_basename(section)) < 0;
 }
 
 bool traced_choose_probes(struct bpf_object *object)

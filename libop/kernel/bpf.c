@@ -1,9 +1,11 @@
 #include "kernel/bpf.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "kernel/features.h"
 
 struct kp_error *kp_bpf_prepare(void)
@@ -26,4 +28,11 @@ uint64_t kp_bpf_times_skipped(const struct bpf_program *program)
 
     bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
     return info.recursion_misses;
+}
+
+int kp_bpf_find_tracepoint(const struct btf *kernel, const char *name)
+{
+    KP_AUTO_FREE char *type = kp_format("btf_trace_%s", name);
+
+    return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF);
 }

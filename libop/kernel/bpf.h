@@ -6,6 +6,7 @@
 
 #ifdef HAVE_BPF
 struct bpf_program;
+struct btf;
 
 /* Attaches one program of a skeleton, which then owns the link. NULL and errno on failure. */
 #define BPF_ATTACH(skeleton, name)                                                                 \
@@ -18,6 +19,8 @@ KP_RESULT kp_bpf_prepare(void);
  * there: see __bpf_trace_run(). Linux 5.10 does not, and leaves the count at 0.
  */
 uint64_t kp_bpf_times_skipped(const struct bpf_program *program);
+/* The id of a tracepoint's type, a pointer to its function; negative if the kernel lacks it. */
+int kp_bpf_find_tracepoint(const struct btf *kernel, const char *name);
 #else
 #define kp_bpf_prepare() kp_error_new("this kprof was built without BPF")
 #endif
