@@ -7,11 +7,12 @@
 #include "image/builtin_list.h"
 #include "image/proc_text.h"
 #include "record/builtin_drivers.h"
+#include "store/format/container.h"
 
 #define KALLSYMS "/proc/kallsyms"
 
-struct kp_error *running_kernel_check_vmlinux(const char *path, const struct kp_notes *notes,
-                                              struct kp_image *kernel)
+static struct kp_error *check_vmlinux(const char *path, const struct kp_notes *notes,
+                                      struct kp_image *kernel)
 {
     KP_AUTO(kp_elf) file = NULL;
     int fd = kp_open_regular(path);
@@ -45,6 +46,12 @@ struct kp_error *running_kernel_identify(const struct kp_recording_options *opti
         id = kp_build_id_made_up(kp_hash_string(0, kp_text_or(version, "")));
     }
     *kernel = kp_image_make(KP_IMAGE_KERNEL, &id, "vmlinux", NULL);
+    return running_kernel_check_files(options, notes, kernel);
+}
+
+struct kp_error *running_kernel_check_files(const struct kp_recording_options *options,
+                                            const struct kp_notes *notes, struct kp_image *kernel)
+{
     KP_AUTO_FD int map = options->map_file ? kp_open_regular(options->map_file) : -1;
 
     if (options->map_file && map < 0)
@@ -53,7 +60,7 @@ struct kp_error *running_kernel_identify(const struct kp_recording_options *opti
             "correct the path, or leave --map-file out and kallsyms gives the names");
     if (!options->vmlinux || options->no_vmlinux)
         return NULL;
-    return running_kernel_check_vmlinux(options->vmlinux, notes, kernel);
+    return check_vmlinux(options->vmlinux, notes, kernel);
 }
 
 /* A map that fits says what kallsyms says, so it is checked and has no more to give. */
@@ -73,44 +80,137 @@ static void check_map_file(const char *path, const struct kp_symtab *running,
         kp_warn(notes, "%s does not fit the running kernel; using kallsyms", path);
 }
 
-static void read_builtin_list(const struct kp_recording_options *options,
-                              const struct kp_image *kernel, const struct kp_symtab *functions,
-                              const struct kp_notes *notes, struct kp_symtab *list)
+/* One kernel's tables, and where the files are that tell more of it. It owns only `builtin`. */
+struct tables {
+    const struct kp_image *kernel;
+    struct kp_search *search;
+    const struct kp_notes *notes;
+    struct kp_shelf shelf;
+    struct kp_symtab *functions, builtin;
+    size_t kept; /* how many symbols of both the shelf has */
+};
+
+static void tables_release(struct tables *tables)
 {
-    KP_AUTO_STRINGS struct kp_strings releases = {0}, folders = {0};
+    kp_symtab_release(&tables->builtin);
+}
+
+static bool load_tables(struct tables *tables)
+{
+    if (!kp_succeeded(kp_shelf_load_names(tables->shelf, tables->kernel, tables->functions)))
+        return false;
+    tables->kept = tables->functions->symbols.count;
+    kp_builtin_list_take(&tables->builtin, tables->functions);
+    return true;
+}
+
+static void read_builtin_files(struct tables *tables)
+{
+    KP_AUTO_STRINGS struct kp_strings folders = {0};
+
+    kp_builtin_list_folders(tables->search, tables->kernel->path, &folders);
+    kp_builtin_list_read(&tables->builtin, &folders, tables->functions, tables->notes);
+}
+
+/* Both tables are kept in one snapshot. */
+static struct kp_error *save_tables(const struct tables *tables)
+{
+    KP_AUTO_SYMTAB struct kp_symtab both = {0};
+
+    if (tables->functions->symbols.count + tables->builtin.symbols.count == tables->kept)
+        return NULL;
+    kp_symtab_put_all(&both, tables->functions);
+    kp_symtab_put_all(&both, &tables->builtin);
+    kp_symtab_finish(&both);
+    return kp_error_advise(kp_shelf_save_names(tables->shelf, tables->kernel, &both),
+                           "free some space, or name another --session-dir");
+}
+
+static struct kp_error *read_tables(struct tables *tables)
+{
+    if (!load_tables(tables))
+        KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, tables->functions));
+    read_builtin_files(tables);
+    kp_builtin_list_add_running(&tables->builtin);
+    return save_tables(tables);
+}
+
+static struct kp_error *apply_options(const struct kp_recording_options *options,
+                                      const struct tables *tables, struct kp_builtin_choice *choice)
+{
+    if (options->map_file)
+        check_map_file(options->map_file, tables->functions, tables->notes);
+    return kp_builtin_drivers_find(&(struct kp_builtin_request){.options = options,
+                                                                .search = tables->search,
+                                                                .kernel = tables->kernel,
+                                                                .functions = tables->functions,
+                                                                .list = &tables->builtin},
+                                   choice);
+}
+
+static void choice_release(struct kp_builtin_choice *choice)
+{
+    free(choice->offsets);
+}
+
+struct kp_error *running_kernel_ask_desktop(const struct sources *sources,
+                                            const struct kp_image *kernel)
+{
+    KP_CLEANUP(choice_release) struct kp_builtin_choice choice = {0};
+    KP_AUTO_BUF struct kp_buf question = {0}, answer = {0};
+
+    kp_put_image(&question, kernel);
+    KP_TRY(kp_link_ask(sources->desktop, KP_MESSAGE_FIND_DRIVERS, &question, &answer));
+    struct kp_cursor cursor = kp_cursor_of(&answer);
+
+    if (!cursor.left)
+        return NULL;
+    choice.is_filter = kp_cursor_varint(&cursor);
+    choice.offsets = kp_cursor_string(&cursor);
+    return kp_builtin_drivers_set(&choice, sources->recorder);
+}
+
+struct kp_error *running_kernel_answer_board(const struct board_kernel *board,
+                                             struct kp_buf *answer)
+{
+    KP_CLEANUP(choice_release) struct kp_builtin_choice choice = {0};
+    KP_AUTO_SYMTAB struct kp_symtab functions = {0};
+    KP_CLEANUP(tables_release)
+    struct tables tables = {.kernel = board->kernel,
+                            .search = board->search,
+                            .notes = board->notes,
+                            .shelf.dir = board->dir,
+                            .functions = &functions};
+
+    if (load_tables(&tables)) {
+        read_builtin_files(&tables);
+        KP_TRY(save_tables(&tables));
+    }
+    KP_TRY(apply_options(board->options, &tables, &choice));
+    if (!choice.offsets)
+        return NULL;
+    kp_buf_varint(answer, choice.is_filter);
+    kp_buf_string(answer, choice.offsets);
+    return NULL;
+}
+
+static void search_this_machine(struct kp_search *search,
+                                const struct kp_recording_options *options)
+{
     struct utsname names;
 
     uname(&names);
-    kp_strings_add(&releases, names.release);
-    kp_builtin_list_folders(
-        &(struct kp_search){.directories = options->image_paths, .releases = releases},
-        kernel->path, &folders);
-    kp_builtin_list_read(list, &folders, functions, notes);
-    kp_builtin_list_add_running(list);
+    kp_strings_add(&search->releases, names.release);
+    KP_EACH(directory, &options->image_paths)
+        kp_strings_add(&search->directories, *directory);
 }
 
-/* Fills both tables, and keeps them in one snapshot. */
-static struct kp_error *read_tables(const struct kp_recording_options *options,
-                                    const struct kp_image *kernel, struct kp_shelf shelf,
-                                    const struct kp_notes *notes, struct kp_symtab *functions,
-                                    struct kp_symtab *builtin)
+static void warn_of_hidden_kernel(const struct sources *sources)
 {
-    KP_AUTO_SYMTAB struct kp_symtab both = {0};
-    bool is_kept = kp_succeeded(kp_shelf_load_names(shelf, kernel, functions));
+    KP_AUTO_FREE char *warning = kp_run_note_text(KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
 
-    if (!is_kept)
-        KP_TRY(kp_kallsyms_kernel_table(KALLSYMS, functions));
-    kp_builtin_list_take(builtin, functions);
-    size_t known = builtin->symbols.count;
-
-    read_builtin_list(options, kernel, functions, notes, builtin);
-    if (is_kept && builtin->symbols.count == known)
-        return NULL;
-    kp_symtab_put_all(&both, functions);
-    kp_symtab_put_all(&both, builtin);
-    kp_symtab_finish(&both);
-    return kp_error_advise(kp_shelf_save_names(shelf, kernel, &both),
-                           "free some space, or name another --session-dir");
+    kp_warn(sources->notes, "%s", warning);
+    kp_recorder_note(sources->recorder, KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
 }
 
 struct kp_error *running_kernel_read_symbols(const struct sources *sources,
@@ -118,24 +218,25 @@ struct kp_error *running_kernel_read_symbols(const struct sources *sources,
                                              const struct kp_image *kernel, int dir,
                                              struct kp_symtab *table)
 {
-    const struct kp_shelf shelf = {.dir = dir, .desktop = sources->desktop};
     uint64_t text_start = kp_kallsyms_text_start(KALLSYMS);
-    KP_AUTO_SYMTAB struct kp_symtab builtin = {0};
+    KP_CLEANUP(choice_release) struct kp_builtin_choice choice = {0};
+    KP_CLEANUP(kp_search_release) struct kp_search search = {0};
+    KP_CLEANUP(tables_release)
+    struct tables tables = {.kernel = kernel,
+                            .search = &search,
+                            .notes = sources->notes,
+                            .shelf = {.dir = dir, .desktop = sources->desktop},
+                            .functions = table};
 
+    search_this_machine(&search, options);
     if (text_start)
-        KP_TRY(read_tables(options, kernel, shelf, sources->notes, table, &builtin));
+        KP_TRY(read_tables(&tables));
     if (!table->symbols.count &&
-        (kp_recorder_run(sources->recorder)->events.at[0].flags & KP_EVENT_KERNEL)) {
-        KP_AUTO_FREE char *warning = kp_run_note_text(KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
-
-        kp_warn(sources->notes, "%s", warning);
-        kp_recorder_note(sources->recorder, KP_PLAIN_NOTE(KP_NOTE_KERNEL_HIDDEN));
-    }
-    if (options->map_file)
-        check_map_file(options->map_file, table, sources->notes);
+        (kp_recorder_run(sources->recorder)->events.at[0].flags & KP_EVENT_KERNEL))
+        warn_of_hidden_kernel(sources);
     kp_recorder_set_kernel(sources->recorder, kernel, text_start, table);
-    return kp_builtin_drivers_choose(
-        &(struct kp_builtin_request){
-            .options = options, .kernel = kernel, .functions = table, .list = &builtin},
-        sources->recorder);
+    if (sources->desktop)
+        return running_kernel_ask_desktop(sources, kernel);
+    KP_TRY(apply_options(options, &tables, &choice));
+    return kp_builtin_drivers_set(&choice, sources->recorder);
 }

@@ -79,18 +79,31 @@ static struct kp_error *send_errand(struct relay *relay)
     return kp_visit_begin(&relay->visit, &errand);
 }
 
-/* The question has the board's kernel. Only now is a session set aside, as the start has worked. */
-static struct kp_error *begin_session(struct relay *relay, const struct kp_buf *question)
+static struct kp_error *find_drivers(struct relay *relay, const struct kp_buf *question,
+                                     struct kp_buf *answer)
 {
-    const struct kp_recording_options *options = relay->settings->options;
+    const struct board_kernel board = {.options = relay->settings->options,
+                                       .kernel = &relay->kernel,
+                                       .search = &relay->store.search,
+                                       .notes = &relay->notes,
+                                       .dir = relay->store.writer->dir};
     struct kp_cursor cursor = kp_cursor_of(question);
 
     if (relay->has_session || relay->kernel.name)
         return kp_link_nonsense();
     relay->kernel = kp_get_image(&cursor);
     kp_replace_string(&relay->kernel.path, kp_strdup(""));
-    if (options->vmlinux && !options->no_vmlinux)
-        KP_TRY(running_kernel_check_vmlinux(options->vmlinux, &relay->notes, &relay->kernel));
+    if (cursor.failed || relay->kernel.kind != KP_IMAGE_KERNEL || !relay->kernel.id.size)
+        return kp_link_nonsense();
+    KP_TRY(running_kernel_check_files(board.options, board.notes, &relay->kernel));
+    return running_kernel_answer_board(&board, answer);
+}
+
+/* Only now is a session set aside, as the start has worked. */
+static struct kp_error *begin_session(struct relay *relay)
+{
+    if (relay->has_session)
+        return kp_link_nonsense();
     KP_TRY(store_begin_session(&relay->store, relay->settings->new_session, kp_wall_clock()));
     relay->has_session = true;
     return NULL;
@@ -107,7 +120,7 @@ static void set_own_paths(const struct relay *relay, struct kp_batch *batch)
     KP_EACH(block, &batch->blocks)
         KP_EACH(image, &(*block)->images)
             if (image->kind == KP_IMAGE_KERNEL)
-                kp_replace_string(&image->path, kp_strdup(relay->kernel.path));
+                kp_replace_string(&image->path, kp_strdup(kp_text_or(relay->kernel.path, "")));
 }
 
 static struct kp_error *commit(struct relay *relay, const struct kp_buf *question,
@@ -140,7 +153,9 @@ static struct kp_error *answer_question(struct relay *relay, const struct kp_mes
                                        .search = &relay->store.search};
 
     if (question->type == KP_MESSAGE_BEGIN_SESSION)
-        return begin_session(relay, &question->body);
+        return begin_session(relay);
+    if (question->type == KP_MESSAGE_FIND_DRIVERS)
+        return find_drivers(relay, &question->body, answer);
     if (question->type == KP_MESSAGE_COMMIT)
         return commit(relay, &question->body, answer);
     if (!kp_build_tree_is_asked(question->type))
@@ -203,6 +218,7 @@ static struct kp_error *note_early_end(struct relay *relay, struct kp_error *err
     if (!error || !relay->ready || !relay->run.end)
         return error;
     batch->run = kp_run_copy(&relay->run);
+    batch->run.recorded &= ~(uint64_t)KP_RUN_GOES_ON;
     memset(batch->run.counters, 0, sizeof batch->run.counters);
     kp_run_notes_add(&batch->run.notes, KP_RUN_NOTE(KP_NOTE_BOARD_LOST, error->message));
     kp_note_error(&relay->log.notes, kp_writer_commit(relay->store.writer, batch));

@@ -2,7 +2,6 @@
 
 #include "board/batch_codec.h"
 #include "board/errand.h"
-#include "daemon/running_kernel.h"
 #include "record/keeping.h"
 
 void remote_store_open(struct store *store, struct kp_link *desktop, const struct kp_run *run)
@@ -11,15 +10,9 @@ void remote_store_open(struct store *store, struct kp_link *desktop, const struc
     kp_strings_add(&store->search.releases, run->release);
 }
 
-/* The desktop checks its --vmlinux against this kernel. */
 struct kp_error *remote_store_begin_session(const struct store *store)
 {
-    KP_CLEANUP(kp_image_release) struct kp_image kernel = {0};
-    KP_AUTO_BUF struct kp_buf question = {0};
-
-    KP_TRY(running_kernel_identify(&(struct kp_recording_options){0}, NULL, &kernel));
-    kp_put_image(&question, &kernel);
-    return kp_link_ask(store->desktop, KP_MESSAGE_BEGIN_SESSION, &question, NULL);
+    return kp_link_ask(store->desktop, KP_MESSAGE_BEGIN_SESSION, NULL, NULL);
 }
 
 static void put_job(struct kp_buf *out, const struct store_job *job)

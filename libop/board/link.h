@@ -49,7 +49,8 @@ enum kp_message_type {
     /* Questions to the desktop, each of which gets an answer. */
     KP_MESSAGE_BEGIN_SESSION, /* these two: daemon/board/remote_store.h */
     KP_MESSAGE_COMMIT,
-    KP_MESSAGE_HAS_NAMES, /* these six: shelf.h */
+    KP_MESSAGE_FIND_DRIVERS, /* daemon/running_kernel.h */
+    KP_MESSAGE_HAS_NAMES,    /* these six: shelf.h */
     KP_MESSAGE_LOAD_NAMES,
     KP_MESSAGE_SAVE_NAMES,
     KP_MESSAGE_WANTS_FILE,

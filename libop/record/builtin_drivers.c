@@ -1,7 +1,6 @@
 #include "record/builtin_drivers.h"
 
 #include <errno.h>
-#include <sys/utsname.h>
 
 #include "image/builtin_list.h"
 #include "image/excerpt.h"
@@ -21,14 +20,8 @@ static void tables_release(struct tables *tables)
 
 static void read_file_symbols(struct tables *tables)
 {
-    KP_CLEANUP(kp_search_release) struct kp_search search = {0};
-    struct utsname names;
-
-    uname(&names);
-    kp_strings_add(&search.releases, names.release);
-    KP_EACH(directory, &tables->request->options->image_paths)
-        kp_strings_add(&search.directories, *directory);
-    KP_AUTO(kp_elf) file = kp_search_find(&search, tables->request->kernel, KP_PART_SYMBOLS, NULL);
+    const struct kp_builtin_request *request = tables->request;
+    KP_AUTO(kp_elf) file = kp_search_find(request->search, request->kernel, KP_PART_SYMBOLS, NULL);
 
     if (file)
         kp_source_map_read_symbols(&tables->sources, file, KP_IMAGE_KERNEL);
@@ -95,30 +88,46 @@ static struct kp_error *refuse_core_code(const struct kp_symtab *functions,
     return NULL;
 }
 
-static struct kp_error *set_ranges(const struct kp_builtin_request *request,
-                                   const struct kp_excerpt *excerpt, struct kp_recorder *recorder,
-                                   bool is_filter)
+static struct kp_error *ranges_of(const char *offsets, struct kp_driver_ranges *ranges)
 {
-    KP_AUTO_FREE char *offsets = kp_excerpt_offsets(excerpt);
     KP_AUTO(kp_excerpt) joined = KP_NEW(struct kp_excerpt);
-    struct kp_driver_ranges ranges = {.is_filter = is_filter};
 
-    if (!offsets)
-        return kp_error_usage("the code of --driver lies in more than %d places; name less of it",
-                              KP_DRIVER_RANGES);
     KP_TRY(kp_excerpt_add_word(joined, NULL, offsets));
-    for (size_t i = 0; i < joined->code.symbols.count; i++) {
-        ranges.at[i].start = joined->code.symbols.at[i].offset;
-        ranges.at[i].size = joined->code.symbols.at[i].size;
+    for (size_t i = 0; i < KP_MIN(joined->code.symbols.count, (size_t)KP_DRIVER_RANGES); i++) {
+        ranges->at[i].start = joined->code.symbols.at[i].offset;
+        ranges->at[i].size = joined->code.symbols.at[i].size;
     }
-    KP_TRY(refuse_core_code(request->functions, &ranges));
-    kp_recorder_set_builtin_drivers(recorder, &ranges);
-    kp_replace_string(&kp_recorder_run(recorder)->drivers, KP_TAKE(offsets));
     return NULL;
 }
 
-struct kp_error *kp_builtin_drivers_choose(const struct kp_builtin_request *request,
-                                           struct kp_recorder *recorder)
+static struct kp_error *choose(const struct kp_builtin_request *request,
+                               const struct kp_excerpt *excerpt, struct kp_builtin_choice *choice)
+{
+    struct kp_driver_ranges ranges = {0};
+
+    choice->offsets = kp_excerpt_offsets(excerpt);
+    if (!choice->offsets)
+        return kp_error_usage("the code of --driver lies in more than %d places; name less of it",
+                              KP_DRIVER_RANGES);
+    KP_TRY(ranges_of(choice->offsets, &ranges));
+    return refuse_core_code(request->functions, &ranges);
+}
+
+struct kp_error *kp_builtin_drivers_set(const struct kp_builtin_choice *choice,
+                                        struct kp_recorder *recorder)
+{
+    struct kp_driver_ranges ranges = {.is_filter = choice->is_filter};
+
+    if (!choice->offsets)
+        return NULL;
+    KP_TRY(ranges_of(choice->offsets, &ranges));
+    kp_recorder_set_builtin_drivers(recorder, &ranges);
+    kp_replace_string(&kp_recorder_run(recorder)->drivers, kp_strdup(choice->offsets));
+    return NULL;
+}
+
+struct kp_error *kp_builtin_drivers_find(const struct kp_builtin_request *request,
+                                         struct kp_builtin_choice *choice)
 {
     KP_CLEANUP(tables_release) struct tables known = {.request = request};
     const struct kp_code_tables tables = {.image = request->kernel,
@@ -132,7 +141,7 @@ struct kp_error *kp_builtin_drivers_choose(const struct kp_builtin_request *requ
     KP_EACH(word, &request->options->filter.images)
         if (is_built_in(request, *word))
             KP_TRY(add_word(excerpt, &tables, *word));
-    bool is_filter = excerpt->code.symbols.count;
+    choice->is_filter = excerpt->code.symbols.count;
     KP_AUTO_FREE char *list = kp_strings_join(&request->options->drivers, ",");
 
     kp_excerpt_split_words(list, &words);
@@ -140,5 +149,5 @@ struct kp_error *kp_builtin_drivers_choose(const struct kp_builtin_request *requ
         KP_TRY(add_word(excerpt, &tables, *word));
     if (!excerpt->code.symbols.count)
         return NULL;
-    return set_ranges(request, excerpt, recorder, is_filter);
+    return choose(request, excerpt, choice);
 }

@@ -12,13 +12,22 @@
 /* It borrows all of these. */
 struct kp_builtin_request {
     const struct kp_recording_options *options;
+    struct kp_search *search; /* for its vmlinux */
     const struct kp_image *kernel;
     const struct kp_symtab *functions;
     const struct kp_symtab *list; /* see image/builtin_list.h */
 };
 
+struct kp_builtin_choice {
+    char *offsets; /* as kp_excerpt_offsets() gives them, or NULL for none. The caller frees them */
+    bool is_filter;
+};
+
+/* For a board, this one runs on the desktop, which has the files. */
+KP_RESULT kp_builtin_drivers_find(const struct kp_builtin_request *request,
+                                  struct kp_builtin_choice *choice);
 /* The recorder must have its kernel, and no source may be open yet. */
-KP_RESULT kp_builtin_drivers_choose(const struct kp_builtin_request *request,
-                                    struct kp_recorder *recorder);
+KP_RESULT kp_builtin_drivers_set(const struct kp_builtin_choice *choice,
+                                 struct kp_recorder *recorder);
 
 #endif

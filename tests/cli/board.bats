@@ -3,6 +3,7 @@
 # tests/guest/desktop.bats has real boards.
 load cli
 load replayed
+load small_kernel
 
 # The board's home, /tmp and log of ssh's arguments are in ./board. A file `ssh-first` there runs first.
 use_board() {
@@ -88,6 +89,35 @@ bad_board() {
     kp record -q --on=me@board --ssh-config='my config' --duration=0.2
     has "$(grep 'Not recorded: memory' <(kp report --summary dpNic))" "--on=me@board --ssh-config='$PWD/my config'"
     refused 1 --on=me@board -- kp report --memory
+}
+
+@test "--driver and --map-file are worked out from the desktop's build tree" {
+    use_board
+    begin_kernel
+    kernel_file init/main.c kthread schedule
+    kernel_file drivers/rtc/rtc-cmos.c cmos_read cmos_interrupt
+    kernel_file drivers/tty/8250_core.c serial_interrupt
+    kernel_file drivers/tty/8250_port.c serial_send
+    build_kernel tree
+    printf '%s\n' "$KERNEL_LINE" repeat "sample 1 cmos_read kthread" "sample 1 serial_send kthread" \
+        "handled 1 20 hardirq cmos_interrupt rtc0 8" "handled 1 20 hardirq serial_interrupt ttyS0 4" "wait 10" >"$KPROF_REPLAY/script"
+    local gap="were not recorded"
+
+    kp record -q --on=board --image-path=tree --driver=rtc_cmos --duration=0.1
+    lacks "$(kp report --interrupts rtc_cmos 2>&1)" "$gap"
+    has "$(kp report --interrupts function:serial_interrupt 2>&1)" "$gap"
+    refused 1 "no driver 8250 is known" -- kp record --on=board --image-path=tree --driver=8250 -- touch ran
+    refused 2 "the kernel's core" -- kp record --on=board --driver=function:schedule -- touch ran
+    refused 1 "cannot read the map file" -- kp record --on=board --map-file=System.map -- touch ran
+    [[ ! -e board/home/ran ]]
+
+    { echo '.text 00000000-00000000 = _text' && range_line serial_interrupt serial_send 8250; } >tree/modules.builtin.ranges
+    echo '1000000 T _stext' >System.map
+    run -0 kp record -q --on=board --vmlinux=tree/vmlinux --map-file=System.map --driver=8250 --duration=0.1
+    has "$output" "System.map does not fit"
+    rm -r tree
+    lacks "$(kp report --interrupts 8250 2>&1)" "$gap"
+    holds "$(samples serial_send 8250) > 0"
 }
 
 @test "no word of the command or the options reaches a shell, or ssh" {
@@ -182,13 +212,14 @@ bad_board() {
     has "$(<errors)" "the link to board has broken" "what was recorded until"
     holds "$(report .counters.stored) >= $stored"
     has "$(kp report 2>&1)" "the recording ends early"
+    lacks "$(kp report 2>&1)" "a panic or a kill"
     books_balance
     board_is_clean
 }
 
 @test "a board that goes silent is given up after --link-timeout" {
     use_board
-    { message BEGIN_SESSION '\0\0\0\0' && message READY; } | bad_board
+    { message BEGIN_SESSION && message READY; } | bad_board
     run -1 kp record -q --on=board --link-timeout=2 -- true
     has "$output" "board has been silent for"
 }
@@ -290,7 +321,7 @@ END
     local stored
     stored=$(report .counters.stored)
     {
-        message BEGIN_SESSION '\0\0\0\0'
+        message BEGIN_SESSION
         message READY
         message COMMIT "\0\0\0\0\0$(string mine)\0"
         message COMMIT "\0\0\0\0$(string other)$(string mine)\0"

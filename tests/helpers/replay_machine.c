@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "daemon/machine.h"
+#include "daemon/running_kernel.h"
 #include "helpers/script.h"
 
 #define AWAIT "await "
@@ -108,6 +109,8 @@ static struct kp_error *attach_stage(struct script *script, const struct kp_stri
 
     KP_TRY(stage_attach(&script->stage, machine->sources->recorder, machine->shelf, kernel));
     script->stage.event.info = *asked;
+    if (machine->sources->desktop)
+        return running_kernel_ask_desktop(machine->sources, &script->stage.kernel);
     return NULL;
 }
 

@@ -55,6 +55,7 @@ struct kp_error *stage_attach(struct stage *stage, struct kp_recorder *recorder,
     kp_symtab_finish(&table);
     struct kp_image image = {KP_IMAGE_KERNEL, kp_build_id_made_up(hash), "vmlinux", ""};
 
+    stage->kernel = image;
     kp_recorder_set_kernel(recorder, &image, STAGE_KERNEL, &table);
     KP_TRY(kp_event_parse("cpu-clock:1000hz", &stage->event));
     return kp_shelf_save_names(shelf, &image, &table);

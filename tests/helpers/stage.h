@@ -27,6 +27,7 @@ struct stage {
     struct store store;
     KP_VEC(struct kp_work *) work;
     struct kp_event event;
+    struct kp_image kernel; /* which owns nothing */
     uint64_t now, wall_offset;
     uint32_t cpu, tid;
     size_t depth_limit;
