@@ -118,15 +118,6 @@ static bool has_headroom(const struct perf_source *source, size_t index, double 
     return busy < 0.35 && (!source->rates[index].throttled || 2 * rate <= kp_highest_sample_rate());
 }
 
-/* At its lowest limits the kernel throttles after each sample, and no lower rate would help. */
-static uint64_t throttles_to_heed(const struct perf_source *source, size_t index)
-{
-    uint64_t rate = source->perf.events.at[index].info.rate;
-    uint64_t throttles = source->drain.findings.throttles[index];
-
-    return throttles && rate && 2 * rate <= kp_highest_sample_rate() ? 0 : throttles;
-}
-
 static void review_rates(struct perf_source *source, uint64_t now)
 {
     const struct perf_drain_findings *found = &source->drain.findings;
@@ -143,7 +134,9 @@ static void review_rates(struct perf_source *source, uint64_t now)
     for (size_t i = 0; i < source->perf.events.count; i++) {
         struct rate_observation seen = {.now = now,
                                         .samples = found->received[i],
-                                        .throttles = throttles_to_heed(source, i),
+                                        .throttles = found->throttles[i],
+                                        .rate = source->perf.events.at[i].info.rate,
+                                        .highest_rate = kp_highest_sample_rate(),
                                         .overran = i == busiest && found->lost * 100 > all,
                                         .headroom = has_headroom(source, i, busy)};
         enum rate_change change = rate_control_review(&source->rates[i], &seen);

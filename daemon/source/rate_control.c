@@ -26,10 +26,16 @@ static enum rate_change lower(struct rate_control *control, const struct rate_ob
     return throttled ? RATE_THROTTLED : RATE_OVERRAN;
 }
 
+/* At its lowest limits the kernel throttles after each sample, and no lower rate would help. */
+static bool is_far_below_limit(const struct rate_observation *seen)
+{
+    return seen->rate && 2 * seen->rate <= seen->highest_rate;
+}
+
 enum rate_change rate_control_review(struct rate_control *control,
                                      const struct rate_observation *seen)
 {
-    bool throttled = seen->throttles >= FEWEST_THROTTLES;
+    bool throttled = seen->throttles >= FEWEST_THROTTLES && !is_far_below_limit(seen);
     bool in_trouble = throttled || seen->overran;
 
     if (in_trouble && seen->samples < FEWEST_SAMPLES)

@@ -21,6 +21,8 @@ struct rate_observation {
     uint64_t now, samples, throttles;
     bool overran;  /* the rings lost over 1%, and this event filled them most */
     bool headroom; /* nothing speaks against twice the rate */
+    /* Samples a second, or 0 for a fixed period; and the most that the kernel allows. */
+    uint64_t rate, highest_rate;
 };
 
 enum rate_change {
