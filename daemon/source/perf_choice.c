@@ -6,22 +6,20 @@ enum {
     SAMPLES_FOR_A_THREAD = 250000
 };
 
-static void fall_back_if_need_be(struct kp_event *event, const struct sources *sources)
+/* Gives the reason if it does, and else NULL. */
+static const char *fall_back_if_need_be(struct kp_event *event, const struct sources *sources)
 {
     if (event->info.unit != KP_UNIT_CYCLES)
-        return;
+        return NULL;
     struct kp_event plain = *event;
     plain.precise = 0;
     int code = kp_event_try(&plain);
     bool missing = code == ENOENT || code == EOPNOTSUPP || code == ENODEV || code == EINVAL;
     if (!missing && (code || kp_event_fires(&plain)))
-        return;
+        return NULL;
     kp_event_fall_back(event, kp_recorder_run(sources->recorder)->mhz);
-    kp_note(sources->notes,
-            "%s, so %s is sampled by a timer every %s: the figures are time, not cycles",
-            missing ? "this machine has no cycle counter"
-                    : "this machine's cycle counter never fires",
-            event->info.name, kp_duration_text((double)event->info.period).text);
+    return missing ? "this machine has no cycle counter"
+                   : "this machine's cycle counter never fires";
 }
 
 static struct kp_error *add_event(struct perf_events *perf,
@@ -65,6 +63,44 @@ static void fix_period(struct kp_event *event, struct kp_run *run)
         event->info.period = kp_event_period_at(event->info.rate, run->mhz);
 }
 
+/* Without CONFIG_HIGH_RES_TIMERS, or a clock that is fit for them, this is the tick. */
+static uint64_t coarse_timer_step(void)
+{
+    struct timespec step = {0};
+
+    clock_getres(CLOCK_MONOTONIC, &step);
+    return step.tv_nsec > 1 ? (uint64_t)step.tv_nsec : 0;
+}
+
+/* hrtimer_forward() would lengthen a shorter period, and the samples would not say so. */
+static void fit_to_tick(struct kp_event_info *timer, uint64_t tick)
+{
+    timer->period = KP_MAX(timer->period, tick);
+    timer->rate = KP_MIN(timer->rate, KP_SECOND / tick);
+}
+
+static bool has_timer(const struct perf_events *perf)
+{
+    KP_EACH(event, &perf->events)
+        if (event->info.unit == KP_UNIT_TIME)
+            return true;
+    return false;
+}
+
+static void note_tick(const struct sources *sources, uint64_t tick)
+{
+    KP_AUTO_FREE char *why =
+        kp_format("this kernel's timers fire only with its tick, every %s, so samples also miss "
+                  "what keeps step with that; it needs CONFIG_HIGH_RES_TIMERS and a clocksource "
+                  "other than jiffies",
+                  kp_duration_text((double)tick).text);
+
+    sources_add_note(sources,
+                     &(struct kp_run_note){.code = KP_NOTE_NOT_RECORDED,
+                                           .unrecorded = KP_RECORDED_IRQS_OFF,
+                                           .arguments = {"windows with interrupts off", why}});
+}
+
 struct kp_error *perf_choose_events(struct perf_events *perf,
                                     const struct kp_recording_options *options,
                                     const struct sources *sources)
@@ -78,8 +114,16 @@ struct kp_error *perf_choose_events(struct perf_events *perf,
     KP_EACH(spec, &specs)
         KP_TRY(add_event(perf, options, *spec));
     perf->pmus_wait_for_irqs = kp_pmus_wait_for_irqs(&perf->pmus);
+    perf->tick = coarse_timer_step();
     KP_EACH(event, &perf->events) {
-        fall_back_if_need_be(event, sources);
+        const char *fallback = fall_back_if_need_be(event, sources);
+
+        if (perf->tick && event->info.unit == KP_UNIT_TIME)
+            fit_to_tick(&event->info, perf->tick);
+        if (fallback)
+            kp_note(sources->notes,
+                    "%s, so %s is sampled by a timer every %s: the figures are time, not cycles",
+                    fallback, event->info.name, kp_duration_text((double)event->info.period).text);
         if (has_measurable_clock(perf, event))
             event->info.flags |= KP_EVENT_CLOCKED;
         if (kp_event_drop_false_precision(event, &perf->pmus))
@@ -95,6 +139,8 @@ struct kp_error *perf_choose_events(struct perf_events *perf,
         kp_vec_push(&run->events, event->info);
         bytes_a_second += kp_event_expected_rate(event, run->mhz) * USUAL_SAMPLE_SIZE;
     }
+    if (perf->tick && has_timer(perf) && !(run->recorded & KP_RECORDED_IRQS_OFF))
+        note_tick(sources, perf->tick);
     uint64_t wanted = KP_MIN(KP_MAX(bytes_a_second, PERF_USUAL_RING), 8U << 20);
 
     if (options->ring_size)

@@ -98,7 +98,7 @@ bool perf_events_is_timed(const struct perf_events *perf, size_t index)
     if (perf->pid >= 0)
         return false;
     KP_EACH(event, &perf->events) {
-        if (is_timer(event))
+        if (is_timer(event) && !perf->tick)
             return is_timer(wanted);
         if (!first && (event->info.flags & flags) == flags)
             first = event;

@@ -83,6 +83,7 @@ struct perf_events {
 
     struct kp_pmus pmus;
     bool pmus_wait_for_irqs; /* see kp_pmus_wait_for_irqs() */
+    uint64_t tick;           /* if timers fire only with that, and else 0 */
     struct idle_times idle;
     struct perf_tracepoint tracepoints[KP_MOST_EVENTS];
     bool with_build_ids;            /* records of mappings have them */
@@ -121,6 +122,7 @@ struct perf_counter *perf_cpu_counter_of(const struct perf_cpu *cpu,
 /*
  * Whether event `index` runs on each CPU whenever that works, sees kernel code, and is held back
  * while interrupts are off: a timer, or for want of one the first counter of cycles with no NMI.
+ * A timer that waits for the tick is late for that reason too, and is of no use.
  */
 bool perf_events_is_timed(const struct perf_events *perf, size_t index);
 void perf_events_release(struct perf_events *perf);

@@ -193,6 +193,16 @@ kthread;poll;refill 2'
     same "$(report '.events[0] | .cost / .samples' spin)" 250000
 }
 
+@test "a timer that fires only with the tick has that period, and its lateness accuses nobody" {
+    mkdir pmus
+    echo 4000000 >pmus/tick
+    run -0 record_spin
+    has "$output" "by a timer every 4.00 ms" CONFIG_HIGH_RES_TIMERS
+    same "$(report '.events[0] | "\(.period) \(.rate)"')" "4000000 250"
+    refused 1 "only with its tick" -- kp report --irqs-off
+    has "$(kp report --summary | grep '^Not recorded')" CONFIG_HIGH_RES_TIMERS
+}
+
 @test "the rate follows the kernel's limit down, and a counter is closed only once it is replaced" {
     need_sampling
     pmu cpu intel 4

@@ -8,7 +8,7 @@
  * file `silent` it never interrupts, and `counters` is how many events it counts at once. At the
  * top, `max_sample_rate` stands for the sysctl, with `refuse` no more events open, and `log` gets a
  * line for each that opens or closes. With `leaks`, one event's wish for build ids shows in the
- * records of those opened after it.
+ * records of those opened after it. `tick` is the timers' resolution, in nanoseconds.
  */
 #include <dirent.h>
 #include <dlfcn.h>
@@ -24,6 +24,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
@@ -300,6 +301,12 @@ int close(int fd)
         log_line("close cpu=%d %llu\n", events[fd].cpu, events[fd].period);
     }
     return REAL(close)(fd);
+}
+
+int clock_getres(clockid_t clock __attribute__((unused)), struct timespec *step)
+{
+    *step = (struct timespec){.tv_nsec = read_number(".", "tick", 1)};
+    return 0;
 }
 
 static int open_redirected(const char *path, int flags, mode_t mode)

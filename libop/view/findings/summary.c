@@ -195,7 +195,9 @@ static void find_running_costs(struct kp_summary *summary)
         add_not_recorded(summary, "time on the CPU", "kp_record --event=cpu-clock");
     if (run && !run->stack_depth)
         add_not_recorded(summary, "callees", "kp_record");
-    if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
+    if (run && kp_run_find_failure(run, KP_RECORDED_IRQS_OFF))
+        add_missing_measure(summary, kp_measure_info(KP_MEASURE_IRQS_OFF));
+    else if (!has_recorded(profile, KP_MEASURE_IRQS_OFF))
         add_not_recorded(summary, "interrupts off", "kp_record --event=cpu-clock");
 }
 
