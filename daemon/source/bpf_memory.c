@@ -1,7 +1,6 @@
 #include "daemon/source/bpf_memory.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "kernel/allocators.h"
 #include "kernel/bpf.h"
 #include "kernel/features.h"
+#include "kernel/kernel_types.h"
 #include "kernel/roles.h"
 #include "record/allocations.h"
 
@@ -194,38 +194,26 @@ static enum traced_loss counted_elsewhere(const char *program __attribute__((unu
     return TRACED_LOSSES;
 }
 
-static bool has_tracepoint(const struct btf *kernel, const char *name)
+static void choose_programs(struct memory_bpf *bpf)
 {
-    return kp_bpf_find_tracepoint(kernel, name) >= 0;
-}
-
-static struct kp_error *choose_tracepoints(struct memory_bpf *bpf)
-{
-    struct btf *kernel = btf__load_vmlinux_btf();
+    bool maps_phys = kp_bpf_find_tracepoint("dma_map_phys") >= 0;
+    bool unmaps = maps_phys || kp_bpf_find_tracepoint("dma_unmap_page") >= 0;
     struct bpf_program *program;
 
-    if (!kernel)
-        return kp_error_os(errno, "cannot read the kernel's BTF");
-    bool maps_phys = has_tracepoint(kernel, "dma_map_phys");
-    bool unmaps = maps_phys || has_tracepoint(kernel, "dma_unmap_page");
-
     bpf->rodata->memory_setup.has_cast =
-        btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) >= 0;
+        kp_kernel_types_find("bpf_rdonly_cast", BTF_KIND_FUNC) >= 0;
     bpf_object__for_each_program(program, bpf->obj)
     {
         const char *section = bpf_program__section_name(program);
 
-        if ((kp_starts_with(section, "raw_tp/") && !has_tracepoint(kernel, kp_basename(section))) ||
-            (maps_phys && kp_equal(section, "fexit/dma_map_page_attrs")) ||
+        if ((maps_phys && kp_equal(section, "fexit/dma_map_page_attrs")) ||
             (unmaps && kp_equal(section, "fentry/dma_unmap_page_attrs")))
             bpf_program__set_autoload(program, false);
     }
-    btf__free(kernel);
 #ifndef __aarch64__
     bpf_program__set_autoload(bpf->progs.kprobe_free_bulk, false);
     bpf_program__set_autoload(bpf->progs.kprobe_free_rcu, false);
 #endif
-    return NULL;
 }
 
 static void note_refusal(struct sources *sources, const struct memory_bpf *bpf)
@@ -339,14 +327,14 @@ struct kp_error *bpf_memory_add(const struct source_request *request)
 
     if (!kp_kernel_has(KP_FEATURE_MERGED_KMEM_EVENTS))
         return kp_error_new("the kernel's kmem tracepoints are older than those of Linux 6.1");
-    struct memory_bpf *bpf = memory_bpf__open();
+    struct memory_bpf *bpf = memory_bpf__open(); /* it needs the kernel's own ids of types */
 
     if (!bpf)
         return traced_open_error();
     KP_AUTO(traced_source) source = traced_source_create(request, &records, TRACED_SKELETON(bpf));
 
     size_maps(bpf, source->ring_size);
-    KP_TRY(choose_tracepoints(bpf));
+    choose_programs(bpf);
     KP_TRY(traced_source_load(source));
     KP_TRY(fill_roles(bpf, request->kernel));
     KP_TRY(traced_source_attach(source));

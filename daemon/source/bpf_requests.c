@@ -6,6 +6,7 @@
 #include "daemon/source/request_span.h"
 #include "daemon/source/spans.skel.h"
 #include "kernel/bpf.h"
+#include "kernel/kernel_types.h"
 
 #define LONG_IN_FLIGHT KP_SECOND
 
@@ -20,9 +21,10 @@ struct layout_reading {
 };
 
 /* How many arguments a tracepoint has, or 0 if the kernel lacks it. */
-static unsigned count_arguments(const struct btf *kernel, const char *tracepoint)
+static unsigned count_arguments(const char *tracepoint)
 {
-    int id = kp_bpf_find_tracepoint(kernel, tracepoint);
+    const struct btf *kernel = kp_kernel_types();
+    int id = kp_bpf_find_tracepoint(tracepoint);
 
     if (id < 0)
         return 0;
@@ -32,36 +34,24 @@ static unsigned count_arguments(const struct btf *kernel, const char *tracepoint
     return btf_vlen(btf__type_by_id(kernel, pointer->type)) - 1U;
 }
 
-/* One program that the kernel refuses would fail them all. */
-static bool can_load(const struct bpf_program *program, const struct btf *kernel)
-{
-    const char *section = bpf_program__section_name(program);
-
-    /* Before Linux 5.11 and 5.10.137 its first argument is the queue. */
-    if (kp_equal(section, "tp_btf/block_rq_issue"))
-        return count_arguments(kernel, "block_rq_issue") == 1;
-    if (kp_starts_with(section, "tp_btf/") || kp_starts_with(section, "raw_tp/"))
-        return count_arguments(kernel, strchr(section, '/') + 1) > 0;
-    return true;
-}
-
 void bpf_requests_choose(struct bpf_requests *requests, struct spans_bpf *bpf,
                          const struct sources *sources)
 {
     bool wanted = bpf->rodata->setup.recorded >> SPAN_BLOCK & 1;
-    struct btf *kernel = wanted ? btf__load_vmlinux_btf() : NULL;
     struct bpf_program *program;
 
     bpf_object__for_each_program(program, bpf->obj)
     {
         if (kp_starts_with(bpf_program__name(program), "kp_request_"))
-            bpf_program__set_autoload(program, kernel && can_load(program, kernel));
+            bpf_program__set_autoload(program, wanted);
     }
-    if (!kernel)
+    if (!wanted)
         return;
+    /* Before Linux 5.11 and 5.10.137 its first argument is the queue. */
+    if (count_arguments("block_rq_issue") != 1)
+        bpf_program__set_autoload(bpf->progs.kp_request_block_begin, false);
     *requests = (struct bpf_requests){.bpf = bpf, .sources = sources};
-    request_layouts_read(&requests->layouts, kernel);
-    btf__free(kernel);
+    request_layouts_read(&requests->layouts, kp_kernel_types());
 }
 
 static void publish_layouts(const struct bpf_requests *requests)

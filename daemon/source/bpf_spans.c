@@ -278,20 +278,6 @@ static bool size_maps(const struct spans_bpf *bpf, const struct kp_recording_opt
                                      (delays ? OPEN_SPANS_WITH_DELAYS : OPEN_SPANS) + 256 * cpus);
 }
 
-static void choose_programs(const struct spans_bpf *bpf, bool stalls)
-{
-    bool delays = bpf->rodata->setup.recorded >> SPAN_WORK_DELAY & 1;
-    struct bpf_program *program;
-
-    bpf_object__for_each_program(program, bpf->obj)
-    {
-        if ((!delays && kp_ends_with(bpf_program__name(program), "_delay")) ||
-            (!stalls && kp_ends_with(bpf_program__name(program), "_stall")))
-            bpf_program__set_autoload(program, false);
-    }
-    traced_choose_probes(bpf->obj);
-}
-
 static bool has_timer(struct kp_recorder *recorder)
 {
     return kp_recorder_run(recorder)->recorded & KP_RECORDED_IRQS_OFF;
@@ -306,21 +292,34 @@ static bool forces_threads(void)
            (uname(&names) == 0 && strstr(names.version, "PREEMPT_RT"));
 }
 
-/* Whether it would only cost time. */
+static void choose_programs(const struct bpf_spans *source, bool stalls)
+{
+    bool delays = source->bpf->rodata->setup.recorded >> SPAN_WORK_DELAY & 1;
+    bool timer = has_timer(source->sources->recorder), forced = forces_threads();
+    struct bpf_program *program;
+
+    bpf_object__for_each_program(program, source->bpf->obj)
+    {
+        const char *name = bpf_program__name(program);
+
+        if ((!delays && kp_ends_with(name, "_delay")) ||
+            (!stalls && kp_ends_with(name, "_stall")) || (!timer && kp_ends_with(name, "udelay")) ||
+            (!forced && kp_starts_with(name, "kp_forced_")))
+            bpf_program__set_autoload(program, false);
+    }
+}
+
+/* Whether attaching it would only cost time. */
 static bool is_needless(const struct bpf_spans *source, const char *name)
 {
     const struct spans_bpf *bpf = source->bpf;
 
     if (kp_starts_with(name, "kp_request_"))
         return bpf_requests_defers(&source->requests, name);
-    if (kp_starts_with(name, "kp_forced_") && !forces_threads())
-        return true;
     if (kp_ends_with(name, "probe"))
         return kp_starts_with(name, "kp_forced_") ? bpf->links.kp_forced_entry
                                                   : bpf->links.kp_thread_entry;
-    if (kp_starts_with(name, "kp_polls_"))
-        return bpf->links.kp_poll_entry;
-    return kp_ends_with(name, "udelay") && !has_timer(source->sources->recorder);
+    return kp_starts_with(name, "kp_polls_") && bpf->links.kp_poll_entry;
 }
 
 /* An event that the kernel lacks costs only the spans that need it. */
@@ -365,7 +364,7 @@ static uint32_t find_working(const struct bpf_spans *source)
 static struct kp_error *start(struct bpf_spans *source, const struct source_request *request,
                               uint32_t left_out)
 {
-    struct spans_bpf *bpf = source->bpf = spans_bpf__open();
+    struct spans_bpf *bpf = source->bpf = spans_bpf__open_opts(kp_bpf_open_options());
 
     if (!bpf)
         return traced_open_error();
@@ -375,9 +374,10 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     bpf->rodata->setup.daemon = (uint32_t)getpid();
     bpf->bss->shared.paused = true;
     bpf_requests_choose(&source->requests, bpf, request->sources);
-    choose_programs(bpf, bpf_stalls_share(request, bpf->obj));
-    if (!size_maps(bpf, request->options) || spans_bpf__load(bpf) != 0)
-        return kp_error_os(errno, "the kernel refused the BPF program");
+    choose_programs(source, bpf_stalls_share(request, bpf->obj));
+    if (!size_maps(bpf, request->options))
+        return kp_error_os(errno, "cannot size the BPF maps");
+    KP_TRY(kp_bpf_load(bpf->skeleton, NULL));
     source->claims = ring_buffer__new(bpf_map__fd(bpf->maps.claims), take_claim, source, NULL);
     if (!source->claims)
         return kp_error_os(errno, "cannot map the BPF ring");

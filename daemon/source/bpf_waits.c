@@ -5,6 +5,7 @@
 
 #include "daemon/source/bpf_stalls.h"
 #include "daemon/source/waits.skel.h"
+#include "kernel/bpf.h"
 #include "record/waits.h"
 
 static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
@@ -40,28 +41,15 @@ static void take_wait(struct kp_aggregate *aggregate, const void *bytes)
                                                      .threshold = wait->threshold});
 }
 
-static bool has_function(const struct kp_symtab *kernel, const char *name)
-{
-    KP_EACH(symbol, &kernel->symbols)
-        if (kp_equal(kp_symtab_string(kernel, symbol->name), name))
-            return true;
-    return false;
-}
-
 struct kp_error *bpf_waits_add(const struct source_request *request)
 {
     static const struct traced_records waits = {.kind = KP_STACK_WAITS, .take = take_wait};
-    struct waits_bpf *bpf = waits_bpf__open();
+    struct waits_bpf *bpf = waits_bpf__open_opts(kp_bpf_open_options());
 
     if (!bpf)
         return traced_open_error();
     KP_AUTO(traced_source) source = traced_source_create(request, &waits, TRACED_SKELETON(bpf));
 
-    /* The first tracepoint came with Linux 5.19, and the second needs a block layer. */
-    bpf_program__set_autoload(bpf->progs.on_contention,
-                              has_function(request->kernel, "__traceiter_contention_begin"));
-    bpf_program__set_autoload(bpf->progs.on_request_end,
-                              has_function(request->kernel, "__traceiter_block_rq_complete"));
     bpf_stalls_share(request, bpf->obj);
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));

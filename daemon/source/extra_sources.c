@@ -128,4 +128,5 @@ void extra_sources_add(const struct source_request *request)
         else if (kp_recording_options_ask_for(&named, kind))
             note_not_recorded(request->sources, kind, error);
     }
+    kp_bpf_finish();
 }

@@ -33,19 +33,16 @@ static const struct {
 };
 
 /* In bytes, or -1. */
-static int offset_of(const struct btf *btf, const char *type, const char *name)
+static int offset_of(const struct btf *btf, const struct btf_type *type, const char *name)
 {
-    int id = btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT);
-    const struct btf_type *found = id > 0 ? btf__type_by_id(btf, (uint32_t)id) : NULL;
-
-    for (uint32_t i = 0; found && i < btf_vlen(found); i++)
-        if (kp_equal(btf__name_by_offset(btf, btf_members(found)[i].name_off), name))
-            return (int)(btf_member_bit_offset(found, i) / 8);
+    for (uint32_t i = 0; i < btf_vlen(type); i++)
+        if (kp_equal(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
+            return (int)(btf_member_bit_offset(type, i) / 8);
     return -1;
 }
 
-static void read_bus(struct span_bus *bus, const struct btf *btf, const char *name,
-                     const char *type)
+static void read_bus(struct span_bus *bus, const struct btf *btf, const struct btf_type *type,
+                     const char *name)
 {
     int probe = offset_of(btf, type, "probe"), driver = offset_of(btf, type, "driver");
 
@@ -59,12 +56,15 @@ static void read_bus(struct span_bus *bus, const struct btf *btf, const char *na
 }
 
 /* `known` has a bit for each member. */
-static void read_from(struct request_layouts *layouts, const struct btf *btf, uint32_t *known)
+static void read_struct(struct request_layouts *layouts, const struct btf *btf,
+                        const struct btf_type *type, uint32_t *known)
 {
+    const char *name = btf__name_by_offset(btf, type->name_off);
+
     for (enum span_member member = 0; member < SPAN_MEMBERS; member++) {
-        if (*known >> member & 1)
+        if (*known >> member & 1 || !kp_equal(name, members[member].type))
             continue;
-        int offset = offset_of(btf, members[member].type, members[member].name);
+        int offset = offset_of(btf, type, members[member].name);
 
         if (offset < 0)
             continue;
@@ -72,8 +72,22 @@ static void read_from(struct request_layouts *layouts, const struct btf *btf, ui
         *known |= 1U << member;
     }
     for (size_t i = 0; i < SPAN_BUSES; i++)
-        if (!layouts->buses[i].name)
-            read_bus(&layouts->buses[i], btf, buses[i].name, buses[i].type);
+        if (!layouts->buses[i].name && kp_equal(name, buses[i].type))
+            read_bus(&layouts->buses[i], btf, type, buses[i].name);
+}
+
+/* A module's types are numbered on from the kernel's. */
+static void read_from(struct request_layouts *layouts, const struct btf *btf, uint32_t *known)
+{
+    const struct btf *kernel = btf__base_btf(btf);
+
+    for (uint32_t id = kernel ? btf__type_cnt(kernel) : 1, end = btf__type_cnt(btf); id < end;
+         id++) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+
+        if (btf_is_struct(type) && type->name_off)
+            read_struct(layouts, btf, type, known);
+    }
 }
 
 /* A module that is loaded again gets a new file. */

@@ -44,7 +44,8 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
     return hash ^ hash >> 32;
 }
 
-static __always_inline bool is_entry(__u64 address)
+/* It is global, so that it is verified once for a program and not for each frame. */
+__noinline int is_entry(__u64 address)
 {
 #pragma unroll
     for (int i = 0; i < SPAN_ENTRIES; i++)

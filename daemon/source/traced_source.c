@@ -3,7 +3,6 @@
 #include "kernel/bpf.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 
 #include "base/file.h"
 
@@ -215,74 +214,11 @@ void traced_source_destroy(struct traced_source *source)
     free(source);
 }
 
-/* The function of an fentry or fexit program, or NULL. */
-static const char *probed_function(const struct bpf_program *program)
-{
-    const char *section = bpf_program__section_name(program);
-
-    if (kp_starts_with(section, "fentry/") || kp_starts_with(section, "fexit/"))
-        return kp_basename(section);
-    return NULL;
-}
-
-/* Tries a program that does nothing, as one that is refused would fail its whole object. */
-static bool may_probe(int function)
-{
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY,
-                .attach_btf_id = (uint32_t)function);
-    KP_AUTO_FD int fd =
-        bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", nothing, KP_COUNT(nothing), &options);
-
-    return fd >= 0;
-}
-
-/* One that is configured out, as sched_process_hang often is, would fail its whole object. */
-static bool lacks_tracepoint(const struct btf *kernel, const char *section)
-{
-    return kernel && kp_bpf_find_tracepoint(kernel, kp_basename(section)) < 0;
-}
-
-bool traced_choose_probes(struct bpf_object *object)
-{
-    bool refused = false;
-    struct btf *kernel = NULL;
-    struct bpf_program *program;
-
-    bpf_object__for_each_program(program, object)
-    {
-        const char *section = bpf_program__section_name(program);
-        bool is_tracepoint = kp_starts_with(section, "tp_btf/");
-        int function = -1;
-
-        if (!(is_tracepoint || probed_function(program)) || !bpf_program__autoload(program))
-            continue;
-        if (!kernel)
-            kernel = btf__load_vmlinux_btf();
-        if (is_tracepoint) {
-            bpf_program__set_autoload(program, !lacks_tracepoint(kernel, section));
-            continue;
-        }
-        if (kernel)
-            function = btf__find_by_name_kind(kernel, probed_function(program), BTF_KIND_FUNC);
-        bool allowed = function >= 0 && may_probe(function);
-
-        refused |= function >= 0 && !allowed;
-        bpf_program__set_autoload(program, allowed);
-    }
-    btf__free(kernel);
-    return refused;
-}
-
 struct kp_error *traced_source_load(struct traced_source *source)
 {
-    source->probes_refused |= traced_choose_probes(*source->skeleton.parts->obj);
-    /* Only loading the skeleton, and not just its object, maps the kernel's copy of `shared`. */
-    if (bpf_map__set_max_entries(source->skeleton.ring, source->ring_size) != 0 ||
-        bpf_object__load_skeleton(source->skeleton.parts) != 0)
-        return kp_error_os(errno, "the kernel refused the BPF program");
-    return NULL;
+    if (bpf_map__set_max_entries(source->skeleton.ring, source->ring_size) != 0)
+        return kp_error_os(errno, "cannot size the BPF ring");
+    return kp_bpf_load(source->skeleton.parts, &source->probes_refused);
 }
 
 static struct kp_error *attach_program(struct traced_source *source,
@@ -300,7 +236,7 @@ static struct kp_error *attach_program(struct traced_source *source,
         return NULL;
     }
     *part->link = bpf_program__attach(program);
-    if (!*part->link && !probed_function(program))
+    if (!*part->link && !kp_bpf_probes_function(program))
         return kp_error_os(errno, "cannot attach to %s", section);
     source->probes_refused |= !*part->link;
     if (kp_starts_with(section, "iter/"))

@@ -4,7 +4,7 @@
  * All that a kind of record adds is how to decode one:
  *
  *     static const struct traced_records drops = {.kind = KP_STACK_DROPS, .take = take_drop};
- *     struct drops_bpf *bpf = drops_bpf__open();
+ *     struct drops_bpf *bpf = drops_bpf__open_opts(kp_bpf_open_options());
  *
  *     if (!bpf)
  *         return traced_open_error();
@@ -75,9 +75,7 @@ struct traced_source *traced_source_create(const struct source_request *request,
 void traced_source_destroy(struct traced_source *source);
 KP_DEFINE_AUTO(traced_source)
 
-/* Leaves out the fentry and fexit programs that cannot be loaded. True if one was refused. */
-bool traced_choose_probes(struct bpf_object *object);
-/* Does that, and loads the rest. */
+/* Loads those programs that this kernel can run: see kp_bpf_load(). */
 KP_RESULT traced_source_load(struct traced_source *source);
 /* It starts paused. A tracepoint or an iterator that cannot be attached is an error. */
 KP_RESULT traced_source_attach(struct traced_source *source);

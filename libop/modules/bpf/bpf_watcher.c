@@ -25,7 +25,7 @@ static int take_event(void *assembler, void *bytes, size_t size)
     return 0;
 }
 
-/* Runs the program `scan` on each struct module, whose address sysfs tells. */
+/* Runs the program for loads on each struct module, whose address sysfs tells. */
 static void scan_modules(struct bpf_watcher *watcher)
 {
     if (watcher->setup->new_loads_only)
@@ -38,9 +38,11 @@ static void scan_modules(struct bpf_watcher *watcher)
         if (!kp_parse_listed_module(line, &listed))
             continue;
         uint64_t address = kp_sysfs_section_address(host, listed.name, KP_THIS_MODULE_SECTION);
-        LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof address);
+        uint64_t argument = address | WATCH_SCANNED;
+        LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof argument);
 
-        if (address && bpf_prog_test_run_opts(bpf_program__fd(watcher->bpf->progs.scan), &run) == 0)
+        if (address &&
+            bpf_prog_test_run_opts(bpf_program__fd(watcher->bpf->progs.on_load), &run) == 0)
             ring_buffer__consume(watcher->ring);
     }
 }
@@ -89,14 +91,12 @@ static struct kp_error *load_program(struct bpf_watcher *watcher)
     const struct kp_watcher_setup *setup = watcher->setup;
 
     KP_TRY(kp_bpf_prepare());
-    if (!(watcher->bpf = watch_bpf__open()))
+    if (!(watcher->bpf = watch_bpf__open_opts(kp_bpf_open_options())))
         return kp_error_os(errno, "cannot open the BPF program");
     watcher->bpf->bss->wants_call_sites = setup->call_sites;
     if (setup->ring_size)
         bpf_map__set_max_entries(watcher->bpf->maps.events, setup->ring_size);
-    if (watch_bpf__load(watcher->bpf) != 0)
-        return kp_error_os(errno, "the kernel refused the BPF program");
-    return NULL;
+    return kp_bpf_load(watcher->bpf->skeleton, NULL);
 }
 
 static struct kp_error *start(struct bpf_watcher *watcher)

@@ -260,36 +260,44 @@ __noinline int send_call_site(__u64 key, __u64 index)
 }
 DEFINE_WALK(send_call_sites, send_call_site)
 
-__noinline int send_path_part(__u64 module, __u64 dentry)
+/*
+ * The two halves of a step from a file towards the root, as bpf_d_path() is not allowed in a
+ * tracepoint. They are global, so that each is verified once and not for each step. At the root of
+ * a mount the step leads to where that is mounted, and elsewhere it sends the name that it leaves.
+ */
+static __always_inline struct mount *mount_left_at(__u64 dentry, __u64 visible)
 {
-    submit(
-        reserve_text(WATCH_PATH_PART, module, BPF_CORE_READ((struct dentry *)dentry, d_name.name)));
-    return 0;
+    if (dentry != (__u64)BPF_CORE_READ((struct vfsmount *)visible, mnt_root))
+        return NULL;
+    return (void *)(visible - bpf_core_field_offset(struct mount, mnt));
 }
 
-/* One step on the way from a file to the root. */
-struct path_walk {
-    struct dentry *dentry;
-    struct vfsmount *mount;
-};
-
-/* Returns false at the top. bpf_d_path() is not allowed in a tracepoint. */
-static __always_inline bool step_towards_root(__u64 module, struct path_walk *walk)
+__noinline __u64 next_mount(__u64 dentry, __u64 visible)
 {
-    struct dentry *dentry = walk->dentry;
-    struct vfsmount *visible = walk->mount;
+    struct mount *left = mount_left_at(dentry, visible);
 
-    if (dentry == BPF_CORE_READ(visible, mnt_root)) {
-        __u64 offset = bpf_core_field_offset(struct mount, mnt);
-        struct mount *mount = (void *)((__u64)visible - offset),
-                     *parent = BPF_CORE_READ(mount, mnt_parent);
-        walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-        walk->mount = (void *)((__u64)parent + offset);
-        return parent != mount;
-    }
-    send_path_part(module, (__u64)dentry);
-    walk->dentry = BPF_CORE_READ(dentry, d_parent);
-    return walk->dentry != dentry;
+    if (!left)
+        return visible;
+    return (__u64)BPF_CORE_READ(left, mnt_parent) + bpf_core_field_offset(struct mount, mnt);
+}
+
+/* 0 at the top. */
+__noinline __u64 next_dentry(__u64 dentry, __u64 visible, __u64 module)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+    struct mount *left = mount_left_at(dentry, visible);
+
+    if (dentry == (__u64)BPF_CORE_READ(task, fs, root.dentry) &&
+        visible == (__u64)BPF_CORE_READ(task, fs, root.mnt))
+        return 0;
+    if (left)
+        return BPF_CORE_READ(left, mnt_parent) == left ? 0
+                                                       : (__u64)BPF_CORE_READ(left, mnt_mountpoint);
+    __u64 parent = (__u64)BPF_CORE_READ((struct dentry *)dentry, d_parent);
+
+    submit(
+        reserve_text(WATCH_PATH_PART, module, BPF_CORE_READ((struct dentry *)dentry, d_name.name)));
+    return parent == dentry ? 0 : parent;
 }
 
 /* The kernel keeps no path for a module, but its loader still has the file open. */
@@ -303,15 +311,15 @@ __noinline int send_open_file(__u64 module, __u64 fd)
     struct file *file = pointer_at(BPF_CORE_READ(table, fd), fd);
     if (!file || (BPF_CORE_READ(file, f_inode, i_mode) & 0170000) != 0100000)
         return STEP_NEXT;
-    struct path_walk root = {.dentry = BPF_CORE_READ(task, fs, root.dentry),
-                             .mount = BPF_CORE_READ(task, fs, root.mnt)},
-                     walk = {.dentry = BPF_CORE_READ(file, f_path.dentry),
-                             .mount = BPF_CORE_READ(file, f_path.mnt)};
+    __u64 dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
+    __u64 mount = (__u64)BPF_CORE_READ(file, f_path.mnt);
 #pragma nounroll
-    for (int i = 0; i < MOST_PATH_STEPS; i++)
-        if ((walk.dentry == root.dentry && walk.mount == root.mount) ||
-            !step_towards_root(module, &walk))
-            break;
+    for (int i = 0; i < MOST_PATH_STEPS && dentry; i++) {
+        __u64 next = next_dentry(dentry, mount, module);
+
+        mount = next_mount(dentry, mount);
+        dentry = next;
+    }
     submit(reserve(WATCH_PATH_END, module, 0));
     return STEP_NEXT;
 }
@@ -347,18 +355,11 @@ __noinline int describe(__u64 key, int scanned)
     return 0;
 }
 
+/* The watcher also runs it on each module that was loaded before it started. */
 SEC("raw_tp/module_load")
 int on_load(struct bpf_raw_tracepoint_args *context)
 {
-    describe(context->args[0], false);
-    return 0;
-}
-
-/* Never attached: the watcher runs it on each module that was loaded before it started. */
-SEC("raw_tp")
-int scan(struct bpf_raw_tracepoint_args *context)
-{
-    describe(context->args[0], true);
+    describe(context->args[0] & ~WATCH_SCANNED, context->args[0] & WATCH_SCANNED);
     return 0;
 }
 

@@ -36,6 +36,8 @@ enum watch_state {
     WATCH_COMING
 };
 
+/* Set in the address of a struct module, which is aligned, if it is not being loaded now. */
+#define WATCH_SCANNED 1ULL
 #define WATCH_RING_SIZE (4 << 20)
 /* A note's header, "GNU" and a build id of 20 bytes. */
 #define WATCH_NOTE_SIZE 36
