@@ -3,16 +3,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* Returns whether there was one. */
-static bool take_signal(struct daemon *daemon)
+static void take_signal(struct daemon *daemon)
 {
     struct signalfd_siginfo signal;
-    bool stops = daemon->signalled && read(daemon->signals, &signal, sizeof signal) > 0;
 
-    daemon->signalled = false;
-    if (stops)
+    if (daemon->signalled && read(daemon->signals, &signal, sizeof signal) > 0)
         flush_request(&daemon->flush, FLUSH_STOP, NULL, (struct flush_reply){0});
-    return stops;
+    daemon->signalled = false;
 }
 
 /* One turn. Returns when the next is due, if nothing happens before. */
@@ -20,12 +17,13 @@ static uint64_t turn(struct daemon *daemon)
 {
     worker_collect(daemon->lookups);
     worker_collect(daemon->writer);
+    /*
+     * Requests come first. A flush must have all that happened before it was asked for, and the
+     * reading of the last samples is then no part of the recording.
+     */
+    server_handle(&daemon->server);
+    take_signal(daemon);
     uint64_t read_at = sources_catch_up(&daemon->sources);
-    bool asked = server_handle(&daemon->server);
-
-    /* A flush must have all that happened before it was asked for. */
-    if (take_signal(daemon) || asked)
-        read_at = sources_catch_up(&daemon->sources);
     uint64_t flush_at = flush_step(&daemon->flush);
     struct kp_recorder_state recorder = kp_recorder_state(daemon->sources.recorder);
 

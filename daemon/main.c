@@ -129,20 +129,38 @@ static struct kp_error *start(struct kprofd *kprofd)
     KP_TRY(worker_start(daemon->lookups));
     KP_TRY(worker_start(daemon->writer));
     daemon->log.writer = daemon->writer;
-    kp_recorder_start(daemon->sources.recorder, options->paused);
-    sources_enable(&daemon->sources, !options->paused);
+    kp_recorder_start(daemon->sources.recorder, true);
+    poller_ignore(&daemon->poller, daemon->server.listener);
     return NULL;
 }
 
-/* The start has worked only once a first commit has. */
+static struct kp_error *begin_sampling(struct daemon *daemon, bool paused)
+{
+    if (daemon->flush.stopping)
+        return NULL;
+    if (!paused)
+        kp_recorder_schedule(daemon->sources.recorder, KP_JOURNAL_START, kp_host_now(&daemon->host),
+                             NULL);
+    sources_catch_up(&daemon->sources);
+    sources_enable(&daemon->sources, !paused);
+    return server_adopt(&daemon->server, daemon->server.listener);
+}
+
+/*
+ * The start has worked only once a first commit has. Sampling waits for that, so that its work is
+ * not in the recording, and clients wait for sampling.
+ */
 static void end_start(void *context, const struct kp_error *error)
 {
     struct kprofd *kprofd = context;
     const struct settings *settings = kprofd->settings;
     struct daemon *daemon = &kprofd->daemon;
 
-    if (error) {
+    if (error)
         kprofd->start_failure = kp_error_new("%s", error->message);
+    else
+        kprofd->start_failure = begin_sampling(daemon, settings->options.paused);
+    if (kprofd->start_failure) {
         flush_request(&daemon->flush, FLUSH_STOP, NULL, (struct flush_reply){0});
         return;
     }

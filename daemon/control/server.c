@@ -140,6 +140,8 @@ static void serve(const struct server *server, int client, char *text)
             (struct flush_reply){.send = answer_after_flush, .context = (void *)(intptr_t)client});
         return;
     }
+    if (!error)
+        sources_catch_up(server->flush->sources);
     if (!error && request.verb == REQUEST_RECENT)
         error = request_answer_with_file(server->flush, &request, &file);
     else if (!error)
@@ -164,10 +166,10 @@ static bool hear_client(const struct server *server, int client, bool may_stay)
     return false;
 }
 
-bool server_handle(struct server *server)
+void server_handle(struct server *server)
 {
     if (!server->readable)
-        return false;
+        return;
     server->readable = false;
     for (int client;
          server->clients.count <= MOST_CLIENTS &&
@@ -182,7 +184,6 @@ bool server_handle(struct server *server)
         else
             kp_vec_erase(&server->clients, i, 1);
     }
-    return true;
 }
 
 void server_close(struct server *server)

@@ -34,8 +34,8 @@ struct server {
 KP_RESULT server_open(struct server *server, const char *session_dir);
 /* Serves a socket that is listening already, and takes it over. */
 KP_RESULT server_adopt(struct server *server, int listener);
-/* Takes all requests that have come, and returns whether there may have been any. */
-bool server_handle(struct server *server);
+/* Takes all requests that have come. */
+void server_handle(struct server *server);
 void server_close(struct server *server);
 /* Closes the client. `file` is passed along with the text, unless it is -1. */
 void server_answer(int client, const struct kp_error *error, const char *text, int file);

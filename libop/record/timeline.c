@@ -124,14 +124,15 @@ void kp_timeline_schedule(struct kp_timeline *timeline, enum kp_journal_type typ
 
 static void take_effect(struct kp_timeline *timeline, struct kp_journal_entry entry)
 {
-    bool pause = entry.type != KP_JOURNAL_RESUME;
+    bool pause = entry.type != KP_JOURNAL_RESUME && entry.type != KP_JOURNAL_START;
 
     if (entry.type != KP_JOURNAL_MARK && entry.type != KP_JOURNAL_STOP && pause == timeline->paused)
         return;
     kp_timeline_cut(timeline);
     if (entry.type != KP_JOURNAL_MARK)
         set_paused(timeline, pause);
-    kp_timeline_record(timeline, entry);
+    if (entry.type != KP_JOURNAL_START)
+        kp_timeline_record(timeline, entry);
 }
 
 void kp_timeline_advance(struct kp_timeline *timeline, uint64_t time)

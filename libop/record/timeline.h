@@ -46,7 +46,10 @@ struct kp_timeline {
 };
 
 void kp_timeline_start(struct kp_timeline *timeline, uint64_t time, bool paused);
-/* A mark, pause, resume or stop, to take effect when the timeline gets to `time`. */
+/*
+ * A mark, pause, resume or stop, to take effect when the timeline gets to `time`. KP_JOURNAL_START
+ * ends the pause that it was started in, and is no resume to the journal.
+ */
 void kp_timeline_schedule(struct kp_timeline *timeline, enum kp_journal_type type, uint64_t time,
                           const char *label);
 void kp_timeline_advance(struct kp_timeline *timeline, uint64_t time);

@@ -176,7 +176,7 @@ is_crowded() {
 }
 
 has_samples() {
-    (($(samples "$1" 2>/dev/null) > 0))
+    kp report &>/dev/null && (($(samples "$1" 2>/dev/null) > 0))
 }
 
 @test "kept binaries count against --max-size, and go with their last samples" {

@@ -73,3 +73,13 @@ on_own_system() {
     has "$(cd elsewhere && eval "$(sed -n 's/.*for all functions: //p' ../said)")" dp_xmit
     has "$(cd elsewhere && eval "$(sed -n 's/.*is slow: //; T; s/MODULE/dpNic/p' ../said)")" dp_xmit
 }
+
+@test "sampling begins after the first commit, and that is no pause" {
+    use_replayed_machine
+    kp start --flush-interval=1h
+    same "$(daemon_state state)" running
+    refused 1 "nothing has been dumped yet" -- kp report
+    kp stop
+    same "$(report .counters.stored)" "$(<"$KPROF_REPLAY/given")"
+    same "$(report .counters.dropped_paused)" 0
+}

@@ -23,7 +23,7 @@ struct machine {
     struct kp_shelf shelf;
     struct kp_strings lines;
     size_t next, repeat_from;
-    bool enabled;
+    bool begun, enabled;
 };
 
 struct player {
@@ -62,6 +62,8 @@ static uint64_t play(struct source *source, uint64_t until)
     struct machine *machine = ((struct player *)source)->machine;
     struct stage *stage = &machine->script.stage;
 
+    if (!machine->begun)
+        return KP_FOREVER;
     stage->now = stage->now ? stage->now : until;
     while (stage->now <= until && machine->next < machine->lines.count) {
         const char *line = machine->lines.at[machine->next];
@@ -84,7 +86,11 @@ static uint64_t play(struct source *source, uint64_t until)
 
 static void enable(struct source *source, bool enabled)
 {
-    ((struct player *)source)->machine->enabled = enabled;
+    struct machine *machine = ((struct player *)source)->machine;
+
+    play(source, kp_host_now(machine->sources->host)); /* what a ring would hold by now */
+    machine->begun = true;
+    machine->enabled = enabled;
 }
 
 static void describe(const struct source *source, struct source_status *status)
