@@ -15,7 +15,7 @@ LT_INIT([disable-static])
 AC_ARG_ENABLE([reports],
     [AS_HELP_STRING([--disable-reports], [build only what records, for a small or foreign target])])
 AC_ARG_ENABLE([bpf],
-    [AS_HELP_STRING([--disable-bpf], [need no libbpf, clang or bpftool; the default on 32-bit machines])])
+    [AS_HELP_STRING([--disable-bpf], [need no libbpf, clang or bpftool; the default on 32-bit machines and RISC-V])])
 AC_ARG_ENABLE([multiarch],
     [AS_HELP_STRING([--disable-multiarch],
         [link libbfd and libopcodes statically, as a Debian package must; objdump then shows foreign assembly])])
@@ -47,6 +47,10 @@ AS_IF([test "$ac_cv_sizeof_void_p" != 8], [
     AS_IF([test "$enable_bpf" = yes], [AC_MSG_ERROR([kprof's BPF programs need a 64-bit machine])])
     dnl Sessions hold times beyond 2038.
     CPPFLAGS="$CPPFLAGS -D_TIME_BITS=64"
+    enable_bpf=no])
+dnl They know only x86's and arm64's registers, and unwind programs, which can hang a RISC-V kernel.
+AS_IF([test "$host_cpu" = riscv64], [
+    AS_IF([test "$enable_bpf" = yes], [AC_MSG_ERROR([kprof's BPF programs are not safe on RISC-V])])
     enable_bpf=no])
 AM_CONDITIONAL([BPF], [test "$enable_bpf" != no])
 AC_ARG_VAR([CLANG], [the compiler for the BPF programs])

@@ -6,8 +6,26 @@
 #include "base/dir.h"
 #include "event/cpu.h"
 
+/*
+ * RISC-V's arch_stack_walk_user() does not disable page faults (Linux 6.12). Outside an interrupt,
+ * a fault then sleeps under whatever lock is held, and in a switch of tasks that hangs the machine.
+ */
+static bool may_unwind_programs(const struct perf_event_attr *attributes __attribute__((unused)))
+{
+#ifdef __riscv
+    if (attributes->type == PERF_TYPE_SOFTWARE)
+        return attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
+               attributes->config == PERF_COUNT_SW_TASK_CLOCK;
+    return attributes->type != PERF_TYPE_TRACEPOINT;
+#else
+    return true;
+#endif
+}
+
 int kp_perf_event_open(struct perf_event_attr *attributes, int pid, int cpu)
 {
+    if (!may_unwind_programs(attributes))
+        attributes->exclude_callchain_user = 1;
     return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The recipes of doc/boards.md, run as they stand there, and the recorder that no guest runs.
+# The recipes of doc/boards.md, run as they stand there, and a riscv64 board.
 load ../guest/guest
 
 setup() {
@@ -16,11 +16,18 @@ setup() {
     has "$(head -n 1 verdict.md)" fail: 'dp\_share\_30'
 }
 
-@test "the recorder for riscv64 is built, as one static file of at most 2 MB" {
+@test "the recorder for riscv64 is one static file of at most 2 MB, and records a board's samples, calls and waits" {
     "$SOURCE/recorder/cross-build" riscv64 "$BUILD/riscv64"
     holds "$(stat -c %s "$BUILD/riscv64/recorders/kprof-recorder-riscv64") <= 2000000"
     has "$(readelf -h "$BUILD/riscv64/recorder/whole")" RISC-V
     lacks "$(readelf -lS "$BUILD"/riscv64/recorder/{whole,unpack})" INTERP DYNAMIC .symtab
+    "$SOURCE/tests/guest/record" riscv64 "$BUILD/riscv64" "$RESULTS" desktop_e1000
+    recorded desktop_e1000
+    has "$(kp report --inclusive e1000)" e1000_clean
+    holds "$(jq '.rows[] | select(.symbol == "e1000_xmit_frame").calls' calls.json) >= 20"
+    DIR=$PWD/waits
+    has "$(kp report --waits --tree)" pipe_read
+    same "$(<after)" "$(<before)"
 }
 
 @test "under virtme-ng, one command boots a kernel and gives a driver's summary" {
@@ -37,6 +44,8 @@ insmod drivers/dpNic.ko
 echo shares 200 >/sys/module/dpNic/parameters/run
 END
     chmod +x test
-    sed -n '/^## Under virtme-ng/,/^## /s/^    //p' "$SOURCE/doc/boards.md" >recipe
-    has "$(PATH=$PWD/vng/usr/bin:$PATH KERNEL=$(realpath "$home/vmlinuz") DRIVER=dpNic sh -e recipe </dev/null)" dp_share_50 dpNic_main.c:
+    # It emulates in software, as the other guests do.
+    echo 'vng() { command vng --disable-kvm --qemu-opts="-accel tcg,thread=single" "$@"; }' >recipe
+    sed -n '/^## Under virtme-ng/,/^## /s/^    //p' "$SOURCE/doc/boards.md" >>recipe
+    has "$(PATH=$PWD/vng/usr/bin:$PATH KERNEL=$(realpath "$home/vmlinuz") DRIVER=dpNic sh -e recipe </dev/null 2>&1)" dp_share_50 dpNic_main.c:
 }

@@ -25,12 +25,18 @@ describe_kernel() {
     newest) SUITE=trixie-backports ;;
     arm64) describe_architecture arm64 && PACKAGE=linux-image-arm64 ;;
     armhf) describe_architecture armhf && PACKAGE=linux-image-armmp ;;
+    riscv64) describe_architecture riscv64 && PACKAGE=linux-image-riscv64 ;;
     *)
-        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, kasan, arm64 or armhf." >&2
+        echo "There is no kernel called '$1': use 5.10, 6.1, 6.12, rt, newest, kasan, arm64, armhf or riscv64." >&2
         return 2
         ;;
     esac
     HOME_DIRECTORY=$CACHE/$1
+}
+
+# That would take a riscv64 compiler of Debian 13 which runs on Debian 12.
+can_build_modules() {
+    [[ $ARCH != riscv64 ]]
 }
 
 # Modules must be built by the compiler and the kbuild tools of their kernel's release of Debian.
