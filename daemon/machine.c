@@ -44,6 +44,7 @@ static void describe_machine(struct kp_run *run, const struct kp_recording_optio
     run->release = kp_strdup(names.release);
     if (!(run->cpu_model = kp_cpu_model(&run->mhz)))
         run->cpu_model = kp_strdup(names.machine);
+    run->recorded |= kp_cpu_is_virtual() ? KP_RUN_VIRTUAL : 0;
     run->cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     run->stack_depth = KP_MIN(KP_MIN(options->callgraph, deepest), KP_DEEPEST_STACK - 1U);
 }

@@ -353,37 +353,20 @@ bool bpf_stalls_share(const struct source_request *request, struct bpf_object *o
     return source;
 }
 
-/* x86 has a flag for it, and ARM machines tell by their names. */
-static bool is_virtual(void)
-{
-    static const char *const files[] = {"/sys/firmware/devicetree/base/compatible",
-                                        "/sys/class/dmi/id/product_name",
-                                        "/sys/class/dmi/id/sys_vendor"};
-    static const char *const words[] = {"virt", "KVM", "QEMU", "VMware", "EC2", "Google"};
-    KP_AUTO_BUF struct kp_buf cpus = {0};
-
-    for (size_t i = 0; i < KP_COUNT(files); i++) {
-        KP_AUTO_FREE char *text = kp_file_text("%s", files[i]);
-
-        for (size_t j = 0; text && j < KP_COUNT(words); j++)
-            if (strcasestr(text, words[j]))
-                return true;
-    }
-    kp_error_destroy(kp_file_read("/proc/cpuinfo", 4 << 20, &cpus));
-    return strstr(kp_buf_text(&cpus), " hypervisor");
-}
-
 void bpf_stalls_begin(const struct source_request *request)
 {
     struct bpf_stalls *source = find_source(request->sources);
 
     if (!source)
         return;
+    struct kp_run *run = kp_recorder_run(request->sources->recorder);
+
     source->is_begun = true;
-    kp_stalls_begin(source->aggregate, (struct kp_ring_reader){.read = read_rings,
-                                                               .name_device = name_device,
-                                                               .context = source,
-                                                               .limit = request->options->stall,
-                                                               .is_virtual = is_virtual()});
-    kp_recorder_run(request->sources->recorder)->recorded |= KP_RECORDED_STALLS;
+    kp_stalls_begin(source->aggregate,
+                    (struct kp_ring_reader){.read = read_rings,
+                                            .name_device = name_device,
+                                            .context = source,
+                                            .limit = request->options->stall,
+                                            .is_virtual = run->recorded & KP_RUN_VIRTUAL});
+    run->recorded |= KP_RECORDED_STALLS;
 }

@@ -34,3 +34,23 @@ char *kp_cpu_model(uint64_t *mhz)
     }
     return model;
 }
+
+/* x86 has a flag for it, and ARM machines tell by their names. */
+bool kp_cpu_is_virtual(void)
+{
+    static const char *const files[] = {"/sys/firmware/devicetree/base/compatible",
+                                        "/sys/class/dmi/id/product_name",
+                                        "/sys/class/dmi/id/sys_vendor"};
+    static const char *const words[] = {"virt", "KVM", "QEMU", "VMware", "EC2", "Google"};
+    KP_AUTO_BUF struct kp_buf cpus = {0};
+
+    for (size_t i = 0; i < KP_COUNT(files); i++) {
+        KP_AUTO_FREE char *text = kp_file_text("%s", files[i]);
+
+        for (size_t j = 0; text && j < KP_COUNT(words); j++)
+            if (strcasestr(text, words[j]))
+                return true;
+    }
+    kp_error_destroy(kp_file_read("/proc/cpuinfo", 4 << 20, &cpus));
+    return strstr(kp_buf_text(&cpus), " hypervisor");
+}

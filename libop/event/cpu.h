@@ -11,5 +11,7 @@ bool kp_cpu_list_has(const char *list, unsigned cpu);
  * is its highest clock, or else the present one, or 0.
  */
 char *kp_cpu_model(uint64_t *mhz);
+/* Whether they are a hypervisor's or an emulator's. */
+bool kp_cpu_is_virtual(void);
 
 #endif

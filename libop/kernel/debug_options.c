@@ -1,6 +1,6 @@
 #include "kernel/debug_options.h"
 
-#include <stddef.h>
+#include <string.h>
 
 #include "kernel/roles.h"
 
@@ -53,4 +53,15 @@ enum kp_debug_option kp_debug_option_of(const char *function)
 const char *kp_debug_option_name(enum kp_debug_option option)
 {
     return options[option].name;
+}
+
+bool kp_debug_function_slows_all(const char *function)
+{
+    static const char *const signs[] = {"lock_acquire", "kasan_report", "__kcsan_check_access",
+                                        "kmsan_report"};
+
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
+        if (strcmp(function, signs[i]) == 0)
+            return true;
+    return false;
 }

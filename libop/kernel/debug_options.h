@@ -6,6 +6,8 @@
 #ifndef KP_KERNEL_DEBUG_OPTIONS_H
 #define KP_KERNEL_DEBUG_OPTIONS_H
 
+#include <stdbool.h>
+
 enum kp_debug_option {
     KP_NO_DEBUG_OPTION,
     KP_DEBUG_KASAN,
@@ -24,5 +26,7 @@ enum kp_debug_option {
 
 enum kp_debug_option kp_debug_option_of(const char *function);
 const char *kp_debug_option_name(enum kp_debug_option option);
+/* Whether only a kernel that checks every lock or every access to memory has this function. */
+bool kp_debug_function_slows_all(const char *function);
 
 #endif

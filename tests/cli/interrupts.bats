@@ -4,7 +4,7 @@ load cli
 
 # record LINE...: one second of a machine with two drivers, sampled each millisecond.
 record() {
-    printf '%s\n' 'kernel sys_write __const_udelay net_rx_action __do_softirq' 'event cpu-clock:1000000' \
+    printf '%s\n' "kernel sys_write __const_udelay net_rx_action __do_softirq ${IN_KERNEL:-}" 'event cpu-clock:1000000' \
         'load dpNic a1 0 dp_interrupt dp_settle dp_poll dp_xmit dp_timer dp_work' 'load other b1 1 other_interrupt' \
         'task 100 sender' "${TRAFFIC:-#}" 'wait 500' "$@" 'wait 500' | replay "$DIR" 1800000000
 }
@@ -102,6 +102,21 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
 
 @test "a handler that leaves its packets to a poll has no such excuse" {
     TRAFFIC='traffic eth0 32000' record 'handled 1000 300 hardirq dp_interrupt eth0 11' 'handled 1000 20 napi dp_poll eth0'
+    same "$(findings)" "handler dp_interrupt true"
+}
+
+@test "a console's busy wait is the cost of printk, and no suspect" {
+    IN_KERNEL=vprintk_emit record 'sample 200 __const_udelay dp_xmit vprintk_emit sys_write' 'sample 100 __const_udelay dp_work sys_write'
+    same "$(findings)" $'delay dp_work true\ndelay dp_xmit false'
+    has "$(kp report --summary dpNic)" "as its console"
+}
+
+@test "a debug kernel's handlers may take four times as long" {
+    IN_KERNEL=kasan_report record 'sample 1 dp_xmit sys_write' 'handled 1000 400 hardirq dp_interrupt edu 11' \
+        'handled 10 1500 hardirq dp_interrupt edu 11'
+    same "$(findings)" "handler dp_interrupt false"
+    rm -r "$DIR"
+    IN_KERNEL=kasan_report record 'sample 1 dp_xmit sys_write' 'handled 500 1200 hardirq dp_interrupt edu 11'
     same "$(findings)" "handler dp_interrupt true"
 }
 

@@ -54,6 +54,7 @@ enum {
     KP_RECORDED_REQUESTS = 8192,
     KP_RECORDED_DROPS = 16384,
     KP_RUN_GOES_ON = 1 << 20, /* set by all commits but its last */
+    KP_RUN_VIRTUAL = 1 << 21, /* its machine was, and so its devices may have been */
 };
 
 /* Owns all that it points to. Its times never go back, though the next run may start earlier. */

@@ -100,3 +100,23 @@ char *kp_debug_cost_text(struct kp_symbolizer *symbolizer)
                      "(%s); to judge speed, record on a kernel without them",
                      percent > 50 ? "most" : "much", percent, list);
 }
+
+static bool has_slowing_function(struct kp_functions *functions)
+{
+    kp_functions_read_ahead(functions);
+    KP_EACH(symbol, &functions->main.symbols)
+        if (kp_debug_function_slows_all(kp_symtab_string(&functions->main, symbol->name)))
+            return true;
+    return false;
+}
+
+bool kp_kernel_is_slowed(struct kp_symbolizer *symbolizer)
+{
+    const struct kp_image_set *images = &symbolizer->profile->images;
+
+    for (uint32_t i = 0; i < images->count; i++)
+        if (images->at[i]->image.kind == KP_IMAGE_KERNEL &&
+            has_slowing_function(&kp_symbolizer_binary(symbolizer, i)->functions))
+            return true;
+    return false;
+}

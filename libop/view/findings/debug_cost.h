@@ -12,5 +12,7 @@
 /* For a profile of time with stacks. NULL if they took too little to matter; the caller frees it.
  */
 char *kp_debug_cost_text(struct kp_symbolizer *symbolizer);
+/* By the kernel's symbols, as a timer takes no samples within a handler. */
+bool kp_kernel_is_slowed(struct kp_symbolizer *symbolizer);
 
 #endif

@@ -62,6 +62,7 @@ struct kp_findings {
     const struct kp_selection *selection; /* borrowed: what the commands are to select */
     uint64_t least_time;                  /* a smaller cost is no finding */
     struct kp_strings block_drivers;      /* the images that the block layer was seen to call */
+    bool on_debug_kernel;                 /* with lockdep or a sanitizer */
 };
 
 /* Adds a finding about a function, for the caller to give its size and its text. */

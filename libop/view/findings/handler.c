@@ -10,10 +10,15 @@
 #define SLOW_FOR_ONE_JOB 150000
 /* The probes that end a request and wake its waiter run inside it, which an emulator makes slow. */
 #define SLOW_WITH_PROBES 250000
+/* A serial port has 4 KiB for its output, and a job is a FIFO of 16 bytes. */
+#define SLOW_FOR_A_BUFFER (UINT64_C(4096) / 16 * SLOW_FOR_ONE_JOB)
 #define LONG_HARD_RUN KP_MILLISECOND
 
 enum {
-    FEWEST_LONG_RUNS = 3
+    FEWEST_LONG_RUNS = 3,
+    /* Lockdep and the sanitizers make a healthy handler take up to about this many times as long.
+     */
+    DEBUG_SLOWNESS = 4
 };
 
 /* One function as one kind of handler, over all its devices. */
@@ -83,6 +88,22 @@ static uint64_t slow_for_one_job(const struct kp_profile *profile)
                                                                : SLOW_FOR_ONE_JOB;
 }
 
+static bool is_serial_port(const char *device)
+{
+    return kp_starts_with(device, "tty") || strstr(device, "uart") || strstr(device, "serial");
+}
+
+/*
+ * A serial port's handler refills the FIFO for as long as that has room, and nothing counts the
+ * bytes. A virtual port has no line speed, so one healthy run may send the whole buffer.
+ */
+static bool has_virtual_port(const struct kp_profile *profile, const struct kp_span *span)
+{
+    const struct kp_run *run = kp_profile_last_run(profile);
+
+    return run && (run->recorded & KP_RUN_VIRTUAL) && is_hard(span) && is_serial_port(span->device);
+}
+
 static void judge(const struct kp_handlers *handlers, const struct kp_span *first,
                   struct verdict *verdict)
 {
@@ -102,9 +123,13 @@ static void judge(const struct kp_handlers *handlers, const struct kp_span *firs
 
     if (leaves_work_to_poll(handlers, first))
         slow = SLOW_FOR_ONE_JOB;
+    uint64_t slowness = handlers->findings->on_debug_kernel ? DEBUG_SLOWNESS : 1;
+    uint64_t whole_buffer = has_virtual_port(handlers->profile, all) ? SLOW_FOR_A_BUFFER : 0;
+    uint64_t long_run = is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL;
+
     verdict->is_slow = is_hard(all) && all->amount.weight >= handlers->findings->least_time &&
-                       kp_span_from(all, slow).count > useful / 3;
-    verdict->long_runs = kp_span_from(all, is_hard(all) ? LONG_HARD_RUN : KP_LONG_STALL);
+                       kp_span_from(all, slowness * KP_MAX(slow, whole_buffer)).count > useful / 3;
+    verdict->long_runs = kp_span_from(all, slowness * KP_MAX(long_run, whole_buffer));
     verdict->has_long_runs = are_its_own(handlers->profile, verdict);
 }
 
@@ -246,6 +271,8 @@ static struct kp_error *find_in_handler(const struct kp_handlers *handlers, stru
     finding->suspect = verdict->is_slow || verdict->has_long_runs;
     divide_by_work(finding, verdict);
     finding->text = kp_format("This %s %s.", role_of(first), runs);
+    if (!finding->suspect && has_virtual_port(handlers->profile, first))
+        finding->remark = "A virtual serial port has no line speed, so one run may send 4 KiB.";
     return NULL;
 }
 

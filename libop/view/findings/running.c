@@ -236,6 +236,7 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell,
 
     kp_amount_add(&cost->amount, amount);
     cost->in_set_up += path->outer & KP_ROLE_SET_UP ? amount.weight : 0;
+    cost->as_console += path->outer & KP_ROLE_PRINTS ? amount.weight : 0;
     cost->handed_over += path->hands_over ? amount.weight : 0;
     cost->in_short_windows += kp_cell_is_irqs_off(cell) ? amount.weight : 0;
     cost->polling += charge.polls ? amount.weight : 0;

@@ -209,6 +209,9 @@ static uint64_t suspect_time(const struct kp_running_cost *cost, struct kp_symbo
 static bool is_suspect(const struct kp_running_cost *cost, const struct kp_findings *findings,
                        struct kp_symbolizer *symbolizer)
 {
+    /* A console has to poll with interrupts off. The fault is with whoever prints. */
+    if (is_most(cost->as_console, cost))
+        return false;
     if (cost->cause == KP_CAUSE_IRQS_OFF)
         return !is_most(cost->handed_over, cost);
     return suspect_time(cost, symbolizer) >= findings->least_time &&
@@ -265,6 +268,10 @@ void kp_running_cost_tell(const struct kp_running_cost *cost, struct kp_findings
     finding->grows_with_work = !finding->is_set_up;
     if (cost->topic && !cost->topic->is_wait)
         finding->remark = cost->topic->remark;
+    if (is_most(cost->as_console, cost))
+        finding->remark =
+            "That was for printk(), as its console: print less, or lower the console's "
+            "level with dmesg -n.";
     finding->text = describe(cost, symbolizer, *finding->line);
     kp_finding_weigh_losses(finding, cost->amount.count, samples_missing(symbolizer->profile),
                             "sample");

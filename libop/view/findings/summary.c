@@ -179,6 +179,7 @@ static void find_running_costs(struct kp_summary *summary)
     KP_AUTO(kp_symbolizer) symbolizer = kp_symbolizer_create(summary->profile);
 
     summary->running = kp_find_running_costs(&summary->findings, symbolizer);
+    summary->findings.on_debug_kernel = kp_kernel_is_slowed(symbolizer);
     char *debugging = kp_debug_cost_text(symbolizer);
 
     if (debugging)
