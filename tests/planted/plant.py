@@ -3,6 +3,7 @@
 
 It takes the drivers of drivers/*.sh from the kernel's source, inserts the faults of faults/*.toml,
 and writes OUTPUT/modules to be built, OUTPUT/cases to be run and OUTPUT/trials.json to be scored.
+A driver with a line `# builtin: NAME...` goes back into the kernel's tree, which only kasan has.
 A fault is a table [DRIVER.NAME], with these keys:
 
     sizes      a trial for each, which the fault's text gets as SIZE. The largest fault comes last
@@ -38,6 +39,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 DEBIAN_HZ = 250
+# Under KASAN it takes most of a second to start a program.
+DEBUG_SLOWNESS = 4
 
 
 @dataclass
@@ -92,10 +95,15 @@ def words_of(driver: str, key: str) -> list[str]:
     return " ".join(re.findall(rf"^# {key}: (.*)", script_of(driver), re.MULTILINE)).split()
 
 
+def can_have(home: Path, driver: str) -> bool:
+    return (home / "linux").exists() or not words_of(driver, "builtin")
+
+
 def unpack_sources(home: Path) -> Path:
     """Each pass through the tarball takes a quarter of a minute, so one serves all drivers."""
     tree = home / "source"
     wanted = {path for script in HERE.glob("drivers/*.sh")
+              if can_have(home, script.stem)
               for path in words_of(script.stem, "sources") if not (tree / path).exists()}
     if wanted:
         partial = home / f"source.{os.getpid()}"
@@ -131,12 +139,16 @@ def write_if_changed(path: Path, text: str) -> None:
         path.write_text(text)
 
 
-def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[str, str]:
-    """Writes the driver's sources and Kbuild, and returns the sources by name."""
+def origin_of(driver: str, tree: Path) -> Path:
     first = tree / words_of(driver, "sources")[0]
-    origin = first if first.is_dir() else first.parent
+    return first if first.is_dir() else first.parent
+
+
+def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[str, str]:
+    """Writes the driver's sources, and returns them by name."""
     objects = words_of(driver, "objects")
-    sources = {f"{name}.c": (origin / f"{name}.c").read_text() for name in objects}
+    sources = {f"{name}.c": '#include "planted.h"\n' +
+               (origin_of(driver, tree) / f"{name}.c").read_text() for name in objects}
     for fault in faults:
         for edit in fault.edits if fault.driver == driver else []:
             apply_edit(sources, fault, edit)
@@ -144,6 +156,11 @@ def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[st
     for name, text in sources.items():
         write_if_changed(folder / name, text)
     write_if_changed(folder / "planted.h", (HERE / "planted.h").read_text())
+    return sources
+
+
+def make_module(driver: str, tree: Path, folder: Path) -> None:
+    origin, objects = origin_of(driver, tree), words_of(driver, "objects")
     headers = [*origin.glob("*.h"), *(tree / path for path in words_of(driver, "sources")[1:])]
     for header in headers:
         # Each lies where the driver's #include looks for it.
@@ -153,9 +170,7 @@ def plant(driver: str, faults: list[Fault], tree: Path, folder: Path) -> dict[st
     parts = "" if objects == [driver] else f"{driver}-y := {' '.join(f'{o}.o' for o in objects)}\n"
     write_if_changed(folder / "Kbuild",
                      f"obj-m := {driver}.o\n{parts}ccflags-y := -g -Wno-misleading-indentation "
-                     "-I$(src)/include/a/b "
-                     "-include $(src)/planted.h\n")
-    return sources
+                     "-I$(src)/include/a/b\n")
 
 
 def delay_calibration(home: Path) -> str:
@@ -174,18 +189,23 @@ def write_case(home: Path, path: Path, trials: list[Trial]) -> None:
     if home.name == "arm64":
         # An emulated counter's interrupt is so slow that the kernel would allow only one a tick.
         lines.append("echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent")
+    slowness = DEBUG_SLOWNESS if home.name == "kasan" else 1
+    builtin = [f"--driver={name}" for name in words_of(first.driver, "builtin")]
     for fault, size in sorted(trials, key=lambda trial: (trial[0].record, not trial[0].reload)):
         lines.append(f"trial {fault.trial_name(size)} {fault.number} {size} {fault.work} "
-                     f"{fault.seconds} {'reloaded' if fault.reload else 'loaded'} {fault.record}")
+                     f"{fault.seconds * slowness} {'reloaded' if fault.reload else 'loaded'} "
+                     + " ".join([fault.record, *builtin]))
     write_if_changed(path, "\n".join([*lines, "unload_driver\n"]))
 
 
-def describe(trial: Trial, case: str, sources: dict[str, str]) -> dict[str, object]:
+def describe(trial: Trial, case: str, sources: dict[str, str], home: Path) -> dict[str, object]:
     fault, size = trial
+    builtin = words_of(fault.driver, "builtin")
     guilty = [f"{name}:{number}" for name, text in sources.items()
               for number, line in enumerate(text.split("\n"), 1)
               if f"/* guilty of {fault.name} */" in line]
-    return {"name": fault.trial_name(size), "driver": fault.driver, "case": case,
+    return {"name": fault.trial_name(size), "case": case,
+            "selection": [*builtin, "-p", str(home / "linux")] if builtin else [fault.driver],
             "healthy": not fault.edits, "lines": guilty, "symbols": fault.symbols,
             "says": fault.says, "alone": fault.alone, "ends": fault.ends,
             "kinds": fault.kinds, "cost": fault.cost, "may_miss": size in fault.may_miss}
@@ -194,7 +214,7 @@ def describe(trial: Trial, case: str, sources: dict[str, str]) -> dict[str, obje
 def main(home: Path, output: Path, patterns: list[str]) -> None:
     faults = read_faults()
     trials = [(fault, size) for fault in faults for size in fault.sizes
-              if is_chosen(fault, size, patterns)]
+              if is_chosen(fault, size, patterns) and can_have(home, fault.driver)]
     if not trials:
         sys.exit(f"plant.py: no trial matches {' '.join(patterns)}")
     tree = unpack_sources(home)
@@ -202,16 +222,22 @@ def main(home: Path, output: Path, patterns: list[str]) -> None:
     machines = sorted({"", *(fault.qemu for fault, _ in trials)})
     described = []
     shutil.rmtree(output / "cases", ignore_errors=True)
-    write_if_changed(output / "modules/Kbuild", f"obj-m := {'/ '.join(drivers)}/\n")
+    modules = [driver for driver in drivers if not words_of(driver, "builtin")]
+    write_if_changed(output / "modules/Kbuild",
+                     f"obj-m := {' '.join(f'{module}/' for module in modules)}\n")
     for driver in drivers:
-        sources = plant(driver, faults, tree, output / "modules" / driver)
+        if driver in modules:
+            sources = plant(driver, faults, tree, output / "modules" / driver)
+            make_module(driver, tree, output / "modules" / driver)
+        else:
+            sources = plant(driver, faults, tree, origin_of(driver, home / "linux"))
         for boot, machine in enumerate(machines):
             own = [(fault, size) for fault, size in trials
                    if (fault.driver, fault.qemu) == (driver, machine)]
             if own:
                 shutil.rmtree(output / f"{driver}.{boot}", ignore_errors=True)
                 write_case(home, output / "cases" / str(boot) / f"{driver}.{boot}.sh", own)
-            described += [describe(trial, f"{driver}.{boot}", sources) for trial in own]
+            described += [describe(trial, f"{driver}.{boot}", sources, home) for trial in own]
     (output / "trials.json").write_text(json.dumps(described, indent=1))
 
 

@@ -17,7 +17,7 @@ def summarize(build: Path, output: Path, trial: Json, view: str = "--summary") -
     report = subprocess.run(
         [build / "kp_report", view, "--format=json", "-p", output / "modules",
          f"--session-dir={output / trial['case'] / 'session'}", f"session:{trial['name']}",
-         trial["driver"]], capture_output=True, text=True, check=False)
+         *trial["selection"]], capture_output=True, text=True, check=False)
     if report.returncode:
         raise LookupError(f"{report.stderr.strip()}; see {output / trial['case'] / 'log'}")
     return json.loads(report.stdout)

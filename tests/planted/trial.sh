@@ -6,9 +6,13 @@
 # shellcheck disable=SC2154 # the driver's file sets $module
 loaded='' recording='none'
 
+is_built_in() {
+    [ ! -d "/drivers/$module" ]
+}
+
 load_driver() {
     [ -z "$loaded" ] || return 0
-    insmod "/drivers/$module/$module.ko" "$@"
+    is_built_in || insmod "/drivers/$module/$module.ko" "$@"
     bring_up
     loaded=yes
 }
@@ -16,7 +20,7 @@ load_driver() {
 unload_driver() {
     [ -n "$loaded" ] || return 0
     take_down
-    rmmod "$module"
+    is_built_in || rmmod "$module"
     loaded=''
 }
 
