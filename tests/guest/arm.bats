@@ -59,9 +59,11 @@ load guest
     same "$(report '.rows[0].image' --since=user comm:sh)" busybox
 }
 
-# took FUNCTION ARGUMENT...: the nanoseconds of its samples, with those of its callees.
+# took FUNCTION ARGUMENT...: the nanoseconds of its samples, with those of its callees. Only the time of its
+# loop is known, so the complete() behind that is left out: with --waits, it takes some 25 us a run.
 took() {
-    kp export --format=folded --wall "${@:2}" 2>/dev/null | grep -v '\[waiting' | awk -v name="\`$1[; ]" '$0 ~ name { sum += $NF } END { print sum + 0 }'
+    kp export --format=folded --wall "${@:2}" 2>/dev/null | grep -v -e '\[waiting' -e '`complete[; ]' |
+        awk -v name="\`$1[; ]" '$0 ~ name { sum += $NF } END { print sum + 0 }'
 }
 
 # A burst is known to one period, which is a twentieth of it, and the clock to as much.
