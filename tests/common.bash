@@ -4,6 +4,7 @@ bats_require_minimum_version 1.5.0
 
 SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 export SOURCE TZ=UTC PATH=$BUILD:$BUILD/tests/helpers:$PATH
+export XDG_CACHE_HOME=$BATS_RUN_TMPDIR
 unset DEBUGINFOD_URLS KPROF_SESSION_DIR
 
 # shellcheck source=checks.bash

@@ -22,6 +22,15 @@ static unsigned add_implied_dimensions(const struct kp_query *query)
     return by;
 }
 
+static bool picks_program(const struct kp_image_set *images)
+{
+    KP_EACH(image, images)
+        if (images->narrowed && (*image)->selected && (*image)->image.kind != KP_IMAGE_KERNEL &&
+            (*image)->image.kind != KP_IMAGE_MODULE)
+            return true;
+    return false;
+}
+
 struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query query)
 {
     struct kp_profile *profile = KP_NEW(struct kp_profile);
@@ -30,6 +39,7 @@ struct kp_profile *kp_profile_create(struct kp_reading *reading, struct kp_query
     profile->query = query;
     profile->measure = kp_measure_info(query.measure);
     profile->query.by = add_implied_dimensions(&query);
+    profile->query.kernel_stacks &= !picks_program(&reading->images);
     if (!query.field)
         profile->query.field = profile->measure->field;
     profile->selection = KP_NEW(struct kp_selection);
@@ -71,7 +81,8 @@ void kp_profile_destroy(struct kp_profile *profile)
 uint32_t kp_profile_slice(struct kp_profile *profile, uint32_t session, struct kp_slice slice)
 {
     const struct kp_steps *steps = profile->query.steps ? profile->query.steps : &profile->steps;
-    struct kp_session_slice step = {.slice = kp_steps_map(steps, slice), .session = session};
+    struct kp_session_slice step = {.slice = kp_steps_map(steps, slice, &profile->latest_step),
+                                    .session = session};
 
     return kp_slice_map_add(&profile->slices, &step);
 }

@@ -98,6 +98,7 @@ struct kp_profile {
     struct kp_image_set images;            /* a copy of the reading's, with this query's counts */
     struct kp_journals journals;
     struct kp_steps steps;    /* for rates */
+    uint32_t latest_step;     /* for kp_steps_map() */
     struct kp_strings damage; /* what could not be read */
 
     KP_VEC(struct kp_column) columns;

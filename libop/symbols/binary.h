@@ -14,8 +14,9 @@ struct kp_binary {
     const struct kp_image *image;
     struct kp_files files;
     struct kp_functions functions;
-    struct kp_lines *lines;            /* NULL until they are first asked for */
-    struct kp_symtab sources, builtin; /* see code_tables.h */
+    struct kp_lines *lines;             /* NULL until they are first asked for */
+    struct kp_known_lines *known_lines; /* likewise, and only for a kernel */
+    struct kp_symtab sources, builtin;  /* see code_tables.h */
     bool sources_read, builtin_read;
     bool is_running_kernel; /* so that /proc and /sys may stand in for its files */
 };

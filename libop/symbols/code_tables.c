@@ -4,7 +4,7 @@
 #include "image/proc_text.h"
 #include "image/source_map.h"
 #include "store/session/kept.h"
-#include "symbols/map_cache.h"
+#include "symbols/cache.h"
 #include "symbols/sections.h"
 
 /* Every kernel has this file, so what stands before it is the path of the source tree. */
@@ -142,14 +142,16 @@ static void read_source_map(struct kp_binary *binary)
 {
     const struct kp_elf *file = kp_files_get(&binary->files, KP_PART_DWARF);
     bool is_cached = file && binary->image->kind == KP_IMAGE_KERNEL;
-    struct kp_build_id id = file ? file->id : binary->image->id;
+    struct kp_cache_key key = {0};
 
-    if (is_cached && kp_map_cache_load(&id, &binary->sources))
+    if (is_cached)
+        key = kp_cache_key(file, KP_CACHED_SOURCES);
+    if (is_cached && kp_cache_load_table(&key, &binary->sources))
         return;
     if (file)
         read_dwarf(binary);
     if (is_cached && binary->sources.symbols.count)
-        kp_map_cache_save(&id, &binary->sources);
+        kp_cache_save_table(&key, &binary->sources);
     if (binary->sources.symbols.count ||
         (binary->image->kind == KP_IMAGE_MODULE && place_installed_module(binary)))
         return;

@@ -6,8 +6,13 @@
 #include "base/file.h"
 #include "image/builtin_list.h"
 #include "store/session/kept.h"
+#include "symbols/cache.h"
 #include "symbols/plt.h"
 #include "symbols/sections.h"
+
+enum {
+    LEAST_CACHED_FILE = 2 << 20 /* a smaller one is read as fast as its entry in the cache */
+};
 
 static struct kp_symbol_target target_for(struct kp_functions *functions, struct kp_symtab *table)
 {
@@ -16,16 +21,45 @@ static struct kp_symbol_target target_for(struct kp_functions *functions, struct
                                      .segments = kp_files_segments(functions->files)};
 }
 
-static void read_file(struct kp_functions *functions, const struct kp_elf *file,
-                      struct kp_symtab *table)
+static struct kp_error *read_symbols(struct kp_functions *functions, const struct kp_elf *file,
+                                     enum kp_cached what, struct kp_symtab *table)
 {
-    if (!file)
-        return;
     struct kp_symbol_target target = target_for(functions, table);
 
-    kp_files_warn(functions->files, kp_bfd_read_symbols(file, &target));
-    functions->text_start = target.text_start;
+    if (what == KP_CACHED_STUBS)
+        return kp_plt_read(file, &functions->main, &target);
     functions->text_start_read = true;
+    struct kp_error *error = kp_bfd_read_symbols(file, &target);
+
+    functions->text_start = target.text_start;
+    return error;
+}
+
+/* Without DWARF a module's id does not cover its names, and a program's offsets need its code. */
+static bool is_cached(struct kp_functions *functions, const struct kp_cache_key *key)
+{
+    enum kp_image_kind kind = functions->files->image->kind;
+
+    return key->size >= LEAST_CACHED_FILE &&
+           (kind == KP_IMAGE_KERNEL ||
+            (kind == KP_IMAGE_USER && kp_files_segments(functions->files)->count));
+}
+
+/* Adds to `table` and finishes it. `file` may be NULL. */
+static void read_table(struct kp_functions *functions, const struct kp_elf *file,
+                       enum kp_cached what, struct kp_symtab *table)
+{
+    struct kp_cache_key key = file ? kp_cache_key(file, what) : (struct kp_cache_key){0};
+    bool cached = !table->symbols.count && is_cached(functions, &key);
+
+    if (cached && kp_cache_load_table(&key, table))
+        return;
+    struct kp_error *error = file ? read_symbols(functions, file, what, table) : NULL;
+
+    kp_symtab_finish(table);
+    if (cached && !error)
+        kp_cache_save_table(&key, table);
+    kp_files_warn(functions->files, error);
 }
 
 static bool read_snapshot(struct kp_functions *functions, struct kp_symtab *table)
@@ -65,8 +99,7 @@ static struct kp_error *read_mini_debug_info(struct kp_functions *functions,
     if (fd < 0 || !kp_write_all(fd, packed.data, packed.size))
         return kp_error_os(errno, "cannot unpack %s", name);
     KP_TRY(kp_elf_adopt(kp_take_fd(&fd), name, &file));
-    read_file(functions, file, &functions->main);
-    return NULL;
+    return read_symbols(functions, file, KP_CACHED_FUNCTIONS, &functions->main);
 }
 
 /* A function of `loaded` that `table` has under another name, or NULL. Its name may have been cut.
@@ -131,9 +164,8 @@ static void read_main_table(struct kp_functions *functions)
     if (!file && !(file = kp_files_get(files, KP_PART_SYMBOLS)) &&
         (file = kp_files_get(files, KP_PART_CODE)))
         kp_files_warn(files, read_mini_debug_info(functions, file));
-    read_file(functions, file, &functions->main);
     functions->main.keeps_labels = image->kind == KP_IMAGE_KERNEL;
-    kp_symtab_finish(&functions->main);
+    read_table(functions, file, KP_CACHED_FUNCTIONS, &functions->main);
     if (file && image->kind == KP_IMAGE_MODULE)
         check_against_snapshot(functions, file);
     if (image->kind == KP_IMAGE_USER && (file = kp_files_get(files, KP_PART_CODE)))
@@ -144,22 +176,19 @@ static void read_main_table(struct kp_functions *functions)
 static void read_debug_table(struct kp_functions *functions)
 {
     enum kp_image_kind kind = functions->files->image->kind;
+    const struct kp_elf *file = NULL;
 
     if (kind == KP_IMAGE_MODULE)
-        read_file(functions, kp_files_get(functions->files, KP_PART_DWARF), &functions->debug);
+        file = kp_files_get(functions->files, KP_PART_DWARF);
     else if (kind != KP_IMAGE_KERNEL)
-        read_file(functions, kp_files_local(functions->files, KP_PART_DWARF), &functions->debug);
-    kp_symtab_finish(&functions->debug);
+        file = kp_files_local(functions->files, KP_PART_DWARF);
+    read_table(functions, file, KP_CACHED_FUNCTIONS, &functions->debug);
 }
 
 static void read_stubs(struct kp_functions *functions)
 {
-    struct kp_symbol_target target = target_for(functions, &functions->stubs);
-    const struct kp_elf *code = kp_files_get(functions->files, KP_PART_CODE);
-
-    if (code)
-        kp_files_warn(functions->files, kp_plt_read(code, &functions->main, &target));
-    kp_symtab_finish(&functions->stubs);
+    read_table(functions, kp_files_get(functions->files, KP_PART_CODE), KP_CACHED_STUBS,
+               &functions->stubs);
 }
 
 static bool is_program_with_snapshot(const struct kp_files *files)
@@ -230,8 +259,12 @@ uint64_t kp_functions_address(struct kp_functions *functions, uint64_t offset)
 
     if (kp_segments_address(kp_files_segments(files), offset, &address))
         return address;
-    if (files->image->kind == KP_IMAGE_KERNEL && !functions->text_start_read)
-        read_file(functions, kp_files_local(files, KP_PART_SYMBOLS), NULL);
+    if (files->image->kind != KP_IMAGE_KERNEL || functions->text_start_read)
+        return functions->text_start + offset;
+    const struct kp_elf *file = kp_files_local(files, KP_PART_SYMBOLS);
+
+    if (file)
+        kp_files_warn(files, read_symbols(functions, file, KP_CACHED_FUNCTIONS, NULL));
     return functions->text_start + offset;
 }
 

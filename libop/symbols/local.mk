@@ -1,6 +1,7 @@
 libreport_a_SOURCES += \
 	libop/symbols/bfd_symbols.c libop/symbols/bfd_symbols.h \
 	libop/symbols/binary.c libop/symbols/binary.h \
+	libop/symbols/cache.c libop/symbols/cache.h \
 	libop/symbols/code_tables.c libop/symbols/code_tables.h \
 	libop/symbols/companion.h \
 	libop/symbols/build_folders.c libop/symbols/build_folders.h \
@@ -13,8 +14,8 @@ libreport_a_SOURCES += \
 	libop/symbols/finder.c libop/symbols/finder.h \
 	libop/symbols/frame_rules.c libop/symbols/frame_rules.h \
 	libop/symbols/functions.c libop/symbols/functions.h \
+	libop/symbols/known_lines.c libop/symbols/known_lines.h \
 	libop/symbols/lines.c libop/symbols/lines.h \
-	libop/symbols/map_cache.c libop/symbols/map_cache.h \
 	libop/symbols/plt.c libop/symbols/plt.h \
 	libop/symbols/sections.c libop/symbols/sections.h \
 	libop/symbols/sources.c libop/symbols/sources.h \

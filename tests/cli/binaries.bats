@@ -356,3 +356,22 @@ build_early() {
     mkdir elsewhere
     has "$(cd elsewhere && kp report --by=line early)" early.c:1
 }
+
+@test "a large file's functions are cached, and a renamed function is not taken from there" {
+    export XDG_CACHE_HOME=$PWD
+    echo 'const char ballast[3 << 20] = {1};' >ballast.c
+    build large cc ballast.c
+    objcopy --redefine-sym work=toil large renamed
+    same "$(stat -c %s renamed)" "$(stat -c %s large)"
+    same "$(hot large)" work
+    entry=$(echo kprof/*.functions)
+    ln "$entry" first
+    touch -d yesterday "$entry"
+    same "$(hot large)" work
+    [[ $entry -ef first && $entry -nt ballast.c ]]
+    same "$(hot renamed)" toil
+    for other in kprof/*.functions; do
+        [[ $other -ef first ]] || cp first "$other"
+    done
+    same "$(hot renamed)" toil
+}

@@ -240,10 +240,11 @@ CMOS="cmos_read 40, Cmos_middle 4, Cmos_edge 2"
     refused 1 "needs the kernel's debug info" -- kp report source:net/core.c -p bare
 }
 
-# Keeps the build id, and spoils the DWARF.
+# Keeps the build id and the size, and spoils the DWARF.
 spoil_debug_info() {
-    head -c 64 /dev/zero >zeros
-    objcopy --update-section .debug_abbrev=zeros debug/vmlinux
+    local size offset
+    read -r size offset < <(objdump -h debug/vmlinux | awk '$2 == ".debug_abbrev" { print $3, $6 }')
+    dd if=/dev/zero of=debug/vmlinux bs=1 seek=$((16#$offset)) count=$((16#$size)) conv=notrunc status=none
 }
 
 @test "only the first command reads the DWARF, and a table that is damaged or another build's is not used" {
@@ -270,12 +271,28 @@ spoil_debug_info() {
     cmp right "$second"
 }
 
+@test "a vmlinux's lines are read once, and new addresses are added to them" {
+    lines() {
+        report '[.rows[] | "\(.symbol) \(.line)"] | join(", ")' --by=line -p debug -i "$1" 2>/dev/null
+    }
+    make_kernel
+    printf '%s\n' "$KERNEL_LINE" "sample 2 Cmos_edge kthread" "wait 10" | replay "$DIR"
+    same "$(lines '?mos_*')" "Cmos_edge rtc-cmos.c:4"
+    printf '%s\n' "$KERNEL_LINE" "sample 1 cmos_interrupt kthread" "wait 10" | replay "$DIR" 1800000100
+    same "$(lines '?mos_*')" "Cmos_edge rtc-cmos.c:4, cmos_interrupt rtc-cmos.c:3"
+    spoil_debug_info
+    same "$(lines '?mos_*')" "Cmos_edge rtc-cmos.c:4, cmos_interrupt rtc-cmos.c:3"
+    truncate -s -3 cache/kprof/*.lines
+    lacks "$(lines '?mos_*')" "Cmos_edge rtc-cmos.c:4"
+}
+
 @test "the cache is bounded, and leaves files alone that are not its own" {
     record
     rows rtc_cmos -p debug
     own=$(echo cache/kprof/*.sources)
     for i in {10..40}; do
         cp "$own" "cache/kprof/$i.sources"
+        truncate -s 4M "cache/kprof/$i.sources"
         touch -d "$i minutes ago" "cache/kprof/$i.sources"
     done
     mv "$own" cache/kprof/copy.sources

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Rollups and seek points make a long session quick to read, and change no answer.
 load cli
+load replayed
 
 START=1800000000
 
@@ -69,6 +70,26 @@ all_reports() {
     kp report --waits | cmp waits -
     kp report --since="$(at 400)" 2>warnings >/dev/null
     grep -q 's1.kps: cannot open it' warnings
+}
+
+@test "the summary has its own sums, without the programs that call the kernel" {
+    cc -O0 -no-pie -x c -o caller - <<<'int main(void) {}'
+    awk -v file="$PWD/caller" 'BEGIN {
+        print "load dpNic 1 0 dp_xmit\nexec 100 caller"
+        for (i = 0; i < 9000; i++) sites = sites " site" i " " int(rand() * 1e8)
+        print "map 0", file, file sites
+        for (second = 0; second < 900; second++) {
+            for (i = 0; i < 10; i++) print "sample 20 dp_xmit vfs_read site" second * 10 + i
+            print "wait 1000"
+            if (second % 300 == 299) print second == 899 ? "flush" : "segment"
+            else if (second % 30 == 29) print "flush"
+        } }' | replay_programs
+    kp report --summary --format=json dpNic >right 2>/dev/null
+    same "$(jq '.findings[0].symbol' right)" '"dp_xmit"'
+    rm "$DIR"/samples/current/modules/*.s1.kps
+    kp report --summary --format=json dpNic 2>/dev/null | cmp right -
+    # Whole stacks are too many here to be worth a rollup.
+    has "$(kp report -c dpNic 2>&1)" 's1.kps: cannot open it'
 }
 
 @test "a quiet machine's rollups keep time, for a diff, a time range and the page" {

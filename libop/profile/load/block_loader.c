@@ -10,6 +10,7 @@
 #include "profile/load/row_filter.h"
 #include "profile/load/user_stacks.h"
 #include "profile/select/excerpts.h"
+#include "store/format/block_projection.h"
 #include "store/session/scan.h"
 
 enum {
@@ -22,6 +23,7 @@ struct kp_block_loader {
     bool too_many_events;
     uint32_t session; /* the one being read, or KP_NONE */
     struct kp_preloader *preloader;
+    struct kp_mended_block mended;
     const struct kp_row_visitor *visitor; /* set if the profile is loaded already */
 };
 
@@ -45,6 +47,11 @@ struct group_map {
     bool is_clocked;     /* its rows' `runnable` is the time of their cycles */
     bool like_first;
 };
+
+static bool has_whole_stacks(const struct kp_profile *profile)
+{
+    return kp_profile_has(profile, KP_BY(STACK)) && !profile->query.kernel_stacks;
+}
 
 static uint32_t section_of(const struct block_map *map, const struct kp_node *node)
 {
@@ -70,15 +77,26 @@ static uint32_t map_location(const struct block_map *map, const struct kp_node *
     return position;
 }
 
+static uint32_t kept_caller(const struct block_map *map, const struct kp_node *node)
+{
+    const struct kp_profile *profile = map->loader->profile;
+
+    if (!kp_profile_has(profile, KP_BY(STACK)))
+        return KP_NONE;
+    if (profile->query.kernel_stacks)
+        return kp_block_kernel_caller(map->block, node);
+    return node->parent;
+}
+
 static uint32_t map_node(const struct block_map *map, uint32_t number)
 {
     if (map->nodes[number] != KP_NOT_MAPPED_YET)
         return map->nodes[number];
     const struct kp_node *stored = &map->block->nodes.at[number];
-    struct kp_stack_node node = {.parent = KP_NONE};
+    struct kp_stack_node node = {.parent = kept_caller(map, stored)};
 
-    if (kp_profile_has(map->loader->profile, KP_BY(STACK)) && stored->parent != KP_NONE) {
-        node.parent = map_node(map, stored->parent);
+    if (node.parent != KP_NONE) {
+        node.parent = map_node(map, node.parent);
         if (node.parent == KP_NONE)
             return map->nodes[number] = KP_NONE;
     }
@@ -321,6 +339,7 @@ static void visit_row(const struct block_map *map, const struct group_map *group
     const struct kp_row_visitor *visitor = map->loader->visitor;
     const struct kp_group *stored = &map->block->groups.at[row->group];
     struct kp_profile_row found = {.cell = recall_cell(map, group, row),
+                                   .column = group->cell.column,
                                    .slice = group->slice,
                                    .task = &map->block->tasks.at[stored->task],
                                    .device = kp_block_device_of(map->block, stored),
@@ -417,8 +436,7 @@ static void add_rows(struct block_map *map)
     uint32_t mapped = KP_NONE;
     uint64_t count = 0;
 
-    map->at_once = !selected && !map->node_sections &&
-                   kp_profile_has(map->loader->profile, KP_BY(STACK)) &&
+    map->at_once = !selected && !map->node_sections && has_whole_stacks(map->loader->profile) &&
                    block->nodes.count >= FEWEST_NODES_AT_ONCE;
     if (map->at_once)
         kp_find_known_nodes(&map->loader->index, block, map->sections, map->nodes);
@@ -463,7 +481,8 @@ static void block_map_release(struct block_map *map)
     free(map->cells);
 }
 
-static void map_sections(const struct block_map *map, const bool uses[KP_ADDED_LABELS])
+/* `uses` tells which labels mending has added, or is NULL. */
+static void map_sections(const struct block_map *map, const bool *uses)
 {
     struct kp_block_loader *loader = map->loader;
     const struct kp_block *block = map->block;
@@ -476,7 +495,7 @@ static void map_sections(const struct block_map *map, const bool uses[KP_ADDED_L
         assert(image != KP_NONE);
         map->sections[i] = kp_profile_index_section(&loader->index, image, region->section);
     }
-    for (size_t i = 0; i < KP_ADDED_LABELS; i++)
+    for (size_t i = 0; uses && i < KP_ADDED_LABELS; i++)
         if (uses[i])
             map->sections[block->regions.count + i] = kp_profile_index_section(
                 &loader->index, add_label_image(loader, &kp_added_labels[i]),
@@ -513,16 +532,27 @@ static void map_excerpts(struct block_map *map)
     }
 }
 
+static bool takes_any_group(const struct kp_selection *selection, const struct kp_block *block)
+{
+    KP_EACH(group, &block->groups)
+        if (kp_selection_takes_group(selection, block, group))
+            return true;
+    return false;
+}
+
 void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *block)
 {
     struct kp_profile *profile = loader->profile;
-    KP_CLEANUP(kp_mended_block_release) struct kp_mended_block mended = {0};
+    const bool *labels = NULL;
 
     if (!kp_measure_reads(profile->selection->measure, block->kind))
         return;
-    if (kp_profile_has(profile, KP_BY(STACK)) && kp_block_has_user_frames(block)) {
-        kp_mended_block_make(&mended, block, kp_reading_frame_rules(profile->reading));
-        block = &mended.block;
+    bool is_taken = takes_any_group(profile->selection, block);
+
+    if (is_taken && has_whole_stacks(profile) && kp_block_has_user_frames(block)) {
+        kp_mended_block_make(&loader->mended, block, kp_reading_frame_rules(profile->reading));
+        block = &loader->mended.block;
+        labels = loader->mended.uses;
     }
     KP_CLEANUP(block_map_release)
     struct block_map map = {.loader = loader,
@@ -534,13 +564,14 @@ void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *
                             .cells = unmapped(block->nodes.count),
                             .first.column = KP_NO_COLUMN};
 
-    map_sections(&map, mended.uses);
+    map_sections(&map, labels);
     if (has_excerpts(&map))
         map_excerpts(&map);
     for (size_t i = 0; i < block->events.count; i++)
         map.columns[i] = kp_profile_column_for(profile, block->kind, &block->events.at[i],
                                                &loader->too_many_events);
-    add_rows(&map);
+    if (is_taken)
+        add_rows(&map);
 }
 
 /* Any thread calls it, so it goes by the reading's images, to which nothing is added. */
@@ -648,6 +679,7 @@ void kp_block_loader_destroy(struct kp_block_loader *loader)
     if (!loader)
         return;
     kp_profile_index_release(&loader->index);
+    kp_mended_block_release(&loader->mended);
     free(loader);
 }
 

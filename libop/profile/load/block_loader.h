@@ -27,7 +27,7 @@ KP_RESULT kp_block_loader_finish(struct kp_block_loader *loader);
 
 /* A stored row of a loaded profile, with what its cell does not tell apart. */
 struct kp_profile_row {
-    uint32_t cell, slice;           /* positions in the profile */
+    uint32_t cell, column, slice;   /* positions in the profile */
     const struct kp_task *task;     /* it lasts for the visit only */
     const struct kp_device *device; /* likewise; NULL if it is not known */
     enum kp_context context;

@@ -45,7 +45,9 @@ unsigned kp_profile_usable_rollups(const struct kp_profile *profile,
                                            [KP_ROLLUP_TASKS] = !stacks && !time,
                                            [KP_ROLLUP_STACKS] = !tasks && !time,
                                            [KP_ROLLUP_LEAVES_IN_TIME] = !stacks && !tasks,
-                                           [KP_ROLLUP_WHOLE] = true};
+                                           [KP_ROLLUP_WHOLE] = true,
+                                           [KP_ROLLUP_KERNEL_STACKS] =
+                                               profile->query.kernel_stacks && !tasks && !time};
     unsigned levels = 0;
 
     for (unsigned i = 0; i < KP_ROLLUP_LEVELS; i++)

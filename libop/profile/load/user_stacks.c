@@ -10,17 +10,19 @@ struct mender {
     struct kp_frame_rules *rules;
     uint32_t top, cut, skid; /* the regions of those labels, or KP_NONE */
     uint32_t *files;         /* by region: its number in `rules`, or KP_NONE until it is needed */
-    uint32_t *nodes;         /* by stored node: the mended one, or KP_NONE until it is made */
-    KP_VEC(struct kp_node) frames; /* of the stack at hand, innermost first */
+    /* Mended nodes, each KP_NONE until it is made. */
+    uint32_t *nodes; /* by stored node */
+    uint32_t *gaps;  /* likewise: the gap that it has called */
+    uint32_t cut_root;
 };
 
-/* How far the unwinding of one stack has come. */
+/* How far the unwinding of one stack's top has come. Beyond that, each frame begins afresh. */
 struct unwinding {
     uint32_t chain; /* the next node that frame pointers gave */
     bool pointer_holds;
     uint32_t top;    /* the first of the nodes for the top's words */
     uint64_t stored; /* which words those are */
-    uint32_t word;   /* where the frame at hand begins; KP_NONE once that is not known */
+    uint32_t word;   /* where the frame at hand begins */
 };
 
 static const struct kp_image *image_of(const struct kp_block *block, uint32_t region)
@@ -66,11 +68,23 @@ static struct kp_frame_rule rule_of(const struct mender *mender, const struct kp
     return kp_frame_rules_find(mender->rules, *file, frame->offset);
 }
 
-static void add_label(struct mender *mender, enum kp_added_label label)
+static uint32_t mend(struct mender *mender, uint32_t number);
+
+static uint32_t add_node(const struct mender *mender, struct kp_node node, uint32_t parent)
 {
+    node.parent = parent;
+    return kp_vec_push(&mender->mended->block.nodes, node);
+}
+
+static uint32_t add_label(const struct mender *mender, enum kp_added_label label, uint32_t parent,
+                          uint32_t *known)
+{
+    struct kp_node node = {.region = (uint32_t)mender->from->regions.count + label};
+
     mender->mended->uses[label] = true;
-    kp_vec_push(&mender->frames,
-                (struct kp_node){.region = (uint32_t)mender->from->regions.count + label});
+    if (*known == KP_NONE)
+        *known = add_node(mender, node, parent);
+    return *known;
 }
 
 static uint32_t skip_nodes(const struct kp_block *block, uint32_t node, int count)
@@ -107,19 +121,16 @@ static uint32_t caller_in_top(const struct mender *mender, struct unwinding *sta
                       __builtin_popcountll(state->stored & ((UINT64_C(1) << word) - 1)));
 }
 
-static uint32_t caller_by_pointer(struct mender *mender, struct unwinding *state, bool behind_gap)
+static uint32_t mend_by_pointer(struct mender *mender, const struct unwinding *state,
+                                bool behind_gap)
 {
     uint32_t caller = state->chain;
 
-    if (!state->pointer_holds || caller == KP_NONE || is_in_region(mender, caller, mender->cut)) {
-        add_label(mender, KP_ADDED_CUT);
-        return KP_NONE;
-    }
+    if (!state->pointer_holds || caller == KP_NONE || is_in_region(mender, caller, mender->cut))
+        return add_label(mender, KP_ADDED_CUT, KP_NONE, &mender->cut_root);
     if (behind_gap)
-        add_label(mender, KP_ADDED_GAP);
-    state->chain = mender->from->nodes.at[caller].parent;
-    state->word = KP_NONE;
-    return caller;
+        return add_label(mender, KP_ADDED_GAP, mend(mender, caller), &mender->gaps[caller]);
+    return mend(mender, caller);
 }
 
 /* Code that never returns need not save the register, so beyond a gap the pointer is only a guess.
@@ -130,8 +141,8 @@ static bool leads_to_known_code(const struct mender *mender, uint32_t node)
            rule_of(mender, &mender->from->nodes.at[node]).shape != KP_FRAME_UNKNOWN;
 }
 
-/* The node of a frame's caller, or KP_NONE. It adds the label for what lies between them. */
-static uint32_t find_caller(struct mender *mender, struct unwinding *state,
+/* The mended node of a frame's caller, or of the label that stands for it; or KP_NONE. */
+static uint32_t mend_caller(struct mender *mender, struct unwinding state,
                             const struct kp_node *frame)
 {
     struct kp_frame_rule rule = rule_of(mender, frame);
@@ -139,41 +150,24 @@ static uint32_t find_caller(struct mender *mender, struct unwinding *state,
     if (rule.shape == KP_FRAME_OUTERMOST)
         return KP_NONE;
     if (rule.shape == KP_FRAME_NO_POINTER) {
-        uint32_t caller = caller_in_top(mender, state, rule);
+        uint32_t found = caller_in_top(mender, &state, rule);
 
-        state->pointer_holds &= !rule.reuses_pointer;
-        if (caller != KP_NONE)
-            return caller;
-        state->pointer_holds &= leads_to_known_code(mender, state->chain);
-        return caller_by_pointer(mender, state, true);
+        state.pointer_holds &= !rule.reuses_pointer;
+        if (found != KP_NONE) {
+            const struct kp_node *caller = &mender->from->nodes.at[found];
+
+            return add_node(mender, *caller, mend_caller(mender, state, caller));
+        }
+        state.pointer_holds &= leads_to_known_code(mender, state.chain);
+        return mend_by_pointer(mender, &state, true);
     }
-    if (rule.shape == KP_FRAME_BY_CONVENTION && state->pointer_holds && state->chain == KP_NONE)
+    if (rule.shape == KP_FRAME_BY_CONVENTION && state.pointer_holds && state.chain == KP_NONE)
         return KP_NONE;
-    return caller_by_pointer(mender, state, rule.shape == KP_FRAME_UNKNOWN);
-}
-
-static uint32_t add_node(const struct mender *mender, struct kp_node node, uint32_t parent)
-{
-    node.parent = parent;
-    return kp_block_add_node(&mender->mended->block, node);
-}
-
-static uint32_t mend_user_part(struct mender *mender, uint32_t first)
-{
-    const struct kp_node *nodes = mender->from->nodes.at;
-    struct unwinding state = begin_unwinding(mender, &nodes[first]);
-    uint32_t mended = KP_NONE;
-
-    mender->frames.count = 0;
-    for (uint32_t at = first; at != KP_NONE; at = find_caller(mender, &state, &nodes[at]))
-        kp_vec_push(&mender->frames, nodes[at]);
-    for (size_t i = mender->frames.count; i--;)
-        mended = add_node(mender, mender->frames.at[i], mended);
-    return mended;
+    return mend_by_pointer(mender, &state, rule.shape == KP_FRAME_UNKNOWN);
 }
 
 /* A precise address stands alone, before the stack of its interrupt: see skid.h. */
-static bool begins_user_part(const struct mender *mender, const struct kp_node *node)
+static bool is_user_frame(const struct mender *mender, const struct kp_node *node)
 {
     if (is_in_region(mender, node->parent, mender->top))
         return true;
@@ -190,8 +184,8 @@ static uint32_t mend(struct mender *mender, uint32_t number)
 
     if (*known != KP_NONE)
         return *known;
-    if (begins_user_part(mender, node))
-        *known = mend_user_part(mender, number);
+    if (is_user_frame(mender, node))
+        *known = add_node(mender, *node, mend_caller(mender, begin_unwinding(mender, node), node));
     else
         *known = add_node(mender, *node, mend(mender, node->parent));
     return *known;
@@ -211,6 +205,7 @@ void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block 
 {
     KP_AUTO_FREE uint32_t *files = create_unknown(block->regions.count);
     KP_AUTO_FREE uint32_t *nodes = create_unknown(block->nodes.count);
+    KP_AUTO_FREE uint32_t *gaps = create_unknown(block->nodes.count);
     struct mender mender = {.from = block,
                             .mended = mended,
                             .rules = rules,
@@ -218,11 +213,19 @@ void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block 
                             .cut = find_label(block, KP_LABEL_CUT),
                             .skid = find_label(block, KP_LABEL_SKID),
                             .files = files,
-                            .nodes = nodes};
+                            .nodes = nodes,
+                            .gaps = gaps,
+                            .cut_root = KP_NONE};
 
+    struct kp_block_nodes own_nodes = mended->block.nodes;
+    struct kp_block_rows own_rows = mended->block.rows;
+
+    own_nodes.count = own_rows.count = 0;
     *mended = (struct kp_mended_block){.block = *block};
-    mended->block.nodes = (struct kp_block_nodes){0};
-    mended->block.rows = (struct kp_block_rows){0};
+    mended->block.nodes = own_nodes;
+    mended->block.rows = own_rows;
+    kp_vec_reserve(&mended->block.nodes, block->nodes.count);
+    kp_vec_reserve(&mended->block.rows, block->rows.count);
     KP_EACH(stored, &block->rows) {
         struct kp_row row = *stored;
 
@@ -230,12 +233,10 @@ void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block 
         row.waker = mend(&mender, row.waker);
         kp_vec_push(&mended->block.rows, row);
     }
-    kp_vec_release(&mender.frames);
 }
 
 void kp_mended_block_release(struct kp_mended_block *mended)
 {
-    kp_index_release(&mended->block.nodes.index);
     kp_vec_release(&mended->block.nodes);
     kp_vec_release(&mended->block.rows);
 }

@@ -26,11 +26,12 @@ enum kp_added_label {
 extern const struct kp_image kp_added_labels[KP_ADDED_LABELS];
 
 struct kp_mended_block {
-    struct kp_block block; /* it borrows all but its nodes and rows */
+    struct kp_block block; /* it borrows all but its rows and nodes, which may repeat */
     bool uses[KP_ADDED_LABELS];
 };
 
 bool kp_block_has_user_frames(const struct kp_block *block);
+/* `mended` is zeroed, or has served another block, whose memory it then uses again. */
 void kp_mended_block_make(struct kp_mended_block *mended, const struct kp_block *block,
                           struct kp_frame_rules *rules);
 /* Also for a zeroed one. */

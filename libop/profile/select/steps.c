@@ -125,9 +125,9 @@ uint32_t kp_steps_find(const struct kp_steps *steps, struct kp_slice slice)
     return KP_NONE;
 }
 
-struct kp_slice kp_steps_map(const struct kp_steps *steps, struct kp_slice slice)
+struct kp_slice kp_steps_map(const struct kp_steps *steps, struct kp_slice slice, uint32_t *latest)
 {
-    uint32_t step = kp_steps_find(steps, slice);
-
-    return step == KP_NONE ? slice : steps->at[step];
+    if (*latest >= steps->count || !kp_slice_in_range(slice, steps->at[*latest]))
+        *latest = kp_steps_find(steps, slice);
+    return *latest == KP_NONE ? slice : steps->at[*latest];
 }

@@ -38,7 +38,7 @@ void kp_steps_release(struct kp_steps *steps);
 
 /* The position of a slice's step, or KP_NONE. */
 uint32_t kp_steps_find(const struct kp_steps *steps, struct kp_slice slice);
-/* The slice's step, or else the slice. */
-struct kp_slice kp_steps_map(const struct kp_steps *steps, struct kp_slice slice);
+/* The slice's step, or else the slice. Slices come in order, so it tries step `*latest` first. */
+struct kp_slice kp_steps_map(const struct kp_steps *steps, struct kp_slice slice, uint32_t *latest);
 
 #endif

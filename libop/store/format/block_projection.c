@@ -102,12 +102,37 @@ static uint32_t project_region(struct kp_projection *projection, uint32_t positi
     return known->position;
 }
 
+static bool is_in_program(const struct kp_block *block, const struct kp_node *node)
+{
+    const struct kp_image *image = &block->images.at[block->regions.at[node->region].image];
+
+    return image->kind == KP_IMAGE_USER ||
+           (image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_TOP));
+}
+
+uint32_t kp_block_kernel_caller(const struct kp_block *block, const struct kp_node *node)
+{
+    if (node->parent == KP_NONE || is_in_program(block, node) ||
+        is_in_program(block, &block->nodes.at[node->parent]))
+        return KP_NONE;
+    return node->parent;
+}
+
+static uint32_t kept_caller(const struct kp_projection *projection, const struct kp_node *node)
+{
+    if (projection->key->drops_callers)
+        return KP_NONE;
+    if (projection->key->drops_user_callers)
+        return kp_block_kernel_caller(projection->from, node);
+    return node->parent;
+}
+
 static uint32_t project_node(struct kp_projection *projection, uint32_t position);
 
 static uint32_t add_node(struct kp_projection *projection, const struct kp_node *from)
 {
     const struct kp_block_key *key = projection->key;
-    uint32_t parent = key->drops_callers ? KP_NONE : project_node(projection, from->parent);
+    uint32_t parent = project_node(projection, kept_caller(projection, from));
     uint32_t region = project_region(projection, from->region);
     struct kp_node node = {.parent = parent, .region = region, .offset = from->offset};
 

@@ -17,12 +17,19 @@
 /* A zeroed one tells everything apart. Event, context, detail, device and span always are. */
 struct kp_block_key {
     bool drops_callers;
-    bool drops_tasks; /* and CPUs */
+    bool drops_user_callers; /* see kp_block_kernel_caller() */
+    bool drops_tasks;        /* and CPUs */
     /* What a slice becomes, and an offset in a region. Either may be NULL, to leave it as it is. */
     struct kp_slice (*slice)(void *context, struct kp_slice slice);
     uint64_t (*offset)(void *context, const struct kp_region *region, uint64_t offset);
     void *context;
 };
+
+/*
+ * A node's parent, or KP_NONE where that would lead into a program. The same kernel stacks are
+ * called from all programs, so this leaves far fewer distinct ones.
+ */
+uint32_t kp_block_kernel_caller(const struct kp_block *block, const struct kp_node *node);
 
 /* Adds all rows of `from`. `target` is empty, or a block of the same file. */
 void kp_block_project(struct kp_block *target, const struct kp_block *from,

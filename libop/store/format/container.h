@@ -35,7 +35,7 @@ enum kp_file_kind {
     KP_FILE_CHECKSUM = 'K',
     KP_FILE_ROLLUP = 'R',
     KP_FILE_AUTOMATIC = 'A',
-    KP_FILE_SOURCE_MAP = 'U', /* in no session: see symbols/map_cache.h */
+    KP_FILE_CACHED = 'U', /* in no session: see symbols/cache.h */
 };
 
 /* Errors carry these codes: damage, which a reader may go on from, and a format that is too new. */

@@ -8,7 +8,8 @@
 #include "store/format/file_reader.h"
 
 enum {
-    CHUNK = 1 << 16
+    CHUNK = 1 << 16,
+    FIRST_LEVELS = 3 /* these stand with each file; the others come last, and may be absent */
 };
 
 static void encode_levels(const struct kp_rollup_item *item, size_t first, size_t end,
@@ -19,7 +20,6 @@ static void encode_levels(const struct kp_rollup_item *item, size_t first, size_
         KP_PUT_NUMBERS(body, level->offset, level->size, level->checksum);
 }
 
-/* The levels that keep time come last, and may be absent. */
 void kp_rollup_encode(const struct kp_rollup *rollup, struct kp_buf *body)
 {
     assert(rollup->files.list.count == rollup->items.count);
@@ -27,10 +27,10 @@ void kp_rollup_encode(const struct kp_rollup *rollup, struct kp_buf *body)
     KP_EACH(item, &rollup->items) {
         kp_buf_string(body, rollup->files.list.at[item - rollup->items.at]);
         KP_PUT_NUMBERS(body, item->length, item->count, item->span.start, item->span.end);
-        encode_levels(item, 0, KP_ROLLUP_FIRST_IN_TIME, body);
+        encode_levels(item, 0, FIRST_LEVELS, body);
     }
     KP_EACH(item, &rollup->items)
-        encode_levels(item, KP_ROLLUP_FIRST_IN_TIME, KP_ROLLUP_LEVELS, body);
+        encode_levels(item, FIRST_LEVELS, KP_ROLLUP_LEVELS, body);
 }
 
 /* The extents must end by `limit`. */
@@ -51,7 +51,7 @@ static void decode_item(struct kp_rollup *rollup, struct kp_cursor *cursor, uint
     struct kp_rollup_item *item = kp_vec_add(&rollup->items);
 
     KP_GET_NUMBERS(cursor, &item->length, &item->count, &item->span.start, &item->span.end);
-    decode_levels(item, 0, KP_ROLLUP_FIRST_IN_TIME, cursor, end);
+    decode_levels(item, 0, FIRST_LEVELS, cursor, end);
     if (kp_names_add(&rollup->files, name) != rollup->items.count - 1)
         kp_cursor_fail(cursor);
 }
@@ -65,7 +65,7 @@ bool kp_rollup_decode(struct kp_rollup *rollup, const struct kp_buf *body, uint6
         decode_item(rollup, &cursor, end);
     if (cursor.left)
         KP_EACH(item, &rollup->items)
-            decode_levels(item, KP_ROLLUP_FIRST_IN_TIME, KP_ROLLUP_LEVELS, &cursor, end);
+            decode_levels(item, FIRST_LEVELS, KP_ROLLUP_LEVELS, &cursor, end);
     return !cursor.failed;
 }
 

@@ -12,6 +12,11 @@
 
 #include "store/format/file_names.h"
 
+static inline bool kp_rollup_keeps_time(enum kp_rollup_level level)
+{
+    return level == KP_ROLLUP_LEAVES_IN_TIME || level == KP_ROLLUP_WHOLE;
+}
+
 /* Blocks of stacks that follow each other in a rollup. The size is 0 for a level that it lacks. */
 struct kp_rollup_extent {
     uint64_t offset, size, checksum;

@@ -157,10 +157,10 @@ enum kp_rollup_level {
     KP_ROLLUP_LEAVES, /* the innermost frame */
     KP_ROLLUP_TASKS,  /* that, the task and the CPU */
     KP_ROLLUP_STACKS, /* the whole stack, and its waker */
-    /* These keep each slice, and gain by their large blocks alone. */
-    KP_ROLLUP_FIRST_IN_TIME,
-    KP_ROLLUP_LEAVES_IN_TIME = KP_ROLLUP_FIRST_IN_TIME,
-    KP_ROLLUP_WHOLE, /* all that the file tells apart */
+    /* These two keep each slice, and gain by their large blocks alone. */
+    KP_ROLLUP_LEAVES_IN_TIME,
+    KP_ROLLUP_WHOLE,         /* all that the file tells apart */
+    KP_ROLLUP_KERNEL_STACKS, /* the stack without the programs' frames that call it */
     KP_ROLLUP_LEVELS
 };
 

@@ -39,6 +39,10 @@ static const struct level_rules level_rules[KP_ROLLUP_LEVELS] = {
     [KP_ROLLUP_LEAVES_IN_TIME] = {.key = {.drops_callers = true, .drops_tasks = true},
                                   .least_saving = 8},
     [KP_ROLLUP_WHOLE] = {.least_saving = 4},
+    [KP_ROLLUP_KERNEL_STACKS] = {.key = {.drops_user_callers = true,
+                                         .drops_tasks = true,
+                                         .slice = one_slice},
+                                 .least_saving = 8},
 };
 
 struct source {
@@ -142,7 +146,7 @@ static void end_block(struct level *level, uint64_t read)
     KP_AUTO(kp_block) sum = KP_TAKE(level->sum);
 
     if (sum && sum->rows.count) {
-        if (level->number < KP_ROLLUP_FIRST_IN_TIME)
+        if (!kp_rollup_keeps_time(level->number))
             sum->slices.at[0] = level->span;
         kp_block_encode(sum, &level->bytes);
     }

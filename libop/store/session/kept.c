@@ -9,8 +9,7 @@
 #define SNAPSHOT "symbols"
 enum {
     SUFFIX_DIGITS = 8,
-    MOST_SYMBOLS = 1 << 22,
-    LONGEST_NAME = 4096
+    MOST_SYMBOLS = 1 << 22
 };
 
 char *kp_kept_folder(const struct kp_image *image)
@@ -198,7 +197,7 @@ static uint32_t get_text(struct kp_cursor *cursor, struct kp_symtab *table)
 {
     struct kp_cursor text = kp_cursor_blob(cursor);
     uint32_t position = (uint32_t)table->text.size;
-    size_t length = KP_MIN(text.left, (size_t)LONGEST_NAME);
+    size_t length = KP_MIN(text.left, (size_t)KP_LONGEST_KEPT_NAME);
 
     if (!length)
         return 0;

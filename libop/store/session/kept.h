@@ -46,6 +46,8 @@ KP_RESULT kp_snapshot_save(int dir, const struct kp_image *image, const struct k
  */
 KP_RESULT kp_snapshot_load(int dir, const struct kp_image *image, struct kp_symtab *table);
 void kp_snapshot_encode(const struct kp_symtab *table, struct kp_buf *body);
+/* It cuts names to this length. */
+#define KP_LONGEST_KEPT_NAME 4096
 bool kp_snapshot_decode(const struct kp_buf *body, struct kp_symtab *table);
 
 #endif

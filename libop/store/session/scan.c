@@ -17,6 +17,8 @@ struct scanner {
     const struct kp_scan *scan;
     KP_VEC(struct part) parts;
     uint64_t since;
+    struct kp_block
+        *sums; /* each block of them in turn, which spares faulting its memory in anew */
 };
 
 /* How far a slice from this time may have grown, since the journal has it as part of a minute. */
@@ -48,9 +50,9 @@ smallest_sums(const struct kp_scan *scan, const struct kp_rollup *rollup, const 
         return smallest;
     bool is_whole = is_wholly_selected(scan, item, kp_stack_kind_of(part->image));
 
-    for (unsigned i = is_whole ? 0 : KP_ROLLUP_FIRST_IN_TIME; i < KP_ROLLUP_LEVELS; i++)
-        if ((scan->rollups >> i & 1) && item->levels[i].size &&
-            (!smallest.size || item->levels[i].size < smallest.size))
+    for (enum kp_rollup_level i = 0; i < KP_ROLLUP_LEVELS; i++)
+        if ((scan->rollups >> i & 1) && (is_whole || kp_rollup_keeps_time(i)) &&
+            item->levels[i].size && (!smallest.size || item->levels[i].size < smallest.size))
             smallest = item->levels[i];
     return smallest;
 }
@@ -129,9 +131,10 @@ static void visit_block(void *context, const struct kp_block *block)
 static struct kp_error *read_sums(struct scanner *scanner, const struct part *part,
                                   struct kp_rollup_reader *sums)
 {
-    while (kp_container_more(&sums->container)) {
-        KP_AUTO(kp_block) block = kp_block_create();
+    struct kp_block *block = scanner->sums;
 
+    while (kp_container_more(&sums->container)) {
+        kp_block_clear(block);
         KP_TRY(kp_error_advise(kp_rollup_reader_next(sums, part->image, block), "run %s",
                                scanner->scan->session->repair));
         if (wants_block(scanner, block))
@@ -160,12 +163,14 @@ static struct kp_error *read_part(struct scanner *scanner, const struct part *pa
 static void scanner_release(struct scanner *scanner)
 {
     kp_vec_release(&scanner->parts);
+    kp_block_destroy(scanner->sums);
 }
 
 struct kp_error *kp_scan_run(const struct kp_scan *scan)
 {
     uint64_t start = scan->range.start, earliest = start - KP_MIN(start, KP_COARSE_SLICE);
-    KP_CLEANUP(scanner_release) struct scanner scanner = {.scan = scan, .since = start};
+    KP_CLEANUP(scanner_release)
+    struct scanner scanner = {.scan = scan, .since = start, .sums = kp_block_create()};
 
     if (slack_at(&scan->session->manifest, earliest))
         scanner.since = earliest;

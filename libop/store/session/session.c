@@ -333,9 +333,9 @@ struct kp_error *kp_session_read_blocks(const struct kp_session *session,
     if (start.time && start.offset == file->length)
         return NULL;
     KP_TRY(open_at(&reader, session, image, file, start));
-    while (kp_file_reader_more(&reader)) {
-        KP_AUTO(kp_block) block = kp_block_create();
+    KP_AUTO(kp_block) block = kp_block_create();
 
+    for (; kp_file_reader_more(&reader); kp_block_clear(block)) {
         if (!kp_file_reader_head(&reader, block))
             continue;
         if (visitor->wants && !visitor->wants(visitor->context, block)) {

@@ -267,7 +267,7 @@ static struct kp_error *summarize(struct kp_summary *summary)
     return check_selection(summary->profile);
 }
 
-static const struct kp_query cpu_time = {.measure = KP_MEASURE_CPU_TIME};
+static const struct kp_query cpu_time = {.measure = KP_MEASURE_CPU_TIME, .kernel_stacks = true};
 
 struct kp_error *kp_summary_compute(struct kp_summary *summary,
                                     const struct kp_selection *selection)

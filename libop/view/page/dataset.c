@@ -247,7 +247,7 @@ static void add_row(void *context, const struct kp_profile_row *row)
     if (builder->path_of_cell[row->cell] == KP_NONE)
         return;
     struct kp_tuple group = {{
-        [KP_GROUP_EVENT] = builder->profile->cells.at[row->cell].column,
+        [KP_GROUP_EVENT] = row->column,
         [KP_GROUP_CONTEXT] = add_name(builder, kp_context_name(row->context)),
         [KP_GROUP_TASK] = add_name(builder, row->task ? row->task->comm : ""),
         [KP_GROUP_DEVICE] = add_name(builder, row->device ? row->device->name : "unknown"),
@@ -485,6 +485,7 @@ static struct kp_error *add_cells(struct builder *builder)
             profile, &(struct kp_row_visitor){.visit = add_row, .context = builder});
     for (uint32_t i = 0; i < profile->cells.count; i++)
         add_row(builder, &(struct kp_profile_row){.cell = i,
+                                                  .column = profile->cells.at[i].column,
                                                   .amount = profile->cells.at[i].amount,
                                                   .longest = profile->cells.at[i].longest});
     return NULL;
