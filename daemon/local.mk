@@ -42,6 +42,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/span_pairing.c daemon/source/span_pairing.h \
 	daemon/source/span_sums.c daemon/source/span_sums.h \
 	daemon/source/spans.h daemon/source/spans.bpf.h daemon/source/spans_kernel.bpf.h \
+	daemon/source/cpu_state.bpf.h \
 	daemon/source/bpf_spans.h daemon/source/bpf_requests.h daemon/source/request_layouts.h \
 	$(REQUEST_INCLUDES) \
 	daemon/source/switch_table.c daemon/source/switch_table.h \
@@ -62,7 +63,7 @@ BPF_INCLUDES = daemon/source/event_ring.h daemon/source/event_ring.bpf.h \
 	libop/record/usual.h daemon/source/stall_triggers.bpf.h \
 	libop/modules/bpf/kernel_types.h libop/modules/bpf/watch.h daemon/source/traced.h \
 	daemon/source/traced.bpf.h daemon/source/spans.h daemon/source/spans.bpf.h \
-	daemon/source/spans_kernel.bpf.h events/spans.def \
+	daemon/source/spans_kernel.bpf.h daemon/source/cpu_state.bpf.h events/spans.def \
 	libop/store/format/span.h $(MEMORY_INCLUDES) $(REQUEST_INCLUDES)
 REQUEST_INCLUDES = daemon/source/requests.bpf.h daemon/source/requests_block.bpf.h \
 	daemon/source/requests_device.bpf.h daemon/source/requests_network.bpf.h \

@@ -37,8 +37,9 @@ struct counter {
     uint64_t missed[TRACED_LOSSES], stood_in[TRACED_LOSSES]; /* as far as they are counted */
 };
 
-static void take_record(struct kp_aggregate *aggregate, const void *bytes)
+static void take_record(const struct traced_source *source, const void *bytes)
 {
+    struct kp_aggregate *aggregate = source->aggregate;
     const struct memory_record *sent = bytes;
     struct kp_lot_record record = {.origin = traced_origin_decode(&sent->origin),
                                    .chain = traced_stack_decode(&sent->stack),

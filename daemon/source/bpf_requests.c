@@ -59,8 +59,6 @@ static void publish_layouts(const struct bpf_requests *requests)
     struct span_shared *shared = &requests->bpf->bss->shared;
 
     memcpy(shared->layout, requests->layouts.members, sizeof shared->layout);
-    if (requests->sources->waits_layout)
-        memcpy(requests->sources->waits_layout, shared->layout, sizeof shared->layout);
     memcpy(shared->buses, requests->layouts.buses, sizeof shared->buses);
 }
 

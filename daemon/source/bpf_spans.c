@@ -31,6 +31,8 @@ enum {
     LARGEST_RING = 16 << 20,
 };
 
+_Static_assert(SPAN_OWN_PROBES == KP_CLAIM_OF_PROBES, "they are one number");
+
 /* A sum as it was when it was given to the recorder. */
 struct taken {
     struct span_key key;
@@ -373,6 +375,8 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     bpf->rodata->setup.recorded &= ~left_out;
     bpf->rodata->setup.daemon = (uint32_t)getpid();
     bpf->bss->shared.paused = true;
+    if (request->sources->cpu_states)
+        bpf_map__reuse_fd(bpf->maps.cpus, request->sources->cpu_states);
     bpf_requests_choose(&source->requests, bpf, request->sources);
     choose_programs(source, bpf_stalls_share(request, bpf->obj));
     if (!size_maps(bpf, request->options))
@@ -407,6 +411,7 @@ static struct kp_error *add_without(const struct source_request *request, uint32
         return error;
     }
     span_sums_announce(request->sources, source->wanted, find_working(source));
+    request->sources->span_stacks = bpf_map__fd(source->bpf->maps.stacks);
     sources_add(request->sources, &source->base);
     bpf_stalls_begin(request);
     return NULL;

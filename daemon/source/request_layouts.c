@@ -27,9 +27,16 @@ static const struct {
 static const struct {
     const char *name, *type;
 } buses[SPAN_BUSES] = {
-    {"pci", "pci_driver"},           {"platform", "platform_driver"}, {"i2c", "i2c_driver"},
-    {"spi", "spi_driver"},           {"virtio", "virtio_driver"},     {"hid", "hid_driver"},
+    {"pci", "pci_driver"},
+    {"platform", "platform_driver"},
+    {"i2c", "i2c_driver"},
+    {"spi", "spi_driver"},
+    {"virtio", "virtio_driver"},
+    {"hid", "hid_driver"},
     {"usb_interface", "usb_driver"},
+    {"pnp", "pnp_driver"},
+    {"auxiliary", "auxiliary_driver"},
+    {"serial", "serdev_device_driver"},
 };
 
 /* In bytes, or -1. */

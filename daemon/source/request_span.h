@@ -16,9 +16,10 @@ struct request_span {
     __u32 caller, ender; /* the numbers of the stacks that began and ended it, or 0 */
     __u32 tid;           /* that began it */
     __u32 depth;         /* of its queue, or 0 */
+    __u32 handed_by;     /* as in struct completion_seen */
     __u16 name, detail;
-    __u8 is_example;
-    __u8 is_told;   /* the ring of recent events has its end */
+    __u16 is_example, is_requeued;
+    __u16 is_told;  /* the ring of recent events has its end */
     __u16 may_idle; /* it waits for something to happen, so no length is slow */
 };
 

@@ -34,7 +34,8 @@ struct task_struct___waiter {
 #pragma clang attribute pop
 
 struct request_end {
-    __u64 caller; /* for unwind() */
+    __u64 caller;   /* for unwind() */
+    __u64 complete; /* a block queue's function of that name */
     bool failed, crowded;
     bool has_no_ender; /* it ends where it began, or has ended before */
     bool is_reused;    /* its key will come again, so its entry stays */
@@ -51,6 +52,7 @@ struct request_cpu {
     __u64 next_example;
     __u64 second, slow_ones, doublings;
     struct ended_request ended;
+    __u32 call_epoch, call_distance; /* for find_call() in requests_block.bpf.h */
     /* For requests_network.bpf.h: the packet that a driver is being given. */
     __u64 packet, interface, queue, queued_bytes;
     __u32 was_consumed, consumer;
@@ -89,10 +91,7 @@ static __always_inline struct request_cpu *request_cpu(void)
 /* The word at one of the offsets that the daemon has looked up. */
 static __always_inline __u64 member(__u64 object, enum span_member which)
 {
-    __u64 word = 0;
-
-    bpf_probe_read_kernel(&word, sizeof word, (void *)(object + shared.layout[which]));
-    return word;
+    return word_at(object + shared.layout[which]);
 }
 
 static __always_inline struct request_span *find_entry(enum span_name name, __u64 key)
@@ -112,8 +111,11 @@ static __always_inline void forget_request(enum span_name name, __u64 key)
     bpf_map_delete_elem(&open_requests, &(struct request_key){.key = key, .name = name});
 }
 
-/* The driver gets it now. Its `start` is 0 if it has not been queued before. */
-static __always_inline int begin_request(__u64 key, struct request_span *request)
+/*
+ * The driver gets it now. Its `start` is 0 if it has not been queued before. `code` is the owner,
+ * or else the driver's call that has begun it.
+ */
+static __always_inline int begin_request_at(__u64 key, struct request_span *request, __u64 code)
 {
     struct request_cpu *cpu = request_cpu();
     __u64 now = bpf_ktime_get_ns();
@@ -128,9 +130,11 @@ static __always_inline int begin_request(__u64 key, struct request_span *request
         cpu->next_example = now + BETWEEN_EXAMPLES;
         request->is_example = true;
     }
-    ring_note(KP_ISSUE, now, key, request->owner);
+    ring_note(KP_ISSUE, now, key, code);
     struct request_span *entry = find_entry(request->name, key);
 
+    /* It is still open, and was made at the same time. */
+    request->is_requeued = entry && entry->start == request->start && request->start != now;
     if (entry)
         *entry = *request;
     else if (bpf_map_update_elem(&open_requests,
@@ -138,6 +142,11 @@ static __always_inline int begin_request(__u64 key, struct request_span *request
                                  BPF_ANY))
         __sync_fetch_and_add(&shared.lost[SPAN_BLOCK], 1);
     return 0;
+}
+
+static __always_inline int begin_request(__u64 key, struct request_span *request)
+{
+    return begin_request_at(key, request, request->owner);
 }
 
 static __always_inline bool is_slow(struct request_cpu *cpu, __u64 length, __u64 now)
@@ -173,10 +182,13 @@ static __always_inline void note_ender(void *context, struct request_cpu *cpu,
     request->ender_after = length;
 }
 
-static __always_inline enum kp_outcome outcome_of(const struct request_end *end)
+static __always_inline enum kp_outcome outcome_of(const struct request_span *request,
+                                                  const struct request_end *end)
 {
     if (end->failed)
         return KP_OUTCOME_FAILED;
+    if (request->is_requeued)
+        return KP_OUTCOME_REQUEUED;
     return end->crowded ? KP_OUTCOME_EXHAUSTED : KP_OUTCOME_DONE;
 }
 
@@ -216,25 +228,44 @@ static __noinline void sum_request(struct request_cpu *cpu, const struct request
     cpu->ended = (struct ended_request){.time = now, .tid = request->tid, .key = key};
 }
 
+static __always_inline void note_completion(struct completion_seen *seen,
+                                            const struct request_span *request, __u64 complete,
+                                            __u64 now)
+{
+    __u64 function = request->handed_by ? request->owner : complete;
+
+    if (function != seen->function)
+        seen->other_time = seen->time;
+    seen->function = function;
+    seen->handed_by = request->handed_by;
+    seen->time = now;
+}
+
 static __always_inline int end_request(void *context, enum span_name name, __u64 key,
                                        struct request_end end)
 {
-    struct request_span *request = find_request(name, key);
-    struct request_cpu *cpu = request ? request_cpu() : NULL;
+    struct cpu_state *state = this_cpu();
+    struct request_cpu *cpu = request_cpu();
 
-    if (!cpu)
+    if (!state || !cpu)
         return 0;
-    __u64 now = bpf_ktime_get_ns();
+    __u64 now = bpf_ktime_get_ns(), began = begin_probe(state, now);
+    struct request_span *request = find_request(name, key);
 
+    if (!request)
+        return 0;
+    if (name == SPAN_BLOCK)
+        note_completion(&state->completion, request, end.complete, now);
     if (!end.has_no_ender)
         note_ender(context, cpu, request, end.caller, now);
-    sum_request(cpu, request, outcome_of(&end), now);
+    sum_request(cpu, request, outcome_of(request, &end), now);
     if (end.has_no_ender || name == SPAN_STOPPED)
         cpu->ended.time = 0;
     tell_ring(context, request, key, now);
     request->start = 0;
     if (!end.is_reused)
         forget_request(name, key);
+    end_probe(state, began);
     return 0;
 }
 

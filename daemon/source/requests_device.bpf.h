@@ -36,6 +36,7 @@ struct kobject {
 
 struct bus_type {
     const char *name;
+    void *probe;
 };
 
 struct device_type {
@@ -273,7 +274,10 @@ int kp_request_spi_begin(__u64 *context)
                         .detail = KP_REQUEST_SPI});
 }
 
-/* Probes. Each bus keeps the function beside its struct device_driver. */
+/*
+ * Probes. Each bus keeps the function beside its struct device_driver. Where that place is not
+ * known, the bus's own function stands for it.
+ */
 
 static __always_inline __u64 start_of_name(const char *name)
 {
@@ -295,7 +299,7 @@ static __always_inline __u64 probe_of(const struct device *device,
         bpf_probe_read_kernel(&probe, sizeof probe, (char *)driver + shared.buses[i].to_probe);
         return probe;
     }
-    return (__u64)BPF_CORE_READ(driver, probe);
+    return (__u64)(BPF_CORE_READ(driver, probe) ?: BPF_CORE_READ(driver, bus, probe));
 }
 
 /* The arguments: the device and the driver. To refuse a device, or put it off, is no error. */

@@ -51,7 +51,8 @@ struct sources {
     const struct kp_notes *notes;
     struct kp_link *desktop;      /* on a board; or NULL */
     KP_VEC(struct source *) list; /* owned */
-    uint32_t *waits_layout; /* where the program for waits wants request_layouts.h's members */
+    /* The BPF maps that the sources of waits and of spans need of each other, or 0. */
+    int cpu_states, span_stacks;
 };
 
 /* All that a source may need to know as it is opened. */

@@ -54,28 +54,20 @@ __noinline int is_entry(__u64 address)
     return false;
 }
 
-static __always_inline __u64 running_handler(void)
-{
-    struct cpu_state *cpu = this_cpu();
-    const struct span *span = cpu ? innermost(cpu) : NULL;
-
-    return span ? span->owner : 0;
-}
-
 /*
  * What an interrupt happened to stop is left out, or no two stacks would be alike. `caller`, unless
- * it is 0, stands for the first frame. Returns 0 if there is no stack.
+ * it is 0 or there already, stands for the first frame. Returns 0 if there is no stack.
  */
 static __noinline __u32 unwind(void *context, __u64 caller)
 {
     struct span_stack stack;
-    __u64 hash = stack.handler = running_handler();
+    __u64 hash = stack.handler = handler_on(this_cpu());
     __u32 depth = 0;
     bool in_task = true;
 
     if (bpf_get_stack(context, stack.frames, sizeof stack.frames, 0) <= 0)
         return 0;
-    if (caller)
+    if (caller && stack.frames[1] != caller)
         stack.frames[0] = caller - 1;
 #pragma unroll
     for (int i = 0; i < SPAN_STACK_DEPTH; i++) {
@@ -98,8 +90,9 @@ static __noinline __u32 unwind(void *context, __u64 caller)
     return number;
 }
 
-/* Once this CPU has spent a slice's budget, the last stack that had the same `like` will do. */
-static __always_inline __u32 unwind_like(void *context, __u64 caller, __u64 like)
+/* Once this CPU has taken `most` stacks in a slice, its last with the same `like` will do. */
+static __always_inline __u32 unwind_unless_known(void *context, __u64 caller, __u64 like,
+                                                 __u32 most)
 {
     __u32 zero = 0;
     struct stack_budget *budget = bpf_map_lookup_elem(&stack_budgets, &zero);
@@ -111,7 +104,7 @@ static __always_inline __u32 unwind_like(void *context, __u64 caller, __u64 like
     if (budget->epoch != shared.epoch)
         budget->spent = 0;
     budget->epoch = shared.epoch;
-    if (budget->spent >= STACKS_A_SECOND && recent->like == like && recent->epoch == shared.epoch)
+    if (budget->spent >= most && recent->like == like && recent->epoch == shared.epoch)
         return recent->number;
     __u32 number = unwind(context, caller);
 
@@ -120,10 +113,17 @@ static __always_inline __u32 unwind_like(void *context, __u64 caller, __u64 like
     return number;
 }
 
-/* At a kprobe on arm64, frame pointers lead past the caller, which is in the link register. */
-static __always_inline __u64 kprobe_caller(const void *registers)
+static __always_inline __u32 unwind_like(void *context, __u64 caller, __u64 like)
 {
-    return is_x86() ? 0 : BPF_CORE_READ((struct pt_regs___arm64 *)registers, regs[30]);
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+    __u64 began = begin_probe(cpu, bpf_ktime_get_ns());
+    __u32 number = unwind_unless_known(context, caller, like, STACKS_A_SECOND);
+
+    end_probe(cpu, began);
+    return number;
 }
 
 #endif

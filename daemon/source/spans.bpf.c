@@ -605,34 +605,20 @@ static __always_inline void claim_delay_for_counter(const struct span *span, __u
     send_with_stack(&claim, span->device, registers, caller);
 }
 
-static __always_inline void note_delay(const void *registers, __u64 scale)
-{
-    const struct pt_regs___x86 *x86 = registers;
-    const struct pt_regs___arm64 *arm = registers;
-    __u64 caller = 0;
-
-    if (is_x86())
-        bpf_probe_read_kernel(&caller, sizeof caller, (void *)BPF_CORE_READ(x86, sp));
-    else
-        caller = BPF_CORE_READ(arm, regs[30]);
-    ring_note(KP_DELAY, bpf_ktime_get_ns(), register_argument(registers, 0) * scale >> 16,
-              caller - 1);
-}
-
 /* udelay() and mdelay() come here, with a time in units of 2^-32 seconds: lib/delay.c */
 static __always_inline int claim_delay(void *registers, __u64 scale)
 {
-    const struct pt_regs___arm64 *arm = registers;
     struct cpu_state *cpu = this_cpu();
     const struct span *span = cpu && (cpu->due || setup.counter_handler) ? innermost(cpu) : NULL;
 
-    if (ring_here())
-        note_delay(registers, scale);
-    if (!span)
+    if (!span && !ring_here())
         return 0;
     __u64 length = register_argument(registers, 0), now = bpf_ktime_get_ns();
-    __u64 caller = is_x86() ? 0 : BPF_CORE_READ(arm, regs[30]);
+    __u64 caller = kprobe_caller(registers);
 
+    ring_note(KP_DELAY, now, length * scale >> 16, caller - 1);
+    if (!span)
+        return 0;
     if (setup.counter_handler) {
         claim_delay_for_counter(span, now, length * scale >> 16, registers, caller);
         return 0;

@@ -16,8 +16,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "daemon/source/cpu_state.bpf.h"
 #include "daemon/source/event_ring.bpf.h"
-#include "daemon/source/spans.h"
 
 /* include/uapi/asm-generic/errno-base.h */
 #define EEXIST 17
@@ -27,37 +27,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 const volatile struct span_setup setup;
 struct span_shared shared;
 
-struct span {
-    __u64 key;    /* 0 while its place is free */
-    __u64 start;  /* 0 if it is not known, and then the span is only counted */
-    __u64 stolen; /* the CPU's, at the start */
-    __u64 owner, device;
-    __u32 irq, tid;
-    __u16 name;
-    __u16 irqs_off; /* no bool, as older verifiers refuse to copy padding */
-};
-
 struct span_result {
     enum kp_outcome outcome;
     __u64 work;
-};
-
-/* A span that ran with interrupts off, and may have held up a counter's sample. */
-struct ended_span {
-    __u64 start, end, owner, device;
-};
-#define ENDED_SPANS 4
-
-struct cpu_state {
-    __u64 stolen; /* the own time of all spans that have ended here */
-    struct span softirq, hrtimer, nested[SPAN_NESTING];
-    __u64 depth;                /* of `nested` */
-    __u64 sampler, due, period; /* the timer, its next expiry that is not claimed, and its step */
-    __u64 polls_from, polls_stolen; /* where a poll's own start cannot be seen */
-    __u64 sampled_at;
-    struct span_flood flood;
-    struct ended_span ended[ENDED_SPANS]; /* a ring; `end` is 0 once one has been sent */
-    __u64 ended_count;
 };
 
 struct open_key {
@@ -70,13 +42,6 @@ struct open_span {
     __u64 stolen, switches;
     __u64 action, is_forced; /* an interrupt thread's */
 };
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct cpu_state);
-} cpus SEC(".maps");
 
 /* The daemon sets the sizes of these three. A span that never ends stays until it is crowded out.
  */
@@ -98,13 +63,6 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1);
 } claims SEC(".maps");
-
-static __always_inline struct cpu_state *this_cpu(void)
-{
-    __u32 zero = 0;
-
-    return bpf_map_lookup_elem(&cpus, &zero);
-}
 
 static __always_inline bool is_recorded(enum span_name name)
 {
@@ -258,8 +216,7 @@ static __always_inline void claim_expiries(struct cpu_state *cpu, const struct s
 static __always_inline void remember_for_counter(struct cpu_state *cpu, const struct span *span,
                                                  __u64 now)
 {
-    if (!setup.counter_handler || !span->irqs_off || !span->start ||
-        span->owner == setup.counter_handler)
+    if (!setup.counter_handler || !span->start || span->owner == setup.counter_handler)
         return;
     cpu->ended[cpu->ended_count++ % ENDED_SPANS] = (struct ended_span){
         .start = span->start, .end = now, .owner = span->owner, .device = span->device};
@@ -342,47 +299,36 @@ static __always_inline __u64 close_on_cpu(struct cpu_state *cpu, struct span *sp
     return own;
 }
 
+/* The timer keeps no step with the probes, so it is fair to take their time for the span's last. */
+static __always_inline void claim_at_end(struct cpu_state *cpu, struct span *span, __u64 now)
+{
+    if (!span->irqs_off)
+        return;
+    __u64 own_end = now - cpu->in_probes;
+
+    cpu->in_probes = 0;
+    remember_for_counter(cpu, span, own_end);
+    claim_expiries(cpu, span, own_end, NULL, 0);
+    if (!is_due_before(cpu, now))
+        return;
+    struct span_claim claim = {.period = cpu->period, .owner = SPAN_OWN_PROBES};
+
+    claim.periods = take_expiries(cpu, span, now, &claim.time);
+    if (claim.periods)
+        send_claim(&claim, 0, sizeof claim);
+}
+
 static __always_inline void end_on_cpu(struct cpu_state *cpu, struct span *span,
                                        struct span_result result)
 {
     __u64 now = bpf_ktime_get_ns(), own = close_on_cpu(cpu, span, now);
 
-    claim_expiries(cpu, span, now, NULL, 0);
-    remember_for_counter(cpu, span, now);
+    claim_at_end(cpu, span, now);
     note_handler(KP_LEAVE, span, now);
     if (!is_wanted(span->name, span->owner))
         return;
     add_to_sum(span, own, result, now);
     review_handler(span, now, span->irqs_off ? KP_SHORTEST_ATOMIC_STALL : KP_SHORTEST_STALL);
-}
-
-static __always_inline struct span *innermost_nested(struct cpu_state *cpu)
-{
-    __u64 top = cpu->depth - 1;
-
-    if (top >= SPAN_NESTING)
-        return NULL;
-    /* The compiler would work the address out before the test, where the verifier has no bound. */
-    asm volatile("" : "+r"(top));
-    return &cpu->nested[top % SPAN_NESTING];
-}
-
-/* Under PREEMPT_RT a softirq can be preempted, and is then not what runs. */
-static __always_inline struct span *running_softirq(struct cpu_state *cpu)
-{
-    if (cpu->softirq.key && cpu->softirq.tid == (__u32)bpf_get_current_pid_tgid())
-        return &cpu->softirq;
-    return NULL;
-}
-
-/* The innermost span that is open on this CPU, or NULL. */
-static __always_inline struct span *innermost(struct cpu_state *cpu)
-{
-    if (cpu->hrtimer.key)
-        return &cpu->hrtimer;
-    if (cpu->depth)
-        return innermost_nested(cpu);
-    return running_softirq(cpu);
 }
 
 /* Spans in the table. */

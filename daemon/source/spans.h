@@ -40,11 +40,12 @@ enum span_scope {
 #define SPAN_CLAIM_DEPTH 24
 #define SPAN_STACK_DEPTH 24
 #define SPAN_ENTRIES 3
-#define SPAN_BUSES 7
+#define SPAN_BUSES 10
 
 /* A drop's `class.irq` is the kernel's reason, or one of these. */
 #define SPAN_CONSUMED 0xffffffffU
 #define SPAN_NO_REASON 0xfffffffeU
+#define SPAN_OWN_PROBES (~0ULL) /* as KP_CLAIM_OF_PROBES */
 /* Nanoseconds. A handler that ended longer before a sample's interrupt has not held it up. */
 #define SPAN_LONGEST_WAY_OUT 300000
 

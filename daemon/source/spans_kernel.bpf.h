@@ -74,13 +74,18 @@ struct pt_regs___arm64 {
 };
 #pragma clang attribute pop
 
+static __always_inline __u64 word_at(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_kernel(&word, sizeof word, (void *)address);
+    return word;
+}
+
 /* An argument as a plain number, whatever the verifier takes it for. */
 static __always_inline __u64 argument(const __u64 *context, int position)
 {
-    __u64 value = 0;
-
-    bpf_probe_read_kernel(&value, sizeof value, &context[position]);
-    return value;
+    return word_at((__u64)&context[position]);
 }
 
 static __always_inline bool is_x86(void)
@@ -97,6 +102,14 @@ static __always_inline __u64 register_argument(const void *registers, int positi
     if (is_x86())
         return position ? BPF_CORE_READ(x86, si) : BPF_CORE_READ(x86, di);
     return position ? BPF_CORE_READ(arm, regs[1]) : BPF_CORE_READ(arm, regs[0]);
+}
+
+/* At a function's first instruction, frame pointers lead past its caller. */
+static __always_inline __u64 kprobe_caller(const void *registers)
+{
+    if (is_x86())
+        return word_at(BPF_CORE_READ((struct pt_regs___x86 *)registers, sp));
+    return BPF_CORE_READ((struct pt_regs___arm64 *)registers, regs[30]);
 }
 
 #endif

@@ -62,7 +62,8 @@ struct traced_stack {
 struct traced_waker {
     __u64 depth, at[TRACED_WAKER_DEPTH];
     struct traced_call call;
-    __u64 tid, work, last_work, completion; /* as struct kp_waker_facts */
+    __u64 tid, work, last_work, handler; /* as struct kp_waker_facts */
+    __u64 completion, handed_by;         /* as struct completion_seen */
 };
 
 /* In the order of kp_task_state. */

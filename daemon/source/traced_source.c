@@ -24,7 +24,7 @@ static int take_record(void *context, void *record, size_t size)
     struct traced_source *source = context;
 
     if (((const struct traced_origin *)record)->time <= source->until) {
-        source->records->take(source->aggregate, record);
+        source->records->take(source, record);
         return 0;
     }
     /* libbpf cannot put a record back. The error ends its reading. */
@@ -46,7 +46,7 @@ static uint64_t take_records(struct source *base, uint64_t until)
     if (source->early.size && next_time(source) > until)
         return next_time(source);
     if (source->early.size)
-        source->records->take(source->aggregate, source->early.data);
+        source->records->take(source, source->early.data);
     source->early.size = 0;
     source->until = until;
     ring_buffer__consume(source->ring);

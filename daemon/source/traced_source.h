@@ -22,10 +22,12 @@
 #include "daemon/source/source.h"
 #include "daemon/source/traced.h"
 
+struct traced_source;
+
 struct traced_records {
     enum kp_stack_kind kind;
     /* `record` starts with a struct traced_origin, and is as long as its type says. */
-    void (*take)(struct kp_aggregate *aggregate, const void *record);
+    void (*take)(const struct traced_source *source, const void *record);
     /* Whose counter in the kind's descriptor takes each loss. Most kinds have only one. */
     uint32_t lost_details[TRACED_LOSSES];
     /*

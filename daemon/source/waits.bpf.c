@@ -8,18 +8,21 @@
  * threshold that held when it began. So one as long as that is always kept, and a shorter one
  * stands for a whole threshold. Thresholds are powers of two, so when a task waits for another that
  * waits too, the same tick keeps both. Tasks that have lately waited in a module, and new ones,
- * have a threshold of their own, so that a busy machine does not blur a driver's few waits.
+ * have a threshold of their own, so that a busy machine does not blur a driver's few waits. Of the
+ * other waits, those for input or for a CPU are most and tell least, and they get the fewest
+ * records.
  *
  * In a pause only the times are kept, so that a wait which outlasts the pause is still seen.
  */
+#include "daemon/source/cpu_state.bpf.h"
 #include "daemon/source/event_ring.bpf.h"
-#include "daemon/source/spans.h"
 #include "daemon/source/traced.bpf.h"
 #include "daemon/source/worker.bpf.h"
 
 #define WINDOW 100000000ULL /* over which a CPU's records are counted */
 #define RECORDS_A_WINDOW 50
 #define LARGEST_BURST 2000 /* what a quiet CPU saves up, so that a short job stays exact */
+#define CASUAL_PART 5      /* of these two, for BUDGET_CASUAL */
 #define SMALLEST_THRESHOLD (1ULL << 17)
 #define LARGEST_THRESHOLD (1ULL << 26) /* 67 ms */
 
@@ -43,19 +46,6 @@ struct task_struct {
     int on_cpu, wake_cpu, exit_state, pid, tgid;
     unsigned in_iowait : 1;
     char comm[16];
-};
-struct blk_mq_ops {
-    void *complete;
-};
-struct blk_mq_tag_set {
-    void *driver_data;
-};
-struct request_queue {
-    const struct blk_mq_ops *mq_ops;
-    struct blk_mq_tag_set *tag_set;
-};
-struct request {
-    struct request_queue *q;
 };
 struct trace_event_raw_contention_begin {
     unsigned int flags;
@@ -84,6 +74,13 @@ struct task_wait {
     struct traced_waker waker;
 };
 
+enum budget {
+    BUDGET_FAVOURED,
+    BUDGET_UNINTERRUPTIBLE,
+    BUDGET_CASUAL,
+    BUDGETS
+};
+
 struct cpu_budget {
     __u64 threshold, window_start, records, saved;
 };
@@ -97,32 +94,10 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 2);
+    __uint(max_entries, BUDGETS);
     __type(key, __u32);
     __type(value, struct cpu_budget);
 } budgets SEC(".maps");
-
-__u32 layout[SPAN_MEMBERS]; /* the daemon sets it */
-
-/* The block request that a CPU has last ended. */
-struct completion_seen {
-    __u64 function, time;
-    __u64 other_time; /* of the last that had another function */
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct completion_seen);
-} completions SEC(".maps");
-
-static __always_inline struct completion_seen *last_completion(void)
-{
-    __u32 key = 0;
-
-    return bpf_map_lookup_elem(&completions, &key);
-}
 
 static __always_inline bool is_in_pause(__u64 time)
 {
@@ -131,9 +106,16 @@ static __always_inline bool is_in_pause(__u64 time)
     return since && time >= since;
 }
 
+static __always_inline enum budget class_of(const struct task_wait *wait)
+{
+    if (wait->plain_waits < FAVOURED_WAITS)
+        return BUDGET_FAVOURED;
+    return wait->state == TRACED_UNINTERRUPTIBLE ? BUDGET_UNINTERRUPTIBLE : BUDGET_CASUAL;
+}
+
 static __always_inline struct cpu_budget *budget_of(const struct task_wait *wait)
 {
-    __u32 key = wait->plain_waits < FAVOURED_WAITS;
+    __u32 key = class_of(wait);
 
     return bpf_map_lookup_elem(&budgets, &key);
 }
@@ -152,23 +134,24 @@ static __always_inline __u64 lowered(__u64 threshold, __u64 quiet_windows)
     return threshold / 2;
 }
 
-static __always_inline void review_budget(struct cpu_budget *budget, __u64 now)
+static __always_inline void review_budget(struct cpu_budget *budget, __u64 part, __u64 now)
 {
+    __u64 each = RECORDS_A_WINDOW / part;
     __u64 windows = (now - budget->window_start) / WINDOW;
 
-    if (!windows && budget->records <= RECORDS_A_WINDOW + budget->saved)
+    if (!windows && budget->records <= each + budget->saved)
         return;
-    __u64 allowed = RECORDS_A_WINDOW * windows + budget->saved;
+    __u64 allowed = each * windows + budget->saved;
 
     if (budget->records > allowed) {
         budget->threshold = raised(budget->threshold);
         budget->saved = 0;
     } else {
-        if (budget->records * 3 < RECORDS_A_WINDOW * windows)
+        if (budget->records * 3 < each * windows)
             budget->threshold = lowered(budget->threshold, windows);
         budget->saved = allowed - budget->records;
-        if (budget->saved > LARGEST_BURST)
-            budget->saved = LARGEST_BURST;
+        if (budget->saved > LARGEST_BURST / part)
+            budget->saved = LARGEST_BURST / part;
     }
     budget->window_start = now;
     budget->records = 0;
@@ -298,7 +281,7 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now)
     if (!wait->woken_at)
         wait->woken_at = wait->woken_early;
     if (budget)
-        review_budget(budget, now);
+        review_budget(budget, class_of(wait) == BUDGET_CASUAL ? CASUAL_PART : 1, now);
     if (budget && from && from < now && is_kept(wait, from, now)) {
         send_wait(task, wait, from, now);
         budget->records++;
@@ -361,10 +344,10 @@ static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, 
             count_loss(TRACED_LOST_RECORDS, 1);
         return;
     }
+    begin_wait(wait, leaving_state(context, task), bpf_get_smp_processor_id(), now);
     const struct cpu_budget *budget = budget_of(wait);
 
     wait->threshold = budget ? budget->threshold : 0;
-    begin_wait(wait, leaving_state(context, task), bpf_get_smp_processor_id(), now);
     /* A user stack can be read only now, so it is only while every wait is kept anyway. */
     if (wait->threshold || shared.paused_since || (task->flags & PF_KTHREAD))
         return;
@@ -397,19 +380,22 @@ int on_switch(__u64 *context)
     return 0;
 }
 
-static __always_inline void note_waker(__u64 *context, struct traced_waker *waker, __u64 now)
+static __always_inline void note_waker(__u64 *context, struct cpu_state *cpu,
+                                       struct traced_waker *waker, __u64 now)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     const struct worker *worker = worker_of(task);
-    const struct completion_seen *seen = last_completion();
 
     waker->depth = depth_of(bpf_get_stack(context, waker->at, sizeof waker->at, 0));
     read_module_call(&waker->call, waker->at, BEHIND_PROGRAM, waker->depth);
     waker->tid = (__u32)task->pid;
     waker->work = work_of(task);
     waker->last_work = worker ? (__u64)BPF_CORE_READ(worker, last_func) : 0;
+    waker->handler = handler_on(cpu);
     /* An interrupt may have ended another driver's request meanwhile. */
-    waker->completion = seen && now - seen->other_time > LONGEST_COMPLETION ? seen->function : 0;
+    waker->completion =
+        now - cpu->completion.other_time > LONGEST_COMPLETION ? cpu->completion.function : 0;
+    waker->handed_by = cpu->completion.handed_by;
 }
 
 /*
@@ -421,14 +407,15 @@ int on_waking(__u64 *context)
 {
     struct task_struct *task = (void *)context[0];
     struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
+    struct cpu_state *cpu = this_cpu();
 
-    if (!wait)
+    if (!wait || !cpu)
         return 0;
     bool is_early = !wait->counted_to;
 
     if (is_early ? task->pid == (int)bpf_get_current_pid_tgid() : wait->woken_at != 0)
         return 0;
-    __u64 now = bpf_ktime_get_ns();
+    __u64 now = bpf_ktime_get_ns(), began = begin_probe(cpu, now);
 
     ring_write(ring_what(KP_WAKE, 0, (__u32)task->pid), now, 0, 0);
     if (is_early)
@@ -437,36 +424,8 @@ int on_waking(__u64 *context)
         wait->woken_at = now;
     wait->waker.depth = 0;
     if (is_early ? !wait->threshold && !shared.paused_since : is_kept(wait, wait->counted_to, now))
-        note_waker(context, &wait->waker, now);
-    return 0;
-}
-
-/* That of all SCSI hosts is scsi_mod's, so their queuecommand() stands for it. */
-static __always_inline __u64 completion_of(const struct request_queue *queue)
-{
-    __u64 host = (__u64)queue->tag_set->driver_data, word = 0;
-
-    if (!layout[SPAN_HOST_TAG_SET] || host + layout[SPAN_HOST_TAG_SET] != (__u64)queue->tag_set)
-        return (__u64)queue->mq_ops->complete;
-    bpf_probe_read_kernel(&word, sizeof word, (void *)(host + layout[SPAN_HOST_TEMPLATE]));
-    bpf_probe_read_kernel(&word, sizeof word, (void *)(word + layout[SPAN_TEMPLATE_QUEUECOMMAND]));
-    return word;
-}
-
-/* A driver's .complete often ends by jumping to blk_mq_end_request(), and leaves the stack. */
-SEC("tp_btf/block_rq_complete")
-int on_request_end(const __u64 *context)
-{
-    const struct request *request = (void *)context[0];
-    struct completion_seen *seen = last_completion();
-    __u64 function = completion_of(request->q);
-
-    if (!seen)
-        return 0;
-    if (function != seen->function)
-        seen->other_time = seen->time;
-    seen->function = function;
-    seen->time = bpf_ktime_get_ns();
+        note_waker(context, cpu, &wait->waker, now);
+    end_probe(cpu, began);
     return 0;
 }
 

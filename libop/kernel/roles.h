@@ -63,6 +63,11 @@ enum {
     KP_ROLE_PLUMBING = UINT64_C(1) << 31,
 };
 
+#define KP_ROLE_TRANSFERS (UINT64_C(1) << 37) /* has an I2C or SPI controller's driver do one */
+/* It runs a SCSI or ATA host's error handling, which also resets each link as a driver loads. */
+#define KP_ROLE_RESETS (UINT64_C(1) << 38)
+#define KP_ROLE_RUNS_TASKLET (UINT64_C(1) << 39)
+
 /* Those that tell what has ended a request. */
 #define KP_ROLE_TIMES_OUT (UINT64_C(1) << 40) /* calls a driver when a request is overdue */
 #define KP_ROLE_RUNS_HRTIMER (UINT64_C(1) << 41)
@@ -94,6 +99,7 @@ enum {
 /* process_timeout() jumps on to the wake-up, which then seems to be called by this. */
 #define KP_ROLE_RUNS_TIMER (UINT64_C(1) << 63)
 
+#define KP_ROLES_RUN_CALLBACK (KP_ROLE_RUNS_TIMER | KP_ROLE_RUNS_HRTIMER | KP_ROLE_RUNS_TASKLET)
 #define KP_ROLES_WAIT                                                                              \
     (KP_ROLE_MUTEX | KP_ROLE_RWSEM | KP_ROLE_COMPLETION | KP_ROLE_WAIT_QUEUE | KP_ROLE_SLEEP |     \
      KP_ROLE_IO | KP_ROLE_OTHER_WAIT | KP_ROLE_SCHEDULE | KP_ROLE_SCHEDULE_TIMEOUT |               \

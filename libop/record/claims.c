@@ -37,6 +37,8 @@ static void resolve(struct kp_stack *stack, struct kp_code_map *code, const stru
     kp_stack_resolve(stack, code, &claim->origin, &chain, 0);
     stack->depth = KP_MIN(stack->depth, chain.kernel_depth);
     kp_stack_drop_interrupted(stack, code);
+    if (claim->owner == KP_CLAIM_OF_PROBES)
+        stack->frames[0] = (struct kp_frame){.region = &code->own_probes};
     stack->context = KP_CONTEXT_HARDIRQ;
 }
 
@@ -53,6 +55,8 @@ static void store(struct kp_claims *claims, const struct kp_claim *claim, uint64
         return;
     collector->timeline->received += periods;
     collector->batch->run.counters[KP_BUSY_SAMPLES] += periods;
+    if (claim->owner == KP_CLAIM_OF_PROBES)
+        collector->batch->run.counters[KP_OWN_PROBE_SAMPLES] += periods;
     resolve(&stack, collector->code, claim);
     struct kp_sample sample = kp_collector_sample_of(&stack, &origin);
 

@@ -19,6 +19,7 @@
 #include "record/collector.h"
 
 #define KP_CLAIM_DEPTH 25
+#define KP_CLAIM_OF_PROBES UINT64_MAX /* as an owner: kprof's own, which ran within a handler */
 
 struct kp_claim {
     struct kp_origin origin; /* its time is that of the first expiry, or else where it starts */

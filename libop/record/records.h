@@ -79,7 +79,8 @@ enum kp_task_state {
 struct kp_waker_facts {
     uint32_t tid;             /* in an interrupt, the task that it stopped */
     uint64_t work, last_work; /* of a worker: the item that it runs, and the last that it ran */
-    uint64_t completion;      /* the .complete of the block request that its CPU is ending */
+    uint64_t handler;         /* the timer, tasklet or other handler that was running */
+    uint64_t completion;      /* the driver's part in the block request that its CPU is ending */
 };
 
 /* A stay off the CPU from `from` to origin.time. One that is open at a flush comes in parts. */

@@ -79,9 +79,24 @@ bool kp_wait_resolve_waker(struct kp_live_code *live, struct kp_stack *waker,
 
     kp_stack_drop_tracer(waker, live->code);
     restore_callback(live, waker, KP_ROLE_RUNS_WORK, record->woken_by.work, time);
+    restore_callback(live, waker, KP_ROLES_RUN_CALLBACK, record->woken_by.handler, time);
     restore_callback(live, waker, KP_ROLE_ENDS_REQUESTS, record->woken_by.completion, time);
     kp_stack_finish(live->code, waker->frames, waker->depth, time);
     return whole;
+}
+
+uint64_t kp_wait_find_entry(struct kp_live_code *live, const struct kp_call_chain *chain,
+                            uint64_t driver, uint64_t time)
+{
+    struct kp_frame own, frame;
+
+    if (!kp_kernel_map_resolve_module(&live->code->kernel, driver, time, &own))
+        return 0;
+    for (size_t i = chain->kernel_depth; i--;)
+        if (kp_kernel_map_resolve_module(&live->code->kernel, chain->kernel[i] - 1, time, &frame) &&
+            frame.region->image == own.region->image)
+            return chain->kernel[i] - 1;
+    return 0;
 }
 
 void kp_wait_name_work_item(struct kp_live_code *live, struct kp_stack *waker,

@@ -75,6 +75,12 @@ worse() {
     kp diff --summary dpNic archive:old archive:larger --per=run --fail-over=5
 }
 
+@test "requests that fail, however quickly, fail the gate" {
+    USUAL+=('requested 1000 200 read sda 32 done dp_xmit')
+    sides 'requested 10 1 read sda 32 failed dp_xmit'
+    same "$(worse)" "fail, requests.errors dp_xmit, requests.errors (total)"
+}
+
 @test "late requests and new drops fail the gate" {
     USUAL+=('requested 1000 200 read sda 32 done dp_xmit')
     sides 'requested 4 50000 read sda 32 done dp_xmit'

@@ -126,16 +126,17 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
     has "$(finding_text)" "eth0 had 5000" "eth1 had 4000"
 }
 
-@test "the probes that end a request in a handler do not make it a suspect" {
+@test "a handler's limit is the same where requests are recorded" {
     record 'requested 1000 500 read sda 32 done dp_xmit' 'handled 1000 170 hardirq dp_interrupt sda 11'
-    same "$(findings)" "handler dp_interrupt false"
-    rm -r "$DIR"
-    record 'requested 1000 500 read sda 32 done dp_xmit' 'handled 1000 340 hardirq dp_interrupt sda 11'
     same "$(findings)" "handler dp_interrupt true"
 }
 
-@test "no cost is divided by the packets of an interface that went with its driver" {
-    TRAFFIC='traffic eth0 600' record 'handled 300 2000 hardirq dp_interrupt eth0 11' 'handled 300 2 napi dp_poll eth0 0 done 300' 'unload 0'
+@test "no cost is divided by the packets of an interface that went with its driver, unless they are all there" {
+    local lines=('handled 300 2000 hardirq dp_interrupt eth0 11' 'handled 300 2 napi dp_poll eth0 0 done 300' 'unload 0')
+    TRAFFIC='traffic eth0 600' record "${lines[@]}"
+    has "$(finding_text)" "1.00 ms for each packet"
+    rm -r "$DIR"
+    TRAFFIC='traffic eth0 200 100 200' record "${lines[@]}"
     has "$(finding_text)" "600 ms in 300 runs"
     lacks "$(finding_text)" "for each packet"
 }

@@ -195,3 +195,42 @@ sda write 10 0 1000000 1000000 1000000 100000 900000 0 dp_queue
     TRAFFIC='traffic eth0 1000000' record 'dropped 50 receive eth0 CONSUMED consume_skb dp_poll'
     same "$(findings)" ""
 }
+
+@test "requests that were requeued are not blamed on the device" {
+    record "${USUAL[@]}" "requested 50 15000 read sda 32 requeued dp_queue $BY_INTERRUPT"
+    same "$(findings)" "request dp_queue true"
+    has "$(finding_text)" "50 of 2060 read requests on sda went back to the queue and took 15.0 ms on average, 90% of it"
+    same "$(rows '.requests, .requeued, .errors' --requests)" "2060 50 0"
+    has "$(kp report --requests)" "50 read requests were requeued on sda"
+    # As from a ring that is full.
+    record "${USUAL[@]}" 'requested 500 400 read sda 32 requeued dp_queue' 'requested 10 15000 read sda 32 requeued dp_queue'
+    same "$(findings)" "request dp_queue false"
+}
+
+@test "a disk's requests that fail now and then are a suspect, and other failures are only told" {
+    record "${USUAL[@]}" 'requested 20 200 read sda 32 failed dp_queue'
+    same "$(findings)" "error dp_queue true"
+    same "$(finding_text)" "20 of 2030 read requests on sda failed."
+    record 'requested 20 200 read sr0 1 failed dp_queue' 'requested 20 200 command sr0 1 failed dp_poll' \
+        'requested 20 100 i2c i2c-0 0 failed dp_xmit' 'requested 20 100 i2c i2c-0 0 done dp_xmit'
+    same "$(findings)" "error dp_queue false, error dp_xmit false"
+}
+
+@test "one late request has no average" {
+    record "${USUAL[@]}" 'requested 1 50000 stopped eth0 0 done dp_xmit by dp_timer call_timer_fn' \
+        'requested 1 40000 read sda 32 done dp_queue by dp_complete dp_poll call_timer_fn'
+    has "$(report '.findings[].text' --summary dpNic)" "stopped 1 time for 50.0 ms, until" "took 40.0 ms, and the usual one 200 us. It was"
+}
+
+@test "a disk that is bound to a driver is its own, though a library takes its requests" {
+    TRAFFIC=$'disk sda 100\nbound dpNic a1' record 'requested 100 200 read sda 32 done other_queue' \
+        'requested 9 9 read sdb 32 done other_queue' 'handled 50 2000 hardirq dp_interrupt dp 11'
+    same "$(rows '.device, .requests, .image, .symbol' --requests dpNic)" "sda 100 other other_queue"
+    has "$(kp report --requests dpNic)" "other takes its requests"
+    has "$(finding_text)" "1.00 ms for each request"
+}
+
+@test "a disk's requests are counted though it went with its driver" {
+    record 'requested 100 200 read sda 32 done dp_queue' 'sample 50 dp_queue' 'unload 0'
+    has "$(finding_text)" "510 us for each request of sda"
+}

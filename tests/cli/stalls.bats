@@ -214,3 +214,14 @@ work timeout_work 900"
     printf '%s\n' 'kernel sys_read' 'sample 1 sys_read' 'wait 10' | replay "$DIR" 1800000000
     refused 1 "stalls were not recorded" -- kp report --stalls
 }
+
+@test "a request that was requeued has both its tries, each at the driver's call" {
+    record 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' 'pass 19900' 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' \
+        'stall request 20100 200 7 dp_queue disk0 read blk_end dp_interrupt'
+    same "$(steps dpNic | grep -v CPU)" "0 submitted by dp_write
+100 requeued
+100 queued for 19.9 ms
+20000 submitted by dp_write
+20100 completed by dp_interrupt, in reader/100"
+    steps_cover
+}

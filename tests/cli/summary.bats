@@ -222,3 +222,30 @@ END
     same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" "dp_scan false, fault false"
     same "$(report '.findings[] | select(.kind == "irqs-off").suspect' --summary vmlinux)" true
 }
+
+@test "the reset of a link in the SCSI error handler is no suspect, but the same sleep elsewhere is" {
+    replay "$DIR" <<'END'
+kernel schedule msleep synchronize_rcu kthread process_one_work sys_ioctl
+load dpNic 1 0 dp_reset dp_configure
+load scsi_mod 2 1 scsi_error_handler scsi_rcu_eh_wakeup
+task 100 kworker
+sample 5 dp_reset
+wait 3500
+waited 900000 uninterruptible schedule msleep dp_reset scsi_error_handler kthread
+waited 200000 uninterruptible schedule synchronize_rcu scsi_rcu_eh_wakeup process_one_work kthread
+waited 100000 uninterruptible schedule msleep dp_configure sys_ioctl
+wait 500
+END
+    same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" \
+        "dp_configure true, dp_reset false, scsi_rcu_eh_wakeup false"
+}
+
+@test "an I2C controller's driver may sleep briefly in a transfer" {
+    replay "$DIR" < <(
+        printf '%s\n' 'kernel schedule usleep_range __i2c_smbus_xfer sys_read' 'load dpNic 1 0 dp_poll dp_dawdle' \
+            'task 100 reader' 'sample 5 dp_poll' 'wait 500' \
+            'waited 50000 uninterruptible schedule usleep_range dp_dawdle __i2c_smbus_xfer sys_read'
+        printf 'wait 1\nwaited 500 uninterruptible schedule usleep_range dp_poll __i2c_smbus_xfer sys_read\n%.0s' {1..100}
+    )
+    same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" "dp_dawdle true, dp_poll false"
+}

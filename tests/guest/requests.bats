@@ -91,3 +91,27 @@ FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
     holds "$(report '[.rows[].count] | add' --interrupts pcnet32) >= 200"
     same "$(report '[.rows[] | select(.reason == "NOT_SPECIFIED").drops] | add // 0' --drops)" 0
 }
+
+@test "a disk is listed for the driver that it is bound to, and its waits end where libata hands it back" {
+    recorded scsi_hosts
+    SESSION=working
+    same "$(row read '"\(.requests) \(.symbol)"' ahci)" "200 ata_scsi_queuecmd"
+    lacks "$(report '.rows[] | .symbol, .woken_by[].symbol' --waits session:working libata)" ata_scsi_queuecmd
+    same "$(report '[.rows[] | select(.part == "ended")] | length > 0' --waits session:working libata)" true
+}
+
+@test "the reset of a link as ahci loads is no suspect" {
+    recorded scsi_hosts
+    same "$(report '[.findings[] | select(.kind == "wait").suspect] | unique | tostring' --summary session:loading libata scsi_mod)" "[false]"
+}
+
+@test "a device that is bound through sysfs has its probe" {
+    recorded scsi_hosts
+    same "$(SESSION=working row probe .symbol)" cmos_pnp_probe
+}
+
+@test "a card's last packets are counted though it went with its driver" {
+    recorded scsi_hosts
+    # Each ping is a packet out and one in.
+    holds "$(report '.rows[0] | .total_ns / .cost_per_packet | round' --interrupts --per=packet:eth0 session:unloading e1000) >= 1000"
+}

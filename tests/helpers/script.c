@@ -300,8 +300,8 @@ static struct kp_error *add_probed(struct script *script, struct kp_span_record 
 
 static struct kp_error *add_requests(struct script *script, const struct kp_strings *words)
 {
-    static const char *const outcomes[KP_OUTCOMES] = {"done",   NULL,    "exhausted",
-                                                      "failed", "woken", "pending"};
+    static const char *const outcomes[KP_OUTCOMES] = {"done",  NULL,      "exhausted", "failed",
+                                                      "woken", "pending", "requeued"};
     uint64_t count = number(words, 1), length = number(words, 2) * 1000;
     struct kp_span_record record = {
         .kind = KP_STACK_REQUESTS,
@@ -317,7 +317,7 @@ static struct kp_error *add_requests(struct script *script, const struct kp_stri
         record.count = count;
         record.total = count * length;
         record.longest = length;
-        record.work /= 10;
+        record.work = record.work / 10 * (record.class.outcome == KP_OUTCOME_REQUEUED ? 9 : 1);
     }
     kp_copy_string(record.device.name, sizeof record.device.name, word(words, 4));
     return add_probed(script, record, word(words, 3), words_from(words, 7));
@@ -489,6 +489,9 @@ static bool play_setting(struct script *script, const char *verb, const struct k
         kp_convert_note(&kp_recorder_run(stage->recorder)->notes, word(words, 1));
     } else if (kp_equal(verb, "limit")) {
         stage->store.retention.limit = number(words, 1);
+    } else if (kp_equal(verb, "bound")) {
+        script->devices[1].id =
+            kp_build_id_made_up(kp_hash_string(kp_hash_string(0, word(words, 1)), word(words, 2)));
     } else if (kp_equal(verb, "traffic") || disk) {
         script->devices[disk] = kp_journal_entry_make(
             disk ? KP_JOURNAL_DISK_IO : KP_JOURNAL_TRAFFIC, 0, word(words, 1));

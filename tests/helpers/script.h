@@ -20,13 +20,14 @@
  *     queued MICROSECONDS work|tasklet|irq|napi FUNCTION [DEVICE [IRQ]]
  *     handled COUNT MICROSECONDS TYPE FUNCTION [DEVICE [IRQ [done|nothing|exhausted [PACKETS]]]]
  *     requested COUNT MICROSECONDS OPERATION DEVICE DEPTH OUTCOME STACK [by STACK]
- *                                         done, exhausted, failed, woken or pending
+ *                                         done, exhausted, failed, woken, pending or requeued
  *     dropped COUNT transmit|receive|other DEVICE REASON STACK
  *     claimed COUNT PERIODS DEVICE STACK  samples in its last function, held up by the others
  *     allocate LOT [COUNTx]BYTES STACK    free LOT [COUNT [STACK]]
  *     dma-map LOT [COUNTx]BYTES BITS STACK    they bounce, with such a mask, unless BITS is 0
  *     wait MILLISECONDS    mark LABEL    pause    resume    flush
  *     traffic INTERFACE PACKETS_A_SECOND [SIZE [SENT]]    disk DEVICE REQUESTS_A_SECOND [SIZE]
+ *     bound MODULE BUILD                  that of the last `disk`
  *     segment                             flushes and closes it; the next flush makes its rollup
  *     interrupt                           flushes, and stops after the first step of shrinking
  *

@@ -22,7 +22,8 @@ enum {
     TRACER,
     WORKER,
     BLOCK_SOFTIRQ,
-    MSLEEP
+    MSLEEP,
+    RUN_TIMER
 };
 
 /* What the fake kernel has before every address. */
@@ -48,7 +49,8 @@ static int set_up(void **state)
                          "bpf_trace_run1",
                          "process_one_work",
                          "blk_complete_reqs",
-                         "msleep_interruptible"};
+                         "msleep_interruptible",
+                         "call_timer_fn"};
 
     memset(code, 0, sizeof code);
     stage_fixture_open(state, functions, KP_COUNT(functions));
@@ -250,6 +252,17 @@ TEST(a_callback_that_has_jumped_to_its_wait_is_put_back)
     assert_string_equal(
         take_rows(FIXTURE, false),
         "kthread vmlinux+208 dp+40 vmlinux+907 vmlinux+107 by vmlinux+8 dp+80 vmlinux+a07");
+}
+
+TEST(a_timer_that_has_jumped_to_its_wake_up_is_put_back)
+{
+    struct kp_wait_record record = wait_of(STAGE, MS, ADDRESSES(KERNEL(SCHEDULE), KERNEL(KTHREAD)));
+
+    record.woken_at = STAGE->now;
+    record.waker = stage_chain(STAGE, ADDRESSES(KERNEL(WORK), KERNEL(RUN_TIMER)));
+    record.woken_by.handler = STAGE_MODULES + 0x80;
+    kp_waits_add(WAITS, &record);
+    assert_non_null(strstr(take_rows(FIXTURE, false), " by vmlinux+8 dp+80 vmlinux+c07"));
 }
 
 /* A short wait of a task, which was kept for the tick `tick` before its end. */
@@ -511,6 +524,7 @@ RUN_TESTS(CODE_TESTS STAGE_TEST(the_stack_tells_what_a_wait_was_for),
           STAGE_TEST(switches_are_paired_and_an_open_wait_comes_in_parts),
           STAGE_TEST(a_wake_up_just_before_the_switch_ends_the_wait_but_an_older_one_does_not),
           STAGE_TEST(a_callback_that_has_jumped_to_its_wait_is_put_back),
+          STAGE_TEST(a_timer_that_has_jumped_to_its_wake_up_is_put_back),
           STAGE_TEST(a_short_wait_goes_to_what_its_holder_did_at_the_tick),
           STAGE_TEST(a_filter_for_a_driver_keeps_the_waits_that_it_ends),
           STAGE_TEST(a_timer_keeps_its_steps_through_late_samples),

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "profile/load/loader.h"
+#include "profile/query/devices.h"
 #include "profile/select/command_words.h"
 
 enum {
@@ -67,38 +68,6 @@ double kp_divisor_quantity(const struct kp_divisor *divisor, const struct kp_jou
     return kp_equal(entry->text, divisor->device) ? (double)(values[0] + values[1]) : 0;
 }
 
-struct device_work {
-    struct kp_divisor divisor;
-    double done[2], bytes[2];
-};
-
-struct work_list {
-    KP_VEC(struct device_work) devices;
-    int side;
-};
-
-static void add_work(void *context, const struct kp_journal_entry *entry)
-{
-    struct work_list *list = context;
-    struct device_work work = {.divisor.unit =
-                                   entry->type == KP_JOURNAL_DISK_IO ? KP_PER_IO : KP_PER_PACKET};
-
-    if (!kp_journal_is_device_work(entry) || kp_equal(entry->text, "lo"))
-        return;
-    kp_copy_string(work.divisor.device, sizeof work.divisor.device, entry->text);
-    work.done[list->side] = kp_divisor_quantity(&work.divisor, entry);
-    work.bytes[list->side] = (double)(entry->values[2] + entry->values[3]);
-    KP_EACH(known, &list->devices) {
-        if (known->divisor.unit == work.divisor.unit &&
-            kp_equal(known->divisor.device, work.divisor.device)) {
-            known->done[list->side] += work.done[list->side];
-            known->bytes[list->side] += work.bytes[list->side];
-            return;
-        }
-    }
-    kp_vec_push(&list->devices, work);
-}
-
 static bool selects_kernel_code(const struct kp_profile *profile)
 {
     KP_EACH(entry, &profile->images)
@@ -108,28 +77,26 @@ static bool selects_kernel_code(const struct kp_profile *profile)
     return false;
 }
 
-static void list_devices(struct kp_reading *reading, struct kp_query query,
-                         struct kp_strings *names)
+static void learn_from(struct kp_devices *devices, struct kp_reading *reading,
+                       struct kp_query query)
 {
     KP_AUTO(kp_profile) profile = NULL;
 
-    query.by |= KP_BY(DEVICE);
-    if (!kp_succeeded(kp_reading_query(reading, query, &profile)))
-        return;
-    KP_EACH(name, &profile->devices.list)
-        kp_strings_add_new(names, *name);
+    query.by |= KP_BY(DEVICE) | KP_BY(IMAGE);
+    if (kp_succeeded(kp_reading_query(reading, query, &profile)))
+        kp_devices_learn(devices, profile);
 }
 
-static void list_devices_of_spans(struct kp_reading *reading, struct kp_strings *names)
+static void learn_from_spans(struct kp_devices *devices, struct kp_reading *reading)
 {
     for (enum kp_stack_kind kind = 0; kind < KP_STACK_KINDS; kind++)
         if (kp_kinds[kind].is_span)
-            list_devices(reading,
-                         (struct kp_query){.measure = kp_measure_of_kind(kind), .by = KP_BY(STACK)},
-                         names);
+            learn_from(devices, reading,
+                       (struct kp_query){.measure = kp_measure_of_kind(kind), .by = KP_BY(STACK)});
 }
 
-static void list_all_devices(struct kp_reading *narrow, struct kp_strings *names)
+/* It reads the spans of all code too, to tell another driver's device from one that is nobody's. */
+static void learn_drivers(struct kp_devices *devices, struct kp_reading *narrow)
 {
     static const enum kp_tag of_code[] = {KP_TAG_IMAGE, KP_TAG_LIB_IMAGE, KP_TAG_BUILD,
                                           KP_TAG_SOURCE, KP_TAG_FUNCTION};
@@ -140,64 +107,48 @@ static void list_all_devices(struct kp_reading *narrow, struct kp_strings *names
     KP_AUTO(kp_reading) reading = kp_reading_create(&whole, narrow);
 
     if (kp_succeeded(kp_reading_open(reading, &(struct kp_query){.by = KP_BY(STACK)})))
-        list_devices_of_spans(reading, names);
+        learn_from_spans(devices, reading);
+    learn_from_spans(devices, narrow);
+    learn_from(devices, narrow, (struct kp_query){.measure = KP_DEFAULT_MEASURE});
 }
 
-/* Those whose spans are another driver's, and for which the selected code has never run. */
-static void list_foreign_devices(const struct kp_profile *profile, struct kp_strings *foreign)
+static bool is_foreign(const struct kp_known_device *device, const struct kp_profile *profile)
 {
-    KP_AUTO_STRINGS struct kp_strings all = {0}, own = {0};
-
-    if (!profile->images.narrowed)
-        return;
-    list_all_devices(profile->reading, &all);
-    list_devices_of_spans(profile->reading, &own);
-    list_devices(profile->reading, (struct kp_query){.measure = KP_DEFAULT_MEASURE}, &own);
-    KP_EACH(name, &all)
-        if (!kp_strings_contain(&own, *name))
-            kp_strings_add(foreign, *name);
+    return kp_equal(device->name, "lo") || (profile->images.narrowed && device->drivers.count &&
+                                            !kp_selects_any_of(profile, &device->drivers));
 }
 
-/* A partition's name is its disk's and a number, with a "p" between two digits. */
-static bool is_among(const struct kp_strings *devices, const struct kp_divisor *divisor)
+static struct kp_divisor divisor_of(const struct kp_known_device *old,
+                                    const struct kp_known_device *new)
 {
-    KP_EACH(name, devices) {
-        if (!kp_starts_with(divisor->device, *name))
-            continue;
-        const char *rest = divisor->device + strlen(*name);
+    struct kp_divisor divisor = {.unit = new->is_disk ? KP_PER_IO : KP_PER_PACKET,
+                                 .mean_bytes = {(double)old->bytes / (double)old->work,
+                                                (double)new->bytes / (double)new->work}};
 
-        if (!*rest || (divisor->unit == KP_PER_IO && !rest[strspn(rest, "p0123456789")]))
-            return true;
-    }
-    return false;
+    kp_copy_string(divisor.device, sizeof divisor.device, new->name);
+    return divisor;
 }
 
 bool kp_divisor_find_busiest(struct kp_profile *const profiles[2], struct kp_divisor *divisor)
 {
-    struct work_list list = {0};
-    KP_AUTO_STRINGS struct kp_strings foreign = {0};
-    double most = LEAST_BUSY_WORK - 1;
+    KP_AUTO_DEVICES struct kp_devices old = {0}, new = {0};
+    uint64_t most = LEAST_BUSY_WORK - 1;
 
     /* Nothing ties a program to a device. */
     if (!selects_kernel_code(profiles[1]))
         return false;
-    for (list.side = 0; list.side < 2; list.side++) {
-        const struct kp_profile *profile = profiles[list.side];
+    kp_error_destroy(kp_devices_read(&old, profiles[0]));
+    kp_error_destroy(kp_devices_read(&new, profiles[1]));
+    if (profiles[1]->images.narrowed)
+        learn_drivers(&new, profiles[1]->reading);
+    KP_EACH(before, &old) {
+        const struct kp_known_device *after = kp_devices_find(&new, before->name, before->is_disk);
 
-        for (uint32_t i = 0; i < profile->sessions.count; i++)
-            kp_error_destroy(
-                kp_journals_visit(&profile->journals, &profile->sessions, i, add_work, &list));
-    }
-    list_foreign_devices(profiles[1], &foreign);
-    KP_EACH(work, &list.devices) {
-        if (KP_MIN(work->done[0], work->done[1]) > most && !is_among(&foreign, &work->divisor)) {
-            most = KP_MIN(work->done[0], work->done[1]);
-            *divisor = work->divisor;
-            for (int side = 0; side < 2; side++)
-                divisor->mean_bytes[side] = work->bytes[side] / work->done[side];
+        if (after && KP_MIN(before->work, after->work) > most && !is_foreign(after, profiles[1])) {
+            most = KP_MIN(before->work, after->work);
+            *divisor = divisor_of(before, after);
         }
     }
-    kp_vec_release(&list.devices);
     return most >= LEAST_BUSY_WORK;
 }
 

@@ -578,7 +578,7 @@ void kp_block_loader_add(struct kp_block_loader *loader, const struct kp_block *
 static bool wants_block(void *context, const struct kp_block *block)
 {
     const struct kp_block_loader *loader = context;
-    bool mentioned = false;
+    bool mentioned = loader->profile->query.all_blocks;
 
     KP_EACH(image, &block->images) {
         const struct kp_profile_image *known = find_image(&loader->profile->reading->images, image);

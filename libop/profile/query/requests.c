@@ -1,6 +1,7 @@
 #include "profile/query/requests.h"
 
 #include "profile/query/attribution.h"
+#include "profile/query/devices.h"
 
 static uint32_t image_of(const struct kp_symbolizer *symbolizer, struct kp_site site)
 {
@@ -115,7 +116,12 @@ static void add_cell(struct kp_requests *requests, struct kp_symbolizer *symboli
         request->weight_of_site = cell->amount.weight;
         request->all.site = site;
     }
-    if (cell->waker != KP_NONE)
+    if (cell->span.outcome == KP_OUTCOME_FAILED)
+        request->time_of_failed += cell->amount.weight;
+    /* What ends one that was requeued has not made it late. */
+    if (cell->span.outcome == KP_OUTCOME_REQUEUED)
+        add_cell_to(&request->requeued, cell);
+    else if (cell->waker != KP_NONE)
         add_ender(request, symbolizer, cell);
 }
 
@@ -167,6 +173,27 @@ static void add_buses_runtime_pm(struct kp_requests *requests, struct kp_symboli
     }
 }
 
+/* libata takes the requests of a disk that is bound to ahci, which is on no stack. */
+static void add_of_bound_disks(struct kp_requests *requests, struct kp_symbolizer *symbolizer)
+{
+    const struct kp_profile *profile = symbolizer->profile;
+    KP_AUTO_DEVICES struct kp_devices devices = {0};
+    struct kp_site site;
+
+    if (!profile->images.narrowed || !profile->query.bystanders ||
+        !kp_succeeded(kp_devices_read(&devices, profile)))
+        return;
+    KP_EACH(cell, &profile->cells) {
+        const struct kp_known_device *disk =
+            kp_devices_find(&devices, kp_profile_device(profile, cell->device), true);
+
+        if (disk && cell->detail <= KP_REQUEST_COMMAND &&
+            kp_selects_any_of(profile, &disk->bound) && !find_site(symbolizer, cell, &site))
+            add_cell(requests, symbolizer, cell,
+                     kp_span_site(symbolizer, profile->nodes.at[cell->node].location));
+    }
+}
+
 /* One that is its disk's first has no device's name until it has ended. */
 static bool has_ended_since(const struct kp_requests *requests, const struct kp_request *pending)
 {
@@ -185,6 +212,7 @@ void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *sym
     KP_EACH(cell, &symbolizer->profile->cells)
         if (find_site(symbolizer, cell, &site))
             add_cell(requests, symbolizer, cell, site);
+    add_of_bound_disks(requests, symbolizer);
     kp_vec_sort(requests, compare_requests);
     add_buses_runtime_pm(requests, symbolizer);
     KP_EACH(request, requests)

@@ -32,6 +32,8 @@ struct kp_ender {
 struct kp_request {
     /* Its site is that of most of the time, its `irq` the queue's depth, its `work` time queued. */
     struct kp_span all;
+    struct kp_span requeued; /* those of them that went back to their queue */
+    uint64_t time_of_failed;
     uint64_t until_waiter_ran; /* in all */
     uint64_t unfinished;       /* how long one had been in flight that never ended, or 0 */
     KP_VEC(struct kp_ender) enders;
@@ -46,12 +48,16 @@ struct kp_requests {
 
 static inline struct kp_query kp_requests_query(enum kp_measure measure)
 {
-    return (struct kp_query){
-        .measure = measure, .by = KP_BY(WAKER), .non_costs = true, .bystanders = true};
+    return (struct kp_query){.measure = measure,
+                             .by = KP_BY(WAKER),
+                             .non_costs = true,
+                             .bystanders = true,
+                             .all_blocks = true};
 }
 
 /*
- * Those with a selected binary on the stack that began them. A device's runtime PM is often its
+ * Those with a selected binary on the stack that began them, and those of disks that are bound to
+ * one. A device's runtime PM is often its
  * bus's code, so that goes with the device's other requests, and gets their site.
  */
 void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *symbolizer);

@@ -86,6 +86,7 @@ static struct kp_measure_info measures[KP_MEASURES] = {
         {
             .help = "show each device's requests: their number, errors and latency",
             .top_key = 'e',
+            .can_fail = true,
         },
     [KP_MEASURE_DROPS] =
         {

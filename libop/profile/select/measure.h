@@ -80,6 +80,7 @@ struct kp_measure_info {
     bool only_irqs_off; /* it takes no other details */
     bool mixes_waiting; /* it has time both on and off the CPU, which views tell apart */
     bool has_longest;   /* the longest of its records means something */
+    bool can_fail;      /* its spans may have KP_OUTCOME_FAILED */
     bool has_places;    /* kp_report shows it by place */
     bool has_stories;   /* kp_report tells each, and its time is in other measures too */
     bool is_internal;   /* it has no option */

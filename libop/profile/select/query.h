@@ -47,6 +47,7 @@ struct kp_query {
     bool idle_waits;   /* waiting for work counts as a cost */
     bool non_costs;    /* keep the rows that are no cost too: see kp_cell_is_cost() */
     bool bystanders;   /* keep the other binaries' rows too, where they share a block of one file */
+    bool all_blocks;   /* and in the blocks of that file that mention no selected binary */
     bool all_causes; /* with no binary picked, keep what each would get by profile/load/causes.h */
     bool kernel_stacks; /* unless a program is picked, its frames are of no use as callers */
     enum kp_rates rates;

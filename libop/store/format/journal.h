@@ -21,7 +21,7 @@ enum kp_journal_type {
     KP_JOURNAL_RESUME,
     KP_JOURNAL_NOTE, /* text */
     /* Like KP_JOURNAL_TRAFFIC. Text: block device; values: reads and writes completed, and their
-     * bytes. */
+     * bytes; id: the module that its controller is bound to, if any. */
     KP_JOURNAL_DISK_IO,
     KP_JOURNAL_TYPES
 };

@@ -35,6 +35,7 @@ enum kp_outcome {
     KP_OUTCOME_WAITER_RAN,
     /* No span yet: `longest` is how long a request had been in flight when the daemon looked. */
     KP_OUTCOME_PENDING,
+    KP_OUTCOME_REQUEUED, /* a request was done, but only after it had gone back to its queue */
     KP_OUTCOMES
 };
 

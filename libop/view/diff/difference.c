@@ -324,6 +324,8 @@ static int sign_of(enum kp_aspect aspect, const struct kp_profile *profile,
         return kp_cell_is_cost(profile, cell);
     if (cell->kind != profile->measure->main_kind)
         return 0;
+    if (aspect == KP_ASPECT_FAILED)
+        return cell->span.outcome == KP_OUTCOME_FAILED;
     if (aspect == KP_ASPECT_LEAKED)
         return detail->leaked;
     return detail->is_sequel ? KP_MIN(not_freed, 0) : not_freed;
@@ -333,7 +335,7 @@ double kp_aspect_of(enum kp_aspect aspect, const struct kp_profile *profile,
                     const struct kp_cell *cell, struct kp_amount amount)
 {
     return sign_of(aspect, profile, cell) *
-           (double)(aspect == KP_ASPECT_COUNT ? amount.count : amount.weight);
+           (double)(kp_aspect_is_count(aspect) ? amount.count : amount.weight);
 }
 
 static void add_cost(const struct matcher *matcher, uint32_t row,
@@ -474,7 +476,7 @@ static void judge_row(struct kp_difference *difference, const struct side sides[
 {
     struct kp_change *change = row == KP_NONE ? &difference->total : &difference->rows.at[row];
     struct kp_series series[2];
-    bool counts = difference->aspect == KP_ASPECT_COUNT; /* so few events may differ by chance */
+    bool counts = kp_aspect_is_count(difference->aspect); /* so few events may differ by chance */
 
     for (int i = 0; i < 2; i++) {
         struct kp_amount own = change->sides[i].amount, total = difference->total.sides[i].amount;

@@ -33,9 +33,15 @@ struct kp_extent_compared {
 enum kp_aspect {
     KP_ASPECT_WEIGHT,
     KP_ASPECT_COUNT,
+    KP_ASPECT_FAILED, /* the number of those with KP_OUTCOME_FAILED */
     KP_ASPECT_NOT_FREED,
     KP_ASPECT_LEAKED
 };
+
+static inline bool kp_aspect_is_count(enum kp_aspect aspect)
+{
+    return aspect == KP_ASPECT_COUNT || aspect == KP_ASPECT_FAILED;
+}
 
 /* The old side is the first of each pair. */
 struct kp_difference {

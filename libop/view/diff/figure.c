@@ -9,6 +9,7 @@
 
 /* Fewer events or bytes than this in a run are a driver's housekeeping. */
 #define LEAST_COUNT 100.0
+#define LEAST_ERRORS 5.0
 #define LEAST_BYTES 65536.0
 /* If a device's work in a run differs by this factor, the two commands did not do the same. */
 #define UNLIKE_WORK 1.25
@@ -114,10 +115,12 @@ static struct kp_error *add_aspect(struct builder *builder, enum kp_measure meas
 {
     static const char *const keys[] = {[KP_ASPECT_WEIGHT] = "",
                                        [KP_ASPECT_COUNT] = ".count",
+                                       [KP_ASPECT_FAILED] = ".errors",
                                        [KP_ASPECT_NOT_FREED] = ".live",
                                        [KP_ASPECT_LEAKED] = ".leaked"};
     static const char *const titles[] = {[KP_ASPECT_WEIGHT] = "",
                                          [KP_ASPECT_COUNT] = ": number of ",
+                                         [KP_ASPECT_FAILED] = ": errors",
                                          [KP_ASPECT_NOT_FREED] = ": not freed",
                                          [KP_ASPECT_LEAKED] = ": left at rmmod"};
     const struct kp_measure_info *info = kp_measure_info(measure);
@@ -180,6 +183,10 @@ static struct kp_error *add_measure(struct builder *builder, enum kp_measure mea
         (info->unit->is_time || info->unit->is_bytes)) {
         KP_TRY(add_aspect(builder, measure, KP_ASPECT_COUNT, &count));
         raise_least_rise(count, in_each_run(count, LEAST_COUNT));
+    }
+    if (info->can_fail) {
+        KP_TRY(add_aspect(builder, measure, KP_ASPECT_FAILED, &count));
+        raise_least_rise(count, in_each_run(count, LEAST_ERRORS));
     }
     return kp_kinds[info->main_kind].has_balances ? add_balances(builder, measure) : NULL;
 }

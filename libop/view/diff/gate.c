@@ -120,7 +120,7 @@ static int compare_entries(const void *left, const void *right)
 
 static bool is_bytes(const struct kp_difference *difference)
 {
-    return difference->aspect != KP_ASPECT_COUNT &&
+    return !kp_aspect_is_count(difference->aspect) &&
            difference->symbolizers[0]->profile->measure->unit->is_bytes;
 }
 

@@ -45,7 +45,8 @@ kp_roles kp_roles_at(struct kp_symbolizer *symbolizer, uint32_t location)
     if (kind == KP_IMAGE_KERNEL)
         return kp_function_roles(symbolizer, function);
     return kp_roles_of(symbolizer->functions.at[function].name) &
-           (KP_ROLE_MMIO | KP_ROLE_MMIO_READ | KP_ROLE_HANDS_OVER);
+           (KP_ROLE_MMIO | KP_ROLE_MMIO_READ | KP_ROLE_HANDS_OVER | KP_ROLE_RESETS |
+            KP_ROLE_TRANSFERS);
 }
 
 static bool is_in(const struct kp_profile *profile, uint32_t location, enum kp_image_kind kind)

@@ -8,8 +8,6 @@
 
 /* For each interrupt, packet or request. A healthy handler takes microseconds. */
 #define SLOW_FOR_ONE_JOB 150000
-/* The probes that end a request and wake its waiter run inside it, which an emulator makes slow. */
-#define SLOW_WITH_PROBES 250000
 /* A serial port has 4 KiB for its output, and a job is a FIFO of 16 bytes. */
 #define SLOW_FOR_A_BUFFER (UINT64_C(4096) / 16 * SLOW_FOR_ONE_JOB)
 #define LONG_HARD_RUN KP_MILLISECOND
@@ -80,14 +78,6 @@ static bool leaves_work_to_poll(const struct kp_handlers *handlers, const struct
     return false;
 }
 
-static uint64_t slow_for_one_job(const struct kp_profile *profile)
-{
-    const struct kp_run *run = kp_profile_last_run(profile);
-
-    return run && kp_run_has_measure(run, KP_MEASURE_REQUESTS) ? SLOW_WITH_PROBES
-                                                               : SLOW_FOR_ONE_JOB;
-}
-
 static bool is_serial_port(const char *device)
 {
     return kp_starts_with(device, "tty") || strstr(device, "uart") || strstr(device, "serial");
@@ -119,7 +109,7 @@ static void judge(const struct kp_handlers *handlers, const struct kp_span *firs
     }
     /* On a shared line, most runs may be for others, and over at once. */
     uint64_t useful = KP_MAX(all->outcomes[KP_OUTCOME_DONE], 1U);
-    uint64_t slow = slow_for_one_job(handlers->profile) * KP_MAX(verdict->work.count / useful, 1U);
+    uint64_t slow = SLOW_FOR_ONE_JOB * KP_MAX(verdict->work.count / useful, 1U);
 
     if (leaves_work_to_poll(handlers, first))
         slow = SLOW_FOR_ONE_JOB;

@@ -3,26 +3,6 @@
 #include "profile/load/loader.h"
 #include "profile/select/device_names.h"
 
-static struct kp_device_work *get_device(struct kp_handlers *handlers, const char *name,
-                                         const char *noun)
-{
-    KP_EACH(known, &handlers->devices)
-        if (strncmp(known->device.name, name, KP_DEVICE_NAME_SIZE - 1) == 0)
-            return known;
-    struct kp_device_work *work = kp_vec_add(&handlers->devices);
-
-    kp_copy_string(work->device.name, sizeof work->device.name, name);
-    work->noun = noun;
-    return work;
-}
-
-static void add_work(void *handlers, const struct kp_journal_entry *entry)
-{
-    if (kp_journal_is_device_work(entry))
-        get_device(handlers, entry->text, entry->type == KP_JOURNAL_TRAFFIC ? "packet" : "request")
-            ->count += entry->values[0] + entry->values[1];
-}
-
 enum {
     POLLS_FOR_ONE_INTERRUPT = 4
 };
@@ -47,10 +27,10 @@ static void add_polled_work(struct kp_handlers *handlers)
     KP_EACH(span, &handlers->spans) {
         if (span->detail != KP_HANDLER_NAPI || !*span->device)
             continue;
-        struct kp_device_work *work = get_device(handlers, span->device, "packet");
+        struct kp_known_device *device = kp_devices_get(&handlers->devices, span->device, false);
 
-        work->count =
-            KP_MAX(work->count,
+        device->work =
+            KP_MAX(device->work,
                    may_be_endless(handlers, span) ? span->outcomes[KP_OUTCOME_DONE] : span->work);
     }
 }
@@ -61,19 +41,17 @@ struct kp_error *kp_handlers_load(struct kp_handlers *handlers, struct kp_readin
         .measure = KP_MEASURE_INTERRUPTS, .by = KP_BY(CONTEXT), .bystanders = true};
 
     KP_TRY(kp_reading_query(reading, query, &handlers->profile));
-    const struct kp_profile *profile = handlers->profile;
-
     handlers->symbolizer = kp_symbolizer_create(handlers->profile);
     kp_spans_compute(&handlers->spans, handlers->symbolizer);
-    for (uint32_t i = 0; i < profile->sessions.count && handlers->spans.count; i++)
-        KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, add_work, handlers));
+    if (handlers->spans.count)
+        KP_TRY(kp_devices_read(&handlers->devices, handlers->profile));
     add_polled_work(handlers);
     return NULL;
 }
 
 void kp_handlers_release(struct kp_handlers *handlers)
 {
-    kp_vec_release(&handlers->devices);
+    kp_devices_release(&handlers->devices);
     kp_vec_release(&handlers->spans);
     kp_symbolizer_destroy(handlers->symbolizer);
     kp_profile_destroy(handlers->profile);
@@ -88,10 +66,10 @@ bool kp_handler_is_judged(const struct kp_handlers *handlers, const struct kp_sp
     return image->selected && (images->narrowed || kp_is_driver(image));
 }
 
-static void add_to_work(struct kp_device_work *sum, const struct kp_device_work *work)
+static void add_to_work(struct kp_device_work *sum, const struct kp_known_device *device)
 {
-    sum->noun = work->noun;
-    sum->count += work->count;
+    sum->noun = device->is_disk ? "request" : "packet";
+    sum->count += device->work;
 }
 
 struct kp_device_work kp_handler_device_work(const struct kp_handlers *handlers,
@@ -99,18 +77,24 @@ struct kp_device_work kp_handler_device_work(const struct kp_handlers *handlers,
 {
     struct kp_device_work sum = {0};
 
-    KP_EACH(work, &handlers->devices)
-        if (kp_device_takes(work->device.name, span->device))
-            add_to_work(&sum, work);
+    KP_EACH(device, &handlers->devices)
+        if (kp_device_takes(device->name, span->device))
+            add_to_work(&sum, device);
     return sum;
 }
 
+/* A disk's interrupts are often named after its driver or its controller alone. */
 static bool has_served(const struct kp_handlers *handlers, const struct kp_span *like,
-                       const char *device)
+                       const struct kp_known_device *device)
 {
+    uint32_t image = handlers->symbolizer->functions.at[like->site.function].image;
+
+    if (like->detail == KP_HANDLER_HARDIRQ &&
+        kp_strings_contain(&device->bound, handlers->profile->images.at[image]->label))
+        return true;
     KP_EACH(span, &handlers->spans)
         if (span->site.function == like->site.function && span->detail == like->detail &&
-            kp_device_takes(device, span->device))
+            kp_device_takes(device->name, span->device))
             return true;
     return false;
 }
@@ -120,9 +104,9 @@ struct kp_device_work kp_handler_work(const struct kp_handlers *handlers,
 {
     struct kp_device_work sum = {0};
 
-    KP_EACH(work, &handlers->devices)
-        if (has_served(handlers, span, work->device.name))
-            add_to_work(&sum, work);
+    KP_EACH(device, &handlers->devices)
+        if (has_served(handlers, span, device))
+            add_to_work(&sum, device);
     return sum;
 }
 

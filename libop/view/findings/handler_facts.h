@@ -2,12 +2,12 @@
 #ifndef KP_VIEW_FINDINGS_HANDLER_FACTS_H
 #define KP_VIEW_FINDINGS_HANDLER_FACTS_H
 
+#include "profile/query/devices.h"
 #include "profile/query/spans.h"
 #include "view/findings/finding.h"
 
 /* An interface's packets, in and out, or a disk's requests. */
 struct kp_device_work {
-    struct kp_device device;
     const char *noun; /* NULL if it is not known what the work is */
     uint64_t count;
 };
@@ -18,7 +18,7 @@ struct kp_handlers {
     struct kp_profile *profile;
     struct kp_symbolizer *symbolizer;
     struct kp_spans spans; /* with those of other binaries, which may share an interrupt */
-    KP_VEC(struct kp_device_work) devices;
+    struct kp_devices devices;
 };
 
 KP_RESULT kp_handlers_load(struct kp_handlers *handlers, struct kp_reading *reading);

@@ -6,7 +6,9 @@ enum {
     FAR_ABOVE = 20, /* times the median */
     FEWEST_ALIKE = 8,
     FEWEST_CROWDED = 50,
-    FEWEST_RESUMES = 5
+    FEWEST_RESUMES = 5,
+    FEWEST_FAILURES = 10,
+    RARE_FAILURE = 1000 /* one in so many */
 };
 
 /* Longer than a few turns of a host's scheduler, or the erasing of a block of flash. */
@@ -35,6 +37,17 @@ static struct kp_short_text time_text(uint64_t nanoseconds)
 static uint64_t mean_of(struct kp_amount amount)
 {
     return amount.weight / KP_MAX(amount.count, 1U);
+}
+
+/* "20.0 ms" of one, and "20.0 ms on average" of more. */
+static struct kp_short_text mean_text(struct kp_amount amount)
+{
+    struct kp_short_text text = time_text(mean_of(amount));
+    size_t length = strlen(text.text);
+
+    if (amount.count > 1)
+        kp_copy_string(text.text + length, sizeof text.text - length, " on average");
+    return text;
 }
 
 /* It is named after the ender, if there is one and a driver has it. */
@@ -99,9 +112,9 @@ static bool find_timeouts(const struct subject *subject, const struct kp_ender *
 
     finding->suspect = true;
     finding->text = kp_format(
-        "%ju of %ju %s timed out, after %s on average; the usual one takes %s. %s",
-        (uintmax_t)late.count, (uintmax_t)subject->all->amount.count, subject->name,
-        time_text(mean_of(late)).text, time_text(subject->median).text,
+        "%ju of %ju %s timed out, after %s; the usual one takes %s. %s", (uintmax_t)late.count,
+        (uintmax_t)subject->all->amount.count, subject->name, mean_text(late).text,
+        time_text(subject->median).text,
         ender->span.outcomes[KP_OUTCOME_FAILED]
             ? "The device did not answer."
             : "The timeout handler found the work done, so an interrupt was lost or passed over.");
@@ -117,11 +130,11 @@ static bool find_detours(const struct subject *subject, const struct kp_ender *e
     struct kp_finding *finding = add_finding(subject, ender, late.weight);
 
     finding->suspect = true;
-    finding->text = kp_format("%ju of %ju %s took %s on average, and the usual one %s. They were "
+    finding->text = kp_format("%ju of %ju %s took %s, and the usual one %s. %s "
                               "completed here, by %s that completes none of the usual ones.",
                               (uintmax_t)late.count, (uintmax_t)subject->all->amount.count,
-                              subject->name, time_text(mean_of(late)).text,
-                              time_text(subject->median).text, endings[ender->ending]);
+                              subject->name, mean_text(late).text, time_text(subject->median).text,
+                              late.count == 1 ? "It was" : "They were", endings[ender->ending]);
     return true;
 }
 
@@ -154,14 +167,15 @@ static void find_tail(const struct subject *subject)
         return;
     struct kp_finding *finding =
         add_finding(subject, main_ender(subject, subject->late_from), late.weight);
+    KP_AUTO_FREE char *longest =
+        kp_format(" and %s at most", time_text(subject->all->longest).text);
 
     finding->suspect = are_late_alike(subject, late);
     finding->is_effect = true;
     finding->text = kp_format(
-        "%ju of %ju %s took %s on average and %s at most, and the usual one %s. %s",
-        (uintmax_t)late.count, (uintmax_t)subject->all->amount.count, subject->name,
-        time_text(mean_of(late)).text, time_text(subject->all->longest).text,
-        time_text(subject->median).text,
+        "%ju of %ju %s took %s%s, and the usual one %s. %s", (uintmax_t)late.count,
+        (uintmax_t)subject->all->amount.count, subject->name, mean_text(late).text,
+        late.count > 1 ? longest : "", time_text(subject->median).text,
         finding->suspect ? "Nearly all were late by the same time, as if something had waited."
                          : "The device or the whole machine may have paused.");
 }
@@ -214,9 +228,58 @@ static void find_unfinished(const struct subject *subject)
                               subject->name, time_text(length).text);
 }
 
+/* A full device has requests requeued too, but those go on as soon as any other has ended. */
+static bool find_requeues(const struct subject *subject)
+{
+    const struct kp_span *requeued = &subject->request->requeued;
+    struct kp_amount late = kp_span_from(requeued, subject->late_from);
+
+    if (late.weight < subject->findings->least_time || requeued->work < requeued->amount.weight / 2)
+        return false;
+    struct kp_finding *finding = add_finding(subject, NULL, late.weight);
+
+    finding->suspect = late.count >= FEWEST_ALIKE && late.count > requeued->amount.count / 2;
+    finding->text = kp_format(
+        "%ju of %ju %s went back to the queue and took %s, %.0f%% of it before the last try; the "
+        "usual one "
+        "takes %s. That happens when the driver refuses one, or ends it with a status that asks "
+        "for a retry.",
+        (uintmax_t)requeued->amount.count, (uintmax_t)subject->all->amount.count, subject->name,
+        mean_text(requeued->amount).text, kp_percent(requeued->work, requeued->amount.weight),
+        time_text(subject->median).text);
+    return late.weight > kp_span_from(subject->all, subject->late_from).weight / 2;
+}
+
+/* These fail where a device lacks a feature, or is in use. */
+static bool may_be_refused(enum kp_operation operation)
+{
+    return operation == KP_REQUEST_COMMAND || operation == KP_REQUEST_CONTROL ||
+           operation == KP_REQUEST_RUNTIME_SUSPEND;
+}
+
+/* All of a disk's requests fail while it has no medium, and a transfer while its device is busy. */
+static void find_failures(const struct subject *subject)
+{
+    const struct kp_span *all = subject->all;
+    uint64_t failed = all->outcomes[KP_OUTCOME_FAILED], timed_out = 0;
+
+    KP_EACH(ender, &subject->request->enders)
+        if (ender->ending == KP_ENDED_BY_TIMEOUT)
+            timed_out += ender->span.outcomes[KP_OUTCOME_FAILED];
+    if (failed == timed_out || may_be_refused(all->detail))
+        return;
+    struct kp_finding *finding = add_finding(subject, NULL, subject->request->time_of_failed);
+
+    finding->kind = "error";
+    finding->suspect = all->detail <= KP_REQUEST_FLUSH && failed >= FEWEST_FAILURES &&
+                       failed >= all->amount.count / RARE_FAILURE && failed < all->amount.count;
+    finding->text = kp_format("%ju of %ju %s failed.", (uintmax_t)failed,
+                              (uintmax_t)all->amount.count, subject->name);
+}
+
 static void find_late(const struct subject *subject)
 {
-    bool found = false;
+    bool found = find_requeues(subject);
 
     KP_EACH(ender, &subject->request->enders)
         found |= find_timeouts(subject, ender) || find_detours(subject, ender);
@@ -299,11 +362,11 @@ static void find_late_wakes(const struct subject *subject)
 
         finding->suspect = is_detour;
         finding->is_effect = !is_detour;
-        finding->text = kp_format(
-            "The transmit queue of %s was stopped %ju time%s for %s on average, until %s woke it "
-            "here.",
-            subject->all->device, (uintmax_t)late.count, kp_plural(late.count),
-            time_text(mean_of(late)).text, is_detour ? endings[ender->ending] : "the driver");
+        finding->text =
+            kp_format("The transmit queue of %s was stopped %ju time%s for %s, until %s woke it "
+                      "here.",
+                      subject->all->device, (uintmax_t)late.count, kp_plural(late.count),
+                      mean_text(late).text, is_detour ? endings[ender->ending] : "the driver");
     }
 }
 
@@ -320,6 +383,7 @@ static void judge(const struct subject *subject)
         find_late(subject);
         find_shallow_queue(subject);
     }
+    find_failures(subject);
 }
 
 static bool is_judged(const struct kp_symbolizer *symbolizer, const struct kp_request *request)

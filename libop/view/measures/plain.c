@@ -47,14 +47,27 @@ void kp_add_plain_cells(const struct kp_view *view, const struct kp_measure_info
     kp_add_site_cells(view, place->site);
 }
 
+/* All kinds share one count of the probes that were skipped. */
+static const char *why_lost(const struct kp_profile *profile, uint64_t lost)
+{
+    uint64_t skipped = kp_profile_counter(profile, KP_SKIPPED_PROBES);
+
+    if (!skipped)
+        return "a buffer or a table was full, so raise --ring-size";
+    if (skipped >= lost)
+        return "the kernel skips a probe that has interrupted another";
+    return "the kernel skipped some probes, and a buffer or a table was full, so raise --ring-size";
+}
+
 void kp_list_plain_losses(const struct kp_profile *profile, enum kp_stack_kind kind,
                           struct kp_strings *lines)
 {
     uint64_t lost = kp_profile_counter(profile, kp_loss_counter(kind, 0));
 
     if (lost)
-        kp_vec_push(lines, kp_format("%ju %s%s lost, so the totals are low", (uintmax_t)lost,
-                                     kp_kinds[kind].noun, kp_plural_were(lost)));
+        kp_vec_push(lines,
+                    kp_format("%ju %s%s lost, so the totals are low; %s", (uintmax_t)lost,
+                              kp_kinds[kind].noun, kp_plural_were(lost), why_lost(profile, lost)));
 }
 
 void kp_find_plain_cost(struct kp_findings *findings, const struct kp_symbolizer *symbolizer,

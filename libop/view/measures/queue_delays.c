@@ -37,11 +37,13 @@ static void find_delay(struct kp_findings *findings, const struct kp_symbolizer 
     if (place->amount.weight < findings->least_time || mean_of(place) < KP_LONG_STALL)
         return;
     struct kp_finding *finding = kp_findings_add_place(findings, "queue", symbolizer, place);
+    KP_AUTO_FREE char *of_many =
+        kp_format(" on average, and %s at most", kp_duration_text((double)place->longest).text);
 
     finding->time = place->amount.weight;
-    finding->text = kp_format("This %s started %s after it was queued on average, and %s at most.",
-                              queue_of(place), kp_duration_text((double)mean_of(place)).text,
-                              kp_duration_text((double)place->longest).text);
+    finding->text = kp_format("This %s started %s after it was queued%s.", queue_of(place),
+                              kp_duration_text((double)mean_of(place)).text,
+                              place->amount.count > 1 ? of_many : "");
 }
 
 const struct kp_measure_view kp_queue_delays_view = {

@@ -24,6 +24,7 @@ static void add_columns(const struct kp_view *view)
         kp_table_column(view->table, key, title, 0);
     kp_add_site_columns(view);
     kp_table_json_column(view->table, "unfinished_ns");
+    kp_table_json_column(view->table, "requeued");
     kp_table_json_column(view->table, "kind");
     if (view->options->histogram)
         kp_table_json_column(view->table, "histogram");
@@ -38,6 +39,23 @@ static void add_parts(struct kp_table *table, const struct kp_request *request)
     kp_table_duration(table, kp_request_time_at_device(request) / count);
     kp_table_duration(table, request->until_waiter_ran / count);
     kp_table_duration(table, request->all.amount.weight / count);
+}
+
+static void add_notes(struct kp_strings *notes, const struct kp_request *request)
+{
+    const char *operation = kp_request_operation(request), *device = kp_request_device(request);
+    uint64_t requeued = request->requeued.amount.count;
+
+    if (request->unfinished)
+        kp_vec_push(notes,
+                    kp_format("a %s on %s had not ended after %s, and is in no column", operation,
+                              device, kp_duration_text((double)request->unfinished).text));
+    if (requeued)
+        kp_vec_push(
+            notes,
+            kp_format("%ju %s request%s requeued%s%s; the time until the last try counts as queued",
+                      (uintmax_t)requeued, operation, kp_plural_were(requeued),
+                      *device ? " on " : "", device));
 }
 
 static void add_row(const struct kp_view *view, const struct kp_request *request,
@@ -65,12 +83,9 @@ static void add_row(const struct kp_view *view, const struct kp_request *request
         kp_table_number(view->table, cost, kp_cost_text(cost, scale->unit).text);
     kp_add_site_cells(view, all->site);
     kp_table_count(view->table, request->unfinished);
+    kp_table_count(view->table, request->requeued.amount.count);
     kp_table_text(view->table, kp_detail_of(all->kind, all->detail)->name);
-    if (request->unfinished)
-        kp_vec_push(&view->table->notes,
-                    kp_format("a %s on %s had not ended after %s, and is in no column",
-                              kp_request_operation(request), device,
-                              kp_duration_text((double)request->unfinished).text));
+    add_notes(&view->table->notes, request);
     if (view->options->histogram)
         kp_add_histogram_cell(view, all, kp_request_operation(request), device);
     kp_table_style(view->table)->heat = kp_percent(all->amount.weight, scale->whole);
@@ -80,6 +95,18 @@ static bool is_listed(const struct kp_view *view, const struct kp_request *reque
 {
     return kp_symbol_filter_takes(&view->options->filter,
                                   &view->symbolizer->functions.at[request->all.site.function]);
+}
+
+static void note_other_code(const struct kp_view *view, const struct kp_request *request)
+{
+    uint32_t number = view->symbolizer->functions.at[request->all.site.function].image;
+    const struct kp_profile_image *image = view->symbolizer->profile->images.at[number];
+    KP_AUTO_FREE char *note = kp_format(
+        "%s is the selected driver's, but %s takes its requests, so they are not in the total",
+        request->all.device, image->label);
+
+    if (!image->selected && view->symbolizer->profile->images.narrowed)
+        kp_strings_add_new(&view->table->notes, note);
 }
 
 static int compare_by_symbol(const void *left, const void *right, void *symbolizer)
@@ -105,6 +132,7 @@ static void add_rows(const struct kp_view *view, struct kp_requests *requests,
         const struct kp_request *request =
             &requests->at[options->reverse ? requests->count - 1 - i : i];
 
+        note_other_code(view, request);
         if (is_listed(view, request) &&
             kp_percent(request->all.amount.weight, scale.whole) >= options->threshold)
             add_row(view, request, &scale);

@@ -18,7 +18,7 @@ enum {
 /* What the stacks of one place say. */
 struct evidence {
     struct kp_call_path path; /* of the heaviest */
-    uint64_t heaviest, in_set_up;
+    uint64_t heaviest, in_set_up, in_resets;
     uint64_t timeouts;
     bool waits_for_work;         /* elsewhere in the same function */
     struct kp_chain_step waiter; /* of the heaviest */
@@ -73,6 +73,8 @@ static void add_cell(struct evidence *evidence, struct kp_symbolizer *symbolizer
     }
     if (path->outer & KP_ROLE_SET_UP)
         evidence->in_set_up += cell->amount.weight;
+    if ((path->outer | kp_roles_at(symbolizer, path->place)) & KP_ROLE_RESETS)
+        evidence->in_resets += cell->amount.weight;
     if (cell->waker == KP_NONE)
         return;
     if (is_timer(symbolizer, cell->waker))
@@ -207,6 +209,13 @@ static bool timed_out(const struct kp_place *place, const struct evidence *evide
     return place->detail == KP_WAIT_COMPLETION && evidence->timeouts * place->longest >= least_time;
 }
 
+/* Many have no interrupt, so their drivers sleep while the bytes go over the wire. */
+static bool polls_controller(const struct kp_place *place, const struct evidence *evidence)
+{
+    return place->detail == KP_WAIT_SLEEP && (evidence->path.entry & KP_ROLE_TRANSFERS) &&
+           place->amount.weight - place->runnable < place->amount.count * KP_LONG_STALL;
+}
+
 static bool is_suspect(struct kp_symbolizer *symbolizer, const struct kp_place *place,
                        const struct evidence *evidence, uint64_t least_time)
 {
@@ -214,6 +223,8 @@ static bool is_suspect(struct kp_symbolizer *symbolizer, const struct kp_place *
         return false;
     if (reason_of(place)->others_part)
         return reason_of(place)->is_lock && evidence->unlinked >= least_time;
+    if (polls_controller(place, evidence))
+        return false;
     if (holds_up_suspect(evidence, least_time))
         return true;
     if (evidence->path.topic)
@@ -306,6 +317,14 @@ static char *describe(struct kp_symbolizer *symbolizer, const struct kp_place *p
     return kp_buf_text(&text);
 }
 
+/* A link takes its time. If a fault has led to the reset, its late or failed requests tell that. */
+static void excuse_reset(struct kp_finding *finding)
+{
+    finding->suspect = false;
+    finding->remark = "That was in the SCSI error handler, which resets a link after an error and "
+                      "when its driver loads.";
+}
+
 void kp_find_wait(struct kp_findings *findings, struct kp_symbolizer *symbolizer,
                   const struct kp_place *place)
 {
@@ -327,9 +346,11 @@ void kp_find_wait(struct kp_findings *findings, struct kp_symbolizer *symbolizer
     finding->suspect = is_suspect(symbolizer, place, &evidence, least) &&
                        !(finding->is_set_up && place->detail == KP_WAIT_IO) &&
                        !kp_findings_excuse_set_up(findings, finding->time, evidence.in_set_up);
+    if (evidence.in_resets && evidence.in_resets + evidence.in_set_up + least > finding->time)
+        excuse_reset(finding);
     finding->is_effect = !finding->suspect || reason_of(place)->is_lock;
     finding->is_of_others = reason_of(place)->others_part && !finding->suspect;
-    finding->grows_with_work = !finding->is_set_up;
+    finding->grows_with_work = !finding->is_set_up && !evidence.in_resets;
     if (evidence.path.topic && finding->suspect && !reason_of(place)->others_part)
         finding->remark = evidence.path.topic->remark;
     finding->text = describe(symbolizer, place, &evidence);

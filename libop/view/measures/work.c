@@ -1,5 +1,7 @@
 #include "view/measures/work.h"
 
+#include "profile/load/loader.h"
+#include "profile/query/devices.h"
 #include "profile/query/spans.h"
 
 enum {
@@ -11,142 +13,160 @@ enum {
     TOLERABLE_PART = 20
 };
 
-/* Or a module, whose `work` is its unloads. */
-struct device {
-    enum kp_journal_type type;
-    char name[KP_DEVICE_NAME_SIZE];
-    uint64_t work;
+struct evidence {
+    struct kp_symbolizer *symbolizer;
+    struct kp_spans spans;
+    struct kp_devices devices;
+    struct kp_strings unloads; /* a module's name for each */
 };
 
-typedef KP_VEC(struct device) device_list;
+/* A driver's work on its interfaces, or on its disks. */
+struct work {
+    uint64_t count;
+    const char *device; /* "" if there are several */
+    bool is_partial;
+};
 
-static struct device *find_device(const device_list *devices, enum kp_journal_type type,
-                                  const char *name)
+static void evidence_release(struct evidence *evidence)
 {
+    kp_vec_release(&evidence->spans);
+    kp_devices_release(&evidence->devices);
+    kp_strings_release(&evidence->unloads);
+}
+
+static void add_unload(void *unloads, const struct kp_journal_entry *entry)
+{
+    if (entry->type == KP_JOURNAL_UNLOAD)
+        kp_strings_add(unloads, entry->text);
+}
+
+/* Devices' counters are read once a second, and may go with their driver. */
+static bool has_whole_counters(const struct evidence *evidence, const char *image)
+{
+    uint64_t unloads = 0;
+
+    KP_EACH(name, &evidence->unloads)
+        unloads += kp_equal(*name, image);
+    return unloads * KP_SECOND <= evidence->symbolizer->profile->journals.duration / TOLERABLE_PART;
+}
+
+/* An interface in another namespace may have been found late, or have gone unseen. */
+static bool is_counted(const struct kp_known_device *device, bool has_whole_counters)
+{
+    if (!device->seen)
+        return has_whole_counters;
+    return device->is_disk || (has_whole_counters ? device->work : device->received) >=
+                                  device->seen - device->seen / 10;
+}
+
+static struct work work_of(const struct evidence *evidence, const char *image, bool on_disks)
+{
+    bool is_whole = has_whole_counters(evidence, image);
+    struct work work = {0};
+
+    KP_EACH(device, &evidence->devices) {
+        if (device->is_disk != on_disks || device->is_partition || !kp_device_is_of(device, image))
+            continue;
+        work.count += KP_MAX(device->work, device->seen);
+        work.device = work.device || !on_disks ? "" : device->name;
+        work.is_partial |= !is_counted(device, is_whole);
+    }
+    return work;
+}
+
+static struct work interrupts_of(const struct evidence *evidence, const char *image)
+{
+    const struct kp_symbolizer *symbolizer = evidence->symbolizer;
+    struct work work = {.device = ""};
+
+    KP_EACH(span, &evidence->spans) {
+        const struct kp_function *owner = &symbolizer->functions.at[span->site.function];
+
+        if (span->kind == KP_STACK_HANDLERS && span->detail == KP_HANDLER_HARDIRQ &&
+            kp_equal(symbolizer->profile->images.at[owner->image]->label, image))
+            work.count += span->amount.count;
+    }
+    return work;
+}
+
+/* Without requests and sysfs, the one disk that was busy is of those that the block layer called.
+ */
+static void guess_block_drivers(struct kp_devices *devices, const struct kp_strings *called)
+{
+    struct kp_known_device *busiest = NULL;
+
     KP_EACH(device, devices)
-        if (device->type == type && kp_equal(device->name, name))
-            return device;
+        if (device->is_disk && (!busiest || device->work > busiest->work))
+            busiest = device;
+    KP_EACH(device, devices)
+        if (!busiest || (device != busiest && device->is_disk && !device->is_partition &&
+                         device->work > busiest->work / QUIET_PART))
+            return;
+    if (busiest && !busiest->drivers.count)
+        KP_EACH(driver, called)
+            kp_strings_add_new(&busiest->drivers, *driver);
+}
+
+/* An interface or a disk may have come and gone between two readings of the counters. */
+static void add_uncounted(struct kp_devices *devices, const struct kp_profile *profile, bool disks)
+{
+    KP_EACH(cell, &profile->cells)
+        if (cell->device && kp_kinds[cell->kind].is_span &&
+            (disks ? cell->detail <= KP_REQUEST_WRITE
+                   : cell->kind == KP_STACK_HANDLERS && cell->detail == KP_HANDLER_NAPI &&
+                         cell->runnable))
+            kp_devices_get(devices, kp_profile_device(profile, cell->device), disks);
+    kp_devices_learn(devices, profile);
+}
+
+static struct kp_error *gather(struct evidence *evidence)
+{
+    const struct kp_profile *profile = evidence->symbolizer->profile;
+    KP_AUTO(kp_profile) requests = NULL;
+
+    for (uint32_t i = 0; i < profile->sessions.count; i++)
+        KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, add_unload,
+                                 &evidence->unloads));
+    KP_TRY(kp_devices_read(&evidence->devices, profile));
+    kp_spans_compute(&evidence->spans, evidence->symbolizer);
+    add_uncounted(&evidence->devices, profile, false);
+    KP_TRY(kp_reading_query(profile->reading,
+                            (struct kp_query){.measure = KP_MEASURE_REQUESTS, .by = KP_BY(IMAGE)},
+                            &requests));
+    add_uncounted(&evidence->devices, requests, true);
     return NULL;
 }
 
-static void add_entry(void *context, const struct kp_journal_entry *entry)
+static void offer(struct kp_finding *finding, const char *per, struct work work)
 {
-    device_list *devices = context;
-    bool is_unload = entry->type == KP_JOURNAL_UNLOAD;
-
-    if (!(is_unload || kp_journal_is_device_work(entry)) ||
-        strlen(entry->text) >= KP_DEVICE_NAME_SIZE)
-        return;
-    struct device *device = find_device(devices, entry->type, entry->text);
-
-    if (!device) {
-        device = kp_vec_add(devices);
-        device->type = entry->type;
-        kp_copy_string(device->name, sizeof device->name, entry->text);
-    }
-    device->work += is_unload ? 1 : entry->values[0] + entry->values[1];
-}
-
-/* Devices' counters are read once a second, and go with their driver. */
-static bool has_whole_counters(const struct kp_profile *profile, const device_list *devices,
-                               const char *image)
-{
-    const struct device *module = find_device(devices, KP_JOURNAL_UNLOAD, image);
-
-    return !module || module->work * KP_SECOND <= profile->journals.duration / TOLERABLE_PART;
-}
-
-static bool is_handler_of(const struct kp_symbolizer *symbolizer, const struct kp_span *span,
-                          enum kp_handler_type type, const char *image)
-{
-    const struct kp_function *owner = &symbolizer->functions.at[span->site.function];
-
-    return span->kind == KP_STACK_HANDLERS && span->detail == type &&
-           kp_equal(symbolizer->profile->images.at[owner->image]->label, image);
-}
-
-/* 0 unless all its interfaces were counted. */
-static uint64_t count_packets(const struct kp_symbolizer *symbolizer, const struct kp_spans *spans,
-                              const device_list *devices, const char *image)
-{
-    KP_AUTO_STRINGS struct kp_strings seen = {0};
-    uint64_t packets = 0;
-
-    KP_EACH(span, spans) {
-        if (!is_handler_of(symbolizer, span, KP_HANDLER_NAPI, image) || !span->work ||
-            !kp_strings_add_new(&seen, span->device))
-            continue;
-        const struct device *device = find_device(devices, KP_JOURNAL_TRAFFIC, span->device);
-
-        /* One in another namespace may have been found late. */
-        if (!device || device->work < span->work - span->work / 10)
-            return 0;
-        packets += device->work;
-    }
-    return packets;
-}
-
-static uint64_t count_interrupts(const struct kp_symbolizer *symbolizer,
-                                 const struct kp_spans *spans, const char *image)
-{
-    uint64_t interrupts = 0;
-
-    KP_EACH(span, spans)
-        if (is_handler_of(symbolizer, span, KP_HANDLER_HARDIRQ, image))
-            interrupts += span->amount.count;
-    return interrupts;
-}
-
-/* A partition's name starts with its disk's, and it comes behind that. */
-static const struct device *only_busy_disk(const device_list *devices)
-{
-    const struct device *busiest = NULL;
-
-    KP_EACH(device, devices)
-        if (device->type == KP_JOURNAL_DISK_IO && (!busiest || device->work > busiest->work))
-            busiest = device;
-    KP_EACH(device, devices)
-        if (busiest && device->type == KP_JOURNAL_DISK_IO &&
-            !kp_starts_with(device->name, busiest->name) &&
-            device->work > busiest->work / QUIET_PART)
-            return NULL;
-    return busiest;
-}
-
-static void offer(struct kp_finding *finding, const char *per, uint64_t count, const char *device)
-{
-    if (finding->per_count || count < LEAST_WORK)
+    if (finding->per_count || work.count < LEAST_WORK || work.is_partial)
         return;
     finding->per = per;
-    finding->per_count = count;
-    kp_copy_string(finding->per_device, sizeof finding->per_device, device);
+    finding->per_count = work.count;
+    kp_copy_string(finding->per_device, sizeof finding->per_device, work.device);
 }
 
 struct kp_error *kp_findings_divide_by_work(struct kp_findings *findings,
                                             struct kp_symbolizer *symbolizer)
 {
-    const struct kp_profile *profile = symbolizer->profile;
-    KP_AUTO_SPANS struct kp_spans spans = {0};
-    KP_AUTO_VEC device_list devices = {0};
+    KP_CLEANUP(evidence_release) struct evidence evidence = {.symbolizer = symbolizer};
 
-    for (uint32_t i = 0; i < profile->sessions.count; i++)
-        KP_TRY(kp_journals_visit(&profile->journals, &profile->sessions, i, add_entry, &devices));
-    kp_spans_compute(&spans, symbolizer);
-    const struct device *disk = only_busy_disk(&devices);
-
+    KP_TRY(gather(&evidence));
+    guess_block_drivers(&evidence.devices, &findings->block_drivers);
     KP_EACH(finding, findings) {
-        bool is_whole = has_whole_counters(profile, &devices, finding->image);
+        struct work packets = work_of(&evidence, finding->image, false),
+                    requests = work_of(&evidence, finding->image, true);
+        bool was_divided = finding->per_count;
 
-        if (!is_whole)
+        /* A handler's finding has taken the counters as they stand. */
+        if (!has_whole_counters(&evidence, finding->image))
             finding->per_count = 0;
-        if (!finding->grows_with_work)
+        if (!finding->grows_with_work && !was_divided)
             continue;
-        if (is_whole)
-            offer(finding, "packet", count_packets(symbolizer, &spans, &devices, finding->image),
-                  "");
-        if (is_whole && disk && kp_strings_contain(&findings->block_drivers, finding->image))
-            offer(finding, "request", disk->work, disk->name);
-        offer(finding, "interrupt", count_interrupts(symbolizer, &spans, finding->image), "");
+        offer(finding, "packet", packets);
+        offer(finding, "request", requests);
+        if (finding->grows_with_work)
+            offer(finding, "interrupt", interrupts_of(&evidence, finding->image));
     }
     return NULL;
 }

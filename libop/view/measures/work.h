@@ -2,8 +2,8 @@
  * How much work each driver did, so that a finding can give its cost for each piece of it. That is
  * the first of these that is known:
  *
- *     packet      in and out, of the interfaces that its NAPI polls were for
- *     request     of the one disk that was busy, if the block layer calls the driver
+ *     packet      in and out, of its interfaces: see profile/query/devices.h
+ *     request     of its disks
  *     interrupt   that its hard handlers took
  */
 #ifndef KP_VIEW_MEASURES_WORK_H

@@ -137,12 +137,14 @@ static void tell_readiness(struct kp_narrator *narrator, const struct absence *a
     }
     bool is_taken = rival != KP_NONE && !kp_task_is_idle(narrator->stall->stretch, rival);
 
-    kp_narrate(narrator, (struct kp_cue){time.start, cpu, absence->task, KP_NONE},
-               "%s was ready to run for %s%s", kp_task_phrase(narrator, absence->task),
-               kp_length_phrase(narrator, time.end - time.start),
-               is_taken ? kp_phrase(narrator, ", while %s had CPU %u",
-                                    kp_task_phrase(narrator, rival), cpu)
-                        : "");
+    kp_narrate(
+        narrator,
+        (struct kp_cue){.time = time.start, .cpu = cpu, .task = absence->task, .node = KP_NONE},
+        "%s was ready to run for %s%s", kp_task_phrase(narrator, absence->task),
+        kp_length_phrase(narrator, time.end - time.start),
+        is_taken
+            ? kp_phrase(narrator, ", while %s had CPU %u", kp_task_phrase(narrator, rival), cpu)
+            : "");
     kp_tell_mishaps(narrator, time);
 }
 

@@ -181,7 +181,7 @@ struct kp_story_step *kp_narrate(struct kp_narrator *narrator, struct kp_cue cue
     struct kp_story_step step = {
         .offset = last ? KP_MAX(KP_MAX(cue.time, start) - start, last->offset) : 0,
         .symbol = cue.node == KP_NONE ? "" : kp_function_phrase(narrator, cue.node),
-        .line = line_phrase(narrator, cue.node),
+        .line = cue.has_no_line ? "" : line_phrase(narrator, cue.node),
         .task = cue.task == KP_NONE ? "" : kp_task_phrase(narrator, cue.task),
         .location = cue.node == KP_NONE ? KP_NONE : narrator->stall->locations[cue.node],
         .cpu = cue.cpu,

@@ -41,6 +41,7 @@ struct kp_narrator {
 struct kp_cue {
     uint64_t time;
     uint32_t cpu, task, node;
+    bool has_no_line; /* the node stands for its whole function */
 };
 
 /* A step cannot begin before the one before it, and is moved up to that. */
@@ -72,7 +73,8 @@ uint32_t kp_outermost_in_driver(const struct kp_narrator *narrator, uint32_t sta
 
 static inline struct kp_cue kp_cue_of(const struct kp_stretch_event *event)
 {
-    return (struct kp_cue){event->time, event->cpu, event->task, event->node};
+    return (struct kp_cue){
+        .time = event->time, .cpu = event->cpu, .task = event->task, .node = event->node};
 }
 
 /* What lasts less than this is not worth a step. */

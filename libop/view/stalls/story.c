@@ -35,39 +35,89 @@ static struct kp_cue cue_at(const struct kp_narrator *narrator, uint64_t time, u
     return (struct kp_cue){.time = time, .cpu = stretch->cpu, .task = stretch->task, .node = node};
 }
 
+static bool is_own(const struct kp_narrator *narrator, const struct kp_stretch_event *event,
+                   enum kp_happening type)
+{
+    const struct kp_subject *subject = narrator->subject;
+
+    return event->type == type && subject->request && event->value == subject->request &&
+           event->time >= subject->start && event->time <= kp_subject_end(subject);
+}
+
 /* The last event of this type that the subject has had, or NULL. */
 static const struct kp_stretch_event *find_own(const struct kp_narrator *narrator,
                                                enum kp_happening type)
 {
-    const struct kp_subject *subject = narrator->subject;
     const struct kp_stretch_event *found = NULL;
 
     KP_EACH(event, &narrator->activity->events)
-        if (event->type == type && subject->request && event->value == subject->request &&
-            event->time >= subject->start && event->time <= kp_subject_end(subject))
+        if (is_own(narrator, event, type))
             found = event;
     return found;
 }
 
-/* Returns when the driver got it. */
-static struct kp_cue tell_submission(struct kp_narrator *narrator)
+/* An issue has the driver's call where that could be found, and otherwise the owner's start. */
+static bool is_call(const struct kp_narrator *narrator, uint32_t node)
+{
+    const struct kp_profile *profile = narrator->symbolizer->profile;
+    const uint32_t *locations = narrator->stall->locations;
+    uint32_t owner = narrator->stall->stretch->owner;
+
+    return node != KP_NONE && owner != KP_NONE && locations[node] != locations[owner] &&
+           kp_profile_image_of(profile, locations[node]) ==
+               kp_profile_image_of(profile, locations[owner]);
+}
+
+static struct kp_cue tell_beginning(struct kp_narrator *narrator, struct kp_cue cue)
 {
     const struct kp_stretch *stretch = narrator->stall->stretch;
-    const struct kp_stretch_event *issue = find_own(narrator, KP_ISSUE);
-    struct kp_cue cue = cue_at(narrator, narrator->subject->start, stretch->owner);
 
-    if (issue && issue->time - cue.time >= kp_least_told(narrator)) {
-        kp_narrate(narrator, cue_at(narrator, cue.time, KP_NONE), "queued for %s",
+    cue.has_no_line = !is_call(narrator, cue.node);
+    if (cue.has_no_line && (cue.node == KP_NONE || stretch->trigger == KP_TRIGGER_REQUEST))
+        cue.node = stretch->owner;
+    kp_narrate(narrator, cue, "%s by %s", verbs_of(stretch).begun,
+               (cue.has_no_line ? kp_function_phrase : kp_site_phrase)(narrator, cue.node));
+    return cue;
+}
+
+/* Tells the first try of one that was requeued. Returns since when it waited for the last. */
+static struct kp_cue tell_first_try(struct kp_narrator *narrator,
+                                    const struct kp_stretch_event *last)
+{
+    struct kp_cue cue = cue_at(narrator, narrator->subject->start, KP_NONE);
+    size_t tries = 0;
+
+    for (const struct kp_stretch_event *event = narrator->activity->events.at; event < last;
+         event++) {
+        if (is_own(narrator, event, KP_ISSUE) && !tries++)
+            cue = tell_beginning(narrator, kp_cue_of(event));
+        else if (is_own(narrator, event, KP_COMPLETE) && tries == 1)
+            cue = kp_cue_of(event);
+    }
+    cue.node = KP_NONE;
+    if (tries)
+        kp_narrate(narrator, cue, "requeued%s",
+                   tries > 1 ? kp_phrase(narrator, ", %zu times in all", tries) : "");
+    return cue;
+}
+
+/* Returns when the driver last got it. */
+static struct kp_cue tell_submission(struct kp_narrator *narrator)
+{
+    const struct kp_stretch_event *issue = find_own(narrator, KP_ISSUE);
+
+    if (!issue)
+        return tell_beginning(narrator, cue_at(narrator, narrator->subject->start, KP_NONE));
+    struct kp_cue cue = tell_first_try(narrator, issue);
+
+    if (issue->time - cue.time >= kp_least_told(narrator)) {
+        kp_narrate(narrator, cue, "queued for %s",
                    kp_length_phrase(narrator, issue->time - cue.time));
         narrator->depth++;
         kp_tell_meanwhile(narrator, (struct kp_slice){cue.time, issue->time}, issue->cpu);
         narrator->depth--;
     }
-    if (issue)
-        cue = kp_cue_of(issue);
-    kp_narrate(narrator, cue, "%s by %s", verbs_of(stretch).begun,
-               kp_site_phrase(narrator, cue.node));
-    return cue;
+    return tell_beginning(narrator, kp_cue_of(issue));
 }
 
 /* It is named after the function by which the driver was entered, which says why it came then. */
@@ -133,8 +183,10 @@ static uint64_t tell_request(struct kp_narrator *narrator)
 
     if (!back || !verbs_of(narrator->stall->stretch).is_awaited)
         return until;
-    kp_narrate(narrator, (struct kp_cue){back->time, back->cpu, back->other, KP_NONE},
-               "%s ran again", kp_task_phrase(narrator, back->other));
+    kp_narrate(
+        narrator,
+        (struct kp_cue){.time = back->time, .cpu = back->cpu, .task = back->other, .node = KP_NONE},
+        "%s ran again", kp_task_phrase(narrator, back->other));
     return KP_MAX(back->time, until);
 }
 

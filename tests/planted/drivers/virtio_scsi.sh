@@ -18,6 +18,10 @@ work_default() {
     read_disk /dev/sda 2
 }
 
+work_single() {
+    for_a_while dd if=/dev/sda of=/dev/null bs=4k iflag=direct conv=noerror
+}
+
 work_starved() {
     starve_disk sda
 }
