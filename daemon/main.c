@@ -111,6 +111,7 @@ static struct kp_error *start(struct kprofd *kprofd)
     const struct kp_recording_options *options = &settings->options;
     struct daemon *daemon = &kprofd->daemon;
 
+    kp_give_back_large_arrays(128 << 10);
     KP_TRY(assemble(daemon, options, kprofd->directory));
     struct kp_run *run = kp_recorder_run(daemon->sources.recorder);
 
@@ -124,7 +125,6 @@ static struct kp_error *start(struct kprofd *kprofd)
     machine_watch(kprofd->machine);
     worker_run_here(daemon->lookups);
     malloc_trim(0);
-    kp_give_back_large_arrays(128 << 10);
     process_drop_privileges(dir, &daemon->log.notes);
     KP_TRY(worker_start(daemon->lookups));
     KP_TRY(worker_start(daemon->writer));

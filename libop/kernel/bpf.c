@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -40,9 +41,19 @@ static int find_target(const struct bpf_program *program)
     return kp_bpf_find_tracepoint(name);
 }
 
+/*
+ * For a program that is aimed at the kernel, libbpf parses all of the kernel's BTF once more. So it
+ * is told of another target until the last moment. That saves a third of the daemon's peak memory.
+ */
+static int put_off_aiming(struct bpf_program *program, long cookie __attribute__((unused)))
+{
+    return bpf_program__set_attach_target(program, INT_MAX, NULL);
+}
+
 static int aim(struct bpf_program *program, struct bpf_prog_load_opts *options,
                long cookie __attribute__((unused)))
 {
+    options->attach_prog_fd = 0;
     options->attach_btf_id = (uint32_t)find_target(program);
     return 0;
 }
@@ -58,8 +69,8 @@ static int attach(const struct bpf_program *program, long cookie __attribute__((
 static void register_handlers(void)
 {
     static bool done;
-    LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = aim,
-                .prog_attach_fn = attach);
+    LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_setup_fn = put_off_aiming,
+                .prog_prepare_load_fn = aim, .prog_attach_fn = attach);
 
     if (done)
         return;

@@ -1,5 +1,8 @@
 #include "kernel/kernel_types.h"
 
+#include <sys/mman.h>
+
+#include "base/file.h"
 #include "base/index.h"
 #include "base/text.h"
 
@@ -24,9 +27,24 @@ static const char *name_of(const struct btf *types, uint32_t id)
     return btf__name_by_offset(types, btf__type_by_id(types, id)->name_off);
 }
 
+/* Linux 7.3 lets it be mapped, and 6.12 does not. libbpf 1.1 reads it and then copies that. */
+static struct btf *parse(void)
+{
+    KP_AUTO_FD int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+    size_t size = fd < 0 ? 0 : (size_t)kp_file_size(fd);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (bytes == MAP_FAILED)
+        return btf__load_vmlinux_btf();
+    struct btf *types = btf__new(bytes, (uint32_t)size);
+
+    munmap(bytes, size);
+    return types;
+}
+
 struct btf *kp_kernel_types(void)
 {
-    if (kernel.all || !(kernel.all = btf__load_vmlinux_btf()))
+    if (kernel.all || !(kernel.all = parse()))
         return kernel.all;
     for (uint32_t id = 1, count = btf__type_cnt(kernel.all); id < count; id++) {
         const struct btf_type *type = btf__type_by_id(kernel.all, id);
