@@ -160,26 +160,41 @@ static void try_current_directory(struct lookup *lookup)
     try_likely_names(lookup, &names);
 }
 
-static void try_installed_module(struct lookup *lookup, const char *root, const char *release)
+/* Its file's path below /lib/modules/RELEASE, or NULL. The caller frees it. */
+static char *find_in_index(const char *root, const char *release, const char *module)
 {
-    if (lookup->found)
-        return;
     KP_AUTO_FREE char *index = kp_file_text("%s/lib/modules/%s/modules.dep", root, release);
 
     for (char *rest = index, *line; rest && (line = kp_next_line(&rest));) {
         line[strcspn(line, ":")] = '\0';
         KP_AUTO_FREE char *name = kp_module_name(line);
-        const char *ending = strstr(kp_basename(line), ".ko");
 
-        if (!ending || !kp_equal(name, lookup->image->name))
-            continue;
-        if (lookup->part != KP_PART_CODE)
-            try_path(lookup, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release,
-                     (int)(ending - line), line);
-        try_path(lookup, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release,
-                 (int)(ending - line), line);
-        try_path(lookup, "%s/lib/modules/%s/%s", root, release, line);
+        if (strstr(kp_basename(line), ".ko") && kp_equal(name, module))
+            return kp_strdup(line);
     }
+    return NULL;
+}
+
+char *kp_search_installed_path(const char *release, const char *module)
+{
+    KP_AUTO_FREE char *file = find_in_index("", release, module);
+
+    return file ? kp_format("/lib/modules/%s/%s", release, file) : NULL;
+}
+
+static void try_installed_module(struct lookup *lookup, const char *root, const char *release)
+{
+    KP_AUTO_FREE char *file =
+        lookup->found ? NULL : find_in_index(root, release, lookup->image->name);
+
+    if (!file)
+        return;
+    int stem = (int)(strstr(kp_basename(file), ".ko") - file);
+
+    if (lookup->part != KP_PART_CODE)
+        try_path(lookup, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release, stem, file);
+    try_path(lookup, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release, stem, file);
+    try_path(lookup, "%s/lib/modules/%s/%s", root, release, file);
 }
 
 /* A debug package may be there without the kernel's own, which has the index. */

@@ -43,6 +43,8 @@ struct kp_search {
  */
 struct kp_elf *kp_search_find(struct kp_search *search, const struct kp_image *image,
                               enum kp_part part, const struct kp_elf *code);
+/* Where modprobe would load a module of that name from, whatever its build, or NULL. Free it. */
+char *kp_search_installed_path(const char *release, const char *module);
 /* Adds the paths to which a file with no build id may have moved from `path`. */
 void kp_search_candidates(struct kp_search *search, const char *path, struct kp_strings *paths);
 void kp_search_release(struct kp_search *search);

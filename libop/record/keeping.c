@@ -16,10 +16,11 @@ struct kp_fetch {
     struct kp_image image;
     int source; /* -1 for a program at its path, and for a module that is to be searched for */
     struct kp_search search;
-    bool wants_names, wants_copy;
+    bool wants_names, wants_copy, may_wait;
 
     struct kp_symtab names;
     struct kp_elf *copy; /* in memory */
+    int packed;          /* in place of that, an installed module as it is; or -1 */
     struct kp_readers readers;
 };
 
@@ -29,6 +30,7 @@ static void fetch_destroy(void *context)
 
     kp_image_release(&fetch->image);
     kp_close(&fetch->source);
+    kp_close(&fetch->packed);
     kp_search_release(&fetch->search);
     kp_symtab_release(&fetch->names);
     kp_elf_destroy(fetch->copy);
@@ -56,9 +58,36 @@ static struct kp_elf *open_build(struct kp_fetch *fetch)
     return file;
 }
 
+/* NULL if the module may have come from somewhere else. The caller frees it. */
+static char *installed_path(const struct kp_fetch *fetch)
+{
+    const struct kp_image *module = &fetch->image;
+
+    if (fetch->source >= 0 || fetch->search.directories.count || !fetch->search.releases.count)
+        return NULL;
+    if (!*module->path)
+        return kp_search_installed_path(fetch->search.releases.at[0], module->name);
+    return strstr(module->path, "/lib/modules/") ? kp_strdup(module->path) : NULL;
+}
+
+static bool copy_packed(struct kp_fetch *fetch)
+{
+    KP_AUTO_FREE char *path = installed_path(fetch);
+    KP_AUTO_FD int fd = path && !kp_ends_with(path, ".ko") ? kp_open_regular(path) : -1;
+
+    if (fd < 0)
+        return false;
+    fetch->packed = kp_copy_to_memory(fd);
+    fetch->readers = kp_readers_of_path(path);
+    return fetch->packed >= 0;
+}
+
 static void fetch_run(void *context)
 {
     struct kp_fetch *fetch = context;
+
+    if (fetch->may_wait && copy_packed(fetch))
+        return;
     KP_AUTO(kp_elf) file = open_build(fetch);
 
     if (file && fetch->wants_names && kp_build_id_same_symbols(&file->id, &fetch->image.id))
@@ -87,6 +116,8 @@ static void start_fetch(struct kp_pending_image *pending, struct kp_shelf shelf,
                                .source = fcntl(pending->file, F_DUPFD_CLOEXEC, 0),
                                .wants_names = wants_names,
                                .wants_copy = wants_copy,
+                               .may_wait = pending->may_wait,
+                               .packed = -1,
                                .readers = pending->readers};
     KP_EACH(release, &search->releases)
         kp_strings_add(&fetch->search.releases, *release);
@@ -126,13 +157,26 @@ struct keeper {
     bool grew;
 };
 
+static void put_off(struct kp_pending_image *pending)
+{
+    kp_pending_image_offer_file(pending, kp_take_fd(&pending->fetch->packed), false,
+                                pending->fetch->readers);
+    pending->is_put_off = true;
+}
+
+static bool waits(const struct kp_pending_image *pending)
+{
+    return pending->is_put_off && pending->may_wait;
+}
+
 static struct kp_error *keep(struct keeper *keeper, struct kp_pending_image *pending)
 {
     uint64_t patience = pending->call ? 0 : keeper->patience;
 
     keeper->grew |= pending->symbols.symbols.count > 0;
     KP_TRY(keep_loaded_symbols(pending, keeper->shelf));
-    if (!pending->call)
+    kp_symtab_release(&pending->symbols);
+    if (!pending->call && !waits(pending))
         start_fetch(pending, keeper->shelf, keeper->search);
     if (!pending->call)
         return NULL;
@@ -140,6 +184,10 @@ static struct kp_error *keep(struct keeper *keeper, struct kp_pending_image *pen
         keeper->patience = SHORT_PATIENCE;
         return kp_error_new("cannot keep %s yet, as its file system does not answer",
                             pending->image.name);
+    }
+    if (pending->fetch->packed >= 0) {
+        put_off(pending);
+        return keep(keeper, pending);
     }
     keeper->grew |= pending->fetch->copy || pending->fetch->names.sections.list.count;
     return keep_fetched(pending->fetch, keeper->shelf);
@@ -155,7 +203,7 @@ struct kp_error *kp_keep_images(struct kp_pending_images *due, struct kp_shelf s
     KP_EACH(pending, due) {
         KP_AUTO(kp_error) error = keep(&keeper, pending);
 
-        if (error)
+        if (error || waits(pending))
             due->at[left++] = *pending;
         else
             kp_pending_image_release(pending);

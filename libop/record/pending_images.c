@@ -39,10 +39,11 @@ void kp_pending_image_offer_symbols(struct kp_pending_image *pending, struct kp_
 void kp_pending_image_offer_file(struct kp_pending_image *pending, int file, bool has_dwarf,
                                  struct kp_readers readers)
 {
-    if (pending->file < 0 || (has_dwarf && !pending->has_dwarf)) {
+    if (pending->file < 0 || pending->is_put_off || (has_dwarf && !pending->has_dwarf)) {
         kp_close(&pending->file);
         pending->file = kp_take_fd(&file);
         pending->has_dwarf = has_dwarf;
+        pending->is_put_off = false;
         pending->readers = readers;
         kp_blocking_call_destroy(KP_TAKE(pending->call));
     }

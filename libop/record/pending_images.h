@@ -25,7 +25,9 @@ struct kp_pending_image {
     /* The reading of it for keeping.h, if that has begun. The call owns the fetch. */
     struct kp_blocking_call *call;
     struct kp_fetch *fetch;
-    bool needed; /* samples that mention it are on disk, or may be */
+    bool needed;     /* samples that mention it are on disk, or may be */
+    bool may_wait;   /* it is a loaded module, and nobody has asked for this commit */
+    bool is_put_off; /* `file` is a copy of the installed one, which is yet to be unpacked */
 };
 
 /* A zeroed list is empty. One thread has it at a time. */

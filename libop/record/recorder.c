@@ -431,12 +431,22 @@ static bool is_in_use(void *context, const struct kp_image *image)
     return false;
 }
 
-static void collect_images(struct kp_recorder *recorder, struct kp_commit *commit)
+static bool is_loaded_build(const struct kp_recorder *recorder, const struct kp_image *image)
+{
+    KP_EACH(module, &recorder->code.kernel.modules)
+        if (is_loaded_module(*module) && kp_image_same(&(*module)->image, image))
+            return true;
+    return false;
+}
+
+static void collect_images(struct kp_recorder *recorder, struct kp_commit *commit, bool everything)
 {
     struct builds_in_use builds = {.recorder = recorder};
 
     kp_pending_images_collect(&recorder->pending, commit->batch, is_in_use, &builds,
                               &commit->images);
+    KP_EACH(pending, &commit->images)
+        pending->may_wait = !everything && is_loaded_build(recorder, &pending->image);
     kp_names_release(&builds.programs);
     recorder->code.programs.batches++;
 }
@@ -456,7 +466,7 @@ struct kp_commit kp_recorder_seal(struct kp_recorder *recorder, bool everything)
     commit.batch->threads = recorder->shards.count;
     kp_aggregates_tell(&recorder->aggregates, (struct kp_occasion){.what = KP_ON_BATCH_END});
     recorder->sealed_at = recorder->timeline.now;
-    collect_images(recorder, &commit);
+    collect_images(recorder, &commit, everything);
     kp_kernel_map_prune(&recorder->code.kernel, horizon(recorder));
     recorder->run.end = recorder->timeline.now + recorder->timeline.offset;
     run = kp_run_copy(&recorder->run);

@@ -40,3 +40,44 @@ END
     kp archive -o lab.kpa 2>/dev/null
     same "$(report '.rows[] | "\(.symbol) \(.samples)"' -l archive:lab.kpa)" "$(<before)"
 }
+
+has_module_copy() {
+    compgen -G "$DIR/images/*/module.ko*"
+}
+
+has_samples() {
+    kp report &>/dev/null
+}
+
+# Records an installed, compressed module until a flush has had it, and then removes its file.
+lose_installed_module() {
+    build_spin spin
+    mkdir -p lib/modules/any
+    gzip <spin >lib/modules/any/dp.ko.gz
+    machine_with_programs <<END
+loaded-from $PWD/lib/modules/any/dp.ko.gz
+load dp $PWD/spin 0 dp_xmit
+task 100 dp
+sample 5 dp_xmit
+wait 10
+await unload
+unload 0
+END
+    kp start --flush-interval=100ms
+    eventually has_samples
+    rm -r spin lib
+    same "$(samples dp_xmit)" 5
+    run ! has_module_copy
+}
+
+@test "an installed module is unpacked only for a dump, and is kept though its file has gone by then" {
+    lose_installed_module
+    kp dump
+    has_module_copy
+}
+
+@test "an installed module is also kept once it is unloaded" {
+    lose_installed_module
+    touch "$KPROF_REPLAY/unload"
+    eventually has_module_copy
+}
