@@ -194,6 +194,15 @@ static bool locate_return_address(struct walk *walk, const struct kp_process *pr
     return true;
 }
 
+/* Most words on a stack are numbers or point into it, and so lie outside this. */
+static struct kp_address_range span_of_code(const struct kp_process *process)
+{
+    const __auto_type mappings = &process->space->mappings;
+
+    return (struct kp_address_range){.start = mappings->at[0].start,
+                                     .size = kp_vec_last(mappings)->end - mappings->at[0].start};
+}
+
 /*
  * Puts a label before frame `at`, and behind it the words that point into code. The label's offset
  * has a bit for each. Beyond the return address that the frame pointer gave, none is needed.
@@ -203,11 +212,13 @@ static void insert_user_top(struct walk *walk, const struct kp_process *process,
 {
     struct kp_stack *stack = walk->stack;
     struct kp_frame found[1 + KP_USER_TOP_WORDS];
+    const struct kp_address_range span = span_of_code(process);
     size_t count = 1;
 
     found[0] = (struct kp_frame){.region = &walk->code->top, .offset = 0};
     for (size_t i = 0; i < KP_MIN(chain->user_top_words, (size_t)KP_USER_TOP_WORDS); i++) {
-        if (!locate_return_address(walk, process, chain->user_top[i], &found[count]))
+        if (chain->user_top[i] - span.start > span.size ||
+            !locate_return_address(walk, process, chain->user_top[i], &found[count]))
             continue;
         found[0].offset |= UINT64_C(1) << i;
         count++;
