@@ -33,8 +33,6 @@ timed "kp_record --no-waits --no-bpf -- true" kp_record --no-waits --no-bpf -- t
 
 timed kp_start kp_start
 ping -q -A -w 2 10.9.9.2
-timed "kp_dump, the first with e1000" kp_dump
-ping -q -A -w 2 10.9.9.2
 timed kp_dump kp_dump
 timed kp_status kp_status
 timed kp_stop kp_stop
