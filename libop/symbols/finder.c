@@ -64,48 +64,13 @@ struct kp_elf *kp_finder_open_kept(struct kp_finder *finder, const struct kp_ima
     return file;
 }
 
-/* Samples of a program whose symbols were not known share a file with those from after they were.
- */
-static void add_other_names(const struct kp_session *session, const char *plain,
-                            struct kp_strings *names)
-{
-    int length = (int)(kp_basename(plain) - plain);
-    KP_AUTO_FREE char *folder = kp_strndup(plain, (size_t)length),
-                      *start = kp_format("%s-", kp_basename(plain));
-    KP_AUTO_STRINGS struct kp_strings entries = {0};
-    size_t first = names->count;
-
-    kp_dir_list(session->dir, folder, &entries);
-    KP_EACH(entry, &entries) {
-        if (!kp_starts_with(*entry, start))
-            continue;
-        kp_vec_push(names, kp_format("%s%s", folder, *entry));
-        /* Of several sets of symbols, none is known to be the right one. */
-        if (strncmp(*kp_vec_last(names), names->at[first], (size_t)length + strcspn(*entry, ".")) !=
-            0) {
-            while (names->count > first)
-                free(names->at[--names->count]);
-            return;
-        }
-    }
-}
-
 static struct kp_elf *find_in_session(struct kp_finder *finder, const struct kp_session *session,
                                       const struct kp_image *image, enum kp_part part)
 {
     KP_AUTO_STRINGS struct kp_strings names = {0};
-    KP_AUTO_FREE char *folder = kp_kept_folder(image);
 
-    /* Nothing is kept of most programs. */
-    if (faccessat(session->dir, folder, F_OK, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
-        return NULL;
-    for (enum kp_part slot = KP_PART_CODE; slot < KP_PARTS; slot++)
-        kp_vec_push(&names, kp_kept_name(image, slot));
-    if (image->kind == KP_IMAGE_USER && !image->id.symbol_hash)
-        add_other_names(session, names.at[KP_PART_CODE], &names);
+    kp_kept_list_names(session->dir, image, &names);
     KP_EACH(name, &names) {
-        if (kp_ends_with(*name, ".symbols"))
-            continue;
         KP_AUTO(kp_elf) file = open_in_session(finder, session, image, *name);
 
         if (file && file->has[part] && kp_build_id_equal(&file->id, &image->id))

@@ -55,6 +55,55 @@ bool kp_is_kept_name(const char *last)
     return kp_equal(last, SNAPSHOT);
 }
 
+bool kp_kept_may_be_copy(const char *last)
+{
+    KP_AUTO_FREE char *stem = kp_strndup(last, strcspn(last, "."));
+
+    return kp_is_kept_name(stem) || strstr(last, file_names[KP_IMAGE_MODULE]) ||
+           (*last == '.' && kp_starts_with(last + 1, file_names[KP_IMAGE_USER]));
+}
+
+bool kp_kept_is_program(const char *last)
+{
+    const char *ending = ending_after(last, file_names[KP_IMAGE_USER]);
+
+    return ending && !*ending;
+}
+
+/* Samples of a program whose symbols were not known share a file with those from after they were.
+ */
+static void add_names_with_suffix(int dir, const char *folder, struct kp_strings *names)
+{
+    KP_AUTO_STRINGS struct kp_strings entries = {0}, suffixed = {0};
+    KP_AUTO_FREE char *start = kp_format("%s-", file_names[KP_IMAGE_USER]);
+
+    kp_dir_list(dir, folder, &entries);
+    KP_EACH(entry, &entries) {
+        if (!kp_starts_with(*entry, start))
+            continue;
+        kp_strings_add(&suffixed, *entry);
+        /* Of several sets of symbols, none is known to be the right one. */
+        if (strncmp(*entry, suffixed.at[0], strcspn(*entry, ".")) != 0)
+            return;
+    }
+    KP_EACH(entry, &suffixed)
+        if (!kp_ends_with(*entry, "." SNAPSHOT))
+            kp_vec_push(names, kp_format("%s/%s", folder, *entry));
+}
+
+void kp_kept_list_names(int dir, const struct kp_image *image, struct kp_strings *names)
+{
+    KP_AUTO_FREE char *folder = kp_kept_folder(image);
+
+    /* Nothing is kept of most programs. */
+    if (faccessat(dir, folder, F_OK, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
+        return;
+    for (enum kp_part slot = KP_PART_CODE; slot < KP_PARTS; slot++)
+        kp_vec_push(names, kp_kept_name(image, slot));
+    if (image->kind == KP_IMAGE_USER && !image->id.symbol_hash)
+        add_names_with_suffix(dir, folder, names);
+}
+
 /* Section headers come last in a file, so this finds a cut one that has no checksum. */
 static bool is_whole(const struct kp_elf *file)
 {

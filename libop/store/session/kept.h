@@ -19,6 +19,12 @@ char *kp_kept_folder(const struct kp_image *image);
  * first part that it was kept for, and may hold later ones too.
  */
 char *kp_kept_name(const struct kp_image *image, enum kp_part part);
+/* Adds the names under which the build's files may have been kept. */
+void kp_kept_list_names(int dir, const struct kp_image *image, struct kp_strings *names);
+/* Whether a file in a build's folder may be a copy, also one that was set aside or half written. */
+bool kp_kept_may_be_copy(const char *last);
+/* Whether it is that of a program's code. */
+bool kp_kept_is_program(const char *last);
 /* Whether kp_kept_name() or kp_snapshot_name() can end in this. */
 bool kp_is_kept_name(const char *last);
 /*

@@ -41,17 +41,13 @@ static struct kp_error *close_copies_in(int dir, const char *folder)
     kp_dir_list(dir, folder, &names);
     KP_EACH(last, &names) {
         KP_AUTO_FREE char *name = kp_format("%s/%s", folder, *last);
-        KP_AUTO_FREE char *stem = kp_strndup(*last, strcspn(*last, "."));
-        bool is_binary =
-            kp_is_kept_name(stem) || strstr(*last, "module.ko") || kp_starts_with(*last, ".binary");
-        KP_AUTO_FD int fd = is_binary ? kp_dir_open(dir, name, O_RDONLY) : -1;
+        KP_AUTO_FD int fd = kp_kept_may_be_copy(*last) ? kp_dir_open(dir, name, O_RDONLY) : -1;
 
         if (kp_equal(*last, KP_DAMAGED_FOLDER))
             KP_TRY(close_copies_in(dir, name));
         if (fd < 0 || !is_open_copy(fd))
             continue;
-        if (kp_equal(stem, *last) && kp_starts_with(stem, "binary") &&
-            !strstr(folder, KP_DAMAGED_FOLDER))
+        if (kp_kept_is_program(*last) && !strstr(folder, KP_DAMAGED_FOLDER))
             keep_names(dir, name, fd);
         if (fchmod(fd, 0600) != 0)
             return kp_error_os(errno, "cannot close %s to other users", name);

@@ -254,6 +254,20 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell,
         add_called_back(finder, cell, path->place);
 }
 
+/* See record/own_cost.h. The summary has that in a note of its own. */
+static bool is_kprofs_own(const struct kp_profile *profile, const struct kp_cell *cell)
+{
+    for (uint32_t node = cell->node; node != KP_NONE; node = profile->nodes.at[node].parent) {
+        const struct kp_image *image =
+            &profile->images.at[kp_profile_image_of(profile, profile->nodes.at[node].location)]
+                 ->image;
+
+        if (image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_OWN))
+            return true;
+    }
+    return false;
+}
+
 /* What must be known of all stacks before any one is charged. */
 static void survey_cell(struct finder *finder, const struct kp_cell *cell, uint32_t place)
 {
@@ -290,7 +304,7 @@ uint64_t kp_find_running_costs(struct kp_findings *findings, struct kp_symbolize
             survey_cell(&finder, cell, frames[0]);
     count_rare_windows(&finder.costs);
     KP_EACH(cell, &symbolizer->profile->cells) {
-        if (!kp_call_path_of(symbolizer, cell, &path))
+        if (!kp_call_path_of(symbolizer, cell, &path) || is_kprofs_own(profile, cell))
             continue;
         /* Where only the handler is known, its own finding has the time. */
         if (kp_cell_detail(cell)->has_no_line)
