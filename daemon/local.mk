@@ -78,7 +78,7 @@ libdaemon_a_SOURCES += daemon/source/bpf_stalls.c \
 	daemon/source/bpf_memory.c daemon/source/bpf_waits.c daemon/source/traced_source.c
 BUILT_SOURCES += $(BPF_SKELETONS)
 endif
-EXTRA_DIST += $(BPF_CODE) $(MEMORY_INCLUDES) events/spans.def
+EXTRA_DIST += $(BPF_CODE) $(BPF_INCLUDES)
 CLEANFILES += $(BPF_SKELETONS) $(BPF_CODE:.c=.o)
 
 # With 32-bit instructions, which came in Linux 5.1.

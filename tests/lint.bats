@@ -53,3 +53,16 @@ files() {
     files '*.py' | xargs /usr/bin/python3 -m flake8 --max-line-length=100
     files '*.py' | xargs /usr/bin/python3 -m mypy --ignore-missing-imports --cache-dir="$BATS_TEST_TMPDIR"
 }
+
+@test "the tarball would have every file of the clone" {
+    git rev-parse 2>/dev/null || skip "this is no git repository"
+    local listed missing
+    # shellcheck disable=SC2016 # for make
+    listed=$(make -s -C "$BUILD" --eval 'list: ; @printf "%s\n" $(subst $(top_srcdir)/,,$(DISTFILES))' list)
+    missing=$(git ls-files | awk 'NR == FNR { listed[$0]; next }
+        /^\./ { next }
+        { for (path = $0; !(path in listed) && sub(/\/[^\/]*$/, "", path);); }
+        !(path in listed)' <(echo "$listed") -)
+    echo "$missing"
+    [[ -z $missing ]]
+}

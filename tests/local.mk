@@ -53,7 +53,7 @@ built-sources: $(BUILT_SOURCES)
 EXTRA_DIST += tests/run tests/checks.bash tests/common.bash tests/lint.bats tests/layers.py tests/cli tests/guest tests/browser tests/full tests/drivers \
 	tests/formats tests/fuzz/build tests/fuzz/run tests/bench/run tests/bench/reading tests/bench/reading-commands tests/bench/soak tests/bench/waits tests/bench/stalls tests/bench/stalls-in-guest.sh tests/bench/top \
 	tests/bench/calls tests/bench/calls-in-guest.sh tests/bench/calls-setup tests/bench/handlers tests/bench/handlers-in-guest.sh tests/bench/slow-board tests/bench/slow-board-in-guest.sh \
-	tests/bench/requests tests/bench/requests-tcp.sh tests/bench/requests-fio.sh tests/helpers/faults.c tests/helpers/spin.c \
+	tests/bench/memory tests/bench/memory-in-guest.sh tests/bench/requests tests/bench/requests-tcp.sh tests/bench/requests-fio.sh tests/helpers/faults.c tests/helpers/spin.c \
 	tests/helpers/steered.c tests/helpers/pyroscope.py
 
 EXTRA_DIST += tests/helpers/callers.c tests/helpers/slow_debuginfod.py tests/helpers/slow_sync.c tests/planted
