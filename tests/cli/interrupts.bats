@@ -105,6 +105,18 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
     same "$(findings)" "handler dp_interrupt true"
 }
 
+@test "a virtual serial port's handler may send a whole buffer in one run, and a real one's may not" {
+    record virtual 'handled 50 12000 hardirq dp_interrupt ttyS1 3'
+    same "$(findings)" "handler dp_interrupt false"
+    has "$(finding_text)" "one run may send 4 KiB"
+    rm -r "$DIR"
+    record virtual 'handled 8 80000 hardirq dp_interrupt ttyS1 3'
+    same "$(findings)" "handler dp_interrupt true"
+    rm -r "$DIR"
+    record 'handled 50 12000 hardirq dp_interrupt ttyS1 3'
+    same "$(findings)" "handler dp_interrupt true"
+}
+
 @test "a console's busy wait is the cost of printk, and no suspect" {
     IN_KERNEL=vprintk_emit record 'sample 200 __const_udelay dp_xmit vprintk_emit sys_write' 'sample 100 __const_udelay dp_work sys_write'
     same "$(findings)" $'delay dp_work true\ndelay dp_xmit false'

@@ -154,6 +154,7 @@ texts() {
     same "$(report .own_cost_percent --summary dpNic)" 35
     has "$(kp report --summary dpNic)" "kprof itself took 35.0% of the CPUs' busy time (its probes 25.0%, its tasks 10.0%)"
     lacks "$(kp report --tree dpNic)" htab_map_update_elem
+    lacks "$(report '.findings[] | "\(.image) \(.symbol)"' --summary)" htab_map_update_elem kprof
 }
 
 @test "waiting for the device, pacing a thread and a short set-up are ordinary, and a healthy driver is told so" {

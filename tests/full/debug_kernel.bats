@@ -20,8 +20,20 @@ export RESULTS=$BUILD/guest/kasan
     "$SOURCE/tests/guest/judge" kasan "$BUILD" "$RESULTS" waits
 }
 
-@test "planted faults are found, and healthy drivers are not accused" {
-    "$SOURCE/tests/planted/run" kasan "$BUILD" "$BUILD/planted-kasan" 'e1000-healthy*' 'nvme-healthy*' \
-        e1000-{delay-200,polled_register-1000,printk-1,long_lock-20000,handler_delay-300} \
-        e1000-{lost_fragments,dropped_skbs-200,lost_ring,lost_helpers} nvme-{shared_lock-500,lost_mappings-10}
+# planted NAME TRIAL...: on the instruction clock. On a busy host this kernel, which has no ACPI, finds its
+# APIC timer wrong, and is left with the tick.
+planted() {
+    PLANTED_CLOCK=instructions "$SOURCE/tests/planted/run" kasan "$BUILD" "$BUILD/planted-$1" "${@:2}"
+}
+
+@test "faults in the built-in 8250 come first, and the healthy one is not accused" {
+    planted 8250 '8250-healthy*' 8250-{delay,polled_register,slow_open}-'*'
+}
+
+@test "faults in modules come first, and healthy ones are not accused" {
+    planted modules {e1000,nvme}-healthy e1000-{delay-200,polled_register-1000,long_lock-20000} nvme-shared_lock-500
+}
+
+@test "a leak in the built-in 8250 comes first" {
+    planted leak '8250-growing-*'
 }

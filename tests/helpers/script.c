@@ -485,6 +485,8 @@ static bool play_setting(struct script *script, const char *verb, const struct k
         stage->duration = stage->event.info.period * 1000 / KP_MAX(number(words, 1), 1U);
     } else if (kp_equal(verb, "host")) {
         kp_replace_string(&kp_recorder_run(stage->recorder)->host, kp_strdup(word(words, 1)));
+    } else if (kp_equal(verb, "virtual")) {
+        set_recorded(stage, KP_RUN_VIRTUAL);
     } else if (kp_equal(verb, "note")) {
         kp_convert_note(&kp_recorder_run(stage->recorder)->notes, word(words, 1));
     } else if (kp_equal(verb, "limit")) {

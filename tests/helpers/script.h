@@ -9,6 +9,7 @@
  *     map PLACE PATH FILE [FUNCTION OFFSET]...     into that, at (PLACE + 1) << 28, as many bytes;
  *                                         the kernel tells FILE's build id, or else its inode
  *     task TID COMM    cpu NUMBER    event SPEC    host NAME    limit BYTES    note TEXT
+ *     virtual                             the machine is
  *     clock MHZ                           as measured, for an event of cycles with a period
  *     sample COUNT STACK
  *     precise FUNCTION STACK              one sample, whose interrupt came later, in STACK
