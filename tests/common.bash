@@ -4,6 +4,8 @@ bats_require_minimum_version 1.5.0
 
 SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 export SOURCE TZ=UTC PATH=$BUILD:$BUILD/tests/helpers:$PATH
+# The guests' kernels stay where they are.
+export KPROF_GUEST_CACHE=${KPROF_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kprof-guest}
 export XDG_CACHE_HOME=$BATS_RUN_TMPDIR
 unset DEBUGINFOD_URLS KPROF_SESSION_DIR
 
