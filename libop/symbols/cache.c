@@ -37,10 +37,21 @@ static int enter_own(int dir, const char *name, bool create)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+static void create_in_own(const char *path)
+{
+    KP_AUTO_FREE char *parent = kp_strndup(path, (size_t)(kp_basename(path) - path));
+    int dir = enter_own(open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC), kp_basename(path), true);
+
+    kp_close(&dir);
+}
+
 static int open_cache(bool create)
 {
     const char *caches = kp_text_or(getenv("XDG_CACHE_HOME"), "");
     bool is_given = *caches == '/';
+
+    if (is_given && create)
+        create_in_own(caches);
     int dir = open(is_given ? caches : kp_text_or(getenv("HOME"), ""),
                    O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -63,7 +74,8 @@ static char *name_of(const struct kp_cache_key *key)
 static void encode_key(const struct kp_cache_key *key, struct kp_buf *head)
 {
     kp_build_id_put(head, &key->id);
-    KP_PUT_NUMBERS(head, key->size, key->what);
+    KP_PUT_NUMBERS(head, key->size, key->what, key->helped_by);
+    kp_buf_string(head, PACKAGE_VERSION); /* a later one may read the file better */
 }
 
 static bool has_name_of_entry(const char *name)

@@ -29,6 +29,7 @@ struct kp_cache_key {
     struct kp_build_id id;
     uint64_t size;
     enum kp_cached what;
+    uint64_t helped_by; /* how many symbols from elsewhere it was read with */
 };
 
 struct kp_cache_key kp_cache_key(const struct kp_elf *file, enum kp_cached what);

@@ -52,6 +52,8 @@ static void read_table(struct kp_functions *functions, const struct kp_elf *file
     struct kp_cache_key key = file ? kp_cache_key(file, what) : (struct kp_cache_key){0};
     bool cached = !table->symbols.count && is_cached(functions, &key);
 
+    if (what == KP_CACHED_STUBS) /* that of an indirect function is named after its resolver */
+        key.helped_by = functions->main.symbols.count;
     if (cached && kp_cache_load_table(&key, table))
         return;
     struct kp_error *error = file ? read_symbols(functions, file, what, table) : NULL;

@@ -375,3 +375,18 @@ build_early() {
     done
     same "$(hot renamed)" toil
 }
+
+@test "stubs that were cached without a debug file get their names from it later" {
+    export XDG_CACHE_HOME=$PWD/cache
+    echo 'const char ballast[3 << 20] = {1};' >ballast.c
+    build large cc -g -static ballast.c
+    stub=$(objdump -h large | awk '$2 == ".plt" { print $4 }')
+    right=$(look_up large <<<"$stub")
+    has "$right" @plt
+    rm -r cache
+    objcopy --only-keep-debug large aside
+    strip large
+    same "$(look_up large <<<"$stub")" .plt
+    mv aside large.debug
+    same "$(look_up large <<<"$stub")" "$right"
+}

@@ -8,7 +8,7 @@ load small_kernel
 # The sources are in src/, and vmlinux with debug info is in debug/.
 make_kernel() {
     export XDG_CACHE_HOME=$PWD/cache
-    mkdir -p src cache
+    mkdir -p src
     cd src || return
     begin_kernel
     kernel_file init/main.c kthread schedule msleep handle_softirqs __const_udelay delay_tsc asm_common_interrupt
@@ -303,7 +303,7 @@ spoil_debug_info() {
     echo mine >"$own"
     same "$(rows rtc_cmos -p debug)" "$CMOS"
     same "$(<"$own")" mine
-    same "$(XDG_CACHE_HOME=/nonexistent rows rtc_cmos -p debug)" "$CMOS"
+    same "$(XDG_CACHE_HOME=/dev/null/cache rows rtc_cmos -p debug)" "$CMOS"
 }
 
 @test "kp_top takes a built-in driver" {

@@ -12,6 +12,8 @@ enum {
     FIRST_LEVELS = 3 /* these stand with each file; the others come last, and may be absent */
 };
 
+_Static_assert(KP_ROLLUP_LEVELS == 6, "further levels must follow in a list of their own");
+
 static void encode_levels(const struct kp_rollup_item *item, size_t first, size_t end,
                           struct kp_buf *body)
 {
