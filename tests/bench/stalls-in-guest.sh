@@ -20,11 +20,11 @@ kp_start --waits --event=cpu-clock:10hz
 handover 10000 >/dev/null
 measure kprof "$(kp_status | sed -n 's,^pid: ,,p')"
 kp_stop
-mount -t tracefs none /sys/kernel/tracing || true
 trace-cmd record -o /tmp/trace.dat -e sched_switch -e sched_waking -e 'irq_handler_*' -e 'workqueue_*' \
     -e 'hrtimer_expire_*' -e 'timer_expire_*' -e block_rq_issue -e block_rq_complete >/tmp/log 2>&1 &
 tracer=$!
-until grep -q Ctrl /tmp/log; do
+# It has a process for each CPU, and turns tracing on once those read. Its message of that stays in a buffer.
+until [ "$(pidof trace-cmd | wc -w)" -gt 1 ] && grep -q 1 /sys/kernel/tracing/tracing_on; do
     kill -0 $tracer
     sleep 0.1
 done
