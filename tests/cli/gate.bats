@@ -81,6 +81,12 @@ worse() {
     same "$(worse)" "fail, requests.errors dp_xmit, requests.errors (total)"
 }
 
+@test "a few drops by the driver fail the gate, beside many by the stack under its poll" {
+    USUAL+=('dropped 300 other eth0 NO_SOCKET work dp_poll')
+    sides 'dropped 10 transmit eth0 NOT_SPECIFIED work dp_xmit'
+    has "$(worse)" "fail, drops dp_xmit"
+}
+
 @test "late requests and new drops fail the gate" {
     USUAL+=('requested 1000 200 read sda 32 done dp_xmit')
     sides 'requested 4 50000 read sda 32 done dp_xmit'

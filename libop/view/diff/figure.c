@@ -9,7 +9,7 @@
 
 /* Fewer events or bytes than this in a run are a driver's housekeeping. */
 #define LEAST_COUNT 100.0
-#define LEAST_ERRORS 5.0
+#define LEAST_ERRORS 5.0 /* or drops */
 #define LEAST_BYTES 65536.0
 /* If a device's work in a run differs by this factor, the two commands did not do the same. */
 #define UNLIKE_WORK 1.25
@@ -178,7 +178,7 @@ static struct kp_error *add_measure(struct builder *builder, enum kp_measure mea
         raise_least_rise(weight, least_time(builder));
     else
         raise_least_rise(weight,
-                         in_each_run(weight, info->unit->is_bytes ? LEAST_BYTES : LEAST_COUNT));
+                         in_each_run(weight, info->unit->is_bytes ? LEAST_BYTES : LEAST_ERRORS));
     if (!info->sampled && builder->figures->divisor.unit != KP_PER_SECOND &&
         (info->unit->is_time || info->unit->is_bytes)) {
         KP_TRY(add_aspect(builder, measure, KP_ASPECT_COUNT, &count));
