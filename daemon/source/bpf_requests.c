@@ -62,6 +62,19 @@ static void publish_layouts(const struct bpf_requests *requests)
     memcpy(shared->buses, requests->layouts.buses, sizeof shared->buses);
 }
 
+/* The program for waits jumps to it. Where that is not loaded, or may not, it is attached. */
+static struct bpf_link *chain_to_waits(const struct bpf_requests *requests, const char *map,
+                                       const struct bpf_program *program)
+{
+    const struct bpf_object *waits = requests->sources->waits;
+    int first = 0, fd = bpf_program__fd(program);
+
+    if (waits &&
+        bpf_map_update_elem(bpf_object__find_map_fd_by_name(waits, map), &first, &fd, 0) == 0)
+        return NULL;
+    return bpf_program__attach(program);
+}
+
 void bpf_requests_start(struct bpf_requests *requests)
 {
     struct spans_bpf *bpf = requests->bpf;
@@ -69,6 +82,10 @@ void bpf_requests_start(struct bpf_requests *requests)
     if (!bpf)
         return;
     publish_layouts(requests);
+    bpf->links.kp_request_waiter_runs =
+        chain_to_waits(requests, "after_switch", bpf->progs.kp_request_waiter_runs);
+    bpf->links.kp_request_wakes =
+        chain_to_waits(requests, "after_waking", bpf->progs.kp_request_wakes);
     bpf->bss->shared.sees_deferred_frees =
         bpf->links.kp_request_deferred || bpf->links.kp_request_old_deferred;
     kp_error_destroy(kp_tracepoint_read("skb:kfree_skb", &requests->drops));
@@ -76,7 +93,8 @@ void bpf_requests_start(struct bpf_requests *requests)
 
 bool bpf_requests_defers(const struct bpf_requests *requests, const char *program)
 {
-    return kp_starts_with(program, "kp_request_urb_") && !requests->layouts.has_usb;
+    return kp_starts_with(program, "kp_request_wa") ||
+           (kp_starts_with(program, "kp_request_urb_") && !requests->layouts.has_usb);
 }
 
 /* The daemon cannot read the kernel's memory, so it knows a disk's name only from its sums. */

@@ -35,7 +35,7 @@ struct bpf_requests {
 void bpf_requests_choose(struct bpf_requests *requests, struct spans_bpf *bpf,
                          const struct sources *sources);
 void bpf_requests_start(struct bpf_requests *requests);
-/* Whether the program is attached by bpf_requests_review(), once its module is there. */
+/* Whether the program is left to bpf_requests_start(), or to _review() once its module is there. */
 bool bpf_requests_defers(const struct bpf_requests *requests, const char *program);
 /* Tells of the block requests that have been in flight for long, as they may never end. */
 void bpf_requests_walk(const struct bpf_requests *requests, uint64_t now);

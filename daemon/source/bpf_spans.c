@@ -375,8 +375,9 @@ static struct kp_error *start(struct bpf_spans *source, const struct source_requ
     bpf->rodata->setup.recorded &= ~left_out;
     bpf->rodata->setup.daemon = (uint32_t)getpid();
     bpf->bss->shared.paused = true;
-    if (request->sources->cpu_states)
-        bpf_map__reuse_fd(bpf->maps.cpus, request->sources->cpu_states);
+    if (request->sources->waits)
+        bpf_map__reuse_fd(bpf->maps.cpus,
+                          bpf_object__find_map_fd_by_name(request->sources->waits, "cpus"));
     bpf_requests_choose(&source->requests, bpf, request->sources);
     choose_programs(source, bpf_stalls_share(request, bpf->obj));
     if (!size_maps(bpf, request->options))

@@ -77,7 +77,7 @@ struct kp_error *bpf_waits_add(const struct source_request *request)
     bpf_stalls_share(request, bpf->obj);
     KP_TRY(traced_source_load(source));
     KP_TRY(traced_source_attach(source));
-    request->sources->cpu_states = bpf_map__fd(bpf->maps.cpus);
+    request->sources->waits = bpf->obj;
     sources_add(request->sources, &KP_TAKE(source)->base);
     return NULL;
 }

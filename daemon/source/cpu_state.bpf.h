@@ -45,6 +45,13 @@ struct completion_seen {
     __u64 other_time; /* of the last that had another function */
 };
 
+/* A request whose waiter has yet to run. */
+struct ended_request {
+    __u64 time; /* 0 if there is none */
+    __u64 tid;
+    struct span_key key;
+};
+
 struct cpu_state {
     __u64 stolen; /* the own time of all spans, and of the probes in them, that have ended here */
     __u64 in_probes; /* their part of the span that now runs with interrupts off */
@@ -57,6 +64,7 @@ struct cpu_state {
     struct ended_span ended[ENDED_SPANS]; /* a ring; `end` is 0 once one has been sent */
     __u64 ended_count;
     struct completion_seen completion;
+    struct ended_request ended_request;
 };
 
 struct {

@@ -41,17 +41,9 @@ struct request_end {
     bool is_reused;    /* its key will come again, so its entry stays */
 };
 
-/* A request whose waiter has yet to run. */
-struct ended_request {
-    __u64 time; /* 0 if there is none */
-    __u64 tid;
-    struct span_key key;
-};
-
 struct request_cpu {
     __u64 next_example;
     __u64 second, slow_ones, doublings;
-    struct ended_request ended;
     __u32 call_epoch, call_distance; /* for find_call() in requests_block.bpf.h */
     /* For requests_network.bpf.h: the packet that a driver is being given. */
     __u64 packet, interface, queue, queued_bytes;
@@ -135,6 +127,8 @@ static __always_inline int begin_request_at(__u64 key, struct request_span *requ
 
     /* It is still open, and was made at the same time. */
     request->is_requeued = entry && entry->start == request->start && request->start != now;
+    if (request->is_requeued)
+        request->tid = entry->tid;
     if (entry)
         *entry = *request;
     else if (bpf_map_update_elem(&open_requests,
@@ -211,7 +205,7 @@ static __noinline void tell_ring(void *context, struct request_span *request, __
                                                   .name = (void *)request->device});
 }
 
-static __noinline void sum_request(struct request_cpu *cpu, const struct request_span *request,
+static __noinline void sum_request(struct cpu_state *cpu, const struct request_span *request,
                                    enum kp_outcome outcome, __u64 now)
 {
     __u64 length = now - request->start;
@@ -225,7 +219,7 @@ static __noinline void sum_request(struct request_cpu *cpu, const struct request
         .detail = (__u8)request->detail};
 
     add_to_key(&key, 1, length, request->issued - request->start, now);
-    cpu->ended = (struct ended_request){.time = now, .tid = request->tid, .key = key};
+    cpu->ended_request = (struct ended_request){.time = now, .tid = request->tid, .key = key};
 }
 
 static __always_inline void note_completion(struct completion_seen *seen,
@@ -258,9 +252,9 @@ static __always_inline int end_request(void *context, enum span_name name, __u64
         note_completion(&state->completion, request, end.complete, now);
     if (!end.has_no_ender)
         note_ender(context, cpu, request, end.caller, now);
-    sum_request(cpu, request, outcome_of(request, &end), now);
+    sum_request(state, request, outcome_of(request, &end), now);
     if (end.has_no_ender || name == SPAN_STOPPED)
-        cpu->ended.time = 0;
+        state->ended_request.time = 0;
     tell_ring(context, request, key, now);
     request->start = 0;
     if (!end.is_reused)
@@ -277,7 +271,10 @@ static __always_inline struct ended_request *awaited_by(const struct task_struct
     return ended && ended->time && ended->tid == tid ? ended : NULL;
 }
 
-/* The arguments: whether it preempts, the task that leaves, and the one that comes. */
+/*
+ * Where waits.bpf.c is loaded, this and the next are not attached: its programs jump to them.
+ * The arguments: whether it preempts, the task that leaves, and the one that comes.
+ */
 SEC("tp_btf/sched_switch")
 int kp_request_waiter_runs(const __u64 *context)
 {
@@ -298,25 +295,34 @@ int kp_request_waiter_runs(const __u64 *context)
     return 0;
 }
 
+static __always_inline void follow_waiter(struct ended_request *ended,
+                                          struct task_struct___waiter *task)
+{
+    __u32 tid = (__u32)task->pid, place = tid % WAITER_PLACES;
+    struct ended_request *waiter = bpf_map_lookup_elem(&waiters, &place);
+
+    if (!waiter || (tid != ended->tid && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)))
+        return;
+    *waiter = *ended;
+    waiter->tid = tid;
+    ended->time = 0;
+}
+
 /* A request's waiter is the next task that its CPU wakes, if that began it or waits for I/O. */
 SEC("tp_btf/sched_waking")
 int kp_request_wakes(const __u64 *context)
 {
-    struct task_struct___waiter *task = (void *)context[0];
-    struct request_cpu *cpu = request_cpu();
+    struct cpu_state *cpu = this_cpu();
 
-    if (!cpu || !cpu->ended.time)
+    if (!cpu || !cpu->ended_request.time)
         return 0;
-    __u32 tid = (__u32)task->pid, place = tid % WAITER_PLACES;
-    struct ended_request *waiter = bpf_map_lookup_elem(&waiters, &place);
+    __u64 now = bpf_ktime_get_ns(), began = begin_probe(cpu, now);
 
-    if (bpf_ktime_get_ns() - cpu->ended.time < LONGEST_WAY_TO_WAKE) {
-        if (!waiter || (tid != cpu->ended.tid && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)))
-            return 0;
-        *waiter = cpu->ended;
-        waiter->tid = tid;
-    }
-    cpu->ended.time = 0;
+    if (now - cpu->ended_request.time < LONGEST_WAY_TO_WAKE)
+        follow_waiter(&cpu->ended_request, (void *)context[0]);
+    else
+        cpu->ended_request.time = 0;
+    end_probe(cpu, began);
     return 0;
 }
 

@@ -219,11 +219,12 @@ int kp_request_i2c_read(__u64 *context)
     return begin_i2c_message(context);
 }
 
+/* The first argument is the adapter, and the seventh the result. */
 SEC("raw_tp/smbus_result")
 int kp_request_smbus_end(__u64 *context)
 {
     return end_request(context, SPAN_SMBUS, context[0],
-                       (struct request_end){.failed = (int)context[7] < 0, .has_no_ender = true});
+                       (struct request_end){.failed = (int)context[6] < 0, .has_no_ender = true});
 }
 
 SEC("raw_tp/smbus_read")

@@ -51,8 +51,9 @@ struct sources {
     const struct kp_notes *notes;
     struct kp_link *desktop;      /* on a board; or NULL */
     KP_VEC(struct source *) list; /* owned */
-    /* The BPF maps that the sources of waits and of spans need of each other, or 0. */
-    int cpu_states, span_stacks;
+    /* What the sources of waits and of spans need of each other's BPF objects; or NULL, and 0. */
+    struct bpf_object *waits;
+    int span_stacks;
 };
 
 /* All that a source may need to know as it is opened. */

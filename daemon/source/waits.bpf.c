@@ -69,6 +69,7 @@ struct task_wait {
     __u64 threshold;
     __u32 state, cpu;
     __u32 plain_waits; /* kept ones since the last in a module, up to FAVOURED_WAITS */
+    __u32 is_followed; /* it was woken behind a request's end, and has not switched since */
     struct traced_user_stack user;
     struct traced_user_top top;
     struct traced_waker waker;
@@ -98,6 +99,26 @@ struct {
     __type(key, __u32);
     __type(value, struct cpu_budget);
 } budgets SEC(".maps");
+
+/*
+ * For the programs of requests.bpf.h that follow a request's waiter. Attached by themselves, they
+ * would run at every switch and wake-up, which costs a quarter more: see tests/bench/stalls.
+ */
+#define FOLLOWER(name)                                                                             \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_PROG_ARRAY);                                                     \
+        __uint(max_entries, 1);                                                                    \
+        __type(key, __u32);                                                                        \
+        __type(value, __u32);                                                                      \
+    } name SEC(".maps")
+
+FOLLOWER(after_switch);
+FOLLOWER(after_waking);
+
+static __always_inline struct task_wait *wait_of(struct task_struct *task)
+{
+    return bpf_task_storage_get(&waits, task, NULL, 0);
+}
 
 static __always_inline bool is_in_pause(__u64 time)
 {
@@ -269,12 +290,8 @@ static __always_inline void send_wait(struct task_struct *task, struct task_wait
     bpf_ringbuf_submit(record, wakeup_flag());
 }
 
-static __always_inline void end_wait(struct task_struct *task, __u64 now)
+static __always_inline void end_wait(struct task_struct *task, struct task_wait *wait, __u64 now)
 {
-    struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
-
-    if (!wait)
-        return;
     __u64 from = __sync_lock_test_and_set(&wait->counted_to, 0);
     struct cpu_budget *budget = budget_of(wait);
 
@@ -335,10 +352,9 @@ static __always_inline void read_user_top(struct traced_user_top *top, struct ta
     }
 }
 
-static __always_inline void leave_cpu(__u64 *context, struct task_struct *task, __u64 now)
+static __always_inline void leave_cpu(__u64 *context, struct task_struct *task,
+                                      struct task_wait *wait, __u64 now)
 {
-    struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
-
     if (!wait) {
         if (!shared.paused_since)
             count_loss(TRACED_LOST_RECORDS, 1);
@@ -365,18 +381,36 @@ static __always_inline void note_switch(__u64 *context, const struct task_struct
                name[1]);
 }
 
+static __always_inline __u32 stop_following(struct task_wait *wait)
+{
+    __u32 was_followed = wait ? wait->is_followed : 0;
+
+    if (was_followed)
+        wait->is_followed = false;
+    return was_followed;
+}
+
 /* Its arguments: whether it preempts, the task that leaves, and the one that comes. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *context)
 {
     struct task_struct *prev = (void *)context[1], *next = (void *)context[2];
     __u64 now = bpf_ktime_get_ns();
+    __u32 is_followed = 0;
 
     note_switch(context, prev, next, now);
-    if (prev->pid && !prev->exit_state)
-        leave_cpu(context, prev, now);
-    if (next->pid)
-        end_wait(next, now);
+    if (prev->pid && !prev->exit_state) {
+        struct task_wait *left = wait_of(prev);
+
+        is_followed = stop_following(left);
+        leave_cpu(context, prev, left, now);
+    }
+    struct task_wait *ended = next->pid ? wait_of(next) : NULL;
+
+    if (ended)
+        end_wait(next, ended, now);
+    if (is_followed | stop_following(ended))
+        bpf_tail_call(context, &after_switch, 0);
     return 0;
 }
 
@@ -398,25 +432,15 @@ static __always_inline void note_waker(__u64 *context, struct cpu_state *cpu,
     waker->handed_by = cpu->completion.handed_by;
 }
 
-/*
- * This runs in the waker, which for a lock is the holder on its way out. A task that is still on
- * another CPU may be past its last look at its state, and then leaves that CPU all the same.
- */
-SEC("tp_btf/sched_waking")
-int on_waking(__u64 *context)
+/* A task that is still on another CPU may be past its last look at its state, and then leaves. */
+static __always_inline void note_waking(__u64 *context, struct cpu_state *cpu,
+                                        struct task_wait *wait, __u64 now)
 {
-    struct task_struct *task = (void *)context[0];
-    struct task_wait *wait = bpf_task_storage_get(&waits, task, NULL, 0);
-    struct cpu_state *cpu = this_cpu();
-
-    if (!wait || !cpu)
-        return 0;
+    const struct task_struct *task = (void *)context[0];
     bool is_early = !wait->counted_to;
 
     if (is_early ? task->pid == (int)bpf_get_current_pid_tgid() : wait->woken_at != 0)
-        return 0;
-    __u64 now = bpf_ktime_get_ns(), began = begin_probe(cpu, now);
-
+        return;
     ring_write(ring_what(KP_WAKE, 0, (__u32)task->pid), now, 0, 0);
     if (is_early)
         wait->woken_early = now;
@@ -425,7 +449,26 @@ int on_waking(__u64 *context)
     wait->waker.depth = 0;
     if (is_early ? !wait->threshold && !shared.paused_since : is_kept(wait, wait->counted_to, now))
         note_waker(context, cpu, &wait->waker, now);
+}
+
+/* This runs in the waker, which for a lock is the holder on its way out. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *context)
+{
+    __u64 now = bpf_ktime_get_ns();
+    struct cpu_state *cpu = this_cpu();
+    struct task_wait *wait = wait_of((void *)context[0]);
+
+    if (!wait || !cpu)
+        return 0;
+    __u64 began = begin_probe(cpu, now);
+
+    note_waking(context, cpu, wait, now);
     end_probe(cpu, began);
+    if (cpu->ended_request.time) {
+        wait->is_followed = true;
+        bpf_tail_call(context, &after_waking, 0);
+    }
     return 0;
 }
 
@@ -435,7 +478,7 @@ int on_contention(const __u64 *context)
 {
     if (context[1] & LCB_F_SPIN)
         return 0;
-    struct task_wait *wait = bpf_task_storage_get(&waits, bpf_get_current_task_btf(), NULL, 0);
+    struct task_wait *wait = wait_of(bpf_get_current_task_btf());
 
     if (wait)
         wait->lock = context[0];

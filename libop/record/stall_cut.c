@@ -79,13 +79,23 @@ static const struct kp_ring_event *find_request(const kp_ring_events *events, si
     return first;
 }
 
+/* One that was requeued has been handed back before, and a worker may have issued it again. */
+static const struct kp_ring_event *find_first_try(const kp_ring_events *events, size_t end,
+                                                  const struct kp_stall_record *record)
+{
+    for (size_t i = count_up_to(events, record->start - 1); record->start && i < end; i++)
+        if (events->at[i].type == KP_ISSUE && events->at[i].key == record->key)
+            return &events->at[i];
+    return find_request(events, end, record->key);
+}
+
 static const struct kp_ring_event *find_beginning(const struct kp_stall *stall,
                                                   const kp_ring_events *events)
 {
     size_t end = count_up_to(events, stall->record.origin.time - 1);
 
     if (stall->record.trigger != KP_TRIGGER_HUNG_TASK)
-        return stall->record.key ? find_request(events, end, stall->record.key) : NULL;
+        return stall->record.key ? find_first_try(events, end, &stall->record) : NULL;
     while (end--)
         if (events->at[end].type == KP_SWITCH && events->at[end].tid == stall->tid)
             return &events->at[end];

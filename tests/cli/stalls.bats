@@ -216,12 +216,13 @@ work timeout_work 900"
 }
 
 @test "a request that was requeued has both its tries, each at the driver's call" {
-    record 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' 'pass 19900' 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' \
+    record 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' 'switch uninterruptible 57 kworker' 'pass 19900' 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' \
         'stall request 20100 200 7 dp_queue disk0 read blk_end dp_interrupt'
     same "$(steps dpNic | grep -v CPU)" "0 submitted by dp_write
 100 requeued
 100 queued for 19.9 ms
 20000 submitted by dp_write
-20100 completed by dp_interrupt, in reader/100"
+20100 completed by dp_interrupt, in kworker/57"
+    same "$(stalls .task dpNic)" reader/100
     steps_cover
 }

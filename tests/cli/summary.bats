@@ -243,10 +243,11 @@ END
 
 @test "an I2C controller's driver may sleep briefly in a transfer" {
     replay "$DIR" < <(
-        printf '%s\n' 'kernel schedule usleep_range __i2c_smbus_xfer sys_read' 'load dpNic 1 0 dp_poll dp_dawdle' \
+        printf '%s\n' 'kernel schedule usleep_range __i2c_smbus_xfer sys_read' 'load dpNic 1 0 dp_poll dp_dawdle' 'load client 2 1 client_read' \
             'task 100 reader' 'sample 5 dp_poll' 'wait 500' \
             'waited 50000 uninterruptible schedule usleep_range dp_dawdle __i2c_smbus_xfer sys_read'
-        printf 'wait 1\nwaited 500 uninterruptible schedule usleep_range dp_poll __i2c_smbus_xfer sys_read\n%.0s' {1..100}
+        printf 'wait 1\nwaited 500 uninterruptible schedule usleep_range dp_poll __i2c_smbus_xfer client_read sys_read\n%.0s' {1..100}
     )
     same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" "dp_dawdle true, dp_poll false"
+    same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | join(", ")' --summary client)" "client_read false"
 }

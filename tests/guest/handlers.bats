@@ -121,3 +121,12 @@ counts_are_exact() {
     has "$(kp report session:table)" "$(report .counters.lost_handler_samples session:table) samples were not given to a handler"
     has "$(kp doctor --verify 'session:*')" "handlers:"
 }
+
+@test "the probes that end a request and note its wake-up are not the handler's time" {
+    recorded handlers_probed
+    local alone
+    alone=$(report '.rows[0].p50_ns' --interrupts nvme session:no-waits)
+    # What stays is the kernel's way to four programs, of some 200 instructions each. The handler has 2,800.
+    holds "$(report '.rows[0].p50_ns' --interrupts nvme session:waits) < 1.5 * $alone"
+    holds "$(report '.rows[0].p50_ns' --interrupts nvme session:waits) > 0.9 * $alone"
+}

@@ -115,3 +115,9 @@ FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
     # Each ping is a packet out and one in.
     holds "$(report '.rows[0] | .total_ns / .cost_per_packet | round' --interrupts --per=packet:eth0 session:unloading e1000) >= 1000"
 }
+
+@test "a real controller's SMBus transfers are counted with their errors, with and without BPF" {
+    recorded block_requests
+    same "$(row i2c '"\(.requests) \(.errors) \(.symbol)"' i2c_piix4 since:begin until:end)" "4 1 piix4_access"
+    same "$(SESSION=current row i2c '"\(.requests) \(.errors)"' since:begin until:end)" "4 1"
+}

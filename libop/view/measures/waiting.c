@@ -212,7 +212,8 @@ static bool timed_out(const struct kp_place *place, const struct evidence *evide
 /* Many have no interrupt, so their drivers sleep while the bytes go over the wire. */
 static bool polls_controller(const struct kp_place *place, const struct evidence *evidence)
 {
-    return place->detail == KP_WAIT_SLEEP && (evidence->path.entry & KP_ROLE_TRANSFERS) &&
+    return place->detail == KP_WAIT_SLEEP &&
+           ((evidence->path.entry | evidence->path.inner) & KP_ROLE_TRANSFERS) &&
            place->amount.weight - place->runnable < place->amount.count * KP_LONG_STALL;
 }
 

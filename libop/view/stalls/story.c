@@ -157,6 +157,15 @@ static const struct kp_stretch_event *find_return(const struct kp_narrator *narr
     return NULL;
 }
 
+/* The task that began a slow one, whoever issued it last. */
+static uint32_t waiter_of(const struct kp_narrator *narrator, struct kp_cue issue)
+{
+    const struct kp_stretch *stretch = narrator->stall->stretch;
+
+    return narrator->subject == &stretch->slow && stretch->task != KP_NONE ? stretch->task
+                                                                           : issue.task;
+}
+
 /* Returns when its story ends. */
 static uint64_t tell_request(struct kp_narrator *narrator)
 {
@@ -179,7 +188,7 @@ static uint64_t tell_request(struct kp_narrator *narrator)
         return until;
     }
     tell_completion(narrator, end, issue);
-    const struct kp_stretch_event *back = find_return(narrator, end, issue.task);
+    const struct kp_stretch_event *back = find_return(narrator, end, waiter_of(narrator, issue));
 
     if (!back || !verbs_of(narrator->stall->stretch).is_awaited)
         return until;

@@ -22,6 +22,10 @@ work_parallel() {
     read_disk /dev/nvme0n1 4
 }
 
+work_crowded() {
+    read_disk /dev/nvme0n1 12
+}
+
 work_starved() {
     starve_disk nvme0n1
 }
