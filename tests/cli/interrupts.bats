@@ -106,9 +106,9 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
 }
 
 @test "a virtual serial port's handler may send a whole buffer in one run, and a real one's may not" {
-    record virtual 'handled 50 12000 hardirq dp_interrupt ttyS1 3'
+    record virtual 'handled 50 12000 hardirq dp_interrupt ttyS1 3' 'handled 60 30 hardirq dp_interrupt ttyS1 3 nothing'
     same "$(findings)" "handler dp_interrupt false"
-    has "$(finding_text)" "one run may send 4 KiB"
+    has "$(finding_text)" "but up to 12.0 ms" "one run may send 4 KiB"
     rm -r "$DIR"
     record virtual 'handled 8 80000 hardirq dp_interrupt ttyS1 3'
     same "$(findings)" "handler dp_interrupt true"

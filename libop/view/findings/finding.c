@@ -70,6 +70,14 @@ void kp_finding_point_to(struct kp_finding *finding, const struct kp_findings *f
     kp_replace_string(&finding->command, command_for(&led, findings->selection));
 }
 
+bool kp_site_is_judged(const struct kp_symbolizer *symbolizer, struct kp_site site)
+{
+    const struct kp_image_set *images = &symbolizer->profile->images;
+
+    return images->narrowed ||
+           kp_is_driver(images->at[symbolizer->functions.at[site.function].image]);
+}
+
 struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kind,
                                    const char *image, const char *symbol,
                                    struct kp_finding_lead lead)

@@ -65,6 +65,8 @@ struct kp_findings {
     bool on_debug_kernel;                 /* with lockdep or a sanitizer */
 };
 
+/* With no binary named, only a driver's code is: the kernel's is not known to be any driver's. */
+bool kp_site_is_judged(const struct kp_symbolizer *symbolizer, struct kp_site site);
 /* Adds a finding about a function, for the caller to give its size and its text. */
 struct kp_finding *kp_findings_add(struct kp_findings *findings, const char *kind,
                                    const char *image, const char *symbol,

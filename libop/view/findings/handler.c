@@ -147,6 +147,8 @@ static char *describe_runs(const struct verdict *verdict)
     if (verdict->has_long_runs && verdict->long_runs.count < all->amount.count / 2)
         kp_buf_printf(&text, "; %ju runs were long, up to %s", (uintmax_t)verdict->long_runs.count,
                       kp_duration_text((double)all->longest).text);
+    else if (all->amount.weight / 10 > all->amount.count * kp_span_percentile(all, 50))
+        kp_buf_printf(&text, " but up to %s", kp_duration_text((double)all->longest).text);
     return kp_buf_text(&text);
 }
 

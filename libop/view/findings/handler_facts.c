@@ -63,7 +63,7 @@ bool kp_handler_is_judged(const struct kp_handlers *handlers, const struct kp_sp
     const struct kp_profile_image *image =
         images->at[handlers->symbolizer->functions.at[span->site.function].image];
 
-    return image->selected && (images->narrowed || kp_is_driver(image));
+    return image->selected && kp_site_is_judged(handlers->symbolizer, span->site);
 }
 
 static void add_to_work(struct kp_device_work *sum, const struct kp_known_device *device)

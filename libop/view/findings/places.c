@@ -4,7 +4,6 @@
 
 void kp_find_place_costs(struct kp_findings *findings, struct kp_symbolizer *symbolizer)
 {
-    const struct kp_image_set *images = &symbolizer->profile->images;
     KP_AUTO_PLACES struct kp_places places = {0};
     struct kp_measure_view view = kp_measure_view_of(symbolizer->profile->query.measure);
 
@@ -16,8 +15,7 @@ void kp_find_place_costs(struct kp_findings *findings, struct kp_symbolizer *sym
     kp_places_compute(&places, symbolizer, &(struct kp_symbol_filter){0}, false);
     KP_EACH(place, &places) {
         /* Most of a machine's tasks are asleep at any time, and that is no finding. */
-        if (!images->narrowed &&
-            !kp_is_driver(images->at[symbolizer->functions.at[place->site.function].image]))
+        if (!kp_site_is_judged(symbolizer, place->site))
             continue;
         kp_measure_view_of(kp_measure_of_kind(place->kind)).find(findings, symbolizer, place);
     }

@@ -386,14 +386,6 @@ static void judge(const struct subject *subject)
     find_failures(subject);
 }
 
-static bool is_judged(const struct kp_symbolizer *symbolizer, const struct kp_request *request)
-{
-    const struct kp_image_set *images = &symbolizer->profile->images;
-
-    return images->narrowed ||
-           kp_is_driver(images->at[symbolizer->functions.at[request->all.site.function].image]);
-}
-
 static bool is_like(const struct kp_finding *a, const struct kp_finding *b)
 {
     return kp_equal(a->kind, b->kind) && kp_equal(a->symbol, b->symbol) &&
@@ -432,7 +424,7 @@ void kp_find_slow_requests(struct kp_findings *findings, const struct kp_symboli
         KP_AUTO_FREE char *name = kp_format("%s requests%s%s", kp_request_operation(request),
                                             *device ? " on " : "", device);
 
-        if (is_judged(symbolizer, request))
+        if (kp_site_is_judged(symbolizer, request->all.site))
             judge(&(struct subject){.findings = findings,
                                     .symbolizer = symbolizer,
                                     .request = request,

@@ -262,7 +262,8 @@ void kp_running_cost_tell(const struct kp_running_cost *cost, struct kp_findings
         kp_findings_add_at(findings, causes[cost->cause].kind, symbolizer, site, lead);
 
     finding->time = cost->amount.weight;
-    finding->suspect = is_suspect(cost, findings, symbolizer);
+    finding->suspect =
+        kp_site_is_judged(symbolizer, site) && is_suspect(cost, findings, symbolizer);
     finding->is_effect = cost->cause == KP_CAUSE_SPIN || is_most(cost->handed_over, cost);
     finding->is_set_up = is_most(cost->in_set_up, cost);
     finding->grows_with_work = !finding->is_set_up;

@@ -227,16 +227,6 @@ static void find_slow_calls(struct kp_summary *summary)
     add_not_recorded(summary, "slow calls", command);
 }
 
-/* With no binary named, the kernel's code is not known to be any driver's. */
-static void excuse_kernel(struct kp_summary *summary)
-{
-    KP_EACH(image, &summary->profile->images)
-        KP_EACH(finding, &summary->findings)
-            if ((*image)->image.kind == KP_IMAGE_KERNEL && !kp_is_driver(*image) &&
-                kp_equal(finding->image, (*image)->label))
-                finding->suspect = false;
-}
-
 static struct kp_error *summarize(struct kp_summary *summary)
 {
     summary->findings.selection = &summary->profile->reading->selection;
@@ -253,8 +243,6 @@ static struct kp_error *summarize(struct kp_summary *summary)
             KP_TRY(add_measure(summary, measure));
     find_slow_calls(summary);
     KP_TRY(divide_by_work(summary));
-    if (!summary->profile->images.narrowed)
-        excuse_kernel(summary);
     kp_findings_rank(&summary->findings);
     KP_TRY(kp_findings_lead_to_stalls(&summary->findings, summary->profile->reading));
     note_own_cost(summary);

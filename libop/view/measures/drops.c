@@ -197,10 +197,8 @@ static struct kp_error *find_in_all(struct kp_findings *findings, struct kp_read
 
     list_drops(&drops, symbolizer);
     KP_EACH(drop, &drops) {
-        uint32_t image = symbolizer->functions.at[drop->site.function].image;
-
         if (drop->stage != KP_DROP_ELSEWHERE && drop->count >= FEWEST_DROPS &&
-            (profile->images.narrowed || kp_is_driver(profile->images.at[image])))
+            kp_site_is_judged(symbolizer, drop->site))
             KP_TRY(judge(findings, symbolizer, drop));
     }
     return NULL;

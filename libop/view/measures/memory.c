@@ -232,7 +232,8 @@ static struct kp_error *find_growth(struct kp_findings *findings, struct kp_symb
     if (kp_run_has_measure(kp_profile_last_run(symbolizer->profile), KP_MEASURE_MAPPINGS))
         KP_TRY(kp_growths_find(&growths, symbolizer, places));
     KP_EACH(growth, &growths)
-        add_growth(findings, symbolizer, growth);
+        if (kp_site_is_judged(symbolizer, growth->place->site))
+            add_growth(findings, symbolizer, growth);
     return NULL;
 }
 
@@ -248,6 +249,8 @@ static struct kp_error *find_in_all(struct kp_findings *findings, struct kp_read
 
     kp_places_compute(&places, symbolizer, &(struct kp_symbol_filter){0}, false);
     KP_EACH(place, &places) {
+        if (!kp_site_is_judged(symbolizer, place->site))
+            continue;
         if (place->leaked.weight)
             find_leak(findings, symbolizer, place);
         if (place->bounced.count && bounces_most(symbolizer, &places, place))

@@ -22,10 +22,6 @@ work_lines() {
     for_a_while sh -c 'while printf "%0120d\\n" 0; do usleep 2000; done >/dev/ttyS1'
 }
 
-work_console() {
-    for_a_while sh -c 'while echo "<1>a line for the console" >/dev/kmsg; do :; done'
-}
-
 work_open() {
     for_a_while sh -c 'while true </dev/ttyS1; do :; done'
 }
