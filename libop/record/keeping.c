@@ -116,7 +116,7 @@ static void start_fetch(struct kp_pending_image *pending, struct kp_shelf shelf,
                                .source = fcntl(pending->file, F_DUPFD_CLOEXEC, 0),
                                .wants_names = wants_names,
                                .wants_copy = wants_copy,
-                               .may_wait = pending->may_wait,
+                               .may_wait = pending->may_wait && kp_shelf_has_names(shelf, image),
                                .packed = -1,
                                .readers = pending->readers};
     KP_EACH(release, &search->releases)

@@ -6,8 +6,8 @@
  * blocking call. The commit goes ahead without one that does not return, and the next tries again.
  *
  * Unpacking a distribution's module takes a slow CPU seconds, which the driver would lose. So an
- * installed module is at first only copied as it is, in case it is replaced. It is unpacked and
- * written at a dump, a save or the stop, or once it is unloaded.
+ * installed module whose names are safe is at first only copied as it is, in case it is replaced.
+ * It is unpacked and written at a dump, a save or the stop, or once it is unloaded.
  */
 #ifndef KP_RECORD_KEEPING_H
 #define KP_RECORD_KEEPING_H

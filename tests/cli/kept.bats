@@ -49,16 +49,18 @@ has_samples() {
     kp report &>/dev/null
 }
 
-# Records an installed, compressed module until a flush has had it, and then removes its file.
+# lose_installed_module FUNCTION...: records an installed, compressed module whose symbols the kernel
+# gives as those, until a flush has had it. Then removes its file.
 lose_installed_module() {
     build_spin spin
     mkdir -p lib/modules/any
     gzip <spin >lib/modules/any/dp.ko.gz
     machine_with_programs <<END
 loaded-from $PWD/lib/modules/any/dp.ko.gz
-load dp $PWD/spin 0 dp_xmit
+load dp $PWD/spin 0 $*
 task 100 dp
-sample 5 dp_xmit
+place hot 4
+sample 5 hot
 wait 10
 await unload
 unload 0
@@ -66,18 +68,24 @@ END
     kp start --flush-interval=100ms
     eventually has_samples
     rm -r spin lib
-    same "$(samples dp_xmit)" 5
-    run ! has_module_copy
 }
 
 @test "an installed module is unpacked only for a dump, and is kept though its file has gone by then" {
-    lose_installed_module
+    lose_installed_module dp_xmit
+    same "$(samples dp_xmit)" 5
+    run ! has_module_copy
     kp dump
     has_module_copy
 }
 
 @test "an installed module is also kept once it is unloaded" {
-    lose_installed_module
+    lose_installed_module dp_xmit
+    run ! has_module_copy
     touch "$KPROF_REPLAY/unload"
     eventually has_module_copy
+}
+
+@test "an installed module whose names are only in its file is kept with its first samples" {
+    lose_installed_module
+    has_module_copy
 }
