@@ -3,17 +3,18 @@
 # qemu: -icount shift=3,sleep=off -smp 1
 # append: pci=noacpi
 # seconds: 900
-# The guest's half of `slow-board`. Each line of `times` is a label, a tab and nanoseconds.
+# The guest's half of `slow-board`. Each line of `times` is a label, nanoseconds and an exit
+# status, between tabs. The lines of `reading-commands` are added at the end.
 now() {
     sed -n 's/^now at \([0-9]*\) .*/\1/p' /proc/timer_list
 }
 
 # timed LABEL COMMAND...
 timed() {
-    label=$1 start=$(now)
+    label=$1 status=0 start=$(now)
     shift
-    "$@"
-    printf '%s\t%s\n' "$label" $(($(now) - start)) >>times
+    "$@" || status=$?
+    printf '%s\t%s\t%s\n' "$label" $(($(now) - start)) $status >>times
 }
 
 # record_ping NAME OPTION...: into a directory that knows no build yet.
@@ -40,5 +41,6 @@ timed "kp_calls e1000 -- true" kp_calls e1000 -- true
 
 record_ping no-waits --no-waits
 record_ping plain
-timed "kp_report --summary" kp_report --summary >summary
+kp_report --summary >summary
+kp_record -- sh -c 'ping -q -A -w 1 10.9.9.2; kp_control --mark=half; ping -q -A -w 1 10.9.9.2'
 tear_down_e1000
