@@ -3,7 +3,7 @@
 # qemu: -icount shift=3,sleep=off -smp 1
 # append: pci=noacpi
 # seconds: 900
-# The guest's half of `slow-board`. Each line of `times` is a label, nanoseconds and an exit
+# The guest's half of `slow-board`. Each line of `timings` is a label, nanoseconds and an exit
 # status, between tabs. The lines of `reading-commands` are added at the end.
 now() {
     sed -n 's/^now at \([0-9]*\) .*/\1/p' /proc/timer_list
@@ -14,7 +14,7 @@ timed() {
     label=$1 status=0 start=$(now)
     shift
     "$@" || status=$?
-    printf '%s\t%s\t%s\n' "$label" $(($(now) - start)) $status >>times
+    printf '%s\t%s\t%s\n' "$label" $(($(now) - start)) $status >>timings
 }
 
 # record_ping NAME OPTION...: into a directory that knows no build yet.
