@@ -30,10 +30,15 @@ static void *stream_open(bfd *object, void *file)
     return file;
 }
 
+/* libbfd takes a short read for the end of the file, and 9p gives those at any place. */
 static file_ptr stream_read(bfd *object, void *file, void *to, file_ptr size, file_ptr offset)
 {
+    int fd = ((struct kp_elf *)file)->fd;
+
     (void)object;
-    return pread(((struct kp_elf *)file)->fd, to, (size_t)size, offset);
+    if (kp_read_at(fd, to, (size_t)size, (uint64_t)offset))
+        return size;
+    return errno == ENODATA ? KP_MAX((file_ptr)kp_file_size(fd) - offset, 0) : -1;
 }
 
 static int stream_stat(bfd *object, void *file, struct stat *status)

@@ -47,5 +47,7 @@ END
     # It emulates in software, as the other guests do.
     echo 'vng() { command vng --disable-kvm --qemu-opts="-accel tcg,thread=single" "$@"; }' >recipe
     sed -n '/^## Under virtme-ng/,/^## /s/^    //p' "$SOURCE/doc/boards.md" >>recipe
-    has "$(PATH=$PWD/vng/usr/bin:$PATH KERNEL=$(realpath "$home/vmlinuz") DRIVER=dpNic sh -e recipe </dev/null 2>&1)" dp_share_50 dpNic_main.c:
+    output=$(PATH=$PWD/vng/usr/bin:$PATH KERNEL=$(realpath "$home/vmlinuz") DRIVER=dpNic sh -e recipe </dev/null 2>&1)
+    has "$output" dp_share_50 dpNic_main.c:
+    lacks "$output" "cannot read"
 }
