@@ -42,7 +42,7 @@ start_programs() {
     held_up taskset 1 perf bench sched pipe --loop 30000
     kp stop
     holds "$(report .counters.lost_waits) > 0"
-    has "$(kp report --waits)" "waits were lost"
+    has "$(kp report --waits)" "waits were lost" "raise --ring-size"
     books_balance
 }
 

@@ -22,8 +22,10 @@ work_parallel() {
     read_disk /dev/nvme0n1 4
 }
 
-work_crowded() {
-    read_disk /dev/nvme0n1 12
+# For a trial that adds a disk with that serial number.
+work_slow_disk() {
+    await_file /dev/nvme1n1
+    read_disk "/dev/$(grep -l slow /sys/block/nvme*/device/serial | cut -d/ -f4)" 4
 }
 
 work_starved() {
