@@ -38,7 +38,11 @@ static int find_target(const struct bpf_program *program)
 
     if (kp_bpf_probes_function(program))
         return kp_kernel_types_find(name, BTF_KIND_FUNC);
-    return kp_bpf_find_tracepoint(name);
+    if (!is_in_section(program, "iter/"))
+        return kp_bpf_find_tracepoint(name);
+    KP_AUTO_FREE char *iterator = kp_format("bpf_iter_%s", name);
+
+    return kp_kernel_types_find(iterator, BTF_KIND_FUNC);
 }
 
 /*
@@ -61,7 +65,10 @@ static int aim(struct bpf_program *program, struct bpf_prog_load_opts *options,
 static int attach(const struct bpf_program *program, long cookie __attribute__((unused)),
                   struct bpf_link **link)
 {
-    *link = bpf_program__attach_trace(program);
+    if (is_in_section(program, "iter/"))
+        *link = bpf_program__attach_iter(program, NULL);
+    else
+        *link = bpf_program__attach_trace(program);
     return *link ? 0 : -errno;
 }
 
@@ -77,6 +84,7 @@ static void register_handlers(void)
     libbpf_register_prog_handler("tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, &handler);
     libbpf_register_prog_handler("fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &handler);
     libbpf_register_prog_handler("fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &handler);
+    libbpf_register_prog_handler("iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, &handler);
     done = true;
 }
 
