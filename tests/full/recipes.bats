@@ -25,7 +25,7 @@ setup() {
     recorded desktop_e1000
     has "$(kp report --inclusive e1000)" e1000_clean
     holds "$(jq '.rows[] | select(.symbol == "e1000_xmit_frame").calls' calls.json) >= 20"
-    DIR=$PWD/waits
+    export DIR=$PWD/waits
     has "$(kp report --waits --tree)" pipe_read
     same "$(<after)" "$(<before)"
 }
