@@ -251,3 +251,18 @@ END
     same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | sort | join(", ")' --summary)" "dp_dawdle true, dp_poll false"
     same "$(report '[.findings[] | "\(.symbol) \(.suspect)"] | join(", ")' --summary client)" "client_read false"
 }
+
+@test "a timeout is a suspect, also if nothing ends it, and once only" {
+    timed_out() {
+        rm -rf "$DIR"
+        printf '%s\n' 'kernel blk_mq_end_request blk_mq_timeout_work' 'event cpu-clock:1000000' 'load dpNic a1 0 dp_xmit dp_queue dp_timeout' \
+            'rings real' 'sample 1 dp_xmit' 'wait 6000' "$@" 'wait 500' | replay "$DIR" 1800000000
+        report '[.findings[] | select(.suspect) | "\(.kind) \(.symbol) \(.total_ns / 1e6)"] | join(", ")' --summary dpNic
+    }
+    same "$(timed_out 'stall request 5000000 200 9 dp_queue sda read')" ""
+    same "$(timed_out 'stall transmit-timeout 5000000 0 9 dp_xmit eth0 -')" "stopped dp_xmit 5000"
+    has "$(kp report --summary dpNic)" "timed out, after 5.00 s" "kp_report --stalls dpNic"
+    same "$(timed_out 'stall block-timeout 1500000 0 7 dp_queue sda -')" "request dp_queue 1500"
+    same "$(timed_out 'stall block-timeout 1500000 0 7 dp_queue sda -' \
+        'requested 1 1500000 read sda 32 done dp_queue by blk_mq_end_request dp_timeout blk_mq_timeout_work')" "request dp_timeout 1500"
+}

@@ -118,8 +118,9 @@ static char *why_never_seen(const struct kp_profile *profile, const char *word, 
 
     return kp_format("%s was never loaded or run while sampling (for a function, use -i NAME); "
                      "load it before or after the daemon starts, give it work, and run %s; "
-                     "if it is built into the kernel, give the vmlinux with -p DIR",
-                     word, dump);
+                     "if it is built into the kernel, give the vmlinux with -p DIR, "
+                     "or name its functions, as in function:'%s*'",
+                     word, dump, word);
 }
 
 static char *why_absent(const struct kp_profile *profile, const char *word, bool running)

@@ -4,6 +4,7 @@ libreport_a_SOURCES += \
 	libop/view/findings/debug_cost.c libop/view/findings/debug_cost.h \
 	libop/view/findings/ranking.c libop/view/findings/ranking.h \
 	libop/view/findings/running_cost.c libop/view/findings/running_cost.h \
+	libop/view/findings/timeouts.c libop/view/findings/timeouts.h \
 	libop/view/findings/verdict.c libop/view/findings/verdict.h \
 	libop/view/findings/windows.c libop/view/findings/windows.h \
 	libop/view/findings/calls.c libop/view/findings/calls.h \

@@ -10,6 +10,7 @@
 #include "view/findings/places.h"
 #include "view/findings/running.h"
 #include "view/findings/stall_leads.h"
+#include "view/findings/timeouts.h"
 #include "view/findings/verdict.h"
 #include "view/measures/builtin_gaps.h"
 #include "view/measures/work.h"
@@ -241,6 +242,8 @@ static struct kp_error *summarize(struct kp_summary *summary)
     for (enum kp_measure measure = 0; measure < KP_MEASURES; measure++)
         if (kp_measure_info(measure)->has_tab && !kp_measure_info(measure)->sampled)
             KP_TRY(add_measure(summary, measure));
+    if (has_recorded(summary->profile, KP_MEASURE_STALLS))
+        KP_TRY(kp_find_timeouts(&summary->findings, summary->profile->reading));
     find_slow_calls(summary);
     KP_TRY(divide_by_work(summary));
     kp_findings_rank(&summary->findings);
