@@ -126,7 +126,7 @@ static bool has_one_more(const struct device_list *list, const struct device_lis
     return false;
 }
 
-/* The nearest device above the disk that has a driver. For a SCSI disk that is above its host. */
+/* The nearest device above the disk that has a driver; above its host, for SCSI and for MMC. */
 static struct kp_build_id find_bound_module(const struct kp_host *host, const char *disk)
 {
     KP_AUTO_FREE char *link = kp_host_path(host, "/sys/block/%s/device", disk);
@@ -135,6 +135,9 @@ static struct kp_build_id find_bound_module(const struct kp_host *host, const ch
     if (!path)
         return (struct kp_build_id){0};
     char *target = strstr(path, "/target");
+
+    if (!target)
+        target = strstr(path, "/mmc_host/");
 
     for (char *end = target ? target : strchr(path, '\0'); end; end = strrchr(path, '/')) {
         *end = '\0';

@@ -48,7 +48,7 @@ struct request_cpu {
     /* For requests_network.bpf.h: the packet that a driver is being given. */
     __u64 packet, interface, queue, queued_bytes;
     __u32 was_consumed, consumer;
-    __u64 keepers[16]; /* interfaces that have been seen to keep a packet */
+    __u64 keepers[16]; /* see note_keeper() */
 };
 
 struct {

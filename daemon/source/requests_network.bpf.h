@@ -81,9 +81,28 @@ static __always_inline __u64 queued_bytes(__u64 queue)
     return bpf_core_field_exists(known->dql) ? BPF_CORE_READ(known, dql.num_queued) : 0;
 }
 
-static __always_inline __u64 *keeper_of(struct request_cpu *cpu)
+/* The interfaces that have been seen to keep a packet. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u64);
+    __type(value, __u8);
+} keepers SEC(".maps");
+
+/* This comes with nearly every packet, so each CPU remembers those that it has told of. */
+static __always_inline void note_keeper(struct request_cpu *cpu)
 {
-    return &cpu->keepers[mix(0, *(volatile __u64 *)&cpu->interface) % 16];
+    __u64 interface = *(volatile __u64 *)&cpu->interface;
+    __u64 *told = &cpu->keepers[mix(0, interface) % 16];
+
+    if (*told != interface && !bpf_map_lookup_elem(&keepers, &interface))
+        bpf_map_update_elem(&keepers, &interface, &(__u8){1}, BPF_NOEXIST);
+    *told = interface;
+}
+
+static __always_inline bool is_keeper(__u64 interface)
+{
+    return bpf_map_lookup_elem(&keepers, &interface);
 }
 
 /* Drops. */
@@ -131,7 +150,7 @@ static __always_inline int take_consumed(void *context, const struct sk_buff___f
 
     if (cpu && is_being_sent(cpu, packet)) {
         cpu->was_consumed = true;
-        if (*keeper_of(cpu) == cpu->interface)
+        if (is_keeper(cpu->interface))
             cpu->consumer = unwind_like(context, 0, cpu->interface);
         return 0;
     }
@@ -263,7 +282,7 @@ int kp_request_queue_begin(const __u64 *context)
         return 0;
     cpu->packet = 0;
     if (!cpu->was_consumed && !(int)context[1])
-        *keeper_of(cpu) = cpu->interface;
+        note_keeper(cpu);
     if (cpu->consumer && queued_bytes(cpu->queue) == cpu->queued_bytes)
         count_drop(KP_DROP_TRANSMIT, interface_name(cpu->interface), SPAN_CONSUMED, cpu->consumer);
     if (is_stopped(cpu->queue))

@@ -5,6 +5,7 @@
 #ifndef KP_DAEMON_SOURCE_STALL_TRIGGERS_BPF_H
 #define KP_DAEMON_SOURCE_STALL_TRIGGERS_BPF_H
 
+#include "daemon/source/requests.bpf.h"
 #include "daemon/source/spans_kernel.bpf.h"
 
 /* include/linux/blk-mq.h */
@@ -75,13 +76,15 @@ int kp_block_timeout_stall(void *registers)
         return 0;
     if (bpf_core_field_exists(queue->disk))
         disk = BPF_CORE_READ(queue, disk);
-    return trigger_now(
-        registers,
-        (struct ring_span){.class = {.owner = (__u64)BPF_CORE_READ(queue, mq_ops, queue_rq),
-                                     .trigger = KP_TRIGGER_BLOCK_TIMEOUT},
-                           .key = (__u64)request,
-                           .start = BPF_CORE_READ(request, start_time_ns),
-                           .name = disk ? disk->disk_name : NULL});
+    /* On a SCSI host that is queuecommand(), and not the queue's own function. */
+    const struct request_span *issued = find_request(SPAN_BLOCK, (__u64)request);
+    __u64 owner = issued ? issued->owner : (__u64)BPF_CORE_READ(queue, mq_ops, queue_rq);
+
+    return trigger_now(registers, (struct ring_span){.class = {.owner = owner,
+                                                               .trigger = KP_TRIGGER_BLOCK_TIMEOUT},
+                                                     .key = (__u64)request,
+                                                     .start = BPF_CORE_READ(request, start_time_ns),
+                                                     .name = disk ? disk->disk_name : NULL});
 }
 
 /* The arguments: the net_device, and the queue's number. */

@@ -348,6 +348,13 @@ static uint64_t distance(uint64_t a, uint64_t b)
     return KP_MAX(a, b) - KP_MIN(a, b);
 }
 
+/* One whose task was long in running again has met something unusual, such as a slow handler. */
+static bool is_soon_over(const kp_ring_events *events, struct kp_subject request, uint32_t tid)
+{
+    return find_end(events, request, tid) - kp_subject_end(&request) <=
+           KP_MAX(request.elapsed, KP_MILLISECOND);
+}
+
 /* Of the last requests that the same driver ended before `until`, the nearest to the usual. */
 static void add_typical(struct cut *cut, const struct kp_stall *stall, uint64_t until)
 {
@@ -364,8 +371,13 @@ static void add_typical(struct cut *cut, const struct kp_stall *stall, uint64_t 
         const struct kp_ring_event *first = find_request(events, i, last->key);
 
         tries++;
-        if (first && distance(last->time - first->time, usual) < distance(best.elapsed, usual)) {
-            best = (struct kp_subject){first->time, last->time - first->time, last->key};
+        if (!first)
+            continue;
+        struct kp_subject other = {first->time, last->time - first->time, last->key};
+
+        if (distance(other.elapsed, usual) < distance(best.elapsed, usual) &&
+            is_soon_over(events, other, first->tid)) {
+            best = other;
             tid = first->tid;
         }
     }

@@ -226,3 +226,18 @@ work timeout_work 900"
     same "$(stalls .task dpNic)" reader/100
     steps_cover
 }
+
+@test "a try that was never completed is not said to have been in the queue" {
+    record 'issue 7 dp_write' 'switch uninterruptible 57 kworker' 'pass 20000' 'issue 7 dp_write' 'pass 100' 'complete 7 dp_queue' \
+        'stall request 20100 200 7 dp_queue disk0 read blk_end dp_interrupt'
+    same "$(steps dpNic | grep -v CPU | head -3)" "0 submitted by dp_write
+0 this try was not completed
+0 20.0 ms until it was tried again"
+    steps_cover
+}
+
+@test "a request whose handler went on for long is not the typical one" {
+    held_up=$(request 200)
+    record "$(request 210)" "${held_up/pass 1;/pass 4000;}" 'pass 2000' "$(request 50000)"
+    same "$(report '.stalls[0].typical_steps[-2].offset_ns' --stalls)" 210000
+}

@@ -1,6 +1,7 @@
 /*
- * A stall is no finding, as one slow request proves nothing of a driver. But where a suspect's
- * function is in the story of a stall that was kept, that story is the best thing to read next.
+ * But for a timeout, a stall is no finding, as one slow request proves nothing of a driver. But
+ * where a suspect's function is in the story of a stall that was kept, that story is the best thing
+ * to read next.
  */
 #ifndef KP_VIEW_FINDINGS_STALL_LEADS_H
 #define KP_VIEW_FINDINGS_STALL_LEADS_H

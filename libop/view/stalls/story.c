@@ -80,23 +80,30 @@ static struct kp_cue tell_beginning(struct kp_narrator *narrator, struct kp_cue 
     return cue;
 }
 
-/* Tells the first try of one that was requeued. Returns since when it waited for the last. */
+/*
+ * Tells the first try of one that was requeued. Returns since when it waited for the last. If the
+ * driver never ended that try, as when it timed out, it is not known to have been in the queue.
+ */
 static struct kp_cue tell_first_try(struct kp_narrator *narrator,
-                                    const struct kp_stretch_event *last)
+                                    const struct kp_stretch_event *last, bool *was_queued)
 {
     struct kp_cue cue = cue_at(narrator, narrator->subject->start, KP_NONE);
     size_t tries = 0;
+    bool has_ended = false;
 
     for (const struct kp_stretch_event *event = narrator->activity->events.at; event < last;
          event++) {
-        if (is_own(narrator, event, KP_ISSUE) && !tries++)
+        if (is_own(narrator, event, KP_ISSUE) && !tries++) {
             cue = tell_beginning(narrator, kp_cue_of(event));
-        else if (is_own(narrator, event, KP_COMPLETE) && tries == 1)
+        } else if (is_own(narrator, event, KP_COMPLETE) && tries == 1) {
             cue = kp_cue_of(event);
+            has_ended = true;
+        }
     }
     cue.node = KP_NONE;
+    *was_queued = !tries || has_ended;
     if (tries)
-        kp_narrate(narrator, cue, "requeued%s",
+        kp_narrate(narrator, cue, "%s%s", has_ended ? "requeued" : "this try was not completed",
                    tries > 1 ? kp_phrase(narrator, ", %zu times in all", tries) : "");
     return cue;
 }
@@ -108,10 +115,11 @@ static struct kp_cue tell_submission(struct kp_narrator *narrator)
 
     if (!issue)
         return tell_beginning(narrator, cue_at(narrator, narrator->subject->start, KP_NONE));
-    struct kp_cue cue = tell_first_try(narrator, issue);
+    bool was_queued;
+    struct kp_cue cue = tell_first_try(narrator, issue, &was_queued);
 
     if (issue->time - cue.time >= kp_least_told(narrator)) {
-        kp_narrate(narrator, cue, "queued for %s",
+        kp_narrate(narrator, cue, was_queued ? "queued for %s" : "%s until it was tried again",
                    kp_length_phrase(narrator, issue->time - cue.time));
         narrator->depth++;
         kp_tell_meanwhile(narrator, (struct kp_slice){cue.time, issue->time}, issue->cpu);
