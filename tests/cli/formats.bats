@@ -23,6 +23,16 @@ opens_whole() {
     opens_whole 2-slow-calls
 }
 
+@test "format 3 opens whole, as a directory and as an archive" {
+    opens_whole 3
+}
+
+@test "its rollup stands in for the files that it sums" {
+    cp -r --no-preserve=mode "$SOURCE/tests/formats/3/session" "$DIR"
+    rm "$DIR"/samples/current/modules/dpNic-??????????????????.kps "$DIR/samples/current/other/handlers.kps"
+    "$SOURCE/tests/formats/compare.py" "$SOURCE/tests/formats/3" --session-dir="$DIR"
+}
+
 @test "a figure or a name that differs from the frozen one is noticed" {
     cp -r --no-preserve=mode "$SOURCE"/tests/formats/[12] .
     sed -i 's/39.2us/39.3us/; s/^40 /41 /' 1/expected/{calls,functions}
