@@ -195,7 +195,7 @@ static struct kp_error *load(const struct kp_selection *selection, const struct 
     if (settings->per)
         query.rates = KP_MEAN_RATES;
     if (shows_stacks(settings))
-        query.by |= KP_BY(STACK);
+        query.by |= KP_BY(STACK) | KP_BY(SYMBOL);
     if (shows_places(selection, settings)) {
         query.by = KP_BY(WAKER);
         query.non_costs = true;
