@@ -178,6 +178,7 @@ static const struct row table[] = {
         "deactivate_locked_super"),
     ROW(KP_ROLE_TRANSFERS, "__i2c_transfer", "__i2c_smbus_xfer", "__spi_pump_transfer_message",
         "__spi_pump_messages"),
+    ROW(KP_ROLE_BANGS_BITS, "bit_xfer", "bit_xfer_atomic", "bitbang_txrx_*"),
     ROW(KP_ROLE_RESETS, "scsi_error_handler", "scsi_rcu_eh_wakeup"),
     ROW(KP_ROLE_RUNS_WORK, "process_one_work", "process_scheduled_works"),
     ROW(KP_ROLE_HANDS_OVER | KP_ROLE_RECEIVES, "napi_gro_receive", "napi_gro_frags",

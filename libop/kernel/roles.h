@@ -67,6 +67,7 @@ enum {
 /* It runs a SCSI or ATA host's error handling, which also resets each link as a driver loads. */
 #define KP_ROLE_RESETS (UINT64_C(1) << 38)
 #define KP_ROLE_RUNS_TASKLET (UINT64_C(1) << 39)
+#define KP_ROLE_BANGS_BITS (UINT64_C(1) << 32) /* clocks a bus by software, with delays */
 
 /* Those that tell what has ended a request. */
 #define KP_ROLE_TIMES_OUT (UINT64_C(1) << 40) /* calls a driver when a request is overdue */

@@ -123,6 +123,12 @@ dp_work work  - 1 5000 5000 5000 5000 - - - -"
     has "$(kp report --summary dpNic)" "as its console"
 }
 
+@test "the delays that clock an I2C bus are no suspect" {
+    IN_KERNEL=bit_xfer record 'sample 200 __const_udelay bit_xfer dp_xmit sys_write' 'sample 100 __const_udelay dp_work sys_write'
+    same "$(findings)" $'delay dp_work true\ndelay dp_xmit false'
+    has "$(kp report --summary dpNic)" "the clock of a bus"
+}
+
 @test "a debug kernel's handlers may take four times as long" {
     IN_KERNEL=kasan_report record 'sample 1 dp_xmit sys_write' 'handled 1000 400 hardirq dp_interrupt edu 11' \
         'handled 10 1500 hardirq dp_interrupt edu 11'

@@ -46,7 +46,7 @@ kp_roles kp_roles_at(struct kp_symbolizer *symbolizer, uint32_t location)
         return kp_function_roles(symbolizer, function);
     return kp_roles_of(symbolizer->functions.at[function].name) &
            (KP_ROLE_MMIO | KP_ROLE_MMIO_READ | KP_ROLE_HANDS_OVER | KP_ROLE_RESETS |
-            KP_ROLE_TRANSFERS);
+            KP_ROLE_TRANSFERS | KP_ROLE_BANGS_BITS);
 }
 
 static bool is_in(const struct kp_profile *profile, uint32_t location, enum kp_image_kind kind)

@@ -221,6 +221,13 @@ static struct kp_amount amount_of(struct finder *finder, const struct kp_cell *c
     return amount;
 }
 
+static bool clocks_bus(struct kp_symbolizer *symbolizer, const struct kp_call_path *path)
+{
+    return (path->inner & KP_ROLE_DELAY) &&
+           ((path->inner | path->outer | kp_roles_at(symbolizer, path->place)) &
+            KP_ROLE_BANGS_BITS);
+}
+
 static void add_cell(struct finder *finder, const struct kp_cell *cell,
                      const struct kp_call_path *path)
 {
@@ -237,6 +244,7 @@ static void add_cell(struct finder *finder, const struct kp_cell *cell,
     kp_amount_add(&cost->amount, amount);
     cost->in_set_up += path->outer & KP_ROLE_SET_UP ? amount.weight : 0;
     cost->as_console += path->outer & KP_ROLE_PRINTS ? amount.weight : 0;
+    cost->as_bus_clock += clocks_bus(symbolizer, path) ? amount.weight : 0;
     cost->handed_over += path->hands_over ? amount.weight : 0;
     cost->in_short_windows += kp_cell_is_irqs_off(cell) ? amount.weight : 0;
     cost->polling += charge.polls ? amount.weight : 0;

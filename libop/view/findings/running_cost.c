@@ -210,7 +210,7 @@ static bool is_suspect(const struct kp_running_cost *cost, const struct kp_findi
                        struct kp_symbolizer *symbolizer)
 {
     /* A console has to poll with interrupts off. The fault is with whoever prints. */
-    if (is_most(cost->as_console, cost))
+    if (is_most(cost->as_console, cost) || is_most(cost->as_bus_clock, cost))
         return false;
     if (cost->cause == KP_CAUSE_IRQS_OFF)
         return !is_most(cost->handed_over, cost);
@@ -269,6 +269,8 @@ void kp_running_cost_tell(const struct kp_running_cost *cost, struct kp_findings
     finding->grows_with_work = !finding->is_set_up;
     if (cost->topic && !cost->topic->is_wait)
         finding->remark = cost->topic->remark;
+    if (is_most(cost->as_bus_clock, cost))
+        finding->remark = "Those delays are the clock of a bus that is driven by software.";
     if (is_most(cost->as_console, cost))
         finding->remark =
             "That was for printk(), as its console: print less, or lower the console's "

@@ -36,10 +36,11 @@ struct kp_running_cost {
     struct kp_amount amount;
     /* Parts of that. */
     uint64_t in_set_up, handed_over, in_short_windows;
-    uint64_t as_console;  /* on behalf of printk() */
-    uint64_t polling;     /* in a loop that waits for a register, the clock or a flag */
-    uint64_t looping;     /* in another tight loop, on the way of packets or requests */
-    uint64_t called_back; /* no part: the time of the driver's own code within the callee */
+    uint64_t as_console;   /* on behalf of printk() */
+    uint64_t as_bus_clock; /* in the delays between the bits of an I2C or SPI transfer */
+    uint64_t polling;      /* in a loop that waits for a register, the clock or a flag */
+    uint64_t looping;      /* in another tight loop, on the way of packets or requests */
+    uint64_t called_back;  /* no part: the time of the driver's own code within the callee */
     struct kp_windows windows;
     KP_VEC(struct kp_cost_part) parts;
     struct kp_call_path path; /* of its heaviest stack */
