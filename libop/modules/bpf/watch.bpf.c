@@ -359,7 +359,7 @@ __noinline int describe(__u64 key, int scanned)
 SEC("raw_tp/module_load")
 int on_load(struct bpf_raw_tracepoint_args *context)
 {
-    describe(context->args[0] & ~WATCH_SCANNED, context->args[0] & WATCH_SCANNED);
+    describe(context->args[0] & ~WATCH_SCANNED, (int)(context->args[0] & WATCH_SCANNED));
     return 0;
 }
 
