@@ -65,18 +65,22 @@ has_its_samples() {
     same "$(report '[.rows[] | select(.symbol == "busy_thread").device] | join(" ")' -l --by=device)" edu1
 }
 
-# raised NAME: how often that interrupt came during the load.
-raised() {
-    awk -v name="$1" '$NF == name { count = $2 - count } END { print count }' before after
+# grew NAME FROM TO: by how much that interrupt's count, or that interface's of received packets, differs in two files.
+grew() {
+    awk -v name="$1" '$NF == name { count = $2 - count } $1 == name { count = $3 - count } END { print count }' "$2" "$3"
+}
+
+# agrees NAME COUNT: the two bounds are equal, unless something came while a mark was made.
+agrees() {
+    holds "$(grew "$1" before after) <= $2 && $2 <= $(grew "$1" earlier later)"
 }
 
 counts_are_exact() {
     local pair
     for pair in nvme_irq:nvme0q1 e1000_intr:eth0 e1000_intr:eth1; do
-        same "$pair $(handler "${pair%:*}" hardirq .count --since=begin --until=end "device:${pair#*:}")" \
-            "$pair $(raised "${pair#*:}")"
+        agrees "${pair#*:}" "$(handler "${pair%:*}" hardirq .count --since=begin --until=end "device:${pair#*:}")"
     done
-    same "$(handler e1000_clean napi .packets --since=begin --until=end device:eth1)" "$(<packets)"
+    agrees eth1: "$(handler e1000_clean napi .packets --since=begin --until=end device:eth1)"
 }
 
 @test "the counts of e1000 and nvme are those of /proc/interrupts" {
