@@ -44,6 +44,11 @@ void kp_image_release(struct kp_image *image);
 uint64_t kp_image_hash(const struct kp_image *image);
 const char *kp_image_kind_name(enum kp_image_kind kind);
 
+static inline bool kp_image_is_label(const struct kp_image *image, const char *name)
+{
+    return image->kind == KP_IMAGE_LABEL && kp_equal(image->name, name);
+}
+
 static inline bool kp_image_same(const struct kp_image *a, const struct kp_image *b)
 {
     return a->kind == b->kind && kp_build_id_same_symbols(&a->id, &b->id) &&

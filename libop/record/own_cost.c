@@ -4,7 +4,7 @@ static bool has_label(const struct kp_frame *frame, const char *label)
 {
     const struct kp_image *image = frame->region->image;
 
-    return image && image->kind == KP_IMAGE_LABEL && kp_equal(image->name, label);
+    return image && kp_image_is_label(image, label);
 }
 
 /* How many of the innermost frames are a probe's. */

@@ -10,7 +10,7 @@ static bool is_skid(const struct kp_profile *profile, uint32_t node)
     const struct kp_image *image =
         &profile->images.at[kp_profile_image_of(profile, profile->nodes.at[node].location)]->image;
 
-    return image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_SKID);
+    return kp_image_is_label(image, KP_LABEL_SKID);
 }
 
 static bool has_precise_event(const struct kp_profile *profile)

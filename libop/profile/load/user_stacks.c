@@ -30,15 +30,10 @@ static const struct kp_image *image_of(const struct kp_block *block, uint32_t re
     return &block->images.at[block->regions.at[region].image];
 }
 
-static bool is_label(const struct kp_image *image, const char *name)
-{
-    return image->kind == KP_IMAGE_LABEL && kp_equal(image->name, name);
-}
-
 bool kp_block_has_user_frames(const struct kp_block *block)
 {
     KP_EACH(image, &block->images)
-        if (image->kind == KP_IMAGE_USER || is_label(image, KP_LABEL_TOP))
+        if (image->kind == KP_IMAGE_USER || kp_image_is_label(image, KP_LABEL_TOP))
             return true;
     return false;
 }
@@ -46,7 +41,7 @@ bool kp_block_has_user_frames(const struct kp_block *block)
 static uint32_t find_label(const struct kp_block *block, const char *name)
 {
     for (uint32_t i = 0; i < block->regions.count; i++)
-        if (is_label(image_of(block, i), name))
+        if (kp_image_is_label(image_of(block, i), name))
             return i;
     return KP_NONE;
 }

@@ -116,7 +116,7 @@ static inline bool kp_function_is_marker(const struct kp_symbolizer *symbolizer,
     const struct kp_image *image =
         &symbolizer->profile->images.at[symbolizer->functions.at[function].image]->image;
 
-    return image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_STATE);
+    return kp_image_is_label(image, KP_LABEL_STATE);
 }
 
 static inline int kp_position_compare(const struct kp_position *a, const struct kp_position *b)

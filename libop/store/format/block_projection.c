@@ -106,8 +106,7 @@ static bool is_in_program(const struct kp_block *block, const struct kp_node *no
 {
     const struct kp_image *image = &block->images.at[block->regions.at[node->region].image];
 
-    return image->kind == KP_IMAGE_USER ||
-           (image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_TOP));
+    return image->kind == KP_IMAGE_USER || kp_image_is_label(image, KP_LABEL_TOP);
 }
 
 uint32_t kp_block_kernel_caller(const struct kp_block *block, const struct kp_node *node)

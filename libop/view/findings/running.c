@@ -270,7 +270,7 @@ static bool is_kprofs_own(const struct kp_profile *profile, const struct kp_cell
             &profile->images.at[kp_profile_image_of(profile, profile->nodes.at[node].location)]
                  ->image;
 
-        if (image->kind == KP_IMAGE_LABEL && kp_equal(image->name, KP_LABEL_OWN))
+        if (kp_image_is_label(image, KP_LABEL_OWN))
             return true;
     }
     return false;

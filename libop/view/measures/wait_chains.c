@@ -29,7 +29,7 @@ static const char *label_at(const struct kp_profile *profile, uint32_t node)
         &profile->sections.at[profile->locations.at[profile->nodes.at[node].location].section];
     const struct kp_image *image = &profile->images.at[section->image]->image;
 
-    if (image->kind != KP_IMAGE_LABEL || !kp_equal(image->name, KP_LABEL_CHAIN))
+    if (!kp_image_is_label(image, KP_LABEL_CHAIN))
         return NULL;
     return section->name;
 }
