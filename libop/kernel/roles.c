@@ -110,7 +110,7 @@ static const struct row table[] = {
     ROW(KP_ROLE_OTHER_WAIT, "futex_wait*", "__futex_wait", "do_signal_stop"),
     PLUMBING(KP_ROLE_SCHEDULE, "schedule"),
     PLUMBING(KP_ROLE_SCHEDULE_TIMEOUT, "schedule_timeout", "schedule_hrtimeout*"),
-    PLUMBING(KP_ROLE_BACK_IN_TASK, "__schedule"),
+    PLUMBING(KP_ROLE_BACK_IN_TASK | KP_ROLE_SWITCHES, "__schedule"),
     PLUMBING(KP_ROLE_BACK_IN_TASK | KP_ROLE_RESUMES, "preempt_schedule_irq"),
     PLUMBING(KP_ROLE_RESUMES, "finish_task_switch"),
     PLUMBING(0, "schedule_preempt_disabled", "schedule_idle", "schedule_tail", "schedule_user",

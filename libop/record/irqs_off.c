@@ -45,6 +45,18 @@ static size_t count_helpers(const struct kp_irqs_off *irqs, const struct kp_stac
     return helpers;
 }
 
+/* Preemption can begin in any helper, so its windows would be charged to whoever called that. */
+static bool is_in_task_switch(const struct kp_irqs_off *irqs, const struct kp_stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++) {
+        kp_roles roles = kp_stack_roles(stack, irqs->live->code, i);
+
+        if (roles & (KP_ROLE_SWITCHES | KP_ROLE_SOFTIRQ | KP_ROLE_HARDIRQ))
+            return roles & KP_ROLE_SWITCHES;
+    }
+    return false;
+}
+
 bool kp_irqs_off_may_claim(const struct kp_irqs_off *irqs, const struct kp_stack *stack,
                            const struct kp_sample_record *record)
 {
@@ -54,7 +66,8 @@ bool kp_irqs_off_may_claim(const struct kp_irqs_off *irqs, const struct kp_stack
 
     /* Reading code is spared for the samples that nothing speaks for. */
     return (helpers || record->lateness >= kp_sample_duration(record) / 8) &&
-           !(kp_stack_roles(stack, irqs->live->code, helpers) & KP_ROLE_RESUMES);
+           !(kp_stack_roles(stack, irqs->live->code, helpers) & KP_ROLE_RESUMES) &&
+           !is_in_task_switch(irqs, stack);
 }
 
 bool kp_irqs_off_claim(struct kp_irqs_off *irqs, struct kp_stack *stack,

@@ -23,7 +23,8 @@ enum {
     WORKER,
     BLOCK_SOFTIRQ,
     MSLEEP,
-    RUN_TIMER
+    RUN_TIMER,
+    SWITCH
 };
 
 /* What the fake kernel has before every address. */
@@ -50,7 +51,8 @@ static int set_up(void **state)
                          "process_one_work",
                          "blk_complete_reqs",
                          "msleep_interruptible",
-                         "call_timer_fn"};
+                         "call_timer_fn",
+                         "__schedule"};
 
     memset(code, 0, sizeof code);
     stage_fixture_open(state, functions, KP_COUNT(functions));
@@ -343,6 +345,18 @@ TEST(a_stall_a_handler_and_an_exit_from_idle_are_charged_to_no_code)
     assert_int_equal(taken_counter(FIXTURE, KP_UNEXPLAINED_TIME), 0);
 }
 
+TEST(the_schedulers_windows_are_not_those_of_the_code_that_it_preempts)
+{
+    assert_string_equal(late_sample(state, ADDRESSES(KERNEL(UNLOCK), KERNEL(SWITCH), DRIVER(4))),
+                        "process vmlinux+508 vmlinux+d07 dp+4 = 0 1 1000 0");
+    assert_string_equal(
+        late_sample(state, ADDRESSES(KERNEL(UNLOCK), KERNEL(WORK), KERNEL(SWITCH), DRIVER(4))),
+        "process vmlinux+508 vmlinux+7 vmlinux+d07 dp+4 = 0 1 1000 0");
+    assert_string_equal(
+        late_sample(state, ADDRESSES(KERNEL(UNLOCK), DRIVER(4), KERNEL(SOFTIRQ), KERNEL(SWITCH))),
+        "softirq dp+4 vmlinux+607 vmlinux+d07 = 3 1 5000 4700");
+}
+
 #ifdef __x86_64__
 static void end_code_with(const char *bytes, size_t size)
 {
@@ -530,6 +544,7 @@ RUN_TESTS(CODE_TESTS STAGE_TEST(the_stack_tells_what_a_wait_was_for),
           STAGE_TEST(a_timer_keeps_its_steps_through_late_samples),
           STAGE_TEST(a_gap_goes_to_the_caller_of_the_unlock_helper),
           STAGE_TEST(a_stall_a_handler_and_an_exit_from_idle_are_charged_to_no_code),
+          STAGE_TEST(the_schedulers_windows_are_not_those_of_the_code_that_it_preempts),
           STAGE_TEST(a_free_is_booked_where_its_allocation_was_even_after_rmmod),
           STAGE_TEST(a_flush_waits_for_what_rcu_frees_after_rmmod_and_that_is_no_leak),
           STAGE_TEST(each_kind_books_what_it_stores_and_what_a_filter_or_a_pause_keeps_out),
