@@ -175,6 +175,18 @@ END
     check stalls
 }
 
+@test "a stall opens on its cause, also if that began before the victim's wait" {
+    printf '%s\n' 'kernel sys_read mutex_lock mutex_unlock msleep process_timeout' 'load dpNic a1 0 dp_write dp_config dp_reset' \
+        'rings real 70000' 'task 90 tool' 'sample 1 dp_write' 'wait 2000' 'switch uninterruptible 100 reader' 'pass 1000' \
+        'switch uninterruptible 0 swapper' 'pass 53000' 'enter timer process_timeout' 'wake 90' 'leave timer process_timeout' \
+        'pass 6000' 'switch preempted 90 tool' 'waited 60000 uninterruptible msleep dp_reset dp_config sys_read by process_timeout' \
+        'pass 4000' 'wake 100' 'pass 7000' 'switch interruptible 100 reader' \
+        'waited 70000 uninterruptible mutex_lock dp_write sys_read by mutex_unlock dp_config sys_read' 'wait 500' | replay "$DIR"
+    same "$(report '.stalls[0].steps[1] | "\(.offset_ns) \(.symbol)"' --stalls dpNic)" "0 dp_reset"
+    kp export -o page.html dpNic
+    check early_cause
+}
+
 @test "slow calls are those that kp_calls printed" {
     from_guest calls_slow
     kp export -o page.html timed

@@ -541,6 +541,12 @@ def stalls(page: Browser) -> None:
 
 
 @check
+def early_cause(page: Browser) -> None:
+    show(page, "view", "stalls")
+    same(page.text("#picked"), "dp_reset")
+
+
+@check
 def slow_calls_left_out(page: Browser) -> None:
     show(page, "view", "calls")
     assert "leaves out" in page.text("#view .hint")

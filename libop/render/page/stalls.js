@@ -34,13 +34,14 @@ function pickedStall(stalls) {
 }
 
 /**
- * At first, the longest of those that have a line, or else the last with one.
+ * At first, the one with a line that takes most of the time, or else the last with a line. The first step is
+ * the victim's own, and so is no cause.
  * @param {Stall} stall
  */
 function pickedStep({steps, elapsed}) {
     if (setting("step") || setting("place")) return steps.find((_, at) => `${at}` === setting("step"));
     const placed = steps.filter(({place}) => place >= 0).reverse();
-    return placed.find(({ns, offset_ns: offset}) => offset > 0 && ns > elapsed / 2) || placed[0];
+    return placed.find((step) => step !== steps[0] && step.ns > elapsed / 2) || placed[0];
 }
 
 /**
