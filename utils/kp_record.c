@@ -37,7 +37,7 @@ static const struct kp_option options[] = {
 };
 
 static void list_daemon_arguments(const struct kp_cli *cli, const struct settings *settings,
-                                  const struct kp_job *job, struct kp_strings *arguments)
+                                  pid_t command, struct kp_strings *arguments)
 {
     KP_EACH(given, &cli->given)
         if (!kp_option_table_has(options, *given))
@@ -49,8 +49,8 @@ static void list_daemon_arguments(const struct kp_cli *cli, const struct setting
         kp_strings_add(arguments, "--new-session");
     if (settings->pid)
         kp_vec_push(arguments, kp_format("--pid-filter=%ju", (uintmax_t)settings->pid));
-    if (job->pid && !kp_may_sample_all_cpus())
-        kp_vec_push(arguments, kp_format("--follow-pid=%d", job->pid));
+    if (command && !kp_may_sample_all_cpus())
+        kp_vec_push(arguments, kp_format("--follow-pid=%d", command));
 }
 
 /* On stderr, as stdout is the command's. */
@@ -124,31 +124,26 @@ static void tell_of_dropped_sessions(const struct kp_cli *cli, const struct kp_i
     kp_note_dropped_sessions(&cli->notes, cli->session_dir, &dropped, &after);
 }
 
-/* The job is then the daemon, which runs the command on the board and exits with its status. */
+/* The daemon runs the command on the board, and exits with its status. */
 static struct kp_error *record_board(struct kp_cli *cli, const struct settings *settings)
 {
-    KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
     KP_AUTO_STRINGS struct kp_strings arguments = {0};
     KP_AUTO_INVENTORY struct kp_inventory before = {0};
-    pid_t daemon;
+    bool sampled = false;
 
     if (!cli->session_dir)
         cli->session_dir = kp_strdup(KP_USER_SESSION_DIR);
-    list_daemon_arguments(cli, settings, &job, &arguments);
+    list_daemon_arguments(cli, settings, 0, &arguments);
     kp_vec_push(&arguments, kp_format("--job-duration=%ju", (uintmax_t)settings->duration));
     kp_vec_push(&arguments, kp_format("--job-pid=%ju", (uintmax_t)settings->pid));
     kp_strings_add_list(&arguments, "--job,--");
     KP_EACH(word, &cli->words)
         kp_strings_add(&arguments, *word);
     kp_error_destroy(kp_inventory_take_at(&before, cli->session_dir));
-    KP_TRY(kp_daemon_launch(cli, &arguments, &daemon));
-    if (cli->status)
+    KP_TRY(kp_daemon_run(cli, &arguments, &sampled));
+    if (!sampled)
         return NULL;
-    KP_TRY(kp_job_prepare(&job, &(struct kp_strings){0}));
-    job.pid = daemon;
-    kp_job_release(&job);
     tell_of_dropped_sessions(cli, &before);
-    cli->status = job.status;
     if (settings->quiet)
         return NULL;
     return print_summary(cli);
@@ -175,7 +170,7 @@ static struct kp_error *run(struct kp_cli *cli, void *context)
     KP_AUTO_FREE char *absolute = kp_absolute_path(cli->session_dir);
     setenv("KPROF_SESSION_DIR", absolute, 1); /* for libkprof and kp_control in the command */
     KP_TRY(kp_job_prepare(&job, &cli->words));
-    list_daemon_arguments(cli, settings, &job, &arguments);
+    list_daemon_arguments(cli, settings, job.pid, &arguments);
     kp_error_destroy(kp_inventory_take_at(&before, cli->session_dir));
     KP_TRY(kp_daemon_launch(cli, &arguments, &daemon));
     if (cli->status)

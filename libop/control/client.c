@@ -83,11 +83,17 @@ char *kp_command_path(const char *name)
 
 /*
  * It keeps none of the caller's descriptors but the standard ones, and those only until it is
- * ready. One that runs ssh needs the terminal for a password, and leaves it by itself.
+ * ready. One that runs ssh needs the terminal for a password, and leaves it by itself. A signal
+ * must end that one while it connects.
  */
 static void become_daemon(char **words, int ready, bool runs_ssh)
 {
-    if (!runs_ssh)
+    sigset_t none;
+
+    sigemptyset(&none);
+    if (runs_ssh)
+        sigprocmask(SIG_SETMASK, &none, NULL);
+    else
         setsid();
     if (dup2(ready, READY_FD) == READY_FD && fcntl(READY_FD, F_SETFD, 0) == 0) {
         closefrom(READY_FD + 1);
@@ -96,12 +102,12 @@ static void become_daemon(char **words, int ready, bool runs_ssh)
     _exit(127);
 }
 
-struct kp_error *kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *arguments,
-                                  pid_t *pid)
+/* `*ready` is a pipe that gets a byte once the daemon is sampling. */
+static struct kp_error *spawn(const struct kp_cli *cli, const struct kp_strings *arguments,
+                              pid_t *pid, int *ready)
 {
     KP_AUTO_STRINGS struct kp_strings words = {0};
-    int ends[2], status = 0;
-    char byte;
+    int ends[2];
 
     kp_vec_push(&words, kp_command_path("kprofd"));
     kp_vec_push(&words, kp_format("--caller=%s", cli->name));
@@ -116,17 +122,52 @@ struct kp_error *kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *a
     if (*pid == 0)
         become_daemon(words.at, ends[1], kp_cli_gave(cli, "on"));
     close(ends[1]);
-    ssize_t ready;
-    while ((ready = read(ends[0], &byte, 1)) < 0 && errno == EINTR)
-        ;
-    close(ends[0]);
-    if (ready == 1)
-        return NULL;
-    waitpid(*pid, &status, 0);
-    cli->status = kp_exit_status(status);
-    if (cli->status == 1 || cli->status == 2)
+    *ready = ends[0];
+    return NULL;
+}
+
+static bool await_ready(int ready)
+{
+    char byte;
+
+    return TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1;
+}
+
+/* With 1 or 2 it has said why itself, and those signals are the user's. */
+static struct kp_error *explain_failed_start(int status)
+{
+    if (status == 1 || status == 2 || status == 128 + SIGHUP || status == 128 + SIGINT ||
+        status == 128 + SIGTERM)
         return NULL;
     return kp_error_new("kprofd ended with status %d before it was sampling; run kprofd by "
                         "hand to see why",
-                        cli->status);
+                        status);
+}
+
+struct kp_error *kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *arguments,
+                                  pid_t *pid)
+{
+    KP_AUTO_FD int ready = -1;
+    int status = 0;
+
+    KP_TRY(spawn(cli, arguments, pid, &ready));
+    if (await_ready(ready))
+        return NULL;
+    waitpid(*pid, &status, 0);
+    cli->status = kp_exit_status(status);
+    return explain_failed_start(cli->status);
+}
+
+struct kp_error *kp_daemon_run(struct kp_cli *cli, const struct kp_strings *arguments,
+                               bool *sampled)
+{
+    KP_CLEANUP(kp_job_release) struct kp_job job = {.gate = -1, .signals = -1};
+    KP_AUTO_FD int ready = -1;
+
+    KP_TRY(kp_job_prepare(&job, &(struct kp_strings){0}));
+    KP_TRY(spawn(cli, arguments, &job.pid, &ready));
+    kp_job_release(&job);
+    cli->status = job.status;
+    *sampled = await_ready(ready);
+    return *sampled ? NULL : explain_failed_start(cli->status);
 }

@@ -35,5 +35,10 @@ char *kp_command_path(const char *name);
  * exit status, and `*pid` has been waited for.
  */
 KP_RESULT kp_daemon_launch(struct kp_cli *cli, const struct kp_strings *arguments, pid_t *pid);
+/*
+ * The same for a daemon that runs a command on a board, but it returns when that daemon has ended,
+ * with its status. Signals are passed on from the first moment, as the command may begin at any.
+ */
+KP_RESULT kp_daemon_run(struct kp_cli *cli, const struct kp_strings *arguments, bool *sampled);
 
 #endif

@@ -240,12 +240,32 @@ bad_board() {
 
 @test "a signal reaches the command on the board, and the last samples are stored" {
     use_board
-    start_job -- sh -c 'trap "exit 7" TERM; touch begun; while :; do sleep 1000; done'
+    start_job -- sh -c 'trap "exit 7" TERM; sh -c "touch begun; exec sleep 1000"'
     local status=0
     kill -TERM "$JOB"
     wait "$JOB" || status=$?
     same $status 7
     all_given_are_stored
+    board_is_clean
+}
+
+@test "a signal reaches a command that began before kp_record heard so, and ends an ssh that hangs" {
+    use_board
+    # shellcheck disable=SC2016 # for the stand-in, whose parent is the daemon
+    echo 'kill -STOP "$(ps -o ppid= $PPID)"' >board/ssh-first
+    start_job -- sh -c 'trap "exit 7" TERM; touch begun; while :; do sleep 0.1; done'
+    local status=0
+    kill -TERM "$JOB"
+    kill -CONT "$JOB"
+    wait "$JOB" || status=$?
+    same $status 7
+
+    rm board/home/begun
+    echo 'touch begun; exec sleep 1000' >board/ssh-first
+    start_job -- true
+    kill -TERM "$JOB"
+    wait "$JOB" || status=$?
+    same "$status $(<errors)" "143 "
     board_is_clean
 }
 
