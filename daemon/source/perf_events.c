@@ -292,7 +292,8 @@ void perf_events_enable(struct perf_events *perf, bool enabled)
     perf->enabled = enabled;
     KP_EACH(cpu, &perf->cpus)
         KP_EACH(counter, &(*cpu)->counters) {
-            counter->enabled_at = kp_monotonic();
+            if (enabled)
+                counter->enabled_at = kp_monotonic();
             if (counter->fd >= 0)
                 ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
         }

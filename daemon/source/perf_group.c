@@ -69,7 +69,8 @@ static bool decode_sample(const struct perf_events *perf, const struct perf_coun
 
 static void time_sample(struct perf_counter *counter, struct kp_sample_record *record)
 {
-    if (counter->grid.due < counter->enabled_at)
+    /* The ring may still hold samples from before the pause, which keep their steps. */
+    if (counter->grid.due < counter->enabled_at && record->origin.time >= counter->enabled_at)
         counter->grid = (struct kp_timer_grid){0};
     record->timed = true;
     if (record->event->flags & KP_EVENT_CLOCKED)
