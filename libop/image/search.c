@@ -36,7 +36,9 @@ static void add_obstacle(struct kp_search *search, struct kp_error *error)
 
 static bool is_wanted(const struct lookup *lookup, const struct kp_elf *file)
 {
-    if (!file->has[lookup->part])
+    uint32_t sections = lookup->search->section_count;
+
+    if (!file->has[lookup->part] || (sections && file->header.e_shnum != sections))
         return false;
     return kp_build_id_equal(&file->id, &lookup->image->id) ||
            (lookup->link && kp_build_id_is_made_up(&lookup->image->id) &&

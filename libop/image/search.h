@@ -29,6 +29,7 @@ struct kp_search {
     struct kp_strings releases;    /* of the kernels that were sampled */
     struct kp_strings roots;       /* to try before "/" */
     bool here;                     /* look in the current directory */
+    uint32_t section_count;        /* if not 0, a file here must have that many */
     struct kp_last_resort last_resort;
 
     /* Why the last search may have missed its file, or NULL. The caller may take it. */

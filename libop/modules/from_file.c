@@ -195,7 +195,8 @@ static void read_call_sites(const struct kp_elf *file, const code_sections *sect
     }
 }
 
-static void read_file(struct description *description)
+/* Returns whether it has found a file of the build, which may be of no use. */
+static bool read_file(struct description *description)
 {
     const struct kp_host *host = description->host;
     struct kp_file_module *wanted = &description->wanted;
@@ -209,15 +210,28 @@ static void read_file(struct description *description)
         module->image.id = kp_sysfs_module_id(host, wanted->name);
     KP_AUTO(kp_elf) file = module->image.id.size ? find_file(host, wanted, &module->image) : NULL;
     if (!file)
-        return;
+        return false;
     list_code_sections(file, &sections);
     if (!find_addresses(description, file, &sections, &module->this_module))
-        return;
+        return true;
     add_sections(module, &sections);
     read_symbols(file, &sections, module);
     if (wanted->call_sites)
         read_call_sites(file, &sections, module);
     wanted->module = KP_TAKE(module);
+    return true;
+}
+
+/* Once the module has gone, a stripped or unstripped copy cannot stand in for its own file. */
+static void read_file_of_layout(struct description *description)
+{
+    struct kp_file_module *wanted = &description->wanted;
+
+    KP_EACH(path, &wanted->paths)
+        kp_strings_add(&wanted->search.files, *path);
+    kp_strings_release(&wanted->paths);
+    wanted->search.section_count = wanted->layout.section_count;
+    read_file(description);
 }
 
 static void read_sysfs(struct description *description)
@@ -238,13 +252,15 @@ static bool is_live(const struct kp_host *host, const struct kp_file_module *wan
     return wanted->sysfs_handle && state && kp_equal(state, "live");
 }
 
-/* Both ways are tried in one piece of work, as a dump waits only for what has been submitted. */
+/* All ways are tried in one piece of work, as a dump waits only for what has been submitted. */
 static void run(struct kp_work *work)
 {
     struct description *description = (struct description *)work;
+    const struct kp_file_module *wanted = &description->wanted;
 
-    read_file(description);
-    if (!description->wanted.module && is_live(description->host, &description->wanted))
+    if (read_file(description) && !wanted->module && wanted->layout.id_section)
+        read_file_of_layout(description);
+    if (!wanted->module && is_live(description->host, wanted))
         read_sysfs(description);
 }
 

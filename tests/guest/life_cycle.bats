@@ -116,6 +116,13 @@ load guest
     same "$(report '.rows[0].symbol' -l --since=stripped lifeA)" "(no symbols)"
 }
 
+@test "without BPF, a stripped copy does not hide the file of a module that has gone" {
+    recorded no_bpf
+    export DIR=twins
+    lacks "$(kp report)" "had gone before"
+    has_own_samples lifeA_init 400 lifeA
+}
+
 @test "without BPF, a load that is missed and a full ring are both told" {
     recorded watcher_losses
     has "$(<before-gap)" "lifeB was loaded, but had gone"

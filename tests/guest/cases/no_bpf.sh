@@ -20,3 +20,13 @@ sh -c 'printf lifeB >/proc/$$/comm; echo 200000 >/sys/module/lifeB/parameters/se
 /usr/bin/insmod /drivers/packed/lifeA.ko.zst
 kp_control --mark=stripped
 echo 200000 >/sys/module/lifeA/parameters/setter_us
+kp_stop
+rmmod lifeA
+# The daemon sleeps through this one's life, and then finds a stripped copy before the file that was loaded.
+kp_start --session-dir=twins --no-bpf --event=cpu-clock:2khz --image-path=/drivers/packed --image-path=/drivers/lifeA.ko
+daemon=$(pidof kprofd)
+kill -STOP "$daemon"
+/usr/bin/insmod /drivers/lifeA.ko init_us=200000
+rmmod lifeA
+kill -CONT "$daemon"
+kp_stop --session-dir=twins
