@@ -47,7 +47,7 @@ struct request_cpu {
     __u32 call_epoch, call_distance; /* for find_call() in requests_block.bpf.h */
     /* For requests_network.bpf.h: the packet that a driver is being given. */
     __u64 packet, interface, queue, queued_bytes;
-    __u32 was_consumed, consumer;
+    __u32 interface_index, was_consumed, consumer;
     __u64 keepers[16]; /* see note_keeper() */
 };
 

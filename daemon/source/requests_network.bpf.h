@@ -38,6 +38,7 @@ struct net_device_ops {
 struct net_device___sender {
     char name[16];
     unsigned int flags;
+    int ifindex;
     const struct net_device_ops *netdev_ops;
     struct netdev_queue *_tx;
 };
@@ -81,28 +82,36 @@ static __always_inline __u64 queued_bytes(__u64 queue)
     return bpf_core_field_exists(known->dql) ? BPF_CORE_READ(known, dql.num_queued) : 0;
 }
 
-/* The interfaces that have been seen to keep a packet. */
+/* The interfaces that have been seen to keep a packet, by identity_of(). */
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1024);
     __type(key, __u64);
     __type(value, __u8);
 } keepers SEC(".maps");
 
+/* The next interface often gets the address of one that has gone, but not its index. */
+static __always_inline __u64 identity_of(const struct request_cpu *cpu)
+{
+    return mix(mix(0, *(const volatile __u64 *)&cpu->interface), cpu->interface_index);
+}
+
 /* This comes with nearly every packet, so each CPU remembers those that it has told of. */
 static __always_inline void note_keeper(struct request_cpu *cpu)
 {
-    __u64 interface = *(volatile __u64 *)&cpu->interface;
-    __u64 *told = &cpu->keepers[mix(0, interface) % 16];
+    __u64 identity = identity_of(cpu);
+    __u64 *told = &cpu->keepers[identity % 16];
 
-    if (*told != interface && !bpf_map_lookup_elem(&keepers, &interface))
-        bpf_map_update_elem(&keepers, &interface, &(__u8){1}, BPF_NOEXIST);
-    *told = interface;
+    if (*told != identity && !bpf_map_lookup_elem(&keepers, &identity))
+        bpf_map_update_elem(&keepers, &identity, &(__u8){1}, BPF_NOEXIST);
+    *told = identity;
 }
 
-static __always_inline bool is_keeper(__u64 interface)
+static __always_inline bool is_keeper(const struct request_cpu *cpu)
 {
-    return bpf_map_lookup_elem(&keepers, &interface);
+    __u64 identity = identity_of(cpu);
+
+    return cpu->keepers[identity % 16] == identity || bpf_map_lookup_elem(&keepers, &identity);
 }
 
 /* Drops. */
@@ -150,7 +159,7 @@ static __always_inline int take_consumed(void *context, const struct sk_buff___f
 
     if (cpu && is_being_sent(cpu, packet)) {
         cpu->was_consumed = true;
-        if (is_keeper(cpu->interface))
+        if (is_keeper(cpu))
             cpu->consumer = unwind_like(context, 0, cpu->interface);
         return 0;
     }
@@ -301,6 +310,7 @@ int kp_request_sending(const __u64 *context)
         return 0;
     cpu->packet = (__u64)packet;
     cpu->interface = (__u64)interface;
+    cpu->interface_index = (__u32)interface->ifindex;
     /* The verifier allows no arithmetic on a pointer whose type it knows, but forgets it here. */
     *(volatile __u64 *)&cpu->queue = (__u64)interface->_tx;
     *(volatile __u64 *)&cpu->queue +=

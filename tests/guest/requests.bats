@@ -92,6 +92,11 @@ FACTS='"\(.device) \(.requests) \(.errors) \(.symbol)"'
     same "$(report '[.rows[] | select(.reason == "NOT_SPECIFIED").drops] | add // 0' --drops)" 0
 }
 
+@test "an interface that drops is seen after 1,100 others, and one that copies inherits nothing from the last" {
+    recorded senders
+    same "$(report '.rows[] | select(.kind == "transmit") | "\(.device) \(.drops) \(.symbol)"' --drops senders)" "dropper 10 senders_xmit"
+}
+
 @test "a disk is listed for the driver that it is bound to, and its waits end where libata hands it back" {
     recorded scsi_hosts
     SESSION=working
