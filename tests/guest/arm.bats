@@ -4,7 +4,7 @@ load guest
 
 @test "the cycle counter gives dpNic's shares, with no fallback" {
     recorded counter
-    same "$(report '.events[0] | "\(.name) \(.unit) \(.fallback) \(.period)"')" "CPU_CLK_UNHALTED cycles false 100000"
+    same "$(report '.events[0] | "\(.name) \(.unit) \(.fallback) \(.period)"')" "CPU_CLK_UNHALTED cycles false 500000"
     known_shares dp_share dpNic -i 'dp_share_*'
     kp doctor --verify
 }
