@@ -68,8 +68,7 @@ enum {
 #define KP_ROLE_RESETS (UINT64_C(1) << 38)
 #define KP_ROLE_RUNS_TASKLET (UINT64_C(1) << 39)
 #define KP_ROLE_BANGS_BITS (UINT64_C(1) << 32) /* clocks a bus by software, with delays */
-#define KP_ROLE_SWITCHES (UINT64_C(1) << 33)   /* changes tasks, on the stack of any that it stops \
-                                                */
+#define KP_ROLE_SWITCHES (UINT64_C(1) << 33)   /* stops one task, and runs the next */
 
 /* Those that tell what has ended a request. */
 #define KP_ROLE_TIMES_OUT (UINT64_C(1) << 40) /* calls a driver when a request is overdue */
