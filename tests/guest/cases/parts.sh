@@ -2,6 +2,8 @@
 # kernels: x86
 # drivers: many no_text
 # programs: tests/helpers/bpf_spin
+# clock: instructions
+# Each function spins only once. On the real clock, a busy host can hold up the timer for all that time.
 kp_start --event=cpu-clock:2khz
 insmod /drivers/lifeA.ko setter_us=200000 init_us=200000 text_us=200000 cold_us=200000 split_us=200000 exit_us=200000
 rmmod lifeA

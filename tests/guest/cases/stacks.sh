@@ -1,6 +1,7 @@
 # shellcheck shell=dash
 # kernels: x86
 # prepare: slower
+# clock: instructions
 kp_start --event=cpu-clock:2khz
 load_dpnic
 ip link set dp0 up
