@@ -7,8 +7,8 @@
  * size and whole build id with the hash of its symbols. One that fails any of those is not used.
  *
  * Those that were used last stay, up to 64 MiB, and any may be deleted at any moment. No file is
- * replaced or removed unless it has the name and the header of an entry. Nothing that goes wrong
- * here is worth a message.
+ * replaced or removed unless it has the name of an entry, and has an entry's header or is empty.
+ * Nothing that goes wrong here is worth a message.
  */
 #ifndef KP_SYMBOLS_CACHE_H
 #define KP_SYMBOLS_CACHE_H

@@ -57,8 +57,8 @@ static inline struct kp_query kp_requests_query(enum kp_measure measure)
 
 /*
  * Those with a selected binary on the stack that began them, and those of disks that are bound to
- * one. A device's runtime PM is often its
- * bus's code, so that goes with the device's other requests, and gets their site.
+ * one. A device's runtime PM is often its bus's code, so that goes with the device's other
+ * requests, and gets their site.
  */
 void kp_requests_compute(struct kp_requests *requests, struct kp_symbolizer *symbolizer);
 void kp_requests_release(struct kp_requests *requests);

@@ -17,8 +17,8 @@ struct scanner {
     const struct kp_scan *scan;
     KP_VEC(struct part) parts;
     uint64_t since;
-    struct kp_block
-        *sums; /* each block of them in turn, which spares faulting its memory in anew */
+    /* Each block of a rollup in turn, which spares faulting its memory in anew. */
+    struct kp_block *sums;
 };
 
 /* How far a slice from this time may have grown, since the journal has it as part of a minute. */

@@ -1,7 +1,7 @@
 /*
- * But for a timeout, a stall is no finding, as one slow request proves nothing of a driver. But
- * where a suspect's function is in the story of a stall that was kept, that story is the best thing
- * to read next.
+ * A stall is a finding only if it is a timeout, as one slow request proves nothing of a driver.
+ * But where a suspect's function is in the story of a stall that was kept, that story is the best
+ * thing to read next.
  */
 #ifndef KP_VIEW_FINDINGS_STALL_LEADS_H
 #define KP_VIEW_FINDINGS_STALL_LEADS_H
