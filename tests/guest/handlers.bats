@@ -105,10 +105,10 @@ counts_are_exact() {
 @test "without BPF, handlers are named, counted and given their samples" {
     recorded handlers_no_bpf
     counts_are_exact
-    takes busy_interrupt hardirq 100 2000
+    takes busy_interrupt hardirq 100 2000 --since=known
     takes busy_hrtimer timer 100 1500
     takes busy_work work 20 500
-    has_its_samples busy_interrupt hardirq 100
+    has_its_samples busy_interrupt hardirq 100 --since=known
     has_its_samples busy_hrtimer timer 100
     has "$(kp report --interrupts)" "handlers are recorded without BPF (--no-bpf)"
 }
