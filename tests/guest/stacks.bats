@@ -53,8 +53,8 @@ share_in() {
 
 @test "a driver can set a mark, pause and resume, and needs no symbol for it" {
     recorded stacks
-    same "$(report '[.rows[].symbol | select(startswith("dp_share"))] | sort | join(" ")' -l --since='from the driver' dpNic)" \
-        "dp_share_20 dp_share_50"
+    same "$(report '[.rows[].symbol | select(startswith("dp_share"))] | join(" ")' -l --since='from the driver' dpNic)" \
+        "dp_share_50 dp_share_20"
     run -0 nm -u "$DRIVERS/dpNic.ko"
     has "$output" register_netdev
     lacks "$output" kprof
